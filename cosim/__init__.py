@@ -1,0 +1,1 @@
+"""Runs a design on an engine and on RTL, and compares the two."""

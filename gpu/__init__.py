@@ -1,0 +1,1 @@
+"""Runs circuits on an OpenGL device."""

@@ -1,0 +1,1 @@
+"""Engines: each builds a command graph from shaders."""

@@ -1,0 +1,1 @@
+"""Turns circuits into shader text. Makes no GL calls."""

@@ -1,0 +1,1 @@
+"""Describes circuits. Imports nothing else of twoflop."""

@@ -1,0 +1,1 @@
+"""Passes that wrap a design in everything that a run needs."""

@@ -1,0 +1,1 @@
+"""The Python language: values, machines, systems and testbenches."""

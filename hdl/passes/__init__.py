@@ -1,0 +1,1 @@
+"""Functions from Circuit to Circuit, and analyses of circuits."""
