@@ -1,0 +1,1 @@
+"""The one representation of a design: nodes, circuits, and what they mean."""

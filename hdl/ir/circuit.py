@@ -1,0 +1,301 @@
+"""A circuit: a pure function from inputs, state and clock edges to outputs and the next state.
+
+On a tick, every register and memory write whose clock rises samples values from before the tick.
+A circuit is flat: a name is a path with dots. Inputs, registers and memories share one set of
+names, which nodes refer to. Names that start with `@` are the harness's. Values that are stored
+here as `int` are bit patterns, never negative.
+"""
+
+import dataclasses
+import enum
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from twoflop.hdl.errors import Place
+from twoflop.hdl.ir.build import read, signal
+from twoflop.hdl.ir.node import Node
+
+
+class Surface(enum.Enum):
+    """Where a bit lives: the surface that a tick reads, and the one it writes, if any."""
+
+    EXT_REQ = "IN_EXT_REQ", None
+    EXT_DATA = "IN_EXT_DATA", None
+    CONST = "IN_CONST", None
+    CODE_ROM = "IN_CODE_ROM", None
+    CODE_RAM = "IN_CODE_RAM", "OUT_CODE_RAM"
+    DATA = "IN_DATA", "OUT_DATA"
+    VISIBLE = "IN_VISIBLE", "OUT_VISIBLE"
+
+    def __init__(self, current: str, following: str | None) -> None:
+        self.current = current
+        self.following = following
+
+
+@dataclass(frozen=True, kw_only=True)
+class Clock:
+    name: str
+    reset: str | None = None  # the input of kind RESET; None if the design brings its own
+    mhz: float | None = None
+    place: Place | None = None
+
+
+class InputKind(enum.Enum):
+    PLAIN = "input"  # already on its clock
+    REQ = "req"  # feeds a synchronizer
+    DATA = "data"  # feeds a DataPort
+    RESET = "reset"  # a clock's synchronous reset; 0 unless driven
+    RANDOM = "random"  # a testbench's random bits; not a port
+
+
+@dataclass(frozen=True, kw_only=True)
+class Signal:
+    """What inputs and registers have in common."""
+
+    name: str
+    width: int
+    signed: bool = False
+    place: Place | None = None
+
+    @property
+    def node(self) -> Node:
+        return signal(self.name, self.width)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Input(Signal):
+    clock: str | None  # None: ambiguous, until the user says
+    kind: InputKind = InputKind.PLAIN
+    driver: Node | None = None  # what a testbench drives it with
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wire:
+    """A name for a value."""
+
+    name: str
+    value: Node
+    signed: bool = False
+    place: Place | None = None
+
+    @property
+    def width(self) -> int:
+        return self.value.width
+
+
+@dataclass(frozen=True, kw_only=True)
+class Output(Wire):
+    """A port. It may share the name of the register that it shows, and no other."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assignment:
+    """A statement that went into a register's next value. For messages only; the last wins."""
+
+    condition: Node
+    value: Node
+    place: Place | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Clear:
+    """An asynchronous reset: while `condition` is 1, the register reads and becomes `value`."""
+
+    condition: Node
+    value: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Register(Signal):
+    clock: str
+    next: Node
+    init: int = 0
+    surface: Surface = Surface.DATA
+    resettable: bool = True  # the clock's reset, if it has one, restores `init`
+    clear: Clear | None = None
+    assignments: tuple[Assignment, ...] = ()
+    bench: bool = False  # part of a testbench, so not hardware
+    imported: bool = False  # a bad crossing into it is a warning, not an error
+    shared: bool = False  # the harness keeps it equal in each group of 32 lanes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Write:
+    """If `enable` is 1 and `address` is in range, the bits of `data` under `mask` are stored."""
+
+    clock: str
+    enable: Node
+    address: Node
+    data: Node
+    mask: Node
+    place: Place | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Memory:
+    """RAM, or ROM if nothing writes it. It has no reset. Of two writes, the later one wins."""
+
+    name: str
+    width: int
+    depth: int
+    init: tuple[int, ...] = ()  # the first words; the rest are 0
+    writes: tuple[Write, ...] = ()
+    signed: bool = False
+    surface: Surface = Surface.DATA
+    bench: bool = False
+    imported: bool = False
+    place: Place | None = None
+
+    def read(self, address: Node) -> Node:
+        return read(self.name, self.width, address)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Synchronizer:
+    """Two registers in a row on one clock. The first samples the other clock's signal."""
+
+    name: str
+    first: str
+    second: str
+    gray: bool = False  # declared to change one bit at a time
+    place: Place | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataRead:
+    """The register or memory `target` takes notice of a data port while `condition` is 1."""
+
+    target: str
+    condition: Node
+    place: Place | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataPort:
+    """Unsynchronized wires, safe to read under `grant`. Logic sees them through a WIRE node."""
+
+    name: str
+    clock: str
+    source: Node
+    grant: Node
+    reads: tuple[DataRead, ...] = ()
+    place: Place | None = None
+
+
+class MonitorKind(enum.Enum):
+    CHECK = "check"  # must hold
+    ASSUME = "assume"  # where it does not hold, the lane is dropped
+    COVER = "cover"  # should hold at some time
+
+
+@dataclass(frozen=True, kw_only=True)
+class Monitor:
+    """Looks at `condition` on each edge of its clock at which `enable` is 1."""
+
+    kind: MonitorKind
+    name: str
+    clock: str | None  # None: on every tick
+    enable: Node
+    condition: Node
+    instance: str = ""
+    place: Place | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transition:
+    source: int | None  # None: from any state
+    target: int
+    label: str  # the condition, in the terms of the source
+    place: Place | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class StateMachine:
+    """Names for the values of a register: state k is `states[k]`."""
+
+    register: str
+    states: tuple[str, ...]
+    transitions: tuple[Transition, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Waiver:
+    """Crossings from or to a name that matches the glob `pattern` are exact, and no error."""
+
+    pattern: str
+    reason: str
+    place: Place | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Note:
+    """Something that `check` tells the user, such as an undriven net."""
+
+    text: str
+    place: Place | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Circuit:
+    name: str
+    clocks: tuple[Clock, ...]
+    inputs: tuple[Input, ...] = ()
+    outputs: tuple[Output, ...] = ()
+    registers: tuple[Register, ...] = ()
+    memories: tuple[Memory, ...] = ()
+    wires: tuple[Wire, ...] = ()
+    synchronizers: tuple[Synchronizer, ...] = ()
+    data_ports: tuple[DataPort, ...] = ()
+    monitors: tuple[Monitor, ...] = ()
+    state_machines: tuple[StateMachine, ...] = ()
+    waivers: tuple[Waiver, ...] = ()
+    notes: tuple[Note, ...] = ()
+
+    @cached_property
+    def named(self) -> Mapping[str, Input | Register | Memory]:
+        """Everything that a node can refer to, by name."""
+        items: tuple[Input | Register | Memory, ...]
+        items = (*self.inputs, *self.registers, *self.memories)
+        return {item.name: item for item in items}
+
+    def nodes(self) -> Iterator[Node]:
+        """Every node that a field refers to, however deep the field."""
+        return nodes_in(self)
+
+    def mapped(self, new: Mapping[Node, Node]) -> "Circuit":
+        """This circuit with `new[node]` in each field that holds `node`."""
+        result: Circuit = _map(self, new.__getitem__)
+        return result
+
+
+def _is_record(item: object) -> bool:
+    return hasattr(item, "__dataclass_fields__") and not isinstance(item, Place)
+
+
+def _is_table(item: object) -> bool:
+    return isinstance(item, tuple) and bool(item) and _is_record(item[0])
+
+
+def nodes_in(item: Any) -> Iterator[Node]:
+    """The nodes in the fields of a circuit, or of one of its parts."""
+    if isinstance(item, Node):
+        yield item
+    elif _is_table(item):
+        for element in item:
+            yield from nodes_in(element)
+    elif _is_record(item):
+        for name in item.__dataclass_fields__:
+            yield from nodes_in(getattr(item, name))
+
+
+def _map(item: Any, change: Callable[[Node], Node]) -> Any:
+    if isinstance(item, Node):
+        return change(item)
+    if _is_table(item):
+        return tuple(_map(element, change) for element in item)
+    if _is_record(item):
+        fields = {name: _map(getattr(item, name), change) for name in item.__dataclass_fields__}
+        return dataclasses.replace(item, **fields)
+    return item

@@ -1,0 +1,117 @@
+"""Common logic that is no operation of its own, made from those that are."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+from twoflop.hdl.ir.build import (
+    FALSE,
+    TRUE,
+    add,
+    and_,
+    bit,
+    concat,
+    const,
+    eq,
+    is_const,
+    mux,
+    not_,
+    or_,
+    sext,
+    slice_,
+    sub,
+    udiv,
+    ult,
+    urem,
+    xor,
+    zext,
+)
+from twoflop.hdl.ir.node import Node
+
+T = TypeVar("T")
+
+
+def resize(a: Node, width: int, signed: bool = False) -> Node:
+    """`a`, cut or extended to `width` bits."""
+    if width <= a.width:
+        return slice_(a, 0, width)
+    return sext(a, width) if signed else zext(a, width)
+
+
+def equals(a: Node, value: int) -> Node:
+    return eq(a, const(value, a.width)) if value >= 0 and value.bit_length() <= a.width else FALSE
+
+
+def below(a: Node, bound: int) -> Node:
+    return ult(a, const(bound, a.width)) if bound.bit_length() <= a.width else TRUE
+
+
+def nonzero(a: Node) -> Node:
+    return not_(equals(a, 0))
+
+
+def negate(a: Node) -> Node:
+    return sub(const(0, a.width), a)
+
+
+def tree(combine: Callable[[T, T], T], items: Iterable[T], empty: T) -> T:
+    """Combine neighbours, level by level, so that the depth is logarithmic."""
+    level = list(items) or [empty]
+    while len(level) > 1:
+        odd = level[len(level) & ~1 :]
+        level = [combine(a, b) for a, b in zip(level[::2], level[1::2], strict=False)] + odd
+    return level[0]
+
+
+def all_of(*bits: Node) -> Node:
+    return tree(and_, bits, TRUE)
+
+
+def any_of(*bits: Node) -> Node:
+    return tree(or_, bits, FALSE)
+
+
+def choose(index: Node, options: Sequence[Node]) -> Node:
+    """`options[index]`, or 0 out of range."""
+    zero = const(0, options[0].width)
+    used = min(index.width, (len(options) - 1).bit_length())
+    level = list(options[: 1 << used])
+    for position in range(used):
+        pairs = zip(level[::2], [*level[1::2], zero], strict=False)
+        level = [mux(bit(index, position), odd, even) for even, odd in pairs]
+    return mux(nonzero(slice_(index, used, index.width - used)), zero, level[0])
+
+
+def merge(old: Node, new: Node, mask: Node, enable: Node = TRUE) -> Node:
+    """`old`, but with the bits of `new` where `mask` is 1, if `enable` is."""
+    if not is_const(mask):
+        return mux(enable, or_(and_(old, not_(mask)), and_(new, mask)), old)
+    pieces, start = [], 0
+    while start < old.width:
+        rest = mask.number >> start
+        ends = ~rest if rest & 1 else rest
+        width = (ends & -ends).bit_length() - 1 if ends else old.width - start
+        chosen = enable if rest & 1 else FALSE
+        pieces.append(mux(chosen, slice_(new, start, width), slice_(old, start, width)))
+        start += width
+    return concat(*pieces)
+
+
+def _negate_if(condition: Node, a: Node) -> Node:
+    return mux(condition, negate(a), a)
+
+
+def magnitude(a: Node) -> Node:
+    return _negate_if(bit(a, -1), a)
+
+
+def divide_truncating(a: Node, b: Node) -> tuple[Node, Node]:
+    """Signed quotient and remainder as in Verilog, rounded towards zero; both 0 if b is 0."""
+    quotient, remainder = udiv(magnitude(a), magnitude(b)), urem(magnitude(a), magnitude(b))
+    return _negate_if(xor(bit(a, -1), bit(b, -1)), quotient), _negate_if(bit(a, -1), remainder)
+
+
+def divide_flooring(a: Node, b: Node) -> tuple[Node, Node]:
+    """Signed quotient and remainder as in Python, rounded downwards; both 0 if b is 0."""
+    quotient, remainder = divide_truncating(a, b)
+    rounded_up = and_(nonzero(remainder), xor(bit(a, -1), bit(b, -1)))
+    return sub(quotient, zext(rounded_up, a.width)), mux(rounded_up, add(remainder, b), remainder)

@@ -1,0 +1,31 @@
+"""Values over lanes as numpy arrays: uint64 up to 64 bits, Python integers beyond."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from twoflop.hdl.ir.meaning import ones
+
+Lanes = NDArray[Any]
+
+
+def dtype_for(width: int) -> np.dtype[Any]:
+    return np.dtype(np.uint64 if width <= 64 else object)
+
+
+def to_bits(values: ArrayLike, width: int) -> Lanes:
+    """The low `width` bits of each integer, which may be negative."""
+    array = values if isinstance(values, np.ndarray) else np.array(values, dtype=object)
+    if array.dtype == object or width > 64:
+        return np.array(array.astype(object) & ones(width), dtype=dtype_for(width))
+    return np.asarray(array.astype(np.uint64) & np.uint64(ones(width)))
+
+
+def to_numbers(bits: Lanes, width: int, signed: bool) -> Lanes:
+    """The numbers that bit patterns stand for; int64 if they are signed and fit."""
+    if not signed or width == 0:
+        return bits
+    sign = 1 << (width - 1)
+    numbers = (bits ^ sign) - sign
+    return numbers if width > 64 else numbers.view(np.int64)

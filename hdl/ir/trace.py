@@ -1,0 +1,58 @@
+"""What goes into a run, and what it records, tick by tick."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from twoflop.hdl.errors import Place
+from twoflop.hdl.ir.lanes import Lanes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stimulus:
+    """Directed inputs. Arrays hold bit patterns: [tick] for all lanes alike, or [tick, lane]."""
+
+    ticks: int
+    inputs: Mapping[str, Lanes]
+    edges: Mapping[str, Lanes] = field(default_factory=dict)  # by clock; empty with one clock
+    expected: Mapping[str, Lanes] = field(default_factory=dict)  # by output, [tick]
+    known: Mapping[str, Lanes] = field(default_factory=dict)  # where `expected` counts, [tick]
+    places: tuple[Place, ...] = ()  # the line of each tick
+
+
+@dataclass(frozen=True, kw_only=True)
+class WriteTrace:
+    """One write port. `enable` includes its clock's edge and the test of the address's range."""
+
+    enable: Lanes
+    address: Lanes
+    word: Lanes  # what the address holds after the tick, all ports' writes included
+
+
+@dataclass(frozen=True, kw_only=True)
+class DoubtTrace:
+    """A register that a change in doubt can reach, and its value just after the tick."""
+
+    exact: Lanes  # had it seen all the new values, as an RTL simulator does
+    chosen: Lanes  # what the lane made of it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trace:
+    """Consecutive ticks of some lanes. Arrays hold bit patterns and are indexed [tick, lane].
+
+    Row t has what a flip-flop would sample on tick t: the inputs applied for it, and the outputs
+    and registers just before it.
+    """
+
+    first_tick: int
+    ticks: int
+    lanes: range
+    edges: Mapping[str, Lanes]  # by clock: 1 if it rises
+    intervals: Lanes  # time since the previous tick, in units of `time_unit` seconds
+    time_unit: float
+    inputs: Mapping[str, Lanes]  # all of them, resets and a testbench's random bits too
+    outputs: Mapping[str, Lanes]
+    registers: Mapping[str, Lanes]
+    wires: Mapping[str, Lanes]
+    writes: Mapping[str, tuple[WriteTrace, ...]]  # by memory, as in `Memory.writes`
+    doubts: Mapping[str, DoubtTrace]  # by register

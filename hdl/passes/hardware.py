@@ -1,0 +1,81 @@
+"""Separates the hardware in a circuit from the logic that only tests it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from twoflop.hdl.ir.circuit import Circuit, InputKind, Memory, Register, Surface, nodes_in
+from twoflop.hdl.ir.node import Node, Op, walk
+
+
+def logic_of(item: Register | Memory) -> list[Node]:
+    """The nodes that decide what a register or memory stores."""
+    if isinstance(item, Memory):
+        return list(nodes_in(item.writes))
+    return [item.next, *nodes_in(item.clear)]
+
+
+def cone(circuit: Circuit, roots: Iterable[Node], names: Iterable[str] = ()) -> set[str]:
+    """`names`, and all inputs, registers and memories that can ever affect them or `roots`."""
+    found: set[str] = set()
+    seen: set[Node] = set()
+
+    def unseen(node: Node) -> Sequence[Node]:
+        return () if node in seen else node.args
+
+    pending, fresh = list(roots), set(names)
+    while pending or fresh:
+        for name in fresh:
+            if isinstance(item := circuit.named[name], Register | Memory):
+                pending += logic_of(item)
+        found |= fresh
+        nodes = walk(pending, unseen)
+        seen.update(nodes)
+        pending = []
+        fresh = {node.name for node in nodes if node.op in (Op.SIGNAL, Op.READ)} - found
+    return found
+
+
+def not_hardware(circuit: Circuit) -> set[str]:
+    """The registers and memories of a testbench, and those that feed only monitors."""
+    stored: list[Register | Memory] = [*circuit.registers, *circuit.memories]
+    bench = {item.name for item in stored if item.bench}
+    watched = cone(circuit, nodes_in(circuit.monitors)) & {item.name for item in stored}
+    kept = [
+        item.name
+        for item in stored
+        if not item.bench and (item.name not in watched or item.surface is Surface.VISIBLE)
+    ]
+    kept += [name for each in circuit.synchronizers for name in (each.first, each.second)]
+    return bench | watched - cone(circuit, nodes_in(circuit.outputs), set(kept) - bench)
+
+
+def hardware(circuit: Circuit) -> Circuit:
+    """What ships: no testbench, no monitors, and nothing that feeds only them."""
+    gone = not_hardware(circuit)
+    gone |= {port.name for port in circuit.inputs if port.kind is InputKind.RANDOM}
+    tainted: set[Node] = set()
+    for node in walk(circuit.nodes()):
+        stored = node.op in (Op.SIGNAL, Op.READ)
+        if (stored and node.name in gone) or not tainted.isdisjoint(node.args):
+            tainted.add(node)
+
+    def clean(item: object) -> bool:
+        return tainted.isdisjoint(nodes_in(item))
+
+    return replace(
+        circuit,
+        inputs=tuple(
+            replace(port, driver=None) for port in circuit.inputs if port.name not in gone
+        ),
+        registers=tuple(
+            replace(register, assignments=tuple(filter(clean, register.assignments)))
+            for register in circuit.registers
+            if register.name not in gone
+        ),
+        memories=tuple(memory for memory in circuit.memories if memory.name not in gone),
+        wires=tuple(filter(clean, circuit.wires)),
+        synchronizers=tuple(each for each in circuit.synchronizers if each.first not in gone),
+        data_ports=(),
+        monitors=(),
+        state_machines=tuple(each for each in circuit.state_machines if each.register not in gone),
+    )

@@ -1,0 +1,81 @@
+"""Simplifications that need more than a node and its operands."""
+
+from collections.abc import Iterable, Sequence
+
+from twoflop.hdl.ir.build import concat, const, is_const, rebuild, slice_
+from twoflop.hdl.ir.circuit import Circuit, Memory
+from twoflop.hdl.ir.derived import resize
+from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.ir.rewrite import rewrite
+
+# The low bits of their result depend only on as many low bits of these operands.
+_UPWARDS = {
+    **dict.fromkeys((Op.AND, Op.OR, Op.XOR, Op.ADD, Op.SUB, Op.MUL), (0, 1)),
+    **dict.fromkeys((Op.NOT, Op.SHL, Op.ZEXT, Op.SEXT), (0,)),
+    Op.MUX: (1, 2),
+}
+
+
+def _demands(node: Node, width: int) -> list[int]:
+    """How many low bits of each operand make `width` low bits of `node`."""
+    if node.op is Op.SLICE:
+        return [node.number + width]
+    if node.op is Op.CONCAT:
+        demands = []
+        for arg in node.args:
+            demands.append(min(width, arg.width))
+            width -= demands[-1]
+        return demands
+    narrowed = _UPWARDS.get(node.op, ())
+    return [
+        min(width, arg.width) if index in narrowed else arg.width
+        for index, arg in enumerate(node.args)
+    ]
+
+
+def narrow(roots: Iterable[Node]) -> dict[Node, Node]:
+    """Each of `roots` again, with no operation under it wider than its uses."""
+    demand = {root: root.width for root in roots}
+    order = walk(demand)
+    for node in reversed(order):
+        if demand.get(node):
+            for arg, width in zip(node.args, _demands(node, demand[node]), strict=True):
+                demand[arg] = max(demand.get(arg, 0), width)
+
+    new: dict[Node, Node] = {}
+    for node in order:
+        width = demand.get(node, 0)
+        if width == 0:
+            new[node] = const(0, 0)
+            continue
+        widths = _demands(node, width)
+        args = [slice_(new[arg], 0, each) for arg, each in zip(node.args, widths, strict=True)]
+        if node.op is Op.SLICE:
+            new[node] = slice_(args[0], node.number, width)
+        elif node.op is Op.CONCAT:
+            new[node] = concat(*args)
+        elif node.op in (Op.ZEXT, Op.SEXT):
+            new[node] = resize(args[0], width, node.op is Op.SEXT)
+        else:
+            new[node] = slice_(rebuild(node, args), 0, width)
+    return new
+
+
+def simplify(circuit: Circuit) -> Circuit:
+    """The same behaviour with less logic, for a back end. Every register and memory stays.
+
+    The marks of data ports go, so analyse crossings first.
+    """
+
+    def rule(node: Node, args: Sequence[Node]) -> Node | None:
+        if node.op is Op.WIRE:
+            return args[0]
+        if node.op is Op.READ and is_const(args[0]):
+            memory = circuit.named[node.name]
+            assert isinstance(memory, Memory)
+            if args[0].number >= memory.depth:
+                return const(0, node.width)
+        return None
+
+    circuit = circuit.mapped(rewrite(circuit.nodes(), rule))
+    return circuit.mapped(narrow(circuit.nodes()))
