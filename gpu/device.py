@@ -1,0 +1,94 @@
+"""Opens the best OpenGL device that the machine has."""
+
+import functools
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import moderngl
+
+from twoflop.gpu.graph.driver import Limits, has_compute, is_software
+from twoflop.hdl.errors import ToolError
+
+# NVIDIA's driver gives exactly the version asked for, so ask from the top down.
+_VERSIONS = (460, 450, 430, 410, 330)
+_MOST_EGL_DEVICES = 32
+# Naming the libraries saves two runs of ldconfig for each attempt.
+_EGL = {"backend": "egl", "libgl": "libGL.so.1", "libegl": "libEGL.so.1"}
+
+
+class Device:
+    """An OpenGL context, what it can do, and the shaders compiled on it."""
+
+    def __init__(self, context: moderngl.Context) -> None:
+        self.context = context
+        self.name: str = context.info["GL_RENDERER"]
+        self.is_software = is_software(context)
+        self.has_compute = has_compute(context)
+        self.limits = Limits.of(context)
+        self._shaders: dict[str, moderngl.ComputeShader] = {}
+
+    def compute_shader(self, source: str) -> moderngl.ComputeShader:
+        """Compile a compute shader, once for each text. It is shared, so do not release it."""
+        if not self.has_compute:
+            version = self.context.version_code
+            raise ToolError(
+                f"{self.name} has OpenGL {version // 100}.{version // 10 % 10}, "
+                "and compute shaders need 4.3",
+                advice="Use `--engine reference`, or a machine with a newer driver.",
+            )
+        if source not in self._shaders:
+            self._shaders[source] = self.context.compute_shader(source)
+        return self._shaders[source]
+
+
+@functools.cache
+def open_device() -> Device:
+    """The process's one device: the first hardware GPU, or else a software one."""
+    failures: list[str] = []
+    opened = []
+    for context in _contexts(failures):
+        opened.append(context)
+        if not is_software(context):
+            break
+    if not opened:
+        raise ToolError(
+            f"no OpenGL device could be opened: {failures[0]}",
+            advice="On Debian or Ubuntu: sudo apt install libegl1 libgl1 libgl1-mesa-dri\n"
+            "Those run without a GPU. A GPU also needs its vendor's driver.",
+        )
+    best = min(opened, key=is_software)
+    for context in opened:
+        if context is not best:
+            context.release()
+    # Opening or releasing another context may have taken this one off the thread.
+    best.__enter__()  # type: ignore[no-untyped-call]
+    return Device(best)
+
+
+def _contexts(failures: list[str]) -> Iterator[moderngl.Context]:
+    """A context on each device in turn. Why one would not open is added to `failures`."""
+    if sys.platform == "linux":
+        # glcontext lets this variable override the index that it is given.
+        for index in range(1 if "GLCONTEXT_DEVICE_INDEX" in os.environ else _MOST_EGL_DEVICES):
+            known = len(failures)
+            yield from _context(failures, device_index=index, **_EGL)
+            if any("requested device index" in failure for failure in failures[known:]):
+                break
+        if not os.environ.get("DISPLAY"):
+            return
+    yield from _context(failures)
+
+
+def _context(failures: list[str], **settings: Any) -> Iterator[moderngl.Context]:
+    """One device's context at its highest version, if it has one."""
+    for version in _VERSIONS:
+        try:
+            context = moderngl.create_context(require=version, standalone=True, **settings)
+        except Exception as error:  # glcontext raises nothing more specific
+            reason = str(error)
+        else:
+            yield context
+            return
+    failures.append(reason)

@@ -1,0 +1,98 @@
+"""Describes nodes: what each does, and which views it reads and writes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypeVar
+
+from twoflop.gpu.graph.resources import BufferView, TextureView, View
+from twoflop.gpu.graph.work import Work
+
+if TYPE_CHECKING:
+    import moderngl
+
+T = TypeVar("T")
+
+# A value, or a function that makes it from an encoding's parameters.
+Varying: TypeAlias = T | Callable[[Any], T]
+Groups = int | Sequence[int]
+Uniforms = Mapping[str, Any]
+
+
+def evaluate(value: Varying[T], parameters: Any) -> T:
+    return value(parameters) if callable(value) else value
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    """A node's access to a view, under the name that the node knows it by."""
+
+    name: str
+    view: View
+    reads: bool
+    writes: bool
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Node:
+    kind: ClassVar[str]
+
+    name: str
+    uses: tuple[Use, ...]
+    after: tuple[str, ...]
+    work: Varying[Work] | None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ComputeNode(Node):
+    kind = "compute"
+
+    shader: "moderngl.ComputeShader"
+    groups: Varying[Groups]
+    uniforms: Varying[Uniforms]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class RenderNode(Node):
+    kind = "render"
+
+    program: "moderngl.Program"
+    targets: tuple[TextureView, ...]
+    vertices: Varying[int]
+    instances: Varying[int]
+    uniforms: Varying[Uniforms]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class CopyNode(Node):
+    kind = "copy"
+
+    source: View
+    target: View
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class UploadNode(Node):
+    kind = "upload"
+
+    data: Varying[Any]
+    target: BufferView | TextureView
+
+
+def estimate(node: Node, parameters: Any, invocations: int) -> Work:
+    """A node's own estimate, or else one from its declared views.
+
+    A shader need not touch all that it declares, so only a transfer's figures are exact.
+    """
+    if node.work is not None:
+        return evaluate(node.work, parameters)
+    runs_shader = isinstance(node, ComputeNode | RenderNode)
+    if runs_shader and not invocations:
+        return Work()
+    return Work(
+        invocations,
+        bytes_read=sum(use.view.size for use in node.uses if use.reads),
+        bytes_written=sum(use.view.size for use in node.uses if use.writes),
+        dispatches=int(isinstance(node, ComputeNode)),
+        draws=int(isinstance(node, RenderNode)),
+        exact=not runs_shader,
+    )

@@ -1,0 +1,180 @@
+"""Turns declared nodes into hazards, an order, passes and allocations, with no OpenGL."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from itertools import combinations
+from typing import Literal
+
+from twoflop.gpu.graph.errors import GraphError
+from twoflop.gpu.graph.nodes import Node, Use
+from twoflop.gpu.graph.resources import Box, BufferShape, Resource, Shape, TextureShape
+
+
+@dataclass(frozen=True, slots=True)
+class Hazard:
+    """Why node `later` must wait for node `earlier`."""
+
+    kind: Literal["RAW", "WAR", "WAW"]
+    earlier: str
+    later: str
+    resource: str
+
+
+@dataclass(frozen=True, slots=True)
+class Lifetime:
+    """The first and the last pass that use a transient, and the allocation that holds it."""
+
+    resource: Resource
+    first: int
+    last: int
+    allocation: int
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    """What compiling decided. A barrier stands between passes, and none inside one."""
+
+    passes: tuple[tuple[Node, ...], ...]
+    hazards: tuple[Hazard, ...]
+    lifetimes: tuple[Lifetime, ...]
+    allocations: tuple[Shape, ...]
+
+    @property
+    def nodes(self) -> tuple[Node, ...]:
+        return tuple(node for nodes in self.passes for node in nodes)
+
+
+def make_schedule(nodes: Sequence[Node]) -> Schedule:
+    """Plan the nodes so that they give what running them one by one, as declared, would give."""
+    for node in nodes:
+        _check_aliases(node)
+    _check_transients_are_written(nodes)
+    hazards = tuple(dict.fromkeys(_hazards(nodes)))
+    waits = _waits(nodes, hazards)
+    passes = _merge(_order(nodes, waits), waits)
+    return Schedule(passes, hazards, *_allocate(passes))
+
+
+def _check_aliases(node: Node) -> None:
+    for one, other in combinations(node.uses, 2):
+        shared = one.view.resource is other.view.resource and one.view.box.overlaps(other.view.box)
+        if not shared or not (one.writes or other.writes):
+            continue
+        pair = f"'{one.name}' is {one.view} and '{other.name}' is {other.view}"
+        if one.writes and other.writes:
+            raise GraphError(f"node '{node.name}' has overlapping writes: {pair}")
+        raise GraphError(f"node '{node.name}' writes what it reads under another name: {pair}")
+
+
+def _check_transients_are_written(nodes: Sequence[Node]) -> None:
+    written: dict[Resource, dict[Box, None]] = defaultdict(dict)
+    for node in nodes:
+        uses = [use for use in node.uses if use.view.resource.transient]
+        for use in (use for use in uses if use.reads):
+            missing = [use.view.box]
+            for box in written[use.view.resource]:
+                missing = [part for rest in missing for part in rest.without(box)]
+            if missing:
+                gap = type(use.view)(use.view.resource, missing[0])
+                raise GraphError(
+                    f"node '{node.name}' reads the transient {gap}, which no earlier node writes"
+                )
+        for use in (use for use in uses if use.writes):
+            written[use.view.resource][use.view.box] = None
+
+
+def _hazards(nodes: Sequence[Node]) -> Iterator[Hazard]:
+    open_uses: dict[Resource, list[tuple[Node, Use]]] = defaultdict(list)
+    for node in nodes:
+        for use in node.uses:
+            resource = use.view.resource
+            for earlier, prior in open_uses[resource]:
+                if not prior.view.box.overlaps(use.view.box):
+                    continue
+                if prior.writes and use.reads:
+                    yield Hazard("RAW", earlier.name, node.name, resource.name)
+                elif use.writes:
+                    kind: Literal["WAW", "WAR"] = "WAW" if prior.writes else "WAR"
+                    yield Hazard(kind, earlier.name, node.name, resource.name)
+        for use in node.uses:
+            priors = open_uses[use.view.resource]
+            if use.writes:
+                # Whoever would wait for a covered use waits for this write, which waits for it.
+                priors[:] = [entry for entry in priors if entry[1].view.box.without(use.view.box)]
+            priors.append((node, use))
+
+
+def _waits(nodes: Sequence[Node], hazards: Sequence[Hazard]) -> dict[str, list[str]]:
+    waits = {node.name: list(node.after) for node in nodes}
+    for node in nodes:
+        for name in node.after:
+            if name not in waits:
+                raise GraphError(f"node '{node.name}' comes after '{name}', which is no node")
+    for hazard in hazards:
+        waits[hazard.later].append(hazard.earlier)
+    return waits
+
+
+def _order(nodes: Sequence[Node], waits: dict[str, list[str]]) -> Iterator[Node]:
+    """Of the nodes that are ready, always take the one that was declared first."""
+    sorter = TopologicalSorter(waits)
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        cycle = " -> ".join(f"'{name}'" for name in error.args[1])
+        raise GraphError(f"nodes wait for each other in a cycle: {cycle}") from None
+    position = {node.name: index for index, node in enumerate(nodes)}
+    ready: list[int] = []
+    while sorter.is_active():
+        for name in sorter.get_ready():
+            heapq.heappush(ready, position[name])
+        node = nodes[heapq.heappop(ready)]
+        sorter.done(node.name)
+        yield node
+
+
+def _merge(order: Iterator[Node], waits: dict[str, list[str]]) -> tuple[tuple[Node, ...], ...]:
+    passes: list[dict[str, Node]] = []
+    for node in order:
+        if not passes or any(name in passes[-1] for name in waits[node.name]):
+            passes.append({})
+        passes[-1][node.name] = node
+    return tuple(tuple(nodes.values()) for nodes in passes)
+
+
+def _allocate(passes: Sequence[Sequence[Node]]) -> tuple[tuple[Lifetime, ...], tuple[Shape, ...]]:
+    """Lifetimes count in passes, so a barrier always parts two tenants of one allocation."""
+    spans: dict[Resource, tuple[int, int]] = {}
+    for index, nodes in enumerate(passes):
+        for resource in (use.view.resource for node in nodes for use in node.uses):
+            if resource.transient:
+                spans[resource] = (spans.get(resource, (index, index))[0], index)
+
+    shapes: list[Shape] = []
+    busy_until: dict[int, int] = {}
+    lifetimes = []
+    for resource, (first, last) in spans.items():
+        shape = resource.shape
+        free = [i for i, end in busy_until.items() if end < first and _can_hold(shapes[i], shape)]
+        if free:
+            # The least growth first, then the least waste.
+            _, _, chosen = min(
+                (max(shape.size - shapes[i].size, 0), shapes[i].size, i) for i in free
+            )
+            if shape.size > shapes[chosen].size:
+                shapes[chosen] = shape
+        else:
+            chosen = len(shapes)
+            shapes.append(shape)
+        busy_until[chosen] = last
+        lifetimes.append(Lifetime(resource, first, last, chosen))
+    return tuple(lifetimes), tuple(shapes)
+
+
+def _can_hold(allocation: Shape, shape: Shape) -> bool:
+    if isinstance(shape, TextureShape):
+        return allocation == shape
+    return isinstance(allocation, BufferShape)
