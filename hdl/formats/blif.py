@@ -1,0 +1,133 @@
+"""Reads a flat BLIF netlist."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.formats.files import quoted, statements
+from twoflop.hdl.formats.netlist import Netlist
+from twoflop.hdl.ir.build import not_
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.derived import all_of, any_of
+from twoflop.hdl.ir.node import Node
+
+# Timing, loads and labels, which do not change what the logic does.
+_IGNORED = (
+    *(".area", ".delay", ".wire", ".wire_load_slope", ".cycle", ".clock_event"),
+    *(".input_arrival", ".input_drive", ".max_input_load", ".output_load", ".output_required"),
+    *(".attr", ".cname", ".param", ".latch_order", ".code"),
+)
+_MAP_TO_TABLES = "Write it flat, with only .names and .latch; or load the design's Verilog."
+_REFUSED = {
+    ".subckt": _MAP_TO_TABLES,
+    ".gate": _MAP_TO_TABLES,
+    ".mlatch": _MAP_TO_TABLES,
+    ".search": _MAP_TO_TABLES,
+    ".blackbox": _MAP_TO_TABLES,
+    ".start_kiss": "Save the state table as a .kiss2 file, and load that.",
+}
+_OTHER_LATCHES = {
+    "fe": "a flip-flop on the falling edge",
+    "ah": "a level-sensitive latch",
+    "al": "a level-sensitive latch",
+    "as": "an asynchronous latch",
+}
+
+
+class _Table:
+    """The rows of a `.names`: where its output is 1, or else where it is 0."""
+
+    def __init__(self, inputs: int) -> None:
+        self._inputs = inputs
+        self._cubes: list[str] = []
+        self._first: tuple[str, Place] | None = None
+
+    def add_row(self, words: list[str], place: Place) -> None:
+        cube, output = "".join(words[:-1]), words[-1]
+        if len(cube) != self._inputs or cube.strip("01-") or output not in ("0", "1"):
+            raise InputError(
+                "this row does not fit its .names",
+                place,
+                advice=f"It needs {self._inputs} of 0, 1 and -, then a space, then 0 or 1.",
+            )
+        self._first = self._first or (output, place)
+        if output != self._first[0]:
+            raise InputError("a .names has rows for both 0 and 1", self._first[1], place)
+        self._cubes.append(cube)
+
+    def __call__(self, bits: Sequence[Node]) -> Node:
+        def matches(cube: str) -> Node:
+            pairs = zip(cube, bits, strict=True)
+            return all_of(
+                *(bit if want == "1" else not_(bit) for want, bit in pairs if want != "-")
+            )
+
+        listed = any_of(*map(matches, self._cubes))
+        return not_(listed) if self._first and self._first[0] == "0" else listed
+
+
+def read_blif(path: Path) -> Circuit:
+    """The first model in the file."""
+    netlist = Netlist(path)
+    table: _Table | None = None
+    started = ended = False
+    for place, text in statements(path):
+        first, *words = text.split()
+        keyword = first.lower()
+        if keyword == ".model" and started:
+            netlist.note("only the first model is read", place)
+            break
+        if keyword == ".exdc":  # says where outputs do not matter; the logic above decides them
+            break
+        if ended and keyword != ".end":
+            raise InputError("this line follows the model's .end", place)
+        if not keyword.startswith("."):
+            if table is None:
+                raise InputError("this line is neither a keyword nor a row of a .names", place)
+            table.add_row([first, *words], place)
+            continue
+        started, ended, table = True, keyword == ".end", None
+        if keyword == ".names" and words:
+            table = _Table(len(words) - 1)
+            netlist.gate(words[-1], table, words[:-1], place)
+        elif keyword not in (".model", ".end"):
+            _declare(netlist, keyword, words, place)
+    return netlist.circuit()
+
+
+def _declare(netlist: Netlist, keyword: str, words: list[str], place: Place) -> None:
+    if keyword in (".inputs", ".input"):
+        for name in words:
+            netlist.input(name, place)
+    elif keyword in (".outputs", ".output"):
+        for name in words:
+            netlist.output(name, place)
+    elif keyword == ".clock":
+        for name in words:
+            netlist.clock(name, place)
+    elif keyword == ".latch":
+        _add_latch(netlist, words, place)
+    elif keyword == ".conn" and len(words) == 2:
+        netlist.gate(words[1], lambda bits: bits[0], words[:1], place)
+    elif keyword in (".names", ".conn"):
+        raise InputError(f"{keyword} has the wrong number of nets", place)
+    elif keyword in _REFUSED:
+        raise InputError(f"{keyword} is not supported", place, advice=_REFUSED[keyword])
+    elif keyword not in _IGNORED and not keyword.startswith(".default_"):
+        raise InputError(f"{quoted(keyword)} is not a BLIF keyword", place)
+
+
+def _add_latch(netlist: Netlist, words: list[str], place: Place) -> None:
+    init = words[-1] if len(words) % 2 else "3"
+    kind, clock = (words[2].lower(), words[3]) if len(words) > 3 else ("re", "NIL")
+    if kind in _OTHER_LATCHES:
+        advice = "Only flip-flops on the rising edge (`re`) can run."
+        raise InputError(f"{quoted(words[1])} is {_OTHER_LATCHES[kind]}", place, advice=advice)
+    if not 2 <= len(words) <= 5 or kind != "re" or init not in ("0", "1", "2", "3"):
+        advice = "It is `.latch INPUT OUTPUT [re CLOCK] [0|1|2|3]`."
+        raise InputError("cannot read this .latch", place, advice=advice)
+    if init in ("2", "3"):
+        netlist.note(f"{quoted(words[1])} has no initial value, so it starts at 0", place)
+    netlist.flip_flop(
+        words[1], words[0], place, int(init == "1"), None if clock == "NIL" else clock
+    )

@@ -1,0 +1,66 @@
+"""Finds two rows of a table that apply at once and disagree.
+
+A cube is a string of `0`, `1` and `-` (either). Two cubes clash if one has 0 where the other has 1.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import or_
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_ZERO, _ONE, _EITHER = b"01-"
+_SMALL = 2048  # a set of this many rows, as one integer, costs no more than any other operand
+
+Table = NDArray[Any]  # the cubes' characters, [row, column]
+
+
+def _table(cubes: Sequence[str]) -> Table:
+    return np.frombuffer("".join(cubes).encode(), np.uint8).reshape(len(cubes), -1)
+
+
+def _clashes(table: Table) -> Iterator[int]:
+    """For each row, the set of rows that clash with it, as the bits of an integer."""
+
+    def rows_with(character: int) -> list[int]:
+        packed = np.packbits(table.T == character, axis=1, bitorder="little")
+        return [int.from_bytes(column.tobytes(), "little") for column in packed]
+
+    opposite = [
+        {_ZERO: ones, _ONE: zeros, _EITHER: 0}
+        for zeros, ones in zip(rows_with(_ZERO), rows_with(_ONE), strict=True)
+    ]
+    for row in table:
+        yield reduce(or_, map(dict.__getitem__, opposite, row.tobytes()), 0)
+
+
+def _halves(conditions: Table) -> tuple[Table, Table] | None:
+    """Which rows may apply when some column is 0, and which when it is 1, if that saves work."""
+    size = len(conditions)
+    if size <= _SMALL:
+        return None
+    low, high = conditions != _ONE, conditions != _ZERO
+    pairs = low.sum(axis=0) ** 2 + high.sum(axis=0) ** 2
+    best = pairs.argmin()
+    return (low[:, best], high[:, best]) if pairs[best] < 0.75 * size**2 else None
+
+
+def find_contradiction(conditions: Sequence[str], effects: Sequence[str]) -> tuple[int, int] | None:
+    """Two rows, the earlier first, whose effects clash although their conditions do not.
+
+    The table is halved on one column after another, so only rows that might overlap ever meet.
+    """
+    when, then = _table(conditions), _table(effects)
+    pending = [np.arange(len(when))]
+    while pending:
+        rows = pending.pop()
+        if halves := _halves(when[rows]):
+            pending += [rows[half] for half in reversed(halves)]
+            continue
+        sets = zip(rows, _clashes(when[rows]), _clashes(then[rows]), strict=True)
+        for row, apart, disagreeing in sets:
+            if others := disagreeing & ~apart:
+                return int(row), int(rows[(others & -others).bit_length() - 1])
+    return None

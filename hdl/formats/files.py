@@ -1,0 +1,81 @@
+"""Reads users' text files, and writes files that are whole or absent."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.limits import MAX_FILE_SIZE
+
+
+def read_text(path: Path) -> str:
+    """The file's text, with `\\n` at the end of each line.
+
+    A byte that is not UTF-8 stays as an unprintable character: harmless in a comment, and
+    refused with its line in a name or a number.
+    """
+    try:
+        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+            text = file.read(MAX_FILE_SIZE + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if len(text) > MAX_FILE_SIZE:
+        raise InputError(f"{path} is larger than the limit of {MAX_FILE_SIZE >> 20} MiB")
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text", advice="Save it as UTF-8.")
+    return text
+
+
+def statements(path: Path) -> Iterator[tuple[Place, str]]:
+    """The lines that say something, without `#` comments, and joined where `\\` continues them."""
+    name = str(path)
+    pieces: list[str] = []
+    for number, line in enumerate([*read_text(path).split("\n"), ""], 1):
+        line = line.partition("#")[0].strip()
+        pieces.append(line.removesuffix("\\"))
+        if line.endswith("\\"):
+            continue
+        if text := " ".join(" ".join(pieces).split()):
+            place = Place(name, number - len(pieces) + 1)
+            if not text.isprintable():
+                raise InputError(
+                    "this line holds a character that is not printable UTF-8 text",
+                    place,
+                    advice="Remove it, or save the file as UTF-8.",
+                )
+            yield place, text
+        pieces.clear()
+
+
+def design_name(path: Path) -> str:
+    """What a design is called if only its file names it."""
+    return "".join(each if each.isprintable() else "_" for each in path.stem).lstrip("@") or "top"
+
+
+def quoted(text: str) -> str:
+    """A user's word, short enough for a message."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+@contextlib.contextmanager
+def whole_file(path: Path) -> Iterator[TextIO]:
+    """A file to write, which takes the place of `path` only if the block ends without an error."""
+    # A pipe or a device, such as /dev/stdout, cannot be replaced.
+    in_place = path.exists() and not path.is_file()
+    target = path if in_place else path.resolve()
+    draft = target if in_place else target.with_name(f".twoflop-{os.urandom(6).hex()}.part")
+    try:
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            yield file
+        if not in_place:
+            draft.replace(target)
+    except OSError as error:
+        if isinstance(error, BrokenPipeError) or error.filename not in (None, str(draft)):
+            raise
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        if not in_place:
+            with contextlib.suppress(OSError):
+                draft.unlink()

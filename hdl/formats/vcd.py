@@ -1,0 +1,141 @@
+"""Writes one lane of a trace as a VCD waveform."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, TextIO
+
+from vcd.writer import Variable, VCDWriter
+
+from twoflop.hdl.ir.circuit import Circuit, Input, Register, Wire
+from twoflop.hdl.ir.names import Names
+from twoflop.hdl.ir.trace import Trace
+
+_PICOSECOND = 1e-12
+
+
+def _word(name: str) -> str:
+    """A name as one token that viewers read as a name: not as a keyword, nor as a bit range."""
+    word = re.sub(r"[^!-~\w]|\\", "_", name) or "_"
+    return "\\" + word if word.startswith("$") or re.search(r"[\[\]]", word) else word
+
+
+@dataclass(frozen=True)
+class _Probe:
+    table: str  # the field of `Trace` that holds its values
+    name: str
+    variable: Variable[Any]
+    states: tuple[str, ...] = ()
+
+    def values(self, trace: Trace, column: int) -> list[Any]:
+        numbers: list[Any] = getattr(trace, self.table)[self.name][:, column].tolist()
+        if self.states:
+            return [self.states[n] if n < len(self.states) else str(n) for n in numbers]
+        return numbers
+
+
+class _Scopes:
+    """Declares variables under names that differ within each scope."""
+
+    def __init__(self, writer: VCDWriter, top: str) -> None:
+        self._writer, self._top = writer, _word(top)
+        self._names: defaultdict[tuple[str, ...], Names] = defaultdict(Names)
+
+    def declare(self, path: list[str], kind: str, width: int) -> Variable[Any]:
+        scope = (self._top, *map(_word, path[:-1]))
+        name = self._names[scope].claim(_word(path[-1]))
+        return self._writer.register_var(scope, name, kind, width)
+
+
+def _probes(scopes: _Scopes, circuit: Circuit, trace: Trace) -> Iterator[_Probe]:
+    states = {machine.register: machine.states for machine in circuit.state_machines}
+    outputs = {output.name for output in circuit.outputs}
+    tables: dict[str, Iterable[Input | Register | Wire]] = {
+        "inputs": circuit.inputs,
+        "outputs": circuit.outputs,
+        "registers": circuit.registers,
+        "wires": circuit.wires,
+    }
+    for table, items in tables.items():
+        is_port = table in ("inputs", "outputs")
+        for item in items:
+            if item.name not in getattr(trace, table):
+                continue
+            path = [item.name] if is_port else item.name.split(".")
+            if table == "registers" and item.name in states:
+                words = tuple(re.sub(r"[^!-~\w]", "_", name) for name in states[item.name])
+                yield _Probe(table, item.name, scopes.declare(path, "string", 1), words)
+            elif item.width and (is_port or item.name not in outputs):
+                kind = "reg" if table == "registers" else "wire"
+                yield _Probe(table, item.name, scopes.declare(path, kind, item.width))
+
+
+class _Clocks:
+    """Draws clocks, of which a trace has only the rising edges.
+
+    A clock stays high for half of its last period, or less if it rises again sooner.
+    """
+
+    def __init__(self, writer: VCDWriter, variables: Iterable[Variable[Any]]) -> None:
+        self._writer = writer
+        self._rose = dict.fromkeys(variables, 0)
+        self._falls = dict(self._rose)
+
+    def fall_before(self, time: int) -> None:
+        for variable, fall in sorted(self._falls.items(), key=lambda entry: entry[1]):
+            if fall <= time:
+                self._writer.change(variable, fall, 0)
+                del self._falls[variable]
+
+    def tick(self, previous: int, time: int, rising: list[Variable[Any]]) -> None:
+        for variable in rising:
+            if self._falls.get(variable, 0) >= time:
+                self._falls[variable] = (previous + time) // 2
+        self.fall_before(time)
+        for variable in rising:
+            self._writer.change(variable, time, 1)
+            self._falls[variable] = time + (time - self._rose[variable]) // 2
+            self._rose[variable] = time
+
+
+def write_vcd(file: TextIO, circuit: Circuit, traces: Iterable[Trace], lane: int) -> None:
+    """Write the lane numbered `lane` of consecutive traces, as they come.
+
+    A row's values appear at the tick before it, so each edge samples what stands to its left.
+    The variable `tick` numbers the row. Time starts at 0 with the first trace.
+    """
+    with VCDWriter(file, timescale="1 ps", date="", version="twoflop") as writer:
+        scopes = _Scopes(writer, circuit.name)
+        probes: list[_Probe] | None = None
+        units = time = 0
+        for trace in traces:
+            if probes is None:
+                probes = list(_probes(scopes, circuit, trace))
+                variables = {
+                    clock.name: scopes.declare([_clock_port(circuit, clock.name)], "wire", 1)
+                    for clock in circuit.clocks
+                }
+                clocks = _Clocks(writer, variables.values())
+                counter = scopes.declare(["tick"], "integer", 64)
+            column = trace.lanes.index(lane)
+            values = [(probe.variable, probe.values(trace, column)) for probe in probes]
+            edges = [(variables[name], trace.edges[name][:, column]) for name in variables]
+            for row, interval in enumerate(trace.intervals[:, column].tolist()):
+                writer.change(counter, time, trace.first_tick + row)
+                for variable, series in values:
+                    if series[row] != variable.value:
+                        writer.change(variable, time, series[row])
+                units += interval
+                # Two picoseconds leave room for a clock to fall between its rising edges.
+                previous, time = time, max(round(units * trace.time_unit / _PICOSECOND), time + 2)
+                clocks.tick(previous, time, [variable for variable, rises in edges if rises[row]])
+        if probes is not None:
+            clocks.fall_before(2 * time)
+
+
+def _clock_port(circuit: Circuit, name: str) -> str:
+    """What the clock's port is called in Verilog."""
+    if any(clock.name == name and clock.reset is None for clock in circuit.clocks):
+        return name
+    return "clk" if len(circuit.clocks) == 1 else f"{name}_clk"
