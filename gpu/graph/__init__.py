@@ -1,24 +1,35 @@
 """A command graph for any moderngl context: declare, compile, encode, submit."""
 
 from twoflop.gpu.graph.compiled import CompiledGraph, Encoding
+from twoflop.gpu.graph.controller import StepController
 from twoflop.gpu.graph.driver import Limits
 from twoflop.gpu.graph.errors import GraphError
 from twoflop.gpu.graph.graph import Contributor, Graph
+from twoflop.gpu.graph.inspector import Inspector
+from twoflop.gpu.graph.plans import Continuation, Plan
 from twoflop.gpu.graph.readback import ReadbackRing, read
 from twoflop.gpu.graph.resources import BufferView, TextureView
+from twoflop.gpu.graph.tuning import Profile, Tuning, autotune
 from twoflop.gpu.graph.work import Budget, Work
 
 __all__ = [
     "Budget",
     "BufferView",
     "CompiledGraph",
+    "Continuation",
     "Contributor",
     "Encoding",
     "Graph",
     "GraphError",
+    "Inspector",
     "Limits",
+    "Plan",
+    "Profile",
     "ReadbackRing",
+    "StepController",
     "TextureView",
+    "Tuning",
     "Work",
+    "autotune",
     "read",
 ]

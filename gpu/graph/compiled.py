@@ -75,7 +75,8 @@ class Encoding:
             if _has_barriers(context):
                 context.memory_barrier()
             if context.fbo is not framebuffer:
-                (framebuffer or context.detect_framebuffer(0)).use()
+                gone = framebuffer is None or isinstance(framebuffer.mglo, moderngl.InvalidObject)
+                (context.detect_framebuffer(0) if gone else framebuffer).use()
 
 
 def _has_barriers(context: moderngl.Context) -> bool:

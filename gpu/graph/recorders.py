@@ -53,13 +53,16 @@ def _compute(node: ComputeNode, storage: Storage, objects: Objects) -> Recorder:
 
     def record(parameters: Any) -> tuple[list[Call], int]:
         groups: Any = evaluate(node.groups, parameters)
-        counts = tuple(groups) if hasattr(groups, "__len__") else (groups,)
+        try:
+            counts = tuple(map(operator.index, groups if hasattr(groups, "__len__") else (groups,)))
+        except TypeError:
+            counts = ()
         if not 1 <= len(counts) <= 3 or min(counts) < 0 or any(map(operator.gt, counts, limit)):
             raise GraphError(
                 f"node '{node.name}' asks for {groups} work groups, "
-                f"and the device takes from 0 to {limit}"
+                f"and the device takes whole numbers from 0 to {limit}"
             )
-        invocations = math.prod(map(operator.index, counts)) * group
+        invocations = math.prod(counts) * group
         if not invocations:
             return [], 0
         calls = interface.uniform_calls(evaluate(node.uniforms, parameters))
@@ -101,7 +104,9 @@ def _render(node: RenderNode, storage: Storage, objects: Objects) -> Recorder:
         vertices = evaluate(node.vertices, parameters)
         instances = evaluate(node.instances, parameters)
         if min(vertices, instances) < 0:
-            raise GraphError(f"node '{node.name}' draws {instances} times {vertices} vertices")
+            raise GraphError(
+                f"node '{node.name}' cannot draw {vertices} vertices, {instances} times"
+            )
         if vertices > capacity:
             raise GraphError(
                 f"node '{node.name}' draws {vertices} vertices, and its attributes hold {capacity}"
@@ -148,7 +153,8 @@ def _upload(node: UploadNode, objects: Objects) -> Recorder:
 
     def record(parameters: Any) -> tuple[list[Call], int]:
         # A copy, so that the caller may reuse its array between encoding and submitting.
-        data = memoryview(evaluate(node.data, parameters)).tobytes()
+        source: Any = evaluate(node.data, parameters)
+        data = memoryview(source).tobytes()
         if len(data) != target.size:
             raise GraphError(
                 f"node '{node.name}' uploads {len(data)} bytes to {target}, which has {target.size}"

@@ -1,9 +1,12 @@
 """Compute, render and copy nodes run on a real context."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
-from twoflop.gpu.device import open_device
 from twoflop.gpu.graph import Graph, read
 
 SCALE = """#version 430
@@ -27,14 +30,6 @@ void main() {
     column = uint(gl_FragCoord.x);
 }
 """
-
-
-@pytest.fixture
-def device():
-    device = open_device()
-    device.context.clear_errors()
-    yield device
-    assert device.context.error == "GL_NO_ERROR"
 
 
 def words(data):
@@ -229,6 +224,10 @@ def test_a_draw_leaves_the_callers_framebuffer_bound(device):
         compiled.encode().submit()
     context.clear(1.0, 0.0, 1.0)
     assert mine.read() == b"\xff\x00\xff"
+    with graph.compile(context) as compiled:
+        mine.release()
+        compiled.encode().submit()
+    assert context.fbo.glo == 0
 
 
 def test_barriers_stand_between_passes_and_at_the_end_only(device, monkeypatch):
@@ -249,3 +248,43 @@ def test_barriers_stand_between_passes_and_at_the_end_only(device, monkeypatch):
     assert log[:4] == ["dispatch", "dispatch", context.SHADER_STORAGE_BARRIER_BIT, "dispatch"]
     assert log[4] & context.BUFFER_UPDATE_BARRIER_BIT
     assert log[5:] == ["all"]
+
+
+def test_each_sampler_gets_its_own_texture(device):
+    shader = device.compute_shader("""#version 430
+        layout(local_size_x = 1) in;
+        layout(std430) buffer Out { uint o[]; };
+        uniform usampler2D a, b;
+        void main() {
+            o[0] = texelFetch(a, ivec2(0), 0).x * 10u + texelFetch(b, ivec2(0), 0).x;
+        }""")
+    graph, result = Graph(), buffer_of(device, [0, 0])
+    one, two = (graph.import_texture(str(n), texture_of(device, [[n]])) for n in (1, 2))
+    out = graph.import_buffer("out", result)
+    graph.compute("both", shader, reads={"a": one, "b": two}, writes={"Out": out}, groups=1)
+    graph.copy("keep", out.view(0, 4), out.view(4, 4))
+    graph.compute("crossed", shader, reads={"a": two, "b": one}, writes={"Out": out}, groups=1)
+    with graph.compile(device.context) as compiled:
+        compiled.encode().submit()
+    assert words(read(result)) == [21, 12]
+
+
+def test_draws_and_copies_need_only_opengl_3_3(device):
+    script = f"""
+from twoflop.gpu.device import open_device
+from twoflop.gpu.graph import Graph, read
+context = open_device().context
+graph, result = Graph(), context.buffer(bytes(4))
+before, after = graph.texture("before", 1, 1, 1), graph.texture("after", 1, 1, 1)
+graph.upload("start", bytes([40, 0, 0, 0]), before)
+program = context.program(vertex_shader={COVER!r}, fragment_shader={ADD!r})
+graph.render("add", program, targets=[after], reads=dict(before=before), uniforms=dict(amount=2))
+graph.copy("out", after, graph.import_buffer("result", result))
+graph.compile(context).encode().submit()
+print(context.version_code, read(result)[0], context.error)
+"""
+    if not device.is_software:
+        pytest.skip("only Mesa can be held to an older version")
+    environment = os.environ | {"MESA_GL_VERSION_OVERRIDE": "3.3"}
+    output = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert output == "330 42 GL_NO_ERROR\n"
