@@ -1,1 +1,48 @@
-"""Describe a state machine once; run it on the GPU and as RTL."""
+"""Describe a state machine once; run it on the GPU and as RTL, and compare the two."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from twoflop.hdl.errors import DesignError, InputError, ToolError, TwoflopError
+    from twoflop.hdl.lang.expressions import Array, Const, Mux
+    from twoflop.hdl.lang.machine import Machine
+    from twoflop.hdl.lang.shape import signed, unsigned
+    from twoflop.hdl.lang.system import System
+    from twoflop.hdl.lang.testbench import Testbench
+    from twoflop.hdl.lang.value import Cat, Value
+
+# Each name is imported when it is first used, so that a command loads only what it needs.
+_MODULES = {
+    "twoflop.hdl.errors": ("DesignError", "InputError", "ToolError", "TwoflopError"),
+    "twoflop.hdl.lang.expressions": ("Array", "Const", "Mux"),
+    "twoflop.hdl.lang.machine": ("Machine",),
+    "twoflop.hdl.lang.shape": ("signed", "unsigned"),
+    "twoflop.hdl.lang.system": ("System",),
+    "twoflop.hdl.lang.testbench": ("Testbench",),
+    "twoflop.hdl.lang.value": ("Cat", "Value"),
+}
+
+__all__ = [
+    "Array",
+    "Cat",
+    "Const",
+    "DesignError",
+    "InputError",
+    "Machine",
+    "Mux",
+    "System",
+    "Testbench",
+    "ToolError",
+    "TwoflopError",
+    "Value",
+    "signed",
+    "unsigned",
+]
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(module), name)
+    raise AttributeError(f"module 'twoflop' has no attribute '{name}'")

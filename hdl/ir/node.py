@@ -16,7 +16,7 @@ class Op(enum.IntEnum):
     CONST = enum.auto()  # `number`
     SIGNAL = enum.auto()  # the input or register `name`, before the tick
     READ = enum.auto()  # word a of the memory `name`, before the tick; 0 out of range
-    WIRE = enum.auto()  # a, as seen through the `data` port `name`
+    WIRE = enum.auto()  # a, as seen through the port `name`; only crossing analysis cares
 
     SLICE = enum.auto()  # the bits of a, from bit `number` upwards
     CONCAT = enum.auto()  # all operands side by side, the first in the lowest bits

@@ -64,7 +64,7 @@ def narrow(roots: Iterable[Node]) -> dict[Node, Node]:
 def simplify(circuit: Circuit) -> Circuit:
     """The same behaviour with less logic, for a back end. Every register and memory stays.
 
-    The marks of data ports go, so analyse crossings first.
+    The marks of ports go, so analyse crossings first.
     """
 
     def rule(node: Node, args: Sequence[Node]) -> Node | None:

@@ -1,0 +1,242 @@
+"""The statements and storage that machines and testbenches have in common."""
+
+import enum
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
+from typing import Any, overload
+
+from twoflop.hdl.ir import build
+from twoflop.hdl.ir.circuit import Monitor, MonitorKind, Surface, Wire
+from twoflop.hdl.ir.node import Node
+from twoflop.hdl.lang.blocks import Blocks
+from twoflop.hdl.lang.draft import Declaration, Draft, Jump, Role, Statement
+from twoflop.hdl.lang.expressions import to_index
+from twoflop.hdl.lang.shape import (
+    Shape,
+    ShapeLike,
+    shape_of,
+    stored,
+    to_integer,
+    to_shape,
+    unify,
+)
+from twoflop.hdl.lang.source import checked_name, here, misuse
+from twoflop.hdl.lang.value import Store, Value, ValueLike, to_condition, to_value
+from twoflop.hdl.limits import MAX_DEPTH
+
+Number = int | enum.Enum
+
+
+class Memory:
+    """Words that a value can address. `memory[address]` reads at once, and has a `.next`."""
+
+    def __init__(self, declaration: Declaration, owner: "Body | None") -> None:
+        self._declaration = declaration
+        self._owner = owner
+
+    def __len__(self) -> int:
+        return self._declaration.depth
+
+    def __iter__(self) -> Iterator[Value]:
+        return (self[address] for address in range(len(self)))
+
+    def __getitem__(self, address: ValueLike) -> Value:
+        memory, index = self._declaration, to_index(address, len(self))
+        store = self._owner._store(memory, index) if self._owner else None
+        return Value(
+            build.read(memory.handle, memory.shape.width, index), memory.shape.signed, store
+        )
+
+
+class Body:
+    """Registers, memories and states on one clock."""
+
+    def __init__(self, name: str) -> None:
+        self.name = checked_name(name)
+        self._draft = Draft(name=name)
+        self._blocks = Blocks(name)
+
+    def _declare(self, role: Role, name: str, shape: ShapeLike, **details: Any) -> Declaration:
+        self._blocks.require_unsealed()
+        declaration = Declaration(
+            role=role,
+            owner=self.name,
+            name=checked_name(name),
+            shape=to_shape(shape),
+            place=here(),
+            **details,
+        )
+        self._draft.declarations.append(declaration)
+        return declaration
+
+    def _store(self, target: Declaration, address: Node | None = None) -> Store:
+        def store(value: Node, mask: Node, enable: Node) -> None:
+            condition = build.and_(self._blocks.statement().condition, enable)
+            if not build.is_zero(mask):
+                target.statements.append(
+                    Statement(
+                        condition=condition, value=value, mask=mask, address=address, place=here()
+                    )
+                )
+
+        return store
+
+    def _register(self, role: Role, name: str, shape: ShapeLike, init: Number) -> Value:
+        bits = stored(init, to_shape(shape), f"'{name}'")
+        register = self._declare(role, name, shape, init=(bits,))
+        return Value(register.node, register.shape.signed, self._store(register))
+
+    def _memory(
+        self, name: str, shape: ShapeLike, depth: int, init: Iterable[Number], surface: Surface
+    ) -> Memory:
+        if not 1 <= to_integer(depth) <= MAX_DEPTH:
+            raise misuse(f"a memory has from 1 to {MAX_DEPTH} words, not {depth}")
+        fitted = to_shape(shape)
+        words = tuple(stored(word, fitted, f"a word of '{name}'") for word in init)
+        if len(words) > depth:
+            raise misuse(f"'{name}' has {depth} words, but {len(words)} initial values")
+        memory = self._declare(
+            Role.MEMORY, name, shape, depth=int(depth), init=words, surface=surface
+        )
+        return Memory(memory, self if surface.following else None)
+
+    def reg(self, name: str, shape: ShapeLike = 1, *, init: Number = 0) -> Value:
+        """A register. It holds its value unless it is assigned."""
+        return self._register(Role.REGISTER, name, shape, init)
+
+    def memory(
+        self, name: str, shape: ShapeLike, depth: int, *, init: Iterable[Number] = ()
+    ) -> Memory:
+        """RAM. A reset leaves it alone."""
+        return self._memory(name, shape, depth, init, Surface.DATA)
+
+    def code_ram(
+        self, name: str, shape: ShapeLike, depth: int, *, init: Iterable[Number] = ()
+    ) -> Memory:
+        """RAM that holds a program, which the machine may rewrite."""
+        return self._memory(name, shape, depth, init, Surface.CODE_RAM)
+
+    def rom(self, name: str, shape: ShapeLike, words: Iterable[Number]) -> Memory:
+        """A fixed program, stored once for all lanes."""
+        table = list(words)
+        return self._memory(name, shape, len(table), table, Surface.CODE_ROM)
+
+    @overload
+    def const(self, name: str, value: Number, shape: ShapeLike | None = None) -> Value: ...
+    @overload
+    def const(
+        self, name: str, value: Iterable[Number], shape: ShapeLike | None = None
+    ) -> Memory: ...
+    def const(
+        self, name: str, value: Number | Iterable[Number], shape: ShapeLike | None = None
+    ) -> Value | Memory:
+        """A named constant, or a table of them."""
+        is_table = isinstance(value, Iterable) and not isinstance(value, enum.Enum)
+        words: list[Any] = list(value) if is_table else [value]  # type: ignore[arg-type]
+        if shape is None:
+            shape = unify(*(shape_of(to_integer(word)) for word in words))
+        table = self._memory(name, shape, len(words), words, Surface.CONST)
+        if is_table:
+            return table
+        fitted = table._declaration.shape
+        return Value(build.const(table._declaration.init[0], fitted.width), fitted.signed)
+
+    def read(self, memory: Memory, address: ValueLike, *, transparent: bool = False) -> Value:
+        """A registered read port, as block RAM has: the word comes one tick later, and holds.
+
+        It reads on the ticks where the blocks around it hold. If that word is written on the same
+        tick, it gives the old one, or the new one if it is `transparent`.
+        """
+        if not isinstance(memory, Memory):
+            raise misuse(f"{memory!r} is not a memory")
+        source = memory._declaration
+        if transparent and source not in self._draft.declarations:
+            raise misuse(
+                f"only '{source.owner}' can read '{source.name}' transparently", source.place
+            )
+        port = self._declare(Role.READ_PORT, f"{source.name}_read", source.shape)
+        port.transparent_to = source if transparent else None
+        self._store(port)(memory[address].node, build.const(-1, source.shape.width), build.TRUE)
+        return Value(port.node, source.shape.signed)
+
+    def wire(self, name: str, value: ValueLike) -> Value:
+        """Give a value a name in traces and emitted code."""
+        self._blocks.require_unsealed()
+        named = to_value(value)
+        self._draft.wires.append(
+            Wire(name=checked_name(name), value=named.node, signed=named.signed, place=here())
+        )
+        return named
+
+    def when(self, condition: ValueLike) -> AbstractContextManager[None]:
+        """A block whose statements count on the ticks where `condition` is not 0."""
+        test = to_condition(condition)
+        self._blocks.announce()
+        return self._blocks.branch(test, first=True)
+
+    def elsewhen(self, condition: ValueLike) -> AbstractContextManager[None]:
+        """A block for where `condition` holds, and those of the blocks just above do not."""
+        test = to_condition(condition)
+        self._blocks.announce()
+        return self._blocks.branch(test, first=False)
+
+    def otherwise(self) -> AbstractContextManager[None]:
+        """A block for where none of the blocks just above holds."""
+        self._blocks.announce()
+        return self._blocks.branch(build.TRUE, first=False, last=True)
+
+    def state(self, name: str) -> AbstractContextManager[None]:
+        """The block of a state. The machine starts in the first one."""
+        test = self.in_state(name).node
+        if name in self._draft.states:
+            raise misuse(f"the state '{name}' is described twice", self._draft.states[name])
+        self._draft.states[name] = here()
+        self._blocks.announce()
+        return self._blocks.state(name, test)
+
+    def in_state(self, name: str) -> Value:
+        """Whether the machine is in that state."""
+        mentioned = self._draft.mentioned_states
+        if checked_name(name) not in mentioned:
+            mentioned[name] = Declaration(
+                role=Role.STATE, owner=self.name, name=name, shape=Shape(1), place=here()
+            )
+        return Value(mentioned[name].node)
+
+    def goto(self, state: str) -> None:
+        """Be in that state after this tick."""
+        self.in_state(state)
+        level = self._blocks.statement()
+        self._draft.jumps.append(
+            Jump(
+                source=level.state,
+                target=state,
+                condition=level.condition,
+                local_condition=level.local_condition,
+                place=here(),
+            )
+        )
+
+    def _monitor(self, kind: MonitorKind, name: str, condition: ValueLike) -> None:
+        self._draft.monitors.append(
+            Monitor(
+                kind=kind,
+                name=checked_name(name),
+                clock=None,
+                enable=self._blocks.statement().condition,
+                condition=to_condition(condition),
+                place=here(),
+            )
+        )
+
+    def check(self, name: str, condition: ValueLike) -> None:
+        """`condition` must hold whenever the blocks around it do."""
+        self._monitor(MonitorKind.CHECK, name, condition)
+
+    def assume(self, name: str, condition: ValueLike) -> None:
+        """Drop a lane, without failing it, when `condition` does not hold."""
+        self._monitor(MonitorKind.ASSUME, name, condition)
+
+    def cover(self, name: str, condition: ValueLike = 1) -> None:
+        """Some lane should get here with `condition` holding."""
+        self._monitor(MonitorKind.COVER, name, condition)

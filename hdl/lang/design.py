@@ -1,0 +1,72 @@
+"""What all designs have in common: they lower to a circuit."""
+
+import abc
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.ir.circuit import Assignment, Circuit, Monitor, Write, nodes_in
+from twoflop.hdl.ir.node import Node, sources
+from twoflop.hdl.lang.draft import declaration_of
+from twoflop.hdl.lang.source import misuse
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """A circuit that may still read memories of machines outside it, by their handles."""
+
+    circuit: Circuit
+    # What each handle became, once for each instance. A memory is a READ of no address.
+    origins: Mapping[str, tuple[Node, ...]] = field(default_factory=dict)
+
+
+class Design(abc.ABC):
+    name: str
+
+    @abc.abstractmethod
+    def _lower(self) -> Lowered: ...
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} '{self.name}'>"
+
+
+def lower(design: object) -> Lowered:
+    if isinstance(design, Design):
+        return design._lower()
+    if isinstance(design, Circuit):
+        return Lowered(design)
+    if callable(design):
+        return lower(design())
+    raise misuse(
+        f"{design!r} is not a design",
+        advice="Give a Machine, a System, a Testbench, or a function that returns one.",
+    )
+
+
+def to_circuit(design: object) -> Circuit:
+    """The circuit of a design, or of a function that returns one."""
+    return design if isinstance(design, Circuit) else closed(lower(design).circuit)
+
+
+def closed(circuit: Circuit) -> Circuit:
+    """The same circuit, if it reads nothing outside itself."""
+    for name in sources(circuit.nodes()):
+        if name not in circuit.named:
+            _refuse_stray_memory(circuit, name)
+    return circuit
+
+
+def _refuse_stray_memory(circuit: Circuit, handle: str) -> None:
+    statements: list[Assignment | Write | Monitor] = [
+        *(each for register in circuit.registers for each in register.assignments),
+        *(write for memory in circuit.memories for write in memory.writes),
+        *circuit.monitors,
+    ]
+    users = (each.place for each in statements if handle in sources(nodes_in(each)))
+    memory = declaration_of(handle)
+    raise InputError(
+        f"{memory.description} is read where it cannot be reached",
+        next(users, None),
+        memory.place,
+        advice="Add the reader to a system that holds exactly one instance of that machine.",
+    )

@@ -1,0 +1,103 @@
+"""What a description has said so far, before it is lowered.
+
+Final names and the width of the state register are known only at the end, and a machine can be
+instantiated many times. So values refer to what they read by a handle, unique in the process.
+"""
+
+import enum
+import itertools
+from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
+
+from twoflop.hdl.errors import Place
+from twoflop.hdl.ir.build import signal
+from twoflop.hdl.ir.circuit import Monitor, Surface, Wire
+from twoflop.hdl.ir.node import Node
+from twoflop.hdl.lang.shape import Shape
+
+
+class Role(enum.Enum):
+    INPUT = "input"
+    REQ = "req"
+    DATA = "data"
+    OUTPUT = "output"
+    RANDOM = "random"
+    REGISTER = "register"
+    READ_PORT = "read port"
+    MEMORY = "memory"
+    STATE = "state"
+
+
+PORTS = (Role.INPUT, Role.REQ, Role.DATA, Role.OUTPUT)
+
+_numbers = itertools.count()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Statement:
+    """An assignment to the bits under `mask`; of one word, if it has an address."""
+
+    condition: Node
+    value: Node
+    mask: Node
+    address: Node | None = None
+    place: Place | None
+
+
+@dataclass(kw_only=True, eq=False)
+class Declaration:
+    role: Role
+    owner: str
+    name: str
+    shape: Shape
+    place: Place | None
+    init: tuple[int, ...] = (0,)
+    depth: int = 1
+    surface: Surface = Surface.DATA
+    gray: bool = False  # of a req
+    grant: Node | None = None  # of a data port
+    transparent_to: "Declaration | None" = None  # of a read port: the memory whose writes it sees
+    statements: list[Statement] = field(default_factory=list)
+    handle: str = field(default_factory=lambda: f"@{next(_numbers)}")
+
+    def __post_init__(self) -> None:
+        _declarations[self.handle] = self
+
+    @property
+    def node(self) -> Node:
+        return signal(self.handle, self.shape.width)
+
+    @property
+    def description(self) -> str:
+        if not self.owner:
+            return "a value of another design"
+        return f"the {self.role.value} '{self.name}' of '{self.owner}'"
+
+
+_declarations: WeakValueDictionary[str, Declaration] = WeakValueDictionary()
+_UNKNOWN = Declaration(role=Role.REGISTER, owner="", name="", shape=Shape(0), place=None)
+
+
+def declaration_of(handle: str) -> Declaration:
+    """For messages about a value that has strayed out of its machine."""
+    return _declarations.get(handle, _UNKNOWN)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Jump:
+    source: str | None
+    target: str
+    condition: Node
+    local_condition: Node  # without the test of the state
+    place: Place | None
+
+
+@dataclass(kw_only=True)
+class Draft:
+    name: str
+    declarations: list[Declaration] = field(default_factory=list)
+    mentioned_states: dict[str, Declaration] = field(default_factory=dict)
+    states: dict[str, Place | None] = field(default_factory=dict)  # those that have a block
+    jumps: list[Jump] = field(default_factory=list)
+    monitors: list[Monitor] = field(default_factory=list)
+    wires: list[Wire] = field(default_factory=list)

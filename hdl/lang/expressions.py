@@ -1,0 +1,67 @@
+"""Values that no operator makes: constants and choices."""
+
+import enum
+from collections.abc import Iterable, Iterator
+
+from twoflop.hdl.ir import build
+from twoflop.hdl.ir.derived import choose, equals, resize
+from twoflop.hdl.ir.node import Node
+from twoflop.hdl.lang.shape import ShapeLike, to_integer, to_shape, unify
+from twoflop.hdl.lang.source import misuse
+from twoflop.hdl.lang.value import Value, ValueLike, store, to_condition, to_value
+
+
+def Const(value: int | enum.Enum, shape: ShapeLike | None = None) -> Value:
+    """A number, wrapped to a shape. A plain width is signed if the number is negative."""
+    if shape is None:
+        return to_value(value)
+    number, fitted = to_integer(value), to_shape(shape)
+    is_signed = fitted.signed or (isinstance(shape, int) and number < 0 < shape)
+    return Value(build.const(number, fitted.width), is_signed)
+
+
+def _alike(likes: Iterable[object]) -> tuple[list[Node], bool]:
+    values = [to_value(like) for like in likes]
+    shape = unify(*(value.shape() for value in values))
+    return [resize(value.node, shape.width, value.signed) for value in values], shape.signed
+
+
+def Mux(select: ValueLike, if_true: ValueLike, if_false: ValueLike) -> Value:
+    """`if_true` where `select` is not 0, else `if_false`."""
+    (one, zero), is_signed = _alike((if_true, if_false))
+    return Value(build.mux(to_condition(select), one, zero), is_signed)
+
+
+def to_index(like: object, size: int) -> Node:
+    """An unsigned index, under which a negative one is out of range."""
+    index = to_value(like)
+    width = max(index.width, size.bit_length() + 1) if index.signed else index.width
+    return resize(index.node, width, index.signed)
+
+
+class Array:
+    """Values that a value can index. Out of range, it reads 0 and ignores assignments."""
+
+    def __init__(self, elements: Iterable[ValueLike]) -> None:
+        self._elements = [to_value(element) for element in elements]
+
+    def __len__(self) -> int:
+        return len(self._elements)
+
+    def __iter__(self) -> Iterator[Value]:
+        return iter(self._elements)
+
+    def __getitem__(self, key: ValueLike) -> Value:
+        if not isinstance(key, Value):
+            if not -len(self) <= to_integer(key) < len(self):
+                raise misuse(f"an array of {len(self)} elements has no element {key}")
+            return self._elements[to_integer(key)]
+        index = to_index(key, len(self))
+        nodes, is_signed = _alike(self._elements or [Value(build.EMPTY)])
+
+        def store_one(bits: Node, mask: Node, enable: Node) -> None:
+            for number, element in enumerate(self._elements):
+                chosen = build.and_(enable, equals(index, number))
+                store(element, resize(bits, element.width), resize(mask, element.width), chosen)
+
+        return Value(choose(index, nodes), is_signed, store_one)

@@ -1,0 +1,359 @@
+"""Turns the draft of one body into a circuit."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.ir import build
+from twoflop.hdl.ir.circuit import (
+    Assignment,
+    Circuit,
+    Clock,
+    DataPort,
+    DataRead,
+    Input,
+    InputKind,
+    Memory,
+    Output,
+    Register,
+    StateMachine,
+    Surface,
+    Synchronizer,
+    Transition,
+    Write,
+    nodes_in,
+)
+from twoflop.hdl.ir.derived import all_of, below, equals, merge
+from twoflop.hdl.ir.names import Names
+from twoflop.hdl.ir.node import Node, Op, sources, walk
+from twoflop.hdl.ir.printer import brief
+from twoflop.hdl.ir.rewrite import rewrite
+from twoflop.hdl.lang.design import Lowered
+from twoflop.hdl.lang.draft import PORTS, Declaration, Draft, Role, Statement, declaration_of
+from twoflop.hdl.lang.source import suggest
+from twoflop.hdl.limits import MAX_WIDTH
+from twoflop.hdl.passes.observe import Observer
+from twoflop.hdl.passes.simplify import narrow
+
+CLOCK = "sync"
+
+
+def lower_machine(draft: Draft, mhz: float | None) -> Lowered:
+    own = {each.handle for each in (*draft.declarations, *draft.mentioned_states.values())}
+
+    def is_stray(node: Node) -> bool:
+        # Another machine's memory may be read: that is one of the three ways to cross clocks.
+        return node.op is Op.SIGNAL and node.name not in own
+
+    uses = list(_uses(draft))
+    stray = next(filter(is_stray, walk(node for nodes, _ in uses for node in nodes)), None)
+    if stray is not None:
+        foreign = declaration_of(stray.name)
+        raise InputError(
+            f"'{draft.name}' uses {foreign.description}",
+            next(place for nodes, place in uses if stray.name in sources(nodes)),
+            foreign.place,
+            advice="A machine reads only its own signals. Give it a req, data or input port.",
+        )
+    lowered = lower_body(draft)
+    reset = Input(
+        name=Names(_all_names(lowered.circuit)).claim("rst"),
+        width=1,
+        clock=CLOCK,
+        kind=InputKind.RESET,
+    )
+    clock = Clock(name=CLOCK, reset=reset.name, mhz=mhz)
+    circuit = replace(lowered.circuit, clocks=(clock,), inputs=(*lowered.circuit.inputs, reset))
+    return replace(lowered, circuit=circuit)
+
+
+def _all_names(circuit: Circuit) -> list[str]:
+    return [*circuit.named, *(wire.name for wire in circuit.wires)]
+
+
+def _uses(draft: Draft) -> Iterator[tuple[list[Node], Place | None]]:
+    for declaration in draft.declarations:
+        if declaration.grant:
+            yield [declaration.grant], declaration.place
+    statements = [each for declaration in draft.declarations for each in declaration.statements]
+    for table in (statements, draft.jumps, draft.monitors, draft.wires):
+        yield from ((list(nodes_in(each)), each.place) for each in table)
+
+
+def narrowed(uses: Sequence[tuple[list[Node], Place | None]]) -> dict[Node, Node]:
+    """Narrow the nodes of some statements, and refuse those that stay past the limit."""
+    new = narrow(node for nodes, _ in uses for node in nodes)
+    if any(node.width > MAX_WIDTH for node in new.values()):
+        for nodes, place in uses:
+            if any(node.width > MAX_WIDTH for node in walk(narrow(nodes)[each] for each in nodes)):
+                raise InputError(
+                    f"a value here is wider than the limit of {MAX_WIDTH} bits",
+                    place,
+                    advice="`a << b` is as wide as the largest shift. Slice the result, or b.",
+                )
+    return new
+
+
+def lower_body(draft: Draft) -> Lowered:
+    """A circuit on the clock `CLOCK`, with no reset. Handles of other bodies stay as they are."""
+    for name, mention in draft.mentioned_states.items():
+        if name not in draft.states:
+            raise InputError(
+                f"'{draft.name}' has no state '{name}'",
+                mention.place,
+                advice=suggest(name, draft.states),
+            )
+    return _Lowering(draft).result()
+
+
+class _Lowering:
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+        self.names = Names()
+        # Ports choose first, so that they keep their names.
+        by_rank = sorted(draft.declarations, key=lambda each: each.role not in PORTS)
+        self.name = {each: self.names.claim(each.name) for each in by_rank}
+        self.stages = {
+            each: [self.names.claim(f"{each.name}_stage{stage}") for stage in (1, 2)]
+            for each in self.of(Role.REQ)
+        }
+        self.codes = {state: code for code, state in enumerate(draft.states)}
+        self.state = build.signal(
+            self.names.claim("state"), (len(self.codes) - 1).bit_length() or 1
+        )
+
+        self.origins = {each.handle: self._meaning(each) for each in draft.declarations}
+        for state, mention in draft.mentioned_states.items():
+            self.origins[mention.handle] = equals(self.state, self.codes[state])
+        uses = list(_uses(draft))
+        narrow_nodes = narrowed(uses)
+        roots = [node for nodes, _ in uses for node in nodes]
+        renamed = follow_handles([narrow_nodes[node] for node in roots], self.origins)
+        self.new = {node: renamed[narrow_nodes[node]] for node in roots}
+
+    def of(self, *roles: Role) -> list[Declaration]:
+        return [each for each in self.draft.declarations if each.role in roles]
+
+    def _signal(self, declaration: Declaration) -> Node:
+        return build.signal(self.name[declaration], declaration.shape.width)
+
+    def _meaning(self, declaration: Declaration) -> Node:
+        name, width = self.name[declaration], declaration.shape.width
+        match declaration.role:
+            case Role.REQ:
+                return build.signal(self.stages[declaration][1], width)
+            case Role.DATA:
+                return build.wire(name, self._signal(declaration))
+            case Role.MEMORY:
+                return build.read(name, width, build.EMPTY)
+            case _:
+                return self._signal(declaration)
+
+    def _statements(self, declaration: Declaration) -> list[Statement]:
+        statements = [
+            replace(
+                each,
+                condition=self.new[each.condition],
+                value=self.new[each.value],
+                mask=self.new[each.mask],
+                address=each.address and self.new[each.address],
+            )
+            for each in declaration.statements
+        ]
+        if (memory := declaration.transparent_to) and statements:
+            [load] = statements
+            [address] = load.value.args
+            for write in self._writes(memory):
+                width = max(address.width, write.address.width)
+                same = build.eq(build.zext(address, width), build.zext(write.address, width))
+                hit = all_of(write.enable, same, below(address, memory.depth))
+                load = replace(load, value=merge(load.value, write.data, write.mask, hit))
+            return [load]
+        return statements
+
+    def _jumps(self) -> list[Statement]:
+        return [
+            Statement(
+                condition=self.new[jump.condition],
+                value=build.const(self.codes[jump.target], self.state.width),
+                mask=build.const(-1, self.state.width),
+                place=jump.place,
+            )
+            for jump in self.draft.jumps
+        ]
+
+    def _writes(self, memory: Declaration) -> tuple[Write, ...]:
+        return tuple(
+            Write(
+                clock=CLOCK,
+                enable=each.condition,
+                address=each.address or build.EMPTY,
+                data=each.value,
+                mask=each.mask,
+                place=each.place,
+            )
+            for each in self._statements(memory)
+        )
+
+    def _register(self, each: Declaration) -> Register:
+        following, assignments = _assigned(self._signal(each), self._statements(each))
+        return Register(
+            name=self.name[each],
+            width=each.shape.width,
+            signed=each.shape.signed,
+            clock=CLOCK,
+            next=following,
+            init=each.init[0],
+            surface=Surface.VISIBLE if each.role is Role.OUTPUT else Surface.DATA,
+            resettable=each.role is not Role.READ_PORT,
+            assignments=assignments,
+            place=each.place,
+        )
+
+    def _registers(self) -> Iterator[Register]:
+        for port, stages in self.stages.items():
+            for name, before in zip(stages, (self.name[port], stages[0]), strict=True):
+                yield Register(
+                    name=name,
+                    width=port.shape.width,
+                    signed=port.shape.signed,
+                    clock=CLOCK,
+                    next=build.signal(before, port.shape.width),
+                    init=port.init[0],
+                    surface=Surface.EXT_REQ,
+                    resettable=False,
+                    place=port.place,
+                )
+        if self.codes:
+            following, assignments = _assigned(self.state, self._jumps())
+            yield Register(
+                name=self.state.name,
+                width=self.state.width,
+                clock=CLOCK,
+                next=following,
+                assignments=assignments,
+                place=next(iter(self.draft.states.values())),
+            )
+        yield from map(self._register, self.of(Role.OUTPUT, Role.REGISTER, Role.READ_PORT))
+
+    def _state_machine(self) -> StateMachine:
+        shown = {self.origins[each.handle]: each.name for each in self.draft.declarations}
+        shown |= {self.new[wire.value]: wire.name for wire in self.draft.wires}
+        shown = {node: name for node, name in shown.items() if not build.is_const(node)}
+        transitions = []
+        for jump in self.draft.jumps:
+            condition = self.new[jump.local_condition]
+            transitions.append(
+                Transition(
+                    source=None if jump.source is None else self.codes[jump.source],
+                    target=self.codes[jump.target],
+                    label="" if condition is build.TRUE else brief(condition, shown),
+                    place=jump.place,
+                )
+            )
+        return StateMachine(
+            register=self.state.name, states=tuple(self.codes), transitions=tuple(transitions)
+        )
+
+    def _data_port(self, port: Declaration) -> DataPort:
+        assert port.grant is not None
+        observer = Observer(self.origins[port.handle])
+        targets = {self.name[each]: self._statements(each) for each in self.draft.declarations}
+        reads = []
+        for target, statements in {**targets, self.state.name: self._jumps()}.items():
+            for each in statements:
+                operands = [each.value, each.mask, each.address or build.EMPTY]
+                condition = observer.when_read(each.condition, operands)
+                if condition is not build.FALSE:
+                    reads.append(DataRead(target=target, condition=condition, place=each.place))
+        return DataPort(
+            name=port.name,
+            clock=CLOCK,
+            source=self._signal(port),
+            grant=self.new[port.grant],
+            reads=tuple(reads),
+            place=port.place,
+        )
+
+    def result(self) -> Lowered:
+        circuit = Circuit(
+            name=self.draft.name,
+            clocks=(Clock(name=CLOCK),),
+            inputs=tuple(
+                Input(
+                    name=self.name[each],
+                    width=each.shape.width,
+                    signed=each.shape.signed,
+                    clock=CLOCK,
+                    kind=InputKind(each.role.value),
+                    place=each.place,
+                )
+                for each in self.of(Role.INPUT, Role.REQ, Role.DATA, Role.RANDOM)
+            ),
+            outputs=tuple(
+                Output(
+                    name=each.name,
+                    value=self._signal(each),
+                    signed=each.shape.signed,
+                    place=each.place,
+                )
+                for each in self.of(Role.OUTPUT)
+            ),
+            registers=tuple(self._registers()),
+            memories=tuple(
+                Memory(
+                    name=self.name[each],
+                    width=each.shape.width,
+                    signed=each.shape.signed,
+                    depth=each.depth,
+                    init=each.init,
+                    writes=self._writes(each),
+                    surface=each.surface,
+                    place=each.place,
+                )
+                for each in self.of(Role.MEMORY)
+            ),
+            wires=tuple(
+                replace(wire, name=self.names.claim(wire.name), value=self.new[wire.value])
+                for wire in self.draft.wires
+            ),
+            synchronizers=tuple(
+                Synchronizer(
+                    name=port.name, first=first, second=second, gray=port.gray, place=port.place
+                )
+                for port, (first, second) in self.stages.items()
+            ),
+            data_ports=tuple(map(self._data_port, self.of(Role.DATA))),
+            monitors=tuple(
+                replace(
+                    each,
+                    clock=CLOCK,
+                    enable=self.new[each.enable],
+                    condition=self.new[each.condition],
+                )
+                for each in self.draft.monitors
+            ),
+            state_machines=(self._state_machine(),) if self.codes else (),
+        )
+        return Lowered(circuit, {handle: (node,) for handle, node in self.origins.items()})
+
+
+def _assigned(value: Node, statements: Sequence[Statement]) -> tuple[Node, tuple[Assignment, ...]]:
+    """A register's next value. Unassigned bits hold, and the last assignment wins."""
+    for each in statements:
+        value = merge(value, each.value, each.mask, each.condition)
+    return value, tuple(
+        Assignment(condition=each.condition, value=each.value, place=each.place)
+        for each in statements
+    )
+
+
+def follow_handles(roots: Sequence[Node], origins: Mapping[str, Node]) -> dict[Node, Node]:
+    """Replace the handles in `origins` by what they became."""
+
+    def rule(node: Node, args: Sequence[Node]) -> Node | None:
+        if node.op is Op.READ and node.name in origins:
+            return build.read(origins[node.name].name, node.width, args[0])
+        return origins.get(node.name) if node.op is Op.SIGNAL else None
+
+    return rewrite(roots, rule)

@@ -1,0 +1,341 @@
+"""A system: instances of designs, on clocks, with their ports connected."""
+
+import glob
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.ir import build
+from twoflop.hdl.ir.circuit import Circuit, Clock, Input, InputKind, Output, Waiver, Wire
+from twoflop.hdl.ir.derived import resize
+from twoflop.hdl.ir.names import Names
+from twoflop.hdl.ir.node import LoopError, Node, Op, walk
+from twoflop.hdl.ir.rewrite import resolve
+from twoflop.hdl.lang.body import Body, Number
+from twoflop.hdl.lang.design import Design, Lowered, lower
+from twoflop.hdl.lang.draft import declaration_of
+from twoflop.hdl.lang.instance import Port, Ports, Terminal
+from twoflop.hdl.lang.lowering import CLOCK, follow_handles, narrowed
+from twoflop.hdl.lang.machine import checked_mhz
+from twoflop.hdl.lang.shape import Shape, stored
+from twoflop.hdl.lang.source import checked_name, here, misuse, suggest
+from twoflop.hdl.lang.value import Value
+from twoflop.hdl.passes.hierarchy import instantiate, under, union
+
+
+@dataclass(frozen=True)
+class _Driver:
+    value: Node
+    place: Place | None
+
+
+def _is_input(end: object) -> bool:
+    return isinstance(end, Port) and isinstance(end._terminal.port, Input)
+
+
+class System(Design):
+    """Machines and other designs, wired together. Ports that are left over are its own."""
+
+    def __init__(self, name: str) -> None:
+        self.name = checked_name(name)
+        self._clocks: dict[str, Clock] = {}
+        self._instances = Names()
+        self._parts: list[Circuit] = []
+        self._origins: dict[str, tuple[Node, ...]] = {}
+        self._terminals: list[Terminal] = []
+        self._drivers: dict[Terminal, _Driver] = {}
+        self._used: set[Terminal] = set()
+        self._exposed: dict[str, tuple[list[Terminal], Place | None]] = {}
+        self._waivers: list[Waiver] = []
+        self._sealed: list[Place | None] = []
+
+    def _require_unsealed(self) -> None:
+        if self._sealed:
+            raise misuse(
+                f"'{self.name}' is changed after it became part of another design",
+                *self._sealed,
+                advice="Describe it fully first.",
+            )
+
+    def clock(self, name: str, *, mhz: float | None = None) -> Clock:
+        """A clock that is unrelated to all others."""
+        self._require_unsealed()
+        if checked_name(name) in self._clocks:
+            raise misuse(f"'{self.name}' has two clocks named '{name}'", self._clocks[name].place)
+        self._clocks[name] = Clock(name=name, mhz=checked_mhz(mhz), place=here())
+        return self._clocks[name]
+
+    def _clock_name(self, clock: object) -> str:
+        name = clock.name if isinstance(clock, Clock) else str(clock)
+        if name not in self._clocks or (
+            isinstance(clock, Clock) and self._clocks[name] is not clock
+        ):
+            raise misuse(
+                f"'{name}' is not a clock of '{self.name}'", advice=suggest(name, self._clocks)
+            )
+        return name
+
+    def _map_clocks(self, circuit: Circuit, given: object) -> dict[str, str]:
+        own = {clock.name: clock for clock in circuit.clocks}
+        if isinstance(given, Mapping):
+            for name in given.keys() - own.keys():
+                raise misuse(
+                    f"'{circuit.name}' has no clock '{name}'", advice=suggest(str(name), own)
+                )
+            mapping = {name: self._clock_name(clock) for name, clock in given.items()}
+        elif given is not None:
+            mapping = dict.fromkeys(own, self._clock_name(given))
+        elif len(own) == 1 and len(self._clocks) > 1:
+            raise misuse(f"which clock does '{circuit.name}' run on?", advice="Pass clock=.")
+        elif len(own) == 1:
+            if not self._clocks:
+                self.clock(CLOCK, mhz=circuit.clocks[0].mhz)
+            mapping = dict.fromkeys(own, next(iter(self._clocks)))
+        else:
+            mapping = {}
+        for name, clock in own.items():
+            if name not in mapping and name not in self._clocks:
+                self.clock(name, mhz=clock.mhz)
+        return {name: name for name in own} | mapping
+
+    def add(
+        self,
+        design: object,
+        name: str | None = None,
+        *,
+        clock: Clock | str | Mapping[str, Clock | str] | None = None,
+    ) -> Ports:
+        """Add an instance. For a design with several clocks, `clock` maps their names to ours."""
+        self._require_unsealed()
+        lowered = adopt(design)
+        child = lowered.circuit
+        if name is not None and checked_name(name) in self._instances:
+            raise misuse(f"'{self.name}' has two instances named '{name}'")
+        clocks = self._map_clocks(child, clock)
+        instance = self._instances.claim(name or child.name)
+        part = instantiate(child, instance, clocks)
+        self._parts.append(part)
+        moved = under(instance, (node for nodes in lowered.origins.values() for node in nodes))
+        for handle, nodes in lowered.origins.items():
+            self._origins[handle] = (*self._origins.get(handle, ()), *map(moved.__getitem__, nodes))
+        ports: list[Input | Output] = [*part.inputs, *part.outputs]
+        terminals = [
+            Terminal(self, instance, port.name[len(instance) + 1 :], port, here()) for port in ports
+        ]
+        self._terminals += terminals
+        return Ports(instance, {terminal.name: terminal for terminal in terminals})
+
+    def _terminal(self, port: object) -> Terminal:
+        self._require_unsealed()
+        if not isinstance(port, Port) or port._terminal.system is not self:
+            raise misuse(
+                f"{port!r} is not a port of an instance in '{self.name}'",
+                advice="Take ports from what `add` returns: `instance.port`.",
+            )
+        return port._terminal
+
+    def _drive(self, sink: Terminal, value: Node) -> None:
+        if not isinstance(sink.port, Input):
+            raise misuse(f"'{sink.port.name}' is an output, and cannot be driven", sink.port.place)
+        if sink in self._drivers:
+            raise misuse(f"'{sink.port.name}' is driven twice", self._drivers[sink].place)
+        self._drivers[sink] = _Driver(value, here())
+
+    def connect(self, first: Value | Ports, second: Value | Ports) -> None:
+        """Connect an output to an input; or two instances or groups, by name and both ways."""
+        if isinstance(first, Ports) and isinstance(second, Ports):
+            names = [name for name in first._terminals if name in second._terminals]
+            ends = [(Port(first._terminals[name]), Port(second._terminals[name])) for name in names]
+            pairs = [(a, b) for a, b in ends if _is_input(a) != _is_input(b)]
+            if not pairs:
+                raise misuse(
+                    f"no output of '{first._label}' or '{second._label}' has the name of an input"
+                    " of the other",
+                    advice="Connect them port by port.",
+                )
+            for a, b in pairs:
+                self.connect(a, b)
+            return
+        source, target = (second, first) if _is_input(first) else (first, second)
+        sink = self._terminal(target)
+        if not isinstance(source, Value) or _is_input(source):
+            raise misuse(
+                f"{source!r} cannot drive '{sink.port.name}'",
+                advice="Connect an output. `tie` gives a constant, and `expose` shares an input.",
+            )
+        if isinstance(source, Port):
+            origin = self._terminal(source).port
+            if origin.width != sink.port.width:
+                raise misuse(
+                    f"'{origin.name}' has {origin.width} bits, but"
+                    f" '{sink.port.name}' has {sink.port.width}",
+                    origin.place,
+                    sink.port.place,
+                )
+            self._used.add(source._terminal)
+        value = resize(source.node, sink.port.width, source.signed)
+        value = narrowed([([value], here())])[value]
+        for node in walk([value]):
+            known = node.op not in (Op.SIGNAL, Op.READ)
+            if not known and not any(node.name in part.named for part in self._parts):
+                foreign = declaration_of(node.name)
+                raise misuse(
+                    f"{foreign.description} cannot drive '{sink.port.name}'",
+                    foreign.place,
+                    advice="Take ports from what `add` returns: `instance.port`.",
+                )
+        self._drive(sink, value)
+
+    def tie(self, port: Value | Ports, value: Number) -> None:
+        """Hold an input at a constant."""
+        sink = self._terminal(port)
+        bits = stored(value, Shape(sink.port.width, sink.port.signed), f"'{sink.port.name}'")
+        self._drive(sink, build.const(bits, sink.port.width))
+
+    def expose(self, *ports: Value | Ports, name: str | None = None) -> None:
+        """Make a port of the system from an output, or from inputs that are to share it.
+
+        A group exposes each of its ports, as `name_port`.
+        """
+        if len(ports) == 1 and isinstance(ports[0], Ports):
+            for member, terminal in ports[0]._terminals.items():
+                self.expose(Port(terminal), name=name and f"{name}_{member}")
+            return
+        terminals = [self._terminal(port) for port in ports or [None]]
+        first = terminals[0].port
+        name = checked_name(name or terminals[0].name)
+        if name in self._exposed:
+            raise misuse(f"'{self.name}' has two ports named '{name}'", self._exposed[name][1])
+        if isinstance(first, Input) or len(terminals) > 1:
+            for terminal in terminals:
+                _require_shareable(first, terminal.port)
+                self._drive(terminal, build.signal(name, first.width))
+        self._used.update(terminals)
+        self._exposed[name] = terminals, here()
+
+    def waive(self, pattern: Value | Ports | str, reason: str) -> None:
+        """Allow the crossings into an input, or from or to the names that match a glob."""
+        self._require_unsealed()
+        if not isinstance(reason, str) or not reason.strip():
+            raise misuse("a waiver needs a reason")
+        if not isinstance(pattern, str):
+            pattern = glob.escape(self._terminal(pattern).port.name)
+        self._waivers.append(Waiver(pattern=checked_name(pattern), reason=reason, place=here()))
+
+    def _own_ports(self, names: Names) -> dict[str, Terminal]:
+        ports = {name: terminals[0] for name, (terminals, _) in self._exposed.items()}
+        left = [
+            each for each in self._terminals if each not in self._drivers and each not in self._used
+        ]
+        count = Counter(each.name for each in left)
+        for each in left:
+            alone = count[each.name] == 1 and each.name not in names
+            ports[names.claim(each.name if alone else f"{each.instance}_{each.name}")] = each
+        return ports
+
+    def _lower(self) -> Lowered:
+        if not self._parts:
+            raise misuse(f"'{self.name}' is empty", advice="Add a machine with `add`.")
+        names = Names(self._exposed)
+        ports = self._own_ports(names)
+        drivers = dict(self._drivers)
+        for name, terminal in ports.items():
+            if isinstance(terminal.port, Input):
+                drivers.setdefault(terminal, _Driver(build.signal(name, terminal.port.width), None))
+        clocks = [
+            replace(clock, reset=names.claim("rst" if len(self._clocks) == 1 else f"{name}_rst"))
+            for name, clock in self._clocks.items()
+        ]
+        own = [replace(terminal.port, name=name) for name, terminal in ports.items()]
+        resets = [
+            Input(name=str(clock.reset), width=1, clock=clock.name, kind=InputKind.RESET)
+            for clock in clocks
+        ]
+        top = Circuit(
+            name=self.name,
+            clocks=tuple(clocks),
+            inputs=(*(port for port in own if isinstance(port, Input)), *resets),
+            outputs=tuple(port for port in own if isinstance(port, Output)),
+            wires=tuple(
+                Wire(
+                    name=each.port.name,
+                    value=Port(each).node,
+                    signed=each.port.signed,
+                    place=drivers[each].place or each.port.place,
+                )
+                for each in drivers
+            ),
+            waivers=tuple(self._waivers),
+        )
+        circuit = union(top, *map(_inside, self._parts))
+        return _wired(circuit, drivers, self._origins)
+
+
+def adopt(design: object) -> Lowered:
+    """Lower a design that becomes part of another. Changing it later is then an error."""
+    if callable(design) and not isinstance(design, Design):
+        design = design()
+    lowered = lower(design)
+    if isinstance(design, Body):
+        design._blocks.seal()
+    if isinstance(design, System):
+        design._sealed = design._sealed or [here()]
+    circuit = lowered.circuit
+    tested = any(port.driver or port.kind is InputKind.RANDOM for port in circuit.inputs)
+    if tested or any(register.bench for register in circuit.registers):
+        raise misuse("a testbench cannot be part of another design")
+    return lowered
+
+
+def _require_shareable(first: Input | Output, other: Input | Output) -> None:
+    if first.width != other.width:
+        raise misuse(f"'{first.name}' and '{other.name}' differ in width", first.place, other.place)
+    if not (isinstance(first, Input) and isinstance(other, Input)):
+        return
+    if first.clock != other.clock and InputKind.DATA in (first.kind, other.kind):
+        raise misuse(
+            f"'{first.name}' and '{other.name}' are on different clocks, and cannot share data",
+            first.place,
+            other.place,
+            advice="Expose them as two ports.",
+        )
+
+
+def _inside(part: Circuit) -> Circuit:
+    """An instance without its ports. Outputs that are not registers keep their names as wires."""
+    wires = [
+        Wire(name=port.name, value=port.value, signed=port.signed, place=port.place)
+        for port in part.outputs
+        if port.name not in part.named and all(port.name != wire.name for wire in part.wires)
+    ]
+    return replace(part, inputs=(), outputs=(), wires=(*part.wires, *wires))
+
+
+def _wired(
+    circuit: Circuit, drivers: Mapping[Terminal, _Driver], origins: Mapping[str, tuple[Node, ...]]
+) -> Lowered:
+    memories = {handle: nodes[0] for handle, nodes in origins.items() if len(nodes) == 1}
+    circuit = circuit.mapped(follow_handles(list(circuit.nodes()), memories))
+    # The marks let a crossing name the ports on its path. A data port has its own already.
+    data = {port.name for port in circuit.data_ports}
+    definitions = {
+        Port(sink).node: each.value
+        if sink.port.name in data
+        else build.wire(sink.port.name, each.value)
+        for sink, each in drivers.items()
+        if sink.port.width
+    }
+    try:
+        new = resolve(
+            [*circuit.nodes(), *(n for nodes in origins.values() for n in nodes)], definitions
+        )
+    except LoopError as loop:
+        sinks = [sink for sink in drivers if Port(sink).node in loop.nodes]
+        raise InputError(
+            "a combinational loop runs through "
+            + ", ".join(f"'{each.port.name}'" for each in sinks),
+            *(drivers[sink].place for sink in sinks),
+        ) from None
+    moved = {handle: tuple(map(new.__getitem__, nodes)) for handle, nodes in origins.items()}
+    return Lowered(circuit.mapped(new), moved)

@@ -1,0 +1,309 @@
+"""Values and their operators. Widths and signs follow Amaranth 0.5."""
+
+import builtins
+import enum
+from collections.abc import Callable, Iterable, Iterator
+from typing import NoReturn, SupportsIndex, TypeAlias
+
+from twoflop.hdl.ir import build
+from twoflop.hdl.ir.derived import any_of, divide_flooring, magnitude, negate, nonzero, resize
+from twoflop.hdl.ir.node import Node
+from twoflop.hdl.lang.shape import Shape, shape_of, to_integer, to_shape, unify
+from twoflop.hdl.lang.source import misuse
+from twoflop.hdl.limits import MAX_WIDTH
+
+ValueLike: TypeAlias = "Value | int | enum.Enum"
+# Takes the new bits, a mask of those that count, and a further condition.
+Store = Callable[[Node, Node, Node], None]
+_Binary = Callable[["Value", "Value"], "Value"]
+
+
+def to_value(like: object) -> "Value":
+    if isinstance(like, Value):
+        return like
+    if not isinstance(like, SupportsIndex | enum.Enum):
+        raise misuse(f"{like!r} is not a value", advice="Give a signal, an expression or an int.")
+    number = to_integer(like)
+    shape = to_shape(type(like) if isinstance(like, enum.Enum) else shape_of(number))
+    return Value(build.const(number, shape.width), shape.signed)
+
+
+def to_condition(like: object) -> Node:
+    return nonzero(to_value(like).node)
+
+
+def _fitted(shape: Shape, *values: "Value") -> list[Node]:
+    return [resize(value.node, shape.width, value.signed) for value in values]
+
+
+def _add(a: "Value", b: "Value") -> "Value":
+    shape = unify(a.shape(), b.shape())
+    return Value(build.add(*_fitted(Shape(shape.width + 1), a, b)), shape.signed)
+
+
+def _subtract(a: "Value", b: "Value") -> "Value":
+    return Value(build.sub(*_fitted(Shape(unify(a.shape(), b.shape()).width + 1), a, b)), True)
+
+
+def _multiply(a: "Value", b: "Value") -> "Value":
+    return Value(build.mul(*_fitted(Shape(a.width + b.width), a, b)), a.signed or b.signed)
+
+
+def _divide(a: "Value", b: "Value") -> tuple["Value", "Value"]:
+    shape = unify(a.shape(), b.shape())
+    if shape.signed:
+        # One more bit, for the quotient of the most negative number and -1.
+        quotient, remainder = divide_flooring(*_fitted(Shape(shape.width + 1), a, b))
+    else:
+        quotient, remainder = build.udiv(*_fitted(shape, a, b)), build.urem(*_fitted(shape, a, b))
+    return (
+        Value(resize(quotient, a.width + b.signed), shape.signed),
+        Value(resize(remainder, b.width), b.signed),
+    )
+
+
+def _bitwise(operation: Callable[[Node, Node], Node]) -> _Binary:
+    def apply(a: "Value", b: "Value") -> "Value":
+        shape = unify(a.shape(), b.shape())
+        return Value(operation(*_fitted(shape, a, b)), shape.signed)
+
+    return apply
+
+
+def _equal(a: "Value", b: "Value") -> "Value":
+    return Value(build.eq(*_fitted(unify(a.shape(), b.shape()), a, b)))
+
+
+def _less(a: "Value", b: "Value") -> "Value":
+    shape = unify(a.shape(), b.shape())
+    return Value((build.slt if shape.signed else build.ult)(*_fitted(shape, a, b)))
+
+
+def _amount(like: object) -> Node:
+    amount = to_value(like)
+    if amount.signed:
+        raise misuse(
+            "a shift amount or an offset must be unsigned",
+            advice="Use .as_unsigned(), or shift_left() and shift_right() for a negative constant.",
+        )
+    return amount.node
+
+
+def _shift_left(a: "Value", b: "Value") -> "Value":
+    if b.width > MAX_WIDTH:
+        raise misuse(f"a shift amount is past the limit of {MAX_WIDTH} bits")
+    [wide] = _fitted(Shape(a.width + (1 << b.width) - 1), a)
+    return Value(build.shl(wide, _amount(b)), a.signed)
+
+
+def _shift_right(a: "Value", b: "Value") -> "Value":
+    return Value((build.ashr if a.signed else build.lshr)(a.node, _amount(b)), a.signed)
+
+
+_Operator = Callable[["Value", ValueLike], "Value"]
+
+
+def _both_ways(operation: _Binary) -> tuple[_Operator, _Operator]:
+    return (lambda a, b: operation(a, to_value(b))), (lambda a, b: operation(to_value(b), a))
+
+
+class Value:
+    """A number that a machine computes on each tick."""
+
+    __slots__ = ("_store", "node", "signed")
+    __array_ufunc__ = None  # so that numpy's integers leave `number + value` to this class
+
+    def __init__(self, node: Node, signed: builtins.bool = False, store: Store | None = None):
+        self.node = node
+        self.signed = signed
+        self._store = store
+
+    @property
+    def width(self) -> int:
+        return self.node.width
+
+    def shape(self) -> Shape:
+        return Shape(self.width, self.signed)
+
+    def __len__(self) -> int:
+        return self.width
+
+    def __repr__(self) -> str:
+        return f"<value {self.shape()}>"
+
+    def __bool__(self) -> NoReturn:
+        raise misuse(
+            "a value has no truth in Python, as it changes from tick to tick",
+            advice="Write `with machine.when(...)` or Mux() for `if`, and & | ~ for and, or, not.",
+        )
+
+    def eq(self, value: ValueLike) -> NoReturn:
+        raise misuse("`.eq` is Amaranth's assignment", advice="Write `register.next = value`.")
+
+    @property
+    def next(self) -> ValueLike:
+        """Assign to it to say what the register holds after this tick."""
+        raise misuse("`.next` can only be assigned", advice="Read the register itself.")
+
+    @next.setter
+    def next(self, like: ValueLike) -> None:
+        [bits] = _fitted(self.shape(), to_value(like))
+        store(self, bits, build.const(-1, self.width), build.TRUE)
+
+    __add__, __radd__ = _both_ways(_add)
+    __sub__, __rsub__ = _both_ways(_subtract)
+    __mul__, __rmul__ = _both_ways(_multiply)
+    __floordiv__, __rfloordiv__ = _both_ways(lambda a, b: _divide(a, b)[0])
+    __mod__, __rmod__ = _both_ways(lambda a, b: _divide(a, b)[1])
+    __and__, __rand__ = _both_ways(_bitwise(build.and_))
+    __or__, __ror__ = _both_ways(_bitwise(build.or_))
+    __xor__, __rxor__ = _both_ways(_bitwise(build.xor))
+    __lshift__, __rlshift__ = _both_ways(_shift_left)
+    __rshift__, __rrshift__ = _both_ways(_shift_right)
+    __lt__, __gt__ = _both_ways(_less)
+    __ge__, __le__ = _both_ways(lambda a, b: ~_less(a, b))
+
+    def __eq__(self, other: object) -> "Value":  # type: ignore[override]
+        return _equal(self, to_value(other))
+
+    def __ne__(self, other: object) -> "Value":  # type: ignore[override]
+        return ~(self == other)
+
+    def __pos__(self) -> "Value":
+        return self
+
+    def __neg__(self) -> "Value":
+        return Value(negate(resize(self.node, self.width + 1, self.signed)), True)
+
+    def __invert__(self) -> "Value":
+        return Value(build.not_(self.node), self.signed)
+
+    def __abs__(self) -> "Value":
+        return Value(magnitude(self.node)) if self.signed else self
+
+    def as_unsigned(self) -> "Value":
+        return Value(self.node, False, self._store)
+
+    def as_signed(self) -> "Value":
+        if self.width == 0:
+            raise misuse("a signed value needs at least one bit")
+        return Value(self.node, True, self._store)
+
+    def any(self) -> "Value":
+        return Value(nonzero(self.node))
+
+    def all(self) -> "Value":
+        return ~(~self).any()
+
+    def xor(self) -> "Value":
+        return Value(build.parity(self.node))
+
+    def bool(self) -> "Value":
+        return self.any()
+
+    def shift_left(self, amount: int) -> "Value":
+        if to_integer(amount) < 0:
+            return self.shift_right(-amount)
+        return Value(build.concat(build.const(0, amount), self.node), self.signed)
+
+    def shift_right(self, amount: int) -> "Value":
+        if to_integer(amount) < 0:
+            return self.shift_left(-amount)
+        return self[min(amount, self.width - 1) :].as_signed() if self.signed else self[amount:]
+
+    def rotate_left(self, amount: int) -> "Value":
+        return self.rotate_right(-to_integer(amount))
+
+    def rotate_right(self, amount: int) -> "Value":
+        amount = to_integer(amount) % (self.width or 1)
+        return Cat(self[amount:], self[:amount])
+
+    def replicate(self, count: int) -> "Value":
+        if to_integer(count) < 0:
+            raise misuse(f"cannot replicate a value {count} times")
+        width = to_shape(count * self.width).width
+        if self.width <= 1:
+            return Value(build.sext(self.node, width) if width else build.EMPTY)
+        return Value(build.concat(*[self.node] * count))
+
+    def __iter__(self) -> Iterator["Value"]:
+        return (self[index] for index in range(to_shape(self.width).width))
+
+    def __getitem__(self, key: int | slice) -> "Value":
+        parts = (key.start, key.stop, key.step) if isinstance(key, slice) else (key,)
+        if not builtins.all(part is None or isinstance(part, SupportsIndex) for part in parts):
+            raise misuse("an index must be an integer", advice="Use bit_select() or word_select().")
+        if not isinstance(key, slice):
+            if not -self.width <= key < self.width:
+                raise misuse(f"a value of {self.width} bits has no bit {key}")
+            key = slice(key, key + 1 or None)
+        start, stop, step = key.indices(self.width)
+        if step != 1:
+            return Cat(self[index] for index in range(start, stop, step))
+        if start > stop:
+            raise misuse(f"the slice [{start}:{stop}] is backwards", advice="Write [low:high + 1].")
+        return self._part(build.slice_(self.node, start, stop - start), to_value(start).node)
+
+    def _part(self, node: Node, offset: Node) -> "Value":
+        def store_part(bits: Node, mask: Node, enable: Node) -> None:
+            bits, mask = (build.shl(resize(each, self.width), offset) for each in (bits, mask))
+            store(self, bits, mask, enable)
+
+        return Value(node, False, store_part if self._store else None)
+
+    def bit_select(self, offset: ValueLike, width: int) -> "Value":
+        """`width` bits from bit `offset` upwards. Bits past the top repeat the sign."""
+        width = to_shape(width).width
+        if not isinstance(offset, Value) and to_integer(offset) >= 0:
+            return self[to_integer(offset) : to_integer(offset) + width]
+        wide = Value(resize(self.node, max(self.width, width), self.signed), self.signed)
+        return self._part(resize((wide >> offset).node, width), _amount(offset))
+
+    def word_select(self, offset: ValueLike, width: int) -> "Value":
+        """Word number `offset`, of words of `width` bits."""
+        index = offset if isinstance(offset, Value) else to_integer(offset)
+        return self.bit_select(index * to_shape(width).width, width)
+
+    def matches(self, *patterns: int | enum.Enum | str) -> "Value":
+        """Whether it equals one of some numbers, or patterns such as "1-0 --01"."""
+        return Value(any_of(*(self._matches(pattern).node for pattern in patterns)))
+
+    def _matches(self, pattern: int | enum.Enum | str) -> "Value":
+        if not isinstance(pattern, str):
+            return self == pattern
+        digits = "".join(pattern.split())
+        if len(digits) != self.width or digits.strip("01-"):
+            raise misuse(f"the pattern '{pattern}' must have {self.width} of 0, 1 and -")
+        mask = int("0" + digits.replace("0", "1").replace("-", "0"), 2)
+        return self.as_unsigned() & mask == int("0" + digits.replace("-", "0"), 2)
+
+
+def store(target: Value, bits: Node, mask: Node, enable: Node) -> None:
+    if target._store is None:
+        raise misuse(
+            "this value cannot be assigned",
+            advice="Assign to a machine's own reg, output or memory word, or to a part of one.",
+        )
+    target._store(bits, mask, enable)
+
+
+def _flattened(items: Iterable[object]) -> Iterator[Value]:
+    for item in items:
+        if isinstance(item, Iterable) and not isinstance(item, Value | str | enum.Enum):
+            yield from _flattened(item)
+        else:
+            yield to_value(item)
+
+
+def Cat(*parts: "ValueLike | Iterable[ValueLike]") -> Value:
+    """The parts side by side, the first in the lowest bits."""
+    values = list(_flattened(parts))
+
+    def store_parts(bits: Node, mask: Node, enable: Node) -> None:
+        start = 0
+        for value in values:
+            own_bits, own_mask = (build.slice_(each, start, value.width) for each in (bits, mask))
+            store(value, own_bits, own_mask, enable)
+            start += value.width
+
+    return Value(build.concat(*(value.node for value in values)), False, store_parts)

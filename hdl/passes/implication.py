@@ -1,0 +1,96 @@
+"""Decides whether one condition implies another, with binary decision diagrams."""
+
+from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.passes.gates import ONE, ZERO, Bits, Splitter
+
+_MOST_STEPS = 200_000
+_LAST = (1 << 62, 0)
+
+
+class _TooHardError(Exception):
+    pass
+
+
+class _Diagrams:
+    def __init__(self) -> None:
+        # (variable, diagram if it is 1, diagram if it is 0)
+        self._nodes: list[tuple[tuple[int, int], int, int]] = [(_LAST, 0, 0), (_LAST, 1, 1)]
+        self._unique: dict[tuple[tuple[int, int], int, int], int] = {}
+        self._known: dict[tuple[int, int, int], int] = {}
+
+    def node(self, variable: tuple[int, int], one: int, zero: int) -> int:
+        if one == zero:
+            return one
+        number = self._unique.setdefault((variable, one, zero), len(self._nodes))
+        if number == len(self._nodes):
+            self._nodes.append((variable, one, zero))
+        return number
+
+    def _lookup(self, select: int, one: int, zero: int) -> int | None:
+        if select in (ZERO, ONE) or one == zero:
+            return zero if select == ZERO else one
+        return select if (one, zero) == (ONE, ZERO) else self._known.get((select, one, zero))
+
+    def mux(self, select: int, one: int, zero: int) -> int:
+        pending = [(select, one, zero)]
+        while (result := self._lookup(select, one, zero)) is None:
+            if len(self._known) > _MOST_STEPS:
+                raise _TooHardError
+            top = pending[-1]
+            nodes = [self._nodes[each] for each in top]
+            first = min(node[0] for node in nodes)
+            halves = []
+            for side in (1, 2):
+                a, b, c = (
+                    (node[1] if side == 1 else node[2]) if node[0] == first else each
+                    for node, each in zip(nodes, top, strict=True)
+                )
+                half = self._lookup(a, b, c)
+                if half is None:
+                    pending.append((a, b, c))
+                    break
+                halves.append(half)
+            else:
+                self._known[pending.pop()] = self.node(first, *halves)
+        return result
+
+    def not_(self, a: int) -> int:
+        return self.mux(a, ZERO, ONE)
+
+    def and_(self, a: int, b: int) -> int:
+        return self.mux(a, b, ZERO)
+
+    def xor(self, a: int, b: int) -> int:
+        return self.mux(a, self.not_(b), b)
+
+    def majority(self, a: int, b: int, c: int) -> int:
+        return self.mux(self.xor(a, b), c, a)
+
+
+def implies(condition: Node, conclusion: Node) -> bool:
+    """True only if it is proved. What shares no signal with `conclusion` counts as unknown bits."""
+    related = {node for node in walk([conclusion]) if node.op is not Op.CONST}
+    for node in walk([condition]):
+        if not related.isdisjoint(node.args):
+            related.add(node)
+
+    def is_opaque(node: Node) -> bool:
+        hard = node.op in (Op.SIGNAL, Op.READ, Op.MUL, Op.UDIV, Op.UREM)
+        return hard or (node not in related and node.op not in (Op.CONST, Op.NOT))
+
+    diagrams = _Diagrams()
+    splitter = Splitter(diagrams)
+    bits: dict[Node, Bits] = {}
+    try:
+        for node in walk(
+            [conclusion, condition], lambda node: () if is_opaque(node) else node.args
+        ):
+            if is_opaque(node):
+                # Bits of equal weight are neighbours, which keeps sums and comparisons small.
+                order = [(-index, len(bits)) for index in range(node.width)]
+                bits[node] = [diagrams.node(variable, ONE, ZERO) for variable in order]
+            else:
+                bits[node] = splitter.split(node, [bits[arg] for arg in node.args])
+        return diagrams.mux(bits[condition][0], bits[conclusion][0], ONE) == ONE
+    except _TooHardError:
+        return False
