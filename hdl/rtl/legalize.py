@@ -1,0 +1,88 @@
+"""Spells out what Amaranth or Verilog would leave undefined, so that printing is plain."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from twoflop.hdl.ir.build import and_, bit, concat, const, eq, mux, not_, rebuild, sext, slice_
+from twoflop.hdl.ir.circuit import Circuit, Memory
+from twoflop.hdl.ir.derived import any_of, below, equals, resize
+from twoflop.hdl.ir.node import Node, Op
+from twoflop.hdl.ir.rewrite import rewrite
+
+
+def rtl_depth(memory: Memory) -> int:
+    """An address of no bits is not legal Verilog."""
+    return max(memory.depth, 2)
+
+
+def _index(memory: Memory, address: Node) -> Node:
+    return resize(address, (rtl_depth(memory) - 1).bit_length())
+
+
+def legalize(circuit: Circuit) -> Circuit:
+    """The same circuit, with no read that can show `x` or alias, and no wide shift amount."""
+
+    def rule(node: Node, args: Sequence[Node]) -> Node | None:
+        if node.op is Op.READ:
+            memory = circuit.named[node.name]
+            assert isinstance(memory, Memory)
+            word = memory.read(_index(memory, args[0]))
+            return mux(below(args[0], memory.depth), word, const(0, node.width))
+        if node.op in (Op.SHL, Op.LSHR, Op.ASHR):
+            # Amaranth makes `a << b` as wide as the largest b would need.
+            value, amount = args
+            used = min(amount.width, (node.width - 1).bit_length())
+            fill = bit(value, -1) if node.op is Op.ASHR else const(0, 1)
+            small = equals(slice_(amount, used, amount.width - used), 0)
+            shifted = rebuild(node, (value, slice_(amount, 0, used)))
+            return mux(small, shifted, sext(fill, node.width))
+        return None
+
+    return circuit.mapped(rewrite(circuit.nodes(), rule))
+
+
+@dataclass(frozen=True)
+class WritePort:
+    """A write as Amaranth has it: each bit of `enable` guards `granularity` bits of `data`."""
+
+    clock: str
+    address: Node
+    data: Node
+    enable: Node
+    granularity: int
+
+
+def write_ports(memory: Memory) -> list[WritePort]:
+    """Ports of one clock that never write the same bit, since synthesis gives them no order."""
+    masks = [[bit(write.mask, index) for index in range(memory.width)] for write in memory.writes]
+    granularity = next(
+        size
+        for size in range(memory.width, 0, -1)
+        if memory.width % size == 0
+        and all(
+            each is mask[index - index % size] for mask in masks for index, each in enumerate(mask)
+        )
+    )
+    addresses = [_index(memory, write.address) for write in memory.writes]
+    wanted = [
+        [
+            and_(and_(write.enable, below(write.address, memory.depth)), each)
+            for each in mask[::granularity]
+        ]
+        for write, mask in zip(memory.writes, masks, strict=True)
+    ]
+    ports = []
+    for number, write in enumerate(memory.writes):
+        rivals = [
+            (eq(addresses[number], addresses[later]), wanted[later])
+            for later in range(number + 1, len(wanted))
+            if memory.writes[later].clock == write.clock
+        ]
+        enables = [
+            and_(enable, not_(any_of(*(and_(same, theirs[part]) for same, theirs in rivals))))
+            for part, enable in enumerate(wanted[number])
+        ]
+        ports.append(
+            WritePort(write.clock, addresses[number], write.data, concat(*enables), granularity)
+        )
+    return ports

@@ -1,0 +1,111 @@
+"""Gives everything in a circuit a name that is legal in Python and in Verilog."""
+
+import keyword
+import re
+import unicodedata
+from collections.abc import Iterable, Set
+
+from twoflop.hdl.ir.circuit import Circuit, InputKind
+from twoflop.hdl.ir.names import Names
+from twoflop.hdl.rtl.keywords import VERILOG_KEYWORDS
+
+# What the printed source may import, by module.
+IMPORTS = {
+    "amaranth.hdl": (
+        *("Cat", "ClockDomain", "ClockSignal", "Const", "Module", "Mux", "ResetSignal"),
+        *("Signal", "signed"),
+    ),
+    "amaranth.lib": ("wiring",),
+    "amaranth.lib.cdc": ("FFSynchronizer",),
+    "amaranth.lib.memory": ("Memory",),
+    "amaranth.lib.wiring": ("In", "Out"),
+}
+_NOT_ATTRIBUTES = frozenset({*keyword.kwlist, "elaborate", "metadata", "signature"})
+_NOT_VARIABLES = frozenset(
+    {"m", "self", "platform", "super", *(name for names in IMPORTS.values() for name in names)}
+)
+
+
+def _identifier(name: str, first: str = "A-Za-z") -> str:
+    """`name` in ASCII letters, digits and underscores, starting with one of `first`."""
+    if re.fullmatch(f"[{first}][A-Za-z0-9_]*", name):
+        return name
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name))
+    words = "_".join(re.findall("[A-Za-z0-9]+", plain))
+    return words if words[:1].isalpha() else f"n{words}"
+
+
+def _claim(names: Names, wanted: str, forbidden: Set[str]) -> str:
+    return names.claim(f"{wanted}_" if wanted in forbidden else wanted)
+
+
+def _claim_all(
+    names: Names, wanted: Iterable[str], forbidden: Set[str], first: str = "A-Za-z"
+) -> dict[str, str]:
+    """Names that are legal as they stand go first, so that they stay as they are."""
+    legal = {name: _identifier(name, first) for name in wanted}
+    order = sorted(legal, key=lambda name: legal[name] != name or name in forbidden)
+    return {name: _claim(names, legal[name], forbidden) for name in order}
+
+
+class Naming:
+    """Each table is indexed by a name in the circuit."""
+
+    def __init__(self, circuit: Circuit) -> None:
+        self.module = _claim(Names(), _identifier(circuit.name, "A-Za-z_"), VERILOG_KEYWORDS)
+
+        # Amaranth drops a leading `cd_` from the name of a domain.
+        domains = Names(["comb"])
+        self.domains = {
+            clock.name: _claim(
+                domains, re.sub("^cd_", "cd", _identifier(clock.name)), _NOT_ATTRIBUTES
+            )
+            if len(circuit.clocks) > 1
+            else "sync"
+            for clock in circuit.clocks
+        }
+
+        verilog = Names()
+        self.clock_ports: dict[str, str] = {}
+        self.ports: dict[str, str] = {}  # in Verilog; the built-in resets too
+        for clock in circuit.clocks:
+            prefix = f"{_identifier(clock.name)}_" if len(circuit.clocks) > 1 else ""
+            wanted = f"{prefix}clk" if clock.reset else _identifier(clock.name, "A-Za-z_")
+            self.clock_ports[clock.name] = _claim(verilog, wanted, VERILOG_KEYWORDS)
+            if clock.reset:
+                self.ports[clock.reset] = verilog.claim(f"{prefix}rst")
+        clocking = {*self.clock_ports.values(), *self.ports.values()}
+
+        ports = [port.name for port in circuit.inputs if port.kind is not InputKind.RESET]
+        ports += [port.name for port in circuit.outputs]
+        self.ports |= _claim_all(verilog, ports, VERILOG_KEYWORDS | clocking, "A-Za-z_")
+
+        self._names = Names(clocking)
+        attributes = _claim_all(self._names, (self.ports[each] for each in ports), _NOT_ATTRIBUTES)
+        self.port_attributes = {name: attributes[self.ports[name]] for name in ports}
+        for name in {*self.ports.values(), *self.domains.values()}:
+            if name not in self._names:
+                self._names.claim(name)
+        self._forbidden = VERILOG_KEYWORDS | _NOT_ATTRIBUTES | _NOT_VARIABLES
+
+        # A register that an output shows is that port's own signal.
+        self.shown_by: dict[str, str] = {}
+        registers = {register.node: register for register in circuit.registers}
+        for output in circuit.outputs:
+            shown = registers.get(output.value)
+            if shown and shown.width and shown.signed == output.signed and not shown.clear:
+                self.shown_by.setdefault(shown.name, output.name)
+        inner = [each.name for each in circuit.registers if each.name not in self.shown_by]
+        inner += [memory.name for memory in circuit.memories]
+        self.attributes = {  # of inputs, registers and memories
+            **{name: self.port_attributes[name] for name in ports if name in circuit.named},
+            **{name: self.port_attributes[port] for name, port in self.shown_by.items()},
+            **_claim_all(self._names, inner, self._forbidden),
+        }
+        self.component = self.fresh(
+            "".join(word[:1].upper() + word[1:] for word in self.module.split("_"))
+        )
+
+    def fresh(self, wanted: str) -> str:
+        """A name that nothing else has, for a signal, a constant or a submodule."""
+        return _claim(self._names, _identifier(wanted), self._forbidden)
