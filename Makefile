@@ -1,0 +1,22 @@
+# Each target sets up what it needs first.
+.PHONY: demo test lint setup
+
+# Verilator's folder comes last, because it also holds a Python and compilers of its own.
+export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.venv/verilator/bin
+
+demo: setup
+	.venv/bin/twoflop cosim handshake --rtl icarus --cycles 2000
+	.venv/bin/twoflop sim handshake --lanes 65536 --cycles 10000
+
+test: setup
+	.venv/bin/pytest -n 2
+
+lint: setup
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy --strict -p twoflop
+	.venv/bin/lint-imports
+
+setup:
+	@bash scripts/system-packages.sh
+	@bash scripts/venv.sh
