@@ -25,7 +25,7 @@ def _clashes(table: Table) -> Iterator[int]:
     """For each row, the set of rows that clash with it, as the bits of an integer."""
 
     def rows_with(character: int) -> list[int]:
-        packed = np.packbits(table.T == character, axis=1, bitorder="little")
+        packed = np.packbits(np.equal(table.T, character), axis=1, bitorder="little")
         return [int.from_bytes(column.tobytes(), "little") for column in packed]
 
     opposite = [

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
@@ -57,6 +57,14 @@ def design_name(path: Path) -> str:
 def quoted(text: str) -> str:
     """A user's word, short enough for a message."""
     return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def require_distinct(output: Path | None, inputs: Iterable[Path | None]) -> None:
+    """Refuse to write over a file that the same command reads."""
+    for path in inputs:
+        with contextlib.suppress(OSError):
+            if output and path and output.is_file() and output.samefile(path):
+                raise InputError(f"{output} is an input, and would be overwritten")
 
 
 @contextlib.contextmanager

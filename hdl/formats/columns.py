@@ -1,0 +1,111 @@
+"""The columns that stimulus and trace CSV files share, and how their cells are spelled."""
+
+import enum
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+
+from twoflop.hdl.formats.files import quoted
+from twoflop.hdl.ir.circuit import Circuit, Input, InputKind
+from twoflop.hdl.ir.names import Names
+
+_DECIMAL = re.compile(r"[-+]?[0-9]++(?:[.,][0-9]*+)?(?:e[-+]?[0-9]{1,5})?", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:[.,][0-9]{3})++")
+_PATTERN = re.compile(r"[-+]?0(?:x(?:_?[0-9a-f])++|b(?:_?[01])++)", re.IGNORECASE)
+
+
+class Role(enum.Enum):
+    CYCLE = enum.auto()
+    CLOCK = enum.auto()
+    INPUT = enum.auto()
+    RESET = enum.auto()  # a built-in reset
+    RANDOM = enum.auto()  # a testbench's random bits
+    DRIVEN = enum.auto()  # an input that a testbench drives
+    OUTPUT = enum.auto()
+    STATE = enum.auto()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Column:
+    role: Role
+    name: str  # in the circuit
+    headings: tuple[str, ...]  # a trace is written with the first
+    width: int
+    signed: bool = False
+    states: tuple[str, ...] = ()
+
+    def spell(self, number: int) -> str:
+        if 0 <= number < len(self.states):
+            return as_text(self.states[number])
+        # `str` refuses integers of more than 4,300 digits.
+        return str(number if self.width <= 64 else Decimal(number))
+
+    def parse(self, cell: str) -> int:
+        """The bit pattern that a cell stands for. Raises `ValueError` with the reason."""
+        if self.states:
+            for code, state in enumerate(self.states):
+                if cell in (state, as_text(state)):
+                    return code
+            raise ValueError(f"{quoted(cell)} is not a state of {self.name!r}")
+        text = cell.replace("−", "-")
+        size = 1 << self.width
+        if pattern := _PATTERN.fullmatch(text):
+            number: int | Decimal = int(text, 0)
+        else:
+            number = self._decimal(text)
+        low = -(size // 2) if self.signed else 0
+        # Hexadecimal and binary may spell a negative value's bits.
+        if not low <= number < (size if pattern else low + size):
+            shape = f"{self.width} bit{'s' * (self.width != 1)}, {'un' * (not self.signed)}signed"
+            raise ValueError(f"{quoted(cell)} does not fit {self.name!r} ({shape})")
+        return int(number) % size
+
+    def _decimal(self, text: str) -> Decimal:
+        """A whole number, also as spreadsheets and numpy write it: 1.0, 1,0 or 1.2e+01."""
+        number = Decimal(text.replace(",", ".") if _DECIMAL.fullmatch(text) else "NaN")
+        if _THOUSANDS.fullmatch(text):
+            problem = "may or may not mean thousands"
+        elif number != number.to_integral_value():
+            problem = "is not a whole number"
+        elif number and int(number.as_tuple().exponent) > 0:
+            problem = "may have been rounded"
+        else:
+            return number
+        raise ValueError(f"{quoted(text)} for {self.name!r} {problem}")
+
+
+def as_text(name: str) -> str:
+    """A name, marked as text if a spreadsheet would run it as a formula."""
+    return f"'{name}" if name.startswith(("=", "+", "-", "@")) else name
+
+
+def _role(port: Input) -> Role:
+    if port.driver is not None:
+        return Role.DRIVEN
+    return {InputKind.RESET: Role.RESET, InputKind.RANDOM: Role.RANDOM}.get(port.kind, Role.INPUT)
+
+
+def columns(circuit: Circuit) -> Iterator[Column]:
+    """Every column that the circuit can have, in a trace's order. Ports keep their names."""
+    ports = {port.name for port in circuit.inputs} | {port.name for port in circuit.outputs}
+    taken = Names([*ports, "cycle"])
+    yield Column(role=Role.CYCLE, name="cycle", headings=("cycle",), width=64)
+    for clock in circuit.clocks:
+        wanted = [clock.name, f"{clock.name}_clk", *(["clk"] * (len(circuit.clocks) == 1))]
+        free = [name for name in dict.fromkeys(wanted) if name not in taken] or wanted[1:2]
+        yield Column(
+            role=Role.CLOCK, name=clock.name, headings=tuple(map(taken.claim, free)), width=1
+        )
+    signals = [(_role(port), port.name, port.width, port.signed) for port in circuit.inputs]
+    signals += [(Role.OUTPUT, port.name, port.width, port.signed) for port in circuit.outputs]
+    for role, name, width, signed in signals:
+        yield Column(role=role, name=name, headings=(name,), width=width, signed=signed)
+    for machine in circuit.state_machines:
+        yield Column(
+            role=Role.STATE,
+            name=machine.register,
+            headings=(taken.claim(machine.register),),
+            width=circuit.named[machine.register].width,
+            states=machine.states,
+        )

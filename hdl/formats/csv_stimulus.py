@@ -1,0 +1,204 @@
+"""Reads a CSV stimulus, also as spreadsheets save it."""
+
+import csv
+import io
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import islice, zip_longest
+from pathlib import Path
+
+import numpy as np
+
+from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.formats.columns import Column, Role, as_text, columns
+from twoflop.hdl.formats.files import quoted, read_text
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.lanes import Lanes, dtype_for
+from twoflop.hdl.ir.trace import Stimulus
+from twoflop.hdl.lang.source import suggest
+
+_DELIMITERS = ",;\t"
+_HEADER_ROWS = 50  # the header is among this many rows that are not empty
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$|N/A$)")  # but not a spreadsheet's error, such as #REF!
+_EXPECTED = (Role.OUTPUT, Role.DRIVEN, Role.STATE)
+
+Row = tuple[Place, list[str]]
+
+
+def read_stimulus(path: Path, circuit: Circuit, held: Collection[str] = ()) -> Stimulus:
+    """Directed inputs and expected values. The inputs in `held` need no column.
+
+    Beside outputs, `expected` may name a state register or an input that a testbench drives.
+    """
+    headings = _Headings(list(columns(circuit)))
+    (header_place, header), rows = _find_header(path, read_text(path), headings)
+    chosen = headings.match(header, header_place)
+    _require_columns(circuit, chosen, held, header_place)
+    places, cells = _read_rows(rows, chosen)
+    if not places:
+        raise InputError("no rows follow the header", header_place)
+
+    inputs, edges, expected, known = {}, {}, {}, {}
+    for column, values in cells.items():
+        bits = np.array([value or 0 for value in values], dtype_for(column.width))
+        if column.role in _EXPECTED:
+            expected[column.name] = bits
+            known[column.name] = np.array([value is not None for value in values])
+        elif column.role is Role.CYCLE:
+            _require_counting(bits, places)
+        elif column.role is Role.CLOCK:
+            edges[column.name] = bits
+        else:
+            inputs[column.name] = bits
+    _require_edges(edges, places)
+    return Stimulus(
+        ticks=len(places),
+        inputs=inputs,
+        edges=edges if len(circuit.clocks) > 1 else {},
+        expected=expected,
+        known=known,
+        places=tuple(places),
+    )
+
+
+class _Headings:
+    """Finds the column that a heading means: as it is spelled, or else in any letter case."""
+
+    def __init__(self, available: Sequence[Column]) -> None:
+        self._exact: defaultdict[str, list[Column]] = defaultdict(list)
+        self._folded: defaultdict[str, list[Column]] = defaultdict(list)
+        for column in available:
+            for name in column.headings:
+                for heading in {name.strip(), as_text(name).strip()}:
+                    self._exact[heading].append(column)
+                    self._folded[heading.casefold()].append(column)
+
+    def count(self, cells: Sequence[str]) -> int:
+        return len({cell.casefold() for cell in cells} & self._folded.keys())
+
+    def match(self, header: Sequence[str], place: Place) -> list[Column | None]:
+        """A column for each heading; None under an empty one."""
+        for heading in header:
+            if heading and heading.casefold() not in self._folded:
+                advice = suggest(heading[:100], self._exact)
+                raise InputError(f"{quoted(heading)} is not a port", place, advice=advice)
+        chosen: list[Column | None] = [None] * len(header)
+        used: set[Column] = set()
+        # From the right, so that a port named `cycle` has its column before the counter does.
+        for index, heading in reversed(list(enumerate(header))):
+            if not heading:
+                continue
+            options = self._exact.get(heading) or self._folded[heading.casefold()]
+            if heading not in self._exact and len(options) > 1:
+                names = " or ".join(repr(column.name) for column in options)
+                raise InputError(f"the column {quoted(heading)} could be {names}", place)
+            if not (free := [column for column in options if column not in used]):
+                raise InputError(f"{options[-1].name!r} has two columns", place)
+            chosen[index] = free[-1]
+            used.add(free[-1])
+        return chosen
+
+
+def _rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:
+    """The rows that hold something."""
+    name = str(path)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in reader:
+            if any(cells := [cell.strip() for cell in row]):
+                yield Place(name, reader.line_num), cells
+    except csv.Error as error:
+        raise InputError(f"cannot read this row: {error}", Place(name, reader.line_num)) from None
+
+
+def _find_header(path: Path, text: str, headings: _Headings) -> tuple[Row, Iterator[Row]]:
+    """The first row that names the most columns, under any delimiter, and the rows after it."""
+    best = (-1, 0, "")
+    for delimiter in _DELIMITERS:
+        try:
+            for index, (_, cells) in enumerate(islice(_rows(path, text, delimiter), _HEADER_ROWS)):
+                if (count := headings.count(cells)) > best[0]:
+                    best = count, index, delimiter
+        except InputError:
+            if best[0] < 0 and delimiter == _DELIMITERS[-1]:
+                raise
+    rows = islice(_rows(path, text, best[2] or ","), best[1], None)
+    if (header := next(rows, None)) is None:
+        raise InputError(f"{path} is empty", advice="It needs a header of port names, then rows.")
+    return header, rows
+
+
+def _require_columns(
+    circuit: Circuit, chosen: Sequence[Column | None], held: Collection[str], place: Place
+) -> None:
+    present = {(column.role, column.name) for column in chosen if column}
+    absent = [column for column in columns(circuit) if (column.role, column.name) not in present]
+    inputs = [
+        each.name
+        for each in absent
+        if each.role is Role.INPUT and each.width and each.name not in held
+    ]
+    if inputs:
+        listed = ", ".join(map(repr, inputs[:10])) + ", ..." * (len(inputs) > 10)
+        raise InputError(
+            f"there is no column for the input{'s' * (len(inputs) > 1)} {listed}",
+            place,
+            advice="Add a column, or give a value with --hold PORT=VALUE.",
+        )
+    for column in absent:
+        if column.role is Role.CLOCK and len(circuit.clocks) > 1:
+            raise InputError(
+                f"there is no column for the clock {column.headings[0]!r}",
+                place,
+                advice="With several clocks, each needs a column: 1 where it rises, else 0.",
+            )
+
+
+def _read_rows(
+    rows: Iterator[Row], chosen: Sequence[Column | None]
+) -> tuple[list[Place], dict[Column, list[int | None]]]:
+    places = []
+    values: dict[Column, list[int | None]] = {column: [] for column in chosen if column}
+    parsers = {column: lru_cache(1 << 12)(column.parse) for column in values}
+    for place, cells in rows:
+        if _COMMENT.match(cells[0]):
+            continue
+        places.append(place)
+        for column, cell in zip_longest(chosen, cells):
+            if column is None:
+                if cell:
+                    raise InputError(f"{quoted(cell)} stands under no heading", place)
+            elif cell:
+                try:
+                    values[column].append(parsers[column](cell))
+                except ValueError as error:
+                    advice = "" if column.states else "Write values as 12, 0xc or 0b1100."
+                    raise InputError(str(error), place, advice=advice) from None
+            elif column.role in _EXPECTED:
+                values[column].append(None)
+            else:
+                raise InputError(f"this row has no value for {column.name!r}", place)
+    return places, values
+
+
+def _require_counting(cycles: Lanes, places: Sequence[Place]) -> None:
+    """Rows that were sorted or left out would otherwise run as if they were not."""
+    wanted = np.arange(len(cycles), dtype=np.uint64) + np.uint64(cycles[0] == 1)
+    for row in np.flatnonzero(cycles != wanted)[:1]:
+        raise InputError(
+            f"'cycle' is {cycles[row]} here, where {wanted[row]} is due",
+            places[row],
+            advice="A row is one tick. Give a row for each, in order, or leave the column out.",
+        )
+
+
+def _require_edges(edges: Mapping[str, Lanes], places: Sequence[Place]) -> None:
+    if edges:
+        for row in np.flatnonzero(sum(edges.values()) == 0)[:1]:
+            raise InputError(
+                "no clock rises in this row",
+                places[row],
+                advice="A row is a tick. A clock's column is 1 where it rises, not its level.",
+            )

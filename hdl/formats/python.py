@@ -1,0 +1,180 @@
+"""Runs a user's Python file, and finds the design in it."""
+
+import ast
+import contextlib
+import inspect
+import runpy
+import sys
+import sysconfig
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+from twoflop.hdl.errors import InputError, Place, TwoflopError
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.lang.body import Body
+from twoflop.hdl.lang.design import Design, to_circuit
+from twoflop.hdl.lang.source import suggest
+from twoflop.hdl.lang.system import System
+
+_PLACES = 4  # of the calls that led to an exception, a message shows this many
+
+
+def read_python(path: Path, name: str | None, parameters: Mapping[str, object]) -> Circuit:
+    """The design called `name`, or else the one that no other in the file contains."""
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    with _as_script(path):
+        with _users_code():
+            tree = ast.parse(source, str(path))
+            namespace = runpy.run_path(str(path), run_name="__design__")
+        name = name or _only_design(path, tree, namespace, parameters)
+        if name not in namespace:
+            names = [each for each, value in namespace.items() if _may_be_design(value)]
+            raise InputError(f"{path} has no {name!r}", advice=suggest(name, names))
+        return build(name, namespace[name], parameters)
+
+
+def build(name: str, design: object, parameters: Mapping[str, object]) -> Circuit:
+    """The circuit of a design, or of a function that returns one when given `parameters`."""
+    if callable(design):
+        if problem := _unfit(design, parameters):
+            raise InputError(
+                f"cannot call {name}{inspect.signature(design)}: {problem}",
+                _place_of(design),
+                advice="Give arguments as --param NAME=VALUE.",
+            )
+        function = design
+        with _users_code():
+            design = function(**parameters)
+        if not isinstance(design, Design | Circuit):
+            raise InputError(
+                f"{name}() returned {type(design).__name__}, which is not a design",
+                _place_of(function),
+                advice="Return a Machine, a System or a Testbench.",
+            )
+    elif not isinstance(design, Design | Circuit):
+        raise InputError(f"{name!r} is not a design: its type is {type(design).__name__}")
+    elif parameters:
+        raise InputError(f"{name!r} is not a function, so it takes no --param")
+    return to_circuit(design)
+
+
+@contextlib.contextmanager
+def _as_script(path: Path) -> Iterator[None]:
+    """Let the file import its siblings, and keep what it prints out of our results."""
+    folder = str(path.resolve().parent)
+    sys.path.insert(0, folder)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        with contextlib.suppress(ValueError):
+            sys.path.remove(folder)
+
+
+@contextlib.contextmanager
+def _users_code() -> Iterator[None]:
+    """Turn an exception into a message with the user's lines, the innermost first."""
+    try:
+        yield
+    except TwoflopError:
+        raise
+    except (Exception, SystemExit) as error:
+        libraries = ("<", sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
+        places = [
+            Place(frame.f_code.co_filename, line)
+            for frame, line in traceback.walk_tb(error.__traceback__)
+            if not frame.f_code.co_filename.startswith(libraries)
+            and not frame.f_globals.get("__name__", "").startswith("twoflop.")
+        ]
+        reason = str(error)
+        if isinstance(error, SyntaxError) and error.filename and error.lineno:
+            places.append(Place(error.filename, error.lineno))
+            reason = error.msg
+        summary = f"{type(error).__name__}: {reason}".removesuffix(": ")
+        raise InputError(summary, *places[::-1][:_PLACES]) from error
+
+
+def _place_of(function: object) -> Place | None:
+    code = getattr(function, "__code__", None)
+    return Place(code.co_filename, code.co_firstlineno) if code else None
+
+
+def _unfit(function: Callable[..., object], parameters: Mapping[str, object]) -> str:
+    """Why the function does not take these arguments; empty if it does."""
+    try:
+        inspect.signature(function).bind(**parameters)
+    except TypeError as error:
+        return str(error)
+    except ValueError:  # some built-in functions do not say what they take
+        pass
+    return ""
+
+
+def _is_part(design: Design) -> bool:
+    """A design is sealed when another takes it in."""
+    if isinstance(design, Body):
+        return bool(design._blocks._sealed)
+    return isinstance(design, System) and bool(design._sealed)
+
+
+def _may_be_design(value: object) -> bool:
+    own = inspect.isfunction(value) and value.__module__ == "__design__"
+    return own or isinstance(value, Design | Circuit)
+
+
+def _outermost_functions(tree: ast.Module) -> list[str]:
+    """Public functions that return something, and that only tests and `main` code call.
+
+    They are told from the text, as calling them to see could do anything.
+    """
+    functions, used = [], set()
+    for statement in tree.body:
+        nodes = list(ast.walk(statement))
+        names = {node.id for node in nodes if isinstance(node, ast.Name)}
+        if isinstance(statement, ast.FunctionDef):
+            returns = any(isinstance(node, ast.Return) and node.value for node in nodes)
+            if statement.name == "main" or statement.name.startswith("test_"):
+                continue
+            if returns and not statement.name.startswith("_"):
+                functions.append(statement.name)
+            names.discard(statement.name)
+        elif isinstance(statement, ast.If) and "__name__" in names:
+            continue
+        used |= names
+    return [name for name in functions if name not in used]
+
+
+def _only_design(
+    path: Path, tree: ast.Module, namespace: Mapping[str, object], parameters: Mapping[str, object]
+) -> str:
+    objects = {
+        id(value): name
+        for name, value in reversed(list(namespace.items()))
+        if isinstance(value, Circuit) or (isinstance(value, Design) and not _is_part(value))
+    }
+    functions = {name: namespace.get(name) for name in _outermost_functions(tree)}
+    ready = [
+        name
+        for name, value in functions.items()
+        if callable(value) and not _unfit(value, parameters)
+    ]
+    found = [*reversed(objects.values()), *ready]
+    candidates = (ready if parameters else None) or found or list(functions)
+    if path.stem in candidates:
+        return path.stem
+    if not candidates:
+        raise InputError(
+            f"{path} holds no design",
+            advice="Put a Machine, a System or a Testbench in a variable, or return one from a"
+            " function.",
+        )
+    if len(candidates) > 1:
+        raise InputError(
+            f"{path} holds several designs: {', '.join(candidates)}",
+            advice=f"Name one, as in {path}:{candidates[-1]}",
+        )
+    return candidates[0]
