@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from twoflop.cosim.simulator import Simulator, simulate
     from twoflop.hdl.errors import DesignError, InputError, ToolError, TwoflopError
     from twoflop.hdl.lang.expressions import Array, Const, Mux
     from twoflop.hdl.lang.machine import Machine
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 # Each name is imported when it is first used, so that a command loads only what it needs.
 _MODULES = {
+    "twoflop.cosim.simulator": ("Simulator", "simulate"),
     "twoflop.hdl.errors": ("DesignError", "InputError", "ToolError", "TwoflopError"),
     "twoflop.hdl.lang.expressions": ("Array", "Const", "Mux"),
     "twoflop.hdl.lang.machine": ("Machine",),
@@ -31,12 +33,14 @@ __all__ = [
     "InputError",
     "Machine",
     "Mux",
+    "Simulator",
     "System",
     "Testbench",
     "ToolError",
     "TwoflopError",
     "Value",
     "signed",
+    "simulate",
     "unsigned",
 ]
 

@@ -14,6 +14,7 @@ from twoflop.hdl.limits import MAX_WIDTH
 
 def const(value: int, width: int) -> Node:
     """The low `width` bits of `value`, which may be negative."""
+    value = int(value)  # True is 1 in the table of nodes, but would not print as it
     if value < 0 or value.bit_length() > width:
         value &= ones(width)
     return Node(Op.CONST, width, number=value)

@@ -57,6 +57,7 @@ class Signal:
     name: str
     width: int
     signed: bool = False
+    shared: bool = False  # the harness keeps it equal in each group of 32 lanes
     place: Place | None = None
 
     @property
@@ -118,7 +119,6 @@ class Register(Signal):
     assignments: tuple[Assignment, ...] = ()
     bench: bool = False  # part of a testbench, so not hardware
     imported: bool = False  # a bad crossing into it is a warning, not an error
-    shared: bool = False  # the harness keeps it equal in each group of 32 lanes
 
 
 @dataclass(frozen=True, kw_only=True)

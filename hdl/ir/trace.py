@@ -13,7 +13,7 @@ class Stimulus:
 
     ticks: int
     inputs: Mapping[str, Lanes]
-    edges: Mapping[str, Lanes] = field(default_factory=dict)  # by clock; empty with one clock
+    edges: Mapping[str, Lanes] = field(default_factory=dict)  # by clock, [tick]; may be empty
     expected: Mapping[str, Lanes] = field(default_factory=dict)  # by output, [tick]
     known: Mapping[str, Lanes] = field(default_factory=dict)  # where `expected` counts, [tick]
     places: tuple[Place, ...] = ()  # the line of each tick

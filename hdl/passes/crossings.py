@@ -146,8 +146,6 @@ class _Analysis:
         for target, logic, lines in targets:
             for route in sorted({each for node in logic for each in routes[node]}, key=str):
                 verdict = self._verdict(route, target)
-                if route.clock is None and verdict is Verdict.UNSYNCHRONIZED:
-                    continue  # the port is on this clock; only another reader synchronizes it
                 waiver = self._waiver(route.source, target.name, *route.ports)
                 uses = [
                     each.place for each in lines if any(route in routes[n] for n in nodes_in(each))

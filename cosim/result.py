@@ -1,0 +1,139 @@
+"""What a run found."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from twoflop.gpu.engines.engine import Engine
+from twoflop.hdl.errors import Place, describe
+from twoflop.hdl.harness.monitors import STOPPED, TICK_BITS, VERDICT, cover_name
+from twoflop.hdl.ir.circuit import Monitor, MonitorKind
+from twoflop.hdl.ir.meaning import ones
+
+MOST_FAILURES = 100
+
+
+@dataclass(frozen=True, order=True, kw_only=True)
+class Failure:
+    """The first check that a lane broke."""
+
+    tick: int
+    lane: int
+    name: str
+    instance: str = ""
+    place: Place | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    engine: str
+    device: str
+    lanes: int
+    cycles: int
+    live_ticks: int  # the lane-ticks before each lane was dropped
+    seconds: float
+    signature: str
+    failures: tuple[Failure, ...]  # the earliest hundred
+    failed_lanes: int
+    dropped_lanes: int
+    uncovered: tuple[str, ...]
+
+    @property
+    def mostly_dropped(self) -> bool:
+        return 2 * self.live_ticks < self.lanes * self.cycles
+
+    @property
+    def passed(self) -> bool:
+        return not self.failed_lanes and not self.mostly_dropped
+
+    def _findings(self) -> Iterator[str]:
+        first_of_each = {
+            (each.name, each.instance, each.place): each for each in self.failures[::-1]
+        }
+        for each in sorted(first_of_each.values()):
+            where = f" in '{each.instance}'" if each.instance else ""
+            summary = f"failed: {each.name}{where}, on lane {each.lane} at tick {each.tick}"
+            yield describe(summary, [each.place])
+        if self.failed_lanes:
+            yield f"{self.failed_lanes:,} of {self.lanes:,} lanes failed"
+        if self.dropped_lanes:
+            share = 1 - self.live_ticks / (self.lanes * self.cycles)
+            text = f"assumptions dropped {self.dropped_lanes:,} lanes, {share:.0%} of all ticks"
+            yield f"failed: {text}, so the run shows little" if self.mostly_dropped else text
+        yield from (f"never covered: {name}" for name in self.uncovered)
+
+    def report(self) -> str:
+        rate = self.lanes * self.cycles / self.seconds if self.seconds else 0
+        return "\n".join(
+            [
+                f"{self.lanes:,} lanes x {self.cycles:,} ticks on {self.device}",
+                f"{self.seconds:.2f} s, {rate:.3g} lane-ticks a second, signature {self.signature}",
+                *self._findings(),
+                *(["passed"] if self.passed else []),
+            ]
+        )
+
+    def joined(self, other: "Result") -> "Result":
+        """The result of these lanes and of others of the same run."""
+        halves = [
+            (int(self.signature[part], 16) + int(other.signature[part], 16)) & ones(32)
+            for part in (slice(0, 8), slice(8, 16))
+        ]
+        return replace(
+            self,
+            lanes=self.lanes + other.lanes,
+            live_ticks=self.live_ticks + other.live_ticks,
+            seconds=self.seconds + other.seconds,
+            signature="{:08x}{:08x}".format(*halves),
+            failures=tuple(heapq.merge(self.failures, other.failures))[:MOST_FAILURES],
+            failed_lanes=self.failed_lanes + other.failed_lanes,
+            dropped_lanes=self.dropped_lanes + other.dropped_lanes,
+            uncovered=tuple(name for name in self.uncovered if name in other.uncovered),
+        )
+
+
+def collect(engine: Engine, lanes: range, monitors: Sequence[Monitor], blank: Result) -> Result:
+    """`blank`, which has the run's names and length, with what the engine's lanes found."""
+    totals = engine.totals()
+    covers = {
+        number: f"{each.instance}: {each.name}" if each.instance else each.name
+        for number, each in enumerate(monitors)
+        if each.kind is MonitorKind.COVER
+    }
+    # Covers of one name are one cover, wherever they stand.
+    covered = {name for number, name in covers.items() if totals[cover_name(number)]}
+    result = replace(
+        blank,
+        lanes=len(lanes),
+        live_ticks=len(lanes) * blank.cycles,
+        signature=f"{totals['high']:08x}{totals['low']:08x}",
+        uncovered=tuple(name for name in dict.fromkeys(covers.values()) if name not in covered),
+    )
+    if not totals[STOPPED.name]:
+        return result
+
+    verdicts = engine.read(VERDICT)[:, 0]
+    numbers, ticks = (verdicts >> TICK_BITS).astype(np.intp), verdicts & ones(TICK_BITS)
+    dropped = np.array([False, *(each.kind is MonitorKind.ASSUME for each in monitors)])[numbers]
+    failed = np.flatnonzero((numbers > 0) & ~dropped)
+    failures = []
+    for index in failed[np.argsort(ticks[failed], kind="stable")[:MOST_FAILURES]].tolist():
+        monitor = monitors[numbers[index] - 1]
+        failures.append(
+            Failure(
+                tick=int(ticks[index]),
+                lane=lanes[index],
+                name=monitor.name,
+                instance=monitor.instance,
+                place=monitor.place,
+            )
+        )
+    return replace(
+        result,
+        live_ticks=result.live_ticks - int((blank.cycles - ticks[dropped]).sum()),
+        failures=tuple(failures),
+        failed_lanes=len(failed),
+        dropped_lanes=int(dropped.sum()),
+    )

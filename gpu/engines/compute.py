@@ -1,0 +1,159 @@
+"""The engine that runs compute shaders."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+
+from twoflop.gpu.device import Device
+from twoflop.gpu.engines.dispatch import add_kernel, allocate, work_groups
+from twoflop.gpu.engines.kernels import KERNELS
+from twoflop.gpu.engines.program import Program
+from twoflop.gpu.glsl import ends
+from twoflop.gpu.glsl.layout import Rows, from_words, initial_images, layout_of, rows_of, to_words
+from twoflop.gpu.glsl.task import Target, Task
+from twoflop.gpu.graph import Graph, Inspector, read
+from twoflop.hdl.harness.wrap import Harness
+from twoflop.hdl.ir.circuit import Circuit, Memory
+from twoflop.hdl.ir.lanes import Lanes, dtype_for
+
+# moderngl takes a buffer's size as a C int.
+_MOST_BYTES = (1 << 31) - 1
+_MOST_LANES = 1 << 24
+_LANES_A_THREAD = 64  # when summing up
+
+
+def capacity(device: Device, harness: Harness) -> int:
+    """How many lanes one engine takes: whole groups, if there is room for one."""
+    limits = device.limits
+    # A bit-sliced kernel needs up to four times as much again, for its planes.
+    room = min(limits.storage_block_size, _MOST_BYTES, (limits.free_memory or 1 << 34) // 8)
+    lanes = min(_MOST_LANES, room // (4 * layout_of(harness).rows))
+    return max(1, lanes // 32 * 32 or lanes)
+
+
+class ComputeEngine:
+    def __init__(
+        self,
+        device: Device,
+        harness: Harness,
+        lanes: range,
+        seed: int,
+        kernel: str,
+        inspect: bool = False,
+    ) -> None:
+        self._device, self._harness, self._lanes = device, harness, lanes
+        self._kernel, self._inspect = kernel, inspect
+        self._layout = layout_of(harness)
+        self._programs: dict[Circuit, Program] = {}
+        image, rom = initial_images(harness, self._layout)
+        self._state = allocate(device, self._layout.rows * len(lanes))
+        self._rom = allocate(device, len(rom))
+        self._rom.write(rom)
+        self._start(image, seed)
+
+    def _start(self, image: Rows, seed: int) -> None:
+        device, lanes = self._device, len(self._lanes)
+        graph = Graph()
+        state, first = (
+            graph.import_buffer("state", self._state),
+            graph.buffer("image", image.nbytes),
+        )
+        graph.upload("upload", image, first)
+        add_kernel(
+            graph,
+            "fill",
+            device.compute_shader(ends.fill_shader()),
+            work_groups(lanes * len(image), ends.GROUP_SIZE),
+            {"lanes": lanes, "size": lanes * len(image)},
+            reads={"Image": first},
+            writes={"State": state},
+        )
+        add_kernel(
+            graph,
+            "start",
+            device.compute_shader(ends.start_shader(self._harness, self._layout)),
+            work_groups(lanes, ends.GROUP_SIZE),
+            {"lanes": lanes, "first_lane": self._lanes.start, "seed": divmod(seed, 1 << 32)[::-1]},
+            updates={"State": state},
+        )
+        with graph.compile(device.context, device.limits) as compiled:
+            compiled.encode().submit()
+
+    def advance(
+        self, circuit: Circuit, ticks: int, inputs: Mapping[str, Lanes], done: Callable[[int], None]
+    ) -> Iterator[dict[str, Lanes]]:
+        if circuit not in self._programs:
+            device = self._device
+            task = Task(
+                circuit, self._layout, Target(device.is_software, device.limits.shared_memory_size)
+            )
+            kernel = KERNELS["word"]
+            self._programs[circuit] = Program(
+                device, task, self._lanes, self._state, self._rom, kernel, self._inspect
+            )
+        return self._programs[circuit].run(ticks, inputs, done)
+
+    @property
+    def inspectors(self) -> dict[str, Inspector]:
+        return {
+            stage: each for p in self._programs.values() for stage, each in p.inspectors.items()
+        }
+
+    def _rows(self, first: int, count: int) -> Rows:
+        lanes = len(self._lanes)
+        data = read(self._state, 4 * first * lanes, 4 * count * lanes)
+        return np.frombuffer(data, np.uint32).reshape(count, lanes)
+
+    def _register_rows(self, name: str) -> tuple[int, Rows]:
+        rows = [slot.row for slot in self._layout.registers.slots[name]]
+        return min(rows, default=0), self._rows(min(rows, default=0), len(set(rows)))
+
+    def read(self, name: str) -> Lanes:
+        item = self._harness.circuit.named[name]
+        if not isinstance(item, Memory):
+            first, rows = self._register_rows(name)
+            return self._layout.registers.extract(rows, name, first)
+        if not item.width:
+            return np.zeros((len(self._lanes), item.depth), dtype_for(0))
+        rows = self._rows(self._layout.memory_row(item), rows_of(item))
+        return from_words(list(rows.reshape(-1, item.depth, len(self._lanes)))).T
+
+    def write(self, name: str, values: Lanes) -> None:
+        item = self._harness.circuit.named[name]
+        if not item.width:
+            return
+        if isinstance(item, Memory):
+            first = self._layout.memory_row(item)
+            rows = np.stack(to_words(values.T, rows_of(item) // item.depth))
+        else:
+            first, rows = self._register_rows(name)
+            rows = rows.copy()
+            self._layout.registers.insert(rows, name, values, first)
+        self._state.write(np.ascontiguousarray(rows), 4 * first * len(self._lanes))
+
+    def totals(self) -> dict[str, int]:
+        device, lanes, names = self._device, len(self._lanes), list(self._harness.totals)
+        sums = allocate(device, len(names))
+        try:
+            sums.clear()
+            graph, threads = Graph(), -(-lanes // _LANES_A_THREAD)
+            add_kernel(
+                graph,
+                "totals",
+                device.compute_shader(ends.totals_shader(self._harness, self._layout)),
+                work_groups(threads, ends.GROUP_SIZE),
+                {"lanes": lanes, "first_lane": self._lanes.start, "threads": threads},
+                reads={"State": graph.import_buffer("state", self._state)},
+                updates={"Totals": graph.import_buffer("totals", sums)},
+            )
+            with graph.compile(device.context, device.limits) as compiled:
+                compiled.encode().submit()
+            return dict(zip(names, np.frombuffer(read(sums), np.uint32).tolist(), strict=True))
+        finally:
+            sums.release()
+
+    def release(self) -> None:
+        for program in self._programs.values():
+            program.release()
+        self._state.release()
+        self._rom.release()

@@ -1,0 +1,64 @@
+"""Small helpers for putting shaders into graphs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import moderngl
+
+from twoflop.gpu.device import Device
+from twoflop.gpu.graph import BufferView, Graph, Work
+from twoflop.gpu.graph.nodes import Varying
+from twoflop.hdl.errors import ToolError
+
+_MOST_GROUPS = 1 << 15  # in one dimension; OpenGL promises 65,535
+
+
+def work_groups(threads: int, group_size: int) -> tuple[int, int, int]:
+    """Enough for that many threads, in the two dimensions that the shaders' header expects."""
+    count = max(1, -(-threads // group_size))
+    rows = -(-count // _MOST_GROUPS)
+    return -(-count // rows), rows, 1
+
+
+def allocate(device: Device, words: int) -> moderngl.Buffer:
+    size = 4 * max(words, 1)
+    if size > device.limits.storage_block_size:
+        raise ToolError(
+            f"the run needs a buffer of {size:,} bytes, and {device.name} allows"
+            f" {device.limits.storage_block_size:,}",
+            advice="Use fewer lanes or a smaller memory, or `--engine reference`.",
+        )
+    buffer = device.context.buffer(reserve=size)
+    if device.context.error == "GL_OUT_OF_MEMORY":
+        buffer.release()
+        raise ToolError(f"{device.name} has no room for another {size:,} bytes")
+    return buffer
+
+
+def add_kernel(
+    graph: Graph,
+    name: str,
+    shader: moderngl.ComputeShader,
+    groups: Varying[tuple[int, int, int]],
+    uniforms: Varying[Mapping[str, Any]],
+    *,
+    reads: Mapping[str, BufferView] | None = None,
+    writes: Mapping[str, BufferView] | None = None,
+    updates: Mapping[str, BufferView] | None = None,
+    work: Varying[Work] | None = None,
+) -> None:
+    """A compute node that declares only the blocks that the compiler has kept."""
+
+    def kept(views: Mapping[str, BufferView] | None) -> dict[str, BufferView]:
+        return {block: view for block, view in (views or {}).items() if shader.get(block, None)}
+
+    graph.compute(
+        name,
+        shader,
+        groups=groups,
+        uniforms=uniforms,
+        reads=kept(reads),
+        writes=kept(writes),
+        updates=kept(updates),
+        work=work,
+    )

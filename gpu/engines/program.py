@@ -1,0 +1,172 @@
+"""Runs a kernel's graphs in steps of bounded time, and streams rows to and from it."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import moderngl
+import numpy as np
+
+from twoflop.gpu.device import Device
+from twoflop.gpu.engines.dispatch import allocate
+from twoflop.gpu.engines.engine import CHUNK_BYTES
+from twoflop.gpu.glsl.task import Task
+from twoflop.gpu.graph import (
+    CompiledGraph,
+    Continuation,
+    Graph,
+    Inspector,
+    ReadbackRing,
+    StepController,
+    read,
+)
+from twoflop.hdl.ir.lanes import Lanes
+
+_MOST_TICKS = 1 << 24  # in a step
+_MOST_STREAMED_TICKS = 1 << 14
+
+
+class Span(NamedTuple):
+    """The parameters of a graph: some ticks of a step."""
+
+    first: int
+    ticks: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workplace:
+    """The device and the buffers on which a kernel runs."""
+
+    device: Device
+    task: Task
+    lanes: range
+    state: moderngl.Buffer
+    rom: moderngl.Buffer
+    inputs: moderngl.Buffer
+    record: moderngl.Buffer
+    status: moderngl.Buffer
+    streamed_ticks: int  # how many `inputs` and `record` hold
+    allocate: Callable[[int], moderngl.Buffer]  # more words, which live as long as the program
+
+
+@dataclass(frozen=True, kw_only=True)
+class Graphs:
+    """A kernel. Around a run come `enter` and `leave`; around each step, `feed` and `drain`."""
+
+    tick: Graph
+    most_ticks: int  # in one encoding of `tick`
+    enter: Graph | None = None
+    feed: Graph | None = None
+    drain: Graph | None = None
+    leave: Graph | None = None
+
+
+class Program:
+    def __init__(
+        self,
+        device: Device,
+        task: Task,
+        lanes: range,
+        state: moderngl.Buffer,
+        rom: moderngl.Buffer,
+        kernel: Callable[[Workplace], Graphs],
+        inspect: bool,
+    ) -> None:
+        self._owned = ExitStack()
+        self._device = device
+        row_words = len(lanes) * max(task.inputs.rows, task.record.rows)
+        padded_words = (len(lanes) + 64) * max(task.inputs.rows, task.record.rows)
+        streamed = max(1, min(_MOST_STREAMED_TICKS, CHUNK_BYTES // (4 * padded_words or 1)))
+        self._place = place = Workplace(
+            device=device,
+            task=task,
+            lanes=lanes,
+            state=state,
+            rom=rom,
+            inputs=self._allocate(streamed * len(lanes) * task.inputs.rows),
+            record=self._allocate(streamed * len(lanes) * task.record.rows),
+            status=self._allocate(1),
+            streamed_ticks=streamed,
+            allocate=self._allocate,
+        )
+        place.status.clear()
+        graphs = kernel(place)
+        self._most_ticks = graphs.most_ticks
+        self._graphs: dict[str, CompiledGraph] = {
+            stage: self._owned.enter_context(graph.compile(device.context, device.limits))
+            for stage in ("enter", "feed", "tick", "drain", "leave")
+            if (graph := getattr(graphs, stage))
+        }
+        self.inspectors = {
+            stage: Inspector(graph) for stage, graph in self._graphs.items() if inspect
+        }
+        self._controller = StepController(1, streamed if row_words else _MOST_TICKS)
+
+    def _allocate(self, words: int) -> moderngl.Buffer:
+        buffer = allocate(self._device, words)
+        self._owned.callback(buffer.release)
+        return buffer
+
+    def release(self) -> None:
+        self._owned.close()
+
+    def _submit(self, stage: str, *spans: Span) -> None:
+        if stage in self._graphs:
+            Continuation(self._graphs[stage], spans).plan().submit(self.inspectors.get(stage))
+
+    def _step(self, first: int, ticks: int, inputs: Mapping[str, Lanes]) -> None:
+        place, packing = self._place, self._place.task.inputs
+        if packing.rows:
+            table = np.zeros((ticks, packing.rows, len(place.lanes)), np.uint32)
+            for name in packing.slots:
+                packing.insert(table, name, inputs[name][first : first + ticks])
+            place.inputs.write(table)
+            self._submit("feed", Span(0, ticks))
+        most = self._most_ticks
+        self._submit("tick", *(Span(at, min(most, ticks - at)) for at in range(0, ticks, most)))
+        if place.task.record.rows:
+            self._submit("drain", Span(0, ticks))
+
+    def _outputs(self, ticks: int, data: bytes) -> dict[str, Lanes]:
+        task = self._place.task
+        table = np.frombuffer(data, np.uint32).reshape(
+            ticks, task.record.rows, len(self._place.lanes)
+        )
+        values = {node: task.record.extract(table, name) for node, name in task.recorded.items()}
+        return {port.name: values[port.value] for port in task.circuit.outputs}
+
+    def run(
+        self, ticks: int, inputs: Mapping[str, Lanes], done: Callable[[int], None]
+    ) -> Iterator[dict[str, Lanes]]:
+        place, context = self._place, self._device.context
+        tick_bytes = 4 * place.task.record.rows * len(place.lanes)
+        self._submit("enter", Span(0, 0))
+        try:
+            with ReadbackRing[int](context, place.record.size) as ring:
+                first = 0
+                while first < ticks:
+                    count = min(self._controller.size, ticks - first)
+                    start = time.perf_counter()
+                    self._step(first, count, inputs)
+                    first += count
+                    done(count)
+                    if tick_bytes:
+                        ring.push(count, place.record, 0, count * tick_bytes)
+                    if ring.full:
+                        # The caller works on the step before, while the device works on this one.
+                        away = time.perf_counter()
+                        yield self._outputs(*ring.pop())
+                        start += time.perf_counter() - away
+                    context.finish()
+                    self._controller.record(count, time.perf_counter() - start)
+                self._require_whole()
+                while len(ring):
+                    yield self._outputs(*ring.pop())
+        finally:
+            self._submit("leave", Span(0, 0))
+
+    def _require_whole(self) -> None:
+        if any(read(self._place.status)):
+            raise RuntimeError(f"{self._device.name} ended a kernel's loop before its last tick")

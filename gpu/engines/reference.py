@@ -1,0 +1,76 @@
+"""The engine that needs no GPU: the numpy reference."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+
+from twoflop.gpu.engines.engine import CHUNK_BYTES
+from twoflop.hdl.harness.scaffold import LANE, SEED
+from twoflop.hdl.harness.wrap import Harness
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.lanes import Lanes, dtype_for
+from twoflop.hdl.ir.node import walk
+from twoflop.hdl.ir.reference import Evaluator, Stepper, initial_state
+
+_MOST_BYTES = 1 << 29
+_MOST_TICKS = 256  # between reports of progress
+
+
+def capacity(harness: Harness) -> int:
+    """How many lanes one engine takes."""
+    circuit = harness.circuit
+    words = len(walk(circuit.nodes())) + sum(each.depth for each in circuit.memories if each.writes)
+    return max(1, min(1 << 16, _MOST_BYTES // (8 * words)))
+
+
+class ReferenceEngine:
+    def __init__(self, harness: Harness, lanes: range, seed: int) -> None:
+        self._harness = harness
+        self._count = len(lanes)
+        self._numbers = {
+            LANE.name: np.arange(lanes.start, lanes.stop, dtype=np.uint64),
+            SEED.name: np.array([seed], np.uint64),
+        }
+        self._state = initial_state(harness.circuit, len(lanes))
+        started = Evaluator(harness.starts.values())(self._numbers)
+        self._state |= {name: started[node] for name, node in harness.starts.items()}
+        self._steppers: dict[Circuit, Stepper] = {}
+
+    def advance(
+        self, circuit: Circuit, ticks: int, inputs: Mapping[str, Lanes], done: Callable[[int], None]
+    ) -> Iterator[dict[str, Lanes]]:
+        if circuit not in self._steppers:
+            self._steppers[circuit] = Stepper(circuit)
+        tick_bytes = 8 * self._count * len(circuit.outputs)
+        size = max(1, min(_MOST_TICKS, CHUNK_BYTES // (tick_bytes or 1)))
+        for first in range(0, ticks, size):
+            count = min(size, ticks - first)
+            rows = [
+                np.empty((count, self._count), dtype_for(port.width)) for port in circuit.outputs
+            ]
+            for tick in range(count):
+                applied = {name: values[first + tick] for name, values in inputs.items()}
+                for row, value in zip(
+                    rows, self._steppers[circuit].tick(self._state, applied), strict=True
+                ):
+                    row[tick] = value
+            done(count)
+            if rows:
+                yield {port.name: row for port, row in zip(circuit.outputs, rows, strict=True)}
+
+    def read(self, name: str) -> Lanes:
+        values = self._state[name]
+        return np.broadcast_to(values, (self._count, *values.shape[1:])).copy()
+
+    def write(self, name: str, values: Lanes) -> None:
+        self._state[name] = values.copy()
+
+    def totals(self) -> dict[str, int]:
+        values = Evaluator(self._harness.totals.values())(self._state | self._numbers)
+        return {
+            name: int(np.broadcast_to(values[node], self._count).sum(dtype=np.uint32))
+            for name, node in self._harness.totals.items()
+        }
+
+    def release(self) -> None:
+        self._state.clear()

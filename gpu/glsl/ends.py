@@ -1,0 +1,57 @@
+"""The shaders at the two ends of a run: those that start the lanes, and that sum them up."""
+
+from twoflop.gpu.glsl.expressions import Printer, field
+from twoflop.gpu.glsl.layout import Layout
+from twoflop.gpu.glsl.text import block, shader
+from twoflop.gpu.glsl.word import rows_text
+from twoflop.hdl.harness.scaffold import LANE, SEED
+from twoflop.hdl.harness.wrap import Harness
+from twoflop.hdl.passes.simplify import narrow
+from twoflop.hdl.passes.words import split_into_words, word_name
+
+GROUP_SIZE = 64
+_LANE = {word_name(LANE.name, 0): "(first_lane + lane)"}
+
+
+def fill_shader() -> str:
+    return shader("fill", GROUP_SIZE)
+
+
+def start_shader(harness: Harness, layout: Layout) -> str:
+    printer = Printer(
+        {**_LANE, word_name(SEED.name, 0): "seed.x", word_name(SEED.name, 1): "seed.y"}
+    )
+    narrowed = narrow(harness.starts.values())
+    words = split_into_words((narrowed[node] for node in harness.starts.values()), {})
+    values = {
+        name: list(map(printer.word, words[narrowed[node]]))
+        for name, node in harness.starts.items()
+    }
+    rows = rows_text(layout.registers, values)
+    lines = [
+        *printer.lines,
+        *(f"state[{row}u * lanes + lane] = {text};" for row, text in rows.items()),
+    ]
+    declarations = "\n".join(printer.functions.values())
+    return shader("start", GROUP_SIZE, declarations=declarations, body=block(lines, 1))
+
+
+def totals_shader(harness: Harness, layout: Layout) -> str:
+    signals = {
+        word_name(
+            name, index
+        ): f"({field(f'state[{slot.row}u * lanes + lane]', slot.shift, slot.width)})"
+        for name, slots in layout.registers.slots.items()
+        for index, slot in enumerate(slots)
+    }
+    printer = Printer(signals | _LANE)
+    words = split_into_words(harness.totals.values(), {})
+    terms = [printer.word(words[node][0]) for node in harness.totals.values()]
+    numbers = range(len(terms))
+    return shader(
+        "totals",
+        GROUP_SIZE,
+        before=block((f"uint sum{number} = 0u;" for number in numbers), 1),
+        body=block([*printer.lines, *(f"sum{n} += {term};" for n, term in enumerate(terms))], 2),
+        after=block((f"atomicAdd(totals[{number}], sum{number});" for number in numbers), 1),
+    )

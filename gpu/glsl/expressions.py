@@ -1,0 +1,208 @@
+"""Prints nodes that `split_into_words` has made legal as GLSL statements.
+
+One bit is a `bool`. Anything wider is a `uint` whose unused bits are zero.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import assert_never
+
+from twoflop.gpu.glsl.text import block, fill
+from twoflop.hdl.ir.meaning import ones
+from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.passes.words import WORD
+
+_BITWISE = {Op.AND: ("&", "&&"), Op.OR: ("|", "||"), Op.XOR: ("^", "!=")}
+_ARITHMETIC = {Op.ADD: "+", Op.SUB: "-", Op.MUL: "*"}
+
+
+def literal(number: int) -> str:
+    return f"{number}u" if number < 256 else f"{number:#x}u"
+
+
+def type_of(width: int) -> str:
+    return "bool" if width == 1 else "uint"
+
+
+def field(word: str, shift: int, width: int, word_width: int = WORD) -> str:
+    """Some bits of a word, in their own type."""
+    if width == 1:
+        return f"({word} & {literal(1 << shift)}) != 0u"
+    shifted = f"{word} >> {shift}" if shift else word
+    return shifted if shift + width == word_width else f"{shifted} & {literal(ones(width))}"
+
+
+def _masked(text: str, width: int) -> str:
+    return text if width == WORD else f"({text}) & {literal(ones(width))}"
+
+
+def _function(op: Op, count: int) -> str:
+    indices = range(count)
+    return fill(
+        "multiply" if op is Op.MUL else "divide",
+        count=count,
+        zeros=", ".join(["0u"] * count),
+        steps=block((f"STEP({index})" for index in indices), 2),
+        a_up=", ".join(["0u", *(f"a[{index}]" for index in indices[:-1])]),
+        b_down=", ".join([*(f"b[{index}]" for index in indices[1:]), "0u"]),
+        any_b=" | ".join(f"b[{index}]" for index in indices),
+    )
+
+
+class Printer:
+    """Gives each operation a variable, once."""
+
+    def __init__(
+        self,
+        signals: Mapping[str, str],
+        read: Callable[[str, str], str] | None = None,
+        names: Mapping[Node, str] | None = None,
+    ) -> None:
+        """`signals` has the text of each signal. `read` makes that of a memory and an address."""
+        self._signals, self._read, self._names = signals, read, names or {}
+        self._text: dict[Node, str] = {}
+        self.lines: list[str] = []
+        self.functions: dict[str, str] = {}
+        self.loop_iterations = 0
+
+    def value(self, node: Node) -> str:
+        """A variable or a literal, in the node's own type."""
+        if node not in self._text:
+            self.compute([node])
+        return self._text[node]
+
+    def word(self, node: Node) -> str:
+        """The same as a `uint`."""
+        if node.op is Op.CONST:
+            return literal(node.number)
+        return f"uint({self.value(node)})" if node.width == 1 else self.value(node)
+
+    def compute(self, roots: Iterable[Node]) -> None:
+        for node in walk(roots, lambda node: () if node in self._text else node.args):
+            if node in self._text:
+                continue
+            if node.op in (Op.CONST, Op.SIGNAL):
+                self._text[node] = self._expression(node)
+                continue
+            name = self._names.get(node) or f"t{len(self._text)}"
+            if node.width > WORD:
+                self._define_wide(node, name)
+            else:
+                self.lines.append(f"{type_of(node.width)} {name} = {self._expression(node)};")
+            self._text.setdefault(node, name)
+
+    def _define_wide(self, node: Node, name: str) -> None:
+        count = node.width // WORD
+        args = ", ".join(map(self.word, node.args))
+        if node.op is Op.CONCAT:
+            self.lines.append(f"uint {name}[{count}] = uint[{count}]({args});")
+            return
+        function = f"{'multiply' if node.op is Op.MUL else 'divide'}{count}"
+        self.functions.setdefault(function, _function(node.op, count))
+        if node.op is Op.MUL:
+            self.lines.append(f"uint {name}[{count}] = {function}({args});")
+            self.loop_iterations += count + 1
+            return
+        self.lines.append(f"uint {name}q[{count}], {name}r[{count}];")
+        self.lines.append(f"{function}({args}, {name}q, {name}r);")
+        self.loop_iterations += node.width + 1
+        for op, suffix in ((Op.UDIV, "q"), (Op.UREM, "r")):
+            self._text[Node(op, node.width, node.args)] = name + suffix
+
+    def _signed(self, node: Node) -> str:
+        """The node as an `int`."""
+        spare = WORD - node.width
+        return (
+            f"(int({self.word(node)} << {spare}) >> {spare})"
+            if spare
+            else f"int({self.word(node)})"
+        )
+
+    def _shift(self, node: Node) -> str:
+        a, amount = node.args
+        count, can_overshoot = self.word(amount), ones(amount.width) >= WORD
+        if node.op is Op.ASHR:
+            count = f"min({count}, 31u)" if can_overshoot else count
+            text = _masked(f"uint({self._signed(a)} >> {count})", node.width)
+        elif node.op is Op.SHL:
+            text = _masked(f"{self.word(a)} << {count}", node.width)
+        else:
+            text = f"{self.word(a)} >> {count}"
+        # GLSL leaves a shift by 32 or more undefined.
+        return f"{count} < 32u ? {text} : 0u" if can_overshoot and node.op is not Op.ASHR else text
+
+    def _slice(self, node: Node) -> str:
+        [whole] = node.args
+        if whole.width <= WORD:
+            return field(self.word(whole), node.number, node.width, whole.width)
+        index, shift = divmod(node.number, WORD)
+        array = self.value(whole)
+        if shift + node.width <= WORD:
+            return field(f"{array}[{index}]", shift, node.width)
+        return _masked(
+            f"{array}[{index}] >> {shift} | {array}[{index + 1}] << {WORD - shift}", node.width
+        )
+
+    def _concat(self, node: Node) -> str:
+        terms, shift = [], 0
+        for part in node.args:
+            if part.op is Op.CONST:
+                terms += [literal(part.number << shift)] if part.number else []
+            elif part.width == 1:
+                terms.append(f"({self.value(part)} ? {literal(1 << shift)} : 0u)")
+            else:
+                terms.append(self.word(part) + (f" << {shift}" if shift else ""))
+            shift += part.width
+        return " | ".join(terms)
+
+    def _expression(self, node: Node) -> str:
+        is_bit = node.width == 1
+        a, b, c = (*map(self.value, node.args), "", "", "")[:3]
+        x, y = (*map(self.word, node.args), "", "")[:2]
+
+        def own_type(word: str) -> str:
+            return f"({word}) != 0u" if is_bit else word
+
+        match node.op:
+            case Op.CONST:
+                return ("true" if node.number else "false") if is_bit else literal(node.number)
+            case Op.SIGNAL:
+                return self._signals[node.name]
+            case Op.READ:
+                assert self._read is not None
+                return own_type(self._read(node.name, x))
+            case Op.WIRE:
+                return a
+            case Op.SLICE:
+                return self._slice(node)
+            case Op.CONCAT:
+                return self._concat(node)
+            case Op.ZEXT:
+                return x
+            case Op.SEXT if node.args[0].width == 1:
+                return f"{a} ? {literal(ones(node.width))} : 0u"
+            case Op.SEXT:
+                return _masked(f"uint({self._signed(node.args[0])})", node.width)
+            case Op.NOT:
+                return f"!{a}" if is_bit else f"{a} ^ {literal(ones(node.width))}"
+            case Op.AND | Op.OR | Op.XOR:
+                return f"{a} {_BITWISE[node.op][is_bit]} {b}"
+            case Op.PARITY:
+                return f"(bitCount({x}) & 1) != 0"
+            case Op.MUX:
+                return f"{a} ? {b} : {c}"
+            case Op.ADD | Op.SUB | Op.MUL:
+                return own_type(_masked(f"{x} {_ARITHMETIC[node.op]} {y}", node.width))
+            case Op.UDIV:
+                return own_type(f"{y} == 0u ? 0u : {x} / max({y}, 1u)")
+            case Op.UREM:
+                return own_type(f"{x} % max({y}, 1u)")
+            case Op.EQ:
+                return f"{x} == {y}"
+            case Op.ULT:
+                return f"{x} < {y}"
+            case Op.SLT:
+                return f"{self._signed(node.args[0])} < {self._signed(node.args[1])}"
+            case Op.SHL | Op.LSHR | Op.ASHR:
+                return own_type(self._shift(node))
+            case _:
+                assert_never(node.op)

@@ -1,0 +1,22 @@
+"""The GLSL of a design, for people to read."""
+
+from twoflop.gpu.glsl.layout import layout_of
+from twoflop.gpu.glsl.task import Target, Task
+from twoflop.gpu.glsl.word import word_kernel
+from twoflop.hdl.harness.options import annotated, settings_for
+from twoflop.hdl.harness.wrap import Mode, wrap
+from twoflop.hdl.lang.design import to_circuit
+from twoflop.hdl.passes.crossings import require_sound
+
+
+def to_glsl(design: object) -> str:
+    """The word-level compute shader that runs the design on inputs and edges from the host."""
+    circuit = annotated(to_circuit(design), {})
+    require_sound(circuit)
+    mode = Mode(
+        directed=True,
+        streamed_inputs=frozenset(port.name for port in circuit.inputs),
+        streamed_edges=len(circuit.clocks) > 1,
+    )
+    harness = wrap(circuit, settings_for(circuit, {"aperture": 0}), mode)
+    return word_kernel(Task(harness.circuit, layout_of(harness), Target())).source

@@ -1,0 +1,24 @@
+$title
+// Each thread runs one lane, and keeps its registers in variables for many ticks.
+
+$surfaces
+#define RECORD(row) record[((first_tick + tick) * ${record_rows}u + (row)) * lanes + lane]
+
+$declarations
+
+void main() {
+    uint lane = THREAD;
+    uint local = gl_LocalInvocationID.x;
+    if (lane >= lanes) return;
+
+    $load
+
+    uint tick = 0u;
+    for (; tick < ticks; tick++) {
+        $tick
+    }
+    // llvmpipe ends loops without a word after 65,535 iterations.
+    if (tick != ticks) cut_short = 1u;
+
+    $store
+}

@@ -1,0 +1,218 @@
+"""Wraps a design into a circuit of one clock, with no resets, that runs by itself."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.harness.generator import Generator
+from twoflop.hdl.harness.metastability import Doubts, add_doubts
+from twoflop.hdl.harness.monitors import STOPPED, add_verdict, cover_name, gray_monitors
+from twoflop.hdl.harness.options import Settings
+from twoflop.hdl.harness.probes import probes
+from twoflop.hdl.harness.scaffold import TICK, Scaffold
+from twoflop.hdl.harness.schedule import Schedule
+from twoflop.hdl.harness.signature import add_signature
+from twoflop.hdl.harness.stimulus import apply_inputs
+from twoflop.hdl.ir.build import FALSE, and_, const, mux, not_, signal
+from twoflop.hdl.ir.circuit import Circuit, Clock, Input, Monitor, MonitorKind, Output, Register
+from twoflop.hdl.ir.derived import all_of
+from twoflop.hdl.ir.node import LoopError, Node
+from twoflop.hdl.ir.rewrite import resolve, substitute
+from twoflop.hdl.passes.crossings import Verdict, find_crossings, with_drivers
+from twoflop.hdl.passes.simplify import simplify
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mode:
+    """Where the inputs come from, and whether the run is recorded. All modes share one state."""
+
+    directed: bool = False
+    streamed_inputs: frozenset[str] = frozenset()
+    streamed_edges: bool = False
+    recorded: bool = False
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Harness:
+    """What an engine runs."""
+
+    # Its inputs are streamed from the host, and its outputs to it, a row for each tick.
+    circuit: Circuit
+    # For registers that do not start at their `init`: logic of the lane's number and the seed.
+    starts: Mapping[str, Node]
+    # Logic of the lane's number and its registers, each to be summed over the lanes, modulo 2**32.
+    totals: Mapping[str, Node]
+    monitors: Sequence[Monitor]  # by the numbers that verdicts and covers use
+
+
+def streamed_edge(clock: str) -> str:
+    return f"@edge/{clock}"
+
+
+def streamed_input(port: str) -> str:
+    return f"@input/{port}"
+
+
+def _cleared(register: Register, value: Node, condition: Node | None = None) -> Node:
+    if register.clear is None:
+        return value
+    cleared = const(register.clear.value, register.width)
+    return mux(condition or register.clear.condition, cleared, value)
+
+
+def _resets(circuit: Circuit) -> dict[str, Node]:
+    ports = {port.name: port.driver or port.node for port in circuit.inputs}
+    return {clock.name: ports[clock.reset] if clock.reset else FALSE for clock in circuit.clocks}
+
+
+def _with_resets(circuit: Circuit) -> Circuit:
+    resets = _resets(circuit)
+
+    def reset(register: Register) -> Register:
+        active = resets[register.clock] if register.resettable else FALSE
+        value = mux(active, const(register.init, register.width), register.next)
+        return replace(register, next=_cleared(register, value), assignments=())
+
+    return replace(circuit, registers=tuple(map(reset, circuit.registers)))
+
+
+def _visible(circuit: Circuit, inputs: Mapping[Node, Node]) -> dict[Node, Node]:
+    """What logic sees of each input and register: an asynchronous reset acts at once."""
+    cleared = [register for register in circuit.registers if register.clear and register.width]
+    stored = {
+        register.node: signal(f"@stored/{register.name}", register.width) for register in cleared
+    }
+    definitions = {**inputs, **{each.node: _cleared(each, stored[each.node]) for each in cleared}}
+    try:
+        seen = resolve(definitions, definitions)
+    except LoopError as loop:
+        register = next(each for each in cleared if each.node in loop.nodes)
+        raise InputError(
+            f"the asynchronous reset of '{register.name}' depends on that register", register.place
+        ) from None
+    restored = substitute([seen[node] for node in definitions], {v: k for k, v in stored.items()})
+    return {node: restored[seen[node]] for node in definitions}
+
+
+def _settled(
+    circuit: Circuit, following: Mapping[str, Node], visible: Mapping[Node, Node]
+) -> dict[str, Node]:
+    """Clear the registers whose asynchronous reset the tick itself raises, however briefly."""
+    cleared = [register for register in circuit.registers if register.clear]
+    conditions = [register.clear.condition for register in circuit.registers if register.clear]
+    now = substitute(conditions, {k: v for k, v in visible.items() if k.name in following})
+    after = substitute(
+        [now[condition] for condition in conditions],
+        {each.node: following[each.name] for each in circuit.registers if each.width},
+    )
+    return {**following} | {
+        register.name: _cleared(register, following[register.name], after[now[condition]])
+        for register, condition in zip(cleared, conditions, strict=True)
+    }
+
+
+def wrap(design: Circuit, settings: Settings, mode: Mode) -> Harness:
+    scaffold = Scaffold()
+    generator = Generator(scaffold)
+    streamed = {
+        port.name: signal(streamed_input(port.name), port.width)
+        for port in design.inputs
+        if port.name in mode.streamed_inputs
+    }
+    given = {c.name: signal(streamed_edge(c.name), 1) for c in design.clocks if mode.streamed_edges}
+    schedule = Schedule(scaffold, settings, given)
+    edges = schedule.edges
+
+    circuit = with_drivers(design)
+    applied = apply_inputs(
+        circuit, settings, scaffold, schedule, generator, directed=mode.directed, streamed=streamed
+    )
+    resets = _resets(circuit)
+    reset_now = {clock: and_(edges[clock], reset) for clock, reset in resets.items()}
+    monitors = [*circuit.monitors, *gray_monitors(circuit, scaffold, reset_now, applied.resetting)]
+    circuit = _with_resets(circuit)
+
+    doubts = Doubts({}, ())
+    if settings.aperture and len(edges) > 1:
+        steady = {*settings.constants, *settings.per_lane, *settings.reset}
+        open_to_doubt = [
+            each
+            for each in find_crossings(design)
+            if each.source_clock
+            and each.verdict is not Verdict.WAIVED
+            and each.source not in steady
+        ]
+        doubts = add_doubts(circuit, open_to_doubt, scaffold, schedule, generator)
+    monitors += doubts.monitors
+
+    awake = not_(applied.resetting)
+    watching: dict[str | None, Node] = {None: awake}
+    watching |= {clock: all_of(awake, edge, not_(resets[clock])) for clock, edge in edges.items()}
+    verdict = add_verdict(monitors, scaffold, watching)
+    low, high = add_signature([port.value for port in circuit.outputs], scaffold)
+
+    inputs = {
+        port.node: applied.values[port.name]
+        for port in circuit.inputs
+        if port.width and not port.driver
+    }
+    visible = _visible(circuit, inputs)
+    by_registers = _visible(circuit, {})
+
+    def after_tick(captured: Mapping[str, Node]) -> dict[str, Node]:
+        values = {}
+        for each in circuit.registers:
+            value = _cleared(each, captured[each.name]) if each.name in captured else each.next
+            values[each.name] = mux(edges[each.clock], value, each.node)
+        return _settled(circuit, values, by_registers)
+
+    following = after_tick(doubts.captured)
+    circuit = replace(
+        circuit,
+        memories=tuple(
+            replace(
+                memory,
+                writes=tuple(
+                    replace(write, clock=TICK, enable=and_(edges[write.clock], write.enable))
+                    for write in memory.writes
+                ),
+            )
+            for memory in circuit.memories
+        ),
+    )
+    outputs = {}
+    if mode.recorded:
+        exact = after_tick({}) if doubts.captured and not given else {}
+        names = [name for name in doubts.captured if name in exact]
+        outputs = probes(
+            circuit, schedule, {n: exact[n] for n in names}, {n: following[n] for n in names}
+        )
+
+    flat = Circuit(
+        name=design.name,
+        clocks=(Clock(name=TICK),),
+        inputs=tuple(
+            Input(name=node.name, width=node.width, clock=TICK, shared=node in given.values())
+            for node in (*streamed.values(), *given.values())
+            if node.width
+        ),
+        outputs=tuple(Output(name=name, value=value) for name, value in outputs.items()),
+        registers=(
+            *(
+                replace(each, clock=TICK, next=following[each.name], clear=None)
+                for each in circuit.registers
+            ),
+            *scaffold.registers.values(),
+        ),
+        memories=(*circuit.memories, verdict),
+    )
+    totals = {"low": low, "high": high, STOPPED.name: STOPPED}
+    for number, monitor in enumerate(monitors):
+        if monitor.kind is MonitorKind.COVER:
+            totals[cover_name(number)] = signal(cover_name(number), 1)
+    return Harness(
+        circuit=simplify(flat.mapped(substitute(flat.nodes(), visible))),
+        starts=scaffold.starts,
+        totals=totals,
+        monitors=monitors,
+    )

@@ -1,0 +1,56 @@
+"""Keeps track of where imported modules end, so that cosim can put their own source there.
+
+While a design is composed, each output of an import is marked by a WIRE node, which no
+simplification looks through. A finished circuit has no marks, and keeps the marked one aside.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from twoflop.hdl.ir.build import wire
+from twoflop.hdl.ir.circuit import Circuit, Marked, Original, Wire
+from twoflop.hdl.ir.node import Node, Op
+from twoflop.hdl.ir.rewrite import rewrite
+
+_MARK = "<output>"  # ends the name of a mark
+
+
+def is_mark(node: Node) -> bool:
+    return node.op is Op.WIRE and node.name.endswith(_MARK)
+
+
+def with_original(
+    circuit: Circuit,
+    source: object,
+    clock_ports: Collection[str],
+    variables: Mapping[str, tuple[str, int]],
+) -> Circuit:
+    """`circuit`, as the import of `source`."""
+    outputs = [replace(port, value=wire(port.name + _MARK, port.value)) for port in circuit.outputs]
+    original = Original(
+        source=source,
+        clocks={each.name: each.name for each in circuit.clocks if each.name in clock_ports},
+        inputs=tuple(Wire(name=port.name, value=port.node) for port in circuit.inputs),
+        outputs=tuple(Wire(name=port.name, value=port.value) for port in outputs),
+        stored=frozenset(each.name for each in (*circuit.registers, *circuit.memories)),
+        variables=variables,
+    )
+    marked = replace(circuit, outputs=tuple(outputs), originals=(original,))
+    return replace(circuit, marked=Marked(marked))
+
+
+def with_marks(circuit: Circuit) -> Circuit:
+    """The form in which a circuit becomes part of another."""
+    return circuit.marked.circuit if circuit.marked else circuit
+
+
+def without_marks(circuit: Circuit) -> Circuit:
+    """The form in which a circuit is analysed, run and emitted."""
+    if not circuit.originals:
+        return circuit
+
+    def rule(node: Node, args: Sequence[Node]) -> Node | None:
+        return args[0] if is_mark(node) else None
+
+    plain = replace(circuit, originals=())
+    return replace(plain.mapped(rewrite(plain.nodes(), rule)), marked=Marked(circuit))

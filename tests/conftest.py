@@ -1,0 +1,28 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support.engines import ENGINES
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=ENGINES, scope="session")
+def engine(request):
+    """The keywords that put a Simulator on each engine and kernel in turn."""
+    return ENGINES[request.param]
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    folder = Path(__file__).resolve().parents[2] / "shared" / "corpus"
+    if not folder.is_dir():
+        pytest.skip("the corpus is absent")
+    return folder
