@@ -237,6 +237,26 @@ class Note:
     place: Place | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Original:
+    """An imported module. The names in it are the module's own, without `instance`."""
+
+    source: object  # what its importer read
+    instance: str = ""  # empty if it is the whole design
+    clocks: Mapping[str, str]  # by port
+    inputs: tuple[Wire, ...]
+    outputs: tuple[Wire, ...]
+    stored: frozenset[str]  # its registers and memories
+    variables: Mapping[str, tuple[str, int]]  # by register: its name in the source, and first bit
+
+
+class Marked:
+    """Holds a circuit where passes, which go through all of a circuit's records, do not see it."""
+
+    def __init__(self, circuit: "Circuit") -> None:
+        self.circuit = circuit
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Circuit:
     name: str
@@ -252,6 +272,9 @@ class Circuit:
     state_machines: tuple[StateMachine, ...] = ()
     waivers: tuple[Waiver, ...] = ()
     notes: tuple[Note, ...] = ()
+    # Of a design with imports; see `passes.originals`. Only the marked circuit has originals.
+    originals: tuple[Original, ...] = ()
+    marked: Marked | None = None
 
     @cached_property
     def named(self) -> Mapping[str, Input | Register | Memory]:

@@ -9,6 +9,7 @@ from twoflop.hdl.ir.circuit import Assignment, Circuit, Monitor, Write, nodes_in
 from twoflop.hdl.ir.node import Node, sources
 from twoflop.hdl.lang.draft import declaration_of
 from twoflop.hdl.lang.source import misuse
+from twoflop.hdl.passes.originals import with_marks, without_marks
 
 
 @dataclass(frozen=True)
@@ -30,16 +31,26 @@ class Design(abc.ABC):
         return f"<{type(self).__name__} '{self.name}'>"
 
 
+def is_elaboratable(design: object) -> bool:
+    """Whether it is one of Amaranth's. Asking Amaranth would make every run import it."""
+    return any(kind.__name__ == "Elaboratable" for kind in type(design).__mro__)
+
+
 def lower(design: object) -> Lowered:
     if isinstance(design, Design):
         return design._lower()
     if isinstance(design, Circuit):
-        return Lowered(design)
+        return Lowered(with_marks(design))
+    if is_elaboratable(design):
+        from twoflop.hdl.formats.verilog.amaranth import read_amaranth
+
+        return lower(read_amaranth(design))
     if callable(design):
         return lower(design())
     raise misuse(
         f"{design!r} is not a design",
-        advice="Give a Machine, a System, a Testbench, or a function that returns one.",
+        advice="Give a Machine, a System, a Testbench, an Amaranth elaboratable,"
+        " or a function that returns one.",
     )
 
 
@@ -53,7 +64,7 @@ def closed(circuit: Circuit) -> Circuit:
     for name in sources(circuit.nodes()):
         if name not in circuit.named:
             _refuse_stray_memory(circuit, name)
-    return circuit
+    return without_marks(circuit)
 
 
 def _refuse_stray_memory(circuit: Circuit, handle: str) -> None:

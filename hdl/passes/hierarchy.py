@@ -76,6 +76,14 @@ def instantiate(circuit: Circuit, instance: str, clocks: Mapping[str, str]) -> C
         state_machines=tuple(
             replace(each, register=path(each.register)) for each in old.state_machines
         ),
+        originals=tuple(
+            replace(
+                each,
+                instance=path(each.instance),
+                clocks={port: clocks[clock] for port, clock in each.clocks.items()},
+            )
+            for each in old.originals
+        ),
         waivers=tuple(
             replace(each, pattern=f"{glob.escape(instance)}.{each.pattern}") for each in old.waivers
         ),
