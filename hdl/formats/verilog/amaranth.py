@@ -1,0 +1,134 @@
+"""Imports an Amaranth elaboratable, by way of its RTLIL."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from amaranth import hdl
+from amaranth.back import rtlil
+from amaranth.hdl._ir import PortDirection
+from amaranth.hdl._mem import MemoryInstance
+from amaranth.lib import wiring
+
+from twoflop.hdl.cache import cached_folder
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.verilog.lowering import lower_netlist
+from twoflop.hdl.formats.verilog.rtlil import read_rtlil
+from twoflop.hdl.formats.verilog.yosys import FLATTEN, WORK, Yosys, flattened, version
+from twoflop.hdl.ir.circuit import Circuit
+
+_DIRECTIONS = {wiring.In: PortDirection.Input, wiring.Out: PortDirection.Output}
+_MISTAKES = (hdl.CombinationalCycle, hdl.DomainError, hdl.DriverConflict, hdl.SyntaxError)
+
+_Port = tuple[str, Any, Any]  # a name, a signal, and its direction if that is declared
+
+
+@dataclass(frozen=True, kw_only=True)
+class AmaranthSource:
+    top: str
+    rtlil: str
+    fragment: Any
+    signals: Mapping[str, Any]  # ports and registers, by their names in the netlist
+
+
+def _members(interface: Any, *prefix: str) -> Iterator[_Port]:
+    for path, member, value in interface.signature.flatten(interface):
+        if isinstance(signal := hdl.Value.cast(value), hdl.Signal):
+            name = "__".join(map(str, (*prefix, *path)))
+            yield name, signal, None if prefix else _DIRECTIONS[member.flow]
+
+
+def _has_signature(item: object) -> bool:
+    return isinstance(getattr(item, "signature", None), wiring.Signature)
+
+
+def _ports(design: Any) -> Iterator[_Port]:
+    """A component's signature; or else all public signals, as outputs if they are driven."""
+    if _has_signature(design):
+        yield from _members(design)
+        return
+    for name, item in vars(design).items():
+        if name.startswith("_") or isinstance(item, hdl.Elaboratable):
+            continue
+        if isinstance(item, hdl.Signal | hdl.ValueCastable):
+            if isinstance(signal := hdl.Value.cast(item), hdl.Signal):
+                yield name, signal, None
+        elif _has_signature(item):
+            yield from _members(item, name)
+
+
+def _fragments(top: Any) -> Iterator[Any]:
+    pending = [top]
+    while pending:
+        yield (fragment := pending.pop())
+        pending += (child for child, _, _ in fragment.subfragments)
+
+
+def _driven(fragment: Any, *, clocked: bool) -> Iterator[Any]:
+    for domain, statements in fragment.statements.items():
+        if (domain != "comb") == clocked:
+            yield from statements._lhs_signals()
+    if isinstance(fragment, MemoryInstance):
+        ports = fragment._read_ports
+        yield from (port._data for port in ports if (port._domain != "comb") == clocked)
+
+
+def _domain_ports(fragment: Any) -> Iterator[_Port]:
+    """Amaranth makes ports only for the domains that a design uses and does not declare."""
+    driven = {id(s) for each in _fragments(fragment) for s in _driven(each, clocked=False)}
+    driven |= {id(s) for each in _fragments(fragment) for s in _driven(each, clocked=True)}
+    for domain in fragment.domains.values():
+        for signal in (domain.clk, domain.rst):
+            if signal is not None and id(signal) not in driven:
+                yield signal.name, signal, None
+
+
+def _convert(design: Any, name: str) -> AmaranthSource:
+    fragment = hdl.Fragment.get(design, None)
+    ports: dict[int, _Port] = {}
+    for port in _ports(design):
+        ports.setdefault(id(port[1]), port)
+    if not ports:
+        raise InputError(
+            f"'{name}' has no ports",
+            advice="Make it a `wiring.Component`, or keep its signals in public attributes.",
+        )
+    # Only once it is prepared does a fragment show which of its clocks it drives itself.
+    declared = set(map(id, fragment.domains.values()))
+    prepared = fragment.prepare(list(ports.values()), hierarchy=(name,))
+    if declared:
+        ports |= {id(port[1]): port for port in prepared.ports}
+        for port in _domain_ports(prepared.fragment):
+            ports.setdefault(id(port[1]), port)
+        prepared = prepared.fragment.prepare(list(ports.values()), hierarchy=(name,))
+
+    signals = {port_name: signal for port_name, signal, _ in prepared.ports}
+    for each, info in prepared.fragments.items():
+        # Of the signals that carry one value, the first names the flip-flop: let it be its own.
+        children = (child for child, _, _ in each.subfragments if isinstance(child, MemoryInstance))
+        own = {id(s) for part in (each, *children) for s in _driven(part, clocked=True)}
+        for signal in list(info.signal_names):
+            if id(signal) in own:
+                signals[".".join([*info.name[1:], info.signal_names[signal]])] = signal
+            else:
+                info.signal_names[signal] = info.signal_names.pop(signal)
+    text, _ = rtlil.convert_fragment(prepared, name=name)
+    return AmaranthSource(top=name, rtlil=text, fragment=prepared.fragment, signals=signals)
+
+
+def read_amaranth(design: Any) -> Circuit:
+    """The circuit of an elaboratable. Its clocks and resets are ports, as in its Verilog."""
+    name = type(design).__name__
+    try:
+        source = _convert(design, name)
+    except _MISTAKES as error:
+        summary, _, details = str(error).partition("\n")
+        raise InputError(f"Amaranth refuses '{name}': {summary}", advice=details) from None
+
+    def build(folder: Path) -> None:
+        (folder / "design.il").write_text(source.rtlil, encoding="utf-8")
+        Yosys().run(f"read_rtlil {WORK}/design.il\nhierarchy\n{FLATTEN}", folder)
+
+    folder = cached_folder("amaranth", [version(), FLATTEN, source.rtlil], build)
+    return lower_netlist(read_rtlil(flattened(folder), str), name, source)

@@ -1,0 +1,130 @@
+"""Looks into words bit by bit, where whole words would show a dependence that no bit has."""
+
+from collections.abc import Container, Mapping, Sequence
+from itertools import pairwise
+
+from twoflop.hdl.ir.build import FALSE, bit, concat, parts_of, rebuild, slice_
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.ir.rewrite import rewrite
+
+BITWISE = (Op.NOT, Op.AND, Op.OR, Op.XOR, Op.MUX)
+WIRING = (Op.SLICE, Op.CONCAT, Op.ZEXT, Op.SEXT)
+_CARRYING = (Op.ADD, Op.SUB, Op.MUL)  # a bit depends on no higher one
+
+
+def _one_bit(node: Node, index: int) -> Node:
+    """Stands for a bit in a walk. Unlike `bit`, it keeps the node as it is."""
+    return Node(Op.SLICE, 1, (node,), index)
+
+
+def bits_behind(node: Node, index: int) -> list[tuple[Node, int]]:
+    """The bits of its operands on which one bit of `node` depends."""
+    if node.op is Op.SLICE:
+        return [(node.args[0], node.number + index)]
+    if node.op is Op.SEXT:
+        return [(node.args[0], min(index, node.args[0].width - 1))]
+    if node.op in WIRING:
+        for part in node.args:
+            if index < part.width:
+                return [(part, index)]
+            index -= part.width
+        return []
+    if node.op in BITWISE:
+        return [(arg, min(index, arg.width - 1)) for arg in node.args]
+    needed = (index + 1 if node.op in _CARRYING else arg.width for arg in node.args)
+    return [(arg, k) for arg, width in zip(node.args, needed, strict=True) for k in range(width)]
+
+
+def _from_bits(node: Node, index: int, bits: Sequence[Node]) -> Node:
+    """One bit of `node`, given what has become of the bits behind it."""
+    if node.op in WIRING:
+        return bits[0] if bits else FALSE
+    if node.op in BITWISE:
+        return rebuild(node, bits)
+    args, start = [], 0
+    for arg in node.args:
+        width = index + 1 if node.op in _CARRYING else arg.width
+        args.append(concat(*bits[start : start + width]))
+        start += width
+    return bit(rebuild(node, args), index)
+
+
+def split_into_bits(
+    roots: Sequence[Node], opened: Container[Node], definitions: Mapping[Node, Node]
+) -> list[list[Node]]:
+    """The bits of each root, computed singly through the `opened` nodes and the definitions.
+
+    Raises `LoopError` if a bit depends on itself. Its nodes are slices of those on the loop.
+    """
+
+    def operands(each: Node) -> list[Node]:
+        node = each.args[0]
+        if node in definitions:
+            return [_one_bit(definitions[node], each.number)]
+        return [_one_bit(*one) for one in bits_behind(node, each.number)] if node in opened else []
+
+    wanted = [[_one_bit(root, index) for index in range(root.width)] for root in roots]
+    new: dict[Node, Node] = {}
+    for each in walk((each for bits in wanted for each in bits), operands):
+        node, behind = each.args[0], [new[operand] for operand in operands(each)]
+        if node in definitions:
+            new[each] = behind[0]
+        elif node in opened:
+            new[each] = _from_bits(node, each.number, behind)
+        else:
+            new[each] = bit(node, each.number)
+    return [[new[each] for each in bits] for bits in wanted]
+
+
+def bits_of(root: Node, depth: int) -> list[Node]:
+    """The bits of `root`, each made by logic of its own for up to `depth` bitwise operations."""
+    opened: set[Node] = set()
+    level = {root}
+    for _ in range(depth):
+        level = {node for node in level if node.width > 1 and node.op in BITWISE + WIRING} - opened
+        opened |= level
+        level = {arg for node in level for arg in node.args}
+    return split_into_bits([root], opened, {})[0]
+
+
+def untangle(definitions: Mapping[Node, Node]) -> list[Node]:
+    """The values of signals that are defined by each other, if no bit is defined by itself."""
+    tangled = set(definitions)
+    for node in walk(definitions.values()):
+        if not tangled.isdisjoint(node.args):
+            tangled.add(node)
+    return [concat(*bits) for bits in split_into_bits(list(definitions), tangled, definitions)]
+
+
+def separate_clocks(circuit: Circuit) -> Circuit:
+    """Split each bitwise operation on a vector whose parts come from different clocks or ports."""
+    origins = {port.name: frozenset([port.name]) for port in circuit.inputs}
+    origins |= {each.name: frozenset([each.clock]) for each in circuit.registers}
+    origins |= {each.name: frozenset(w.clock for w in each.writes) for each in circuit.memories}
+    known: dict[Node, frozenset[str]] = {}
+
+    def origin(root: Node) -> frozenset[str]:
+        for node in walk([root], lambda node: () if node in known else node.args):
+            if node not in known:
+                own = origins.get(node.name, frozenset())
+                known[node] = own.union(*map(known.__getitem__, node.args))
+        return known[root]
+
+    def rule(node: Node, args: Sequence[Node]) -> Node | None:
+        if node.op not in BITWISE or node.width == 1:
+            return None
+        cuts = set()
+        for arg in args:
+            start, last = 0, frozenset[str]()
+            for part in parts_of(arg):
+                if last and origin(part) and origin(part) != last:
+                    cuts.add(start)
+                start, last = start + part.width, origin(part) or last
+        pieces = [
+            rebuild(node, [a if a.width == 1 else slice_(a, low, high - low) for a in args])
+            for low, high in pairwise([0, *sorted(cuts), node.width])
+        ]
+        return concat(*pieces)
+
+    return circuit.mapped(rewrite(circuit.nodes(), rule))

@@ -1,0 +1,203 @@
+"""What each of Yosys's combinational cells computes. Where Yosys says x, the value is 0."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from twoflop.hdl.formats.verilog.netlist import Cell
+from twoflop.hdl.ir import build, derived
+from twoflop.hdl.ir.build import and_, bit, concat, const, mux, not_, or_, slice_, xor
+from twoflop.hdl.ir.derived import all_of, any_of, resize
+from twoflop.hdl.ir.node import Node, Op
+
+Operands = Mapping[str, Node]
+Lowering = Callable[[Cell, Operands], Node]  # gives all the cell's outputs, side by side
+Binary = Callable[[Node, Node], Node]
+
+
+def _signed(cell: Cell) -> bool:
+    return bool(cell["A_SIGNED"] and cell["B_SIGNED"])
+
+
+def _first(cell: Cell, operands: Operands, width: int) -> Node:
+    a = operands["A"]
+    return resize(a, width, bool(cell["A_SIGNED"] and a.width))
+
+
+def _both(cell: Cell, operands: Operands, width: int) -> tuple[Node, Node]:
+    a, b = (resize(operands[n], width, _signed(cell) and operands[n].width > 0) for n in "AB")
+    return a, b
+
+
+def _widest(operands: Operands) -> int:
+    return max(1, operands["A"].width, operands["B"].width)
+
+
+def _words(packed: Node, width: int) -> list[Node]:
+    return [slice_(packed, start, width) for start in range(0, packed.width, width)]
+
+
+# Testing the parts of a concatenation one by one saves packing them.
+def _any_bit(a: Node) -> Node:
+    return any_of(*map(derived.nonzero, build.parts_of(a)))
+
+
+def _every_bit(a: Node) -> Node:
+    return all_of(*(build.eq(part, const(-1, part.width)) for part in build.parts_of(a)))
+
+
+def _unary(operation: Callable[[Node], Node]) -> Lowering:
+    return lambda cell, operands: operation(_first(cell, operands, cell.width))
+
+
+def _binary(operation: Binary) -> Lowering:
+    return lambda cell, operands: operation(*_both(cell, operands, cell.width))
+
+
+def _test(operation: Callable[..., Node]) -> Lowering:
+    return lambda cell, operands: resize(
+        operation(*(operands[name] for name in sorted(operands))), cell.width
+    )
+
+
+def _comparison(test: Callable[[Binary, Node, Node], Node]) -> Lowering:
+    def lower(cell: Cell, operands: Operands) -> Node:
+        less = build.slt if _signed(cell) else build.ult
+        return resize(test(less, *_both(cell, operands, _widest(operands))), cell.width)
+
+    return lower
+
+
+def _division(signed: Callable[[Node, Node], tuple[Node, Node]], result: int) -> Lowering:
+    def lower(cell: Cell, operands: Operands) -> Node:
+        a, b = _both(cell, operands, max(cell.width, _widest(operands)))
+        both = signed(a, b) if _signed(cell) else (build.udiv(a, b), build.urem(a, b))
+        return resize(both[result], cell.width)
+
+    return lower
+
+
+def _power(cell: Cell, operands: Operands) -> Node:
+    exponent, base = operands["B"], _first(cell, operands, cell.width)
+    one, zero = const(1, cell.width), const(0, cell.width)
+    result, square = one, base
+    for index in range(exponent.width):
+        result = mux(bit(exponent, index), build.mul(result, square), result)
+        square = build.mul(square, square)
+    if not cell["B_SIGNED"]:
+        return result
+    # To a negative power, only 1 and -1 give anything but 0.
+    whole = _first(cell, operands, operands["A"].width + 1)
+    unit = or_(derived.equals(whole, 1), _every_bit(whole))
+    return mux(bit(exponent, -1), mux(unit, mux(bit(exponent, 0), base, one), zero), result)
+
+
+def _shift_left(cell: Cell, operands: Operands) -> Node:
+    return build.shl(_first(cell, operands, cell.width), operands["B"])
+
+
+def _shift_right(cell: Cell, operands: Operands) -> Node:
+    a = _first(cell, operands, max(cell.width, operands["A"].width))
+    shift = build.ashr if cell.type == "$sshr" and cell["A_SIGNED"] else build.lshr
+    return resize(shift(a, operands["B"]), cell.width)
+
+
+def _shift_either_way(cell: Cell, operands: Operands) -> Node:
+    a, amount = operands["A"], operands["B"]
+    width = max(cell.width, a.width)
+    a = resize(a, width) if cell.type == "$shiftx" else _first(cell, operands, width)
+    right = resize(build.lshr(a, amount), cell.width)
+    if not cell["B_SIGNED"]:
+        return right
+    return mux(bit(amount, -1), build.shl(resize(a, cell.width), derived.negate(amount)), right)
+
+
+def _select(condition: Node, one: Node, zero: Node) -> Node:
+    """A multiplexer. Nested conditions around one assignment cost one, not one for each."""
+    if one.op is Op.MUX and one.args[2] is zero:
+        return mux(and_(condition, one.args[0]), one.args[1], zero)
+    if one.op is Op.MUX and one.args[1] is zero:
+        return mux(and_(condition, not_(one.args[0])), one.args[2], zero)
+    if zero.op is Op.MUX and zero.args[1] is one:
+        return mux(or_(condition, zero.args[0]), one, zero.args[2])
+    if zero.op is Op.MUX and zero.args[2] is one:
+        return mux(and_(not_(condition), zero.args[0]), zero.args[1], one)
+    return mux(condition, one, zero)
+
+
+def first_match(arms: Sequence[tuple[Node, Node]], default: Node, exclusive: bool) -> Node:
+    """The value of the first arm whose condition holds."""
+    if exclusive:
+        conditions: dict[Node, list[Node]] = {}
+        for condition, value in arms:
+            conditions.setdefault(value, []).append(condition)
+        conditions.pop(default, None)
+        arms = [(any_of(*each), value) for value, each in conditions.items()]
+    for condition, value in reversed(arms):
+        default = _select(condition, value, default)
+    return default
+
+
+def _demux(cell: Cell, operands: Operands) -> Node:
+    a, index = operands["A"], operands["S"]
+    zero = const(0, a.width)
+    return concat(*(mux(derived.equals(index, k), a, zero) for k in range(1 << index.width)))
+
+
+def _alu(cell: Cell, operands: Operands) -> Node:
+    width = len(cell.outputs["Y"])
+    a, b = _both(cell, operands, width)
+    b = mux(operands["BI"], not_(b), b)
+    total = build.add(build.add(a, b), resize(operands["CI"], width))
+    carries = or_(and_(a, b), and_(or_(a, b), not_(total)))
+    return concat(*({"X": xor(a, b), "Y": total, "CO": carries}[name] for name in cell.outputs))
+
+
+_EQUAL = _comparison(lambda _, a, b: build.eq(a, b))
+_UNEQUAL = _comparison(lambda _, a, b: not_(build.eq(a, b)))
+
+LOWERINGS: Mapping[str, Lowering] = {
+    "$pos": _unary(lambda a: a),
+    "$neg": _unary(derived.negate),
+    "$not": _unary(not_),
+    "$and": _binary(and_),
+    "$or": _binary(or_),
+    "$xor": _binary(xor),
+    "$xnor": _binary(lambda a, b: not_(xor(a, b))),
+    "$bweqx": _binary(lambda a, b: not_(xor(a, b))),
+    "$add": _binary(build.add),
+    "$sub": _binary(build.sub),
+    "$mul": _binary(build.mul),
+    "$div": _division(derived.divide_truncating, 0),
+    "$mod": _division(derived.divide_truncating, 1),
+    "$divfloor": _division(derived.divide_flooring, 0),
+    "$modfloor": _division(derived.divide_flooring, 1),
+    "$pow": _power,
+    "$alu": _alu,
+    "$reduce_and": _test(_every_bit),
+    "$reduce_or": _test(_any_bit),
+    "$reduce_bool": _test(_any_bit),
+    "$reduce_xor": _test(build.parity),
+    "$reduce_xnor": _test(lambda a: not_(build.parity(a))),
+    "$logic_not": _test(lambda a: not_(_any_bit(a))),
+    "$logic_and": _test(lambda a, b: and_(_any_bit(a), _any_bit(b))),
+    "$logic_or": _test(lambda a, b: or_(_any_bit(a), _any_bit(b))),
+    "$eq": _EQUAL,
+    "$eqx": _EQUAL,
+    "$ne": _UNEQUAL,
+    "$nex": _UNEQUAL,
+    "$lt": _comparison(lambda less, a, b: less(a, b)),
+    "$le": _comparison(lambda less, a, b: not_(less(b, a))),
+    "$gt": _comparison(lambda less, a, b: less(b, a)),
+    "$ge": _comparison(lambda less, a, b: not_(less(a, b))),
+    "$shl": _shift_left,
+    "$sshl": _shift_left,
+    "$shr": _shift_right,
+    "$sshr": _shift_right,
+    "$shift": _shift_either_way,
+    "$shiftx": _shift_either_way,
+    "$mux": lambda _, ports: mux(ports["S"], ports["B"], ports["A"]),
+    "$bwmux": lambda _, ports: derived.merge(ports["A"], ports["B"], ports["S"]),
+    "$bmux": lambda cell, ports: derived.choose(ports["S"], _words(ports["A"], cell.width)),
+    "$demux": _demux,
+    "$concat": lambda _, ports: concat(ports["A"], ports["B"]),
+    "$slice": lambda cell, ports: slice_(ports["A"], cell["OFFSET"], cell.width),
+}

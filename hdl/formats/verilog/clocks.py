@@ -1,0 +1,102 @@
+"""Which ports are clocks, and to which clock each other input belongs."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.verilog.logic import Logic
+from twoflop.hdl.formats.verilog.netlist import Cell
+from twoflop.hdl.ir.build import is_const, not_
+from twoflop.hdl.ir.circuit import Circuit, InputKind, nodes_in
+from twoflop.hdl.ir.node import Node, Op, sources
+from twoflop.hdl.passes.crossings import clocks_of
+
+
+class Clocks:
+    """Follows the clock inputs of cells back to ports."""
+
+    def __init__(self, logic: Logic) -> None:
+        self._logic = logic
+        self._ports = {port.name for port in logic.netlist.ports if port.direction == "input"}
+        self.found: set[str] = set()
+
+    def _rising(self, cell: Cell, port: str, index: int) -> Node:
+        level = self._logic.value([cell.inputs[port][index]], cell.place)
+        return level if cell[f"{port}_POLARITY"] >> index & 1 else not_(level)
+
+    def of(self, cell: Cell) -> str | Node | None:
+        """The name of a clock; or the stand-in for one that is refused; or None if it is still."""
+        return self._named(self._rising(cell, "CLK", 0), cell)
+
+    def of_monitor(self, cell: Cell) -> str | Node | None:
+        """As `of`. Beside the clock, an asynchronous reset may be among a monitor's triggers."""
+        edges = [self._rising(cell, "TRG", index) for index in range(len(cell.inputs["TRG"]))]
+        return self._named(next((e for e in edges if e.name in self.found), edges[0]), cell)
+
+    def _named(self, rising: Node, cell: Cell) -> str | Node | None:
+        if is_const(rising):
+            self._logic.note("the clock of this block never changes", cell.place)
+            return None
+        if rising.op is Op.SIGNAL and rising.name in self._ports:
+            self.found.add(rising.name)
+            return rising.name
+        inner = rising.args[0] if rising.op in (Op.NOT, Op.SLICE) else rising
+        if inner.op is Op.SIGNAL and inner.name in self._ports and rising.op is Op.NOT:
+            summary = f"the falling edge of '{inner.name}' cannot be simulated"
+            advice = "Every flip-flop must take the rising edge of an input port."
+        elif inner.op is Op.SIGNAL and inner.name in self._ports:
+            summary = f"one bit of the port '{inner.name}' cannot be a clock"
+            advice = "Wrap the module in one that has a port for each clock."
+        else:
+            origins = ", ".join(repr(name) for name in sources([rising])[:4] if name[0] != "@")
+            summary = f"a clock that is derived from {origins or 'logic'} cannot be simulated"
+            advice = "Use a clock enable, or make this clock an input port."
+        return self._logic.refused(InputError(summary, cell.place, advice=advice), 1)
+
+
+def _readers(uses: Iterable[tuple[str, Iterable[Node]]]) -> Mapping[str, set[str]]:
+    """For each name, the clocks whose nodes read it."""
+    by_clock: dict[str, list[Node]] = {}
+    for clock, nodes in uses:
+        by_clock.setdefault(clock, []).extend(nodes)
+    readers: dict[str, set[str]] = {}
+    for clock, nodes in by_clock.items():
+        for name in sources(nodes):
+            readers.setdefault(name, set()).add(clock)
+    return readers
+
+
+def with_input_clocks(circuit: Circuit) -> Circuit:
+    """Gives each input the clock of the flip-flops that it touches; None if that is ambiguous."""
+    first_stages = {each.first for each in circuit.synchronizers}
+    registers = circuit.registers
+    synchronous = _readers(
+        [(each.clock, [each.next]) for each in registers if each.name not in first_stages]
+        + [(write.clock, nodes_in(write)) for each in circuit.memories for write in each.writes]
+    )
+    sampled = _readers((each.clock, [each.next]) for each in registers if each.name in first_stages)
+    # The stronger evidence comes first: a synchronizer or an asynchronous reset suits any clock.
+    evidence = [synchronous]
+    if len(circuit.clocks) > 1:
+        evidence += [
+            _readers(
+                (each.clock, [*nodes_in(each.clear), *[each.next] * (each.name in first_stages)])
+                for each in registers
+            ),
+            _readers((each.clock, nodes_in(each)) for each in circuit.monitors if each.clock),
+            _readers(
+                (clock, [output.value])
+                for output in circuit.outputs
+                for name in sources([output.value])
+                for clock in clocks_of(circuit.named[name])
+            ),
+        ]
+    shown = set(sources(nodes_in(circuit.outputs)))
+    inputs = []
+    for port in circuit.inputs:
+        clocks = next((each[port.name] for each in evidence if port.name in each), None)
+        clock, *others = clocks or [circuit.clocks[0].name]
+        only_sampled = port.name in sampled and not (port.name in synchronous or port.name in shown)
+        kind = InputKind.REQ if only_sampled else InputKind.PLAIN
+        inputs.append(replace(port, clock=None if others else clock, kind=kind))
+    return replace(circuit, inputs=tuple(inputs))

@@ -1,0 +1,162 @@
+"""Has Yosys turn Verilog files into one flat module, and keeps the result by content."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from twoflop.hdl.cache import cached_folder
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.verilog.netlist import Netlist
+from twoflop.hdl.formats.verilog.rtlil import read_rtlil
+from twoflop.hdl.formats.verilog.source import VerilogSource
+from twoflop.hdl.formats.verilog.yosys import (
+    FLATTEN,
+    WORK,
+    Rejection,
+    Yosys,
+    flattened,
+    inside,
+    version,
+)
+
+_CLASSIC = "read_verilog -defer -noblackbox -icells"
+_SLANG = "read_slang -j 1 --no-proc --single-unit --ignore-timing --allow-use-before-declare"
+_SLANG += " --unroll-limit 1000000 --timescale 1ns/1ps"
+_WRAPPER = "twoflop_wrapper"
+
+# Leaves the flat design in a folder, and returns the name of its top module.
+Reader = Callable[[VerilogSource, Yosys, Path], str]
+
+
+def _the_top(source: VerilogSource, modules: Mapping[str, set[str]]) -> str:
+    """The module that was asked for, or else the only one that no other instantiates."""
+    files = ", ".join(file.name for file in source.files)
+    if source.top in modules:
+        return source.top
+    if not modules:
+        raise InputError(f"there is no module in {files}")
+    if source.top:
+        advice = f"The modules are {', '.join(modules)}."
+        raise InputError(f"there is no module '{source.top}' in {files}", advice=advice)
+    used = {child for name, children in modules.items() for child in children - {name}}
+    tops = [name for name in modules if name not in used] or list(modules)
+    if len(tops) > 1:
+        raise InputError(
+            f"the top module of {files} could be {' or '.join(tops)}", advice="Name it with --top."
+        )
+    return tops[0]
+
+
+def _files(source: VerilogSource, folder: Path) -> str:
+    preamble = folder / "defines.v"
+    preamble.write_bytes(os.fsencode(source.preamble))
+    return " ".join([f"{WORK}/{preamble.name}", *(f'"{inside(file)}"' for file in source.files)])
+
+
+def _classic(dialect: str, source: VerilogSource, yosys: Yosys, folder: Path) -> str:
+    options = f"{dialect} {yosys.include_options} {_files(source, folder)}"
+
+    def listed_top() -> str:
+        """Only the syntax tree shows an instance under a `generate if` that is false."""
+        tree = folder / "tree"
+        yosys.run(f"tee -q -o {WORK}/tree {_CLASSIC} -dump_ast1 -no_dump_ptr {options}", folder)
+        log = os.fsdecode(tree.read_bytes())
+        tree.unlink()
+        modules: dict[str, set[str]] = {}
+        children: set[str] = set()
+        for kind, name in re.findall(r"AST_(MODULE|CELLTYPE) <.*> str='[^\\]*\\(\S+)'", log):
+            if kind == "MODULE":
+                children = modules[name] = set()
+            else:
+                children.add(name)
+        return _the_top(source, modules)
+
+    top = source.top or listed_top()
+    # An instance gives parameters the signs and types that a simulator would; `chparam` does not.
+    wrapper = folder / "wrapper.v"
+    text = f"module {_WRAPPER}; \\{top} {source.overrides} top(); endmodule"
+    wrapper.write_bytes(os.fsencode(text))
+    try:
+        yosys.run(
+            f"{_CLASSIC} {options} {WORK}/{wrapper.name}\n"
+            f"select -assert-any $abstract\\{top}\n"
+            f"hierarchy -top {_WRAPPER}\ndelete {_WRAPPER}\nhierarchy -auto-top\n{FLATTEN}",
+            folder,
+        )
+    except Rejection as error:
+        if "selection is empty" in error.reason:
+            listed_top()
+        unknown = re.search(r"for defparam '(.*)'", error.reason)
+        if unknown and unknown[1] in source.parameters:
+            raise InputError(f"'{top}' has no parameter '{unknown[1]}'") from None
+        raise
+    return top
+
+
+def _slang(source: VerilogSource, yosys: Yosys, folder: Path) -> str:
+    options = [f"--top {source.top}"] if source.top else []
+    for name, text in source.parameters.items():
+        options.append(f"-G {json.dumps(f'{name}={text}', ensure_ascii=False)}")
+    arguments = folder / "arguments"
+    arguments.write_bytes(os.fsencode(" ".join([*options, _files(source, folder)])))
+    yosys.run(f"{_SLANG} {yosys.include_options} -f {WORK}/{arguments.name}\n{FLATTEN}", folder)
+    text = flattened(folder)
+    return _the_top(source, {name: set() for name in re.findall(r"^module \\(\S+)", text, re.M)})
+
+
+def _readers(source: VerilogSource) -> list[Reader]:
+    """Yosys has two. Its own is the more lenient with Verilog; slang knows all of SystemVerilog."""
+    if any(file.suffix.lower() == ".sv" for file in source.files):
+        return [_slang, partial(_classic, "-sv")]
+    return [partial(_classic, ""), partial(_classic, "-sv"), _slang]
+
+
+def _digests(paths: Iterable[Path]) -> dict[str, str]:
+    """Of the files among `paths` that can be read."""
+    digests = {}
+    for path in paths:
+        try:
+            if path.is_file():
+                with path.open("rb") as file:
+                    digests[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
+        except (OSError, ValueError):  # most strings in a source name no file
+            continue
+    return digests
+
+
+def _build(source: VerilogSource, yosys: Yosys, folder: Path) -> None:
+    rejections = []
+    for reader in _readers(source):
+        try:
+            top = reader(source, yosys, folder)
+        except Rejection as error:
+            rejections.append(error)
+        else:
+            read = [str(path) for path in yosys.files_read(folder)]
+            manifest = {"top": top, "read": read, "digests": _digests(map(Path, read))}
+            (folder / "manifest.json").write_text(json.dumps(manifest))
+            return
+    # A syntax error may only mean that this reader does not know the construct.
+    telling = (each for each in rejections if each.place and "syntax error" not in each.reason)
+    raise next(telling, rejections[0])
+
+
+def elaborate(source: VerilogSource) -> tuple[VerilogSource, Netlist]:
+    """The source with its top module named, and its netlist."""
+    mentioned = _digests([*source.files, *(path for _, path in source.mentions())])
+    yosys = Yosys([*source.files, *map(Path, mentioned)], source.include_dirs)
+    key = [version(), _CLASSIC, _SLANG, FLATTEN, repr(source), json.dumps(mentioned)]
+    while True:
+        folder = cached_folder("verilog", key, partial(_build, source, yosys))
+        manifest = json.loads((folder / "manifest.json").read_text())
+        # Only a run tells of files whose names the source computes.
+        digests = _digests(map(Path, manifest["read"]))
+        if digests == manifest["digests"]:
+            text = flattened(folder)
+            return replace(source, top=manifest["top"]), read_rtlil(text, yosys.locate)
+        key.append(json.dumps(digests))

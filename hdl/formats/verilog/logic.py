@@ -1,0 +1,222 @@
+"""The value of any nets, as a node over the inputs, registers and memories."""
+
+from collections.abc import Iterator, Sequence
+
+from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.formats.verilog.bits import untangle
+from twoflop.hdl.formats.verilog.cells import LOWERINGS, first_match
+from twoflop.hdl.formats.verilog.netlist import (
+    CONSTANTS,
+    ONE,
+    UNDEFINED,
+    Cell,
+    Netlist,
+    Nets,
+    Storage,
+    Variable,
+    loop_error,
+)
+from twoflop.hdl.ir import build
+from twoflop.hdl.ir.build import FALSE, TRUE, bit, concat, const, signal, slice_
+from twoflop.hdl.ir.circuit import Note
+from twoflop.hdl.ir.derived import choose, resize
+from twoflop.hdl.ir.names import Names
+from twoflop.hdl.ir.node import LoopError, Node
+
+_CHOICES = ("$pmux", "$priority")
+_LATCHING = (*_CHOICES, "$mux", "$bwmux", "$dlatch", "$adlatch", "$dlatchsr")
+_SMALL_TABLE = 32  # words; a `case` of constants up to this size is cheaper as logic than as ROM
+
+
+class Logic:
+    """Lowers cells when they are first needed, so that dead ones cost nothing and say nothing."""
+
+    def __init__(self, netlist: Netlist) -> None:
+        self.netlist = netlist
+        self.names = Names(variable.name for variable in netlist.variables)
+        self.notes: dict[Note, None] = {}
+        self.refusals: dict[str, InputError] = {}  # by the name of the signal that stands in
+        self.stored: dict[Variable, None] = {}  # those whose flip-flops have been read
+        self.tables: dict[str, Sequence[int]] = {}  # the initial contents of each memory
+        self.first_tick = signal(self.names.claim("$initstate"), 1)
+        self.memory_names = {
+            key: memory.name if memory.public else self.names.claim("case_table")
+            for key, memory in netlist.memories.items()
+        }
+        self._values: dict[Cell, Node] = {}
+
+    def refused(self, error: InputError, width: int) -> Node:
+        """A stand-in for what the IR cannot hold. If it reaches an output, `error` is raised."""
+        name = f"@refused{len(self.refusals)}"
+        self.refusals[name] = error
+        return signal(name, width)
+
+    def note(self, text: str, place: Place | None) -> None:
+        self.notes[Note(text=text, place=place)] = None
+
+    def value(self, nets: Nets, reader: Place | None = None) -> Node:
+        """Undefined and undriven bits are 0, and are noted if there is a `reader`."""
+        for group in self._groups(self._cells_driving(nets)):
+            self._lower_group(group)
+        return self._assemble(nets, reader)
+
+    def active(self, cell: Cell, port: str) -> Node:
+        """A control input of a flip-flop, as 1 when it acts."""
+        level = self.value(cell.inputs[port], cell.place)
+        return level if cell[f"{port}_POLARITY"] else build.not_(level)
+
+    def word_index(self, memory: Storage, address: Node) -> Node:
+        if memory.offset == 0:
+            return address
+        # Wide enough that no address below the first word wraps round into the memory.
+        width = max(address.width, (abs(memory.offset) + memory.depth).bit_length()) + 1
+        return build.sub(resize(address, width, memory.offset < 0), const(memory.offset, width))
+
+    def _assemble(self, nets: Nets, reader: Place | None) -> Node:
+        parts: list[Node] = []
+        copies = 0  # of the top bit of the last part
+        for driver, start, width in self.netlist.runs(nets):
+            if isinstance(driver, int):
+                part = self._lone_net(driver, reader)
+            elif isinstance(driver, Variable):
+                part = slice_(signal(driver.name, len(driver.nets)), start, width)
+            else:
+                part = slice_(self._output(driver), start, width)
+            if parts and width == 1 and not build.is_const(part) and part is bit(parts[-1], -1):
+                copies += 1
+                continue
+            if copies:
+                parts[-1], copies = build.sext(parts[-1], parts[-1].width + copies), 0
+            parts.append(part)
+        if copies:
+            parts[-1] = build.sext(parts[-1], parts[-1].width + copies)
+        return concat(*parts)
+
+    def _lone_net(self, net: int, reader: Place | None) -> Node:
+        if net in self.netlist.refusals:
+            return self.refused(self.netlist.refusals[net], 1)
+        owner = self.netlist.owners[net]
+        if reader and net == UNDEFINED:
+            self.note("an x is taken as 0", reader)
+        elif reader and net not in CONSTANTS:
+            name = repr(owner.name) if owner and owner.public else "a net"
+            self.note(f"{name} has undriven bits, which are 0", (owner and owner.place) or reader)
+        return TRUE if net == ONE else FALSE
+
+    def _output(self, cell: Cell) -> Node:
+        if cell not in self._values:  # it is clocked: its outputs are bits of variables
+            bits = []
+            for net in next(iter(cell.outputs.values())):
+                owner = self.netlist.owners[net]
+                assert owner is not None
+                self.stored[owner] = None
+                bits.append(slice_(signal(owner.name, len(owner.nets)), net - owner.nets.start, 1))
+            self._values[cell] = concat(*bits)
+        return self._values[cell]
+
+    def _cells_driving(self, *signals: Nets) -> Iterator[Cell]:
+        """The combinational cells that drive these nets and are not lowered yet."""
+        for nets in signals:
+            for driver, _, _ in self.netlist.runs(nets):
+                if isinstance(driver, Cell) and not (driver in self._values or driver.is_clocked):
+                    yield driver
+
+    def _groups(self, roots: Iterator[Cell]) -> Iterator[list[Cell]]:
+        """Groups of cells that feed each other, each after those that feed it (Tarjan's method).
+
+        The caller lowers each group before it takes the next.
+        """
+        unfinished: list[Cell] = []
+        position: dict[Cell, int] = {}
+        reach: list[int] = []  # for each cell on the path, the lowest position that it leads to
+        path: list[tuple[int, Iterator[Cell]]] = [(0, roots)]
+        while path:
+            start, feeders = path[-1]
+            for cell in feeders:
+                if cell in position:
+                    reach[-1] = min(reach[-1], position[cell])
+                    continue
+                position[cell] = len(unfinished)
+                unfinished.append(cell)
+                reach.append(position[cell])
+                path.append((position[cell], self._cells_driving(*cell.inputs.values())))
+                break
+            else:
+                path.pop()
+                if path and (lowest := reach.pop()) < start:
+                    reach[-1] = min(reach[-1], lowest)
+                elif path:
+                    yield unfinished[start:]
+                    del unfinished[start:]
+
+    def _lower_group(self, cells: list[Cell]) -> None:
+        if len(cells) == 1 and not any(self._cells_driving(*cells[0].inputs.values())):
+            self._values[cells[0]] = self._lower(cells[0])
+            return
+        stand_ins = {signal(f"@cell{index}", cell.width): cell for index, cell in enumerate(cells)}
+        self._values |= {cell: node for node, cell in stand_ins.items()}
+        try:
+            values = untangle({node: self._lower(cell) for node, cell in stand_ins.items()})
+        except LoopError as loop:
+            on_loop = [stand_ins[each.args[0]] for each in loop.nodes if each.args[0] in stand_ins]
+            error = self._loop_error(list(dict.fromkeys(on_loop)))
+            values = [self.refused(error, cell.width) for cell in cells]
+        self._values |= zip(cells, values, strict=True)
+
+    def _loop_error(self, cells: Sequence[Cell]) -> InputError:
+        nets = {net for cell in cells for nets in cell.outputs.values() for net in nets}
+        return loop_error(
+            [
+                variable
+                for variable in self.netlist.variables
+                if variable.public and not nets.isdisjoint(map(self.netlist.source, variable.nets))
+            ],
+            cells,
+            latch=all(cell.type in _LATCHING for cell in cells),
+        )
+
+    def _lower(self, cell: Cell) -> Node:
+        if cell.type in _CHOICES:
+            return self._choice(cell)
+        if cell.type.startswith("$memrd"):
+            return self.read(cell)
+        if cell.type == "$initstate":
+            return self.first_tick
+        nets = (self.netlist.source(net) for nets in cell.inputs.values() for net in nets)
+        if cell.type in ("$eqx", "$nex") and UNDEFINED in nets:
+            return const(cell.type == "$nex", cell.width)  # no value is identical to x
+        operands = {name: self._assemble(nets, cell.place) for name, nets in cell.inputs.items()}
+        if cell.type in LOWERINGS:
+            return LOWERINGS[cell.type](cell, operands)
+        if cell.type == "$dlatch" and operands["EN"] is const(cell["EN_POLARITY"], 1):
+            return operands["D"]
+        if cell.type in _LATCHING:
+            return self.refused(self._loop_error([cell]), cell.width)
+        return self.refused(InputError(f"{cell.type} cannot be simulated", cell.place), cell.width)
+
+    def _choice(self, cell: Cell) -> Node:
+        arms = [
+            (self._assemble([select], place), self._assemble(nets, place))
+            for select, nets, place in branches(cell)
+        ]
+        return first_match(arms[:-1], arms[-1][1], exclusive=cell.type == "$pmux")
+
+    def read(self, port: Cell) -> Node:
+        """The word at a read port's address."""
+        key = port.parameters["MEMID"]
+        memory = self.netlist.memories[key]
+        address = port.inputs["ADDR"]
+        lowered = self.value if port.is_clocked else self._assemble
+        index = self.word_index(memory, lowered(address, port.place))
+        if not memory.public and memory.depth <= _SMALL_TABLE:
+            return choose(index, [const(word, memory.width) for word in self.tables[key]])
+        return build.read(self.memory_names[key], memory.width, index)
+
+
+def branches(cell: Cell) -> Iterator[tuple[int, Nets, Place | None]]:
+    """The condition, value and place of each arm of a choice, and then of its default."""
+    selects, words, width = cell.inputs["S"], cell.inputs["B"], cell.width
+    places = cell.branches or [cell.place] * (len(selects) + 1)
+    for index, select in enumerate(selects):
+        yield select, words[index * width : (index + 1) * width], places[index]
+    yield ONE, cell.inputs["A"], places[-1]

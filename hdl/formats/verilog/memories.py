@@ -1,0 +1,159 @@
+"""Memories: their initial contents, and write ports made compact again."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.verilog.bits import bits_of
+from twoflop.hdl.formats.verilog.logic import Logic
+from twoflop.hdl.formats.verilog.netlist import ONE, UNDEFINED, Cell
+from twoflop.hdl.ir import build
+from twoflop.hdl.ir.build import FALSE, TRUE, and_, concat, const, or_, sext, slice_
+from twoflop.hdl.ir.circuit import Memory, Surface, Write
+from twoflop.hdl.ir.derived import any_of, merge, resize
+from twoflop.hdl.ir.meaning import as_signed
+from twoflop.hdl.ir.node import Node, Op
+
+# Gives the name of a cell's clock, or the stand-in for a clock that is refused, or None if the
+# clock stands still.
+ClockOf = Callable[[Cell], str | Node | None]
+
+_ENABLE_DEPTH = 64  # nested conditions that are looked through to find equal enable bits
+
+
+def ports_of(logic: Logic, kind: str) -> dict[str, list[Cell]]:
+    """For each memory, its cells of one kind; of two that write a word, the later wins."""
+    ports: dict[str, list[Cell]] = {key: [] for key in logic.netlist.memories}
+    cells = [cell for cell in logic.netlist.cells if cell.type.startswith(kind)]
+    for cell in sorted(cells, key=lambda cell: (cell["PRIORITY"], cell["PORTID"])):
+        ports[cell.parameters["MEMID"]].append(cell)
+    return ports
+
+
+def initial_contents(logic: Logic, key: str, cells: Sequence[Cell]) -> list[int]:
+    """The words of a memory, up to the last that has an initial value."""
+    memory = logic.netlist.memories[key]
+    words: list[int] = []
+    defined: set[int] = set()
+    for cell in cells:
+        address, mask = (logic.value(cell.inputs[name]) for name in ("ADDR", "EN"))
+        first = as_signed(address.number, address.width) if memory.offset < 0 else address.number
+        data = cell.inputs["DATA"]
+        for count in range(cell["WORDS"]):
+            nets = data[count * memory.width : (count + 1) * memory.width]
+            if max(nets) <= ONE:  # far quicker, for the thousands of words that a file holds
+                word = const(int("".join(map(str, reversed(nets))), 2), memory.width)
+            else:
+                word = logic.value(nets)
+            if not all(map(build.is_const, (address, mask, word))):
+                raise InputError(
+                    f"the initial value of '{memory.name}' is not constant", cell.place
+                )
+            if 0 <= (index := first + count - memory.offset) < memory.depth:
+                words += [0] * (index + 1 - len(words))
+                words[index] = words[index] & ~mask.number | word.number & mask.number
+                if UNDEFINED not in nets:
+                    defined.add(index)
+    if missing := memory.depth - len(defined):
+        text = f"{missing} of the {memory.depth} words of '{memory.name}' have no initial value"
+        if memory.public:
+            logic.note(f"{text}, and start at 0", memory.place)
+        else:
+            logic.note("an x is taken as 0", cells[0].place)
+    return words
+
+
+def _write(logic: Logic, port: Cell, clock: str) -> Write:
+    """Yosys has an enable for every bit. Equal neighbours become one."""
+    memory = logic.netlist.memories[port.parameters["MEMID"]]
+    enables = bits_of(logic.value(port.inputs["EN"], port.place), _ENABLE_DEPTH)
+    runs = [(enable, len(list(run))) for enable, run in groupby(enables)]
+    distinct = list(dict.fromkeys(enable for enable, _ in runs if enable is not FALSE))
+    if len(distinct) == 1:
+        runs = [(FALSE if enable is FALSE else TRUE, width) for enable, width in runs]
+    return Write(
+        clock=clock,
+        enable=any_of(*distinct),
+        address=logic.word_index(memory, logic.value(port.inputs["ADDR"], port.place)),
+        data=logic.value(port.inputs["DATA"]),
+        mask=concat(*(sext(enable, width) for enable, width in runs)),
+        place=port.place,
+    )
+
+
+def _unused(mask: Node) -> list[bool]:
+    """For each bit of a mask, whether it is always 0."""
+    return [
+        part.op is Op.CONST and not part.number >> index & 1
+        for part in build.parts_of(mask)
+        for index in range(part.width)
+    ]
+
+
+def _joined(first: Write, second: Write) -> Write | None:
+    """One write for two that store different bytes at one address."""
+    if first.clock != second.clock or first.address is not second.address:
+        return None
+    seconds = _unused(first.mask)
+    if not all(a or b for a, b in zip(seconds, _unused(second.mask), strict=True)):
+        return None
+    data, masks, start = [], [], 0
+    for is_second, run in groupby(seconds):
+        write, width = second if is_second else first, len(list(run))
+        data.append(slice_(write.data, start, width))
+        for part in build.parts_of(slice_(write.mask, start, width)):
+            same = first.enable is second.enable or not build.is_const(part)
+            masks.append(part if same else _gated(part, write.enable))
+        start += width
+    enable = or_(first.enable, second.enable)
+    return replace(first, enable=enable, data=concat(*data), mask=concat(*masks))
+
+
+def _gated(mask: Node, enable: Node) -> Node:
+    """A constant mask where `enable` is 1, else 0. Masks that vary already imply their enable."""
+    digits = f"{mask.number:0{mask.width}b}"[::-1]
+    return concat(
+        *(sext(enable if digit == "1" else FALSE, len(list(run))) for digit, run in groupby(digits))
+    )
+
+
+def lower_memory(logic: Logic, key: str, ports: Sequence[Cell], clock_of: ClockOf) -> Memory:
+    memory = logic.netlist.memories[key]
+    writes: list[Write] = []
+    for port in ports:
+        if port.is_clocked:
+            clock = clock_of(port)
+        else:
+            error = f"'{memory.name}' is written without a clock edge, which makes it a latch"
+            clock = logic.refused(InputError(error, port.place), 1)
+        if isinstance(clock, Node):
+            writes.append(replace(_write(logic, port, ""), enable=clock))
+        elif clock is not None and (write := _write(logic, port, clock)).enable is not FALSE:
+            if writes and (both := _joined(writes[-1], write)):
+                writes[-1] = both
+            else:
+                writes.append(write)
+    return Memory(
+        name=logic.memory_names[key],
+        width=memory.width,
+        depth=memory.depth,
+        init=tuple(logic.tables[key]),
+        writes=tuple(writes),
+        surface=Surface.DATA if writes else Surface.CONST,
+        imported=True,
+        place=memory.place,
+    )
+
+
+def clocked_read(logic: Logic, port: Cell, writers: Sequence[Cell]) -> Node:
+    """What a clocked read port stores: the old word, or the new where it is transparent."""
+    word = logic.read(port)
+    address = logic.value(port.inputs["ADDR"])
+    for writer in writers:
+        if port["TRANSPARENCY_MASK"] >> writer["PORTID"] & 1:
+            write, other = _write(logic, writer, ""), logic.value(writer.inputs["ADDR"])
+            width = max(address.width, other.width)
+            same = build.eq(resize(address, width), resize(other, width))
+            word = merge(word, write.data, write.mask, and_(write.enable, same))
+    return word

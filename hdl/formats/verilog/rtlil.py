@@ -1,0 +1,236 @@
+"""Reads the text form of a flat Yosys design.
+
+Unlike Yosys's JSON, it tells which side of a connection drives the other, which of a net's names
+is the reg, and how the source nested its conditions.
+"""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.formats.verilog.netlist import (
+    ANY,
+    ONE,
+    UNDEFINED,
+    ZERO,
+    Cell,
+    Netlist,
+    Nets,
+    Storage,
+    Variable,
+    is_public,
+)
+from twoflop.hdl.formats.verilog.processes import Process
+from twoflop.hdl.limits import MAX_DEPTH, MAX_WIDTH
+
+_DIGITS = {"0": ZERO, "1": ONE, "x": UNDEFINED, "-": ANY}
+_OUTPUTS = ("Y", "Q", "X", "CO")
+_SPAN = re.compile(r"(.*):(\d+)(?:\.\d+)?(?:-(\d+)\.\d+)?")
+
+
+def _bits(token: str) -> str:
+    """A constant's binary digits, highest first."""
+    width, tick, digits = token.partition("'")
+    if not tick:
+        return f"{int(token) & 0xFFFFFFFF:032b}"
+    digits = digits.removeprefix("s")
+    return digits.rjust(int(width), digits[:1] or "0") if int(width) else ""
+
+
+def _text(token: str) -> str:
+    """A quoted string, in which bytes are escaped as in C."""
+    return os.fsdecode(os.fsencode(token[1:-1]).decode("unicode_escape").encode("latin-1"))
+
+
+def _plain(identifier: str) -> str:
+    return identifier.removeprefix("$flatten").removeprefix("\\")
+
+
+def _option(words: Sequence[str], name: str, default: int) -> int:
+    return int(words[words.index(name) + 1]) if name in words else default
+
+
+class _Reader:
+    def __init__(self, text: str, locate: Callable[[str], str]) -> None:
+        self.netlist = Netlist()
+        self._locate = locate
+        self._variables: dict[str, Variable] = {}
+        self._attributes: dict[str, str] = {}
+        self._statements = self._split(text)
+
+    def _split(self, text: str) -> Iterator[tuple[str, str]]:
+        """Each statement's keyword and the rest, with its attributes in `_attributes`."""
+        for line in text.split("\n"):
+            keyword, _, rest = line.strip(" ").partition(" ")
+            if keyword == "attribute":
+                name, _, value = rest.partition(" ")
+                self._attributes[name[1:]] = value
+            elif keyword:
+                yield keyword, rest
+                self._attributes.clear()
+
+    def _span(self) -> tuple[Place | None, int]:
+        """Where the current statement starts in the source, and its last line."""
+        found = _SPAN.fullmatch(_text(self._attributes.get("src", "")).rpartition("|")[2])
+        if not found or found[2] == "0":
+            return None, 0
+        return Place(self._locate(found[1]), int(found[2])), int(found[3] or found[2])
+
+    def _signals(self, text: str, place: Place | None) -> list[Nets]:
+        """The signals that stand in a row in `text`."""
+        levels: list[list[Nets]] = [[]]
+        for token in text.split():
+            if token[0] in "\\$":
+                variable = self._variables[token]
+                place = place or variable.place
+                levels[-1].append(variable.nets)
+            elif token[0] == "[":
+                high, _, low = token[1:-1].partition(":")
+                levels[-1][-1] = levels[-1][-1][int(low or high) : int(high) + 1]
+            elif token == "{":
+                levels.append([])
+            elif token == "}":
+                parts = levels.pop()
+                levels[-1].append([net for part in reversed(parts) for net in part])
+            elif token != ",":
+                levels[-1].append(self._constant(token, place))
+        return levels[0]
+
+    def _constant(self, token: str, place: Place | None) -> Nets:
+        bits = _bits(token)[::-1]
+        if "z" not in bits:
+            return [_DIGITS[digit] for digit in bits]
+        (floating,) = self.netlist.new_nets(1)
+        self.netlist.refusals[floating] = _tri_state("a tri-state value (z)", place)
+        return [_DIGITS.get(digit, floating) for digit in bits]
+
+    def _connection(self, text: str, place: Place | None) -> tuple[Nets, Nets]:
+        targets, sources = self._signals(text, place)
+        return targets, sources
+
+    def read(self) -> Netlist:
+        for keyword, rest in self._statements:
+            match keyword:
+                case "wire":
+                    self._wire(rest.split())
+                case "memory":
+                    self._memory(rest.split())
+                case "cell":
+                    self._cell(*rest.split())
+                case "process":
+                    self._process()
+                case "connect":
+                    self.netlist.connect(*self._connection(rest, None))
+        return self.netlist
+
+    def _wire(self, words: list[str]) -> None:
+        name, width, place = _plain(words[-1]), _option(words, "width", 1), self._span()[0]
+        if "inout" in words:
+            raise _tri_state(f"the inout port '{name}'", place)
+        if width > MAX_WIDTH and is_public(words[-1]):
+            raise InputError(f"'{name}' has {width} bits, and the limit is {MAX_WIDTH}", place)
+        direction = next((word for word in words if word in ("input", "output")), "")
+        variable = self._variables[words[-1]] = Variable(
+            name=name,
+            public=is_public(words[-1]),
+            nets=self.netlist.new_nets(width),
+            offset=_option(words, "offset", 0),
+            ascending="upto" in words,
+            signed="signed" in words,
+            direction=direction,
+            position=_option(words, direction, 0),
+            init=_bits(self._attributes.get("init", "0'")),
+            place=place,
+        )
+        self.netlist.add_variable(variable)
+
+    def _memory(self, words: list[str]) -> None:
+        memory = self.netlist.memories[words[-1]] = Storage(
+            name=_plain(words[-1]),
+            public=is_public(words[-1]),
+            width=_option(words, "width", 1),
+            depth=_option(words, "size", 0),
+            offset=_option(words, "offset", 0),
+            place=self._span()[0],
+        )
+        if memory.depth > MAX_DEPTH:
+            raise InputError(
+                f"'{memory.name}' has {memory.depth} words, and the limit is {MAX_DEPTH}",
+                memory.place,
+            )
+
+    def _cell(self, kind: str, name: str) -> None:
+        place, last_line = self._span()
+        if kind[0] == "\\" or kind.startswith("$paramod"):
+            raise InputError(
+                f"the module '{_plain(kind)}' is missing",
+                place,
+                advice="Give the file that defines it too. A vendor's primitive needs a model.",
+            )
+        parameters: dict[str, str] = {}
+        inputs: dict[str, Nets] = {}
+        outputs: dict[str, Nets] = {}
+        for keyword, rest in self._statements:
+            if keyword == "end":
+                break
+            key, _, value = rest.partition("\\")[2].partition(" ")
+            if keyword == "parameter":
+                parameters[key] = _text(value) if value[0] == '"' else _bits(value)
+            else:
+                drives = key in _OUTPUTS or (key == "DATA" and kind.startswith("$memrd"))
+                (outputs if drives else inputs)[key] = self._signals(value, place)[0]
+        if kind == "$buf":
+            self.netlist.connect(outputs["Y"], inputs["A"], place)
+        elif kind == "$tribuf":
+            error = _tri_state("a tri-state buffer", place)
+            self.netlist.refusals |= dict.fromkeys(outputs["Y"], error)
+        else:
+            self.netlist.add_cell(
+                Cell(
+                    type=kind,
+                    inputs=inputs,
+                    outputs=outputs,
+                    parameters=parameters,
+                    name=_plain(name) if is_public(name) else "",
+                    place=place,
+                    last_line=last_line,
+                )
+            )
+
+    def _process(self) -> None:
+        process = Process(self.netlist, self._span()[0])
+        place = process.place
+        for keyword, rest in self._statements:
+            match keyword:
+                case "assign":
+                    process.assign(*self._connection(rest, place))
+                case "switch":
+                    subject = self._signals(rest, place)[0]
+                    process.switch(subject, "full_case" in self._attributes, self._span()[0])
+                case "case":
+                    place = self._span()[0] or place
+                    # No value is ever z, so such a pattern matches as little as x does.
+                    patterns = re.sub(r"(?<=\d')[01xz-]+", _z_as_x, rest)
+                    process.case(self._signals(patterns, place), self._span()[0])
+                case "update":  # of an `always @*`; those on edges are flip-flops by now
+                    self.netlist.connect(*self._connection(rest, process.place), process.place)
+                case "end" if process.end():
+                    return
+
+
+def _z_as_x(digits: re.Match[str]) -> str:
+    return digits[0].replace("z", "x")
+
+
+def _tri_state(what: str, place: Place | None) -> InputError:
+    return InputError(
+        f"{what} cannot be simulated: every bit is 0 or 1, and has one driver",
+        place,
+        advice="Split the tri-state net into an input, an output and an enable.",
+    )
+
+
+def read_rtlil(text: str, locate: Callable[[str], str]) -> Netlist:
+    """The one module in `text`. `locate` gives the real path of a file that Yosys names."""
+    return _Reader(text, locate).read()

@@ -1,0 +1,193 @@
+"""Recognises two flip-flops in a row that sample another clock's signal, or a port."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+from twoflop.hdl.formats.verilog.bits import BITWISE, WIRING, bits_of
+from twoflop.hdl.ir.build import TRUE, concat, is_const, not_, rebuild, slice_
+from twoflop.hdl.ir.circuit import Circuit, Input, Register, Surface, Synchronizer, nodes_in
+from twoflop.hdl.ir.meaning import ones
+from twoflop.hdl.ir.node import Node, Op, sources, walk
+from twoflop.hdl.ir.rewrite import substitute
+
+_DEPTH = 3  # operations in a reset's multiplexer and the wiring round it
+
+# Names some bits of a register, given the first and their number.
+Namer = Callable[[Register, int, int], str]
+
+
+class _Bit(NamedTuple):
+    name: str
+    position: int
+
+
+class _Pair(NamedTuple):
+    first: _Bit
+    second: _Bit
+    source: str
+
+
+def _stored(node: Node) -> _Bit | None:
+    whole = node.args[0] if node.op is Op.SLICE else node
+    return _Bit(whole.name, node.number) if whole.op is Op.SIGNAL else None
+
+
+def _copies(value: Node) -> Iterator[tuple[_Bit, Node]]:
+    """The bits that `value` may be a copy of, each with the condition that no reset acts."""
+    if plain := _stored(value):
+        yield plain, TRUE
+    elif value.op in (Op.AND, Op.OR):
+        for data, other in (value.args, value.args[::-1]):
+            if copied := _stored(data):
+                yield copied, other if value.op is Op.AND else not_(other)
+
+
+def _candidates(circuit: Circuit) -> Iterator[_Pair]:
+    registers = {register.name: register for register in circuit.registers}
+    following = {name: bits_of(register.next, _DEPTH) for name, register in registers.items()}
+
+    def elsewhere(name: str, clock: str) -> bool:
+        return name in registers and registers[name].clock != clock
+
+    def outside(name: str, clock: str) -> bool:
+        return elsewhere(name, clock) or isinstance(circuit.named[name], Input)
+
+    for second in registers.values():
+        for position, value in enumerate(following[second.name]):
+            for stage, running in _copies(value):
+                first, this = registers.get(stage.name), _Bit(second.name, position)
+                if first is None or first.clock != second.clock or stage == this:
+                    continue
+                sampled = following[first.name][stage.position]
+                # A gate is a reset, and not logic, if it acts on both stages.
+                fed_by = [copied.name for copied, gate in _copies(sampled) if gate is running]
+                resets = [*nodes_in(first.clear)]
+                if is_const(sampled) and running is TRUE and resets == [*nodes_in(second.clear)]:
+                    fed_by = sources(resets)  # it synchronizes the end of a reset
+                source = next((name for name in fed_by if outside(name, first.clock)), None)
+                if source and not any(elsewhere(n, first.clock) for n in sources([running])):
+                    yield _Pair(stage, this, source)
+
+
+def _bits_read(roots: Sequence[tuple[Node, int]]) -> dict[Node, int]:
+    """A mask for each node of the bits on which the masked bits of the roots depend."""
+    order = walk(root for root, _ in roots)
+    masks = dict.fromkeys(order, 0)
+    for root, mask in roots:
+        masks[root] |= mask
+    for node in reversed(order):
+        mask = masks[node] << node.number if node.op is Op.SLICE else masks[node]
+        for arg in node.args:
+            exact = node.op in WIRING or (node.op in BITWISE and arg.width == node.width)
+            masks[arg] |= ones(arg.width) & (mask if exact else -bool(mask))
+            if node.op is Op.SEXT and mask >> arg.width:
+                masks[arg] |= 1 << arg.width - 1
+            if node.op is Op.CONCAT:
+                mask >>= arg.width
+    return masks
+
+
+def _pairs(circuit: Circuit) -> list[_Pair]:
+    """The candidates whose first stage nothing else reads."""
+    candidates = list(_candidates(circuit))
+    if not candidates:
+        return []
+    second_stages: Counter[str] = Counter()
+    for pair in candidates:
+        second_stages[pair.second.name] |= 1 << pair.second.position
+    clears = tuple(register.clear for register in circuit.registers if register.clear)
+    read = _bits_read(
+        [(each.next, ones(each.width) & ~second_stages[each.name]) for each in circuit.registers]
+        + [
+            (node, ones(node.width))
+            for table in (circuit.outputs, circuit.memories, clears)
+            for node in nodes_in(table)
+        ]
+    )
+    masks = {node.name: mask for node, mask in read.items() if node.op is Op.SIGNAL}
+    readers = Counter(pair.first for pair in candidates)
+    return [
+        pair
+        for pair in candidates
+        if readers[pair.first] == 1 and not masks.get(pair.first.name, 0) >> pair.first.position & 1
+    ]
+
+
+def _vectors(pairs: Sequence[_Pair]) -> list[tuple[_Pair, int]]:
+    """Neighbouring pairs as one: the lowest, and how many there are."""
+    vectors: list[tuple[_Pair, int]] = []
+    for pair in pairs:
+        if vectors:
+            low, width = vectors[-1]
+            first, second = (_Bit(each.name, each.position + width) for each in low[:2])
+            if pair == _Pair(first, second, low.source):
+                vectors[-1] = low, width + 1
+                continue
+        vectors.append((pair, 1))
+    return vectors
+
+
+def _part(node: Node, start: int, width: int, depth: int = _DEPTH) -> Node:
+    """Some bits of a value, with a reset's multiplexer of their own."""
+    if node.op not in BITWISE or width == node.width or depth == 0:
+        return slice_(node, start, width)
+    args = [arg if arg.width == 1 else _part(arg, start, width, depth - 1) for arg in node.args]
+    return rebuild(node, args)
+
+
+def _piece(register: Register, start: int, width: int, name: str) -> Register:
+    def bits(value: int) -> int:
+        return value >> start & ones(width)
+
+    return replace(
+        register,
+        name=name,
+        width=width,
+        signed=False,
+        next=_part(register.next, start, width),
+        init=bits(register.init),
+        clear=register.clear and replace(register.clear, value=bits(register.clear.value)),
+        assignments=tuple(
+            replace(each, value=slice_(each.value, start, width)) for each in register.assignments
+        ),
+    )
+
+
+def _cut(circuit: Circuit, cuts: Mapping[str, set[int]], name: Namer) -> dict[_Bit, Register]:
+    """All registers by their lowest bit, cut into pieces where `cuts` says."""
+    pieces = {}
+    for register in circuit.registers:
+        for low, high in pairwise(sorted({0, register.width, *cuts.get(register.name, ())})):
+            piece = register
+            if high - low < register.width:
+                piece = _piece(register, low, high - low, name(register, low, high - low))
+            pieces[_Bit(register.name, low)] = piece
+    return pieces
+
+
+def with_synchronizers(circuit: Circuit, name: Namer) -> Circuit:
+    """Marks the synchronizers. A register that holds more than one stage is split."""
+    vectors = _vectors(_pairs(circuit))
+    cuts: dict[str, set[int]] = {}
+    for pair, width in vectors:
+        for stage in (pair.first, pair.second):
+            cuts.setdefault(stage.name, set()).update((stage.position, stage.position + width))
+    pieces = _cut(circuit, cuts, name)
+    synchronizers = []
+    for pair, _ in vectors:
+        for stage in (pair.first, pair.second):
+            pieces[stage] = replace(pieces[stage], surface=Surface.EXT_REQ)
+        first, second = pieces[pair.first], pieces[pair.second]
+        synchronizers.append(
+            Synchronizer(name=second.name, first=first.name, second=second.name, place=first.place)
+        )
+    wholes = {
+        register.node: concat(*(p.node for low, p in pieces.items() if low.name == register.name))
+        for register in circuit.registers
+        if register.name in cuts and pieces[_Bit(register.name, 0)].width < register.width
+    }
+    circuit = replace(circuit, registers=tuple(pieces.values()), synchronizers=tuple(synchronizers))
+    return circuit.mapped(substitute(circuit.nodes(), wholes)) if wholes else circuit
