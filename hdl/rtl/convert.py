@@ -1,5 +1,6 @@
 """A design as an Amaranth component, as its source, and as RTLIL and Verilog."""
 
+import re
 import subprocess
 import sys
 from typing import Any
@@ -20,6 +21,12 @@ proc -norom
 memory_collect
 write_verilog -noattr
 """
+
+_NAME = r"\\\S+ |[A-Za-z_][\w$]*+"
+_SIGNED = re.compile(rf"^ *(?:wire|reg) signed (?:\[\d+:0\] )?({_NAME})", re.MULTILINE)
+_ASSIGNMENT = re.compile(rf"^( *(?:assign )?(?:{_NAME}))((?:\[.*\])? <?= .*)", re.MULTILINE)
+# A whole wire, unless it is cast already or stands in a concatenation.
+_OPERAND = re.compile(rf"(?<![\w$'\\])(?<!\$signed\()(?:{_NAME})(?![\[,]| }})")
 
 
 def shipped(design: object) -> Circuit:
@@ -61,4 +68,14 @@ def rtlil_to_verilog(rtlil: str) -> str:
     if done.returncode:
         raise ToolError("Yosys could not write the Verilog", advice=done.stderr.strip())
     _banner, _, modules = done.stdout.partition("\n")
-    return f"// Emitted by twoflop.\n{modules}"
+    return f"// Emitted by twoflop.\n{_with_unsigned_operands(modules)}"
+
+
+def _with_unsigned_operands(verilog: str) -> str:
+    """Yosys writes each expression as if no wire were declared signed."""
+    signed = set(_SIGNED.findall(verilog))
+
+    def operand(name: re.Match[str]) -> str:
+        return f"$unsigned({name[0]})" if name[0] in signed else name[0]
+
+    return _ASSIGNMENT.sub(lambda line: line[1] + _OPERAND.sub(operand, line[2]), verilog)

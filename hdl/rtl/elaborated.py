@@ -1,5 +1,6 @@
 """Runs the printed source, and finds the circuit's signals in what Amaranth makes of it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.rtl.source import Source, print_component
 
-Path = tuple[str, ...]  # of a signal in Verilog, from below the top module
+_PORT_NUMBER = re.compile(r"^( *wire width \d+ (?:input|output) )(\d+)", re.MULTILINE)
 
 
 def instantiate(source: Source) -> Any:
@@ -18,12 +19,12 @@ def instantiate(source: Source) -> Any:
 
 @dataclass(frozen=True)
 class Netlist:
-    """RTLIL, and where the circuit's state is in it."""
+    """RTLIL, and the paths to the circuit's state from below its top module."""
 
     rtlil: str
-    registers: Mapping[str, Path]
-    memories: Mapping[str, Path]
-    write_addresses: Mapping[str, list[Path]]
+    registers: Mapping[str, str]
+    memories: Mapping[str, str]
+    write_addresses: Mapping[str, list[str]]
 
 
 class Elaborated:
@@ -76,12 +77,12 @@ class Elaborated:
 
     def netlist(self) -> Netlist:
         from amaranth.back import rtlil
-        from amaranth.hdl._ir import PortDirection
+        from amaranth.hdl._ir import PortDirection as Direction
 
         ports = [
-            *((each.name, each, PortDirection.Input) for each in self.clocks.values()),
-            *((each.name, each, PortDirection.Input) for each in self.inputs.values()),
-            *((each.name, each, PortDirection.Output) for each in self.outputs.values()),
+            *((each.name, each, Direction.Input) for each in self.clocks.values()),
+            *((each.name, each, Direction.Input) for each in self.inputs.values()),
+            *((each.name, each, Direction.Output) for each in self.outputs.values()),
         ]
         design = self.fragment.prepare(ports, hierarchy=(self.naming.module,))
 
@@ -93,15 +94,17 @@ class Elaborated:
             names[signal] = names.pop(signal)
 
         text, _ = rtlil.convert_fragment(design, name=self.naming.module, emit_src=False)
+        # Amaranth numbers ports from 0, which Yosys takes for "no number" and moves to the end.
+        text = _PORT_NUMBER.sub(lambda port: f"{port[1]}{int(port[2]) + 1}", text)
 
-        def path(signal: Any) -> Path:
+        def path(signal: Any) -> str:
             fragment = design.fragments[design.signal_lca[signal]]
-            return (*fragment.name[1:], fragment.signal_names[signal])
+            return ".".join([*fragment.name[1:], fragment.signal_names[signal]])
 
         return Netlist(
             text,
             {name: path(signal) for name, signal in self.registers.items()},
-            {name: (self.naming.attributes[name],) for name in self.memories},
+            {name: self.naming.attributes[name] for name in self.memories},
             {
                 name: [path(port.addr) for port in memory.write_ports]
                 for name, memory in self.memories.items()

@@ -36,6 +36,9 @@ def legalize(circuit: Circuit) -> Circuit:
             small = equals(slice_(amount, used, amount.width - used), 0)
             shifted = rebuild(node, (value, slice_(amount, 0, used)))
             return mux(small, shifted, sext(fill, node.width))
+        if node.op is Op.UDIV and node.width > 64:
+            # Icarus 11 gives 0 for a wide value over 1.
+            return mux(equals(args[1], 1), args[0], rebuild(node, args))
         return None
 
     return circuit.mapped(rewrite(circuit.nodes(), rule))

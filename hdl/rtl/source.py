@@ -198,8 +198,8 @@ class _Printer:
     def _register(self, register: Register) -> Block:
         target = self._target(register)
         keeps = not (self._resets(register) or register.clear or register.name in self.stages)
-        if register.name in self.naming.shown_by:
-            return [f"{target}.reset_less = True"] if keeps else []
+        if register.name in self.naming.shown_by and not keeps:
+            return []  # the signature makes it
         start = register.clear.value if register.clear else register.init
         options = self._init(register, start) + ", reset_less=True" * keeps
         if start != register.init:

@@ -1,0 +1,149 @@
+"""Compares an engine with an RTL simulator, tick by tick."""
+
+import functools
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from twoflop.cosim.comparison import Comparison
+from twoflop.cosim.lockstep import Lockstep
+from twoflop.cosim.mismatch import explain
+from twoflop.cosim.plan import make_plan
+from twoflop.cosim.result import MOST_FAILURES, Result
+from twoflop.cosim.rtl_checks import RtlChecks
+from twoflop.cosim.sides.table import SIDES
+from twoflop.cosim.sides.verilog import VerilogSource
+from twoflop.cosim.simulator import Progress, Simulator, count_in
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.harness.options import RunOptions, annotated, settings_for
+from twoflop.hdl.ir.trace import Stimulus
+from twoflop.hdl.lang.design import to_circuit
+from twoflop.hdl.lang.source import suggest
+from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
+from twoflop.hdl.passes.simplify import simplify
+from twoflop.hdl.rtl.convert import shipped
+
+File = str | os.PathLike[str]
+Values = TypeVar("Values", bound=ArrayLike)
+
+_BATCH = 32  # lanes; a Verilog simulator runs each in a process of its own
+
+
+def cosim(
+    design: object,
+    *,
+    rtl: str | None = None,
+    against: File | Iterable[File] | VerilogSource | None = None,
+    cycles: int = 1000,
+    lanes: int = 4,
+    lane: int | None = None,
+    seed: int = 0,
+    engine: str = "auto",
+    kernel: str = "auto",
+    stimulus: Stimulus | None = None,
+    vcd: File | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[RunOptions],
+) -> Comparison:
+    """Run the design on an engine, give each lane's inputs and edges to its RTL, and compare.
+
+    `against` is Verilog to take the place of that RTL. `lane` runs that one lane alone. A
+    `stimulus` takes the place of `cycles` random ticks. `vcd` is written if there is a mismatch.
+    """
+    source = _source(against)
+    rtl = rtl or ("icarus" if source else "amaranth")
+    if rtl not in SIDES:
+        raise InputError(f"there is no RTL simulator '{rtl}'", advice=suggest(rtl, SIDES))
+    if source and source.registers is None:
+        options["aperture"] = 0
+    if "waive" in options and not isinstance(options["waive"], str):
+        options["waive"] = tuple(options["waive"])
+    cycles = count_in(stimulus.ticks if stimulus else cycles, 1, MAX_TICKS, "the number of ticks")
+    lanes = count_in(lanes, 1, MAX_LANES, "lanes")
+    numbers = range(lanes)
+    if lane is not None:
+        numbers = range(count_in(lane, 0, MAX_LANES - 1, "the lane"), lane + 1)
+
+    circuit = annotated(to_circuit(design), options)
+    settings = settings_for(circuit, options)
+    hardware, whole = shipped(circuit), simplify(circuit)
+    plan, checks = make_plan(hardware, source), RtlChecks(whole, settings.reset)
+    lockstep = Lockstep(whole, hardware, plan, checks, foreign=source is not None)
+
+    results = []
+    with SIDES[rtl](hardware, source) as side:
+        for start in range(0, len(numbers), _BATCH):
+            batch = numbers[start : start + _BATCH]
+            own: RunOptions = {**options, "hold": _share(options.get("hold", {}), 1, lanes, batch)}
+            run = stimulus and replace(stimulus, inputs=_share(stimulus.inputs, 2, lanes, batch))
+            with (
+                Simulator(
+                    circuit,
+                    engine=engine,
+                    kernel=kernel,
+                    lanes=len(batch),
+                    first_lane=batch.start,
+                    seed=seed,
+                    **own,
+                ) as simulator,
+                side(plan, len(batch)) as session,
+            ):
+                for trace in lockstep.follow(session, simulator.record(run or cycles)):
+                    if progress:
+                        progress(trace.ticks * len(batch))
+                results.append(simulator.result())
+
+    mismatch = None
+    if found := lockstep.finding:
+        path = Path(vcd) if vcd else None
+        mismatch = explain(whole, found.difference, found.history, found.missing, path)
+    failures = [each for each in checks.failures if not mismatch or each.tick <= mismatch.tick]
+    # A mismatch cuts batches short, each at its own tick.
+    results.sort(key=lambda result: result.cycles)
+    return Comparison(
+        rtl=rtl,
+        lanes=len(numbers),
+        cycles=cycles,
+        equal=mismatch is None and (source is None or lockstep.compared_bits > 0),
+        mismatch=mismatch,
+        result=functools.reduce(Result.joined, results),
+        rtl_failures=tuple(sorted(failures)[:MOST_FAILURES]),
+        skipped_bits=lockstep.skipped_bits,
+        deposits=lockstep.deposits,
+    )
+
+
+def assert_equivalent(design: object, **arguments: Any) -> Comparison:
+    """`cosim` for a test: a mismatch or a failed check raises `AssertionError` with the report."""
+    __tracebackhide__ = True
+    comparison = cosim(design, **arguments)
+    if not comparison.passed:
+        raise AssertionError(comparison.report())
+    return comparison
+
+
+def _source(against: File | Iterable[File] | VerilogSource | None) -> VerilogSource | None:
+    if against is None or isinstance(against, VerilogSource):
+        return against
+    files = tuple(map(Path, [against] if isinstance(against, str | os.PathLike) else against))
+    if not files:
+        raise InputError("there are no Verilog files to compare against")
+    return VerilogSource(files=files)
+
+
+def _share(table: Mapping[str, Values], axes: int, lanes: int, batch: range) -> dict[str, Any]:
+    """A batch's part of the values that are given for each lane: those that have so many axes."""
+    shared: dict[str, Any] = dict(table)
+    for name, values in table.items():
+        array = values if isinstance(values, np.ndarray) else np.array(values, object)
+        if array.ndim == axes and array.shape[-1] != 1:
+            if array.shape[-1] != lanes or batch.stop > lanes:
+                wanted = max(lanes, batch.stop)
+                raise InputError(f"'{name}' has values for {array.shape[-1]} lanes, not {wanted}")
+            shared[name] = array[..., batch.start : batch.stop]
+    return shared

@@ -1,0 +1,50 @@
+"""What a comparison of an engine with an RTL side found."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from twoflop.cosim.mismatch import Mismatch
+from twoflop.cosim.result import Failure, Result
+from twoflop.hdl.errors import describe
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    rtl: str  # the side's name
+    lanes: int
+    cycles: int  # as asked for; a run stops soon after a mismatch
+    equal: bool  # false too if there was nothing to compare
+    mismatch: Mismatch | None
+    result: Result  # of the engine's side, with its failed checks
+    rtl_failures: tuple[Failure, ...]  # the checks that failed on the RTL's own values
+    skipped_bits: int  # of outputs, which were `x` in Verilog that twoflop did not emit
+    deposits: int  # how often a register in doubt was given its lane's choice
+
+    @property
+    def passed(self) -> bool:
+        """The sides are equal, and no check failed on either."""
+        return self.equal and self.result.passed and not self.rtl_failures
+
+    def _lines(self) -> Iterator[str]:
+        yield f"{self.lanes:,} lanes x {self.cycles:,} ticks: {self.result.device} against {self.rtl}"
+        if self.mismatch:
+            yield self.mismatch.report()
+        elif self.equal:
+            chosen = f", through {self.deposits:,} metastable captures" if self.deposits else ""
+            yield f"equal on every tick{chosen}"
+        else:
+            yield describe(
+                "failed: nothing was compared, as the Verilog had no output bit that was 0 or 1",
+                advice="Give its registers initial values, or reset it: --reset PORT=LEVEL.",
+            )
+        if self.skipped_bits:
+            yield f"skipped {self.skipped_bits:,} output bits that were x or z in the Verilog"
+        yield from self.result._findings()
+        for each in self.rtl_failures[:1]:
+            summary = f"failed on {self.rtl}: {each.name}, on lane {each.lane} at tick {each.tick}"
+            yield describe(summary, [each.place])
+        if self.passed:
+            yield "passed"
+
+    def report(self) -> str:
+        return "\n".join(self._lines())

@@ -1,0 +1,86 @@
+"""One lane's part of a trace, on which any of the circuit's logic can be evaluated."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.lanes import Lanes
+from twoflop.hdl.ir.node import Node
+from twoflop.hdl.ir.reference import Evaluator, initial_contents
+from twoflop.hdl.ir.trace import Trace
+
+_ROW_BITS = 32
+
+
+@dataclass(frozen=True)
+class MemoryLog:
+    """What a memory holds on each row of a trace, as its initial contents and the writes since.
+
+    To an `Evaluator` it looks like an array of [row, address].
+    """
+
+    initial: Lanes
+    rows: int = 0
+    # In order: the address, and below it the first row that shows the word.
+    keys: Lanes = field(default_factory=lambda: np.zeros(0, np.int64))
+    words: Lanes = field(default_factory=lambda: np.zeros(0, np.uint64))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows, len(self.initial)
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def __getitem__(self, where: tuple[Lanes, Lanes]) -> Lanes:
+        rows, addresses = np.broadcast_arrays(*where)
+        found: Lanes = self.initial[addresses]
+        if len(self.keys):
+            last = np.searchsorted(self.keys, addresses << _ROW_BITS | rows, "right") - 1
+            written = (last >= 0) & (self.keys[last] >> _ROW_BITS == addresses)
+            found[written] = self.words[last[written]]
+        return found
+
+    def following(self, trace: Trace, name: str, column: int) -> "MemoryLog":
+        """The log of the next trace, which starts with the last word at each address."""
+        addresses = self.keys >> _ROW_BITS
+        latest = np.diff(addresses, append=-1) != 0
+        keys = [addresses[latest] << _ROW_BITS]
+        words = [self.words[latest].astype(self.initial.dtype)]
+        for write in trace.writes.get(name, ()):
+            rows = np.flatnonzero(write.enable[:, column])
+            keys.append(write.address[rows, column].astype(np.int64) << _ROW_BITS | rows + 1)
+            words.append(write.word[rows, column])
+        order = np.argsort(merged := np.concatenate(keys))
+        return MemoryLog(self.initial, trace.ticks, merged[order], np.concatenate(words)[order])
+
+
+def empty_logs(circuit: Circuit) -> dict[str, MemoryLog]:
+    return {memory.name: MemoryLog(initial_contents(memory)) for memory in circuit.memories}
+
+
+@dataclass(frozen=True)
+class Rows:
+    trace: Trace
+    column: int
+    memories: Mapping[str, MemoryLog]
+
+    @property
+    def lane(self) -> int:
+        return self.trace.lanes[self.column]
+
+    def of(self, table: Mapping[str, Lanes], name: str) -> Lanes:
+        """This lane's values in one of the trace's tables."""
+        return table[name][:, self.column]
+
+    def evaluate(
+        self, evaluator: Evaluator, nodes: Sequence[Node], instead: Mapping[str, Lanes]
+    ) -> list[Lanes]:
+        """The nodes on each row, from the engine's values but for those given `instead`."""
+        signals = {**self.trace.inputs, **self.trace.registers}
+        values: dict[str, Any] = {name: self.of(signals, name) for name in signals}
+        result = evaluator({**values, **self.memories, **instead})
+        return [np.broadcast_to(result[node], self.trace.ticks) for node in nodes]

@@ -1,0 +1,1 @@
+"""The RTL simulators that a design can be compared with."""

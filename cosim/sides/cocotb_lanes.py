@@ -1,0 +1,113 @@
+"""The cocotb test, which runs inside the Verilog simulator and plays the jobs that it is sent.
+
+It uses cocotb's layer over VPI directly: handles and triggers would cost several times as much as
+the simulation itself.
+"""
+
+import os
+import pickle
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import cocotb
+from cocotb import simulator
+from cocotb.triggers import Event
+
+from twoflop.cosim.sides.cocotb_session import SETUP_VARIABLE
+from twoflop.cosim.sides.player import Pin, Plan, Player, Role
+
+_AT_ONCE = 3  # the action of cocotb's `Immediate`
+_STEP_EXPONENT = -6  # a microsecond, so that delays such as `q <= #1 d` are over
+
+
+class _Model:
+    def __init__(self, top: Any, plan: Plan, paths: Mapping[Pin, Sequence[str]]) -> None:
+        self._handles: dict[Pin, Any] = {
+            pin: next((each for each in map(top.get_handle_by_name, options) if each), None)
+            for pin, options in paths.items()
+        }
+        self._clocks = plan.clocks
+        self._levels = -1
+        self._changes = cache(self._clock_changes)
+
+    def width(self, pin: Pin) -> int | None:
+        handle = self._handles[pin]
+        if handle and pin.role is Role.MEMORY:
+            handle = handle.get_handle_by_index(0)
+        if not handle or handle.get_type() in (simulator.MODULE, simulator.NETARRAY):
+            return None
+        return len(handle.get_signal_val_binstr())
+
+    def reader(self, pin: Pin) -> Callable[[], str]:
+        read: Callable[[], str] = self._handles[pin].get_signal_val_binstr
+        return read
+
+    def word_reader(self, memory: Pin) -> Callable[[int], str]:
+        array, nothing = self._handles[memory], "x" * memory.width
+        word, depth = cache(array.get_handle_by_index), array.get_num_elems()
+        return lambda index: word(index).get_signal_val_binstr() if index < depth else nothing
+
+    def writer(self, pin: Pin) -> Callable[[int], None]:
+        handle, style = self._handles[pin], f"0{pin.width}b"
+        if pin.width < 32:
+            return partial(handle.set_signal_val_int, _AT_ONCE)
+        return lambda value: handle.set_signal_val_binstr(_AT_ONCE, format(value, style))
+
+    def _clock_changes(self, old: int, new: int) -> list[Callable[[], None]]:
+        return [
+            partial(self.writer(clock), new >> index & 1)
+            for index, clock in enumerate(self._clocks)
+            if (old ^ new) >> index & 1 and self.width(clock) == 1
+        ]
+
+    def set_clocks(self, levels: int) -> None:
+        for change in self._changes(self._levels, levels):
+            change()
+        self._levels = levels
+
+
+def _fork_lanes(descriptors: Sequence[int]) -> Connection:
+    """Returns in one process for each lane: all of them at power-on, for the price of one start."""
+    for own in descriptors:
+        if os.fork() == 0:
+            for other in set(descriptors) - {own}:
+                os.close(other)
+            return Connection(own)
+    for descriptor in descriptors:
+        os.close(descriptor)
+    for _ in descriptors:
+        os.wait()
+    os._exit(0)
+
+
+def _serve(player: Player, connection: Connection) -> Iterator[None]:
+    yield  # at time 0, the simulator's own initial values would overwrite ours
+    yield from player.power_on()
+    while True:
+        job = connection.recv()
+        connection.send((yield from player.play(job)) if job else player.widths)
+
+
+@cocotb.test()
+async def play_lanes(top: Any) -> None:
+    plan, paths, descriptors = pickle.loads(Path(os.environ[SETUP_VARIABLE]).read_bytes())
+    player = Player(plan, _Model(top._handle, plan, paths))
+    steps = _serve(player, _fork_lanes(descriptors))
+    delay = 10 ** max(_STEP_EXPONENT - simulator.get_precision(), 0)
+
+    def step() -> None:
+        try:
+            next(steps)
+        except (EOFError, ConnectionError):
+            os._exit(0)
+        except Exception:
+            traceback.print_exc()
+            os._exit(1)
+        simulator.register_timed_callback(delay, step)
+
+    step()
+    await Event().wait()

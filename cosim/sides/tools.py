@@ -1,0 +1,105 @@
+"""Finds the tools that the RTL sides need, and says how to get those that are missing."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+from twoflop.hdl.errors import ToolError
+
+_OLDEST_COCOTB = (2, 1)
+_OLDEST_VERILATOR = (5, 36)  # that cocotb accepts
+
+
+@dataclass(frozen=True)
+class Tool:
+    version: str
+    path: Path
+
+
+def run_tool(
+    command: Sequence[str | Path], folder: Path | None = None, env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
+    """Run to the end, and keep the output."""
+    try:
+        return subprocess.run(
+            command,
+            cwd=folder,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="surrogateescape",
+            check=False,
+        )
+    except OSError as error:
+        raise ToolError(f"cannot run {command[0]}: {error.strerror}") from None
+
+
+def _release(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))
+
+
+def _program(path: str, option: str) -> Tool:
+    version = re.search(r"\d+\.\d+", run_tool([path, option]).stdout)
+    return Tool(version[0] if version else "of unknown version", Path(path))
+
+
+def find_cocotb() -> Tool:
+    """Its path is that of the Python library which it loads into a simulator."""
+    advice = "Install it with: pip install --upgrade 'twoflop[cocotb]'"
+    try:
+        version = metadata.version("cocotb")
+    except metadata.PackageNotFoundError:
+        raise ToolError("cocotb is not installed", advice=advice) from None
+    if _release(version) < _OLDEST_COCOTB:
+        raise ToolError(f"cocotb {version} is too old", advice=advice)
+
+    from find_libpython import find_libpython
+
+    library = os.environ.get("LIBPYTHON_LOC") or find_libpython()
+    if not library:
+        package = f"libpython{sys.version_info.major}.{sys.version_info.minor}"
+        raise ToolError(
+            "cocotb needs Python's shared library, which is not installed",
+            advice=f"On Debian or Ubuntu: sudo apt-get install {package}",
+        )
+    return Tool(version, Path(library))
+
+
+def find_icarus() -> Tool:
+    path = shutil.which("iverilog")
+    if not path or not shutil.which("vvp"):
+        raise ToolError(
+            "Icarus Verilog is not installed: iverilog and vvp must be on PATH",
+            advice="On Debian or Ubuntu: sudo apt-get install iverilog",
+        )
+    return _program(path, "-V")
+
+
+def find_verilator() -> Tool:
+    """The first that is new enough: on PATH, or beside the interpreter."""
+    folder = Path(sys.prefix, "verilator")
+    problem = "Verilator is not installed"
+    for path in filter(None, (shutil.which("verilator"), shutil.which(folder / "bin/verilator"))):
+        tool = _program(str(path), "--version")
+        if _release(tool.version) >= _OLDEST_VERILATOR:
+            return tool
+        problem = f"{path} is Verilator {tool.version}, and cocotb needs 5.036 or later"
+    raise ToolError(
+        problem,
+        advice=f"Get it with: micromamba create --prefix '{folder}' -c conda-forge verilator",
+    )
+
+
+# Each raises a `ToolError` that says how to get the tool.
+TOOLS: Mapping[str, Callable[[], Tool]] = {
+    "cocotb": find_cocotb,
+    "icarus": find_icarus,
+    "verilator": find_verilator,
+}

@@ -1,0 +1,45 @@
+"""Draws a few ticks as a text waveform."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+_LINE = 100
+_WIDEST_CELL = 20
+_LEVELS = {"0": "_", "1": "‾"}
+
+
+@dataclass(frozen=True)
+class Wave:
+    """One row. A bit's `0` and `1` are drawn as levels; a word is written where it changes."""
+
+    label: str
+    values: Sequence[str]
+    is_bit: bool = False
+
+
+def _shortened(value: str) -> str:
+    return value if len(value) <= _WIDEST_CELL else "…" + value[1 - _WIDEST_CELL :]
+
+
+def _cells(wave: Wave, widths: Sequence[int]) -> Iterator[str]:
+    last = None
+    for value, width in zip(wave.values[-len(widths) :], widths, strict=True):
+        if wave.is_bit:
+            yield _LEVELS[value] * width if value in _LEVELS else value.ljust(width)
+        else:
+            yield ("·" if value == last else _shortened(value)).ljust(width)
+        last = value
+
+
+def draw_waves(ticks: range, waves: Sequence[Wave]) -> str:
+    """Each wave has a value for each of `ticks`. The earliest are left out if a line is full."""
+    rows = [Wave("tick", [str(tick) for tick in ticks]), *waves]
+    margin = max(len(row.label) for row in rows) + 2
+    widths = [
+        1 + max(len(_shortened(row.values[column])) for row in rows) for column in range(len(ticks))
+    ]
+    while len(widths) > 2 and margin + sum(widths) > _LINE:
+        del widths[0]
+    return "\n".join(
+        (row.label.ljust(margin) + "".join(_cells(row, widths))).rstrip() for row in rows
+    )

@@ -1,0 +1,34 @@
+"""The RTL sides as test parameters, and a way to break the Verilog that they compile."""
+
+import re
+
+import pytest
+
+from twoflop.cosim.sides.tools import find_verilator
+from twoflop.hdl.errors import ToolError
+from twoflop.hdl.rtl import convert
+
+
+def _verilator():
+    try:
+        find_verilator()
+    except ToolError as error:
+        return pytest.param("verilator", marks=pytest.mark.skip(reason=str(error)))
+    return "verilator"
+
+
+VERILOG_SIDES = ["icarus", _verilator()]
+ALL_SIDES = ["amaranth", *VERILOG_SIDES]
+
+
+def substituted(text, pattern, replacement):
+    faulty, count = re.subn(pattern, replacement, text)
+    assert count, f"the fault {pattern} has no place in:\n{text}"
+    return faulty
+
+
+def break_verilog(monkeypatch, pattern, replacement):
+    sound = convert.rtlil_to_verilog
+    monkeypatch.setattr(
+        convert, "rtlil_to_verilog", lambda rtlil: substituted(sound(rtlil), pattern, replacement)
+    )
