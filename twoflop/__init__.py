@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from twoflop.cosim.simulator import Simulator, simulate
     from twoflop.hdl.errors import DesignError, InputError, ToolError, TwoflopError
+    from twoflop.hdl.formats.verilog import read_verilog
     from twoflop.hdl.lang.expressions import Array, Const, Mux
     from twoflop.hdl.lang.machine import Machine
     from twoflop.hdl.lang.shape import signed, unsigned
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "twoflop.cosim.simulator": ("Simulator", "simulate"),
     "twoflop.hdl.errors": ("DesignError", "InputError", "ToolError", "TwoflopError"),
+    "twoflop.hdl.formats.verilog": ("read_verilog",),
     "twoflop.hdl.lang.expressions": ("Array", "Const", "Mux"),
     "twoflop.hdl.lang.machine": ("Machine",),
     "twoflop.hdl.lang.shape": ("signed", "unsigned"),
@@ -39,6 +41,7 @@ __all__ = [
     "ToolError",
     "TwoflopError",
     "Value",
+    "read_verilog",
     "signed",
     "simulate",
     "unsigned",

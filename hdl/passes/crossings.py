@@ -82,6 +82,14 @@ class _Analysis:
         self.circuit = circuit = with_drivers(circuit)
         self.data_ports = {port.name for port in circuit.data_ports}
         self.first_stages = {each.first for each in circuit.synchronizers}
+        # An imported synchronizer of a reset takes it on both stages, and samples a constant.
+        self.first_stages |= {
+            each.second
+            for each in circuit.synchronizers
+            if isinstance(first := circuit.named[each.first], Register)
+            and first.clear
+            and first.next.op is Op.CONST
+        }
         self.driven = {port.name for port in circuit.inputs if port.driver}
         self.port_places = {each.name: each.place for each in circuit.wires}
         self.skipped = not_hardware(circuit)
