@@ -32,7 +32,7 @@ def with_original(
         clocks={each.name: each.name for each in circuit.clocks if each.name in clock_ports},
         inputs=tuple(Wire(name=port.name, value=port.node) for port in circuit.inputs),
         outputs=tuple(Wire(name=port.name, value=port.value) for port in outputs),
-        stored=frozenset(each.name for each in (*circuit.registers, *circuit.memories)),
+        stored=frozenset(circuit.named.keys() - {port.name for port in circuit.inputs}),
         variables=variables,
     )
     marked = replace(circuit, outputs=tuple(outputs), originals=(original,))

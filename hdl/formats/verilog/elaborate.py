@@ -4,16 +4,18 @@ import hashlib
 import json
 import os
 import re
+import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from twoflop.hdl.cache import cached_folder
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.verilog.netlist import Netlist
 from twoflop.hdl.formats.verilog.rtlil import read_rtlil
-from twoflop.hdl.formats.verilog.source import VerilogSource
+from twoflop.hdl.formats.verilog.source import VerilogFiles
 from twoflop.hdl.formats.verilog.yosys import (
     FLATTEN,
     WORK,
@@ -30,10 +32,10 @@ _SLANG += " --unroll-limit 1000000 --timescale 1ns/1ps"
 _WRAPPER = "twoflop_wrapper"
 
 # Leaves the flat design in a folder, and returns the name of its top module.
-Reader = Callable[[VerilogSource, Yosys, Path], str]
+Reader = Callable[[VerilogFiles, Yosys, Path], str]
 
 
-def _the_top(source: VerilogSource, modules: Mapping[str, set[str]]) -> str:
+def _the_top(source: VerilogFiles, modules: Mapping[str, set[str]]) -> str:
     """The module that was asked for, or else the only one that no other instantiates."""
     files = ", ".join(file.name for file in source.files)
     if source.top in modules:
@@ -52,19 +54,19 @@ def _the_top(source: VerilogSource, modules: Mapping[str, set[str]]) -> str:
     return tops[0]
 
 
-def _files(source: VerilogSource, folder: Path) -> str:
+def _files(source: VerilogFiles, folder: Path) -> str:
     preamble = folder / "defines.v"
     preamble.write_bytes(os.fsencode(source.preamble))
     return " ".join([f"{WORK}/{preamble.name}", *(f'"{inside(file)}"' for file in source.files)])
 
 
-def _classic(dialect: str, source: VerilogSource, yosys: Yosys, folder: Path) -> str:
+def _classic(dialect: str, source: VerilogFiles, yosys: Yosys, folder: Path) -> str:
     options = f"{dialect} {yosys.include_options} {_files(source, folder)}"
 
     def listed_top() -> str:
         """Only the syntax tree shows an instance under a `generate if` that is false."""
         tree = folder / "tree"
-        yosys.run(f"tee -q -o {WORK}/tree {_CLASSIC} -dump_ast1 -no_dump_ptr {options}", folder)
+        yosys.run(f"tee -o {WORK}/tree {_CLASSIC} -dump_ast1 -no_dump_ptr {options}", folder)
         log = os.fsdecode(tree.read_bytes())
         tree.unlink()
         modules: dict[str, set[str]] = {}
@@ -93,23 +95,36 @@ def _classic(dialect: str, source: VerilogSource, yosys: Yosys, folder: Path) ->
             listed_top()
         unknown = re.search(r"for defparam '(.*)'", error.reason)
         if unknown and unknown[1] in source.parameters:
-            raise InputError(f"'{top}' has no parameter '{unknown[1]}'") from None
+            raise _no_parameter(top, unknown[1]) from None
         raise
     return top
 
 
-def _slang(source: VerilogSource, yosys: Yosys, folder: Path) -> str:
+def _slang(source: VerilogFiles, yosys: Yosys, folder: Path) -> str:
     options = [f"--top {source.top}"] if source.top else []
     for name, text in source.parameters.items():
         options.append(f"-G {json.dumps(f'{name}={text}', ensure_ascii=False)}")
-    arguments = folder / "arguments"
-    arguments.write_bytes(os.fsencode(" ".join([*options, _files(source, folder)])))
-    yosys.run(f"{_SLANG} {yosys.include_options} -f {WORK}/{arguments.name}\n{FLATTEN}", folder)
-    text = flattened(folder)
-    return _the_top(source, {name: set() for name in re.findall(r"^module \\(\S+)", text, re.M)})
+    # On its command line, slang would keep the quotes round a path.
+    (folder / "arguments").write_bytes(os.fsencode(" ".join([*options, _files(source, folder)])))
+    read = f"{_SLANG} {yosys.include_options} -f {WORK}/arguments"
+    yosys.run(f"{read}\ntee -q -o {WORK}/tops ls\n{FLATTEN}", folder)
+    tops = re.findall(r"^  (\S+)$", os.fsdecode((folder / "tops").read_bytes()), re.MULTILINE)
+    top = _the_top(source, {name: set() for name in tops})
+    if source.parameters:  # slang passes over one that does not exist
+        printed = yosys.run(f"{read} --dump-ast --ast-compilation-only", folder)
+        tree, _ = json.JSONDecoder().raw_decode(printed, printed.index('{\n  "name": "$root"'))
+        (body,) = (each["body"] for each in tree["members"] if each["kind"] == "Instance")
+        known = {each["name"] for each in body["members"] if each.get("isLocal") is False}
+        for name in source.parameters.keys() - known:
+            raise _no_parameter(top, name)
+    return top
 
 
-def _readers(source: VerilogSource) -> list[Reader]:
+def _no_parameter(top: str, name: str) -> InputError:
+    return InputError(f"'{top}' has no parameter '{name}'")
+
+
+def _readers(source: VerilogFiles) -> list[Reader]:
     """Yosys has two. Its own is the more lenient with Verilog; slang knows all of SystemVerilog."""
     if any(file.suffix.lower() == ".sv" for file in source.files):
         return [_slang, partial(_classic, "-sv")]
@@ -129,34 +144,56 @@ def _digests(paths: Iterable[Path]) -> dict[str, str]:
     return digests
 
 
-def _build(source: VerilogSource, yosys: Yosys, folder: Path) -> None:
+def _build(source: VerilogFiles, yosys: Yosys, folder: Path) -> None:
     rejections = []
     for reader in _readers(source):
         try:
             top = reader(source, yosys, folder)
         except Rejection as error:
             rejections.append(error)
-        else:
-            read = [str(path) for path in yosys.files_read(folder)]
-            manifest = {"top": top, "read": read, "digests": _digests(map(Path, read))}
-            (folder / "manifest.json").write_text(json.dumps(manifest))
-            return
+            continue
+        # Yosys tells which files its own reader opened. Of slang's, only the text tells.
+        read = [] if reader is _slang else [str(path) for path in yosys.files_read(folder)]
+        manifest = {
+            "top": top,
+            "read": read,
+            "digests": _digests(map(Path, read)),
+            "complete": reader is not _slang or not source.may_compute_names(),
+        }
+        (folder / "manifest.json").write_text(json.dumps(manifest))
+        return
     # A syntax error may only mean that this reader does not know the construct.
     telling = (each for each in rejections if each.place and "syntax error" not in each.reason)
     raise next(telling, rejections[0])
 
 
-def elaborate(source: VerilogSource) -> tuple[VerilogSource, Netlist]:
+def elaborate(source: VerilogFiles) -> tuple[VerilogFiles, Netlist]:
     """The source with its top module named, and its netlist."""
-    mentioned = _digests([*source.files, *(path for _, path in source.mentions())])
+    mentioned = _digests([*source.files, *source.mentioned_files()])
     yosys = Yosys([*source.files, *map(Path, mentioned)], source.include_dirs)
     key = [version(), _CLASSIC, _SLANG, FLATTEN, repr(source), json.dumps(mentioned)]
-    while True:
-        folder = cached_folder("verilog", key, partial(_build, source, yosys))
-        manifest = json.loads((folder / "manifest.json").read_text())
-        # Only a run tells of files whose names the source computes.
-        digests = _digests(map(Path, manifest["read"]))
-        if digests == manifest["digests"]:
-            text = flattened(folder)
-            return replace(source, top=manifest["top"]), read_rtlil(text, yosys.locate)
-        key.append(json.dumps(digests))
+    is_fresh = False
+
+    def build(folder: Path) -> None:
+        nonlocal is_fresh
+        _build(source, yosys, folder)
+        is_fresh = True
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = cached_folder("verilog", key, build)
+        while not is_fresh:
+            manifest = _manifest(folder)
+            digests = _digests(map(Path, manifest["read"]))
+            if not manifest["complete"]:
+                build(folder := Path(scratch))
+            elif digests != manifest["digests"]:
+                key.append(json.dumps(digests))
+                folder = cached_folder("verilog", key, build)
+            else:
+                break
+        named = replace(source, top=_manifest(folder)["top"])
+        return named, read_rtlil(flattened(folder), yosys.locate)
+
+
+def _manifest(folder: Path) -> Any:
+    return json.loads((folder / "manifest.json").read_text())

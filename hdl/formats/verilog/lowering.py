@@ -69,9 +69,11 @@ class _Lowering:
                 raise InputError("a liveness property cannot be simulated", cell.place)
             enable, clock = self.logic.value(cell.inputs["EN"], cell.place), None
             if cell.inputs["TRG"]:
-                clock = self.clocks.of_monitor(cell)
-                if not isinstance(clock, str):
-                    enable, clock = clock or FALSE, None
+                trigger = self.clocks.of_monitor(cell)
+                if isinstance(trigger, str):
+                    clock = trigger
+                else:
+                    enable = trigger or FALSE
             elif cell["TRG_ENABLE"]:  # in an initial block
                 enable = and_(enable, self.logic.first_tick)
             yield Monitor(

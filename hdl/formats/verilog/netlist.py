@@ -133,7 +133,7 @@ class Netlist:
         owner = self.owners[net]
         self.refusals[net] = InputError(
             f"{repr(owner.name) if owner and owner.public else 'a net'} has more than one driver",
-            owner and owner.place,
+            owner.place if owner else None,
             first,
             place,
             advice="Drive it from one place. For a tri-state bus, use a multiplexer.",
@@ -178,7 +178,8 @@ class Netlist:
 def loop_error(variables: Sequence[Variable], cells: Sequence[Cell], *, latch: bool) -> InputError:
     named = list(dict.fromkeys(each for each in variables if each.public))[:4]
     names = ", ".join(repr(each.name) for each in named) or "a net"
-    places = [cell.place for cell in cells if cell.place][:8] or [each.place for each in named]
+    places = [cell.place for cell in cells[:8]]
+    places = places if any(places) else [each.place for each in named]
     if latch:
         return InputError(
             f"a latch holds {names}, and latches cannot be simulated",

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from twoflop.hdl.errors import InputError
@@ -11,10 +12,12 @@ from twoflop.hdl.errors import InputError
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
 _LITERAL = re.compile(r"""-?(\d[\d_]*)?'[sS]?[bodhBODH][0-9a-fA-F_]+|-?\d+|"[^"\n]*\"""")
 _STRING = re.compile(r'"([^"\n]{1,250})"')
+_INCLUDE = re.compile(r'`include\s*"([^"\n]{1,250})"')
+_COMPUTED_NAME = re.compile(r'\$readmem[bh]\s*\(\s*[^"\s]')
 
 
 @dataclass(frozen=True, kw_only=True)
-class VerilogSource:
+class VerilogFiles:
     files: tuple[Path, ...]
     top: str  # empty until it is found
     include_dirs: tuple[Path, ...]
@@ -38,23 +41,39 @@ class VerilogSource:
         values = ", ".join(f".{name}({text})" for name, text in self.parameters.items())
         return f"#({values})" if values else ""
 
-    def mentions(self) -> Iterator[tuple[str, Path]]:
-        """Each string in the source, with each file that it would name.
-
-        A file that is not there counts too: were it made, it could hide the one that was read.
-        """
-        options = " ".join([*self.defines.values(), *self.parameters.values()])
-        pending = [(options, self.folder), *((_text(file), file.parent) for file in self.files)]
-        seen = set(self.files)
+    @cached_property
+    def _texts(self) -> dict[Path, str]:
+        """Of the files, and of all that they may include."""
+        texts = {file: _text(file) for file in self.files}
+        pending = list(self.files)
         while pending:
-            text, folder = pending.pop()
-            for name in dict.fromkeys(_STRING.findall(text)):
-                for path in dict.fromkeys(each / name for each in (*self.search_path, folder)):
-                    yield name, path
-                    included = re.search(rf'include\s*"{re.escape(name)}"', text)
-                    if included and path.is_file() and path.resolve() not in seen:
-                        seen.add(path.resolve())
-                        pending.append((_text(path), path.parent))
+            file = pending.pop()
+            for name in _INCLUDE.findall(texts[file]):
+                for path in ((each / name).resolve() for each in (*self.search_path, file.parent)):
+                    if path not in texts and path.is_file():
+                        texts[path] = _text(path)
+                        pending.append(path)
+        return texts
+
+    def _strings(self) -> list[str]:
+        """Those that may name a memory's file."""
+        options = [*self.defines.values(), *self.parameters.values()]
+        texts = (_INCLUDE.sub("", text) for text in (*self._texts.values(), *options))
+        return list(dict.fromkeys(name for text in texts for name in _STRING.findall(text)))
+
+    def mentioned_files(self) -> list[Path]:
+        """All that the text may refer to, so that a new file which hides another shows too."""
+        folders = dict.fromkeys([*self.search_path, *(file.parent for file in self._texts)])
+        return [*self._texts, *(folder / name for name in self._strings() for folder in folders)]
+
+    def may_compute_names(self) -> bool:
+        """Whether a memory's file is named by anything but a plain string."""
+        return any(map(_COMPUTED_NAME.search, self._texts.values()))
+
+    def data_folder(self) -> Path:
+        """Where a simulator should run: unlike Yosys, it looks for memory files nowhere else."""
+        names = self._strings()
+        return max(self.search_path, key=lambda at: sum(os.access(at / n, os.R_OK) for n in names))
 
 
 def _text(file: Path) -> str:
@@ -93,7 +112,7 @@ def describe_source(
     include_dirs: Iterable[str | Path],
     defines: Mapping[str, object],
     parameters: Mapping[str, object],
-) -> VerilogSource:
+) -> VerilogFiles:
     if not files:
         raise InputError("no Verilog file is given")
     folders = tuple(Path(folder).resolve() for folder in include_dirs)
@@ -103,7 +122,7 @@ def describe_source(
     _checked([top] if top else [], "module")
     _checked(defines, "macro")
     _checked(parameters, "parameter")
-    return VerilogSource(
+    return VerilogFiles(
         files=tuple(dict.fromkeys(Path(file).resolve() for file in files)),
         top=top or "",
         include_dirs=folders,
