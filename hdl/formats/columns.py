@@ -8,7 +8,9 @@ from decimal import Decimal
 
 from twoflop.hdl.formats.files import quoted
 from twoflop.hdl.ir.circuit import Circuit, Input, InputKind
+from twoflop.hdl.ir.lanes import Lanes
 from twoflop.hdl.ir.names import Names
+from twoflop.hdl.ir.trace import Trace
 
 _DECIMAL = re.compile(r"[-+]?[0-9]++(?:[.,][0-9]*+)?(?:e[-+]?[0-9]{1,5})?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:[.,][0-9]{3})++")
@@ -25,6 +27,11 @@ class Role(enum.Enum):
     OUTPUT = enum.auto()
     STATE = enum.auto()
 
+    @property
+    def is_expected(self) -> bool:
+        """Whether a stimulus says what it should be, and does not set it."""
+        return self in (Role.DRIVEN, Role.OUTPUT, Role.STATE)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Column:
@@ -34,6 +41,11 @@ class Column:
     width: int
     signed: bool = False
     states: tuple[str, ...] = ()
+
+    def bits(self, trace: Trace) -> Lanes:
+        """Its values, [tick, lane]. `cycle` has none."""
+        tables = {Role.CLOCK: trace.edges, Role.OUTPUT: trace.outputs, Role.STATE: trace.registers}
+        return tables.get(self.role, trace.inputs)[self.name]
 
     def spell(self, number: int) -> str:
         if 0 <= number < len(self.states):

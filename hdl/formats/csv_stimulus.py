@@ -22,7 +22,6 @@ from twoflop.hdl.lang.source import suggest
 _DELIMITERS = ",;\t"
 _HEADER_ROWS = 50  # the header is among this many rows that are not empty
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$|N/A$)")  # but not a spreadsheet's error, such as #REF!
-_EXPECTED = (Role.OUTPUT, Role.DRIVEN, Role.STATE)
 
 Row = tuple[Place, list[str]]
 
@@ -43,7 +42,7 @@ def read_stimulus(path: Path, circuit: Circuit, held: Collection[str] = ()) -> S
     inputs, edges, expected, known = {}, {}, {}, {}
     for column, values in cells.items():
         bits = np.array([value or 0 for value in values], dtype_for(column.width))
-        if column.role in _EXPECTED:
+        if column.role.is_expected:
             expected[column.name] = bits
             known[column.name] = np.array([value is not None for value in values])
         elif column.role is Role.CYCLE:
@@ -176,7 +175,7 @@ def _read_rows(
                 except ValueError as error:
                     advice = "" if column.states else "Write values as 12, 0xc or 0b1100."
                     raise InputError(str(error), place, advice=advice) from None
-            elif column.role in _EXPECTED:
+            elif column.role.is_expected:
                 values[column].append(None)
             else:
                 raise InputError(f"this row has no value for {column.name!r}", place)

@@ -33,6 +33,5 @@ def write_csv(
 def _numbers(column: Column, trace: Trace, lane: int) -> Iterable[int]:
     if column.role is Role.CYCLE:
         return range(trace.first_tick, trace.first_tick + trace.ticks)
-    tables = {Role.CLOCK: trace.edges, Role.OUTPUT: trace.outputs, Role.STATE: trace.registers}
-    bits = tables.get(column.role, trace.inputs)[column.name][:, trace.lanes.index(lane)]
+    bits = column.bits(trace)[:, trace.lanes.index(lane)]
     return map(int, to_numbers(bits, column.width, column.signed).tolist())

@@ -13,7 +13,7 @@ from pathlib import Path
 from twoflop.hdl.errors import InputError, Place, TwoflopError
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.lang.body import Body
-from twoflop.hdl.lang.design import Design, to_circuit
+from twoflop.hdl.lang.design import Design, is_elaboratable, to_circuit
 from twoflop.hdl.lang.source import suggest
 from twoflop.hdl.lang.system import System
 
@@ -49,17 +49,19 @@ def build(name: str, design: object, parameters: Mapping[str, object]) -> Circui
         function = design
         with _users_code():
             design = function(**parameters)
-        if not isinstance(design, Design | Circuit):
+        if not _is_design(design):
             raise InputError(
                 f"{name}() returned {type(design).__name__}, which is not a design",
                 _place_of(function),
                 advice="Return a Machine, a System or a Testbench.",
             )
-    elif not isinstance(design, Design | Circuit):
+    elif not _is_design(design):
         raise InputError(f"{name!r} is not a design: its type is {type(design).__name__}")
     elif parameters:
         raise InputError(f"{name!r} is not a function, so it takes no --param")
-    return to_circuit(design)
+    # An Amaranth design runs more of the user's code as it is lowered.
+    with _users_code() if is_elaboratable(design) else contextlib.nullcontext():
+        return to_circuit(design)
 
 
 @contextlib.contextmanager
@@ -114,7 +116,11 @@ def _unfit(function: Callable[..., object], parameters: Mapping[str, object]) ->
     return ""
 
 
-def _is_part(design: Design) -> bool:
+def _is_design(value: object) -> bool:
+    return isinstance(value, Design | Circuit) or is_elaboratable(value)
+
+
+def _is_part(design: object) -> bool:
     """A design is sealed when another takes it in."""
     if isinstance(design, Body):
         return bool(design._blocks._sealed)
@@ -122,12 +128,12 @@ def _is_part(design: Design) -> bool:
 
 
 def _may_be_design(value: object) -> bool:
-    own = inspect.isfunction(value) and value.__module__ == "__design__"
-    return own or isinstance(value, Design | Circuit)
+    own = callable(value) and getattr(value, "__module__", "") == "__design__"
+    return own or _is_design(value)
 
 
 def _outermost_functions(tree: ast.Module) -> list[str]:
-    """Public functions that return something, and that only tests and `main` code call.
+    """Amaranth classes and public functions with a result, which only tests and `main` call.
 
     They are told from the text, as calling them to see could do anything.
     """
@@ -142,6 +148,10 @@ def _outermost_functions(tree: ast.Module) -> list[str]:
             if returns and not statement.name.startswith("_"):
                 functions.append(statement.name)
             names.discard(statement.name)
+        elif isinstance(statement, ast.ClassDef):
+            if any(getattr(each, "name", "") == "elaborate" for each in statement.body):
+                functions.append(statement.name)
+            names.discard(statement.name)
         elif isinstance(statement, ast.If) and "__name__" in names:
             continue
         used |= names
@@ -154,7 +164,7 @@ def _only_design(
     objects = {
         id(value): name
         for name, value in reversed(list(namespace.items()))
-        if isinstance(value, Circuit) or (isinstance(value, Design) and not _is_part(value))
+        if _is_design(value) and not _is_part(value)
     }
     functions = {name: namespace.get(name) for name in _outermost_functions(tree)}
     ready = [

@@ -66,3 +66,24 @@ def test_a_file_imports_its_siblings_and_prints_to_standard_error(saved, capsys)
 def test_a_bad_python_file_gets_a_short_message(saved, text, suffix, parameters, message):
     with pytest.raises(InputError, match=f"(?s){message}"):
         load(Source([f"{saved('d.py', text)}{suffix}"], parameters=parameters))
+
+
+def test_an_amaranth_class_is_a_design(saved):
+    text = """\
+# amaranth: UnusedElaboratable=no
+from amaranth import Module
+from amaranth.lib import wiring
+
+class Blink(wiring.Component):
+    def __init__(self, width):
+        super().__init__({"led": wiring.Out(width)})
+
+    def elaborate(self, platform):
+        m = Module()
+        m.d.sync += self.led.eq(self.led + 6 // len(self.led))
+        return m
+"""
+    names = [str(saved("d.py", text))]
+    assert [port.width for port in load(Source(names, parameters={"width": "3"})).outputs] == [3]
+    with pytest.raises(InputError, match=r"ZeroDivisionError.*\n  d.py:11"):
+        load(Source(names, parameters={"width": "0"}))

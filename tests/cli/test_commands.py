@@ -1,0 +1,86 @@
+"""check, emit, list and doctor."""
+
+import pytest
+
+
+def test_check_lists_the_ten_surfaces_and_each_crossing(twoflop):
+    done = twoflop("check handshake --param width=5 --json")
+    assert (done.status, done.json["errors"], done.json["warnings"]) == (0, [], [])
+    bits = {name: use["bits"] for name, use in done.json["surfaces"].items()}
+    assert (len(bits), bits["IN_EXT_REQ"], bits["OUT_VISIBLE"]) == (10, 2 * 2, 2 * (5 + 1))
+    crossings = [(c["source"], c["target_clock"], c["verdict"]) for c in done.json["crossings"]]
+    assert sorted(crossings) == [
+        ("rx.ack", "fast", "synchronized"),
+        ("tx.req", "slow", "synchronized"),
+        ("tx.word", "slow", "granted"),
+    ]
+    text = " ".join(twoflop("check handshake").out.split())
+    assert "tx.word -> rx.last fast -> slow granted handshake.py:" in text
+
+
+def test_strict_makes_an_unregistered_output_an_error(twoflop, folder):
+    done = twoflop("check gate.bench")
+    assert done.status == 0
+    assert "warning: nothing drives 'loose'" in done.err
+    (folder / "wire.bench").write_text("INPUT(a)\nOUTPUT(y)\ny = NOT(a)\n")
+    assert twoflop("check wire.bench --json").json["unregistered"] == ["y"]
+    done = twoflop("check wire.bench --strict")
+    assert done.status == 1
+    assert done.err == "error: the output 'y' is not registered\n  wire.bench:2   OUTPUT(y)\n"
+
+
+def test_check_reports_a_broken_rule_as_json_too(twoflop):
+    done = twoflop("check designs.py:careless --json")
+    assert done.status == 1
+    assert "without its grant" in done.json["errors"][0]
+    waived = twoflop("check designs.py:careless --waive word --json")
+    assert waived.status == 0
+    assert "waived" in [crossing["verdict"] for crossing in waived.json["crossings"]]
+
+
+@pytest.mark.parametrize(
+    ("target", "suffix", "mark"),
+    [
+        ("glsl", ".comp", "#version"),
+        ("verilog", ".v", "module toggle("),
+        ("amaranth", ".py", "wiring.Component"),
+        ("rtlil", ".il", "module \\toggle"),
+        ("ir", ".ir", "circuit toggle"),
+        ("dot", ".dot", 'digraph "toggle"'),
+    ],
+)
+def test_emit_prints_or_writes_each_target(twoflop, folder, target, suffix, mark):
+    printed = twoflop("emit toggle.kiss2 --to", target)
+    assert (printed.status, printed.err) == (0, "")
+    assert mark in printed.out
+    assert twoflop("emit toggle.kiss2 -o", f"out{suffix}").out == ""
+    assert (folder / f"out{suffix}").read_text() == printed.out
+
+
+def test_verilog_takes_a_top_includes_defines_and_parameters(twoflop, folder):
+    (folder / "inc").mkdir()
+    (folder / "inc" / "extra.vh").write_text("`define EXTRA 1\n")
+    (folder / "other.v").write_text("module other(output y); assign y = 0; endmodule\n")
+    (folder / "count.v").write_text(
+        '`include "extra.vh"\nmodule count #(parameter W = 1) (input clk,\n'
+        "output reg [W + `MORE + `EXTRA - 1:0] n); always @(posedge clk) n <= n + 1; endmodule\n"
+    )
+    done = twoflop("check count.v other.v --top count -I inc -DMORE=10 --param W=4 --json")
+    assert done.json["surfaces"]["OUT_VISIBLE"]["bits"] == 15
+
+
+def test_every_listed_design_passes_its_check(twoflop):
+    names = [design["name"] for design in twoflop("list --json").json["designs"]]
+    assert {"handshake", "uart", "pipeline"} <= set(names)
+    for name in names:
+        assert name in twoflop("list").out
+        assert twoflop("check --strict", name).status == 0
+
+
+def test_doctor_names_the_device_and_says_how_to_get_a_missing_tool(twoflop, monkeypatch):
+    device = twoflop("doctor --json").json["device"]["name"]
+    monkeypatch.setenv("PATH", "")
+    done = twoflop("doctor")
+    assert done.status == 0
+    assert device in done.out
+    assert "apt-get install iverilog" in done.out

@@ -1,0 +1,53 @@
+import shutil
+
+import pytest
+from support.corpus import corpus_files
+
+needs_icarus = pytest.mark.skipif(not shutil.which("iverilog"), reason="Icarus is not installed")
+
+# As toggle.kiss2, but for one row.
+WRONG = """\
+module toggle(input clk, input i, output reg o = 0);
+  reg on = 0;
+  always @(posedge clk) begin on <= on ^ i; o <= on | i; end
+endmodule
+"""
+
+
+def test_the_handshake_equals_its_rtl_and_is_traced_as_sim_traces_it(twoflop, folder):
+    options = "handshake --lanes 3 --lane 2 --cycles 200 --seed 5"
+    done = twoflop(f"cosim {options} --trace cosim.csv --json")
+    assert done.status == 0
+    wanted = {"equal": True, "lanes": 3, "cycles": 200, "mismatch": None, "rtl": "amaranth"}
+    assert {key: done.json[key] for key in wanted} == wanted
+    twoflop(f"sim {options} --trace sim.csv")
+    assert (folder / "cosim.csv").read_text() == (folder / "sim.csv").read_text()
+
+
+def test_equal_sides_fail_if_the_stimulus_expects_otherwise(twoflop, folder):
+    (folder / "s.csv").write_text("i,o\n1,0\n0,0\n")
+    done = twoflop("cosim toggle.kiss2 --stimulus s.csv --json")
+    assert (done.status, done.json["equal"], done.json["failures"][0]["tick"]) == (1, True, 1)
+
+
+@needs_icarus
+def test_a_mismatch_prints_the_command_that_repeats_it(twoflop, folder):
+    (folder / "my toggle.v").write_text(WRONG)
+    (folder / "s.csv").write_text("i\n0\n1\n0\n1\n0\n0\n")
+    done = twoflop("cosim toggle.kiss2 --against 'my toggle.v' --stimulus s.csv --json")
+    where = [done.json["mismatch"][key] for key in ("lane", "tick", "signal")]
+    assert (done.status, done.json["equal"], where) == (1, False, [0, 4, "o"])
+
+    first = twoflop("cosim toggle.kiss2 --against 'my toggle.v' --seed 2")
+    again = twoflop(first.out.splitlines()[-1].partition("with: twoflop ")[2])
+    assert (first.status, again.status) == (1, 1)
+    assert first.out.splitlines()[1] == again.out.splitlines()[1]
+    assert "mismatch in 'o'" in again.out
+
+
+@needs_icarus
+@pytest.mark.parametrize("path", corpus_files("kiss2/*.kiss2"))
+def test_every_public_table_equals_its_verilog(twoflop, path):
+    done = twoflop("cosim --rtl icarus --engine gpu --lanes 1 --cycles 400 --bias rst=0.02", path)
+    assert done.status == 0, done
+    assert "equal on every tick" in done.out

@@ -1,0 +1,47 @@
+"""The command line. A command imports what it needs when it runs, so that each starts quickly."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from twoflop.hdl.errors import TwoflopError
+
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    if arguments is None:
+        # Unwind as Ctrl-C does, so that no half-written file and no child process is left.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        status = _run(sys.argv[1:] if arguments is None else arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes standard output once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    return status
+
+
+def _run(arguments: Sequence[str]) -> int:
+    from twoflop.cli.app import app
+    from twoflop.cli.output import complain, print_json
+
+    try:
+        app(list(arguments), prog_name="twoflop")
+    except SystemExit as end:
+        # Typer ends with 1 on a closed pipe, which here would mean that the design failed.
+        if isinstance(end.__context__, BrokenPipeError):
+            raise BrokenPipeError from None
+        return int(end.code or 0)
+    except TwoflopError as error:
+        complain("error", str(error))
+        if "--json" in arguments:
+            print_json({"errors": [str(error)]})
+        return error.exit_status
+    return 0

@@ -1,0 +1,92 @@
+"""`twoflop cosim`."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Exit, Option
+
+from twoflop.cli.options import DesignGroup, Json, RunGroup, command_line
+from twoflop.cli.output import print_json, progress_bar, say
+from twoflop.cli.runs import failures_json, prepare, run_engine, tracing
+from twoflop.hdl.errors import DesignError
+
+if TYPE_CHECKING:
+    from twoflop.cosim.comparison import Comparison
+
+_LANES = 4
+
+
+def cosim(
+    design: DesignGroup,
+    run: RunGroup,
+    rtl: Annotated[
+        Literal["amaranth", "icarus", "verilator"] | None,
+        Option(help="What runs the RTL: by default Amaranth, but Icarus for your own Verilog."),
+    ] = None,
+    against: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE.v", help="Verilog to compare with, in the place of the emitted RTL."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Compare a design with its RTL, tick by tick.
+
+    Unless told otherwise, it runs 4 lanes for 1,000 ticks, or a stimulus on one lane.
+    """
+    from twoflop.cosim import compare
+
+    prepared = prepare(design, run, _LANES)
+    lanes, stimulus, surprise = prepared.lanes, prepared.stimulus, ""
+    # The trace must show the run that was compared, and that one has no metastability.
+    plain = replace(run, aperture=0) if against else run
+    with tracing(prepared, run) as write:
+        with progress_bar("comparing", len(lanes) * prepared.cycles) as advance:
+            comparison = compare.cosim(
+                prepared.circuit,
+                rtl=rtl,
+                against=against,
+                cycles=prepared.cycles,
+                lanes=len(lanes),
+                lane=lanes.start or None,
+                seed=run.seed,
+                engine=run.engine,
+                kernel=run.kernel,
+                stimulus=stimulus,
+                progress=advance,
+                **run.harness(),
+            )
+        if stimulus and (stimulus.expected or write):
+            outcome = run_engine(prepared, plain, lanes, write)
+            comparison, surprise = replace(comparison, result=outcome.result), outcome.surprise
+        elif write:
+            run_engine(prepared, plain, range(run.traced_lane, run.traced_lane + 1), write)
+
+    repeat = None
+    if not comparison.passed:
+        more = ["--rtl", comparison.rtl]
+        more += (word for file in against or () for word in ("--against", str(file)))
+        found = [comparison.mismatch, *comparison.result.failures, *comparison.rtl_failures]
+        first = next(filter(None, found), None)
+        again = run.narrowed(first.lane, first.tick) if first else run
+        repeat = command_line("cosim", design, again, *more)
+    if as_json:
+        print_json(_as_json(comparison) | {"repeat": repeat})
+    else:
+        say(comparison.report(), surprise, repeat and f"repeat it with: {repeat}")
+    raise Exit(0 if comparison.passed else DesignError.exit_status)
+
+
+def _as_json(comparison: "Comparison") -> dict[str, object]:
+    mismatch = comparison.mismatch
+    return vars(comparison.result) | {
+        "rtl": comparison.rtl,
+        "lanes": comparison.lanes,
+        "cycles": comparison.cycles,
+        "equal": comparison.equal,
+        "passed": comparison.passed,
+        "mismatch": mismatch and asdict(mismatch) | {"vcd": str(mismatch.vcd)},
+        "failures": failures_json(comparison.result.failures),
+        "rtl_failures": failures_json(comparison.rtl_failures),
+        "skipped_bits": comparison.skipped_bits,
+    }

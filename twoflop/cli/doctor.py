@@ -1,0 +1,74 @@
+"""`twoflop doctor`."""
+
+from dataclasses import asdict
+from typing import Any
+
+from typer import Exit
+
+from twoflop.cli.options import Json
+from twoflop.cli.output import print_json, print_table, say
+from twoflop.hdl.errors import ToolError
+
+
+def doctor(as_json: Json = False) -> None:
+    """Show the GPU's limits, the tools found, and how to get the others."""
+    from twoflop.cosim.sides.tools import TOOLS
+
+    device = _device()
+    tools: dict[str, dict[str, Any]] = {}
+    for name, find in TOOLS.items():
+        try:
+            tool = find()
+        except ToolError as error:
+            tools[name] = {"found": False, "problem": str(error)}
+        else:
+            tools[name] = {"found": True, "version": tool.version, "path": str(tool.path)}
+
+    if as_json:
+        print_json({"device": device, "tools": tools})
+    else:
+        _print_device(device)
+        say("\nTools")
+        rows = []
+        for name, each in tools.items():
+            if each["found"]:
+                rows.append((name, each["version"], each["path"]))
+            else:
+                problem, *advice = each["problem"].splitlines()
+                rows += [(name, "missing", problem), *(("", "", line.strip()) for line in advice)]
+        print_table(rows)
+    # Each tool serves one optional part, but all rests on the device.
+    raise Exit(0 if device["found"] else ToolError.exit_status)
+
+
+def _device() -> dict[str, Any]:
+    from twoflop.gpu.device import open_device
+
+    try:
+        device = open_device()
+    except ToolError as error:
+        return {"found": False, "problem": str(error)}
+    return {
+        "found": True,
+        "name": device.name,
+        "opengl": device.context.info["GL_VERSION"],
+        "software": device.is_software,
+        "compute": device.has_compute,
+        "limits": asdict(device.limits),
+    }
+
+
+def _print_device(device: dict[str, Any]) -> None:
+    if not device["found"]:
+        say(f"Device: {device['problem']}")
+        return
+    say(f"Device: {device['name']}" + ", in software, not a GPU" * device["software"])
+    rows = [
+        ("OpenGL", device["opengl"]),
+        ("compute shaders", "yes" if device["compute"] else "no; they need OpenGL 4.3"),
+    ]
+    for name, limit in device["limits"].items():
+        if limit is not None:
+            sizes = limit if isinstance(limit, tuple) else (limit,)
+            rows.append((name.replace("_", " "), " x ".join(f"{size:,}" for size in sizes)))
+    print_table(rows)

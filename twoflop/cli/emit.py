@@ -1,0 +1,48 @@
+"""`twoflop emit`."""
+
+import enum
+import pkgutil
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from twoflop.cli.options import DesignGroup
+from twoflop.hdl.errors import InputError
+
+# Each target's function from a circuit to text, and the file types that mean it.
+_TARGETS = {
+    "glsl": ("twoflop.gpu.glsl.source:to_glsl", (".glsl", ".comp")),
+    "verilog": ("twoflop.hdl.rtl:to_verilog", (".v",)),
+    "amaranth": ("twoflop.hdl.rtl:to_amaranth", (".py",)),
+    "rtlil": ("twoflop.hdl.rtl:to_rtlil", (".il", ".rtlil")),
+    "ir": ("twoflop.hdl.ir.printer:format_circuit", (".ir",)),
+    "dot": ("twoflop.hdl.formats.dot:to_dot", (".dot", ".gv")),
+}
+_Target = enum.StrEnum("_Target", list(_TARGETS))  # type: ignore[misc]
+
+
+def emit(
+    design: DesignGroup,
+    to: Annotated[_Target | None, Option(help="What to write; else the type of -o says.")] = None,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="FILE", help="Else standard output.")
+    ] = None,
+) -> None:
+    """Write a design as a shader, RTL, IR or a state diagram."""
+    from twoflop.hdl.formats.files import require_distinct, whole_file
+    from twoflop.hdl.formats.load import load
+
+    suffix = output.suffix.lower() if output else None
+    target = to or next((name for name, (_, types) in _TARGETS.items() if suffix in types), None)
+    if target is None:
+        raise InputError("what should be written?", advice=f"Give --to {'|'.join(_TARGETS)}.")
+    source = design.source()
+    require_distinct(output, source.files)
+    text = pkgutil.resolve_name(_TARGETS[target][0])(load(source))
+    if output is None or str(output) == "-":
+        sys.stdout.write(text)
+    else:
+        with whole_file(output) as file:
+            file.write(text)

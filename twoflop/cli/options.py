@@ -1,0 +1,203 @@
+"""The options that commands share, in groups. Each field is named as its option is."""
+
+import dataclasses
+import functools
+import inspect
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+
+from typer import Argument, Option
+
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
+
+if TYPE_CHECKING:
+    from twoflop.hdl.formats.load import Source
+    from twoflop.hdl.harness.options import RunOptions
+
+T = TypeVar("T")
+
+Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
+_Texts = list[str] | None
+PortClock = Annotated[
+    _Texts, Option(metavar="PATTERN=CLOCK", help="The clock that ports belong to.")
+]
+Waive = Annotated[
+    _Texts, Option(metavar="PATTERN", help="Allow the crossings of matching signals.")
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DesignGroup:
+    design: Annotated[
+        list[str],
+        Argument(
+            metavar="DESIGN",
+            help="FILE.py[:NAME], a built-in design, a .kiss2, .blif or .bench file,"
+            " or Verilog files.",
+        ),
+    ]
+    param: Annotated[
+        _Texts, Option(metavar="NAME=VALUE", help="A function's argument or a Verilog parameter.")
+    ] = None
+    top: Annotated[str | None, Option(metavar="MODULE", help="The top Verilog module.")] = None
+    include: Annotated[
+        _Texts, Option("-I", "--include", metavar="DIR", help="A folder of Verilog includes.")
+    ] = None
+    define: Annotated[
+        _Texts, Option("-D", "--define", metavar="NAME[=VALUE]", help="A Verilog macro.")
+    ] = None
+
+    def source(self) -> "Source":
+        from twoflop.hdl.formats.load import Source
+
+        defines = [each if "=" in each else f"{each}=1" for each in self.define or ()]
+        return Source(
+            self.design,
+            top=self.top,
+            include_dirs=[Path(each) for each in self.include or ()],
+            defines=_pairs("-D", "NAME or NAME=VALUE", defines, str),
+            parameters=_pairs("--param", "NAME=VALUE", self.param, str),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunGroup:
+    cycles: Annotated[
+        int | None, Option(metavar="N", min=1, max=MAX_TICKS, help="How many ticks to run.")
+    ] = None
+    lanes: Annotated[
+        int | None, Option(metavar="N", min=1, max=MAX_LANES, help="How many independent runs.")
+    ] = None
+    lane: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            min=0,
+            max=MAX_LANES - 1,
+            help="The lane to trace. Without --lanes, only it runs.",
+        ),
+    ] = None
+    seed: Annotated[int, Option(metavar="N", min=0, help="Seeds all that is random.")] = 0
+    engine: Annotated[Literal["auto", "gpu", "reference"], Option(help="What runs it.")] = "auto"
+    kernel: Annotated[
+        Literal["auto", "word", "sliced"], Option(help="A lane a thread, or 32 lanes a word.")
+    ] = "auto"
+    stimulus: Annotated[
+        Path | None, Option(metavar="F.csv", help="Directed inputs, and expected outputs.")
+    ] = None
+    trace: Annotated[Path | None, Option(metavar="F.csv|F.vcd", help="Record one lane.")] = None
+    clock: Annotated[
+        _Texts, Option(metavar="NAME=MHZ", help="A clock's frequency, or its range LO..HI.")
+    ] = None
+    aperture: Annotated[
+        float | None,
+        Option(metavar="F", help="The part of a period in which a change is in doubt; 0 is off."),
+    ] = None
+    port_clock: PortClock = None
+    reset: Annotated[
+        _Texts, Option(metavar="PORT=LEVEL", help="A port that is active at the start.")
+    ] = None
+    hold: Annotated[_Texts, Option(metavar="PORT=VALUE", help="Keep an input steady.")] = None
+    bias: Annotated[
+        _Texts, Option(metavar="PORT=P", help="How likely each bit of an input is to be 1.")
+    ] = None
+    waive: Waive = None
+
+    @property
+    def traced_lane(self) -> int:
+        return self.lane or 0
+
+    def harness(self) -> "RunOptions":
+        options: RunOptions = {
+            "clocks": _pairs("--clock", "NAME=MHZ or NAME=LO..HI", self.clock, _frequency),
+            "port_clock": _pairs("--port-clock", "PATTERN=CLOCK", self.port_clock, str),
+            "reset": _pairs("--reset", "PORT=0 or PORT=1", self.reset, int),
+            "hold": _pairs("--hold", "PORT=INTEGER", self.hold, _integer),
+            "bias": _pairs("--bias", "PORT=P, with P from 0 to 1", self.bias, float),
+            "waive": tuple(self.waive or ()),
+        }
+        if self.aperture is not None:
+            options["aperture"] = self.aperture
+        return options
+
+    def lane_range(self, default: int) -> range:
+        """The lanes to run. A stimulus is the same for all, so one is enough."""
+        if self.lanes is None and self.lane is not None:
+            return range(self.lane, self.lane + 1)
+        lanes = range(self.lanes or (1 if self.stimulus else default))
+        if self.lane is not None and self.lane not in lanes:
+            raise InputError(f"--lane {self.lane} is not among the lanes 0 to {lanes[-1]}")
+        return lanes
+
+    def narrowed(self, lane: int, tick: int) -> "RunGroup":
+        """The same run, of one lane and as far as one tick."""
+        cycles = self.cycles if self.stimulus else tick + 1
+        return dataclasses.replace(self, lanes=None, lane=lane, cycles=cycles, trace=None)
+
+
+def _integer(text: str) -> int:
+    return int(text) if text.lstrip("+-").isdecimal() else int(text, 0)
+
+
+def _frequency(text: str) -> float | tuple[float, float]:
+    low, dots, high = text.partition("..")
+    return (float(low), float(high)) if dots else float(text)
+
+
+def _pairs(
+    option: str, form: str, texts: Sequence[str] | None, convert: Callable[[str], T]
+) -> dict[str, T]:
+    pairs: dict[str, T] = {}
+    for text in texts or ():
+        name, equals, value = map(str.strip, text.partition("="))
+        try:
+            if not (name and equals):
+                raise ValueError
+            converted = convert(value)
+        except ValueError:
+            raise InputError(f"{option} takes {form}, not {text!r}") from None
+        if name in pairs and pairs[name] != converted:
+            raise InputError(f"{option} gives {name!r} two values")
+        pairs[name] = converted
+    return pairs
+
+
+def command_line(command: str, design: DesignGroup, run: RunGroup, *more: str) -> str:
+    """A shell command with these options."""
+
+    def words(group: DesignGroup | RunGroup) -> Iterator[str]:
+        for field in dataclasses.fields(group):
+            value = getattr(group, field.name)
+            if field.name != "design" and value != field.default:
+                for each in value if isinstance(value, list) else [value]:
+                    yield from (f"--{field.name.replace('_', '-')}", str(each))
+
+    return shlex.join(["twoflop", command, *design.design, *words(design), *more, *words(run)])
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer needs it: with each group's fields in the place of the group."""
+    parameters: list[inspect.Parameter] = []
+    groups: dict[str, Any] = {}
+    for name, parameter in inspect.signature(command).parameters.items():
+        if dataclasses.is_dataclass(parameter.annotation):
+            groups[name] = parameter.annotation
+            parameters += inspect.signature(groups[name]).parameters.values()
+        else:
+            parameters.append(parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY))
+
+    @functools.wraps(command)
+    def flat(**values: Any) -> None:
+        gathered = {
+            name: group(**{each.name: values.pop(each.name) for each in dataclasses.fields(group)})
+            for name, group in groups.items()
+        }
+        command(**gathered, **values)
+
+    flat.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    flat.__annotations__ = {each.name: each.annotation for each in parameters}
+    return flat

@@ -1,0 +1,97 @@
+"""What `sim` and `cosim` do alike before and around a run."""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from twoflop.cli.options import DesignGroup, RunGroup
+from twoflop.cli.output import complain, count, progress_bar
+from twoflop.hdl.errors import describe
+
+if TYPE_CHECKING:
+    from twoflop.cosim.recording import Outcome
+    from twoflop.cosim.result import Failure
+    from twoflop.hdl.formats.traces import Writer
+    from twoflop.hdl.ir.circuit import Circuit
+    from twoflop.hdl.ir.trace import Stimulus
+
+_CYCLES = 1000
+_WARNINGS_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Prepared:
+    circuit: "Circuit"
+    lanes: range
+    cycles: int
+    stimulus: "Stimulus | None"
+
+
+def prepare(design: DesignGroup, run: RunGroup, default_lanes: int) -> Prepared:
+    """Read the design and the stimulus, and warn of what is doubtful in them."""
+    from twoflop.cosim.recording import load_stimulus
+    from twoflop.hdl.formats.files import require_distinct
+    from twoflop.hdl.formats.load import load
+    from twoflop.hdl.harness.options import annotated
+    from twoflop.hdl.passes.crossings import find_problems
+
+    source, options, lanes = design.source(), run.harness(), run.lane_range(default_lanes)
+    require_distinct(run.trace, [*source.files, run.stimulus])
+    circuit = load(source)
+    stimulus = load_stimulus(run.stimulus, circuit, run.cycles, options) if run.stimulus else None
+
+    problems = find_problems(annotated(circuit, options))
+    warnings = [problem.message for problem in problems if not problem.is_error]
+    warnings += (describe(note.text, [note.place]) for note in circuit.notes)
+    for warning in warnings[:_WARNINGS_SHOWN]:
+        complain("warning", warning)
+    if more := len(warnings[_WARNINGS_SHOWN:]):
+        complain("warning", f"`twoflop check` lists {count(more, 'other warning')}")
+    cycles = stimulus.ticks if stimulus else run.cycles or _CYCLES
+    return Prepared(circuit, lanes, cycles, stimulus)
+
+
+def tracing(prepared: Prepared, run: RunGroup) -> "AbstractContextManager[Writer | None]":
+    if run.trace is None:
+        return nullcontext()
+    from twoflop.hdl.formats.traces import trace_file
+
+    options = run.harness()
+    driven = {*options["hold"], *options["bias"], *options["reset"]}
+    driven.update(prepared.stimulus.inputs if prepared.stimulus else ())
+    return trace_file(run.trace, prepared.circuit, driven)
+
+
+def run_engine(
+    prepared: Prepared, run: RunGroup, lanes: range, write: "Writer | None"
+) -> "Outcome":
+    from twoflop.cosim.recording import run_with_files
+
+    with progress_bar("simulating", len(lanes) * prepared.cycles) as advance:
+        return run_with_files(
+            prepared.circuit,
+            prepared.stimulus or prepared.cycles,
+            lanes=lanes,
+            write=write,
+            traced_lane=run.traced_lane,
+            engine=run.engine,
+            kernel=run.kernel,
+            seed=run.seed,
+            progress=advance,
+            **run.harness(),
+        )
+
+
+def failures_json(failures: "Iterable[Failure]") -> list[dict[str, object]]:
+    return [
+        {
+            "name": each.name,
+            "lane": each.lane,
+            "tick": each.tick,
+            "instance": each.instance,
+            "file": each.place.file if each.place else None,
+            "line": each.place.line if each.place else None,
+        }
+        for each in failures
+    ]

@@ -1,0 +1,36 @@
+"""`twoflop sim`."""
+
+from typer import Exit
+
+from twoflop.cli.options import DesignGroup, Json, RunGroup, command_line
+from twoflop.cli.output import print_json, say
+from twoflop.cli.runs import failures_json, prepare, run_engine, tracing
+from twoflop.hdl.errors import DesignError
+
+_LANES = 1024
+
+
+def sim(design: DesignGroup, run: RunGroup, as_json: Json = False) -> None:
+    """Run a design on many lanes, with random inputs or a stimulus.
+
+    Unless told otherwise, it runs 1,024 lanes for 1,000 ticks, or a stimulus on one lane.
+    """
+    prepared = prepare(design, run, _LANES)
+    with tracing(prepared, run) as write:
+        outcome = run_engine(prepared, run, prepared.lanes, write)
+    result, repeat = outcome.result, None
+    if not result.passed:
+        first = next(iter(result.failures), None)
+        repeat = command_line("sim", design, run.narrowed(first.lane, first.tick) if first else run)
+    if as_json:
+        print_json(
+            vars(result)
+            | {
+                "failures": failures_json(result.failures),
+                "passed": result.passed,
+                "repeat": repeat,
+            }
+        )
+    else:
+        say(result.report(), outcome.surprise, repeat and f"repeat it with: {repeat}")
+    raise Exit(0 if result.passed else DesignError.exit_status)
