@@ -95,7 +95,7 @@ class Result:
 
 
 def collect(engine: Engine, lanes: range, monitors: Sequence[Monitor], blank: Result) -> Result:
-    """`blank`, which has the run's names and length, with what the engine's lanes found."""
+    """`blank`, which has the run's names and size, with what the engine's lanes found."""
     totals = engine.totals()
     covers = {
         number: f"{each.instance}: {each.name}" if each.instance else each.name
@@ -106,8 +106,6 @@ def collect(engine: Engine, lanes: range, monitors: Sequence[Monitor], blank: Re
     covered = {name for number, name in covers.items() if totals[cover_name(number)]}
     result = replace(
         blank,
-        lanes=len(lanes),
-        live_ticks=len(lanes) * blank.cycles,
         signature=f"{totals['high']:08x}{totals['low']:08x}",
         uncovered=tuple(name for name in dict.fromkeys(covers.values()) if name not in covered),
     )

@@ -1,58 +1,51 @@
 """Runs a design on any engine."""
 
 import functools
+import itertools
 import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from numbers import Integral
 from typing import Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from twoflop.cosim.engines import open_backend
-from twoflop.cosim.result import Result, collect
-from twoflop.gpu.engines.engine import Engine
+from twoflop.cosim.experiment import Experiment, count_in, spread
+from twoflop.cosim.result import Result
+from twoflop.gpu.engines.engine import CHUNK_BYTES, Engine
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.harness.options import (
-    RunOptions,
-    annotated,
-    clock_named,
-    fitted,
-    port_named,
-    settings_for,
-)
+from twoflop.hdl.harness.options import RunOptions, clock_named, fitted, port_named
 from twoflop.hdl.harness.probes import to_trace
 from twoflop.hdl.harness.schedule import time_unit
-from twoflop.hdl.harness.stimulus import held_name
-from twoflop.hdl.harness.wrap import Harness, Mode, streamed_edge, streamed_input, wrap
-from twoflop.hdl.ir.build import EMPTY, FALSE, const
-from twoflop.hdl.ir.circuit import Circuit, Input, Memory, Register, Write
+from twoflop.hdl.harness.stimulus import held_name, unmarked
+from twoflop.hdl.harness.wrap import Mode, streamed_edge, streamed_input
+from twoflop.hdl.ir.circuit import Circuit, Input, Memory, Register, Surface, Wire
 from twoflop.hdl.ir.lanes import Lanes, to_numbers
-from twoflop.hdl.ir.node import sources
+from twoflop.hdl.ir.node import Op, sources
 from twoflop.hdl.ir.reference import Evaluator, initial_contents
 from twoflop.hdl.ir.trace import Stimulus, Trace
-from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.lang.source import suggest
-from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
-from twoflop.hdl.passes.crossings import require_sound
+from twoflop.hdl.limits import MAX_TICKS
 
 Progress = Callable[[int], None]  # is told of every few lane-ticks as they are done
+_Rows = Mapping[str, Lanes]  # [tick, lane], where a lane axis of length 1 serves all
 
 _MOST_BATCHES = 64
+_MOST_TRACE_TICKS = 4096
+_MOST_TICK_BYTES = 1 << 30  # of a recording
 
 
-def count_in(value: object, low: int, high: int, what: str) -> int:
-    if not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise InputError(f"{what} must be a whole number from {low} to {high:,}, not {value!r}")
-    return int(value)
-
-
-def _release(batches: dict[range, Engine]) -> None:
-    for engine in batches.values():
+def _release(engines: dict[range, Engine]) -> None:
+    for engine in engines.values():
         engine.release()
-    batches.clear()
+    engines.clear()
+
+
+def _joined(parts: list[_Rows], axis: int) -> _Rows:
+    if len(parts) == 1:
+        return parts[0]
+    return {name: np.concatenate([part[name] for part in parts], axis) for name in parts[0]}
 
 
 class Simulator:
@@ -73,24 +66,24 @@ class Simulator:
         inspect: bool = False,
         **options: Unpack[RunOptions],
     ) -> None:
-        self.circuit: Circuit = annotated(to_circuit(design), options)
-        self._settings = settings_for(self.circuit, options)
-        require_sound(self.circuit)
-        first_lane = count_in(first_lane, 0, MAX_LANES - 1, "the first lane")
-        self.lanes = range(
-            first_lane, first_lane + count_in(lanes, 1, MAX_LANES - first_lane, "lanes")
+        self._experiment = experiment = Experiment(
+            design,
+            options,
+            engine=engine,
+            kernel=kernel,
+            lanes=lanes,
+            first_lane=first_lane,
+            seed=seed,
+            inspect=inspect,
         )
-        self._seed = count_in(seed, 0, (1 << 64) - 1, "the seed")
-        for name, values in self._settings.per_lane.items():
-            self._spread(values, (len(self.lanes),), name)
-        self._backend = open_backend(engine, kernel, inspect)
-        self.engine, self.device = self._backend.engine, self._backend.device
+        self.circuit: Circuit = experiment.circuit
+        self.lanes = experiment.lanes
+        self.engine, self.device = experiment.backend.engine, experiment.backend.device
         self.tick = 0
         self._seconds = 0.0
-        self._mode = Mode(directed=True)
-        self._harnesses: dict[Mode, Harness] = {}
-        self._batches: dict[range, Engine] = {}
-        self._finalizer = weakref.finalize(self, _release, self._batches)
+        self._directed = True  # whether the inputs that are read back are the host's, or random
+        self._opened: dict[range, Engine] = {}
+        self._finalizer = weakref.finalize(self, _release, self._opened)
         self._finalizer.atexit = False
 
     def close(self) -> None:
@@ -103,74 +96,49 @@ class Simulator:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _harness(self, mode: Mode) -> Harness:
-        if mode not in self._harnesses:
-            self._harnesses[mode] = wrap(self.circuit, self._settings, mode)
-        return self._harnesses[mode]
-
-    def _split(self) -> Iterator[range]:
-        size = self._backend.capacity(self._harness(self._mode))
-        return (self.lanes[start : start + size] for start in range(0, len(self.lanes), size))
-
-    def _open(self, batches: Iterable[range]) -> None:
-        for lanes in batches:
-            self._batches[lanes] = self._backend.make(self._harness(self._mode), lanes, self._seed)
-            for name, values in self._settings.per_lane.items():
-                everywhere = np.broadcast_to(values, len(self.lanes))
-                self._batches[lanes].write(held_name(name), everywhere[self._part(lanes)])
-
     def _engines(self) -> dict[range, Engine]:
         if not self._finalizer.alive:
             raise InputError("the simulator has been closed")
-        if not self._batches:
-            batches = [
-                lanes for lanes, _ in zip(self._split(), range(_MOST_BATCHES + 1), strict=False)
-            ]
+        if not self._opened:
+            batches = list(itertools.islice(self._experiment.batches(), _MOST_BATCHES + 1))
             if len(batches) > _MOST_BATCHES:
                 raise InputError(
                     f"{len(self.lanes):,} lanes of '{self.circuit.name}' do not fit at once",
                     advice="`simulate` runs any number of lanes, one batch after another.",
                 )
-            self._open(batches)
-        return self._batches
+            self._opened |= {batch: self._experiment.open(batch) for batch in batches}
+        return self._opened
 
-    def _part(self, lanes: range) -> slice:
-        return slice(lanes.start - self.lanes.start, lanes.stop - self.lanes.start)
+    def _checked_ticks(self, ticks: object) -> int:
+        return count_in(ticks, 0, MAX_TICKS - self.tick, "the number of ticks")
 
     def _advance(
-        self, mode: Mode, ticks: int, inputs: Mapping[str, Lanes], progress: Progress | None = None
-    ) -> Iterator[tuple[range, dict[str, Lanes]]]:
-        ticks = count_in(ticks, 0, MAX_TICKS - self.tick, "the number of ticks")
-        circuit = self._harness(mode).circuit
-        self._mode = replace(mode, recorded=False) if self._batches else mode
-        engines = self._engines()
-        self._mode = replace(mode, recorded=False)
-        if mode.recorded and len(engines) > 1:
-            raise InputError(
-                f"{len(self.lanes):,} lanes are too many to record", advice="Record fewer."
-            )
+        self, mode: Mode, ticks: int, streams: _Rows, progress: Progress | None = None
+    ) -> _Rows:
+        """Run all lanes, and return what the mode records."""
+        circuit, engines = self._experiment.harness(mode).circuit, self._engines()
+        self._directed = mode.directed
 
-        def done(lanes: range, count: int) -> None:
-            self.tick += count if lanes == next(iter(engines)) else 0
+        def done(batch: range, count: int) -> None:
+            if batch.start == self.lanes.start:
+                self.tick += count
             if progress:
-                progress(count * len(lanes))
+                progress(count * len(batch))
 
-        start = time.perf_counter()
-        for lanes, engine in engines.items():
+        recorded, start = [], time.perf_counter()
+        for batch, engine in engines.items():
             own = {
-                name: rows[:, self._part(lanes)] if rows.shape[1] > 1 else rows
-                for name, rows in inputs.items()
+                name: rows[:, self._experiment.place_of(batch)] if rows.shape[1] > 1 else rows
+                for name, rows in streams.items()
             }
-            for chunk in engine.advance(circuit, ticks, own, functools.partial(done, lanes)):
-                self._seconds += time.perf_counter() - start
-                yield lanes, chunk
-                start = time.perf_counter()
+            chunks = engine.advance(circuit, ticks, own, functools.partial(done, batch))
+            recorded.append(_joined(list(chunks) or [{}], axis=0))
         self._seconds += time.perf_counter() - start
+        return _joined(recorded, axis=1)
 
     def run(self, ticks: int, *, progress: Progress | None = None) -> Result:
         """Go on with random inputs. The result covers all ticks so far."""
-        for _ in self._advance(Mode(), ticks, {}, progress):
-            pass
+        self._advance(Mode(), self._checked_ticks(ticks), {}, progress)
         return self.result()
 
     def step(
@@ -180,143 +148,148 @@ class Simulator:
 
         `edges` names the clocks that rise on each tick. By default they follow their frequencies.
         """
-        rising = None if edges is None else [edges] if isinstance(edges, str) else list(edges)
-        ticks = count_in(ticks, 0, MAX_TICKS, "the number of ticks")
-        for name in rising or ():
-            clock_named(self.circuit, name)
-        for name, values in inputs.items():
-            self[port_named(self.circuit, name).name] = values
-        streams = {
-            streamed_edge(clock.name): np.broadcast_to(np.uint64(clock.name in rising), (ticks, 1))
-            for clock in self.circuit.clocks
-            if rising is not None
-        }
-        for _ in self._advance(Mode(directed=True, streamed_edges=bool(streams)), ticks, streams):
-            pass
+        ticks, streams = self._checked_ticks(ticks), {}
+        if edges is not None:
+            names = [edges] if isinstance(edges, str) else edges
+            rising = {clock_named(self.circuit, name) for name in names}
+            for clock in self.circuit.clocks:
+                rises = np.uint64(clock.name in rising)
+                streams[streamed_edge(clock.name)] = np.broadcast_to(rises, (ticks, 1))
+        # All are checked before any is stored, so that a refused step changes nothing.
+        ports = [port_named(self.circuit, name) for name in inputs]
+        for port, bits in [(port, self._bits_for(port, inputs[port.name])) for port in ports]:
+            self._write(held_name(port.name), bits)
+        self._advance(Mode(directed=True, streamed_edges=bool(streams)), ticks, streams)
 
-    def _streams(self, stimulus: Stimulus) -> tuple[Mode, dict[str, Lanes]]:
+    def _streams(self, stimulus: Stimulus) -> _Rows:
+        def table(given: ArrayLike, width: int, name: str, lanes: int) -> Lanes:
+            bits = fitted(given, width, name)
+            if bits.ndim > 1:
+                return spread(bits, (stimulus.ticks, lanes), name)
+            return spread(bits, (stimulus.ticks,), name)[:, None]
+
         streams = {}
         for name, rows in stimulus.inputs.items():
-            values = fitted(rows, port_named(self.circuit, name).width, name)
-            shape = (stimulus.ticks, len(self.lanes) if values.ndim > 1 else 1)
-            streams[streamed_input(name)] = self._spread(
-                values if values.ndim > 1 else values[:, None], shape, name
-            )
-        for clock in self.circuit.clocks if stimulus.edges else ():
-            rises = fitted(stimulus.edges.get(clock.name, 0), 1, clock.name)
-            streams[streamed_edge(clock.name)] = self._spread(rises, (stimulus.ticks,), clock.name)[
-                :, None
-            ]
-        mode = Mode(
-            directed=True,
-            streamed_inputs=frozenset(stimulus.inputs),
-            streamed_edges=bool(stimulus.edges),
-        )
-        return mode, streams
+            width = port_named(self.circuit, name).width
+            streams[streamed_input(name)] = table(rows, width, name, len(self.lanes))
+        if stimulus.edges:
+            edges = {clock.name: 0 for clock in self.circuit.clocks} | {**stimulus.edges}
+            for name, rises in edges.items():
+                streams[streamed_edge(clock_named(self.circuit, name))] = table(rises, 1, name, 1)
+        return streams
 
     def record(self, run: int | Stimulus) -> Iterator[Trace]:
-        """Go on with some random ticks, or with a stimulus, as the traces are asked for."""
-        mode, streams = self._streams(run) if isinstance(run, Stimulus) else (Mode(), {})
-        ticks, first = run.ticks if isinstance(run, Stimulus) else run, self.tick
-        for lanes, chunk in self._advance(replace(mode, recorded=True), ticks, streams):
-            trace = to_trace(self.circuit, chunk, first, lanes, time_unit(self._settings))
-            first += trace.ticks
-            yield trace
+        """Go on with some random ticks, or with a stimulus, as the traces are asked for.
+
+        When a trace is yielded, the lanes stand just after its last tick.
+        """
+        if not isinstance(run, Stimulus):
+            return self._traces(Mode(recorded=True), self._checked_ticks(run), {})
+        mode = Mode(
+            directed=True,
+            streamed_inputs=frozenset(run.inputs),
+            streamed_edges=bool(run.edges),
+            recorded=True,
+        )
+        return self._traces(mode, self._checked_ticks(run.ticks), self._streams(run))
+
+    def _traces(self, mode: Mode, ticks: int, streams: _Rows) -> Iterator[Trace]:
+        probes = self._experiment.harness(mode).circuit.outputs
+        tick_bytes = 8 * len(self.lanes) * sum(1 + probe.width // 64 for probe in probes)
+        if tick_bytes > _MOST_TICK_BYTES:
+            raise InputError(
+                f"{len(self.lanes):,} lanes are too many to record", advice="Record fewer."
+            )
+        size = max(1, min(_MOST_TRACE_TICKS, CHUNK_BYTES // tick_bytes))
+        unit = time_unit(self._experiment.settings)
+        for start in range(0, ticks, size):
+            first, own = self.tick, {name: rows[start:][:size] for name, rows in streams.items()}
+            rows = self._advance(mode, min(size, ticks - start), own)
+            yield to_trace(self.circuit, rows, first, self.lanes, unit)
 
     def result(self) -> Result:
         """The signature, the failures and the covers so far."""
-        engines = self._engines()
-        blank = Result(
-            engine=self.engine,
-            device=self.device,
-            lanes=0,
-            cycles=self.tick,
-            live_ticks=0,
-            seconds=0.0,
-            signature="",
-            failures=(),
-            failed_lanes=0,
-            dropped_lanes=0,
-            uncovered=(),
+        results = (
+            self._experiment.result(engine, batch, self.tick, 0.0)
+            for batch, engine in self._engines().items()
         )
-        monitors = next(iter(self._harnesses.values())).monitors
-        results = (collect(engine, lanes, monitors, blank) for lanes, engine in engines.items())
         return replace(functools.reduce(Result.joined, results), seconds=self._seconds)
 
-    def _spread(self, values: Lanes, shape: tuple[int, ...], name: str) -> Lanes:
-        try:
-            return np.broadcast_to(values, shape)
-        except ValueError:
-            raise InputError(
-                f"'{name}' takes an array of shape {shape}, not {values.shape}"
-            ) from None
-
-    def _stored(self, name: str) -> Lanes:
+    def _read(self, name: str) -> Lanes:
         item = self.circuit.named.get(name)
-        if isinstance(item, Memory) and not item.writes:
+        if isinstance(item, Memory) and self._experiment.is_shared(item):
             return np.broadcast_to(initial_contents(item), (len(self.lanes), item.depth))
         return np.concatenate([engine.read(name) for engine in self._engines().values()])
 
+    def _write(self, name: str, bits: Lanes) -> None:
+        for batch, engine in self._engines().items():
+            engine.write(name, bits[self._experiment.place_of(batch)])
+
+    @functools.cached_property
+    def _items(self) -> dict[str, Input | Register | Memory | Wire]:
+        wires = {each.name: each for each in (*self.circuit.wires, *self.circuit.outputs)}
+        return {**wires, **self.circuit.named}
+
+    def _item(self, name: str) -> Input | Register | Memory | Wire:
+        if name not in self._items:
+            raise InputError(
+                f"'{self.circuit.name}' has no signal '{name}'",
+                advice=suggest(str(name), self._items),
+            )
+        return self._items[name]
+
     def __getitem__(self, name: str) -> Lanes:
         """A port, register or wire, [lane], or a memory, [lane, address], before the tick."""
-        circuit = self.circuit
-        items = {each.name: each for each in (*circuit.wires, *circuit.outputs)} | {**circuit.named}
-        if name not in items:
-            raise InputError(
-                f"'{circuit.name}' has no signal '{name}'", advice=suggest(name, items)
-            )
-        item = items[name]
+        item = self._item(name)
         if isinstance(item, Memory) or (isinstance(item, Register) and not item.clear):
-            return to_numbers(self._stored(name), item.width, item.signed)
-        harness = self._harness(Mode(directed=self._mode.directed, recorded=True))
-        probes = {port.name: port.value for port in harness.circuit.outputs}
-        node = probes[f"{type(item).__name__.lower()}/{name}"]
-        bits = Evaluator([node])({source: self._stored(source) for source in sources([node])})[node]
-        return to_numbers(np.broadcast_to(bits, len(self.lanes)).copy(), item.width, item.signed)
+            bits = self._read(name)
+        else:
+            probes = self._experiment.harness(Mode(directed=self._directed, recorded=True)).circuit
+            probe = f"{type(item).__name__.lower()}/{name}"
+            node = next(port.value for port in probes.outputs if port.name == probe)
+            state = {source: self._read(source) for source in sources([node])}
+            bits = np.broadcast_to(Evaluator([node])(state)[node], len(self.lanes))
+        # It is a copy, so `sim[name][lane] = value` would be lost in silence.
+        numbers = to_numbers(bits, item.width, item.signed)
+        numbers.flags.writeable = False
+        return numbers
+
+    def _bits_for(self, item: Input | Register | Memory, values: ArrayLike) -> Lanes:
+        name, settings = item.name, self._experiment.settings
+        if isinstance(item, Input):
+            port_named(self.circuit, name)
+            if name in settings.constants or name in settings.reset:
+                raise InputError(f"'{name}' is set by the options hold or reset, and cannot change")
+        elif item.surface is Surface.CONST and name not in sources(self.circuit.nodes()):
+            raise InputError(f"the constant '{name}' is part of the logic, and cannot change")
+        shape = (len(self.lanes), *([item.depth] if isinstance(item, Memory) else []))
+        return spread(fitted(values, item.width, name), shape, name)
 
     def __setitem__(self, name: str, values: ArrayLike) -> None:
         """Set an input for `step`, a register, or a memory: for all lanes alike, or for each."""
-        item = self.circuit.named.get(name)
-        if item is None:
-            raise InputError(
-                f"'{self.circuit.name}' has no input, register or memory '{name}'",
-                advice=suggest(name, self.circuit.named),
-            )
-        shape = (len(self.lanes), *([item.depth] if isinstance(item, Memory) else []))
-        bits = self._spread(fitted(values, item.width, name), shape, name)
-        if isinstance(item, Input):
-            port_named(self.circuit, name)
-            if name in self._settings.constants or name in self._settings.reset:
-                raise InputError(f"'{name}' is set by the options hold or reset, and cannot change")
-            name, self._mode = held_name(name), Mode(directed=True)
-        elif isinstance(item, Memory) and not item.writes:
-            self._make_writable(item)
-        for lanes, engine in self._engines().items():
-            engine.write(name, bits[self._part(lanes)])
+        item = self._item(name)
+        if isinstance(item, Wire):
+            shown = unmarked(item.value)
+            if shown.op is not Op.SIGNAL:
+                raise InputError(f"'{name}' is computed from other signals, and cannot be set")
+            item = self.circuit.named[shown.name]
+        bits = self._bits_for(item, values)
+        if isinstance(item, Memory) and self._experiment.is_shared(item):
+            self._unshare(item)
+        self._write(held_name(item.name) if isinstance(item, Input) else item.name, bits)
+        self._directed |= isinstance(item, Input)
 
-    def _make_writable(self, rom: Memory) -> None:
-        """ROM is stored once for all lanes. With a write port, never enabled, each has its own."""
-        old = self._harness(self._mode).circuit
-        stored = [each.name for each in old.registers]
-        stored += [memory.name for memory in old.memories if memory.writes]
-        state = {name: self._stored(name) for name in stored} if self._batches else {}
-        nothing = const(0, rom.width)
-        port = Write(
-            clock=self.circuit.clocks[0].name,
-            enable=FALSE,
-            address=EMPTY,
-            data=nothing,
-            mask=nothing,
-        )
-        memories = (
-            replace(each, writes=(port,)) if each is rom else each for each in self.circuit.memories
-        )
-        self.circuit = replace(self.circuit, memories=tuple(memories))
-        self._harnesses.clear()
-        _release(self._batches)
-        for lanes, engine in self._engines().items():
-            for name, values in state.items():
-                engine.write(name, values[self._part(lanes)])
+    def _unshare(self, rom: Memory) -> None:
+        """Move the lanes to engines in which each has its own copy of a ROM."""
+        state: dict[str, Lanes] = {}
+        if self._opened:
+            old = self._experiment.any_harness.circuit
+            state |= {each.name: self._read(each.name) for each in old.registers}
+            state |= {each.name: self._read(each.name) for each in old.memories if each.writes}
+        _release(self._opened)
+        self._experiment.unshare(rom)
+        for name, bits in state.items():
+            self._write(name, bits)
 
 
 def simulate(
@@ -332,23 +305,24 @@ def simulate(
     **options: Unpack[RunOptions],
 ) -> Result:
     """Run with random inputs. Lanes that outgrow the device go one batch after another."""
-    whole = Simulator(
-        design,
-        engine=engine,
-        kernel=kernel,
-        lanes=lanes,
-        first_lane=first_lane,
-        seed=seed,
-        **options,
+    cycles = count_in(cycles, 0, MAX_TICKS, "the number of ticks")
+    experiment = Experiment(
+        design, options, engine=engine, kernel=kernel, lanes=lanes, first_lane=first_lane, seed=seed
     )
-    whole._mode = Mode()
+    circuit = experiment.harness(Mode()).circuit
 
     def run(batch: range) -> Result:
-        whole.tick, whole._seconds = 0, 0.0
-        whole._open([batch])
-        try:
-            return whole.run(cycles, progress=progress)
-        finally:
-            _release(whole._batches)
+        def done(ticks: int) -> None:
+            if progress:
+                progress(ticks * len(batch))
 
-    return functools.reduce(Result.joined, map(run, whole._split()))
+        opened = experiment.open(batch)
+        try:
+            start = time.perf_counter()
+            for _ in opened.advance(circuit, cycles, {}, done):
+                pass
+            return experiment.result(opened, batch, cycles, time.perf_counter() - start)
+        finally:
+            opened.release()
+
+    return functools.reduce(Result.joined, map(run, experiment.batches()))

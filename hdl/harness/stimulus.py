@@ -39,7 +39,8 @@ class Applied:
     resetting: Node  # that the ports named as resets are active
 
 
-def _unmarked(node: Node) -> Node:
+def unmarked(node: Node) -> Node:
+    """What a node is, behind the ports that it is seen through."""
     while node.op is Op.WIRE:
         node = node.args[0]
     return node
@@ -69,9 +70,9 @@ class _Ports:
         for synchronizer in circuit.synchronizers:
             first = circuit.named[synchronizer.first]
             assert isinstance(first, Register)
-            self.idle[_unmarked(first.next)] = first.init
+            self.idle[unmarked(first.next)] = first.init
             if synchronizer.gray and first.width > 1:
-                self.gray.add(_unmarked(first.next))
+                self.gray.add(unmarked(first.next))
 
     def reset_sequence(self) -> Node:
         if not self.settings.reset:
@@ -102,7 +103,7 @@ class _Ports:
     def steady(self, port: Input, last: Node, value: Node) -> Node:
         """Keep a data port as it was while any reader's grant holds."""
         grants = (
-            each.grant for each in self.circuit.data_ports if _unmarked(each.source) is port.node
+            each.grant for each in self.circuit.data_ports if unmarked(each.source) is port.node
         )
         return mux(any_of(*grants), last, value)
 
