@@ -25,8 +25,15 @@ fi
 if [[ ! -x .venv/verilator/bin/verilator ]]; then
     if conda=$(command -v micromamba || command -v mamba || command -v conda); then
         echo "Installing Verilator into .venv/verilator" >&2
-        "$conda" create --quiet --yes --prefix "$PWD/.venv/verilator" \
-            --override-channels --channel conda-forge 'verilator>=5.036' >/dev/null ||
+        prefix=$PWD/.venv/verilator
+        # Verilator cannot run from a path with a space in it, but can through a link in one.
+        if [[ $prefix == *" "* ]]; then
+            prefix=${XDG_CACHE_HOME:-$HOME/.cache}/twoflop-verilator
+            ln -sfn "$prefix" .venv/verilator
+        fi
+        [[ -x $prefix/bin/verilator ]] ||
+            "$conda" create --quiet --yes --prefix "$prefix" \
+                --override-channels --channel conda-forge 'verilator>=5.036' >/dev/null ||
             echo "Verilator could not be installed, so its tests will skip." >&2
     fi
 fi
