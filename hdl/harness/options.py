@@ -1,5 +1,6 @@
 """What a user can set for a run, checked against the design."""
 
+import enum
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -42,14 +43,16 @@ class Settings:
 
 def fitted(values: ArrayLike, width: int, name: str) -> Lanes:
     """The bit patterns of integers that a user gives for a signal, signed or not."""
+
+    def integer(value: object) -> int:
+        number = value.value if isinstance(value, enum.Enum) else value
+        if not isinstance(number, Integral | np.bool_):
+            raise InputError(f"'{name}' takes integers, not {value!r}")
+        return int(number)
+
     array = values if isinstance(values, np.ndarray) else np.array(values, dtype=object)
-    if array.dtype == object:
-        integers = all(isinstance(value, Integral | np.bool_) for value in array.flat)
-        array = np.array(np.frompyfunc(int, 1, 1)(array), dtype=object) if integers else array
-    else:
-        integers = array.dtype.kind in "biu"
-    if not integers:
-        raise InputError(f"'{name}' takes integers")
+    if array.dtype.kind not in "biu":
+        array = np.array(np.frompyfunc(integer, 1, 1)(array), dtype=object)
     for extreme in (int(array.min()), int(array.max())) if array.size else ():
         if not -(1 << width >> 1) <= extreme < 1 << width:
             raise InputError(f"{extreme} does not fit the {width} bits of '{name}'")
@@ -74,12 +77,14 @@ def clock_named(circuit: Circuit, name: str) -> str:
 
 def _frequencies(circuit: Circuit, options: RunOptions) -> dict[str, tuple[float, float]]:
     mhz = {}
-    for index, clock in enumerate(circuit.clocks):
+    # The first of the unrelated frequencies is round, so it could be in step with a stated one.
+    any_stated = bool(options.get("clocks")) or any(clock.mhz for clock in circuit.clocks)
+    for index, clock in enumerate(circuit.clocks, any_stated):
         round_, place = divmod(index, len(_UNRELATED_MHZ))
         stated = clock.mhz or _UNRELATED_MHZ[place] * (1 + round_ / math.pi)
         mhz[clock.name] = stated, stated
     for name, given in options.get("clocks", {}).items():
-        low, high = given if isinstance(given, tuple | list) else (given, given)
+        low, high = given if isinstance(given, tuple | list) and len(given) == 2 else (given, given)
         if not (isinstance(low, Real) and isinstance(high, Real) and 0 < low <= high < math.inf):
             raise InputError(
                 f"{given!r} is not a frequency for '{name}'",

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from twoflop.hdl.errors import Place
+from twoflop.hdl.errors import InputError, Place
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, not_, or_
 from twoflop.hdl.ir.node import Node
 from twoflop.hdl.lang.source import here, misuse
@@ -47,7 +47,9 @@ class Blocks:
 
     def require_entered(self) -> None:
         if self._unentered:
-            raise misuse("a block was never opened", *self._unentered, advice="Write `with` first.")
+            raise InputError(
+                "a block was never opened", *self._unentered[:3], advice="Write `with` first."
+            )
 
     def require_top(self, what: str) -> None:
         if len(self._levels) > 1:

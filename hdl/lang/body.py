@@ -3,7 +3,7 @@
 import enum
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
-from typing import Any, overload
+from typing import Any, NoReturn, overload
 
 from twoflop.hdl.ir import build
 from twoflop.hdl.ir.circuit import Monitor, MonitorKind, Surface, Wire
@@ -20,8 +20,16 @@ from twoflop.hdl.lang.shape import (
     to_shape,
     unify,
 )
-from twoflop.hdl.lang.source import checked_name, here, misuse
-from twoflop.hdl.lang.value import Store, Value, ValueLike, to_condition, to_value
+from twoflop.hdl.lang.source import checked_name, here, listed, misuse
+from twoflop.hdl.lang.value import (
+    Literal,
+    Store,
+    Value,
+    ValueLike,
+    refuse_item_assignment,
+    to_condition,
+    to_value,
+)
 from twoflop.hdl.limits import MAX_DEPTH
 
 Number = int | enum.Enum
@@ -29,6 +37,8 @@ Number = int | enum.Enum
 
 class Memory:
     """Words that a value can address. `memory[address]` reads at once, and has a `.next`."""
+
+    __slots__ = ("_declaration", "_owner")
 
     def __init__(self, declaration: Declaration, owner: "Body | None") -> None:
         self._declaration = declaration
@@ -39,6 +49,9 @@ class Memory:
 
     def __iter__(self) -> Iterator[Value]:
         return (self[address] for address in range(len(self)))
+
+    def __setitem__(self, address: object, value: object) -> NoReturn:
+        raise refuse_item_assignment()
 
     def __getitem__(self, address: ValueLike) -> Value:
         memory, index = self._declaration, to_index(address, len(self))
@@ -55,6 +68,11 @@ class Body:
         self.name = checked_name(name)
         self._draft = Draft(name=name)
         self._blocks = Blocks(name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name == "next":
+            raise misuse("`.next = state` is Amaranth's", advice="Write `machine.goto(state)`.")
+        super().__setattr__(name, value)
 
     def _declare(self, role: Role, name: str, shape: ShapeLike, **details: Any) -> Declaration:
         self._blocks.require_unsealed()
@@ -92,7 +110,8 @@ class Body:
         if not 1 <= to_integer(depth) <= MAX_DEPTH:
             raise misuse(f"a memory has from 1 to {MAX_DEPTH} words, not {depth}")
         fitted = to_shape(shape)
-        words = tuple(stored(word, fitted, f"a word of '{name}'") for word in init)
+        given = listed(init, f"the words of '{name}'")
+        words = tuple(stored(word, fitted, f"a word of '{name}'") for word in given)
         if len(words) > depth:
             raise misuse(f"'{name}' has {depth} words, but {len(words)} initial values")
         memory = self._declare(
@@ -118,7 +137,7 @@ class Body:
 
     def rom(self, name: str, shape: ShapeLike, words: Iterable[Number]) -> Memory:
         """A fixed program, stored once for all lanes."""
-        table = list(words)
+        table = listed(words, f"the words of '{name}'")
         return self._memory(name, shape, len(table), table, Surface.CODE_ROM)
 
     @overload
@@ -139,7 +158,7 @@ class Body:
         if is_table:
             return table
         fitted = table._declaration.shape
-        return Value(build.const(table._declaration.init[0], fitted.width), fitted.signed)
+        return Literal(build.const(table._declaration.init[0], fitted.width), fitted.signed)
 
     def read(self, memory: Memory, address: ValueLike, *, transparent: bool = False) -> Value:
         """A registered read port, as block RAM has: the word comes one tick later, and holds.

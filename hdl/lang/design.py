@@ -1,7 +1,8 @@
 """What all designs have in common: they lower to a circuit."""
 
 import abc
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from twoflop.hdl.errors import InputError
@@ -36,6 +37,19 @@ def is_elaboratable(design: object) -> bool:
     return any(kind.__name__ == "Elaboratable" for kind in type(design).__mro__)
 
 
+def called(function: Callable[..., object]) -> object:
+    """The design that a function returns."""
+    name = getattr(function, "__name__", repr(function))
+    try:
+        inspect.signature(function).bind()
+    except TypeError as error:
+        raise misuse(f"'{name}' is {error}", advice="Call it, and pass on its result.") from None
+    design = function()
+    if design is None:
+        raise misuse(f"'{name}' returns nothing", advice="Make it return its design.")
+    return design
+
+
 def lower(design: object) -> Lowered:
     if isinstance(design, Design):
         return design._lower()
@@ -46,7 +60,7 @@ def lower(design: object) -> Lowered:
 
         return lower(read_amaranth(design))
     if callable(design):
-        return lower(design())
+        return lower(called(design))
     raise misuse(
         f"{design!r} is not a design",
         advice="Give a Machine, a System, a Testbench, an Amaranth elaboratable,"

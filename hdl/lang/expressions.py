@@ -2,13 +2,22 @@
 
 import enum
 from collections.abc import Iterable, Iterator
+from typing import Any, NoReturn
 
 from twoflop.hdl.ir import build
 from twoflop.hdl.ir.derived import choose, equals, resize
 from twoflop.hdl.ir.node import Node
 from twoflop.hdl.lang.shape import ShapeLike, to_integer, to_shape, unify
-from twoflop.hdl.lang.source import misuse
-from twoflop.hdl.lang.value import Value, ValueLike, store, to_condition, to_value
+from twoflop.hdl.lang.source import listed, misuse
+from twoflop.hdl.lang.value import (
+    Literal,
+    Value,
+    ValueLike,
+    refuse_item_assignment,
+    store,
+    to_condition,
+    to_value,
+)
 
 
 def Const(value: int | enum.Enum, shape: ShapeLike | None = None) -> Value:
@@ -17,7 +26,7 @@ def Const(value: int | enum.Enum, shape: ShapeLike | None = None) -> Value:
         return to_value(value)
     number, fitted = to_integer(value), to_shape(shape)
     is_signed = fitted.signed or (isinstance(shape, int) and number < 0 < shape)
-    return Value(build.const(number, fitted.width), is_signed)
+    return Literal(build.const(number, fitted.width), is_signed)
 
 
 def _alike(likes: Iterable[object]) -> tuple[list[Node], bool]:
@@ -40,22 +49,37 @@ def to_index(like: object, size: int) -> Node:
 
 
 class Array:
-    """Values that a value can index. Out of range, it reads 0 and ignores assignments."""
+    """Values, or arrays of one length, that a value can index.
 
-    def __init__(self, elements: Iterable[ValueLike]) -> None:
-        self._elements = [to_value(element) for element in elements]
+    Out of range, it reads 0 and ignores assignments.
+    """
+
+    __slots__ = ("_elements",)
+
+    def __init__(self, elements: Iterable["ValueLike | Array"]) -> None:
+        self._elements: list[Any] = [
+            each if isinstance(each, Array) else to_value(each)
+            for each in listed(elements, "the elements of an array")
+        ]
+        if len({len(each) if isinstance(each, Array) else None for each in self._elements}) > 1:
+            raise misuse("an array holds either values, or arrays of one length")
 
     def __len__(self) -> int:
         return len(self._elements)
 
-    def __iter__(self) -> Iterator[Value]:
+    def __iter__(self) -> Iterator[Any]:
         return iter(self._elements)
 
-    def __getitem__(self, key: ValueLike) -> Value:
+    def __setitem__(self, key: object, value: object) -> NoReturn:
+        raise refuse_item_assignment()
+
+    def __getitem__(self, key: ValueLike) -> Any:
         if not isinstance(key, Value):
             if not -len(self) <= to_integer(key) < len(self):
                 raise misuse(f"an array of {len(self)} elements has no element {key}")
             return self._elements[to_integer(key)]
+        if any(isinstance(each, Array) for each in self._elements):
+            return Array(Array(column)[key] for column in zip(*self._elements, strict=True))
         index = to_index(key, len(self))
         nodes, is_signed = _alike(self._elements or [Value(build.EMPTY)])
 

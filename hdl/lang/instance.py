@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from twoflop.hdl.errors import Place
 from twoflop.hdl.ir.circuit import Input, Output
-from twoflop.hdl.lang.source import misuse, suggest
+from twoflop.hdl.lang.source import checked_name, misuse, suggest
 from twoflop.hdl.lang.value import Value
 
 
@@ -40,15 +40,23 @@ class Ports:
     them, with the ports `valid` and `data`.
     """
 
-    def __init__(self, label: str, terminals: dict[str, Terminal]) -> None:
+    def __init__(self, label: str, terminals: dict[str, Terminal], is_group: bool = False) -> None:
         self._label = label
         self._terminals = terminals
+        self._is_group = is_group
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not name.startswith("_"):
+            raise misuse(
+                f"`=` cannot drive '{self._label}.{name}'", advice="Use `connect` or `tie`."
+            )
+        super().__setattr__(name, value)
 
     def __repr__(self) -> str:
         return f"<ports of '{self._label}'>"
 
     def __getitem__(self, name: str) -> "Port | Ports":
-        if name in self._terminals:
+        if checked_name(name) in self._terminals:
             return Port(self._terminals[name])
         group = {
             member[len(name) + 1 :]: terminal
@@ -59,9 +67,35 @@ class Ports:
             raise misuse(
                 f"'{self._label}' has no port '{name}'", advice=suggest(name, self._terminals)
             )
-        return Ports(f"{self._label}.{name}", group)
+        return Ports(f"{self._label}.{name}", group, is_group=True)
 
     def __getattr__(self, name: str) -> "Port | Ports":
         if name.startswith("__"):
             raise AttributeError(name)
         return self[name]
+
+
+def paired(first: Ports, second: Ports) -> list[tuple[Port, Port]]:
+    """The inputs and outputs that have one name. Every port of a group must be among them."""
+    pairs = {
+        name: (Port(one), Port(other))
+        for name, one in first._terminals.items()
+        if (other := second._terminals.get(name))
+        and isinstance(one.port, Input) != isinstance(other.port, Input)
+    }
+    if not pairs:
+        raise misuse(
+            f"no output of '{first._label}' or '{second._label}' has the name of an input"
+            " of the other",
+            advice="Connect them port by port.",
+        )
+    for side, opposite in ((first, second), (second, first)):
+        for name, terminal in side._terminals.items():
+            if side._is_group and name not in pairs:
+                wanted = "output" if isinstance(terminal.port, Input) else "input"
+                raise misuse(
+                    f"'{opposite._label}' has no {wanted} '{name}' for '{terminal.port.name}'",
+                    terminal.port.place,
+                    advice="A group connects whole. To leave a port out, connect port by port.",
+                )
+    return list(pairs.values())

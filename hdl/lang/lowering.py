@@ -110,8 +110,10 @@ class _Lowering:
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
         self.names = Names()
-        # Ports choose first, so that they keep their names.
+        # Ports choose first, and a second `a` takes a suffix only after the user's own `a_1`.
         by_rank = sorted(draft.declarations, key=lambda each: each.role not in PORTS)
+        firsts = {each.name: each for each in reversed(by_rank)}
+        by_rank.sort(key=lambda each: firsts[each.name] is not each)
         self.name = {each: self.names.claim(each.name) for each in by_rank}
         self.stages = {
             each: [self.names.claim(f"{each.name}_stage{stage}") for stage in (1, 2)]

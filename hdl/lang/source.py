@@ -4,15 +4,23 @@ import difflib
 import sys
 from collections.abc import Iterable
 from types import FrameType
+from typing import TypeVar
 
 from twoflop.hdl.errors import InputError, Place
 
+T = TypeVar("T")
+
+_NOT_THE_USERS = ("twoflop.", "contextlib.")
+
 
 def here() -> Place | None:
-    """The line outside the language that is running now."""
+    """The line outside twoflop that is running now. The library's designs count as outside."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
-        if not frame.f_globals.get("__name__", "").startswith(("twoflop.hdl.lang.", "contextlib")):
+        module = frame.f_globals.get("__name__", "") + "."
+        if module.startswith("twoflop.cli."):
+            break
+        if module.startswith("twoflop.hdl.lib.") or not module.startswith(_NOT_THE_USERS):
             return Place(frame.f_code.co_filename, frame.f_lineno)
         frame = frame.f_back
     return None
@@ -30,6 +38,12 @@ def suggest(name: str, known: Iterable[str]) -> str:
         return f"Did you mean '{close[0]}'?"
     listed = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
     return f"Choose from: {listed}." if names else "There are none."
+
+
+def listed(items: Iterable[T], what: str) -> list[T]:
+    if not isinstance(items, Iterable) or isinstance(items, str):
+        raise misuse(f"{what} must be a list, not {items!r}")
+    return list(items)
 
 
 def checked_name(name: object) -> str:

@@ -13,9 +13,9 @@ from twoflop.hdl.ir.names import Names
 from twoflop.hdl.ir.node import LoopError, Node, Op, walk
 from twoflop.hdl.ir.rewrite import resolve
 from twoflop.hdl.lang.body import Body, Number
-from twoflop.hdl.lang.design import Design, Lowered, lower
+from twoflop.hdl.lang.design import Design, Lowered, called, lower
 from twoflop.hdl.lang.draft import declaration_of
-from twoflop.hdl.lang.instance import Port, Ports, Terminal
+from twoflop.hdl.lang.instance import Port, Ports, Terminal, paired
 from twoflop.hdl.lang.lowering import CLOCK, follow_handles, narrowed
 from twoflop.hdl.lang.machine import checked_mhz
 from twoflop.hdl.lang.shape import Shape, stored
@@ -39,6 +39,7 @@ class System(Design):
 
     def __init__(self, name: str) -> None:
         self.name = checked_name(name)
+        self._place = here()
         self._clocks: dict[str, Clock] = {}
         self._instances = Names()
         self._parts: list[Circuit] = []
@@ -145,16 +146,7 @@ class System(Design):
     def connect(self, first: Value | Ports, second: Value | Ports) -> None:
         """Connect an output to an input; or two instances or groups, by name and both ways."""
         if isinstance(first, Ports) and isinstance(second, Ports):
-            names = [name for name in first._terminals if name in second._terminals]
-            ends = [(Port(first._terminals[name]), Port(second._terminals[name])) for name in names]
-            pairs = [(a, b) for a, b in ends if _is_input(a) != _is_input(b)]
-            if not pairs:
-                raise misuse(
-                    f"no output of '{first._label}' or '{second._label}' has the name of an input"
-                    " of the other",
-                    advice="Connect them port by port.",
-                )
-            for a, b in pairs:
+            for a, b in paired(first, second):
                 self.connect(a, b)
             return
         source, target = (second, first) if _is_input(first) else (first, second)
@@ -236,7 +228,9 @@ class System(Design):
 
     def _lower(self) -> Lowered:
         if not self._parts:
-            raise misuse(f"'{self.name}' is empty", advice="Add a machine with `add`.")
+            raise InputError(
+                f"'{self.name}' is empty", self._place, advice="Add a machine with `add`."
+            )
         names = Names(self._exposed)
         ports = self._own_ports(names)
         drivers = dict(self._drivers)
@@ -275,7 +269,7 @@ class System(Design):
 def adopt(design: object) -> Lowered:
     """Lower a design that becomes part of another. Changing it later is then an error."""
     if callable(design) and not isinstance(design, Design):
-        design = design()
+        design = called(design)
     lowered = lower(design)
     if isinstance(design, Body):
         design._blocks.seal()

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from twoflop.hdl.errors import InputError, Place
 from twoflop.hdl.ir.build import EMPTY
-from twoflop.hdl.ir.circuit import Circuit, Input, Wire
+from twoflop.hdl.ir.circuit import Circuit, Clock, Input, Wire
 from twoflop.hdl.ir.circuit import Memory as StoredMemory
 from twoflop.hdl.ir.derived import equals, resize
 from twoflop.hdl.ir.names import Names
@@ -16,9 +16,10 @@ from twoflop.hdl.lang.design import Design, Lowered, closed
 from twoflop.hdl.lang.draft import Declaration, Role, declaration_of
 from twoflop.hdl.lang.lowering import CLOCK, follow_handles, lower_body, narrowed
 from twoflop.hdl.lang.shape import Shape, ShapeLike
-from twoflop.hdl.lang.source import here, misuse, suggest
+from twoflop.hdl.lang.source import checked_name, here, misuse, suggest
 from twoflop.hdl.lang.system import adopt
 from twoflop.hdl.lang.value import Value, ValueLike, to_value
+from twoflop.hdl.passes.hardware import cone
 from twoflop.hdl.passes.hierarchy import instantiate, under, union
 
 
@@ -29,8 +30,13 @@ class Probe:
         self._bench = bench
         self._prefix = prefix
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if not name.startswith("_"):
+            raise misuse(f"`=` cannot drive '{name}'", advice="Write `bench.drive(port, value)`.")
+        super().__setattr__(name, value)
+
     def __getitem__(self, name: str) -> "Value | Memory | Probe":
-        circuit, path = self._bench._circuit, self._prefix + name
+        circuit, path = self._bench._circuit, self._prefix + checked_name(name)
         items = {wire.name: wire for wire in (*circuit.wires, *circuit.outputs)} | {**circuit.named}
         match items.get(path):
             case StoredMemory() as memory:
@@ -104,7 +110,7 @@ class Testbench(Process, Design):
 
     __test__ = False  # pytest would take it for a class of tests
 
-    def __init__(self, design: object, *, clock: str | None = None) -> None:
+    def __init__(self, design: object, *, clock: Clock | str | None = None) -> None:
         self._design = adopt(design)
         self._circuit = closed(self._design.circuit)
         super().__init__("bench", self, self._clock_named(clock or self._circuit.clocks[0].name))
@@ -113,7 +119,8 @@ class Testbench(Process, Design):
         self._aliases: dict[str, tuple[Declaration, Node]] = {}
         self._drivers: dict[str, tuple[Node, Place | None]] = {}
 
-    def _clock_named(self, name: str) -> str:
+    def _clock_named(self, clock: Clock | str) -> str:
+        name = clock.name if isinstance(clock, Clock) else clock
         names = [clock.name for clock in self._circuit.clocks]
         if name not in names:
             raise misuse(
@@ -134,9 +141,11 @@ class Testbench(Process, Design):
         self._aliases[alias.handle] = alias, node
         return alias
 
-    def on(self, clock: str, name: str | None = None) -> Process:
+    def on(self, clock: Clock | str, name: str | None = None) -> Process:
         """Another process, with states of its own, on a clock of the design."""
-        process = Process(name or f"bench_{clock}", self, self._clock_named(clock))
+        self._blocks.require_unsealed()
+        clock = self._clock_named(clock)
+        process = Process(name or f"bench_{clock}", self, clock)
         self._processes.append(process)
         return process
 
@@ -151,7 +160,8 @@ class Testbench(Process, Design):
             yield replace(
                 part,
                 registers=tuple(
-                    replace(each, bench=True, resettable=True) for each in part.registers
+                    replace(each, bench=True, resettable=own.resettable)
+                    for each, own in zip(part.registers, lowered.circuit.registers, strict=True)
                 ),
                 memories=tuple(replace(each, bench=True) for each in part.memories),
             )
@@ -187,4 +197,21 @@ class Testbench(Process, Design):
                 f"a combinational loop runs through {', '.join(map(repr, names))}",
                 *(self._drivers[name][1] for name in names),
             ) from None
-        return Lowered(circuit)
+        return Lowered(_spared_by_resets(circuit))
+
+
+def _spared_by_resets(circuit: Circuit) -> Circuit:
+    """A reset leaves the testbench's registers that drive it alone, or it would never end."""
+    drivers = {port.name: port.driver for port in circuit.inputs}
+    spared = {
+        clock.name: cone(circuit, [driver])
+        for clock in circuit.clocks
+        if (driver := drivers.get(clock.reset or ""))
+    }
+    registers = (
+        replace(each, resettable=False)
+        if each.bench and each.name in spared.get(each.clock, ())
+        else each
+        for each in circuit.registers
+    )
+    return replace(circuit, registers=tuple(registers))

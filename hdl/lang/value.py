@@ -5,6 +5,7 @@ import enum
 from collections.abc import Callable, Iterable, Iterator
 from typing import NoReturn, SupportsIndex, TypeAlias
 
+from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir import build
 from twoflop.hdl.ir.derived import any_of, divide_flooring, magnitude, negate, nonzero, resize
 from twoflop.hdl.ir.node import Node
@@ -25,7 +26,7 @@ def to_value(like: object) -> "Value":
         raise misuse(f"{like!r} is not a value", advice="Give a signal, an expression or an int.")
     number = to_integer(like)
     shape = to_shape(type(like) if isinstance(like, enum.Enum) else shape_of(number))
-    return Value(build.const(number, shape.width), shape.signed)
+    return Literal(build.const(number, shape.width), shape.signed)
 
 
 def to_condition(like: object) -> Node:
@@ -140,6 +141,14 @@ class Value:
     def eq(self, value: ValueLike) -> NoReturn:
         raise misuse("`.eq` is Amaranth's assignment", advice="Write `register.next = value`.")
 
+    def __setitem__(self, key: object, value: object) -> NoReturn:
+        raise refuse_item_assignment()
+
+    def __truediv__(self, other: object) -> NoReturn:
+        raise misuse("values are integers, so there is no `/`", advice="Write `//`.")
+
+    __rtruediv__ = __truediv__
+
     @property
     def next(self) -> ValueLike:
         """Assign to it to say what the register holds after this tick."""
@@ -147,7 +156,7 @@ class Value:
 
     @next.setter
     def next(self, like: ValueLike) -> None:
-        [bits] = _fitted(self.shape(), to_value(like))
+        [bits] = _fitted(to_shape(self.shape()), to_value(like))
         store(self, bits, build.const(-1, self.width), build.TRUE)
 
     __add__, __radd__ = _both_ways(_add)
@@ -204,7 +213,8 @@ class Value:
     def shift_left(self, amount: int) -> "Value":
         if to_integer(amount) < 0:
             return self.shift_right(-amount)
-        return Value(build.concat(build.const(0, amount), self.node), self.signed)
+        zeros = build.const(0, to_integer(amount))
+        return Value(build.concat(zeros, self.node), self.signed)
 
     def shift_right(self, amount: int) -> "Value":
         if to_integer(amount) < 0:
@@ -221,7 +231,7 @@ class Value:
     def replicate(self, count: int) -> "Value":
         if to_integer(count) < 0:
             raise misuse(f"cannot replicate a value {count} times")
-        width = to_shape(count * self.width).width
+        width = to_shape(to_integer(count) * self.width).width
         if self.width <= 1:
             return Value(build.sext(self.node, width) if width else build.EMPTY)
         return Value(build.concat(*[self.node] * count))
@@ -236,7 +246,9 @@ class Value:
         if not isinstance(key, slice):
             if not -self.width <= key < self.width:
                 raise misuse(f"a value of {self.width} bits has no bit {key}")
-            key = slice(key, key + 1 or None)
+            key = slice(key, to_integer(key) + 1 or None)
+        if key.step == 0:
+            raise misuse("a slice cannot have a step of 0")
         start, stop, step = key.indices(self.width)
         if step != 1:
             return Cat(self[index] for index in range(start, stop, step))
@@ -254,15 +266,16 @@ class Value:
     def bit_select(self, offset: ValueLike, width: int) -> "Value":
         """`width` bits from bit `offset` upwards. Bits past the top repeat the sign."""
         width = to_shape(width).width
-        if not isinstance(offset, Value) and to_integer(offset) >= 0:
-            return self[to_integer(offset) : to_integer(offset) + width]
+        if (start := _fixed_offset(offset)) is not None:
+            return self[start : start + width]
         wide = Value(resize(self.node, max(self.width, width), self.signed), self.signed)
         return self._part(resize((wide >> offset).node, width), _amount(offset))
 
     def word_select(self, offset: ValueLike, width: int) -> "Value":
         """Word number `offset`, of words of `width` bits."""
-        index = offset if isinstance(offset, Value) else to_integer(offset)
-        return self.bit_select(index * to_shape(width).width, width)
+        index = _fixed_offset(offset)
+        start = (Value(_amount(offset)) if index is None else index) * to_shape(width).width
+        return self.bit_select(start, width)
 
     def matches(self, *patterns: int | enum.Enum | str) -> "Value":
         """Whether it equals one of some numbers, or patterns such as "1-0 --01"."""
@@ -276,6 +289,22 @@ class Value:
             raise misuse(f"the pattern '{pattern}' must have {self.width} of 0, 1 and -")
         mask = int("0" + digits.replace("0", "1").replace("-", "0"), 2)
         return self.as_unsigned() & mask == int("0" + digits.replace("-", "0"), 2)
+
+
+class Literal(Value):
+    """A number as it was written. Logic that merely simplifies to a number is not one."""
+
+    __slots__ = ()
+
+
+def _fixed_offset(like: ValueLike) -> int | None:
+    """As in Amaranth, a literal offset makes a slice, which ends where the value does."""
+    offset = to_value(like)
+    return offset.node.number if isinstance(offset, Literal) and not offset.signed else None
+
+
+def refuse_item_assignment() -> InputError:
+    return misuse("`=` cannot assign an item", advice="Write `target[index].next = value`.")
 
 
 def store(target: Value, bits: Node, mask: Node, enable: Node) -> None:
