@@ -26,7 +26,8 @@ class Comparison:
         return self.equal and self.result.passed and not self.rtl_failures
 
     def _lines(self) -> Iterator[str]:
-        yield f"{self.lanes:,} lanes x {self.cycles:,} ticks: {self.result.device} against {self.rtl}"
+        size = f"{self.lanes:,} lanes x {self.cycles:,} ticks"
+        yield f"{size} on {self.result.device}, against {self.rtl}"
         if self.mismatch:
             yield self.mismatch.report()
         elif self.equal:

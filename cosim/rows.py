@@ -82,5 +82,6 @@ class Rows:
         """The nodes on each row, from the engine's values but for those given `instead`."""
         signals = {**self.trace.inputs, **self.trace.registers}
         values: dict[str, Any] = {name: self.of(signals, name) for name in signals}
-        result = evaluator({**values, **self.memories, **instead})
+        values |= {**self.memories, **instead}
+        result = evaluator(values)
         return [np.broadcast_to(result[node], self.trace.ticks) for node in nodes]

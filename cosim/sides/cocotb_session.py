@@ -30,7 +30,7 @@ class CocotbSession:
             yield
         except (EOFError, ConnectionError):
             output = self._log.read_text(errors="replace").strip().splitlines()[-12:]
-            if not self._unit.emitted and any(_ENDED in line for line in output):
+            if not self._unit.emitted and any("SimFailure" in line for line in output):
                 raise InputError(
                     "the Verilog ended the simulation itself",
                     advice="Compare the design alone, with no testbench or `$finish` in it.",
@@ -50,9 +50,6 @@ class CocotbSession:
             return [connection.recv() for connection in self._connections]
 
 
-_ENDED = "Simulator shut down prematurely"
-
-
 def _environment(unit: Unit, setup: Path) -> dict[str, str]:
     from cocotb_tools import config
 
@@ -70,6 +67,7 @@ def _environment(unit: Unit, setup: Path) -> dict[str, str]:
         "COCOTB_RESULTS_FILE": str(unit.scratch / "results.xml"),
         "COCOTB_REWRITE_ASSERTION_FILES": "",
         "COCOTB_LOG_LEVEL": "WARNING",
+        "GPI_LOG_LEVEL": "ERROR",
         "OPENBLAS_NUM_THREADS": "1",  # the process forks
     }
 

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,10 +17,12 @@ from twoflop.hdl.errors import ToolError
 from twoflop.hdl.ir.circuit import Circuit
 
 _PROGRAM = "simulator"
+_INSTANCE = "twoflop_top"  # by default it has the module's name, which no port may then have
 # Make cannot handle a space in a path, so the build names only links in its own folder.
 _OPTIONS = (
     *("--cc", "--exe", "--vpi", "--public-flat-rw", "--prefix", "Vtop", "--Mdir", "."),
-    *("--no-timing", "--timescale", "1ns/1ps", "--no-assert", "--x-assign", "0"),
+    *("--l2-name", _INSTANCE),
+    *("--no-MMD", "--no-timing", "--timescale", "1ns/1ps", "--no-assert", "--x-assign", "0"),
     *("-Wno-fatal", "-Wno-lint", "-Wno-style", "-o", _PROGRAM, "main.cpp"),
     *("-LDFLAGS", "-Lcocotb -Wl,-rpath-link,cocotb -lcocotbvpi_verilator"),
 )
@@ -41,7 +44,7 @@ def open_side(circuit: Circuit, source: VerilogSource | None) -> Iterator[Side]:
             shutil.copy(_build(verilator, unit, text, options, tools), folder)
 
         folder = cached_folder("verilator", [*tools, *options, text], build)
-        yield partial(cocotb_session, [folder / _PROGRAM], unit)
+        yield partial(cocotb_session, [folder / _PROGRAM], replace(unit, top=_INSTANCE))
 
 
 def _preprocess(verilator: Tool, unit: Unit) -> str:

@@ -17,13 +17,14 @@ def _verilator():
     return "verilator"
 
 
-VERILOG_SIDES = ["icarus", _verilator()]
+VERILATOR = _verilator()
+VERILOG_SIDES = ["icarus", VERILATOR]
 ALL_SIDES = ["amaranth", *VERILOG_SIDES]
 
 
 def substituted(text, pattern, replacement):
     faulty, count = re.subn(pattern, replacement, text)
-    assert count, f"the fault {pattern} has no place in:\n{text}"
+    assert count, f"the fault {pattern} has no place in the text"
     return faulty
 
 

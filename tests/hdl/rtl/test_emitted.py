@@ -19,6 +19,9 @@ from twoflop.hdl.ir.circuit import Circuit, Clear, Clock, Input, Output, Registe
 from twoflop.hdl.lib import BUILT_IN
 from twoflop.hdl.rtl import to_amaranth, to_component, to_rtlil, to_verilog
 
+# Some tests only look at a component, and never elaborate it.
+pytestmark = pytest.mark.filterwarnings("ignore::amaranth.hdl.UnusedElaboratable")
+
 
 @pytest.fixture(params=["amaranth", "icarus"])
 def run(request, tmp_path):
