@@ -11,14 +11,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from twoflop.cosim.comparison import Comparison
+from twoflop.cosim.experiment import count_in
 from twoflop.cosim.lockstep import Lockstep
 from twoflop.cosim.mismatch import explain
 from twoflop.cosim.plan import make_plan
 from twoflop.cosim.result import MOST_FAILURES, Result
 from twoflop.cosim.rtl_checks import RtlChecks
+from twoflop.cosim.sides.originals import original_source
 from twoflop.cosim.sides.table import SIDES
 from twoflop.cosim.sides.verilog import VerilogSource
-from twoflop.cosim.simulator import Progress, Simulator, count_in
+from twoflop.cosim.simulator import Progress, Simulator
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.harness.options import RunOptions, annotated, settings_for
 from twoflop.hdl.ir.trace import Stimulus
@@ -54,9 +56,13 @@ def cosim(
 
     `against` is Verilog to take the place of that RTL. `lane` runs that one lane alone. A
     `stimulus` takes the place of `cycles` random ticks. `vcd` is written if there is a mismatch.
+    The RTL of an imported module is its own source.
     """
+    circuit = to_circuit(design)
     source = _source(against)
-    rtl = rtl or ("icarus" if source else "amaranth")
+    if source is None and circuit.marked:
+        source = original_source(shipped(circuit), rtl)
+    rtl = rtl or ("icarus" if source and source.files else "amaranth")
     if rtl not in SIDES:
         raise InputError(f"there is no RTL simulator '{rtl}'", advice=suggest(rtl, SIDES))
     if source and source.registers is None:
@@ -69,34 +75,47 @@ def cosim(
     if lane is not None:
         numbers = range(count_in(lane, 0, MAX_LANES - 1, "the lane"), lane + 1)
 
-    circuit = annotated(to_circuit(design), options)
+    circuit = annotated(circuit, options)
     settings = settings_for(circuit, options)
     hardware, whole = shipped(circuit), simplify(circuit)
-    plan, checks = make_plan(hardware, source), RtlChecks(whole, settings.reset)
-    lockstep = Lockstep(whole, hardware, plan, checks, foreign=source is not None)
 
-    results = []
-    with SIDES[rtl](hardware, source) as side:
-        for start in range(0, len(numbers), _BATCH):
-            batch = numbers[start : start + _BATCH]
-            own: RunOptions = {**options, "hold": _share(options.get("hold", {}), 1, lanes, batch)}
-            run = stimulus and replace(stimulus, inputs=_share(stimulus.inputs, 2, lanes, batch))
-            with (
-                Simulator(
-                    circuit,
-                    engine=engine,
-                    kernel=kernel,
-                    lanes=len(batch),
-                    first_lane=batch.start,
-                    seed=seed,
-                    **own,
-                ) as simulator,
-                side(plan, len(batch)) as session,
-            ):
-                for trace in lockstep.follow(session, simulator.record(run or cycles)):
-                    if progress:
-                        progress(trace.ticks * len(batch))
-                results.append(simulator.result())
+    def follow(source: VerilogSource | None) -> tuple[Lockstep, RtlChecks, list[Result]]:
+        plan, checks = make_plan(hardware, source), RtlChecks(whole, settings.reset)
+        lockstep = Lockstep(whole, hardware, plan, checks, foreign=source is not None)
+        results = []
+        with SIDES[rtl](hardware, source) as side:
+            for start in range(0, len(numbers), _BATCH):
+                batch = numbers[start : start + _BATCH]
+                own: RunOptions = {
+                    **options,
+                    "hold": _share(options.get("hold", {}), 1, lanes, batch),
+                }
+                run = stimulus and replace(
+                    stimulus, inputs=_share(stimulus.inputs, 2, lanes, batch)
+                )
+                with (
+                    Simulator(
+                        circuit,
+                        engine=engine,
+                        kernel=kernel,
+                        lanes=len(batch),
+                        first_lane=batch.start,
+                        seed=seed,
+                        **own,
+                    ) as simulator,
+                    side(plan, len(batch)) as session,
+                ):
+                    for trace in lockstep.follow(session, simulator.record(run or cycles)):
+                        if progress:
+                            progress(trace.ticks * len(batch))
+                    results.append(simulator.result())
+        return lockstep, checks, results
+
+    lockstep, checks, results = follow(source)
+    if lockstep.finding and rtl == "icarus" and source and (source.registers or source.memories):
+        # `if (x)` takes the else branch, and so turns a missing initial value into known bits.
+        source = replace(source, zeroed=True)
+        lockstep, checks, results = follow(source)
 
     mismatch = None
     if found := lockstep.finding:
@@ -115,6 +134,7 @@ def cosim(
         rtl_failures=tuple(sorted(failures)[:MOST_FAILURES]),
         skipped_bits=lockstep.skipped_bits,
         deposits=lockstep.deposits,
+        zeroed=bool(source and source.zeroed),
     )
 
 

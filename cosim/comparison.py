@@ -19,6 +19,7 @@ class Comparison:
     rtl_failures: tuple[Failure, ...]  # the checks that failed on the RTL's own values
     skipped_bits: int  # of outputs, which were `x` in Verilog that twoflop did not emit
     deposits: int  # how often a register in doubt was given its lane's choice
+    zeroed: bool = False  # after a mismatch, Icarus ran again with 0 for missing initial values
 
     @property
     def passed(self) -> bool:
@@ -40,6 +41,10 @@ class Comparison:
             )
         if self.skipped_bits:
             yield f"skipped {self.skipped_bits:,} output bits that were x or z in the Verilog"
+        if self.zeroed and self.equal:
+            yield "equal only with 0 for each missing initial value: as x, one changes the outputs"
+        elif self.zeroed and self.skipped_bits:
+            yield "a branch on an x can cause a mismatch; Verilator has no x: --rtl verilator"
         yield from self.result._findings()
         for each in self.rtl_failures[:1]:
             summary = f"failed on {self.rtl}: {each.name}, on lane {each.lane} at tick {each.tick}"

@@ -32,6 +32,7 @@ def make_plan(hardware: Circuit, source: VerilogSource | None) -> Plan:
         if memory.width and source is None
         for port in range(len(memory.writes))
     ]
+    memories = [Pin(Role.MEMORY, each.name, each.width) for each in hardware.memories]
     idle, cleared = _before_first_tick(hardware)
     return Plan(
         clocks=tuple(Pin(Role.CLOCK, clock.name, 1) for clock in hardware.clocks),
@@ -39,6 +40,7 @@ def make_plan(hardware: Circuit, source: VerilogSource | None) -> Plan:
         power_on={registers[name]: value for name, value in cleared.items() if name in registers},
         watched=(*outputs, *registers.values(), *(address for _, address in writes)),
         writes=tuple(writes),
+        zeroed=(*registers.values(), *memories) if source and source.zeroed else (),
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 from twoflop.cosim.sides.player import Job, Pin, Plan, Player, Reply, Role
@@ -15,12 +16,13 @@ from twoflop.hdl.rtl.elaborated import Elaborated
 
 @contextmanager
 def open_side(circuit: Circuit, source: VerilogSource | None) -> Iterator[Side]:
-    if source:
+    elaborate = source.elaborate if source else partial(Elaborated, circuit)
+    if elaborate is None:
         raise InputError(
-            "Amaranth's simulator cannot run Verilog files",
+            "Amaranth's simulator cannot run Verilog files, or a system with imports",
             advice="Compare them on icarus or verilator.",
         )
-    yield lambda plan, lanes: nullcontext(_Session(circuit, plan, lanes))
+    yield lambda plan, lanes: nullcontext(_Session(elaborate, plan, lanes))
 
 
 class _Model:
@@ -77,7 +79,8 @@ class _Lane:
             list(self.player.power_on())
             # A bitstream honours this attribute, and the simulator does not.
             for name, signal in elaborated.registers.items():
-                if "init" in signal.attrs and all(pin.name != name for pin in plan.power_on):
+                attributes = getattr(signal, "attrs", {})  # an import's registers are slices
+                if "init" in attributes and all(pin.name != name for pin in plan.power_on):
                     context.set(signal, signal.attrs["init"].value)
             while True:
                 await context.delay(1e-9)
@@ -100,9 +103,9 @@ class _Lane:
 
 
 class _Session:
-    def __init__(self, circuit: Circuit, plan: Plan, lanes: int) -> None:
+    def __init__(self, elaborate: Callable[[], Elaborated], plan: Plan, lanes: int) -> None:
         # A simulator uses its fragment up, so each lane has its own.
-        self._lanes = [_Lane(Elaborated(circuit), plan) for _ in range(lanes)]
+        self._lanes = [_Lane(elaborate(), plan) for _ in range(lanes)]
 
     def widths(self) -> Mapping[Pin, int | None]:
         return self._lanes[0].player.widths

@@ -17,17 +17,20 @@ import cocotb
 from cocotb import simulator
 from cocotb.triggers import Event
 
+from twoflop.cosim.sides.cocotb_handles import Finder
 from twoflop.cosim.sides.cocotb_session import SETUP_VARIABLE
 from twoflop.cosim.sides.player import Pin, Plan, Player, Role
 
 _AT_ONCE = 3  # the action of cocotb's `Immediate`
 _STEP_EXPONENT = -6  # a microsecond, so that delays such as `q <= #1 d` are over
+_NOT_VALUES = (simulator.MODULE, simulator.GENARRAY, simulator.NETARRAY)
 
 
 class _Model:
     def __init__(self, top: Any, plan: Plan, paths: Mapping[Pin, Sequence[str]]) -> None:
+        find = Finder(top).find
         self._handles: dict[Pin, Any] = {
-            pin: next((each for each in map(top.get_handle_by_name, options) if each), None)
+            pin: next(filter(None, (find(path, pin.width) for path in options)), None)
             for pin, options in paths.items()
         }
         self._clocks = plan.clocks
@@ -38,7 +41,7 @@ class _Model:
         handle = self._handles[pin]
         if handle and pin.role is Role.MEMORY:
             handle = handle.get_handle_by_index(0)
-        if not handle or handle.get_type() in (simulator.MODULE, simulator.NETARRAY):
+        if not handle or handle.get_type() in _NOT_VALUES:
             return None
         return len(handle.get_signal_val_binstr())
 
@@ -56,6 +59,15 @@ class _Model:
         if pin.width < 32:
             return partial(handle.set_signal_val_int, _AT_ONCE)
         return lambda value: handle.set_signal_val_binstr(_AT_ONCE, format(value, style))
+
+    def zero_unknown(self, pin: Pin) -> None:
+        handles = [self._handles[pin]] if self._handles[pin] else []
+        if handles and pin.role is Role.MEMORY:
+            low, high = sorted(handles[0].get_range()[:2])
+            handles = list(map(handles[0].get_handle_by_index, range(low, high + 1)))
+        for handle in handles:
+            if "x" in (bits := handle.get_signal_val_binstr().lower()):
+                handle.set_signal_val_binstr(_AT_ONCE, bits.replace("x", "0"))
 
     def _clock_changes(self, old: int, new: int) -> list[Callable[[], None]]:
         return [
@@ -84,8 +96,11 @@ def _fork_lanes(descriptors: Sequence[int]) -> Connection:
     os._exit(0)
 
 
-def _serve(player: Player, connection: Connection) -> Iterator[None]:
+def _serve(plan: Plan, model: _Model, connection: Connection) -> Iterator[None]:
+    player = Player(plan, model)
     yield  # at time 0, the simulator's own initial values would overwrite ours
+    for pin in plan.zeroed:
+        model.zero_unknown(pin)
     yield from player.power_on()
     while True:
         job = connection.recv()
@@ -95,8 +110,7 @@ def _serve(player: Player, connection: Connection) -> Iterator[None]:
 @cocotb.test()
 async def play_lanes(top: Any) -> None:
     plan, paths, descriptors = pickle.loads(Path(os.environ[SETUP_VARIABLE]).read_bytes())
-    player = Player(plan, _Model(top._handle, plan, paths))
-    steps = _serve(player, _fork_lanes(descriptors))
+    steps = _serve(plan, _Model(top._handle, plan, paths), _fork_lanes(descriptors))
     delay = 10 ** max(_STEP_EXPONENT - simulator.get_precision(), 0)
 
     def step() -> None:

@@ -29,6 +29,7 @@ def _compile(compiler: Path, unit: Unit) -> Path:
     settings.write_text("+timescale+1ns/1ps\n")
     arguments: list[str | Path] = [
         *("-o", program, "-f", settings, "-s", unit.top),
+        "-gno-assertions",  # they are evaluated outside, on the values that Icarus shows
         *(f"-I{folder}" for folder in source.include_dirs),
         *(f"-D{name}={value}" for name, value in source.defines.items()),
         *(f"-P{unit.top}.{name}={value}" for name, value in source.parameters.items()),

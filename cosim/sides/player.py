@@ -50,10 +50,12 @@ class Plan:
     power_on: Mapping[Pin, int]  # deposits before the first tick
     watched: tuple[Pin, ...]  # sampled before each tick's edges
     writes: tuple[tuple[Pin, Pin], ...]  # a memory and an address, for each write port
+    zeroed: tuple[Pin, ...] = ()  # registers and memories whose x bits become 0 at power-on
 
     @property
     def pins(self) -> list[Pin]:
-        return [*self.clocks, *self.idle, *self.watched, *(memory for memory, _ in self.writes)]
+        memories = (memory for memory, _ in self.writes)
+        return [*self.clocks, *self.idle, *self.watched, *memories, *self.zeroed]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,10 +3,11 @@
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from twoflop.cosim.sides.player import Pin, Role
 from twoflop.hdl.errors import InputError, ToolError, TwoflopError
@@ -29,8 +30,11 @@ class VerilogSource:
     # By the design's name for a port or clock, where the Verilog has another.
     ports: Mapping[str, str] = field(default_factory=dict)
     # By the design's name for a register, its path from below the top module, for deposits.
-    # None: the run has no metastability.
+    # `path@3` is the bits of a reg from bit 3 up. None: the run has no metastability.
     registers: Mapping[str, str] | None = None
+    memories: Mapping[str, str] = field(default_factory=dict)  # likewise
+    zeroed: bool = False  # those registers and memories start at 0 wherever they would be x
+    elaborate: Callable[[], Any] | None = None  # gives Amaranth's simulator a design in its place
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +106,7 @@ def _foreign(circuit: Circuit, source: VerilogSource, scratch: Path) -> Unit:
         for role, name, port in _ports(circuit, naming)
     }
     paths |= {(Role.REGISTER, name, 0): (path,) for name, path in (source.registers or {}).items()}
+    paths |= {(Role.MEMORY, name, 0): (path,) for name, path in source.memories.items()}
     return Unit(
         source=replace(
             source,

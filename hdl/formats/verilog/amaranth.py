@@ -9,6 +9,7 @@ from amaranth import hdl
 from amaranth.back import rtlil
 from amaranth.hdl._ir import PortDirection
 from amaranth.hdl._mem import MemoryInstance
+from amaranth.hdl._xfrm import FragmentTransformer
 from amaranth.lib import wiring
 
 from twoflop.hdl.cache import cached_folder
@@ -17,6 +18,7 @@ from twoflop.hdl.formats.verilog.lowering import lower_netlist
 from twoflop.hdl.formats.verilog.rtlil import read_rtlil
 from twoflop.hdl.formats.verilog.yosys import FLATTEN, WORK, Yosys, flattened, version
 from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.names import Names
 
 _DIRECTIONS = {wiring.In: PortDirection.Input, wiring.Out: PortDirection.Output}
 _MISTAKES = (hdl.CombinationalCycle, hdl.DomainError, hdl.DriverConflict, hdl.SyntaxError)
@@ -74,34 +76,41 @@ def _driven(fragment: Any, *, clocked: bool) -> Iterator[Any]:
         yield from (port._data for port in ports if (port._domain != "comb") == clocked)
 
 
-def _domain_ports(fragment: Any) -> Iterator[_Port]:
-    """Amaranth makes ports only for the domains that a design uses and does not declare."""
-    driven = {id(s) for each in _fragments(fragment) for s in _driven(each, clocked=False)}
-    driven |= {id(s) for each in _fragments(fragment) for s in _driven(each, clocked=True)}
-    for domain in fragment.domains.values():
+def _declare_domains(fragment: Any) -> Iterator[_Port]:
+    """Declares those that the design only uses, and yields the undriven clocks and resets."""
+    missing: list[Any] = []
+
+    def create(name: str) -> Any:
+        missing.append(hdl.ClockDomain(name))
+        return missing[-1]
+
+    probe = FragmentTransformer()(fragment).prepare(missing_domain=create).fragment
+    fragment.add_domains(sorted(missing, key=lambda domain: domain.name))
+    driven = {
+        id(signal)
+        for each in _fragments(probe)
+        for clocked in (False, True)
+        for signal in _driven(each, clocked=clocked)
+    }
+    for _, domain in sorted(probe.domains.items()):
         for signal in (domain.clk, domain.rst):
             if signal is not None and id(signal) not in driven:
-                yield signal.name, signal, None
+                yield signal.name, signal, PortDirection.Input
 
 
 def _convert(design: Any, name: str) -> AmaranthSource:
     fragment = hdl.Fragment.get(design, None)
-    ports: dict[int, _Port] = {}
-    for port in _ports(design):
-        ports.setdefault(id(port[1]), port)
-    if not ports:
+    own_ports = list(_ports(design))
+    if not own_ports:
         raise InputError(
             f"'{name}' has no ports",
             advice="Make it a `wiring.Component`, or keep its signals in public attributes.",
         )
-    # Only once it is prepared does a fragment show which of its clocks it drives itself.
-    declared = set(map(id, fragment.domains.values()))
-    prepared = fragment.prepare(list(ports.values()), hierarchy=(name,))
-    if declared:
-        ports |= {id(port[1]): port for port in prepared.ports}
-        for port in _domain_ports(prepared.fragment):
-            ports.setdefault(id(port[1]), port)
-        prepared = prepared.fragment.prepare(list(ports.values()), hierarchy=(name,))
+    names, ports = Names(), dict[int, _Port]()
+    for port, signal, direction in (*own_ports, *_declare_domains(fragment)):
+        ports.setdefault(id(signal), (names.claim(port), signal, direction))
+    # Preparing uses a fragment up, and the simulator needs it too.
+    prepared = FragmentTransformer()(fragment).prepare(list(ports.values()), hierarchy=(name,))
 
     signals = {port_name: signal for port_name, signal, _ in prepared.ports}
     for each, info in prepared.fragments.items():
@@ -114,7 +123,7 @@ def _convert(design: Any, name: str) -> AmaranthSource:
             else:
                 info.signal_names[signal] = info.signal_names.pop(signal)
     text, _ = rtlil.convert_fragment(prepared, name=name)
-    return AmaranthSource(top=name, rtlil=text, fragment=prepared.fragment, signals=signals)
+    return AmaranthSource(top=name, rtlil=text, fragment=fragment, signals=signals)
 
 
 def read_amaranth(design: Any) -> Circuit:
@@ -131,4 +140,6 @@ def read_amaranth(design: Any) -> Circuit:
         Yosys().run(f"read_rtlil {WORK}/design.il\nhierarchy\n{FLATTEN}", folder)
 
     folder = cached_folder("amaranth", [version(), FLATTEN, source.rtlil], build)
-    return lower_netlist(read_rtlil(flattened(folder), str), name, source)
+    netlist = read_rtlil(flattened(folder), str)
+    netlist.ports.sort(key=lambda port: list(source.signals).index(port.name))
+    return lower_netlist(netlist, name, source)

@@ -5,11 +5,11 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from twoflop.hdl.cache import cached_folder
 from twoflop.hdl.errors import InputError
@@ -29,10 +29,18 @@ from twoflop.hdl.formats.verilog.yosys import (
 _CLASSIC = "read_verilog -defer -noblackbox -icells"
 _SLANG = "read_slang -j 1 --no-proc --single-unit --ignore-timing --allow-use-before-declare"
 _SLANG += " --unroll-limit 1000000 --timescale 1ns/1ps"
+_SIGNED = re.compile(r"^(\w+ signed|(byte|shortint|int|longint|integer)$)")  # of slang's types
+_FORMAT = "1"  # of the manifest in the cache
 _WRAPPER = "twoflop_wrapper"
 
-# Leaves the flat design in a folder, and returns the name of its top module.
-Reader = Callable[[VerilogFiles, Yosys, Path], str]
+
+class _Top(NamedTuple):
+    name: str
+    signed: Sequence[str] = ()  # its signed variables, where the netlist does not say
+
+
+# Leaves the flat design in a folder.
+Reader = Callable[[VerilogFiles, Yosys, Path], _Top]
 
 
 def _the_top(source: VerilogFiles, modules: Mapping[str, set[str]]) -> str:
@@ -60,7 +68,7 @@ def _files(source: VerilogFiles, folder: Path) -> str:
     return " ".join([f"{WORK}/{preamble.name}", *(f'"{inside(file)}"' for file in source.files)])
 
 
-def _classic(dialect: str, source: VerilogFiles, yosys: Yosys, folder: Path) -> str:
+def _classic(dialect: str, source: VerilogFiles, yosys: Yosys, folder: Path) -> _Top:
     options = f"{dialect} {yosys.include_options} {_files(source, folder)}"
 
     def listed_top() -> str:
@@ -97,27 +105,25 @@ def _classic(dialect: str, source: VerilogFiles, yosys: Yosys, folder: Path) -> 
         if unknown and unknown[1] in source.parameters:
             raise _no_parameter(top, unknown[1]) from None
         raise
-    return top
+    return _Top(top)
 
 
-def _slang(source: VerilogFiles, yosys: Yosys, folder: Path) -> str:
+def _slang(source: VerilogFiles, yosys: Yosys, folder: Path) -> _Top:
     options = [f"--top {source.top}"] if source.top else []
     for name, text in source.parameters.items():
         options.append(f"-G {json.dumps(f'{name}={text}', ensure_ascii=False)}")
     # On its command line, slang would keep the quotes round a path.
     (folder / "arguments").write_bytes(os.fsencode(" ".join([*options, _files(source, folder)])))
     read = f"{_SLANG} {yosys.include_options} -f {WORK}/arguments"
-    yosys.run(f"{read}\ntee -q -o {WORK}/tops ls\n{FLATTEN}", folder)
-    tops = re.findall(r"^  (\S+)$", os.fsdecode((folder / "tops").read_bytes()), re.MULTILINE)
+    printed = yosys.run(f"{read} --dump-ast\n{FLATTEN}", folder)
+    tree, _ = json.JSONDecoder().raw_decode(printed, printed.index('{\n  "name": "$root"'))
+    tops = {each["name"]: each["body"] for each in tree["members"] if each["kind"] == "Instance"}
     top = _the_top(source, {name: set() for name in tops})
-    if source.parameters:  # slang passes over one that does not exist
-        printed = yosys.run(f"{read} --dump-ast --ast-compilation-only", folder)
-        tree, _ = json.JSONDecoder().raw_decode(printed, printed.index('{\n  "name": "$root"'))
-        (body,) = (each["body"] for each in tree["members"] if each["kind"] == "Instance")
-        known = {each["name"] for each in body["members"] if each.get("isLocal") is False}
-        for name in source.parameters.keys() - known:
-            raise _no_parameter(top, name)
-    return top
+    members = tops[top].get("members", ())
+    known = {each["name"] for each in members if each.get("isLocal") is False}
+    for name in source.parameters.keys() - known:  # slang passes over those
+        raise _no_parameter(top, name)
+    return _Top(top, [each["name"] for each in members if _SIGNED.search(str(each.get("type")))])
 
 
 def _no_parameter(top: str, name: str) -> InputError:
@@ -171,7 +177,7 @@ def elaborate(source: VerilogFiles) -> tuple[VerilogFiles, Netlist]:
     """The source with its top module named, and its netlist."""
     mentioned = _digests([*source.files, *source.mentioned_files()])
     yosys = Yosys([*source.files, *map(Path, mentioned)], source.include_dirs)
-    key = [version(), _CLASSIC, _SLANG, FLATTEN, repr(source), json.dumps(mentioned)]
+    key = [version(), _FORMAT, _CLASSIC, _SLANG, FLATTEN, repr(source), json.dumps(mentioned)]
     is_fresh = False
 
     def build(folder: Path) -> None:
@@ -191,8 +197,9 @@ def elaborate(source: VerilogFiles) -> tuple[VerilogFiles, Netlist]:
                 folder = cached_folder("verilog", key, build)
             else:
                 break
-        named = replace(source, top=_manifest(folder)["top"])
-        return named, read_rtlil(flattened(folder), yosys.locate)
+        top = _Top(*_manifest(folder)["top"])
+        netlist = read_rtlil(flattened(folder), yosys.locate, top.signed)
+        return replace(source, top=top.name), netlist
 
 
 def _manifest(folder: Path) -> Any:

@@ -37,7 +37,8 @@ def initial_contents(logic: Logic, key: str, cells: Sequence[Cell]) -> list[int]
     words: list[int] = []
     defined: set[int] = set()
     for cell in cells:
-        address, mask = (logic.value(cell.inputs[name]) for name in ("ADDR", "EN"))
+        address = logic.value(cell.inputs["ADDR"])
+        mask = logic.value(cell.inputs.get("EN", [ONE] * memory.width))
         first = as_signed(address.number, address.width) if memory.offset < 0 else address.number
         data = cell.inputs["DATA"]
         for count in range(cell["WORDS"]):

@@ -1,5 +1,6 @@
 """A flat design as Yosys has it: cells, joined by nets of one bit each."""
 
+import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -87,6 +88,7 @@ class Cell:
 class Netlist:
     def __init__(self) -> None:
         self.variables: list[Variable] = []
+        self.ports: list[Variable] = []
         self.memories: dict[str, Storage] = {}
         self.cells: list[Cell] = []
         self.owners: list[Variable | None] = [None] * len(CONSTANTS)  # by net
@@ -96,11 +98,6 @@ class Netlist:
         self.refusals: dict[int, InputError] = {}
         self._aliases: dict[int, int] = {}
 
-    @property
-    def ports(self) -> list[Variable]:
-        ports = (variable for variable in self.variables if variable.direction)
-        return sorted(ports, key=lambda port: port.position)
-
     def new_nets(self, width: int) -> range:
         self.owners += [None] * width
         return range(len(self.owners) - width, len(self.owners))
@@ -108,6 +105,8 @@ class Netlist:
     def add_variable(self, variable: Variable) -> None:
         self.variables.append(variable)
         self.owners[variable.nets.start : variable.nets.stop] = [variable] * len(variable.nets)
+        if variable.direction:
+            bisect.insort(self.ports, variable, key=lambda port: port.position)
         if variable.direction == "input":
             self._drive(variable.nets, variable)
 

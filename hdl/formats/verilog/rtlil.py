@@ -6,7 +6,7 @@ is the reg, and how the source nested its conditions.
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 
 from twoflop.hdl.errors import InputError, Place
 from twoflop.hdl.formats.verilog.netlist import (
@@ -52,9 +52,10 @@ def _option(words: Sequence[str], name: str, default: int) -> int:
 
 
 class _Reader:
-    def __init__(self, text: str, locate: Callable[[str], str]) -> None:
+    def __init__(self, text: str, locate: Callable[[str], str], signed: Container[str]) -> None:
         self.netlist = Netlist()
         self._locate = locate
+        self._signed = signed
         self._variables: dict[str, Variable] = {}
         self._attributes: dict[str, str] = {}
         self._statements = self._split(text)
@@ -137,7 +138,7 @@ class _Reader:
             nets=self.netlist.new_nets(width),
             offset=_option(words, "offset", 0),
             ascending="upto" in words,
-            signed="signed" in words,
+            signed="signed" in words or name in self._signed,
             direction=direction,
             position=_option(words, direction, 0),
             init=_bits(self._attributes.get("init", "0'")),
@@ -231,6 +232,9 @@ def _tri_state(what: str, place: Place | None) -> InputError:
     )
 
 
-def read_rtlil(text: str, locate: Callable[[str], str]) -> Netlist:
-    """The one module in `text`. `locate` gives the real path of a file that Yosys names."""
-    return _Reader(text, locate).read()
+def read_rtlil(text: str, locate: Callable[[str], str], signed: Container[str] = ()) -> Netlist:
+    """The one module in `text`. `locate` gives the real path of a file that Yosys names.
+
+    `signed` has the variables that are so although the text does not say it.
+    """
+    return _Reader(text, locate, signed).read()

@@ -70,10 +70,12 @@ class VerilogFiles:
         """Whether a memory's file is named by anything but a plain string."""
         return any(map(_COMPUTED_NAME.search, self._texts.values()))
 
-    def data_folder(self) -> Path:
-        """Where a simulator should run: unlike Yosys, it looks for memory files nowhere else."""
-        names = self._strings()
-        return max(self.search_path, key=lambda at: sum(os.access(at / n, os.R_OK) for n in names))
+
+def data_folder(sources: Sequence[VerilogFiles]) -> Path | None:
+    """Where a simulator should run: unlike Yosys, it looks for memory files nowhere else."""
+    names = [name for source in sources for name in source._strings()]
+    folders = [folder for source in sources for folder in source.search_path]
+    return max(folders, key=lambda at: sum(os.access(at / n, os.R_OK) for n in names), default=None)
 
 
 def _text(file: Path) -> str:

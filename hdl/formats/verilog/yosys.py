@@ -126,6 +126,8 @@ class Yosys:
 
     def _failure(self, log: str) -> Exception:
         error = _ERROR.search(log)
+        if "call stack exhausted" in log:
+            return Rejection("the source nests too deeply for Yosys", None)
         if error is None:
             return ToolError("Yosys broke", advice="\n".join(log.splitlines()[-10:]))
         file, line, reason = error.groups()

@@ -1,0 +1,73 @@
+"""Finds an import's variables in a running Verilog simulator, by the names that Yosys gave."""
+
+import re
+from functools import cached_property
+from typing import Any
+
+from cocotb import simulator
+
+_UNNAMED_BLOCK = re.compile(r"\bgenblk\d+\.?")
+
+
+class _Part:
+    """Some bits of a reg, with as much of a handle's interface as registers need."""
+
+    def __init__(self, whole: Any, start: int, width: int) -> None:
+        self._whole, self._width = whole, width
+        self.get_type = whole.get_type
+        end = len(whole.get_signal_val_binstr()) - start
+        self._digits = slice(end - width, end)
+
+    def get_signal_val_binstr(self) -> str:
+        return str(self._whole.get_signal_val_binstr()[self._digits])
+
+    def set_signal_val_binstr(self, action: int, bits: str) -> None:
+        digits = list(self._whole.get_signal_val_binstr())
+        digits[self._digits] = bits
+        self._whole.set_signal_val_binstr(action, "".join(digits))
+
+    def set_signal_val_int(self, action: int, value: int) -> None:
+        self.set_signal_val_binstr(action, f"{value:0{self._width}b}")
+
+
+class Finder:
+    def __init__(self, top: Any) -> None:
+        self._top = top
+
+    def find(self, path: str, width: int) -> Any:
+        """The handle of `path`, or None. `path@3` is `width` bits from bit 3 up."""
+        name, _, start = path.rpartition("@")
+        if not name or not start.isdigit():
+            return self._whole(path)
+        whole = self._whole(name)
+        if whole and len(whole.get_signal_val_binstr()) > width:
+            return _Part(whole, int(start), width)
+        return whole
+
+    def _whole(self, path: str) -> Any:
+        if _UNNAMED_BLOCK.search(path):  # each tool numbers those in a way of its own
+            found = self._without_unnamed_blocks.get(_UNNAMED_BLOCK.sub("", path), [])
+            if len(found) == 1:
+                return found[0]
+        if path == self._top.get_name_string():  # asked for by name, Icarus gives the module
+            inside = self._top.iterate(simulator.OBJECTS)
+            return next((each for each in inside if each.get_name_string() == path), None)
+        if handle := self._top.get_handle_by_name(path):
+            return handle
+        word = re.fullmatch(r"(.*)\[(\d+)\]", path)  # of an array that Yosys made registers of
+        array = word and self._whole(word[1])
+        return array.get_handle_by_index(int(word[2])) if word and array else None
+
+    @cached_property
+    def _without_unnamed_blocks(self) -> dict[str, list[Any]]:
+        found: dict[str, list[Any]] = {}
+        pending = [("", self._top)]
+        while pending:
+            prefix, scope = pending.pop()
+            for child in scope.iterate(simulator.OBJECTS):
+                path = prefix + child.get_name_string()
+                if child.get_type() == simulator.MODULE:
+                    pending.append((f"{path}.", child))
+                else:
+                    found.setdefault(_UNNAMED_BLOCK.sub("", path), []).append(child)
+        return found

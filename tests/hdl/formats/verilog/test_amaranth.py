@@ -1,0 +1,105 @@
+"""Amaranth designs, imported."""
+
+import subprocess
+import sys
+
+import pytest
+from amaranth.hdl import Assert, ClockDomain, Elaboratable, Module, Signal, signed
+from amaranth.lib import memory, wiring
+from amaranth.lib.wiring import In, Out
+from support.sides import ALL_SIDES
+from support.verilog import saved
+
+from twoflop import InputError, Simulator
+from twoflop.cosim.compare import assert_equivalent, cosim
+from twoflop.hdl.lang.design import to_circuit
+
+
+class Mixed(wiring.Component):
+    a: In(signed(8))
+    b: In(signed(4))
+    quotient: Out(signed(9))
+    remainder: Out(signed(4))
+    part: Out(3)
+    word: Out(8)
+
+    def elaborate(self, platform):
+        m = Module()
+        m.submodules.ram = ram = memory.Memory(shape=8, depth=4, init=[1, 2, 3, 4])
+        write = ram.write_port(granularity=4)
+        read = ram.read_port(transparent_for=[write])
+        m.d.comb += [
+            self.quotient.eq(self.a // self.b),
+            self.remainder.eq(self.a % self.b),
+            self.part.eq(self.word.bit_select(self.b.as_unsigned(), 3)),
+            write.addr.eq(self.b),
+            write.data.eq(self.a),
+            write.en.eq(self.b[2:]),
+            read.addr.eq(self.a),
+            read.en.eq(self.a[7]),
+            self.word.eq(read.data),
+        ]
+        return m
+
+
+class Counter(Elaboratable):
+    def __init__(self):
+        self.go = Signal()
+        self.count = Signal(4, init=2)
+
+    def elaborate(self, platform):
+        m = Module()
+        m.domains.own = ClockDomain(async_reset=True)
+        with m.If(self.go):
+            m.d.own += self.count.eq(self.count + 1)
+        m.d.own += Assert(self.count < 9, "stays small")
+        return m
+
+
+def test_division_floors_as_in_python():
+    with Simulator(Mixed(), lanes=2, engine="reference") as sim:
+        sim.step(a=-7, b=[2, 0])
+        assert (sim["quotient"].tolist(), sim["remainder"].tolist()) == ([-4, 0], [1, 0])
+
+
+@pytest.mark.parametrize("rtl", ["amaranth", "icarus"])
+def test_operators_and_a_transparent_memory_match_the_original(rtl):
+    assert_equivalent(Mixed(), rtl=rtl, cycles=300, lanes=2)
+
+
+@pytest.mark.parametrize("rtl", ALL_SIDES)
+def test_attributes_are_ports_and_an_assertion_fails_on_both_sides(rtl):
+    circuit = to_circuit(Counter)
+    assert [clock.name for clock in circuit.clocks] == ["own_clk"]
+    assert [port.name for port in (*circuit.inputs, *circuit.outputs)] == ["go", "own_rst", "count"]
+    assert "self.count = Signal" in circuit.named["count"].place.text
+
+    comparison = cosim(circuit, rtl=rtl, cycles=20, lanes=1, hold={"go": 1, "own_rst": 0})
+    assert comparison.equal
+    for (failure,) in (comparison.result.failures, comparison.rtl_failures):
+        assert (failure.name, failure.tick) == ("stays small", 7)
+        assert "Assert(" in failure.place.text
+
+
+def test_a_loop_is_refused_with_its_line():
+    class Loop(wiring.Component):
+        y: Out(1)
+
+        def elaborate(self, platform):
+            m = Module()
+            m.d.comb += self.y.eq(~self.y)
+            return m
+
+    with pytest.raises(InputError, match=r"(?s)[Cc]ombinational cycle.*test_amaranth\.py:\d+"):
+        to_circuit(Loop())
+
+
+def test_the_command_line_finds_it_and_runs_it_the_same_each_time(tmp_path, monkeypatch):
+    text = "from amaranth.lib.fifo import AsyncFIFO\nfifo = AsyncFIFO(width=4, depth=4)"
+    command = [sys.executable, "-m", "twoflop", "emit", saved(tmp_path, text, "a.py"), "--to", "ir"]
+    texts = set()
+    for seed in "123":
+        monkeypatch.setenv("PYTHONHASHSEED", seed)
+        texts.add(subprocess.run(command, check=True, capture_output=True, text=True).stdout)
+    (text,) = texts
+    assert "circuit AsyncFIFO" in text
