@@ -1,0 +1,1 @@
+"""Measures twoflop beside Verilator: `python -m benchmarks --help`."""

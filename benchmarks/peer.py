@@ -1,0 +1,108 @@
+"""Compiles and runs the peer: Verilator's model of a design, driven by `peer.cpp`."""
+
+import os
+import platform
+import re
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.timing import median_rate
+from twoflop.cosim.sides.tools import run_tool
+from twoflop.hdl.cache import cached_folder
+from twoflop.hdl.errors import ToolError
+
+CORES = len(os.sched_getaffinity(0))
+SEED = 0x2F10_0000_0001  # has bits in both halves, so that the signatures test both
+
+_DRIVER = Path(__file__).with_name("peer.cpp")
+_RUNTIME = ("verilated", "verilated_threads")
+# The vectorizer packs unrelated bits of state together, which is slower to compile and to run.
+_FLAGS = ("-std=c++17", "-O3", "-march=native", "-fno-tree-vectorize", "-pthread", "-w")
+_TRAINING = ("4", "50000", "1", "0")
+# In bytes of C++. A larger model is neither inlined nor profiled: that would take minutes.
+_LARGEST_INLINED = 600_000
+_LANES_A_THREAD = 4  # so that a thread which is held up does not decide the time
+
+
+def processor() -> str:
+    info = Path("/proc/cpuinfo")
+    name = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
+    return name[1] if name else platform.machine()
+
+
+def _output(command: Sequence[str | Path], folder: Path | None = None) -> str:
+    done = run_tool(command, folder)
+    if done.returncode:
+        raise ToolError(f"{command[0]} failed", advice=done.stderr[-2000:])
+    return done.stdout
+
+
+@dataclass(frozen=True)
+class Peer:
+    program: Path
+    compile_seconds: float
+
+    def run(self, lanes: int, ticks: int, threads: int = CORES) -> tuple[str, float]:
+        """The signature of the first lanes, and the seconds that they took."""
+        arguments = map(str, (lanes, ticks, threads, SEED))
+        signature, seconds = _output([self.program, *arguments]).split()[-2:]
+        return signature, float(seconds)
+
+    def rate(self, threads: int, seconds: float) -> float:
+        """Lane-ticks a second."""
+        lanes = threads * _LANES_A_THREAD
+        return lanes * median_rate(lambda ticks: self.run(lanes, ticks, threads)[1], seconds)
+
+
+def _contents(folder: Path) -> list[bytes]:
+    return [file.read_bytes() for file in sorted(folder.iterdir()) if file.suffix in (".h", ".cpp")]
+
+
+def compile_peers(runtime: Path, models: Mapping[str, Path], *, public: bool) -> dict[str, Peer]:
+    """`public` peers call Verilator's own `eval`, as a usual testbench does."""
+    runtime = runtime.resolve()
+    compiler = ["g++", *_FLAGS, f"-I{runtime}", f"-I{runtime / 'vltstd'}"]
+    # The compiler's macros tell its version, and what `-march=native` means on this machine.
+    macros = sorted(_output([*compiler, "-dM", "-E", "-xc++", os.devnull]).splitlines())
+    key: list[str | bytes] = [*_FLAGS, str(public), *macros, *_contents(runtime)]
+
+    def library(name: str) -> Path:
+        def build(folder: Path) -> None:
+            # Only `eval` spends any time in the runtime.
+            level = "-O3" if public else "-O0"
+            _output([*compiler, level, "-c", runtime / f"{name}.cpp", "-o", "library.o"], folder)
+
+        return cached_folder("benchmark-runtime", [*key, name], build) / "library.o"
+
+    def peer(model: Path) -> Peer:
+        sources = _contents(model)
+
+        def build(folder: Path) -> None:
+            def make(*flags: str) -> float:
+                start = time.perf_counter()
+                options = [*flags, f"-I{model.resolve()}", *(["-DPUBLIC_EVAL"] if public else [])]
+                _output([*compiler, *options, "-c", _DRIVER, "-o", "peer.o"], folder)
+                seconds = time.perf_counter() - start
+                objects = [each.result() for each in libraries]
+                _output([*compiler, *flags, "peer.o", *objects, "-o", "peer"], folder)
+                return seconds
+
+            if sum(map(len, sources)) <= _LARGEST_INLINED:
+                seconds = make("-DINLINE_MODEL", "-fprofile-generate")
+                _output([folder / "peer", *_TRAINING], folder)
+                seconds += make("-DINLINE_MODEL", "-fprofile-use")
+            else:
+                seconds = make("-fno-inline-functions-called-once")
+            (folder / "seconds").write_text(str(seconds))
+
+        recipe = [Path(__file__).read_bytes(), _DRIVER.read_bytes()]
+        folder = cached_folder("benchmark-peers", [*key, *recipe, *sources], build)
+        return Peer(folder / "peer", float((folder / "seconds").read_text()))
+
+    # The libraries are first in the queue, so a peer never waits for one that has not started.
+    with ThreadPoolExecutor(CORES) as pool:
+        libraries = [pool.submit(library, name) for name in _RUNTIME]
+        return dict(zip(models, pool.map(peer, models.values()), strict=True))

@@ -1,0 +1,163 @@
+"""Measures twoflop in a process of its own, which can be ended if a compiler takes too long."""
+
+import multiprocessing
+import time
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.bundle import Entry, read_circuit
+from benchmarks.peer import SEED
+from benchmarks.timing import median_rate
+from twoflop.cosim.simulator import Simulator
+from twoflop.hdl.errors import ToolError, TwoflopError
+from twoflop.hdl.harness.scaffold import LANE, Scaffold
+from twoflop.hdl.harness.signature import add_signature
+from twoflop.hdl.ir.reference import Evaluator
+
+_SIGNATURE = "@signature"
+_MOST_COMPARED, _FEWEST_TICKS = 1 << 16, 100
+# For a design with no peer. The lanes span three groups, and so three clock schedules.
+_REFERENCE_LANES, _REFERENCE_TICKS = 70, 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    entry: Entry
+    engine: str
+    kernel: str
+    lanes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    """The signature registers of the timed simulator's first lanes, after `ticks`."""
+
+    ticks: int
+    registers: NDArray[np.uint64]
+
+    @classmethod
+    def of(cls, simulator: Simulator) -> Self:
+        # A second simulator with fewer lanes could choose another kernel, and so prove nothing.
+        registers = simulator._read(_SIGNATURE)[:_MOST_COMPARED]
+        return cls(ticks=simulator.tick, registers=np.array(registers, np.uint64))
+
+    def signature(self, lanes: int) -> str:
+        """That of a run of only the first lanes."""
+        low, high = add_signature([], Scaffold())
+        state = {LANE.name: np.arange(lanes, dtype=np.uint64), _SIGNATURE: self.registers[:lanes]}
+        shares = Evaluator([low, high])(state)
+        return "".join(f"{int(shares[half].sum()) % (1 << 32):08x}" for half in (high, low))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    against: str
+    lanes: int
+    ticks: int
+    signature: str
+    expected: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timed:
+    rate: float
+    set_up_seconds: float
+    sample: Sample
+    check: Check | None  # against the reference engine
+
+
+class GaveUp(Exception):
+    """The time allowed is over."""
+
+
+def _simulator(bundle: Path, job: Job) -> Simulator:
+    return Simulator(
+        read_circuit(bundle, job.entry),
+        engine=job.engine,
+        kernel=job.kernel,
+        lanes=job.lanes,
+        seed=SEED,
+        hold=job.entry.row.hold,
+        reset=job.entry.row.reset,
+    )
+
+
+def _against_reference(bundle: Path, job: Job, simulator: Simulator) -> Check:
+    simulator.run(_REFERENCE_TICKS - simulator.tick)
+    lanes = min(job.lanes, _REFERENCE_LANES)
+    small = Job(entry=job.entry, engine="reference", kernel="auto", lanes=lanes)
+    return Check(
+        against="reference",
+        lanes=lanes,
+        ticks=_REFERENCE_TICKS,
+        signature=Sample.of(simulator).signature(lanes),
+        expected=_simulator(bundle, small).run(_REFERENCE_TICKS).signature,
+    )
+
+
+def _measure(parent: Connection, bundle: Path, job: Job, seconds: float) -> Timed:
+    start = time.perf_counter()
+    simulator = _simulator(bundle, job)
+    simulator.run(1)
+    set_up = time.perf_counter() - start
+    check = None if job.entry.has_peer else _against_reference(bundle, job, simulator)
+    parent.send(None)
+    parent.recv()
+
+    def run(ticks: int) -> float:
+        start = time.perf_counter()
+        simulator.run(ticks)
+        return time.perf_counter() - start
+
+    rate = job.lanes * median_rate(run, seconds)
+    simulator.run(max(0, _FEWEST_TICKS - simulator.tick))
+    return Timed(rate=rate, set_up_seconds=set_up, sample=Sample.of(simulator), check=check)
+
+
+def _work(parent: Connection, bundle: Path, job: Job, seconds: float) -> None:
+    try:
+        parent.send(_measure(parent, bundle, job, seconds))
+    except TwoflopError as error:
+        parent.send(ToolError(str(error)))
+
+
+class Worker:
+    """Sets up at once, but measures only when told to, so that it has the machine to itself."""
+
+    def __init__(self, bundle: Path, job: Job, seconds: float, patience: float) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(target=_work, args=(theirs, bundle, job, seconds))
+        self._process.start()
+        theirs.close()
+        self._seconds, self._patience, self._started = seconds, patience, time.monotonic()
+
+    def _receive(self, deadline: float, doing: str) -> Any:
+        if not self._pipe.poll(max(0.0, deadline - time.monotonic())):
+            self.close()
+            raise GaveUp(f"{doing} took over {self._patience:g} s")
+        try:
+            answer = self._pipe.recv()
+        except EOFError:
+            raise ToolError(f"the process died in {doing}") from None
+        if isinstance(answer, ToolError):
+            raise answer
+        return answer
+
+    def wait_until_ready(self) -> None:
+        self._receive(self._started + self._patience, "set-up")
+
+    def measure(self) -> Timed:
+        self._pipe.send(None)
+        deadline = time.monotonic() + self._patience + 10 * self._seconds
+        timed: Timed = self._receive(deadline, "measuring")
+        return timed
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
