@@ -11,7 +11,15 @@ from twoflop.hdl.harness.wrap import Harness
 from twoflop.hdl.lang.source import suggest
 
 ENGINES = ("auto", "gpu", "reference")
-KERNELS = ("auto", "word", "sliced")
+KERNELS = (
+    "auto",
+    "word",
+    "sliced",
+    "sliced-registers",
+    "sliced-array",
+    "sliced-chunks",
+    "sliced-interpreter",
+)
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,9 @@ class ComputeEngine:
             task = Task(
                 circuit, self._layout, Target(device.is_software, device.limits.shared_memory_size)
             )
-            kernel = KERNELS["word"]
+            kernel = KERNELS[
+                {"auto": "word", "sliced": "sliced-registers"}.get(self._kernel, self._kernel)
+            ]
             self._programs[circuit] = Program(
                 device, task, self._lanes, self._state, self._rom, kernel, self._inspect
             )

@@ -1,50 +1,221 @@
 """The kernels of the compute engine, as graphs."""
 
+import math
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import moderngl
 
 from twoflop.gpu.engines.dispatch import add_kernel, work_groups
+from twoflop.gpu.engines.planes import Transposition, allocate_planes, lane_uniforms, padded_groups
 from twoflop.gpu.engines.program import Graphs, Workplace
+from twoflop.gpu.glsl.chunks import chunked_kernel
+from twoflop.gpu.glsl.interpreter import interpreter_kernel
+from twoflop.gpu.glsl.sliced import sliced_kernel
+from twoflop.gpu.glsl.slicing import slice_tick
+from twoflop.gpu.glsl.step_text import TILE
 from twoflop.gpu.glsl.task import Shader
 from twoflop.gpu.glsl.word import word_kernel
-from twoflop.gpu.graph import Graph, Work
+from twoflop.gpu.graph import BufferView, Graph, Work
 from twoflop.hdl.errors import ToolError
 
 _MOST_TICKS = 1 << 24
+_SCRATCH_BYTES = 1 << 30
+_MOST_WORK_GROUPS = 1 << 15
 
 
-def most_ticks(place: Workplace, shader: Shader) -> int:
+def _most_ticks(place: Workplace, shader: Shader) -> int:
     if not place.device.is_software:
         return _MOST_TICKS
     if shader.most_ticks < 1:
         raise ToolError(
             f"one tick of '{place.task.circuit.name}' loops more than {place.device.name} allows",
-            advice="Its divisions are too many or too wide. Use a GPU, or `--engine reference`.",
+            advice="Use another kernel, a hardware GPU, or `--engine reference`.",
         )
     return shader.most_ticks
 
 
-def word(place: Workplace) -> Graphs:
-    shader, lanes = word_kernel(place.task), len(place.lanes)
-    graph = Graph()
-    state_bytes = 4 * lanes * place.task.layout.registers.rows
-    add_kernel(
-        graph,
-        "word",
-        place.device.compute_shader(shader.source),
-        work_groups(lanes, shader.group_size),
-        lambda span: {"lanes": lanes, "ticks": span.ticks, "first_tick": span.first},
-        reads={
+class _Ticks:
+    """The graph that runs ticks, with the buffers that all kernels use."""
+
+    def __init__(self, place: Workplace, inputs: moderngl.Buffer, record: moderngl.Buffer) -> None:
+        self._place = place
+        self.graph = graph = Graph()
+        self._reads = {
             "Rom": graph.import_buffer("rom", place.rom),
-            "Inputs": graph.import_buffer("inputs", place.inputs),
-        },
-        writes={
-            "Record": graph.import_buffer("record", place.record),
+            "Inputs": graph.import_buffer("inputs", inputs),
+        }
+        self._writes = {
+            "Record": graph.import_buffer("record", record),
             "Status": graph.import_buffer("status", place.status),
-        },
-        updates={"State": graph.import_buffer("state", place.state)},
-        work=Work(lanes, state_bytes, state_bytes, dispatches=1, exact=False),
+        }
+        self._updates = {"State": graph.import_buffer("state", place.state)}
+
+    def add(
+        self,
+        name: str,
+        shader: Shader,
+        threads: int,
+        uniforms: dict[str, int],
+        **uses: dict[str, BufferView],
+    ) -> None:
+        """`uses` has further blocks under reads, writes and updates."""
+        place = self._place
+        fixed = {**lane_uniforms(place.lanes), "zero": 0, **uniforms}
+        state_bytes = 4 * len(place.lanes) * place.task.layout.registers.rows
+        add_kernel(
+            self.graph,
+            name,
+            place.device.compute_shader(shader.source),
+            work_groups(threads, shader.group_size),
+            lambda span: {**fixed, "ticks": span.ticks, "first_tick": span.first},
+            reads=self._reads | uses.get("reads", {}),
+            writes=self._writes | uses.get("writes", {}),
+            updates=self._updates | uses.get("updates", {}),
+            work=Work(threads, state_bytes, state_bytes, dispatches=1, exact=False),
+        )
+
+
+def _word(place: Workplace) -> Graphs:
+    shader, ticks = word_kernel(place.task), _Ticks(place, place.inputs, place.record)
+    ticks.add("word", shader, len(place.lanes), {})
+    return Graphs(tick=ticks.graph, most_ticks=_most_ticks(place, shader))
+
+
+class _Sliced:
+    """What the bit-sliced kernels share: their state and their streams are planes."""
+
+    def __init__(self, place: Workplace) -> None:
+        self.place, self.tick = place, slice_tick(place.task)
+        self.groups = lane_uniforms(place.lanes)["groups"]
+        self.planes = allocate_planes(place, len(self.tick.rows))
+        self._inputs = allocate_planes(place, place.streamed_ticks * place.task.inputs.rows)
+        self._record = allocate_planes(place, place.streamed_ticks * place.task.record.rows)
+        self.ticks = _Ticks(place, self._inputs, self._record)
+
+    def state(self, name: str, planes: moderngl.Buffer, to_planes: bool) -> Transposition:
+        return Transposition(
+            name=name,
+            place=self.place,
+            words=self.place.state,
+            planes=planes,
+            rows=self.tick.rows,
+            shared_rows=self.tick.shared_rows,
+            to_planes=to_planes,
+        )
+
+    def slabs(self, slots: int, most: int) -> list[range]:
+        """Runs of groups, each of which has room for that many words of scratch a group."""
+        room = min(_SCRATCH_BYTES, self.place.device.limits.storage_block_size) // (4 * slots or 1)
+        size = max(TILE, min(room, most) // TILE * TILE)
+        return [range(self.groups)[at : at + size] for at in range(0, self.groups, size)]
+
+    def graphs(self, most_ticks: int) -> Graphs:
+        place, task = self.place, self.place.task
+        enter, feed, drain, leave = Graph(), Graph(), Graph(), Graph()
+        enter.add(self.state("slice", self.planes, True))
+        leave.add(self.state("unslice", self.planes, False))
+        for graph, name, packing, words, planes in (
+            (feed, "slice inputs", task.inputs, place.inputs, self._inputs),
+            (drain, "unslice record", task.record, place.record, self._record),
+        ):
+            if packing.rows:
+                graph.add(
+                    Transposition(
+                        name=name,
+                        place=place,
+                        words=words,
+                        planes=planes,
+                        rows=range(packing.rows),
+                        shared_rows=packing.shared_rows,
+                        to_planes=graph is feed,
+                        pages=lambda span: span.ticks,
+                    )
+                )
+        return Graphs(
+            tick=self.ticks.graph,
+            most_ticks=most_ticks,
+            enter=enter,
+            feed=feed,
+            drain=drain,
+            leave=leave,
+        )
+
+
+def _one_shader(place: Workplace, in_array: bool) -> Graphs:
+    sliced = _Sliced(place)
+    shader = sliced_kernel(place.task, sliced.tick, in_array)
+    planes = sliced.ticks.graph.import_buffer("planes", sliced.planes)
+    sliced.ticks.add("gates", shader, sliced.groups, {}, updates={"Planes": planes})
+    return sliced.graphs(_most_ticks(place, shader))
+
+
+def _chunks(place: Workplace, size: int = 1000, loads_first: bool = False) -> Graphs:
+    sliced = _Sliced(place)
+    chunks, graph = chunked_kernel(place.task, sliced.tick, size, loads_first), sliced.ticks.graph
+    other = allocate_planes(place, len(sliced.tick.rows))
+    current, following = (
+        graph.import_buffer("current", sliced.planes),
+        graph.import_buffer("following", other),
     )
-    return Graphs(tick=graph, most_ticks=most_ticks(place, shader))
+    for number, slab in enumerate(sliced.slabs(chunks.slots, padded_groups(place.lanes))):
+        words = max(1, chunks.slots) * math.ceil(len(slab) / TILE) * TILE
+        scratch = {"Scratch": graph.buffer(f"scratch {number}", 4 * words)}
+        for index, shader in enumerate(chunks.shaders):
+            _most_ticks(place, shader)
+            sliced.ticks.add(
+                f"chunk {index} of slab {number}",
+                shader,
+                len(slab),
+                {"first_group": slab.start, "end_group": slab.stop},
+                reads={"Current": current},
+                writes={"Following": following} | ({} if chunks.reads_scratch[index] else scratch),
+                updates=scratch if chunks.reads_scratch[index] else {},
+            )
+    graphs, unswap = sliced.graphs(1), Graph()
+    assert graphs.enter is not None
+    # Both copies start alike, as a tick writes only the planes that can change.
+    for each, source, target in (
+        (graphs.enter, sliced.planes, other),
+        (unswap, other, sliced.planes),
+    ):
+        each.copy(
+            "copy", each.import_buffer("source", source), each.import_buffer("target", target)
+        )
+    return replace(graphs, swap={current: other, following: sliced.planes}, unswap=unswap)
 
 
-KERNELS: dict[str, Callable[[Workplace], Graphs]] = {"word": word}
+def _interpreter(place: Workplace) -> Graphs:
+    sliced = _Sliced(place)
+    kernel, graph = interpreter_kernel(place.task, sliced.tick), sliced.ticks.graph
+    buffer = place.allocate(kernel.program.size)
+    buffer.write(kernel.program)
+    program, planes = (
+        graph.import_buffer("program", buffer),
+        graph.import_buffer("planes", sliced.planes),
+    )
+    for number, slab in enumerate(sliced.slabs(kernel.scratch_slots, _MOST_WORK_GROUPS)):
+        sliced.ticks.add(
+            f"interpreter of slab {number}",
+            kernel.shader,
+            len(slab) * kernel.shader.group_size,
+            {"first_group": slab.start},
+            reads={"Program": program},
+            writes={
+                "Scratch": graph.buffer(
+                    f"scratch {number}", 4 * max(1, kernel.scratch_slots * len(slab))
+                )
+            },
+            updates={"Planes": planes},
+        )
+    return sliced.graphs(_most_ticks(place, kernel.shader))
+
+
+KERNELS: dict[str, Callable[[Workplace], Graphs]] = {
+    "word": _word,
+    "sliced-registers": partial(_one_shader, in_array=False),
+    "sliced-array": partial(_one_shader, in_array=True),
+    "sliced-chunks": _chunks,
+    "sliced-interpreter": _interpreter,
+}

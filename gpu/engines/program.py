@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import moderngl
@@ -22,6 +22,7 @@ from twoflop.gpu.graph import (
     StepController,
     read,
 )
+from twoflop.gpu.graph.compiled import Swap
 from twoflop.hdl.ir.lanes import Lanes
 
 _MOST_TICKS = 1 << 24  # in a step
@@ -33,6 +34,7 @@ class Span(NamedTuple):
 
     first: int
     ticks: int
+    swapped: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +63,10 @@ class Graphs:
     feed: Graph | None = None
     drain: Graph | None = None
     leave: Graph | None = None
+    # For a `tick` that writes the next state beside the current one: the swap for every second
+    # encoding, and the graph that puts the state back in its first place.
+    swap: Swap = field(default_factory=dict)
+    unswap: Graph | None = None
 
 
 class Program:
@@ -93,10 +99,11 @@ class Program:
         )
         place.status.clear()
         graphs = kernel(place)
-        self._most_ticks = graphs.most_ticks
+        self._most_ticks, self._swap = graphs.most_ticks, graphs.swap
+        self._swapped = False
         self._graphs: dict[str, CompiledGraph] = {
             stage: self._owned.enter_context(graph.compile(device.context, device.limits))
-            for stage in ("enter", "feed", "tick", "drain", "leave")
+            for stage in ("enter", "feed", "tick", "drain", "unswap", "leave")
             if (graph := getattr(graphs, stage))
         }
         self.inspectors = {
@@ -114,7 +121,10 @@ class Program:
 
     def _submit(self, stage: str, *spans: Span) -> None:
         if stage in self._graphs:
-            Continuation(self._graphs[stage], spans).plan().submit(self.inspectors.get(stage))
+            rest = Continuation(
+                self._graphs[stage], spans, swap=lambda span: self._swap if span.swapped else {}
+            )
+            rest.plan().submit(self.inspectors.get(stage))
 
     def _step(self, first: int, ticks: int, inputs: Mapping[str, Lanes]) -> None:
         place, packing = self._place, self._place.task.inputs
@@ -124,8 +134,11 @@ class Program:
                 packing.insert(table, name, inputs[name][first : first + ticks])
             place.inputs.write(table)
             self._submit("feed", Span(0, ticks))
-        most = self._most_ticks
-        self._submit("tick", *(Span(at, min(most, ticks - at)) for at in range(0, ticks, most)))
+        spans = []
+        for start in range(0, ticks, self._most_ticks):
+            spans.append(Span(start, min(self._most_ticks, ticks - start), self._swapped))
+            self._swapped ^= bool(self._swap)
+        self._submit("tick", *spans)
         if place.task.record.rows:
             self._submit("drain", Span(0, ticks))
 
@@ -165,6 +178,9 @@ class Program:
                 while len(ring):
                     yield self._outputs(*ring.pop())
         finally:
+            if self._swapped:
+                self._submit("unswap", Span(0, 0))
+                self._swapped = False
             self._submit("leave", Span(0, 0))
 
     def _require_whole(self) -> None:

@@ -3,7 +3,8 @@
 One bit is a `bool`. Anything wider is a `uint` whose unused bits are zero.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import assert_never
 
 from twoflop.gpu.glsl.text import block, fill
@@ -55,10 +56,9 @@ class Printer:
         self,
         signals: Mapping[str, str],
         read: Callable[[str, str], str] | None = None,
-        names: Mapping[Node, str] | None = None,
     ) -> None:
         """`signals` has the text of each signal. `read` makes that of a memory and an address."""
-        self._signals, self._read, self._names = signals, read, names or {}
+        self._signals, self._read = signals, read
         self._text: dict[Node, str] = {}
         self.lines: list[str] = []
         self.functions: dict[str, str] = {}
@@ -76,6 +76,13 @@ class Printer:
             return literal(node.number)
         return f"uint({self.value(node)})" if node.width == 1 else self.value(node)
 
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """For a block of GLSL, whose variables end with it."""
+        outer = dict(self._text)
+        yield
+        self._text = outer
+
     def compute(self, roots: Iterable[Node]) -> None:
         for node in walk(roots, lambda node: () if node in self._text else node.args):
             if node in self._text:
@@ -83,7 +90,7 @@ class Printer:
             if node.op in (Op.CONST, Op.SIGNAL):
                 self._text[node] = self._expression(node)
                 continue
-            name = self._names.get(node) or f"t{len(self._text)}"
+            name = f"t{len(self._text)}"
             if node.width > WORD:
                 self._define_wide(node, name)
             else:
@@ -178,6 +185,12 @@ class Printer:
                 return self._concat(node)
             case Op.ZEXT:
                 return x
+            case Op.SEXT if node.args[0].op is Op.SLICE and node.args[0].args[0].width <= WORD:
+                [part] = node.args
+                up, down = WORD - part.number - part.width, WORD - part.width
+                return _masked(
+                    f"uint(int({self.word(part.args[0])} << {up}) >> {down})", node.width
+                )
             case Op.SEXT if node.args[0].width == 1:
                 return f"{a} ? {literal(ones(node.width))} : 0u"
             case Op.SEXT:

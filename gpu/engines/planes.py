@@ -1,0 +1,66 @@
+"""Moves state and streams between the layout of words and that of planes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import moderngl
+import numpy as np
+
+from twoflop.gpu.engines.dispatch import add_kernel, work_groups
+from twoflop.gpu.engines.program import Span, Workplace
+from twoflop.gpu.glsl.step_text import TILE
+from twoflop.gpu.glsl.text import shader
+from twoflop.gpu.graph import Graph
+
+_GROUP_SIZE = 64
+
+
+def lane_uniforms(lanes: range) -> dict[str, int]:
+    """Groups are aligned to the lanes' own numbers, so the first and last may be partly empty."""
+    skipped = lanes.start % 32
+    return {"lanes": len(lanes), "skipped": skipped, "groups": -(-(skipped + len(lanes)) // 32)}
+
+
+def padded_groups(lanes: range) -> int:
+    return -(-lane_uniforms(lanes)["groups"] // TILE) * TILE
+
+
+def allocate_planes(place: Workplace, rows: int) -> moderngl.Buffer:
+    return place.allocate(32 * rows * padded_groups(place.lanes))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transposition:
+    """A contributor: some rows of `words` into `planes`, or back."""
+
+    name: str
+    place: Workplace
+    words: moderngl.Buffer
+    planes: moderngl.Buffer
+    rows: Sequence[int]
+    shared_rows: int
+    to_planes: bool
+    pages: Callable[[Span], int] = lambda _: 1
+
+    def contribute(self, graph: Graph) -> None:
+        place, count = self.place, len(self.rows)
+        if not count:
+            return
+        table = place.allocate(count)
+        table.write(np.array(self.rows, np.uint32))
+        words = {"Words": graph.import_buffer(f"{self.name} words", self.words)}
+        planes = {"Planes": graph.import_buffer(f"{self.name} planes", self.planes)}
+        source, target = (words, planes) if self.to_planes else (planes, words)
+        fixed = {**lane_uniforms(place.lanes), "row_count": count, "shared_rows": self.shared_rows}
+        text = shader("transpose", _GROUP_SIZE, tile=TILE, to_planes=int(self.to_planes))
+        add_kernel(
+            graph,
+            self.name,
+            place.device.compute_shader(text),
+            lambda span: work_groups(
+                self.pages(span) * count * padded_groups(place.lanes), _GROUP_SIZE
+            ),
+            lambda span: {**fixed, "pages": self.pages(span)},
+            reads={**source, "Rows": graph.import_buffer(f"{self.name} rows", table)},
+            updates=target,
+        )

@@ -1,0 +1,14 @@
+// A word holds one bit of a group of 32 lanes. The planes of $tile groups make a tile.
+uniform uint groups;
+uniform uint skipped;  // the lanes of the first group that come before this run's
+
+#define AT(plane, planes, page) \
+    ((((page) * ((groups - 1u) / ${tile}u + 1u) + group / ${tile}u) * (planes) + (plane)) * ${tile}u + group % ${tile}u)
+#define PLANE(buffer, plane) buffer[AT(plane, ${planes}u, 0u)]
+#define INPUT(plane) inputs[AT(plane, ${input_planes}u, first_tick + tick)]
+#define RECORD(plane) record[AT(plane, ${record_planes}u, first_tick + tick)]
+
+// Runs a block for each lane whose bit is set, with its place `j` and its column `lane`.
+#define FOR_EACH_LANE_IN(mask) \
+    for (uint rest = (mask), j, lane; rest != 0u; rest &= rest - 1u) \
+        if ((lane = group * 32u + (j = findLSB(rest)) - skipped) < lanes)

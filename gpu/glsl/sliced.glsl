@@ -1,0 +1,24 @@
+$title
+// Each thread runs 32 lanes, and keeps their registers in variables for many ticks.
+
+$surfaces
+layout(std430) restrict buffer Planes { uint planes[]; };
+#define STATE(plane) PLANE(planes, plane)
+uniform uint zero;  // which the compiler cannot know
+
+$declarations
+
+void main() {
+    uint group = THREAD;
+    if (group >= groups) return;
+
+    $load
+
+    uint tick = 0u;
+    for (; tick < ticks; tick++) {
+        $tick
+    }
+    if (tick != ticks) cut_short = 1u;
+
+    $store
+}

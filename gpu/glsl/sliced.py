@@ -1,0 +1,92 @@
+"""The bit-sliced kernel in one shader: 32 lanes a thread, for many ticks."""
+
+from collections.abc import Sequence
+
+from twoflop.gpu.glsl import steps
+from twoflop.gpu.glsl.step_text import SharedLogic, Writer, lane_iterations, preamble
+from twoflop.gpu.glsl.steps import Step, Tick
+from twoflop.gpu.glsl.task import Shader, Task
+from twoflop.gpu.glsl.text import block, shader
+
+_GROUP_SIZE = 64
+
+
+def _only_for_stores(tick: Tick) -> dict[Step, Step]:
+    """Steps that one store alone needs, and then only if it is enabled; with that store."""
+    owner: dict[int, Step | None] = {}
+    found = {}
+    for step in reversed(tick.steps):
+        owners = {owner.get(value) for value in step.outputs}
+        own = step if isinstance(step, steps.Store) else owners.pop() if len(owners) == 1 else None
+        if own and own is not step and not isinstance(step, steps.Fetch | steps.State):
+            found[step] = own
+        elif own is not step:
+            own = None
+        for index, value in enumerate(step.inputs):
+            is_enable = own is step and index == 0
+            owner[value] = None if is_enable or owner.get(value, own) is not own else own
+    return found
+
+
+def _write_store(writer: Writer, logic: SharedLogic, store: Step, needs: Sequence[Step]) -> None:
+    """Most stores are rare, above all the verdict's, so their data is not computed until then."""
+    with logic.printer.scope():
+        writer.lines.append(f"if ({writer.value(store.inputs[0])} != 0u) {{")
+        for step in (*needs, store):
+            writer.write(step)
+        writer.lines.append("}")
+
+
+def sliced_kernel(task: Task, tick: Tick, in_array: bool) -> Shader:
+    """NVIDIA's compiler slows down with the number of variables that a loop carries. With
+    `in_array` the state is one array, which it leaves in the thread's own memory."""
+    read = {step.plane: step for step in tick.steps if isinstance(step, steps.State)}
+    updated = [step.plane for step in tick.steps if isinstance(step, steps.Update)]
+    logic = SharedLogic(tick)
+    variable = "x[{}]".format if in_array else "x{}".format
+    writer = Writer(task.layout, logic, variable)
+
+    lazy = _only_for_stores(tick)
+    written: set[Step] = set()
+    for step in tick.steps:
+        if isinstance(step, steps.Update):
+            # The old value is taken first, if a later step wants it.
+            if (old := read.get(step.plane)) and old not in written:
+                writer.write(old)
+                written.add(old)
+            writer.lines.append(f"{variable(step.plane)} = {writer.value(step.inputs[0])};")
+        elif isinstance(step, steps.Store):
+            _write_store(
+                writer, logic, step, [each for each in tick.steps if lazy.get(each) is step]
+            )
+        elif step not in lazy and step not in written:
+            writer.write(step)
+            written.add(step)
+    ending = logic.updates()
+
+    first = 32 * tick.shared_rows
+    loop = f"for (uint i = {first}u; i < {tick.planes}u + zero; i++)"
+    load = [f"uint x[{tick.planes}];", f"{loop} x[i] = STATE(i);"]
+    store = [f"{loop} STATE(i) = x[i];"]
+    if not in_array and task.target.is_software:
+        # llvmpipe compiles each access to a buffer into a loop of its own, which takes long.
+        load += [f"uint x{plane} = x[{plane}];" for plane in sorted({*read, *updated})]
+        store[:0] = [f"x[{plane}] = x{plane};" for plane in sorted(updated)]
+    elif not in_array:
+        load = [f"uint x{plane} = STATE({plane}u);" for plane in sorted({*read, *updated})]
+        store = [f"STATE({plane}u) = x{plane};" for plane in sorted(updated)]
+    source = shader(
+        "sliced",
+        _GROUP_SIZE,
+        **preamble(task, tick),
+        declarations="\n".join(logic.printer.functions.values()),
+        load=block([*logic.loads("STATE"), *load], 1),
+        tick=block([*writer.lines, *ending], 2),
+        store=block([*logic.stores("STATE"), *store], 1),
+    )
+    return Shader(
+        source=source,
+        group_size=_GROUP_SIZE,
+        fixed_iterations=2 * tick.planes,
+        tick_iterations=lane_iterations(tick.steps) + logic.printer.loop_iterations,
+    )

@@ -1,0 +1,197 @@
+"""Prints the steps of a bit-sliced tick as GLSL statements."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from twoflop.gpu.glsl import steps
+from twoflop.gpu.glsl.expressions import Printer, literal
+from twoflop.gpu.glsl.layout import Layout
+from twoflop.gpu.glsl.steps import Step, Tick
+from twoflop.gpu.glsl.task import Task
+from twoflop.gpu.glsl.text import fill
+from twoflop.hdl.ir.circuit import Memory
+from twoflop.hdl.ir.node import Op, walk
+from twoflop.hdl.passes.gates import ZERO
+from twoflop.hdl.passes.network import ALL, INPUT_TABLES
+from twoflop.hdl.passes.words import WORD, word_widths
+
+TILE = 32  # groups whose planes lie side by side
+
+
+@functools.cache
+def _formulas() -> Mapping[int, str]:
+    """For each truth table, a formula of {0}, {1} and {2} with the fewest operators."""
+    best = {table: f"{{{index}}}" for index, table in enumerate(INPUT_TABLES)}
+    best |= {table ^ ALL: f"~{text}" for table, text in best.items()} | {0: "0u", ALL: "~0u"}
+    by_size = [[table for table in best if 0 < table < ALL]]
+    while len(best) <= ALL:
+        new: dict[int, str] = {}
+        for lefts, rights in zip(by_size, reversed(by_size), strict=True):
+            for a, b in itertools.product(lefts, rights):
+                for table, operator in ((a & b, "&"), (a | b, "|"), (a ^ b, "^")):
+                    text = f"({best[a]} {operator} {best[b]})"
+                    for each, formula in ((table, text), (table ^ ALL, f"~{text}")):
+                        if each not in best and (each not in new or len(formula) < len(new[each])):
+                            new[each] = formula
+        best |= new
+        by_size.append(list(new))
+    return {table: text[1:-1] if text[0] == "(" else text for table, text in best.items()}
+
+
+def gate_text(table: int, inputs: Iterable[str]) -> str:
+    return _formulas()[table].format(*inputs, "0u", "0u", "0u")
+
+
+def _gathered(bits: Sequence[int], value: Callable[[int], str]) -> str:
+    """The number that these values spell in the lane at place `j`."""
+    terms = (f"({value(bit)} >> j & 1u) << {at}" for at, bit in enumerate(bits) if bit != ZERO)
+    return " | ".join(terms) or "0u"
+
+
+def _memory_word(layout: Layout, memory: Memory, index: int) -> str:
+    row = f"{literal(layout.memory_row(memory, index))} + address"
+    return f"IN_DATA({row})" if memory.writes else f"IN_CONST({row})"
+
+
+def fetch_lines(
+    step: steps.Fetch, layout: Layout, value: Callable[[int], str], results: Sequence[str]
+) -> list[str]:
+    """`results` are variables that start at zero."""
+    inside, *address = step.inputs
+    words = sorted({bit // WORD for bit in step.bits})
+    return [
+        f"FOR_EACH_LANE_IN({value(inside)}) {{",
+        f"    uint address = {_gathered(address, value)};",
+        *(f"    uint word{index} = {_memory_word(layout, step.memory, index)};" for index in words),
+        *(
+            f"    {result} |= (word{bit // WORD} >> {bit % WORD} & 1u) << j;"
+            for result, bit in zip(results, step.bits, strict=True)
+        ),
+        "}",
+    ]
+
+
+def store_lines(step: steps.Store, layout: Layout, value: Callable[[int], str]) -> list[str]:
+    width, inputs = step.memory.width, iter(step.inputs)
+    [enable], address, data, shared, mask = (
+        list(itertools.islice(inputs, count))
+        for count in (1, step.address_width, width, len(word_widths(width)), width)
+    )
+    lines = [
+        f"FOR_EACH_LANE_IN({value(enable)}) {{",
+        f"    uint address = {_gathered(address, value)};",
+    ]
+    for index, common in enumerate(shared):
+        word, part = (
+            _memory_word(layout, step.memory, index),
+            slice(WORD * index, WORD * (index + 1)),
+        )
+        new = f"{_gathered(data[part], value)} | {value(common)}"
+        if mask:
+            new = f"{word} ^ ({word} ^ ({new})) & ({_gathered(mask[part], value)})"
+        lines.append(f"    {word} = {new};")
+    return [*lines, "}"]
+
+
+def lane_iterations(tick_steps: Iterable[Step]) -> int:
+    return (WORD + 1) * sum(isinstance(step, steps.Fetch | steps.Store) for step in tick_steps)
+
+
+def preamble(task: Task, tick: Tick) -> dict[str, str]:
+    planes = fill(
+        "planes",
+        tile=TILE,
+        planes=tick.planes,
+        input_planes=WORD * task.inputs.rows,
+        record_planes=WORD * task.record.rows,
+    )
+    return {
+        "title": task.preamble["title"],
+        "surfaces": task.preamble["surfaces"] + "\n\n" + planes,
+    }
+
+
+class SharedLogic:
+    """The word-level logic that a group computes once. Its registers are variables `s0`, `s1`..."""
+
+    def __init__(self, tick: Tick) -> None:
+        self._tick = tick
+        self._variables = {name: f"s{index}" for index, name in enumerate(tick.shared_state)}
+        roots = [step.word for step in tick.steps if isinstance(step, steps.Shared)]
+        widths = {
+            node.name: node.width
+            for node in walk([*roots, *tick.shared_updates.values()])
+            if node.op is Op.SIGNAL
+        }
+        words = self._variables | {
+            name: f"INPUT({plane}u)" for name, plane in tick.shared_inputs.items()
+        }
+        self.printer = Printer(
+            {
+                name: f"({words[name]} != 0u)" if width == 1 else words[name]
+                for name, width in widths.items()
+            }
+        )
+
+    def loads(self, source: str) -> list[str]:
+        planes = self._tick.shared_state
+        return [
+            f"uint {variable} = {source}({planes[name]}u);"
+            for name, variable in self._variables.items()
+        ]
+
+    def updates(self) -> list[str]:
+        """Lines that end the tick. Before them must come the printer's own."""
+        values = [self.printer.word(word) for word in self._tick.shared_updates.values()]
+        names = [self._variables[name] for name in self._tick.shared_updates]
+        return [
+            *(f"uint next_{name} = {value};" for name, value in zip(names, values, strict=True)),
+            *(f"{name} = next_{name};" for name in names),
+        ]
+
+    def stores(self, target: str) -> list[str]:
+        planes = self._tick.shared_state
+        return [
+            f"{target}({planes[name]}u) = {self._variables[name]};"
+            for name in self._tick.shared_updates
+        ]
+
+
+class Writer:
+    """Straight-line code, in which value n is the variable `vn`. It writes to `logic`'s lines."""
+
+    def __init__(self, layout: Layout, logic: SharedLogic, state: Callable[[int], str]) -> None:
+        self._layout, self._logic, self._state = layout, logic, state
+        self.lines = logic.printer.lines
+
+    @staticmethod
+    def value(value: int) -> str:
+        return f"v{value}"
+
+    def define(self, value: int, text: str) -> None:
+        self.lines.append(f"uint v{value} = {text};")
+
+    def write(self, step: Step) -> None:
+        """Any step but an update, which each kernel makes in its own way."""
+        match step:
+            case steps.Gate():
+                self.define(step.outputs[0], gate_text(step.table, map(self.value, step.inputs)))
+            case steps.State():
+                self.define(step.outputs[0], self._state(step.plane))
+            case steps.Input():
+                self.define(step.outputs[0], f"INPUT({step.plane}u)")
+            case steps.Shared():
+                self.define(step.outputs[0], self._logic.printer.word(step.word))
+            case steps.Record():
+                self.lines.append(f"RECORD({step.plane}u) = v{step.inputs[0]};")
+            case steps.Fetch():
+                for value in step.outputs:
+                    self.define(value, "0u")
+                self.lines += fetch_lines(
+                    step, self._layout, self.value, list(map(self.value, step.outputs))
+                )
+            case steps.Store():
+                self.lines += store_lines(step, self._layout, self.value)
+            case _:
+                raise TypeError(step)

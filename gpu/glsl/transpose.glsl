@@ -1,0 +1,53 @@
+// Turns rows of words, a lane each, into planes of 32 lanes, or back. A thread does 32 by 32 bits.
+
+layout(std430) restrict buffer Words { uint words[]; };
+layout(std430) restrict buffer Planes { uint planes[]; };
+layout(std430) restrict readonly buffer Rows { uint rows[]; };  // those that have planes
+uniform uint lanes;
+uniform uint groups;
+uniform uint skipped;  // the lanes of the first group that come before this run's
+uniform uint pages;  // one for state; a stream has one for each tick
+uniform uint row_count;
+uniform uint shared_rows;  // these are equal throughout a group, and need only their first plane
+
+#define FOUR(F, i) F(i) F(i + 1) F(i + 2) F(i + 3)
+#define SIXTEEN(F, i) FOUR(F, i) FOUR(F, i + 4) FOUR(F, i + 8) FOUR(F, i + 12)
+#define EACH(F) SIXTEEN(F, 0) SIXTEEN(F, 16)
+
+void main() {
+    uint tiles = (groups - 1u) / ${tile}u + 1u;
+    uint position = THREAD / ${tile}u % row_count, tile = THREAD / ${tile}u / row_count;
+    uint page = tile / tiles, group = tile % tiles * ${tile}u + THREAD % ${tile}u;
+    if (page >= pages || group >= groups) return;
+    uint row = (page * row_count + rows[position]) * lanes, lane = group * 32u - skipped;
+    uint plane = (tile * row_count + position) * 32u * ${tile}u + THREAD % ${tile}u;
+    bool is_shared = position < shared_rows;
+    uint x[32];
+
+#if $to_planes
+    if (is_shared) {
+        planes[plane] = words[row + (group == 0u ? 0u : lane)];
+        return;
+    }
+#define LOAD(i) x[i] = words[row + min(lane + uint(i), lanes - 1u)];
+#else
+#define LOAD(i) x[i] = planes[plane + uint(i) * ${tile}u];
+#endif
+    EACH(LOAD)
+
+    uint first = x[0], swapped;
+#define LOW(i) ((i) + ((i) & -SIZE))
+#define SWAP(i) \
+    swapped = (x[LOW(i)] >> SIZE ^ x[LOW(i) + SIZE]) & ~0u / ((1u << SIZE) + 1u); \
+    x[LOW(i)] ^= swapped << SIZE; \
+    x[LOW(i) + SIZE] ^= swapped;
+#define LEVEL(size) { const int SIZE = size; SIXTEEN(SWAP, 0) }
+    LEVEL(16) LEVEL(8) LEVEL(4) LEVEL(2) LEVEL(1)
+
+#if $to_planes
+#define STORE(i) planes[plane + uint(i) * ${tile}u] = x[i];
+#else
+#define STORE(i) if (lane + uint(i) < lanes) words[row + lane + uint(i)] = is_shared ? first : x[i];
+#endif
+    EACH(STORE)
+}
