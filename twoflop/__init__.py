@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from twoflop.cosim.simulator import Simulator, simulate
     from twoflop.hdl.errors import DesignError, InputError, ToolError, TwoflopError
     from twoflop.hdl.formats.verilog import read_verilog
+    from twoflop.hdl.ir.trace import Stimulus
     from twoflop.hdl.lang.expressions import Array, Const, Mux
     from twoflop.hdl.lang.machine import Machine
     from twoflop.hdl.lang.shape import signed, unsigned
@@ -19,6 +20,7 @@ _MODULES = {
     "twoflop.cosim.simulator": ("Simulator", "simulate"),
     "twoflop.hdl.errors": ("DesignError", "InputError", "ToolError", "TwoflopError"),
     "twoflop.hdl.formats.verilog": ("read_verilog",),
+    "twoflop.hdl.ir.trace": ("Stimulus",),
     "twoflop.hdl.lang.expressions": ("Array", "Const", "Mux"),
     "twoflop.hdl.lang.machine": ("Machine",),
     "twoflop.hdl.lang.shape": ("signed", "unsigned"),
@@ -36,6 +38,7 @@ __all__ = [
     "Machine",
     "Mux",
     "Simulator",
+    "Stimulus",
     "System",
     "Testbench",
     "ToolError",

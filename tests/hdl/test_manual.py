@@ -1,0 +1,17 @@
+"""The Python on these pages runs, assertions and all."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@pytest.mark.parametrize("page", ["language.md", "semantics.md", "simulator.md"])
+def test_the_code_runs(page, tmp_path):
+    blocks = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.S)
+    assert blocks and all("assert " in block for block in blocks)
+    (tmp_path / "page.py").write_text("\n".join(blocks), "utf-8")
+    runpy.run_path(str(tmp_path / "page.py"))

@@ -1,0 +1,118 @@
+"""Random designs do the same in a plain model, on every engine, and as RTL.
+
+Set TWOFLOP_EXAMPLES to multiply the number of examples.
+"""
+
+import os
+
+import numpy as np
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+from support.random_designs import random_machine, random_system
+from support.runs import whole_trace
+
+from twoflop import Simulator
+from twoflop.cosim.compare import cosim
+from twoflop.hdl.ir.trace import Stimulus
+from twoflop.hdl.lang.design import to_circuit
+
+TICKS = 60
+
+
+def for_seeds(count):
+    # A smaller seed makes no smaller design, so there is nothing to shrink.
+    count *= int(os.environ.get("TWOFLOP_EXAMPLES", "1"))
+    limited = settings(max_examples=count, phases=[Phase.generate])
+    return lambda test: limited(given(seed=st.integers(0, 1 << 32))(test))
+
+
+def random_resets(circuit):
+    return {clock.reset: 1 / 16 for clock in circuit.clocks}
+
+
+def follow(models, simulator, trace, lane, aperture):
+    """Walk the models along one lane. A flip-flop in doubt must hold the old or the new value."""
+    clocks = {clock.name: clock for clock in simulator.circuit.clocks}
+    state = {name: value for model in models for name, value in model.initial.items()}
+    now, latest, overwritten = 0.0, {}, {}
+    for tick in range(trace.ticks):
+        now += int(trace.intervals[tick, lane]) * trace.time_unit
+        state |= {name: int(rows[tick, lane]) for name, rows in trace.inputs.items()}
+        rising = [name for name in clocks if trace.edges[name][tick, lane]]
+        after = {}
+        for model in (model for model in models if model.clock in rising):
+            clock, before = clocks[model.clock], dict(state)
+            for other in latest.keys() - rising:
+                if aperture and now - latest[other] < aperture * 1e-6 / clock.mhz:
+                    before |= overwritten[other]
+            new, old = (model.following(each, state[clock.reset]) for each in (state, before))
+            for name in new.keys() & trace.registers.keys():
+                if tick + 1 < trace.ticks:
+                    actual = int(trace.registers[name][tick + 1, lane])
+                else:
+                    actual = int(simulator[name][lane]) % (1 << simulator.circuit.named[name].width)
+                assert (actual ^ new[name]) & (actual ^ old[name]) == 0, (name, tick, new[name])
+                new[name] = actual
+            after |= new
+        for name in rising:
+            own = [each for model in models if model.clock == name for each in model.initial]
+            latest[name], overwritten[name] = now, {each: state[each] for each in own}
+        state |= after
+    for memory in simulator.circuit.memories:
+        words = [int(word) % (1 << memory.width) for word in simulator[memory.name][lane]]
+        assert words == state[memory.name], memory.name
+
+
+def assert_follows_models(specimen, engine, make_run, aperture):
+    circuit = to_circuit(specimen.design)
+    initial = {name: value for model in specimen.models for name, value in model.initial.items()}
+    assert {each.name for each in (*circuit.registers, *circuit.memories)} == initial.keys()
+    options = {"lanes": 3, "first_lane": 30, "bias": random_resets(circuit)}
+    with Simulator(circuit, **engine, **options) as simulator:
+        trace = whole_trace(simulator, make_run(circuit))
+        for name, rows in trace.registers.items():
+            assert rows[0].tolist() == [initial[name]] * 3
+        for lane in range(3):
+            follow(specimen.models, simulator, trace, lane, aperture)
+        signature = simulator.result().signature
+    with Simulator(circuit, engine="reference", **options) as reference:
+        whole_trace(reference, make_run(circuit))
+        assert signature == reference.result().signature
+
+
+def with_coincident_edges(circuit, seed=0):
+    dice = np.random.default_rng(seed)
+    patterns = dice.integers(1, 1 << len(circuit.clocks), TICKS)
+    edges = {clock.name: patterns >> place & 1 for place, clock in enumerate(circuit.clocks)}
+    with Simulator(circuit, engine="reference", bias=random_resets(circuit)) as source:
+        inputs = {name: rows[:, 0] for name, rows in whole_trace(source, TICKS).inputs.items()}
+    return Stimulus(ticks=TICKS, inputs=inputs, edges=edges)
+
+
+@for_seeds(8)
+def test_a_machine_follows_its_model(engine, seed):
+    assert_follows_models(random_machine(seed), engine, lambda circuit: TICKS, aperture=0)
+
+
+@for_seeds(4)
+def test_a_system_follows_its_models_with_metastability(engine, seed):
+    assert_follows_models(random_system(seed), engine, lambda circuit: TICKS, aperture=0.25)
+
+
+@for_seeds(2)
+def test_a_system_follows_its_models_with_coincident_edges(engine, seed):
+    assert_follows_models(random_system(seed), engine, with_coincident_edges, aperture=0)
+
+
+@pytest.mark.parametrize("rtl", ["amaranth", "icarus"])
+@pytest.mark.parametrize("make", [random_machine, random_system])
+@for_seeds(2)
+def test_the_rtl_agrees(engine, make, rtl, seed):
+    circuit = to_circuit(make(seed).design)
+    runs = [{"cycles": TICKS, "bias": random_resets(circuit)}]
+    if len(circuit.clocks) > 1:
+        runs.append({"stimulus": with_coincident_edges(circuit, seed)})
+    for run in runs:
+        comparison = cosim(circuit, rtl=rtl, lanes=1, seed=seed, **engine, **run)
+        assert comparison.equal, comparison.report()

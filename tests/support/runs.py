@@ -1,0 +1,50 @@
+"""Short ways to run a design and look at what it did."""
+
+import dataclasses
+
+import numpy as np
+
+from twoflop import Simulator
+from twoflop.hdl.ir.trace import Stimulus
+
+
+def _joined(parts):
+    first = parts[0]
+    if isinstance(first, np.ndarray):
+        return np.concatenate(parts)
+    if isinstance(first, dict):
+        return {key: _joined([part[key] for part in parts]) for key in first}
+    return first
+
+
+def whole_trace(simulator, run):
+    """One trace of the whole run, less memory writes and doubts."""
+    traces = list(simulator.record(run))
+    fields = ("edges", "intervals", "inputs", "outputs", "registers", "wires")
+    joined = {name: _joined([getattr(trace, name) for trace in traces]) for name in fields}
+    ticks = sum(trace.ticks for trace in traces)
+    return dataclasses.replace(traces[0], ticks=ticks, writes={}, doubts={}, **joined)
+
+
+def trace_of(design, engine, run, **options):
+    with Simulator(design, **engine, **options) as simulator:
+        return whole_trace(simulator, run)
+
+
+def _numbers(wave):
+    return np.array([int(each == "‾") for each in wave] if isinstance(wave, str) else wave)
+
+
+def rows(design, engine, edges=None, **inputs):
+    """Each output and register, tick by tick, for inputs and edges given as lists or drawn."""
+    streams = {name: _numbers(wave) for name, wave in inputs.items()}
+    rises = {name: _numbers(wave) for name, wave in (edges or {}).items()}
+    ticks = len(next(iter({**streams, **rises}.values())))
+    trace = trace_of(design, engine, Stimulus(ticks=ticks, inputs=streams, edges=rises))
+    return {name: row[:, 0].tolist() for name, row in {**trace.registers, **trace.outputs}.items()}
+
+
+def waves(design, engine, edges=None, **inputs):
+    """The same, drawn."""
+    table = rows(design, engine, edges, **inputs)
+    return {name: "".join("_‾"[bool(value)] for value in row) for name, row in table.items()}
