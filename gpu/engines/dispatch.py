@@ -6,8 +6,9 @@ from typing import Any
 import moderngl
 
 from twoflop.gpu.device import Device
-from twoflop.gpu.graph import BufferView, Graph, Work
+from twoflop.gpu.graph import Graph, Work
 from twoflop.gpu.graph.nodes import Varying
+from twoflop.gpu.graph.resources import View
 from twoflop.hdl.errors import ToolError
 
 _MOST_GROUPS = 1 << 15  # in one dimension; OpenGL promises 65,535
@@ -42,14 +43,14 @@ def add_kernel(
     groups: Varying[tuple[int, int, int]],
     uniforms: Varying[Mapping[str, Any]],
     *,
-    reads: Mapping[str, BufferView] | None = None,
-    writes: Mapping[str, BufferView] | None = None,
-    updates: Mapping[str, BufferView] | None = None,
+    reads: Mapping[str, View] | None = None,
+    writes: Mapping[str, View] | None = None,
+    updates: Mapping[str, View] | None = None,
     work: Varying[Work] | None = None,
 ) -> None:
     """A compute node that declares only the blocks that the compiler has kept."""
 
-    def kept(views: Mapping[str, BufferView] | None) -> dict[str, BufferView]:
+    def kept(views: Mapping[str, View] | None) -> dict[str, View]:
         return {block: view for block, view in (views or {}).items() if shader.get(block, None)}
 
     graph.compute(

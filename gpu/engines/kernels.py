@@ -5,10 +5,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-import moderngl
-
 from twoflop.gpu.engines.dispatch import add_kernel, work_groups
-from twoflop.gpu.engines.planes import Transposition, allocate_planes, lane_uniforms, padded_groups
+from twoflop.gpu.engines.planes import (
+    Transposition,
+    allocate_planes,
+    import_any,
+    lane_uniforms,
+    padded_groups,
+    transient_planes,
+)
 from twoflop.gpu.engines.program import Graphs, Workplace
 from twoflop.gpu.glsl.chunks import chunked_kernel
 from twoflop.gpu.glsl.interpreter import interpreter_kernel
@@ -17,7 +22,9 @@ from twoflop.gpu.glsl.slicing import slice_tick
 from twoflop.gpu.glsl.step_text import TILE
 from twoflop.gpu.glsl.task import Shader
 from twoflop.gpu.glsl.word import word_kernel
-from twoflop.gpu.graph import BufferView, Graph, Work
+from twoflop.gpu.graph import Graph, Work
+from twoflop.gpu.graph.resources import View
+from twoflop.gpu.graph.storage import Physical
 from twoflop.hdl.errors import ToolError
 
 _MOST_TICKS = 1 << 24
@@ -39,18 +46,18 @@ def _most_ticks(place: Workplace, shader: Shader) -> int:
 class _Ticks:
     """The graph that runs ticks, with the buffers that all kernels use."""
 
-    def __init__(self, place: Workplace, inputs: moderngl.Buffer, record: moderngl.Buffer) -> None:
+    def __init__(self, place: Workplace, inputs: Physical, record: Physical) -> None:
         self._place = place
         self.graph = graph = Graph()
-        self._reads = {
+        self._reads: dict[str, View] = {
             "Rom": graph.import_buffer("rom", place.rom),
-            "Inputs": graph.import_buffer("inputs", inputs),
+            "Inputs": import_any(graph, "inputs", inputs),
         }
         self._writes = {
-            "Record": graph.import_buffer("record", record),
+            "Record": import_any(graph, "record", record),
             "Status": graph.import_buffer("status", place.status),
         }
-        self._updates = {"State": graph.import_buffer("state", place.state)}
+        self._updates: dict[str, View] = {"State": graph.import_buffer("state", place.state)}
 
     def add(
         self,
@@ -58,7 +65,7 @@ class _Ticks:
         shader: Shader,
         threads: int,
         uniforms: dict[str, int],
-        **uses: dict[str, BufferView],
+        **uses: dict[str, View],
     ) -> None:
         """`uses` has further blocks under reads, writes and updates."""
         place = self._place
@@ -94,7 +101,7 @@ class _Sliced:
         self._record = allocate_planes(place, place.streamed_ticks * place.task.record.rows)
         self.ticks = _Ticks(place, self._inputs, self._record)
 
-    def state(self, name: str, planes: moderngl.Buffer, to_planes: bool) -> Transposition:
+    def state(self, name: str, planes: Physical, to_planes: bool) -> Transposition:
         return Transposition(
             name=name,
             place=self.place,
@@ -146,7 +153,7 @@ class _Sliced:
 def _one_shader(place: Workplace, in_array: bool) -> Graphs:
     sliced = _Sliced(place)
     shader = sliced_kernel(place.task, sliced.tick, in_array)
-    planes = sliced.ticks.graph.import_buffer("planes", sliced.planes)
+    planes = import_any(sliced.ticks.graph, "planes", sliced.planes)
     sliced.ticks.add("gates", shader, sliced.groups, {}, updates={"Planes": planes})
     return sliced.graphs(_most_ticks(place, shader))
 
@@ -156,12 +163,12 @@ def _chunks(place: Workplace, size: int = 1000, loads_first: bool = False) -> Gr
     chunks, graph = chunked_kernel(place.task, sliced.tick, size, loads_first), sliced.ticks.graph
     other = allocate_planes(place, len(sliced.tick.rows))
     current, following = (
-        graph.import_buffer("current", sliced.planes),
-        graph.import_buffer("following", other),
+        import_any(graph, "current", sliced.planes),
+        import_any(graph, "following", other),
     )
     for number, slab in enumerate(sliced.slabs(chunks.slots, padded_groups(place.lanes))):
         words = max(1, chunks.slots) * math.ceil(len(slab) / TILE) * TILE
-        scratch = {"Scratch": graph.buffer(f"scratch {number}", 4 * words)}
+        scratch = {"Scratch": transient_planes(place, graph, f"scratch {number}", words)}
         for index, shader in enumerate(chunks.shaders):
             _most_ticks(place, shader)
             sliced.ticks.add(
@@ -169,7 +176,7 @@ def _chunks(place: Workplace, size: int = 1000, loads_first: bool = False) -> Gr
                 shader,
                 len(slab),
                 {"first_group": slab.start, "end_group": slab.stop},
-                reads={"Current": current},
+                reads={"Planes": current},
                 writes={"Following": following} | ({} if chunks.reads_scratch[index] else scratch),
                 updates=scratch if chunks.reads_scratch[index] else {},
             )
@@ -180,9 +187,7 @@ def _chunks(place: Workplace, size: int = 1000, loads_first: bool = False) -> Gr
         (graphs.enter, sliced.planes, other),
         (unswap, other, sliced.planes),
     ):
-        each.copy(
-            "copy", each.import_buffer("source", source), each.import_buffer("target", target)
-        )
+        each.copy("copy", import_any(each, "source", source), import_any(each, "target", target))
     return replace(graphs, swap={current: other, following: sliced.planes}, unswap=unswap)
 
 
@@ -193,7 +198,7 @@ def _interpreter(place: Workplace) -> Graphs:
     buffer.write(kernel.program)
     program, planes = (
         graph.import_buffer("program", buffer),
-        graph.import_buffer("planes", sliced.planes),
+        import_any(graph, "planes", sliced.planes),
     )
     for number, slab in enumerate(sliced.slabs(kernel.scratch_slots, _MOST_WORK_GROUPS)):
         sliced.ticks.add(

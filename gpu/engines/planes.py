@@ -8,9 +8,11 @@ import numpy as np
 
 from twoflop.gpu.engines.dispatch import add_kernel, work_groups
 from twoflop.gpu.engines.program import Span, Workplace
-from twoflop.gpu.glsl.step_text import TILE
+from twoflop.gpu.glsl.step_text import IMAGE_WIDTH, TILE, storage
 from twoflop.gpu.glsl.text import shader
 from twoflop.gpu.graph import Graph
+from twoflop.gpu.graph.resources import View
+from twoflop.gpu.graph.storage import Physical
 
 _GROUP_SIZE = 64
 
@@ -25,8 +27,29 @@ def padded_groups(lanes: range) -> int:
     return -(-lane_uniforms(lanes)["groups"] // TILE) * TILE
 
 
-def allocate_planes(place: Workplace, rows: int) -> moderngl.Buffer:
-    return place.allocate(32 * rows * padded_groups(place.lanes))
+def _image_height(words: int) -> int:
+    return max(1, -(-words // IMAGE_WIDTH))
+
+
+def allocate_planes(place: Workplace, rows: int) -> Physical:
+    words = 32 * rows * padded_groups(place.lanes)
+    if not place.device.is_software:
+        return place.allocate(words)
+    image = place.device.context.texture((IMAGE_WIDTH, _image_height(words)), 1, dtype="u4")
+    place.owned.callback(image.release)
+    return image
+
+
+def transient_planes(place: Workplace, graph: Graph, name: str, words: int) -> View:
+    if place.device.is_software:
+        return graph.texture(name, IMAGE_WIDTH, _image_height(words), components=1)
+    return graph.buffer(name, 4 * max(1, words))
+
+
+def import_any(graph: Graph, name: str, planes: Physical) -> View:
+    if isinstance(planes, moderngl.Texture):
+        return graph.import_texture(name, planes)
+    return graph.import_buffer(name, planes)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +59,7 @@ class Transposition:
     name: str
     place: Workplace
     words: moderngl.Buffer
-    planes: moderngl.Buffer
+    planes: Physical
     rows: Sequence[int]
     shared_rows: int
     to_planes: bool
@@ -48,11 +71,17 @@ class Transposition:
             return
         table = place.allocate(count)
         table.write(np.array(self.rows, np.uint32))
-        words = {"Words": graph.import_buffer(f"{self.name} words", self.words)}
-        planes = {"Planes": graph.import_buffer(f"{self.name} planes", self.planes)}
+        words: dict[str, View] = {"Words": graph.import_buffer(f"{self.name} words", self.words)}
+        planes = {"Planes": import_any(graph, f"{self.name} planes", self.planes)}
         source, target = (words, planes) if self.to_planes else (planes, words)
         fixed = {**lane_uniforms(place.lanes), "row_count": count, "shared_rows": self.shared_rows}
-        text = shader("transpose", _GROUP_SIZE, tile=TILE, to_planes=int(self.to_planes))
+        text = shader(
+            "transpose",
+            _GROUP_SIZE,
+            tile=TILE,
+            storage=storage(place.task.target),
+            to_planes=int(self.to_planes),
+        )
         add_kernel(
             graph,
             self.name,

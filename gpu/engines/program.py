@@ -50,7 +50,16 @@ class Workplace:
     record: moderngl.Buffer
     status: moderngl.Buffer
     streamed_ticks: int  # how many `inputs` and `record` hold
-    allocate: Callable[[int], moderngl.Buffer]  # more words, which live as long as the program
+    owned: ExitStack  # releases what lives as long as the program
+
+    def allocate(self, words: int) -> moderngl.Buffer:
+        return _owned_buffer(self.device, self.owned, words)
+
+
+def _owned_buffer(device: Device, owned: ExitStack, words: int) -> moderngl.Buffer:
+    buffer = allocate(device, words)
+    owned.callback(buffer.release)
+    return buffer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,11 +100,11 @@ class Program:
             lanes=lanes,
             state=state,
             rom=rom,
-            inputs=self._allocate(streamed * len(lanes) * task.inputs.rows),
-            record=self._allocate(streamed * len(lanes) * task.record.rows),
-            status=self._allocate(1),
+            inputs=_owned_buffer(device, self._owned, streamed * len(lanes) * task.inputs.rows),
+            record=_owned_buffer(device, self._owned, streamed * len(lanes) * task.record.rows),
+            status=_owned_buffer(device, self._owned, 1),
             streamed_ticks=streamed,
-            allocate=self._allocate,
+            owned=self._owned,
         )
         place.status.clear()
         graphs = kernel(place)
@@ -110,11 +119,6 @@ class Program:
             stage: Inspector(graph) for stage, graph in self._graphs.items() if inspect
         }
         self._controller = StepController(1, streamed if row_words else _MOST_TICKS)
-
-    def _allocate(self, words: int) -> moderngl.Buffer:
-        buffer = allocate(self._device, words)
-        self._owned.callback(buffer.release)
-        return buffer
 
     def release(self) -> None:
         self._owned.close()

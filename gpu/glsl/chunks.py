@@ -52,8 +52,8 @@ class _Chunker:
     def body(
         self, index: int, chunk: Sequence[Step], logic: SharedLogic, loads_first: bool
     ) -> list[str]:
-        writer = Writer(self.task.layout, logic, "CURRENT({}u)".format)
-        writer.lines += logic.loads("CURRENT")
+        writer = Writer(self.task.layout, logic, "STATE({}u)".format)
+        writer.lines += logic.loads()
         made = {value for step in chunk for value in step.outputs}
         wanted = dict.fromkeys(
             value for step in chunk for value in step.inputs if value not in made
@@ -72,18 +72,18 @@ class _Chunker:
                 if value in self.sources:
                     writer.write(self.sources[value])
                 else:
-                    writer.define(value, f"SCRATCH({self.slots[value]}u)")
+                    writer.define(value, f"GET(Scratch, SLOT({self.slots[value]}u))")
             out = stores if loads_first else writer.lines
             if isinstance(step, steps.Update):
-                out.append(f"FOLLOWING({step.plane}u) = {writer.value(step.inputs[0])};")
+                out.append(f"STORE({step.plane}u, {writer.value(step.inputs[0])});")
             else:
                 writer.write(step)
             for value in step.outputs:
                 if self.last_chunk.get(value, index) > index:
-                    out.append(f"SCRATCH({self.slots.take(value)}u) = {writer.value(value)};")
+                    out.append(f"PUT(Scratch, SLOT({self.slots.take(value)}u), v{value});")
         self.slots.free(value for value in passed if self.last_chunk[value] == index)
         if index == 0:
-            stores += [*logic.updates(), *logic.stores("FOLLOWING")]
+            stores += [*logic.updates(), *logic.stores()]
         return [*writer.lines, *stores]
 
 
@@ -103,7 +103,7 @@ def chunked_kernel(task: Task, tick: Tick, size: int, loads_first: bool = False)
             source=shader(
                 "chunk",
                 _GROUP_SIZE,
-                **preamble(task, tick),
+                **preamble(task, tick, "Following"),
                 tile=TILE,
                 slots=slots.count,
                 declarations="\n".join(logic.printer.functions.values()),

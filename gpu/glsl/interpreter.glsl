@@ -2,7 +2,6 @@ $title
 // A work group runs 32 lanes. In each round, each of its threads evaluates one gate of a program.
 
 $surfaces
-layout(std430) restrict buffer Planes { uint planes[]; };
 // A gate: the slots of three inputs, then that of its output above its truth table.
 // A move: a slot and a plane.
 layout(std430) restrict readonly buffer Program { uvec4 program[]; };
@@ -18,7 +17,6 @@ layout(std430) coherent buffer Scratch { uint values[]; };
 #define SYNC memoryBarrierBuffer(); barrier()
 #endif
 
-#define STATE(plane) PLANE(planes, plane)
 #define FOR_EACH_MOVE(span) for (uint i = span.x + local; i < span.y; i += gl_WorkGroupSize.x)
 const uvec2 LOADS = $loads, STORES = $stores, INPUTS = $inputs, RECORDS = $records;
 const uint STAGE_ENDS[] = uint[]($stage_ends);
@@ -56,13 +54,13 @@ void main() {
             }
             // Between stages comes what is no gate.
             if (stage + 2u == STAGE_ENDS.length())
-                FOR_EACH_MOVE(RECORDS) RECORD(program[i].y) = V(program[i].x);
+                FOR_EACH_MOVE(RECORDS) RECORD(program[i].y, V(program[i].x));
             $memories
         }
     }
     if (tick != ticks) cut_short = 1u;
 
-    FOR_EACH_MOVE(STORES) STATE(program[i].y) = V(program[i].x);
+    FOR_EACH_MOVE(STORES) STORE(program[i].y, V(program[i].x));
     if (local == 0u) {
         $store
     }

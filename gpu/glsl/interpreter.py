@@ -190,10 +190,10 @@ class _Assembler:
             slots=self.slots.count,
             stage_ends=", ".join(f"{end}u" for end in (*(end for end, _ in stages), len(rounds))),
             declarations="\n".join(logic.printer.functions.values()),
-            load=block(logic.loads("STATE"), 1),
+            load=block(logic.loads(), 1),
             shared=block([*logic.printer.lines, *shared], 3),
             memories=block(memories, 3),
-            store=block(logic.stores("STATE"), 2),
+            store=block(logic.stores(), 2),
         )
         # llvmpipe enters a loop in a branch that is not taken, once.
         accesses = lane_iterations(tick.steps)

@@ -2,8 +2,6 @@ $title
 // Each thread runs 32 lanes, and keeps their registers in variables for many ticks.
 
 $surfaces
-layout(std430) restrict buffer Planes { uint planes[]; };
-#define STATE(plane) PLANE(planes, plane)
 uniform uint zero;  // which the compiler cannot know
 
 $declarations

@@ -67,22 +67,18 @@ def sliced_kernel(task: Task, tick: Tick, in_array: bool) -> Shader:
     first = 32 * tick.shared_rows
     loop = f"for (uint i = {first}u; i < {tick.planes}u + zero; i++)"
     load = [f"uint x[{tick.planes}];", f"{loop} x[i] = STATE(i);"]
-    store = [f"{loop} STATE(i) = x[i];"]
-    if not in_array and task.target.is_software:
-        # llvmpipe compiles each access to a buffer into a loop of its own, which takes long.
-        load += [f"uint x{plane} = x[{plane}];" for plane in sorted({*read, *updated})]
-        store[:0] = [f"x[{plane}] = x{plane};" for plane in sorted(updated)]
-    elif not in_array:
+    store = [f"{loop} STORE(i, x[i]);"]
+    if not in_array:
         load = [f"uint x{plane} = STATE({plane}u);" for plane in sorted({*read, *updated})]
-        store = [f"STATE({plane}u) = x{plane};" for plane in sorted(updated)]
+        store = [f"STORE({plane}u, x{plane});" for plane in sorted(updated)]
     source = shader(
         "sliced",
         _GROUP_SIZE,
         **preamble(task, tick),
         declarations="\n".join(logic.printer.functions.values()),
-        load=block([*logic.loads("STATE"), *load], 1),
+        load=block([*logic.loads(), *load], 1),
         tick=block([*writer.lines, *ending], 2),
-        store=block([*logic.stores("STATE"), *store], 1),
+        store=block([*logic.stores(), *store], 1),
     )
     return Shader(
         source=source,

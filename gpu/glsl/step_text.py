@@ -8,7 +8,7 @@ from twoflop.gpu.glsl import steps
 from twoflop.gpu.glsl.expressions import Printer, literal
 from twoflop.gpu.glsl.layout import Layout
 from twoflop.gpu.glsl.steps import Step, Tick
-from twoflop.gpu.glsl.task import Task
+from twoflop.gpu.glsl.task import Target, Task
 from twoflop.gpu.glsl.text import fill
 from twoflop.hdl.ir.circuit import Memory
 from twoflop.hdl.ir.node import Op, walk
@@ -17,6 +17,7 @@ from twoflop.hdl.passes.network import ALL, INPUT_TABLES
 from twoflop.hdl.passes.words import WORD, word_widths
 
 TILE = 32  # groups whose planes lie side by side
+IMAGE_WIDTH = 4096
 
 
 @functools.cache
@@ -98,9 +99,16 @@ def lane_iterations(tick_steps: Iterable[Step]) -> int:
     return (WORD + 1) * sum(isinstance(step, steps.Fetch | steps.Store) for step in tick_steps)
 
 
-def preamble(task: Task, tick: Tick) -> dict[str, str]:
+def storage(target: Target) -> str:
+    return fill("storage", in_images=int(target.is_software), image_width=IMAGE_WIDTH)
+
+
+def preamble(task: Task, tick: Tick, following: str = "Planes") -> dict[str, str]:
+    """`following` is where the next state goes."""
     planes = fill(
         "planes",
+        storage=storage(task.target),
+        following=following,
         tile=TILE,
         planes=tick.planes,
         input_planes=WORD * task.inputs.rows,
@@ -134,10 +142,10 @@ class SharedLogic:
             }
         )
 
-    def loads(self, source: str) -> list[str]:
+    def loads(self) -> list[str]:
         planes = self._tick.shared_state
         return [
-            f"uint {variable} = {source}({planes[name]}u);"
+            f"uint {variable} = STATE({planes[name]}u);"
             for name, variable in self._variables.items()
         ]
 
@@ -150,10 +158,10 @@ class SharedLogic:
             *(f"{name} = next_{name};" for name in names),
         ]
 
-    def stores(self, target: str) -> list[str]:
+    def stores(self) -> list[str]:
         planes = self._tick.shared_state
         return [
-            f"{target}({planes[name]}u) = {self._variables[name]};"
+            f"STORE({planes[name]}u, {self._variables[name]});"
             for name in self._tick.shared_updates
         ]
 
@@ -184,7 +192,7 @@ class Writer:
             case steps.Shared():
                 self.define(step.outputs[0], self._logic.printer.word(step.word))
             case steps.Record():
-                self.lines.append(f"RECORD({step.plane}u) = v{step.inputs[0]};")
+                self.lines.append(f"RECORD({step.plane}u, v{step.inputs[0]});")
             case steps.Fetch():
                 for value in step.outputs:
                     self.define(value, "0u")

@@ -1,16 +1,13 @@
 layout(std430) restrict buffer State { uint state[]; };
 layout(std430) restrict readonly buffer Rom { uint rom[]; };
-layout(std430) restrict readonly buffer Inputs { uint inputs[]; };
-layout(std430) restrict writeonly buffer Record { uint record[]; };
 layout(std430) restrict writeonly buffer Status { uint cut_short; };
 
 uniform uint lanes;
 uniform uint ticks;
 uniform uint first_tick;  // in Inputs and Record
 
-// The ten surfaces. A lane owns its column of the state, so it can update that in place.
+// The surfaces. A lane owns its column of the state, so it can update that in place.
 #define IN_EXT_REQ(row) state[(row) * lanes + lane]
-#define IN_EXT_DATA(row) inputs[((first_tick + tick) * ${input_rows}u + (row)) * lanes + lane]
 #define IN_CONST(row) rom[row]
 #define IN_CODE_ROM(row) rom[row]
 #define IN_CODE_RAM(row) state[(row) * lanes + lane]

@@ -50,7 +50,8 @@ class Task:
         """The values that every kernel's template takes."""
         return {
             "title": comment(f"{self.circuit.name}, in its harness. Made by twoflop."),
-            "surfaces": fill("surfaces", input_rows=self.inputs.rows).rstrip(),
+            "surfaces": fill("surfaces").rstrip(),
+            "input_rows": str(self.inputs.rows),
             "record_rows": str(self.record.rows),
         }
 

@@ -1,7 +1,8 @@
 // Turns rows of words, a lane each, into planes of 32 lanes, or back. A thread does 32 by 32 bits.
 
+$storage
 layout(std430) restrict buffer Words { uint words[]; };
-layout(std430) restrict buffer Planes { uint planes[]; };
+PLANES(Planes);
 layout(std430) restrict readonly buffer Rows { uint rows[]; };  // those that have planes
 uniform uint lanes;
 uniform uint groups;
@@ -26,12 +27,12 @@ void main() {
 
 #if $to_planes
     if (is_shared) {
-        planes[plane] = words[row + (group == 0u ? 0u : lane)];
+        PUT(Planes, plane, words[row + (group == 0u ? 0u : lane)]);
         return;
     }
 #define LOAD(i) x[i] = words[row + min(lane + uint(i), lanes - 1u)];
 #else
-#define LOAD(i) x[i] = planes[plane + uint(i) * ${tile}u];
+#define LOAD(i) x[i] = GET(Planes, plane + uint(i) * ${tile}u);
 #endif
     EACH(LOAD)
 
@@ -45,7 +46,7 @@ void main() {
     LEVEL(16) LEVEL(8) LEVEL(4) LEVEL(2) LEVEL(1)
 
 #if $to_planes
-#define STORE(i) planes[plane + uint(i) * ${tile}u] = x[i];
+#define STORE(i) PUT(Planes, plane + uint(i) * ${tile}u, x[i]);
 #else
 #define STORE(i) if (lane + uint(i) < lanes) words[row + lane + uint(i)] = is_shared ? first : x[i];
 #endif

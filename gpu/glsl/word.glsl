@@ -2,6 +2,10 @@ $title
 // Each thread runs one lane, and keeps its registers in variables for many ticks.
 
 $surfaces
+
+layout(std430) restrict readonly buffer Inputs { uint inputs[]; };
+layout(std430) restrict writeonly buffer Record { uint record[]; };
+#define IN_EXT_DATA(row) inputs[((first_tick + tick) * ${input_rows}u + (row)) * lanes + lane]
 #define RECORD(row) record[((first_tick + tick) * ${record_rows}u + (row)) * lanes + lane]
 
 $declarations
