@@ -1,6 +1,7 @@
 """The value of any nets, as a node over the inputs, registers and memories."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from twoflop.hdl.errors import InputError, Place
 from twoflop.hdl.formats.verilog.bits import untangle
@@ -9,6 +10,7 @@ from twoflop.hdl.formats.verilog.netlist import (
     CONSTANTS,
     ONE,
     UNDEFINED,
+    ZERO,
     Cell,
     Netlist,
     Nets,
@@ -21,10 +23,11 @@ from twoflop.hdl.ir.build import FALSE, TRUE, bit, concat, const, signal, slice_
 from twoflop.hdl.ir.circuit import Note
 from twoflop.hdl.ir.derived import choose, resize
 from twoflop.hdl.ir.names import Names
-from twoflop.hdl.ir.node import LoopError, Node
+from twoflop.hdl.ir.node import LoopError, Node, sources
 
 _CHOICES = ("$pmux", "$priority")
 _LATCHING = (*_CHOICES, "$mux", "$bwmux", "$dlatch", "$adlatch", "$dlatchsr")
+_STAND_IN = "@cell"  # and a number: the value of a cell on a loop, until that is untangled
 _SMALL_TABLE = 32  # words; a `case` of constants up to this size is cheaper as logic than as ROM
 
 
@@ -73,6 +76,8 @@ class Logic:
         return build.sub(resize(address, width, memory.offset < 0), const(memory.offset, width))
 
     def _assemble(self, nets: Nets, reader: Place | None) -> Node:
+        if max(nets, default=ZERO) <= ONE:  # far quicker, for the many words of a memory's file
+            return const(int("0" + "".join(map(str, reversed(nets))), 2), len(nets))
         parts: list[Node] = []
         copies = 0  # of the top bit of the last part
         for driver, start, width in self.netlist.runs(nets):
@@ -105,18 +110,25 @@ class Logic:
 
     def _output(self, cell: Cell) -> Node:
         if cell not in self._values:  # it is clocked: its outputs are bits of variables
-            bits = []
-            for net in next(iter(cell.outputs.values())):
-                owner = self.netlist.owners[net]
+            (nets,) = cell.outputs.values()
+            parts = []
+            for (owner, _), run in groupby(enumerate(nets), self._owner_and_distance):
                 assert owner is not None
                 self.stored[owner] = None
-                bits.append(slice_(signal(owner.name, len(owner.nets)), net - owner.nets.start, 1))
-            self._values[cell] = concat(*bits)
+                (_, first), *rest = run
+                whole = signal(owner.name, len(owner.nets))
+                parts.append(slice_(whole, first - owner.nets.start, 1 + len(rest)))
+            self._values[cell] = concat(*parts)
         return self._values[cell]
+
+    def _owner_and_distance(self, numbered: tuple[int, int]) -> tuple[Variable | None, int]:
+        """Equal for neighbouring bits of one variable."""
+        position, net = numbered
+        return self.netlist.owners[net], net - position
 
     def _cells_driving(self, *signals: Nets) -> Iterator[Cell]:
         """The combinational cells that drive these nets and are not lowered yet."""
-        for nets in signals:
+        for nets in (nets for nets in signals if max(nets, default=ZERO) not in CONSTANTS):
             for driver, _, _ in self.netlist.runs(nets):
                 if isinstance(driver, Cell) and not (driver in self._values or driver.is_clocked):
                     yield driver
@@ -153,10 +165,12 @@ class Logic:
         if len(cells) == 1 and not any(self._cells_driving(*cells[0].inputs.values())):
             self._values[cells[0]] = self._lower(cells[0])
             return
-        stand_ins = {signal(f"@cell{index}", cell.width): cell for index, cell in enumerate(cells)}
+        stand_ins = {
+            signal(f"{_STAND_IN}{index}", cell.width): cell for index, cell in enumerate(cells)
+        }
         self._values |= {cell: node for node, cell in stand_ins.items()}
         try:
-            values = untangle({node: self._lower(cell) for node, cell in stand_ins.items()})
+            values = untangle({node: self._lower(cell, True) for node, cell in stand_ins.items()})
         except LoopError as loop:
             on_loop = [stand_ins[each.args[0]] for each in loop.nodes if each.args[0] in stand_ins]
             error = self._loop_error(list(dict.fromkeys(on_loop)))
@@ -175,9 +189,9 @@ class Logic:
             latch=all(cell.type in _LATCHING for cell in cells),
         )
 
-    def _lower(self, cell: Cell) -> Node:
+    def _lower(self, cell: Cell, on_loop: bool = False) -> Node:
         if cell.type in _CHOICES:
-            return self._choice(cell)
+            return self._choice(cell, on_loop)
         if cell.type.startswith("$memrd"):
             return self.read(cell)
         if cell.type == "$initstate":
@@ -188,18 +202,40 @@ class Logic:
         operands = {name: self._assemble(nets, cell.place) for name, nets in cell.inputs.items()}
         if cell.type in LOWERINGS:
             return LOWERINGS[cell.type](cell, operands)
-        if cell.type == "$dlatch" and operands["EN"] is const(cell["EN_POLARITY"], 1):
+        if cell.type == "$dlatch" and self._is_never_closed(cell, operands["EN"]):
             return operands["D"]
         if cell.type in _LATCHING:
             return self.refused(self._loop_error([cell]), cell.width)
         return self.refused(InputError(f"{cell.type} cannot be simulated", cell.place), cell.width)
 
-    def _choice(self, cell: Cell) -> Node:
+    def _is_never_closed(self, latch: Cell, enable: Node) -> bool:
+        """Whether a latch is open in every branch that the source does not rule out."""
+        if build.is_const(enable) or not latch["EN_POLARITY"]:
+            return enable is const(latch["EN_POLARITY"], 1)
+        pending = [*latch.inputs["EN"]]
+        while pending:
+            ((driver, index, _),) = self.netlist.runs([pending.pop()])
+            if isinstance(driver, Cell) and driver.type in _CHOICES:
+                nets = [nets[index] for _, nets, _ in branches(driver)]
+                pending += nets[:-1] if driver["PROMISED"] else nets
+            elif driver != ONE:
+                return False
+        return True
+
+    def _choice(self, cell: Cell, on_loop: bool) -> Node:
         arms = [
             (self._assemble([select], place), self._assemble(nets, place))
             for select, nets, place in branches(cell)
         ]
-        return first_match(arms[:-1], arms[-1][1], exclusive=cell.type == "$pmux")
+        default = arms.pop()[1]
+        if (
+            on_loop
+            and cell["PROMISED"]
+            and any(n.startswith(_STAND_IN) for n in sources([default]))
+        ):
+            # It would hold its value only in a case that the source rules out.
+            default = self._assemble([UNDEFINED] * cell.width, cell.place)
+        return first_match(arms, default, exclusive=cell.type == "$pmux")
 
     def read(self, port: Cell) -> Node:
         """The word at a read port's address."""

@@ -9,7 +9,7 @@ from twoflop.hdl.formats.verilog.bits import bits_of
 from twoflop.hdl.formats.verilog.logic import Logic
 from twoflop.hdl.formats.verilog.netlist import ONE, UNDEFINED, Cell
 from twoflop.hdl.ir import build
-from twoflop.hdl.ir.build import FALSE, TRUE, and_, concat, const, or_, sext, slice_
+from twoflop.hdl.ir.build import FALSE, TRUE, and_, concat, or_, sext, slice_
 from twoflop.hdl.ir.circuit import Memory, Surface, Write
 from twoflop.hdl.ir.derived import any_of, merge, resize
 from twoflop.hdl.ir.meaning import as_signed
@@ -43,10 +43,7 @@ def initial_contents(logic: Logic, key: str, cells: Sequence[Cell]) -> list[int]
         data = cell.inputs["DATA"]
         for count in range(cell["WORDS"]):
             nets = data[count * memory.width : (count + 1) * memory.width]
-            if max(nets) <= ONE:  # far quicker, for the thousands of words that a file holds
-                word = const(int("".join(map(str, reversed(nets))), 2), memory.width)
-            else:
-                word = logic.value(nets)
+            word = logic.value(nets)
             if not all(map(build.is_const, (address, mask, word))):
                 raise InputError(
                     f"the initial value of '{memory.name}' is not constant", cell.place

@@ -28,6 +28,7 @@ class _Arm:
 class _Switch:
     subject: Nets
     complete: bool  # its patterns cover every value
+    promised: bool  # the source says that an arm always matches: `unique`, `full_case`
     place: Place | None
     arms: list[_Arm] = field(default_factory=list)
 
@@ -38,7 +39,7 @@ class Process:
     def __init__(self, netlist: Netlist, place: Place | None) -> None:
         self._netlist = netlist
         self.place = place
-        self._open = [_Switch((), True, place, [_Arm((), place)])]
+        self._open = [_Switch((), True, False, place, [_Arm((), place)])]
 
     def assign(self, targets: Nets, sources: Nets) -> None:
         values = self._open[-1].arms[-1].values
@@ -48,8 +49,8 @@ class Process:
             # The address and data of a write that does not happen.
             values.update((net, None) for net in targets if values[net] == UNDEFINED)
 
-    def switch(self, subject: Nets, complete: bool, place: Place | None) -> None:
-        self._open.append(_Switch(subject, complete, place or self._open[-1].place))
+    def switch(self, subject: Nets, complete: bool, promised: bool, place: Place | None) -> None:
+        self._open.append(_Switch(subject, complete, promised, place or self._open[-1].place))
 
     def case(self, patterns: Sequence[Nets], place: Place | None) -> None:
         self._open[-1].arms.append(_Arm(patterns, place or self._open[-1].place))
@@ -75,6 +76,7 @@ class Process:
         arms = switch.arms
         if switch.complete and arms:
             arms[-1].patterns = ()
+        switch.promised &= all(arm.patterns for arm in arms)
         arms.append(_Arm((), switch.place))
         del arms[next(index for index, arm in enumerate(arms) if not arm.patterns) + 1 :]
         for arm in arms[:-1]:
@@ -96,7 +98,7 @@ class Process:
         default = len(arms) - 1
         for _, group in groupby(sorted(writers), kind):
             nets = list(group)
-            sparse = exclusive and default not in writers[nets[0]]
+            sparse = exclusive and not switch.promised and default not in writers[nets[0]]
             involved = [*writers[nets[0]], default] if sparse else range(len(arms))
             options = []
             for arm in map(arms.__getitem__, involved):
@@ -125,7 +127,7 @@ class Process:
     def _choose(
         self, options: Sequence[tuple[_Arm, Nets]], exclusive: bool, switch: _Switch
     ) -> Sequence[int | None]:
-        *others, (_, default) = options
+        *others, (last, default) = options
         if all(nets == default for _, nets in others):
             return default
         result = self._netlist.new_nets(len(default))
@@ -138,6 +140,7 @@ class Process:
                     "S": [arm.select for arm, _ in others],
                 },
                 outputs={"Y": result},
+                parameters={"PROMISED": "1"} if switch.promised and not last.patterns else {},
                 place=switch.place,
                 branches=[arm.place for arm, _ in options],
             )

@@ -10,7 +10,7 @@ from twoflop.hdl.formats.verilog.bits import bits_of
 from twoflop.hdl.formats.verilog.logic import Logic, branches
 from twoflop.hdl.formats.verilog.memories import ClockOf, clocked_read
 from twoflop.hdl.formats.verilog.netlist import Cell, Nets, Variable, number
-from twoflop.hdl.ir.build import FALSE, TRUE, and_, bit, concat, const, is_const, mux, not_, slice_
+from twoflop.hdl.ir.build import FALSE, TRUE, and_, concat, const, is_const, mux, not_, slice_
 from twoflop.hdl.ir.circuit import Assignment, Clear, Register
 from twoflop.hdl.ir.node import Node
 
@@ -63,7 +63,8 @@ class Registers:
         self.origins[name] = variable, start
         held = slice_(self._logic.value(variable.nets), start, width)
         if isinstance(first.clock, str):
-            following = concat(*(bit(self._next(each.cell), each.index) for each in bits))
+            runs = self._logic.netlist.runs(variable.nets[start : start + width])
+            following = concat(*(slice_(self._next(cell), *span) for cell, *span in runs))
         else:
             following = concat(*[first.clock] * width) if first.clock else held
         init = variable.init.rjust(len(variable.nets), "x")[::-1][start : start + width][::-1]

@@ -208,7 +208,9 @@ class _Reader:
                     process.assign(*self._connection(rest, place))
                 case "switch":
                     subject = self._signals(rest, place)[0]
-                    process.switch(subject, "full_case" in self._attributes, self._span()[0])
+                    marks = self._attributes
+                    complete, promised = "full_case" in marks, "promised_full" in marks
+                    process.switch(subject, complete, promised, self._span()[0])
                 case "case":
                     place = self._span()[0] or place
                     # No value is ever z, so such a pattern matches as little as x does.

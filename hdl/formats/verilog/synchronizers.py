@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -45,9 +46,23 @@ def _copies(value: Node) -> Iterator[tuple[_Bit, Node]]:
                 yield copied, other if value.op is Op.AND else not_(other)
 
 
+def _names_near(value: Node) -> set[str]:
+    """Those that `value` may copy bits of. Going by whole words first saves most of the work."""
+    names, level = set(), {value}
+    for _ in range(_DEPTH + 2):
+        names |= {node.name for node in level if node.op is Op.SIGNAL}
+        level = {arg for node in level if node.op in BITWISE + WIRING for arg in _data(node)}
+    return names
+
+
+def _data(node: Node) -> Sequence[Node]:
+    return node.args[1:] if node.op is Op.MUX else node.args
+
+
 def _candidates(circuit: Circuit) -> Iterator[_Pair]:
     registers = {register.name: register for register in circuit.registers}
-    following = {name: bits_of(register.next, _DEPTH) for name, register in registers.items()}
+    near = {name: _names_near(register.next) for name, register in registers.items()}
+    following = cache(lambda name: bits_of(registers[name].next, _DEPTH))
 
     def elsewhere(name: str, clock: str) -> bool:
         return name in registers and registers[name].clock != clock
@@ -55,13 +70,18 @@ def _candidates(circuit: Circuit) -> Iterator[_Pair]:
     def outside(name: str, clock: str) -> bool:
         return elsewhere(name, clock) or isinstance(circuit.named[name], Input)
 
-    for second in registers.values():
-        for position, value in enumerate(following[second.name]):
+    samplers = {
+        name
+        for name, each in registers.items()
+        if each.clear or any(outside(other, each.clock) for other in near[name])
+    }
+    for second in (each for each in registers.values() if near[each.name] & samplers):
+        for position, value in enumerate(following(second.name)):
             for stage, running in _copies(value):
                 first, this = registers.get(stage.name), _Bit(second.name, position)
                 if first is None or first.clock != second.clock or stage == this:
                     continue
-                sampled = following[first.name][stage.position]
+                sampled = following(first.name)[stage.position]
                 # A gate is a reset, and not logic, if it acts on both stages.
                 fed_by = [copied.name for copied, gate in _copies(sampled) if gate is running]
                 resets = [*nodes_in(first.clear)]

@@ -13,11 +13,11 @@ from twoflop.hdl.errors import InputError, Place, ToolError
 WORK = "/.work"  # the folder of a run, as Yosys sees it
 
 # The passes after elaboration. None optimises: that would merge two synchronizers of one signal,
-# erase a real bug, and take x as a licence. `full_case` stays only where it is a fact.
+# erase a real bug, and take x as a licence. `full_case` stays only where it is a fact,
+# and not a promise of the source's.
 FLATTEN = f"""
-attrmap -remove full_case -remove keep_hierarchy
+attrmap -rename full_case promised_full -remove keep_hierarchy
 attrmap -modattr -remove keep_hierarchy -remove whitebox
-proc_clean
 proc_rmdead
 proc_prune
 proc_init

@@ -14,6 +14,10 @@ HEADER = "module m(input clk, en, input [1:0] d, output reg q, output y);\n"
 CASES = {
     "latch": ("latch", "always @* if (en) q = d[0];"),
     "latch in a case": ("latch", "always @* case (d) 0: q = 1; 1: q = en; endcase"),
+    "latch in an arm": (
+        "[Ll]atch",
+        "always_comb unique case (d) 0: q = 1; 1: q = en; 2: ; endcase",
+    ),
     "latch by assign": ("latch", "assign y = en ? d[0] : y;"),
     "falling edge": ("falling edge of 'clk'", "always @(negedge clk) q <= en;"),
     "inverted clock": ("falling edge", "wire n = ~clk;\nalways @(posedge n) q <= en;"),

@@ -123,6 +123,19 @@ def test_case_attributes_change_nothing_as_in_a_simulator(tmp_path, name):
         assert sim["q"].tolist() == [3, 1, 2, 1]
 
 
+@both_readers
+def test_a_case_that_is_promised_to_be_full_is_no_latch(tmp_path, name):
+    text = """
+        module m(input [1:0] s, output logic [1:0] y, z);
+            always_comb unique case (s) 0: y = 1; 1: y = 2; 2: y = 3; endcase
+            always @* (* full_case *) case (s) 0: z = 3; 1: z = 2; 2: z = 1; endcase
+        endmodule
+    """
+    circuit = imported(tmp_path, text, name)
+    assert settled(circuit, s=range(4)) == {"y": [1, 2, 3, 0], "z": [3, 2, 1, 0]}
+    assert [note.place.line for note in circuit.notes] == [2, 3]
+
+
 def test_a_long_table_is_a_rom_and_a_long_chain_of_conditions_is_no_trouble(tmp_path):
     table = " ".join(f"{k}: y = {k * k % 251};" for k in range(256))
     chain = " else ".join(f"if (a <= {k}) z = {k ^ 85};" for k in range(400))

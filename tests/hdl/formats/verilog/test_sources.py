@@ -26,7 +26,8 @@ def words(circuit):
 @both_readers
 def test_a_change_to_any_file_that_was_read_is_seen(tmp_path, monkeypatch, suffix):
     folder = tmp_path / "mes données"
-    file, headers = saved(folder, ROM, f"la rom.{suffix}"), folder / "en têtes"
+    file = saved(folder, ROM.replace("(FILE,", '("words.hex",'), f"la rom.{suffix}")
+    headers = folder / "en têtes"
     saved(headers, '`include "inner.vh"', "step.vh")
     saved(headers, "`define STEP 1", "inner.vh")
     saved(folder, "10 20 30 40", "words.hex")
