@@ -61,8 +61,7 @@ def signal(name: str, width: int) -> Node:
 
 
 def read(memory: str, width: int, address: Node) -> Node:
-    if address.op is Op.ZEXT:
-        address = address.args[0]
+    """The address keeps its width: a back end may have fitted it to a port."""
     return Node(Op.READ, width, (address,), name=memory) if width else EMPTY
 
 

@@ -75,6 +75,8 @@ def simplify(circuit: Circuit) -> Circuit:
             assert isinstance(memory, Memory)
             if args[0].number >= memory.depth:
                 return const(0, node.width)
+        if node.op is Op.READ and args[0].op is Op.ZEXT:
+            return rebuild(node, args[0].args)
         return None
 
     circuit = circuit.mapped(rewrite(circuit.nodes(), rule))

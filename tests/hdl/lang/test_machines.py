@@ -4,6 +4,7 @@ import pytest
 from support.runs import rows, waves
 
 from twoflop import Array, Cat, Machine, Simulator, signed
+from twoflop.cosim.compare import assert_equivalent
 from twoflop.hdl.ir.printer import format_circuit
 from twoflop.hdl.lang.design import to_circuit
 
@@ -93,6 +94,15 @@ def test_out_of_range_a_memory_reads_zero_and_ignores_writes(engine):
     assert seen["word"] == [0] * 9 + [3]
 
 
+def test_a_narrow_address_is_extended_with_zeros_in_the_rtl_too(engine):
+    m = Machine("m")
+    a, b = m.input("a", signed(2)), m.input("b", 2)
+    table = m.const("table", range(10, 26))
+    for number, address in enumerate((a.as_unsigned(), (a + b)[:2], (a - b)[:2], ~b)):
+        m.output(f"word{number}", 8).next = table[address]
+    assert assert_equivalent(m, cycles=40, lanes=1, **engine).equal
+
+
 def test_a_read_during_a_write_gives_the_old_word_unless_it_is_transparent(engine):
     m = Machine("m")
     data, enable, memory = m.input("data", 8), m.input("enable"), m.memory("ram", 8, 2, init=[7])
@@ -151,8 +161,7 @@ def test_a_helper_function_adds_to_the_block_that_it_is_called_in(engine):
     assert (seen["count"], seen["count_1"]) == ([0, 1, 2, 2, 3], [0, 0, 0, 1, 1])
 
 
-@pytest.mark.parametrize("engine", [{"engine": "reference"}])
-def test_a_long_description_needs_no_recursion(engine):
+def test_a_long_description_needs_no_recursion():
     m = Machine("m")
     key, r = m.input("key", 12), m.output("r", 12)
     with m.when(key == 0):
@@ -160,7 +169,7 @@ def test_a_long_description_needs_no_recursion(engine):
     for number in range(1, 1200):
         with m.elsewhen(key == number):
             r.next = number * 3
-    assert rows(m, engine, key=[1199, 4000, 0, 0])["r"] == [0, 3597, 3597, 1]
+    assert rows(m, {"engine": "reference"}, key=[1199, 4000, 0, 0])["r"] == [0, 3597, 3597, 1]
 
 
 def test_the_circuit_prints():
