@@ -1,9 +1,12 @@
 """Decides whether one condition implies another, with binary decision diagrams."""
 
+from collections.abc import Callable
+
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.passes.gates import ONE, ZERO, Bits, Splitter
 
 _MOST_STEPS = 200_000
+_HARD = (Op.SIGNAL, Op.READ, Op.MUL, Op.UDIV, Op.UREM, Op.SHL, Op.LSHR, Op.ASHR)
 _LAST = (1 << 62, 0)
 
 
@@ -74,9 +77,19 @@ def implies(condition: Node, conclusion: Node) -> bool:
         if not related.isdisjoint(node.args):
             related.add(node)
 
+    def is_unrelated(node: Node) -> bool:
+        return node not in related and node.op not in (Op.CONST, Op.NOT)
+
+    def is_wide(node: Node) -> bool:
+        return any(arg.width > 1 for arg in node.args)
+
+    # Gates alone nearly always suffice, and then no arithmetic beside them can spoil the proof.
+    return any(_proves(condition, conclusion, unknown) for unknown in (is_wide, is_unrelated))
+
+
+def _proves(condition: Node, conclusion: Node, is_unknown: Callable[[Node], bool]) -> bool:
     def is_opaque(node: Node) -> bool:
-        hard = node.op in (Op.SIGNAL, Op.READ, Op.MUL, Op.UDIV, Op.UREM)
-        return hard or (node not in related and node.op not in (Op.CONST, Op.NOT))
+        return node.op in _HARD or is_unknown(node)
 
     diagrams = _Diagrams()
     splitter = Splitter(diagrams)

@@ -77,6 +77,8 @@ def test_logic_that_feeds_only_checks_is_left_alone_and_does_not_ship():
         ("(req + ack == 1) & (word == 3)", "1", True),
         ("1", "Mux(req == ack, 0, word)", True),
         ("1", "word & (req ^ ack).replicate(4)", True),
+        ("(req != ack) & ((wide ^ ack) + wide.rotate_left(29) == wide[::-1])", "word", True),
+        ("(req + ack == 1) & (wide >> ack * 9).xor()", "word", True),
         ("req", "word", False),
         ("req == ack", "word", False),
         ("(req != ack) | other", "word", False),
@@ -88,7 +90,13 @@ def test_logic_that_feeds_only_checks_is_left_alone_and_does_not_ship():
 def test_a_read_must_imply_its_grant(condition, value, granted):
     m = Machine("m")
     req, ack = m.req("req"), m.output("ack")
-    names = {"req": req, "ack": ack, "other": m.input("other"), "Mux": Mux}
+    names = {
+        "req": req,
+        "ack": ack,
+        "other": m.input("other"),
+        "wide": m.input("wide", 64),
+        "Mux": Mux,
+    }
     names |= {"word": m.data("word", 4, granted_by=req != ack), "table": m.const("table", [4, 5])}
     with m.when(eval(condition, names)):
         m.output("taken", 4).next = eval(value, names)
