@@ -30,7 +30,7 @@ _CLASSIC = "read_verilog -defer -noblackbox -icells"
 _SLANG = "read_slang -j 1 --no-proc --single-unit --ignore-timing --allow-use-before-declare"
 _SLANG += " --unroll-limit 1000000 --timescale 1ns/1ps"
 _SIGNED = re.compile(r"^(\w+ signed|(byte|shortint|int|longint|integer)$)")  # of slang's types
-_FORMAT = "1"  # of the manifest in the cache
+_FORMAT = "2"  # changes with the scripts here and with the manifest in the cache
 _WRAPPER = "twoflop_wrapper"
 
 
@@ -91,14 +91,18 @@ def _classic(dialect: str, source: VerilogFiles, yosys: Yosys, folder: Path) -> 
     wrapper = folder / "wrapper.v"
     text = f"module {_WRAPPER}; \\{top} {source.overrides} top(); endmodule"
     wrapper.write_bytes(os.fsencode(text))
+    script = (
+        f"{_CLASSIC} {options} {WORK}/{wrapper.name}\n"
+        f"select -assert-any $abstract\\{top}\n"
+        f"hierarchy -check -top {_WRAPPER}\ndelete {_WRAPPER}\nhierarchy -auto-top\n{FLATTEN}"
+    )
     try:
-        yosys.run(
-            f"{_CLASSIC} {options} {WORK}/{wrapper.name}\n"
-            f"select -assert-any $abstract\\{top}\n"
-            f"hierarchy -top {_WRAPPER}\ndelete {_WRAPPER}\nhierarchy -auto-top\n{FLATTEN}",
-            folder,
-        )
+        yosys.run(script, folder)
     except Rejection as error:
+        if "is not part of the design" in error.reason:
+            # This has no line. Unchecked, the instance stays, and reading the netlist refuses it.
+            yosys.run(script.replace("hierarchy -check", "hierarchy"), folder)
+            return _Top(top)
         if "selection is empty" in error.reason:
             listed_top()
         unknown = re.search(r"for defparam '(.*)'", error.reason)

@@ -93,6 +93,9 @@ class Registers:
             return mux(logic.value(cell.inputs["EN"]), word, held)
         value = logic.value(cell.inputs["D"], cell.place)
         enable = logic.active(cell, "EN") if "EN" in cell.inputs else TRUE
+        if "AD" in cell.inputs and not is_const(logic.value(cell.inputs["AD"])):
+            # Some bits load themselves, and so hold during the reset.
+            enable = and_(enable, not_(logic.active(cell, "ALOAD")))
         if "SRST" not in cell.inputs:
             return mux(enable, value, held)
         reset = logic.active(cell, "SRST")
@@ -119,10 +122,16 @@ class Registers:
             condition = logic.active(cell, "ARST")
             return [(condition, cell["ARST_VALUE"] >> index & 1) for index in indices]
         if cell.type.startswith("$aldff"):
-            condition, loaded = logic.active(cell, "ALOAD"), logic.value(cell.inputs["AD"])
-            if not is_const(loaded) and condition is not FALSE:
-                return None
-            return [(condition, loaded.number >> index & 1) for index in indices]
+            condition, clears = logic.active(cell, "ALOAD"), []
+            for net, own in zip(cell.inputs["AD"], cell.outputs["Q"], strict=True):
+                loaded = logic.value([net])
+                if condition is FALSE or loaded is logic.value([own]):  # the reset leaves it alone
+                    clears.append((FALSE, 0))
+                elif is_const(loaded):
+                    clears.append((condition, loaded.number))
+                else:
+                    return None
+            return clears
         if cell.type.startswith("$dffsr"):
             sets, resets = (bits_of(logic.active(cell, n), _RESET_DEPTH) for n in ("SET", "CLR"))
             pairs = list(zip(sets, resets, strict=True))

@@ -26,6 +26,7 @@ from twoflop.hdl.limits import MAX_DEPTH, MAX_WIDTH
 
 _DIGITS = {"0": ZERO, "1": ONE, "x": UNDEFINED, "-": ANY}
 _OUTPUTS = ("Y", "Q", "X", "CO")
+_FOLDER = re.compile(r"\$/.*/")  # in the names that Yosys makes from a file and line
 _SPAN = re.compile(r"(.*):(\d+)(?:\.\d+)?(?:-(\d+)\.\d+)?")
 
 
@@ -44,7 +45,8 @@ def _text(token: str) -> str:
 
 
 def _plain(identifier: str) -> str:
-    return identifier.removeprefix("$flatten").removeprefix("\\")
+    name = identifier.removeprefix("$flatten").removeprefix("\\")
+    return _FOLDER.sub("$", name) if "/" in name else name
 
 
 def _option(words: Sequence[str], name: str, default: int) -> int:

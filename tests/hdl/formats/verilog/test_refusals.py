@@ -35,6 +35,7 @@ CASES = {
     "loop": ("combinational loop", "wire a;\nassign a = y ^ en; assign y = a & d[0];"),
     "loop in a vector": ("loop", "wire [1:0] v;\nassign y = v[0], v = {v[0], v[1]} ^ d;"),
     "missing module": ("'nowhere'", "nowhere u(.a(en), .y(y));"),
+    "missing port": ("nope", "s u(.nope(en), .y(y)); endmodule module s(input a, output y);"),
     "syntax error": ("syntax error|expected", "assign y = en +;"),
     "asynchronous load": (
         "asynchronous load",

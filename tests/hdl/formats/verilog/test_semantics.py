@@ -109,6 +109,19 @@ def test_initial_values_two_clocks_and_an_asynchronous_reset(tmp_path, engine, n
 
 
 @both_readers
+def test_bits_that_an_asynchronous_reset_leaves_alone_hold(tmp_path, name):
+    text = """
+        module m(input clk, rst, input [3:0] d, output reg [3:0] q);
+            always @(posedge clk, posedge rst) if (rst) q[1:0] <= 1; else q <= d;
+        endmodule
+    """
+    with Simulator(imported(tmp_path, text, name), engine="reference") as sim:
+        sim.step(rst=0, d=0b1010)
+        sim.step(rst=1, d=0b0111)
+        assert sim["q"] == 0b1001
+
+
+@both_readers
 def test_case_attributes_change_nothing_as_in_a_simulator(tmp_path, name):
     text = """
         module m(input clk, a, b, output reg [1:0] q = 3);
