@@ -4,11 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from twoflop.cosim.grid_simulator import GridSimulator
     from twoflop.cosim.simulator import Simulator, simulate
     from twoflop.hdl.errors import DesignError, InputError, ToolError, TwoflopError
     from twoflop.hdl.formats.verilog import read_verilog
     from twoflop.hdl.ir.trace import Stimulus
     from twoflop.hdl.lang.expressions import Array, Const, Mux
+    from twoflop.hdl.lang.grid import Grid
     from twoflop.hdl.lang.machine import Machine
     from twoflop.hdl.lang.shape import signed, unsigned
     from twoflop.hdl.lang.system import System
@@ -17,11 +19,13 @@ if TYPE_CHECKING:
 
 # Each name is imported when it is first used, so that a command loads only what it needs.
 _MODULES = {
+    "twoflop.cosim.grid_simulator": ("GridSimulator",),
     "twoflop.cosim.simulator": ("Simulator", "simulate"),
     "twoflop.hdl.errors": ("DesignError", "InputError", "ToolError", "TwoflopError"),
     "twoflop.hdl.formats.verilog": ("read_verilog",),
     "twoflop.hdl.ir.trace": ("Stimulus",),
     "twoflop.hdl.lang.expressions": ("Array", "Const", "Mux"),
+    "twoflop.hdl.lang.grid": ("Grid",),
     "twoflop.hdl.lang.machine": ("Machine",),
     "twoflop.hdl.lang.shape": ("signed", "unsigned"),
     "twoflop.hdl.lang.system": ("System",),
@@ -34,6 +38,8 @@ __all__ = [
     "Cat",
     "Const",
     "DesignError",
+    "Grid",
+    "GridSimulator",
     "InputError",
     "Machine",
     "Mux",

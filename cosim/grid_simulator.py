@@ -1,0 +1,188 @@
+"""Runs a grid on any engine, with its registers as numpy arrays."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from twoflop.gpu.engines.grid.engine import GridEngine
+from twoflop.gpu.engines.grid.reference import ReferenceGrid
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.ir.circuit import Signal
+from twoflop.hdl.ir.grid import GridCircuit
+from twoflop.hdl.ir.grid_reference import Cells, cell_dtype
+from twoflop.hdl.ir.lanes import to_bits
+from twoflop.hdl.ir.meaning import as_signed, ones
+from twoflop.hdl.lang.grid import to_grid
+from twoflop.hdl.lang.source import suggest
+from twoflop.hdl.limits import MAX_TICKS
+
+
+@dataclass(frozen=True, kw_only=True)
+class GridOptions:
+    """How an engine should work. None of it changes a result."""
+
+    kernel: str = "auto"
+    sleep: bool = True  # whether to skip the tiles in which nothing can change
+
+
+@dataclass(frozen=True)
+class EngineChoice:
+    is_available: Callable[[], bool]
+    make: Callable[[GridCircuit, GridOptions], GridEngine]
+
+
+# `auto` takes the first that is available.
+GRID_ENGINES: dict[str, EngineChoice] = {
+    "reference": EngineChoice(lambda: True, lambda grid, _: ReferenceGrid(grid)),
+}
+
+
+@dataclass(frozen=True)
+class GridFailure:
+    """A check that some cells have broken. (x, y) is the first of them, row by row."""
+
+    name: str
+    cells: int
+    x: int
+    y: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class GridResult:
+    engine: str
+    device: str
+    steps: int  # by which the grid has advanced
+    computed: int  # fewer than `steps`, if the grid went quiet
+    seconds: float
+    failures: tuple[GridFailure, ...]
+
+
+def _bits(values: ArrayLike, signal: Signal) -> Cells:
+    """Numbers as bit patterns. As in the language, a negative one stands for its low bits."""
+    array = values if isinstance(values, np.ndarray) else np.array(values, dtype=object)
+    kinds = (Integral, np.bool_)
+    is_boxed = array.dtype == object and all(isinstance(each, kinds) for each in array.flat)
+    if array.dtype.kind not in "biu" and not is_boxed:
+        raise InputError(f"'{signal.name}' takes integers", advice="Convert with .astype(int).")
+    if is_boxed:
+        array = np.array([int(each) for each in array.flat], object).reshape(array.shape)
+    low, high = int(array.min(initial=0)), int(array.max(initial=0))
+    for extreme in (low, high):
+        if not -(1 << signal.width >> 1) <= extreme <= ones(signal.width):
+            raise InputError(f"{extreme} does not fit '{signal.name}', of {signal.width} bits")
+    bits = to_bits(array, signal.width) if low < 0 or signal.width > 64 else array
+    return bits.astype(cell_dtype(signal.width), copy=False)
+
+
+class GridSimulator:
+    """One grid. `size` is (width, height); it and `boundary` are the design's unless given."""
+
+    def __init__(
+        self,
+        design: object,
+        *,
+        size: tuple[int, int] | None = None,
+        boundary: str | None = None,
+        engine: str = "auto",
+        **options: Any,
+    ) -> None:
+        self.grid = to_grid(design, size, boundary)
+        if engine == "auto":
+            engine = next(name for name, each in GRID_ENGINES.items() if each.is_available())
+        if engine not in GRID_ENGINES:
+            known = ["auto", *GRID_ENGINES]
+            raise InputError(f"there is no engine '{engine}'", advice=suggest(str(engine), known))
+        watched, self._checks = self.grid.watched()
+        self._engine = GRID_ENGINES[engine].make(watched, GridOptions(**options))
+        self._inputs = dict.fromkeys(self.grid.inputs, 0)
+        self.engine, self.device = self._engine.name, self._engine.device
+        self.steps = 0  # of all runs so far
+
+    def _signal(self, name: str) -> Signal:
+        signals: dict[str, Signal] = {**self.grid.inputs, **self.grid.registers}
+        if name not in signals:
+            raise InputError(
+                f"'{self.grid.cell.name}' has no register or input '{name}'",
+                advice=suggest(str(name), signals),
+            )
+        return signals[name]
+
+    def __getitem__(self, name: str) -> Cells:
+        """A register, [y, x], in the smallest integer type that holds it; or an input."""
+        signal = self._signal(name)
+        dtype = cell_dtype(signal.width, signal.signed)
+        if name in self._inputs:
+            bits = self._inputs[name]
+            numbers = np.array(as_signed(bits, signal.width) if signal.signed else bits, dtype)
+        else:
+            numbers = self._engine.read(name)
+            if signal.signed:
+                sign = 1 << signal.width >> 1
+                numbers = ((numbers ^ sign) - sign).astype(dtype)
+        # It is a copy, so `sim[name][y, x] = value` would be lost in silence.
+        numbers.flags.writeable = False
+        return numbers
+
+    def __setitem__(self, name: str, values: ArrayLike) -> None:
+        """Set an input, or a register: in all cells alike, or in each, [y, x]."""
+        bits = _bits(values, self._signal(name))
+        shape = self.grid.height, self.grid.width
+        if name in self._inputs:
+            if bits.ndim:
+                raise InputError(f"all cells share the input '{name}', so it takes one number")
+            self._inputs[name] = int(bits)
+        elif bits.shape in ((), shape):
+            self._engine.write(name, np.broadcast_to(bits, shape))
+        else:
+            raise InputError(
+                f"'{name}' takes one number or an array of shape {shape}, not {bits.shape}",
+                advice="Arrays are indexed [y, x], so their shape is (height, width).",
+            )
+
+    def population(self, name: str | None = None) -> int:
+        """The number of cells in which a register is not 0: the first output, unless named."""
+        name = self._signal(self.grid.shown if name is None else name).name
+        if name in self._inputs:
+            raise InputError(f"'{name}' is an input, and has no population")
+        return self._engine.population(name)
+
+    def _failures(self) -> tuple[GridFailure, ...]:
+        failures = []
+        for register, name in self._checks.items():
+            if cells := self._engine.population(register):
+                y, x = divmod(int(self._engine.read(register).argmax()), self.grid.width)
+                failures.append(GridFailure(name, cells, x, y))
+                self._engine.write(register, np.zeros((self.grid.height, self.grid.width), "u1"))
+        return tuple(failures)
+
+    def run(self, steps: int = 1) -> GridResult:
+        """Advance by so many steps, with the inputs as they are set."""
+        if not isinstance(steps, Integral) or not 0 <= steps <= MAX_TICKS:
+            raise InputError(f"a run has from 0 to {MAX_TICKS:,} steps, not {steps!r}")
+        steps, start = int(steps), time.perf_counter()
+        computed = self._engine.run(steps, self._inputs)
+        seconds = time.perf_counter() - start
+        self.steps += steps
+        return GridResult(
+            engine=self.engine,
+            device=self.device,
+            steps=steps,
+            computed=computed,
+            seconds=seconds,
+            failures=self._failures(),
+        )
+
+    def close(self) -> None:
+        """Give the device's memory back."""
+        self._engine.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,211 @@
+"""A grid: one machine, tiled, whose copies read each other's outputs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.ir import grid
+from twoflop.hdl.ir.circuit import MonitorKind
+from twoflop.hdl.ir.derived import equals, resize
+from twoflop.hdl.ir.grid import BOUNDARIES, MAX_SIDE, Boundary, GridCircuit, Lookup, Neighbour
+from twoflop.hdl.ir.node import Node
+from twoflop.hdl.ir.rewrite import substitute
+from twoflop.hdl.lang.blocks import Blocks, Level
+from twoflop.hdl.lang.design import Lowered, called, closed
+from twoflop.hdl.lang.draft import Declaration, Role
+from twoflop.hdl.lang.machine import Machine
+from twoflop.hdl.lang.shape import ShapeLike, to_integer
+from twoflop.hdl.lang.source import misuse, suggest
+from twoflop.hdl.lang.value import Value, ValueLike, to_value
+from twoflop.hdl.passes.cells import flatten, without_ram
+from twoflop.hdl.passes.simplify import simplify
+
+MAX_PASSES = 256
+
+
+def checked_size(size: object) -> tuple[int, int]:
+    sides = list(size) if isinstance(size, Sequence) else []
+    if len(sides) != 2 or not all(isinstance(side, Integral) for side in sides):
+        raise misuse(f"{size!r} is not a size", advice="Give two integers: (width, height).")
+    width, height = map(int, sides)
+    if not (1 <= width <= MAX_SIDE and 1 <= height <= MAX_SIDE):
+        raise misuse(f"a grid's sides have from 1 to {MAX_SIDE:,} cells, not {width}x{height}")
+    return width, height
+
+
+def checked_boundary(boundary: object) -> Boundary:
+    for known in BOUNDARIES:
+        if boundary == known:
+            return known
+    raise misuse(f"there is no boundary {boundary!r}", advice=suggest(str(boundary), BOUNDARIES))
+
+
+class _PassBlocks(Blocks):
+    def begin(self, condition: Node) -> None:
+        """Let the statements from here on count only under `condition`."""
+        self.require_unsealed()
+        self.require_top("a new pass")
+        self._levels = [Level(condition)]
+
+
+class Grid(Machine):
+    """A machine that describes one cell. x counts to the right, and y downwards.
+
+    `size` and `boundary` hold unless a run gives others.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        size: tuple[int, int] = (8, 8),
+        boundary: str = "wrap",
+        mhz: float | None = None,
+    ) -> None:
+        super().__init__(name, mhz=mhz)
+        self._size, self._boundary = checked_size(size), checked_boundary(boundary)
+        self._neighbours: dict[tuple[Declaration, int, int], Declaration] = {}
+        self._lookups: list[tuple[Declaration, Declaration, int]] = []  # the last: its first wire
+        self._given = {
+            node: self._supplied(f"grid_{node.name[1:]}", node.width)
+            for node in (grid.X, grid.Y, grid.WIDTH, grid.HEIGHT, grid.PASS)
+        }
+        self._pass_count = 0
+        self._passes = self._blocks = _PassBlocks(name)
+        self.next_pass()
+
+    def _supplied(self, name: str, shape: ShapeLike) -> Declaration:
+        """An input of the cell that is no port of the grid, so it takes no name from one."""
+        declaration = self._declare(Role.REGISTER, name, shape)
+        declaration.role = Role.INPUT
+        return declaration
+
+    def _declare(self, role: Role, name: str, shape: ShapeLike, **details: Any) -> Declaration:
+        if role in (Role.REQ, Role.DATA):
+            raise misuse(
+                f"a grid has no {role.value} ports",
+                advice="Use `input`, and cross from other clocks in a machine beside the grid.",
+            )
+        return super()._declare(role, name, shape, **details)
+
+    def _monitor(self, kind: MonitorKind, name: str, condition: ValueLike) -> None:
+        if kind is MonitorKind.ASSUME:
+            raise misuse("a cell cannot be dropped, so it cannot `assume`", advice="Use `check`.")
+        super()._monitor(kind, name, condition)
+
+    @property
+    def x(self) -> Value:
+        """This cell's column."""
+        return Value(self._given[grid.X].node)
+
+    @property
+    def y(self) -> Value:
+        """This cell's row."""
+        return Value(self._given[grid.Y].node)
+
+    @property
+    def width(self) -> Value:
+        """The number of columns."""
+        return Value(self._given[grid.WIDTH].node)
+
+    @property
+    def height(self) -> Value:
+        """The number of rows."""
+        return Value(self._given[grid.HEIGHT].node)
+
+    def _output(self, value: object) -> Declaration:
+        for port in self._ports.values():
+            is_it = isinstance(value, Value) and value.node is port.node
+            if is_it and port.role is Role.OUTPUT and port.shape.width:
+                return port
+        raise misuse(
+            f"a cell of '{self.name}' can read only the outputs of another, each as a whole",
+            advice="Pass what `output` returned, and slice the result.",
+        )
+
+    def neighbour(self, output: Value, dx: int, dy: int) -> Value:
+        """That output of the cell at (x + dx, y + dy), from before this pass."""
+        if isinstance(dx, Value) or isinstance(dy, Value):
+            raise misuse("an offset must be an integer", advice="Use `at` for computed places.")
+        source, dx, dy = self._output(output), to_integer(dx), to_integer(dy)
+        if max(abs(dx), abs(dy)) > MAX_SIDE:
+            raise misuse(f"an offset is past the limit of {MAX_SIDE:,} cells")
+        if dx == dy == 0:
+            return Value(source.node, output.signed)
+        if (source, dx, dy) not in self._neighbours:
+            name = f"{source.name}({dx},{dy})"
+            self._neighbours[source, dx, dy] = self._supplied(name, source.shape)
+        return Value(self._neighbours[source, dx, dy].node, output.signed)
+
+    def around(self, output: Value) -> list[Value]:
+        """That output of the eight cells that touch this one, row by row."""
+        steps = (-1, 0, 1)
+        return [self.neighbour(output, dx, dy) for dy in steps for dx in steps if dx or dy]
+
+    def at(self, output: Value, x: ValueLike, y: ValueLike) -> Value:
+        """That output of the cell at computed coordinates, from before this pass."""
+        source, first = self._output(output), len(self._draft.wires)
+        for axis, value in (("x", to_value(x)), ("y", to_value(y))):
+            signed = resize(value.node, value.width + (not value.signed))
+            self.wire(f"{source.name}_at_{axis}", Value(signed, True))
+        port = self._supplied(f"{source.name}_at", source.shape)
+        self._lookups.append((port, source, first))
+        return Value(port.node, output.signed)
+
+    def next_pass(self) -> None:
+        """End a pass. The statements after this see what it left, in all cells."""
+        if self._pass_count == MAX_PASSES:
+            raise misuse(f"a step is past the limit of {MAX_PASSES} passes")
+        self._passes.begin(equals(self._given[grid.PASS].node, self._pass_count))
+        self._pass_count += 1
+
+    def _tiled(self) -> GridCircuit:
+        lowered = super()._lower()
+        cell = closed(lowered.circuit)
+        if not cell.outputs or not cell.outputs[0].width:
+            raise InputError(
+                f"the grid '{self.name}' shows nothing", advice="Give its cell an `output` first."
+            )
+
+        def signal(declaration: Declaration) -> Node:
+            return lowered.origins[declaration.handle][0]
+
+        given = {signal(declaration): node for node, declaration in self._given.items()}
+        cell = replace(cell, inputs=tuple(port for port in cell.inputs if port.node not in given))
+        cell = simplify(without_ram(cell.mapped(substitute(cell.nodes(), given))))
+        return GridCircuit(
+            cell=cell,
+            neighbours=tuple(
+                Neighbour(name=signal(port).name, register=signal(source).name, dx=dx, dy=dy)
+                for (source, dx, dy), port in self._neighbours.items()
+            ),
+            lookups=tuple(
+                Lookup(
+                    name=signal(port).name,
+                    register=signal(source).name,
+                    x=cell.wires[first].value,
+                    y=cell.wires[first + 1].value,
+                )
+                for port, source, first in self._lookups
+            ),
+            pass_count=self._pass_count,
+            width=self._size[0],
+            height=self._size[1],
+            boundary=self._boundary,
+        )
+
+    def _lower(self) -> Lowered:
+        return Lowered(flatten(self._tiled()))
+
+
+def to_grid(design: object, size: object = None, boundary: object = None) -> GridCircuit:
+    """The grid of a design, or of a function that returns one."""
+    design = called(design) if callable(design) else design
+    if not isinstance(design, Grid | GridCircuit):
+        raise misuse(f"{design!r} is not a grid", advice="Describe the cell with `Grid`.")
+    tiled = design._tiled() if isinstance(design, Grid) else design
+    width, height = (tiled.width, tiled.height) if size is None else checked_size(size)
+    chosen = tiled.boundary if boundary is None else checked_boundary(boundary)
+    return replace(tiled, width=width, height=height, boundary=chosen)
