@@ -5,27 +5,35 @@ from twoflop.gpu.graph.controller import StepController
 from twoflop.gpu.graph.driver import Limits
 from twoflop.gpu.graph.errors import GraphError
 from twoflop.gpu.graph.graph import Contributor, Graph
+from twoflop.gpu.graph.history import History
 from twoflop.gpu.graph.inspector import Inspector
+from twoflop.gpu.graph.nodes import Indirect
 from twoflop.gpu.graph.plans import Continuation, Plan
 from twoflop.gpu.graph.readback import ReadbackRing, read
 from twoflop.gpu.graph.resources import BufferView, TextureView
+from twoflop.gpu.graph.scan import Compact, Compacted, Scan
 from twoflop.gpu.graph.tuning import Profile, Tuning, autotune
 from twoflop.gpu.graph.work import Budget, Work
 
 __all__ = [
     "Budget",
     "BufferView",
+    "Compact",
+    "Compacted",
     "CompiledGraph",
     "Continuation",
     "Contributor",
     "Encoding",
     "Graph",
     "GraphError",
+    "History",
+    "Indirect",
     "Inspector",
     "Limits",
     "Plan",
     "Profile",
     "ReadbackRing",
+    "Scan",
     "StepController",
     "TextureView",
     "Tuning",

@@ -28,10 +28,11 @@ class Command(NamedTuple):
     calls: list[Call]
     invocations: int
     parameters: Any
+    skipped: bool = False
 
     @property
     def work(self) -> Work:
-        return estimate(self.node, self.parameters, self.invocations)
+        return Work() if self.skipped else estimate(self.node, self.parameters, self.invocations)
 
 
 Observer = Callable[[Command], AbstractContextManager[None]]
@@ -63,7 +64,7 @@ class Encoding:
         framebuffer = context.fbo
         try:
             for command in self.commands:
-                if observer is None:
+                if observer is None or command.skipped:
                     for function, arguments in command.calls:
                         function(*arguments)
                 else:
@@ -129,6 +130,10 @@ class CompiledGraph:
         swapped = tuple((view.resource, other) for view, other in swap.items()) if swap else ()
         commands = []
         for node, preamble, recorder, fixed in self._templates(swapped):
+            if not all(condition(parameters) for condition in node.conditions):
+                # Later nodes count on its barrier and its bindings.
+                commands.append(Command(node, preamble, 0, parameters, skipped=True))
+                continue
             calls, invocations = fixed or recorder.record(parameters)
             commands.append(Command(node, preamble + calls, invocations, parameters))
         encoding = Encoding(self, commands)

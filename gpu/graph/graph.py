@@ -1,6 +1,8 @@
 """Collects the resources and nodes that a caller and its contributors declare."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
 import moderngl
@@ -10,8 +12,10 @@ from twoflop.gpu.graph.driver import Limits
 from twoflop.gpu.graph.errors import GraphError
 from twoflop.gpu.graph.nodes import (
     ComputeNode,
+    Condition,
     CopyNode,
     Groups,
+    Indirect,
     Node,
     RenderNode,
     Uniforms,
@@ -51,6 +55,18 @@ class Graph:
         self._resources: dict[str, Resource] = {}
         self._imports: dict[Physical, Resource] = {}
         self._nodes: dict[str, Node] = {}
+        self._conditions: list[Condition] = []
+
+    @contextmanager
+    def when(self, condition: Condition) -> Iterator[None]:
+        """The nodes of this block run only in encodings whose parameters meet `condition`."""
+        if not callable(condition):
+            raise GraphError(f"a condition is a function of the parameters, not {condition!r}")
+        self._conditions.append(condition)
+        try:
+            yield
+        finally:
+            self._conditions.pop()
 
     def add(self, contributor: Contributor[Result_co]) -> Result_co:
         """Expand a contributor, and return what it publishes (usually views of its results)."""
@@ -81,7 +97,7 @@ class Graph:
         name: str,
         shader: moderngl.ComputeShader,
         *,
-        groups: Varying[Groups],
+        groups: Varying[Groups] | Indirect,
         reads: Views | None = None,
         writes: Views | None = None,
         updates: Views | None = None,
@@ -98,6 +114,11 @@ class Graph:
             *_uses(writes, False, True),
             *_uses(updates, True, True),
         )
+        if isinstance(groups, Indirect):
+            counts = groups.counts
+            if not isinstance(counts, BufferView) or counts.size != 12 or counts.offset % 4:
+                raise GraphError(f"node '{name}' needs three aligned uints as groups, not {counts}")
+            uses += (Use("work groups", counts, True, False),)
         self._add(ComputeNode(name, uses, _names(after), work, shader, groups, uniforms or {}))
 
     def render(
@@ -190,7 +211,7 @@ class Graph:
                 )
             if self._resources.get(use.view.resource.name) is not use.view.resource:
                 raise GraphError(f"node '{node.name}' uses {use.view}, which is another graph's")
-        self._nodes[node.name] = node
+        self._nodes[node.name] = replace(node, conditions=tuple(self._conditions))
 
 
 def _uses(views: Views | None, reads: bool, writes: bool) -> list[Use]:

@@ -1,7 +1,7 @@
 """Describes nodes: what each does, and which views it reads and writes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypeVar
 
 from twoflop.gpu.graph.resources import BufferView, TextureView, View
@@ -16,6 +16,7 @@ T = TypeVar("T")
 Varying: TypeAlias = T | Callable[[Any], T]
 Groups = int | Sequence[int]
 Uniforms = Mapping[str, Any]
+Condition = Callable[[Any], object]
 
 
 def evaluate(value: Varying[T], parameters: Any) -> T:
@@ -32,6 +33,15 @@ class Use:
     writes: bool
 
 
+@dataclass(frozen=True, slots=True)
+class Indirect:
+    """Counts of work groups that the device reads: three `uint`s. A 0 among them runs nothing."""
+
+    counts: BufferView
+    at_most: int
+    """A promise about their product, for estimates and budgets."""
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Node:
     kind: ClassVar[str]
@@ -40,6 +50,7 @@ class Node:
     uses: tuple[Use, ...]
     after: tuple[str, ...]
     work: Varying[Work] | None
+    conditions: tuple[Condition, ...] = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -47,7 +58,7 @@ class ComputeNode(Node):
     kind = "compute"
 
     shader: "moderngl.ComputeShader"
-    groups: Varying[Groups]
+    groups: Varying[Groups] | Indirect
     uniforms: Varying[Uniforms]
 
 

@@ -10,7 +10,15 @@ import moderngl
 
 from twoflop.gpu.graph.driver import group_invocations
 from twoflop.gpu.graph.errors import GraphError
-from twoflop.gpu.graph.nodes import ComputeNode, CopyNode, Node, RenderNode, UploadNode, evaluate
+from twoflop.gpu.graph.nodes import (
+    ComputeNode,
+    CopyNode,
+    Indirect,
+    Node,
+    RenderNode,
+    UploadNode,
+    evaluate,
+)
 from twoflop.gpu.graph.programs import Call, Interface
 from twoflop.gpu.graph.resources import BufferShape, BufferView, TextureView
 from twoflop.gpu.graph.storage import Objects, Storage
@@ -50,6 +58,15 @@ def make_recorder(node: Node, storage: Storage, objects: Objects) -> Recorder:
 def _compute(node: ComputeNode, storage: Storage, objects: Objects) -> Recorder:
     interface = Interface(node.name, node.shader, node.uses, storage.limits)
     group, limit = group_invocations(node.shader), storage.limits.group_count
+    if isinstance(node.groups, Indirect):
+        counts, most = node.groups.counts, node.groups.at_most * group
+        run: Call = (node.shader.run_indirect, (objects[counts.resource], counts.offset))
+        return Recorder(
+            interface.barrier_bits | moderngl.Context.COMMAND_BARRIER_BIT,
+            interface.bindings(objects),
+            callable(node.uniforms),
+            lambda given: ([*interface.uniform_calls(evaluate(node.uniforms, given)), run], most),
+        )
 
     def record(parameters: Any) -> tuple[list[Call], int]:
         groups: Any = evaluate(node.groups, parameters)

@@ -9,7 +9,7 @@ from itertools import combinations
 from typing import Literal
 
 from twoflop.gpu.graph.errors import GraphError
-from twoflop.gpu.graph.nodes import Node, Use
+from twoflop.gpu.graph.nodes import Condition, Node, Use
 from twoflop.gpu.graph.resources import Box, BufferShape, Resource, Shape, TextureShape
 
 
@@ -70,20 +70,23 @@ def _check_aliases(node: Node) -> None:
 
 
 def _check_transients_are_written(nodes: Sequence[Node]) -> None:
-    written: dict[Resource, dict[Box, None]] = defaultdict(dict)
+    written: dict[Resource, dict[tuple[Box, frozenset[Condition]], None]] = defaultdict(dict)
     for node in nodes:
         uses = [use for use in node.uses if use.view.resource.transient]
         for use in (use for use in uses if use.reads):
             missing = [use.view.box]
-            for box in written[use.view.resource]:
-                missing = [part for rest in missing for part in rest.without(box)]
+            for box, conditions in written[use.view.resource]:
+                if conditions.issubset(node.conditions):
+                    missing = [part for rest in missing for part in rest.without(box)]
             if missing:
                 gap = type(use.view)(use.view.resource, missing[0])
+                sometimes = any(box.overlaps(gap.box) for box, _ in written[use.view.resource])
                 raise GraphError(
                     f"node '{node.name}' reads the transient {gap}, which no earlier node writes"
+                    + (" under the same conditions" if sometimes else "")
                 )
         for use in (use for use in uses if use.writes):
-            written[use.view.resource][use.view.box] = None
+            written[use.view.resource][use.view.box, frozenset(node.conditions)] = None
 
 
 def _hazards(nodes: Sequence[Node]) -> Iterator[Hazard]:
