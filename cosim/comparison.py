@@ -45,7 +45,7 @@ class Comparison:
             yield "equal only with 0 for each missing initial value: as x, one changes the outputs"
         elif self.zeroed and self.skipped_bits:
             yield "a branch on an x can cause a mismatch; Verilator has no x: --rtl verilator"
-        yield from self.result._findings()
+        yield from self.result.findings()
         for each in self.rtl_failures[:1]:
             summary = f"failed on {self.rtl}: {each.name}, on lane {each.lane} at tick {each.tick}"
             yield describe(summary, [each.place])

@@ -10,7 +10,7 @@ from twoflop.hdl.errors import InputError, ToolError
 from twoflop.hdl.harness.wrap import Harness
 from twoflop.hdl.lang.source import suggest
 
-ENGINES = ("auto", "gpu", "reference")
+ENGINES = ("auto", "gpu", "fragment", "reference")
 KERNELS = (
     "auto",
     "word",
@@ -44,7 +44,9 @@ def _gpu(kernel: str, inspect: bool) -> Backend:
     return Backend("gpu", device.name, partial(compute.capacity, device), make)
 
 
-def open_backend(engine: str, kernel: str, inspect: bool = False) -> Backend:
+def open_backend(
+    engine: str, kernel: str, profile: str | None = None, inspect: bool = False
+) -> Backend:
     """`auto` is the GPU, or the reference where there is none and no kernel was asked for."""
     for kind, name, known in (("engine", engine, ENGINES), ("kernel", kernel, KERNELS)):
         if name not in known:

@@ -11,6 +11,7 @@ from twoflop.cosim.result import Result, collect
 from twoflop.gpu.engines.engine import Engine
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.harness.options import RunOptions, annotated, settings_for
+from twoflop.hdl.harness.pruning import pruned
 from twoflop.hdl.harness.scaffold import TICK
 from twoflop.hdl.harness.stimulus import held_name
 from twoflop.hdl.harness.wrap import Harness, Mode, wrap
@@ -50,11 +51,15 @@ class Experiment:
         *,
         engine: str,
         kernel: str,
+        profile: str | None = None,
         lanes: int,
         first_lane: int,
         seed: int,
         inspect: bool = False,
+        results_only: bool = False,
     ) -> None:
+        """With `results_only`, it serves one mode, and drops the state that no result needs."""
+        self._results_only = results_only
         self.circuit = annotated(to_circuit(design), options)
         self.settings = settings_for(self.circuit, options)
         require_sound(self.circuit)
@@ -65,13 +70,15 @@ class Experiment:
             held_name(name): spread(values, (len(self.lanes),), name)
             for name, values in self.settings.per_lane.items()
         }
-        self.backend = open_backend(engine, kernel, inspect)
+        self.backend = open_backend(engine, kernel, profile, inspect)
         self._harnesses: dict[Mode, Harness] = {}
         self._unshared: set[str] = set()
 
     def harness(self, mode: Mode) -> Harness:
         if mode not in self._harnesses:
             harness = wrap(self.circuit, self.settings, mode)
+            if self._results_only:
+                harness = pruned(harness, set(self._held))
             memories = tuple(
                 _as_ram(memory) if memory.name in self._unshared else memory
                 for memory in harness.circuit.memories

@@ -118,6 +118,7 @@ def run_with_files(
     traced_lane: int,
     engine: str,
     kernel: str,
+    profile: str | None,
     seed: int,
     progress: Progress,
     **options: Unpack[RunOptions],
@@ -140,6 +141,7 @@ def run_with_files(
             first_lane=lanes.start,
             engine=engine,
             kernel=kernel,
+            profile=profile,
             seed=seed,
             progress=progress,
             **options,
@@ -155,6 +157,7 @@ def run_with_files(
         first_lane=recorded.start,
         engine=engine,
         kernel=kernel,
+        profile=profile,
         seed=seed,
         **options,
     ) as simulator:

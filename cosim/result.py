@@ -48,7 +48,7 @@ class Result:
     def passed(self) -> bool:
         return not self.failed_lanes and not self.mostly_dropped
 
-    def _findings(self) -> Iterator[str]:
+    def findings(self) -> Iterator[str]:
         first_of_each = {
             (each.name, each.instance, each.place): each for each in self.failures[::-1]
         }
@@ -70,7 +70,7 @@ class Result:
             [
                 f"{self.lanes:,} lanes x {self.cycles:,} ticks on {self.device}",
                 f"{self.seconds:.2f} s, {rate:.3g} lane-ticks a second, signature {self.signature}",
-                *self._findings(),
+                *self.findings(),
                 *(["passed"] if self.passed else []),
             ]
         )

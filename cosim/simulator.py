@@ -60,6 +60,7 @@ class Simulator:
         *,
         engine: str = "auto",
         kernel: str = "auto",
+        profile: str | None = None,
         lanes: int = 1,
         first_lane: int = 0,
         seed: int = 0,
@@ -71,6 +72,7 @@ class Simulator:
             options,
             engine=engine,
             kernel=kernel,
+            profile=profile,
             lanes=lanes,
             first_lane=first_lane,
             seed=seed,
@@ -301,13 +303,22 @@ def simulate(
     seed: int = 0,
     engine: str = "auto",
     kernel: str = "auto",
+    profile: str | None = None,
     progress: Progress | None = None,
     **options: Unpack[RunOptions],
 ) -> Result:
     """Run with random inputs. Lanes that outgrow the device go one batch after another."""
     cycles = count_in(cycles, 0, MAX_TICKS, "the number of ticks")
     experiment = Experiment(
-        design, options, engine=engine, kernel=kernel, lanes=lanes, first_lane=first_lane, seed=seed
+        design,
+        options,
+        engine=engine,
+        kernel=kernel,
+        profile=profile,
+        lanes=lanes,
+        first_lane=first_lane,
+        seed=seed,
+        results_only=True,
     )
     circuit = experiment.harness(Mode()).circuit
 

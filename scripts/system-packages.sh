@@ -18,6 +18,8 @@ for package in libegl1 libgl1 libgl1-mesa-dri; do
 done
 has iverilog || missing+=(iverilog)
 has g++ || missing+=(g++)
+has chromium || has chromium-browser || has google-chrome || missing+=(chromium)
+has icebox_vlog || missing+=(fpga-icestorm)
 has dot || missing+=(graphviz)
 has riscv64-unknown-elf-gcc || missing+=(gcc-riscv64-unknown-elf)
 

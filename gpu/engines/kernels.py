@@ -158,9 +158,9 @@ def _one_shader(place: Workplace, in_array: bool) -> Graphs:
     return sliced.graphs(_most_ticks(place, shader))
 
 
-def _chunks(place: Workplace, size: int = 1000, loads_first: bool = False) -> Graphs:
+def _chunks(place: Workplace) -> Graphs:
     sliced = _Sliced(place)
-    chunks, graph = chunked_kernel(place.task, sliced.tick, size, loads_first), sliced.ticks.graph
+    chunks, graph = chunked_kernel(place.task, sliced.tick), sliced.ticks.graph
     other = allocate_planes(place, len(sliced.tick.rows))
     current, following = (
         import_any(graph, "current", sliced.planes),
@@ -169,6 +169,7 @@ def _chunks(place: Workplace, size: int = 1000, loads_first: bool = False) -> Gr
     for number, slab in enumerate(sliced.slabs(chunks.slots, padded_groups(place.lanes))):
         words = max(1, chunks.slots) * math.ceil(len(slab) / TILE) * TILE
         scratch = {"Scratch": transient_planes(place, graph, f"scratch {number}", words)}
+        written = False
         for index, shader in enumerate(chunks.shaders):
             _most_ticks(place, shader)
             sliced.ticks.add(
@@ -177,9 +178,10 @@ def _chunks(place: Workplace, size: int = 1000, loads_first: bool = False) -> Gr
                 len(slab),
                 {"first_group": slab.start, "end_group": slab.stop},
                 reads={"Planes": current},
-                writes={"Following": following} | ({} if chunks.reads_scratch[index] else scratch),
-                updates=scratch if chunks.reads_scratch[index] else {},
+                writes={"Following": following} | ({} if written else scratch),
+                updates=scratch if written else {},
             )
+            written = written or "PUT(Scratch" in shader.source
     graphs, unswap = sliced.graphs(1), Graph()
     assert graphs.enter is not None
     # Both copies start alike, as a tick writes only the planes that can change.

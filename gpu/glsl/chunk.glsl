@@ -7,7 +7,7 @@ PLANES(Scratch);
 uniform uint first_group;
 uniform uint end_group;
 
-#define SLOT(slot) ((THREAD / ${tile}u * ${slots}u + (slot)) * ${tile}u + THREAD % ${tile}u)
+#define SLOT(slot) (THREAD / ${tile}u * ${slots}u * ${tile}u + THREAD % ${tile}u + (slot) * ${tile}u)
 
 $declarations
 

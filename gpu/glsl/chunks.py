@@ -1,4 +1,7 @@
-"""The bit-sliced kernel in many shaders, so that compiling takes time in proportion to size."""
+"""The bit-sliced kernel in many shaders, so that compiling takes time in proportion to size.
+
+State and the values that pass between chunks live in device memory, whose bandwidth is the limit.
+"""
 
 import itertools
 from collections.abc import Sequence
@@ -6,98 +9,70 @@ from dataclasses import dataclass
 
 from twoflop.gpu.glsl import steps
 from twoflop.gpu.glsl.slots import Slots
+from twoflop.gpu.glsl.spill import Load, with_loads
 from twoflop.gpu.glsl.step_text import TILE, SharedLogic, Writer, lane_iterations, preamble
 from twoflop.gpu.glsl.steps import Step, Tick
 from twoflop.gpu.glsl.task import Shader, Task
 from twoflop.gpu.glsl.text import block, shader
 
 _GROUP_SIZE = 64
+_OPERATIONS = 1500  # in a chunk
+_REGISTERS = 96
+_BATCH = 16
 
 
 @dataclass(frozen=True)
 class Chunks:
     shaders: Sequence[Shader]
-    reads_scratch: Sequence[bool]
     slots: int  # of scratch, for each group
 
 
-def _cut(tick: Tick, size: int) -> list[list[Step]]:
-    """Runs of about `size` operations. Sources are left out: each chunk repeats those it needs."""
+def _cut(tick: Tick) -> list[list[Step]]:
+    """Runs of about equal cost. Sources are left out: each chunk loads those that it needs."""
     work = [step for step in tick.steps if not isinstance(step, steps.Source)]
     costs = [
-        1 if isinstance(step, steps.Gate) else len(step.inputs) + len(step.outputs) for step in work
+        1 if isinstance(step, steps.Gate) else len(step.inputs + step.outputs) for step in work
     ]
-    count = max(1, -(-sum(costs) // size))
-    chunks: list[list[Step]] = [[] for _ in range(count)]
+    total = sum(costs)
+    chunks: list[list[Step]] = [[] for _ in range(total // _OPERATIONS + 1)]
     for step, before in zip(work, itertools.accumulate(costs, initial=0), strict=False):
-        chunks[before * count // sum(costs)].append(step)
-    return [chunk for chunk in chunks if chunk] or [[]]
+        chunks[before * len(chunks) // total].append(step)
+    return chunks
 
 
 class _Chunker:
     def __init__(self, task: Task, tick: Tick, chunks: Sequence[Sequence[Step]]) -> None:
-        self.task, self.tick = task, tick
-        self.sources = {
-            step.outputs[0]: step for step in tick.steps if isinstance(step, steps.Source)
-        }
-        self.last_chunk = {
-            value: index
-            for index, chunk in enumerate(chunks)
-            for step in chunk
-            for value in step.inputs
+        self._task = task
+        self._sources = {s.outputs[0]: s for s in tick.steps if isinstance(s, steps.Source)}
+        self._last_load = {
+            step.outputs[0]: step for chunk in chunks for step in chunk if isinstance(step, Load)
         }
         self.slots = Slots()
-        self.reads_scratch: list[bool] = []
 
-    def body(
-        self, index: int, chunk: Sequence[Step], logic: SharedLogic, loads_first: bool
-    ) -> list[str]:
-        writer = Writer(self.task.layout, logic, "STATE({}u)".format)
-        writer.lines += logic.loads()
-        made = {value for step in chunk for value in step.outputs}
-        wanted = dict.fromkeys(
-            value for step in chunk for value in step.inputs if value not in made
-        )
-        passed = [value for value in wanted if value not in self.sources]
-        self.reads_scratch.append(bool(passed))
-
-        stores: list[str] = []
+    def write(self, chunk: Sequence[Step], logic: SharedLogic) -> None:
+        writer = Writer(self._task.layout, logic, "STATE({}u)".format)
         for step in chunk:
-            for value in [
-                each
-                for each in (wanted if loads_first else dict.fromkeys(step.inputs))
-                if each in wanted
-            ]:
-                del wanted[value]
-                if value in self.sources:
-                    writer.write(self.sources[value])
-                else:
-                    writer.define(value, f"GET(Scratch, SLOT({self.slots[value]}u))")
-            out = stores if loads_first else writer.lines
             if isinstance(step, steps.Update):
-                out.append(f"STORE({step.plane}u, {writer.value(step.inputs[0])});")
-            else:
+                writer.lines.append(f"STORE({step.plane}u, {writer.value(step.inputs[0])});")
+            elif not isinstance(step, Load):
                 writer.write(step)
-            for value in step.outputs:
-                if self.last_chunk.get(value, index) > index:
-                    out.append(f"PUT(Scratch, SLOT({self.slots.take(value)}u), v{value});")
-        self.slots.free(value for value in passed if self.last_chunk[value] == index)
-        if index == 0:
-            stores += [*logic.updates(), *logic.stores()]
-        return [*writer.lines, *stores]
+                for value in filter(self._last_load.__contains__, step.outputs):
+                    slot = self.slots.take(value)
+                    writer.lines.append(f"PUT(Scratch, SLOT({slot}u), {writer.value(value)});")
+            elif (value := step.outputs[0]) in self._sources:
+                writer.write(self._sources[value])
+            else:
+                writer.define(value, f"GET(Scratch, SLOT({self.slots[value]}u))")
+                self.slots.free([value] if self._last_load[value] is step else [])
 
 
-def chunked_kernel(task: Task, tick: Tick, size: int, loads_first: bool = False) -> Chunks:
-    chunks = _cut(tick, size)
+def chunked_kernel(task: Task, tick: Tick) -> Chunks:
+    chunks = [with_loads(chunk, _REGISTERS, _BATCH) for chunk in _cut(tick)]
     chunker = _Chunker(task, tick, chunks)
-    slots, reads_scratch = chunker.slots, chunker.reads_scratch
-    bodies = []
-    for index, chunk in enumerate(chunks):
-        logic = SharedLogic(tick)
-        bodies.append(
-            (logic, chunker.body(index, chunk, logic, loads_first), lane_iterations(chunk))
-        )
-
+    logics = [SharedLogic(tick) for _ in chunks]
+    for chunk, logic in zip(chunks, logics, strict=True):
+        chunker.write(chunk, logic)
+    ending = [*logics[0].updates(), *logics[0].stores()]
     shaders = [
         Shader(
             source=shader(
@@ -105,13 +80,15 @@ def chunked_kernel(task: Task, tick: Tick, size: int, loads_first: bool = False)
                 _GROUP_SIZE,
                 **preamble(task, tick, "Following"),
                 tile=TILE,
-                slots=slots.count,
+                slots=chunker.slots.count,
                 declarations="\n".join(logic.printer.functions.values()),
-                body=block(lines, 1),
+                body=block(
+                    [*logic.loads(), *logic.printer.lines, *ending * (logic is logics[0])], 1
+                ),
             ),
             group_size=_GROUP_SIZE,
-            tick_iterations=iterations + logic.printer.loop_iterations,
+            tick_iterations=lane_iterations(chunk) + logic.printer.loop_iterations,
         )
-        for logic, lines, iterations in bodies
+        for chunk, logic in zip(chunks, logics, strict=True)
     ]
-    return Chunks(shaders, reads_scratch, slots.count)
+    return Chunks(shaders, chunker.slots.count)

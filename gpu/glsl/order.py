@@ -7,12 +7,33 @@ from twoflop.gpu.glsl.steps import Step, Store
 
 
 def order_steps(steps: Sequence[Step]) -> list[Step]:
-    """Depth first from each step that has no output; but whatever frees a value goes at once.
-
-    Steps that none of those need are left out.
-    """
+    """The steps that have no output, and all that they need."""
     maker = {value: step for step in steps for value in step.outputs}
-    sinks = [step for step in steps if not step.outputs]
+    depth: dict[int, int] = {}
+    for value, step in maker.items():
+        depth[value] = 1 + max(map(depth.__getitem__, step.inputs), default=0)
+    stores = [step for step in steps if isinstance(step, Store)]
+    sinks = [step for step in steps if not step.outputs and not isinstance(step, Store)]
+    # Register by register suits loosely joined parts. Shallow logic first suits a data path, whose
+    # adders then advance together, a bit at a time.
+    by_depth = sorted(sinks, key=lambda step: depth[step.inputs[0]])
+    return min((_ordered([*each, *stores], maker) for each in (sinks, by_depth)), key=most_alive)
+
+
+def most_alive(order: Sequence[Step]) -> int:
+    """The most values that wait for a later step at one time, those of sources apart."""
+    made = {value for step in order if step.inputs for value in step.outputs}
+    alive: set[int] = set()
+    most = 0
+    for step in reversed(order):
+        alive.difference_update(step.outputs)
+        alive.update(made.intersection(step.inputs))
+        most = max(most, len(alive))
+    return most
+
+
+def _ordered(sinks: Sequence[Step], maker: dict[int, Step]) -> list[Step]:
+    """Depth first from each sink; but a step that frees a value goes as soon as it can."""
     order = _depth_first(sinks, maker)
     users = defaultdict(list)
     for step in order:

@@ -3,8 +3,9 @@ $storage
 uniform uint groups;
 uniform uint skipped;  // the lanes of the first group that come before this run's
 
+#define TILES ((groups - 1u) / ${tile}u + 1u)
 #define AT(plane, planes, page) \
-    ((((page) * ((groups - 1u) / ${tile}u + 1u) + group / ${tile}u) * (planes) + (plane)) * ${tile}u + group % ${tile}u)
+    (((page) * TILES + group / ${tile}u) * (planes) * ${tile}u + group % ${tile}u + (plane) * ${tile}u)
 #define STATE(plane) GET(Planes, AT(plane, ${planes}u, 0u))
 #define STORE(plane, value) PUT($following, AT(plane, ${planes}u, 0u), value)
 #define INPUT(plane) GET(Inputs, AT(plane, ${input_planes}u, first_tick + tick))

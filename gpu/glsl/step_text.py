@@ -171,6 +171,7 @@ class Writer:
 
     def __init__(self, layout: Layout, logic: SharedLogic, state: Callable[[int], str]) -> None:
         self._layout, self._logic, self._state = layout, logic, state
+        self._defined: set[int] = set()
         self.lines = logic.printer.lines
 
     @staticmethod
@@ -178,7 +179,8 @@ class Writer:
         return f"v{value}"
 
     def define(self, value: int, text: str) -> None:
-        self.lines.append(f"uint v{value} = {text};")
+        self.lines.append(f"{'' if value in self._defined else 'uint '}v{value} = {text};")
+        self._defined.add(value)
 
     def write(self, step: Step) -> None:
         """Any step but an update, which each kernel makes in its own way."""

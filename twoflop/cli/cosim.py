@@ -52,6 +52,7 @@ def cosim(
                 seed=run.seed,
                 engine=run.engine,
                 kernel=run.kernel,
+                profile=run.profile,
                 stimulus=stimulus,
                 progress=advance,
                 **run.harness(),

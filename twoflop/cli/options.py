@@ -82,10 +82,15 @@ class RunGroup:
         ),
     ] = None
     seed: Annotated[int, Option(metavar="N", min=0, help="Seeds all that is random.")] = 0
-    engine: Annotated[Literal["auto", "gpu", "reference"], Option(help="What runs it.")] = "auto"
+    engine: Annotated[
+        Literal["auto", "gpu", "fragment", "reference"], Option(help="What runs it.")
+    ] = "auto"
     kernel: Annotated[
         Literal["auto", "word", "sliced"], Option(help="A lane a thread, or 32 lanes a word.")
     ] = "auto"
+    profile: Annotated[
+        Literal["desktop", "mobile"] | None, Option(help="The limits of the fragment engine.")
+    ] = None
     stimulus: Annotated[
         Path | None, Option(metavar="F.csv", help="Directed inputs, and expected outputs.")
     ] = None

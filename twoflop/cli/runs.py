@@ -77,6 +77,7 @@ def run_engine(
             traced_lane=run.traced_lane,
             engine=run.engine,
             kernel=run.kernel,
+            profile=run.profile,
             seed=run.seed,
             progress=advance,
             **run.harness(),

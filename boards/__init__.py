@@ -1,0 +1,1 @@
+"""Builds circuits for FPGA boards."""
