@@ -1,45 +1,22 @@
 """Runs a grid on any engine, with its registers as numpy arrays."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from twoflop.gpu.engines.grid.engine import GridEngine
-from twoflop.gpu.engines.grid.reference import ReferenceGrid
+from twoflop.cosim.grid_engines import GridOptions, open_grid_engine
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Signal
-from twoflop.hdl.ir.grid import GridCircuit
 from twoflop.hdl.ir.grid_reference import Cells, cell_dtype
 from twoflop.hdl.ir.lanes import to_bits
 from twoflop.hdl.ir.meaning import as_signed, ones
 from twoflop.hdl.lang.grid import to_grid
 from twoflop.hdl.lang.source import suggest
 from twoflop.hdl.limits import MAX_TICKS
-
-
-@dataclass(frozen=True, kw_only=True)
-class GridOptions:
-    """How an engine should work. None of it changes a result."""
-
-    kernel: str = "auto"
-    sleep: bool = True  # whether to skip the tiles in which nothing can change
-
-
-@dataclass(frozen=True)
-class EngineChoice:
-    is_available: Callable[[], bool]
-    make: Callable[[GridCircuit, GridOptions], GridEngine]
-
-
-# `auto` takes the first that is available.
-GRID_ENGINES: dict[str, EngineChoice] = {
-    "reference": EngineChoice(lambda: True, lambda grid, _: ReferenceGrid(grid)),
-}
 
 
 @dataclass(frozen=True)
@@ -89,16 +66,14 @@ class GridSimulator:
         size: tuple[int, int] | None = None,
         boundary: str | None = None,
         engine: str = "auto",
-        **options: Any,
+        kernel: str = "auto",
+        profile: str | None = None,
+        sleep: bool = True,
     ) -> None:
         self.grid = to_grid(design, size, boundary)
-        if engine == "auto":
-            engine = next(name for name, each in GRID_ENGINES.items() if each.is_available())
-        if engine not in GRID_ENGINES:
-            known = ["auto", *GRID_ENGINES]
-            raise InputError(f"there is no engine '{engine}'", advice=suggest(str(engine), known))
         watched, self._checks = self.grid.watched()
-        self._engine = GRID_ENGINES[engine].make(watched, GridOptions(**options))
+        options = GridOptions(kernel=kernel, profile=profile, sleep=sleep)
+        self._engine = open_grid_engine(engine, watched, options)
         self._inputs = dict.fromkeys(self.grid.inputs, 0)
         self.engine, self.device = self._engine.name, self._engine.device
         self.steps = 0  # of all runs so far

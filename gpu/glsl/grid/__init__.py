@@ -1,0 +1,1 @@
+"""Shader text for grids."""

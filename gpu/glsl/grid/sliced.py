@@ -1,0 +1,145 @@
+"""The bit-sliced kernel for grids: a gate serves a word of cells, and a dispatch several steps."""
+
+from collections.abc import Callable
+
+from twoflop.gpu.glsl.grid.layout import SlicedLayout
+from twoflop.gpu.glsl.grid.stencil import Logic, Shift, Source, Stencil, Tap
+from twoflop.gpu.glsl.grid.tiling import Tiling
+from twoflop.gpu.glsl.step_text import gate_text
+from twoflop.gpu.glsl.text import block
+from twoflop.hdl.ir.grid import X, Y
+from twoflop.hdl.passes.words import WORD, word_name
+
+_Row = Callable[[Source, int], str]  # the text of one word of a register's bit
+
+
+def _variable(stage: int, tap: Tap, word: int) -> str:
+    return f"s{stage}v{tap.value}w{word}" + (f"d{tap.delay}" if tap.delay else "")
+
+
+class _Writer:
+    def __init__(self, tiling: Tiling, stencil: Stencil, steps: int) -> None:
+        assert isinstance(tiling.layout, SlicedLayout)
+        self._tiling, self._layout, self._stencil = tiling, tiling.layout, stencil
+        self._steps, self._words = steps, range(tiling.layout.words)
+        self._delays = [(value, rows) for value, rows in stencil.delays.items() if rows]
+        self._fixed: dict[str, str] = {}
+
+    def before(self) -> list[str]:
+        """What the loop needs: call it last."""
+        lines = [f"uint {name} = {text};" for text, name in self._fixed.items()]
+        for word in self._words:
+            lines.append(f"uint own{word} = between({word}, HALO, end_of(column));")
+            lines.append(f"uint differences{word} = 0u;")
+            lines += [
+                f"uint {_variable(stage, Tap(value, delay), word)} = 0u;"
+                for stage in range(self._steps)
+                for value, rows in self._delays
+                for delay in range(1, rows + 1)
+            ]
+        return lines
+
+    def _once(self, text: str) -> str:
+        return self._fixed.setdefault(text, f"fixed{len(self._fixed)}")
+
+    def load(self, offset: int) -> list[str]:
+        """The window of row y + offset."""
+        lines, last = [], self._words[-1]
+        for source in self._stencil.following:
+            sheet = self._layout.sheet(*source, 0)
+            names = [f"row{offset}sheet{sheet + word}" for word in self._words]
+            lines += [
+                f"uint {name} = CURRENT({sheet + word}, column, row);"
+                for word, name in enumerate(names)
+            ]
+            if self._layout.halo:
+                lines.append(f"{names[0]} |= LEFT({sheet}, {names[0]});")
+                lines.append(f"{names[last]} |= RIGHT({sheet}, {names[last]});")
+        return [*lines, f"row = ROW_AFTER(y + {offset});"]
+
+    def _source(self, source: Source, word: int, row: _Row, y: str) -> str:
+        if source in self._stencil.following:
+            return f"KEPT({row(source, word)}, {word}, {y})"
+        if source.name == X.name:
+            return self._once(f"x_bits(origin + {WORD * word}, {source.bit})")
+        if source.name == Y.name:
+            return f"everywhere(uint(ROW_AT({y})), {source.bit})"
+        place = self._tiling.constants[word_name(source.name, source.bit // WORD)]
+        return self._once(f"everywhere(constants[{place}], {source.bit % WORD})")
+
+    def _shift(self, stage: int, shift: Shift, word: int) -> str:
+        near, far, other = (">>", "<<", word + 1) if shift.dx > 0 else ("<<", ">>", word - 1)
+        tap, amount = Tap(shift.value, 0), abs(shift.dx)
+        text = f"{_variable(stage, tap, word)} {near} {amount}"
+        if other in self._words:
+            text += f" | {_variable(stage, tap, other)} {far} {WORD - amount}"
+        return text
+
+    def _stage(self, stage: int, row: _Row, y: str) -> list[str]:
+        lines = []
+        for number, value in enumerate(self._stencil.values):
+            for word in self._words:
+                if isinstance(value, Logic):
+                    text = gate_text(value.table, (_variable(stage, t, word) for t in value.inputs))
+                elif isinstance(value, Shift):
+                    text = self._shift(stage, value, word)
+                else:
+                    text = self._source(value, word, row, y)
+                lines.append(f"uint {_variable(stage, Tap(number, 0), word)} = {text};")
+        return lines
+
+    def _result(self, stage: int) -> _Row:
+        return lambda source, word: _variable(stage, self._stencil.following[source], word)
+
+    def _store(self, y: str) -> list[str]:
+        last, lines = self._steps - 1, []
+        for word in self._words:
+            for source in self._stencil.following:
+                sheet, new = self._layout.sheet(*source, word), self._result(last)(source, word)
+                lines.append(f"    STORE({sheet}, column, {y}, {new} & own{word});")
+                if source in self._stencil.current:
+                    old = _variable(last, self._stencil.current[source], word)
+                    lines.append(f"    differences{word} |= {new} ^ {old};")
+        return [f"if (uint({y} - top) < uint(rows)) {{", *lines, "}"]
+
+    def advance(self, offset: int) -> list[str]:
+        """Move row y + offset into the first stage, and store what leaves the last."""
+
+        def loaded(source: Source, word: int) -> str:
+            return f"row{offset}sheet{self._layout.sheet(*source, word)}"
+
+        lines, down = [], self._stencil.down
+        for stage in range(self._steps):
+            row = self._result(stage - 1) if stage else loaded
+            lines += self._stage(stage, row, f"y + {offset - stage * down}")
+        lines += self._store(f"y + {offset - self._steps * down}")
+        lines += [
+            f"{_variable(stage, Tap(value, delay), word)} ="
+            f" {_variable(stage, Tap(value, delay - 1), word)};"
+            for stage in range(self._steps)
+            for word in self._words
+            for value, rows in self._delays
+            for delay in range(rows, 0, -1)
+        ]
+        return ["{", *(f"    {line}" for line in lines), "}"]
+
+
+def sliced_kernel(tiling: Tiling, stencil: Stencil, steps: int, unroll: int) -> str:
+    """The shader that applies a stencil `steps` times. It loads `unroll` rows ahead."""
+    layout, writer = tiling.layout, _Writer(tiling, stencil, steps)
+    assert isinstance(layout, SlicedLayout)
+    body = [line for offset in range(unroll) for line in writer.load(offset)]
+    body += [line for offset in range(unroll) for line in writer.advance(offset)]
+    return tiling.shader(
+        "sliced",
+        words=layout.words,
+        halo=layout.halo,
+        span=layout.span,
+        longer=layout.longer,
+        above=steps * stencil.up,
+        below=steps * stencil.down,
+        unroll=unroll,
+        before=block(writer.before(), 1),
+        body=block(body, 2),
+        differences=" | ".join(f"differences{word} & own{word}" for word in range(layout.words)),
+    )

@@ -1,0 +1,240 @@
+"""Turns a pass into gates on whole rows of cells, sharing what neighbouring cells have in common.
+
+Gates are made for one cell, and each is then moved to where it is first known: to the lowest row
+that it reads and, if it reads only one column, to that column. Gates that become equal by this are
+computed once, and reach their users through shifts and delays. So that sums share, their terms are
+added row by row first.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from twoflop.hdl.ir.build import const
+from twoflop.hdl.ir.circuit import Memory
+from twoflop.hdl.ir.derived import choose
+from twoflop.hdl.ir.grid import GridCircuit, Pass
+from twoflop.hdl.ir.meaning import ones
+from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.ir.rewrite import rewrite
+from twoflop.hdl.passes.gates import ZERO, Bits, Splitter
+from twoflop.hdl.passes.mapping import map_to_gates
+from twoflop.hdl.passes.network import ALL, INPUT_TABLES, Network, compose
+
+
+class Source(NamedTuple):
+    """One bit of a register, an input or a coordinate."""
+
+    name: str
+    bit: int
+
+
+class Tap(NamedTuple):
+    """A value of the stencil, as it was `delay` rows ago."""
+
+    value: int
+    delay: int
+
+
+class Shift(NamedTuple):
+    """A value as the cell `dx` to the right has it."""
+
+    value: int
+    dx: int
+
+
+class Logic(NamedTuple):
+    table: int
+    inputs: tuple[Tap, ...]
+
+
+Value = Source | Shift | Logic
+
+
+@dataclass(frozen=True)
+class Stencil:
+    """Rows go in one by one, from the top, and each comes out `down` rows later."""
+
+    values: Sequence[Value]  # each after those that it uses
+    following: Mapping[Source, Tap]  # for every bit of every register
+    current: Mapping[Source, Tap]  # the same cells before the pass, for the bits that can change
+    up: int
+    down: int
+
+    @property
+    def delays(self) -> Mapping[int, int]:
+        """For how many rows each value must be kept."""
+        taps = [tap for each in self.values if isinstance(each, Logic) for tap in each.inputs]
+        longest: dict[int, int] = defaultdict(int)
+        for tap in (*taps, *self.following.values(), *self.current.values()):
+            longest[tap.value] = max(longest[tap.value], tap.delay)
+        return longest
+
+
+def gate_estimate(grid: GridCircuit, one: Pass) -> int:
+    """Roughly how many gates a pass has, without making them."""
+
+    def gates(node: Node) -> int:
+        if node.op is Op.READ:
+            rom = grid.cell.named[node.name]
+            assert isinstance(rom, Memory)
+            return rom.depth * rom.width
+        if node.op in (Op.MUL, Op.UDIV, Op.UREM):
+            return 2 * node.width**2
+        wiring = (Op.CONST, Op.SLICE, Op.CONCAT, Op.ZEXT, Op.SEXT, Op.NOT)
+        return 0 if node.op in wiring else max(each.width for each in (node, *node.args))
+
+    held = sum(register.width for register in grid.registers.values())
+    return held + sum(map(gates, walk(one.roots)))
+
+
+def _without_roms(grid: GridCircuit, updates: Mapping[str, Node]) -> dict[str, Node]:
+    roms = {rom.name: rom for rom in grid.cell.memories}
+
+    def rule(node: Node, args: Sequence[Node]) -> Node | None:
+        if node.op is not Op.READ:
+            return None
+        return choose(args[0], [const(word, node.width) for word in roms[node.name].init or (0,)])
+
+    new = rewrite(updates.values(), rule)
+    return {name: new[node] for name, node in updates.items()}
+
+
+def _terms(roots: Iterable[Node]) -> dict[Node, list[Node]]:
+    """The terms of each sum, looking into inner sums that cannot overflow and serve no other."""
+    order = walk(roots := list(roots))
+    uses = Counter([*roots, *(arg for node in order for arg in node.args)])
+    terms: dict[Node, list[Node]] = {}
+    most: dict[Node, int] = {}  # before any overflow
+    for node in order:
+        bounds = [min(most[arg], ones(arg.width)) for arg in node.args]
+        most[node] = node.number if node.op is Op.CONST else ones(node.width)
+        if node.op in (Op.ADD, Op.ZEXT):
+            most[node] = sum(bounds)
+        if node.op is Op.ADD:
+            terms[node] = []
+            for arg in node.args:
+                inner = arg.args[0] if arg.op is Op.ZEXT else arg
+                exact = inner is arg or most[inner] <= ones(inner.width)
+                opens = inner in terms and exact and uses[arg] == uses[inner] == 1
+                terms[node] += terms.pop(inner) if opens else [arg]
+    return terms
+
+
+class _Gates:
+    """The network of one cell."""
+
+    def __init__(self, grid: GridCircuit, one: Pass) -> None:
+        self.network = Network()
+        self.leaves: dict[int, tuple[Source, int, int]] = {}  # with dx and dy
+        updates = _without_roms(grid, one.updates)
+        places = {each.name: (each.register, each.dx, each.dy) for each in one.neighbours}
+        terms, splitter = _terms(updates.values()), Splitter(self.network)
+        bits: dict[Node, Bits] = {}
+        rows: dict[Node, frozenset[int]] = {}
+        for node in walk(updates.values(), lambda node: terms.get(node, node.args)):
+            rows[node] = frozenset().union(*(rows[arg] for arg in terms.get(node, node.args)))
+            if node.op is Op.SIGNAL:
+                name, dx, dy = places.get(node.name, (node.name, 0, 0))
+                rows[node], bits[node] = (
+                    frozenset([dy]),
+                    [self.network.leaf() for _ in range(node.width)],
+                )
+                self.leaves |= {
+                    bit: (Source(name, at), dx, dy) for at, bit in enumerate(bits[node])
+                }
+            elif node in terms:
+                groups = defaultdict(list)
+                for term in sorted(terms[node], key=lambda term: self._order(bits[term])):
+                    groups[rows[term]].append(bits[term])
+                sums = [self._sum(group, node.width) for group in groups.values()]
+                bits[node] = self._sum(sums, node.width)
+            else:
+                bits[node] = splitter.split(node, [bits[arg] for arg in node.args])
+        self.following = {
+            Source(name, at): bit for name in updates for at, bit in enumerate(bits[updates[name]])
+        }
+
+    def _order(self, term: Bits) -> int:
+        """From left to right, so that equal sums in different rows get equal gates."""
+        node = next((bit >> 1 for bit in term if bit >> 1), 0)
+        while self.network.cuts[node]:
+            node = self.network.cuts[node][0][0][0]
+        return self.leaves[2 * node][1] if node else 0
+
+    def _sum(self, terms: Sequence[Bits], width: int) -> Bits:
+        """Full adders take three bits of one weight at a time, until one is left."""
+        network, total, carries = self.network, [], list[int]()
+        for weight in range(width):
+            column = [term[weight] for term in terms if weight < len(term)] + carries
+            column, carries = [bit for bit in column if bit != ZERO], []
+            while len(column) > 1:
+                a, b, c = (*column[:3], ZERO)[:3]
+                column = [*column[3:], network.xor(network.xor(a, b), c)]
+                carries.append(network.majority(a, b, c))
+            total.append(column[0] if column else ZERO)
+        return total
+
+
+class _Placed(NamedTuple):
+    """A bit of the cell at (0, 0) is `value` of the cell at (dx, dy), perhaps inverted."""
+
+    value: int
+    dx: int
+    dy: int
+    inverted: int = 0
+
+
+class _Mover:
+    def __init__(self) -> None:
+        self.numbers: dict[tuple[type, Value], int] = {}
+
+    def value(self, value: Value) -> int:
+        return self.numbers.setdefault((type(value), value), len(self.numbers))
+
+    def tap(self, bit: _Placed, dx: int, dy: int) -> Tap:
+        shifted = self.value(Shift(bit.value, bit.dx - dx)) if bit.dx != dx else bit.value
+        return Tap(shifted, dy - bit.dy)
+
+    def gate(self, table: int, inputs: Sequence[_Placed]) -> _Placed:
+        dx = inputs[0].dx if len({each.dx for each in inputs}) == 1 else 0
+        dy = max((each.dy for each in inputs), default=0)
+        taps = [self.tap(each, dx, dy) for each in inputs]
+        order = sorted(set(taps))
+        moved = (
+            INPUT_TABLES[order.index(tap)] ^ ALL * each.inverted
+            for tap, each in zip(taps, inputs, strict=True)
+        )
+        table = compose(table, *moved)
+        return _Placed(
+            self.value(Logic(table ^ ALL * (table & 1), tuple(order))), dx, dy, table & 1
+        )
+
+    def result(self, bit: _Placed, down: int) -> Tap:
+        tap = self.tap(bit, 0, down)
+        return Tap(self.value(Logic(INPUT_TABLES[0] ^ ALL, (tap,))), 0) if bit.inverted else tap
+
+
+def stencil_of(grid: GridCircuit, one: Pass) -> Stencil:
+    """The pass must have no fetches."""
+    gates, mover = _Gates(grid, one), _Mover()
+    placed = {
+        bit: _Placed(mover.value(source), dx, dy) for bit, (source, dx, dy) in gates.leaves.items()
+    }
+    for bit, gate in map_to_gates(gates.network, list(gates.following.values())).items():
+        placed[bit] = mover.gate(gate.table, [placed[each] for each in gate.inputs])
+    rows = [0, *(each.dy for each in one.neighbours)]
+    current = {
+        Source(name, at): Tap(mover.value(Source(name, at)), max(rows))
+        for name, register in grid.registers.items()
+        for at in range(register.width)
+    }
+    changed = {own: mover.result(placed[bit], max(rows)) for own, bit in gates.following.items()}
+    return Stencil(
+        values=[value for _, value in mover.numbers],
+        following=current | changed,
+        current={source: current[source] for source in changed},
+        up=-min(rows),
+        down=max(rows),
+    )
