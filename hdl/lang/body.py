@@ -30,7 +30,7 @@ from twoflop.hdl.lang.value import (
     to_condition,
     to_value,
 )
-from twoflop.hdl.limits import MAX_DEPTH
+from twoflop.hdl.limits import MAX_DEPTH, MAX_TICKS
 
 Number = int | enum.Enum
 
@@ -248,13 +248,25 @@ class Body:
             )
         )
 
-    def check(self, name: str, condition: ValueLike) -> None:
-        """`condition` must hold whenever the blocks around it do."""
-        self._monitor(MonitorKind.CHECK, name, condition)
+    def _allow(self, ticks: int) -> None:
+        """Give the latest monitor a deadline."""
+        if isinstance(ticks, Value) or not 0 <= to_integer(ticks) <= MAX_TICKS:
+            raise misuse(f"`within` takes a number of ticks from 0 to {MAX_TICKS:,}, not {ticks}")
+        if ticks:
+            self._draft.deadlines[len(self._draft.monitors) - 1] = to_integer(ticks)
 
-    def assume(self, name: str, condition: ValueLike) -> None:
-        """Drop a lane, without failing it, when `condition` does not hold."""
+    def check(self, name: str, condition: ValueLike, *, within: int = 0) -> None:
+        """`condition` must hold whenever the blocks around it do, or `within` so many ticks after.
+
+        Those are ticks of this clock. The wait goes on if the blocks stop holding.
+        """
+        self._monitor(MonitorKind.CHECK, name, condition)
+        self._allow(within)
+
+    def assume(self, name: str, condition: ValueLike, *, within: int = 0) -> None:
+        """Drop a lane, without failing it, where the same `check` would fail."""
         self._monitor(MonitorKind.ASSUME, name, condition)
+        self._allow(within)
 
     def cover(self, name: str, condition: ValueLike = 1) -> None:
         """Some lane should get here with `condition` holding."""

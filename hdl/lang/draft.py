@@ -100,4 +100,5 @@ class Draft:
     states: dict[str, Place | None] = field(default_factory=dict)  # those that have a block
     jumps: list[Jump] = field(default_factory=list)
     monitors: list[Monitor] = field(default_factory=list)
+    deadlines: dict[int, int] = field(default_factory=dict)  # `within`, by the monitor's index
     wires: list[Wire] = field(default_factory=list)

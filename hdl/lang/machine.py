@@ -1,15 +1,18 @@
 """A machine: a body with ports."""
 
 import math
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 from twoflop.hdl.ir.node import sources
 from twoflop.hdl.lang.body import Body, Number
+from twoflop.hdl.lang.deadlines import with_deadlines
 from twoflop.hdl.lang.design import Design, Lowered
 from twoflop.hdl.lang.draft import PORTS, Declaration, Role
 from twoflop.hdl.lang.lowering import lower_machine
 from twoflop.hdl.lang.shape import ShapeLike, stored, to_shape
+from twoflop.hdl.lang.sleep import Sleep, VectorTable
 from twoflop.hdl.lang.source import checked_name, misuse
 from twoflop.hdl.lang.value import Value, ValueLike, to_condition
 
@@ -29,6 +32,7 @@ class Machine(Body, Design):
         super().__init__(name)
         self._mhz = checked_mhz(mhz)
         self._ports: dict[str, Declaration] = {}
+        self._sleep = Sleep(self)
 
     def _declare(self, role: Role, name: str, shape: ShapeLike, **details: Any) -> Declaration:
         if role in PORTS and checked_name(name) in self._ports:
@@ -76,6 +80,23 @@ class Machine(Body, Design):
         """A register at a port."""
         return self._register(Role.OUTPUT, name, shape, init)
 
+    def subscribe(self, *values: Value, init: Number = -1) -> VectorTable:
+        """A vector table. A change of value k sets bit k of `modified`, and wakes the machine.
+
+        A change counts while bit k of `subscribed` is 1, which starts as in `init`.
+        """
+        return self._sleep.subscribe(values, init)
+
+    def sleep(self) -> None:
+        """Hold all state after this tick, until a `modified` bit is set. One may be set already."""
+        self._sleep.sleep()
+
+    def sleep_output(self, name: str) -> None:
+        """A port that is 1 while the machine sleeps."""
+        self._sleep.show(name)
+
     def _lower(self) -> Lowered:
         self._blocks.require_entered()
-        return lower_machine(self._draft, self._mhz)
+        lowered = self._sleep.applied(lower_machine(self._draft, self._mhz))
+        # Last, so that a wait goes on in sleep: never to wake is a deadlock too.
+        return replace(lowered, circuit=with_deadlines(lowered.circuit, self._draft.deadlines))

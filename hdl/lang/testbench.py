@@ -12,6 +12,7 @@ from twoflop.hdl.ir.names import Names
 from twoflop.hdl.ir.node import LoopError, Node, sources
 from twoflop.hdl.ir.rewrite import resolve
 from twoflop.hdl.lang.body import Body, Memory
+from twoflop.hdl.lang.deadlines import with_deadlines
 from twoflop.hdl.lang.design import Design, Lowered, closed
 from twoflop.hdl.lang.draft import Declaration, Role, declaration_of
 from twoflop.hdl.lang.lowering import CLOCK, follow_handles, lower_body, narrowed
@@ -156,12 +157,13 @@ class Testbench(Process, Design):
             scope, lowered = scopes.claim(process.name), lower_body(process._draft)
             moved = under(scope, (node for (node,) in lowered.origins.values()))
             origins |= {handle: moved[node] for handle, (node,) in lowered.origins.items()}
-            part = instantiate(lowered.circuit, scope, {CLOCK: process._clock})
+            own_part = with_deadlines(lowered.circuit, process._draft.deadlines)
+            part = instantiate(own_part, scope, {CLOCK: process._clock})
             yield replace(
                 part,
                 registers=tuple(
                     replace(each, bench=True, resettable=own.resettable)
-                    for each, own in zip(part.registers, lowered.circuit.registers, strict=True)
+                    for each, own in zip(part.registers, own_part.registers, strict=True)
                 ),
                 memories=tuple(replace(each, bench=True) for each in part.memories),
             )

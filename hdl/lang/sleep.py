@@ -1,0 +1,148 @@
+"""Wake and sleep: vector tables, and a clock enable around all that a machine stores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from twoflop.hdl.ir import build
+from twoflop.hdl.ir.circuit import Assignment, Circuit, Register
+from twoflop.hdl.ir.derived import any_of, nonzero
+from twoflop.hdl.ir.node import Node, sources
+from twoflop.hdl.ir.rewrite import substitute
+from twoflop.hdl.lang.body import Body, Number
+from twoflop.hdl.lang.design import Lowered
+from twoflop.hdl.lang.draft import Declaration, Role, Statement
+from twoflop.hdl.lang.source import here, misuse
+from twoflop.hdl.lang.value import Value
+
+
+@dataclass(frozen=True, eq=False)
+class VectorTable:
+    """Two registers, with a bit for each value. The machine reads and assigns both."""
+
+    subscribed: Value  # the values whose changes count
+    modified: Value  # those that have changed
+
+
+class Sleep:
+    """What one machine has said about sleeping."""
+
+    def __init__(self, body: Body) -> None:
+        self._body = body
+        self._flag: Declaration | None = None
+        self._tables: list[tuple[VectorTable, list[Declaration]]] = []
+
+    def _sample(self, value: Value) -> Declaration:
+        """A register that holds the value of the tick before."""
+        if not isinstance(value, Value):
+            raise misuse(f"{value!r} is not a signal", advice="Pass each signal as an argument.")
+        used = set(sources([value.node]))
+        parts = [each for each in self._body._draft.declarations if each.handle in used]
+        for port in parts:
+            if port.role is Role.DATA:
+                raise misuse(
+                    f"'{port.name}' can change at any moment, so nothing can subscribe to it",
+                    port.place,
+                    advice="Subscribe to the req that grants it.",
+                )
+        signals = [each for each in parts if each.role is not Role.MEMORY]
+        initial = {each.node: build.const(each.init[0], each.shape.width) for each in signals}
+        start = substitute([value.node], initial)[value.node]
+        if not build.is_const(start):
+            raise misuse("a machine can subscribe only to values of its own ports and registers")
+        name = f"{parts[0].name}_before" if len(parts) == 1 else "before"
+        sample = self._body._declare(Role.REGISTER, name, value.width, init=(start.number,))
+        everything = build.const(-1, value.width)
+        sample.statements.append(
+            Statement(condition=build.TRUE, value=value.node, mask=everything, place=here())
+        )
+        return sample
+
+    def subscribe(self, values: Sequence[Value], init: Number) -> VectorTable:
+        self._body._blocks.require_top("`subscribe`")
+        if not values:
+            raise misuse("there is nothing to subscribe to", advice="Pass one signal or more.")
+        samples = [self._sample(value) for value in values]
+        table = VectorTable(
+            subscribed=self._body.reg("subscribed", len(values), init=init),
+            modified=self._body.reg("modified", len(values)),
+        )
+        self._tables.append((table, samples))
+        return table
+
+    def sleep(self) -> None:
+        self._flag = self._flag or self._body._declare(Role.REGISTER, "asleep", 1)
+        self._body._store(self._flag)(build.TRUE, build.TRUE, build.TRUE)
+
+    def show(self, name: str) -> None:
+        """Let a port be the flag. Nothing can read the flag, so it is free to move."""
+        if self._flag and self._flag.role is Role.OUTPUT:
+            raise misuse(f"'{self._flag.name}' already shows sleep", self._flag.place)
+        port = self._body._declare(Role.OUTPUT, name, 1)
+        if self._flag:
+            port.statements = self._flag.statements
+            self._body._draft.declarations.remove(self._flag)
+        self._flag = port
+
+    def applied(self, lowered: Lowered) -> Lowered:
+        """The machine's circuit, with the logic that no statement of its own describes."""
+        circuit = lowered.circuit
+        before = {each.name: each for each in circuit.registers}
+
+        def name_of(node: Node) -> str:
+            return lowered.origins[node.name][0].name
+
+        if self._flag:
+            circuit = _enabled(circuit, build.not_(before[name_of(self._flag.node)].node))
+        after = {each.name: each for each in circuit.registers}
+        stages = [name for each in circuit.synchronizers for name in (each.first, each.second)]
+        after |= {name: before[name] for name in stages}
+
+        waiting = []
+        for table, declarations in self._tables:
+            samples = [before[name_of(each.node)] for each in declarations]
+            # They follow their values through a reset, or its end would look like a change.
+            after |= {each.name: replace(each, resettable=False) for each in samples}
+            changed = build.concat(*(build.not_(build.eq(one.node, one.next)) for one in samples))
+            noticed = build.and_(changed, after[name_of(table.subscribed.node)].node)
+            modified = after[name_of(table.modified.node)]
+            marked = build.or_(modified.next, noticed)
+            after[modified.name] = _overruled(modified, nonzero(noticed), marked)
+            waiting.append(nonzero(marked))
+        if self._flag:
+            flag, woken = after[name_of(self._flag.node)], any_of(*waiting)
+            after[flag.name] = _overruled(flag, woken, build.and_(flag.next, build.not_(woken)))
+        return replace(lowered, circuit=replace(circuit, registers=tuple(after.values())))
+
+
+def _overruled(register: Register, condition: Node, following: Node) -> Register:
+    """`following` differs from what the statements give only under `condition`."""
+    last = Assignment(condition=condition, value=following, place=register.place)
+    return replace(register, next=following, assignments=(*register.assignments, last))
+
+
+def _enabled(circuit: Circuit, awake: Node) -> Circuit:
+    """Nothing is stored, read from a data port or checked, unless `awake` is 1."""
+
+    def only(condition: Node) -> Node:
+        return build.and_(awake, condition)
+
+    registers = tuple(
+        replace(
+            each,
+            next=build.mux(awake, each.next, each.node),
+            assignments=tuple(replace(a, condition=only(a.condition)) for a in each.assignments),
+        )
+        for each in circuit.registers
+    )
+    memories = tuple(
+        replace(each, writes=tuple(replace(w, enable=only(w.enable)) for w in each.writes))
+        for each in circuit.memories
+    )
+    data_ports = tuple(
+        replace(each, reads=tuple(replace(r, condition=only(r.condition)) for r in each.reads))
+        for each in circuit.data_ports
+    )
+    monitors = tuple(replace(each, enable=only(each.enable)) for each in circuit.monitors)
+    return replace(
+        circuit, registers=registers, memories=memories, data_ports=data_ports, monitors=monitors
+    )
