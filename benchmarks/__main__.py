@@ -43,8 +43,14 @@ def _parser() -> argparse.ArgumentParser:
     add("step", nargs="?", choices=("prepare", "run", "plot"))
     add("path", nargs="?", type=Path, default=_OUT / "bundle")
     add("--rows", nargs="+", help=f"of {', '.join(ROWS)}; or other designs, as twoflop names them")
-    add("--kernel", nargs="+", default=["auto"], dest="kernels", help="several: side by side")
-    add("--engine", choices=("gpu", "reference"), default="gpu")
+    add(
+        "--kernel",
+        nargs="+",
+        default=["auto"],
+        dest="kernels",
+        help="several side by side; `desktop` and `mobile` are the fragment engine",
+    )
+    add("--engine", choices=("gpu", "fragment", "reference"), default="gpu")
     add("--lanes", type=_count, help="by default, as suits the device and the design's state")
     add("--sweep", action="store_true", help=f"from 1 lane upwards, for {' and '.join(SWEPT)}")
     add(

@@ -10,7 +10,7 @@ from typing import TypeVar
 from benchmarks.bundle import Entry, read_circuit, read_index
 from benchmarks.peer import CORES, Peer, compile_peers, processor
 from benchmarks.rows import Target
-from benchmarks.worker import Check, GaveUp, Job, Sample, Timed, Worker
+from benchmarks.worker import Check, GaveUp, Job, Sample, Timed, Worker, backend_of
 from twoflop.cosim.engines import open_backend
 from twoflop.hdl.errors import InputError, ToolError
 from twoflop.hdl.ir.circuit import Circuit
@@ -51,6 +51,7 @@ class Line:
     kernel: str
     lanes: int
     target: Target
+    chosen: str = ""  # the kernel that ran
     rate: float | None = None
     set_up_seconds: float | None = None  # compiling included
     verilator_rate: float | None = None
@@ -149,7 +150,7 @@ def run(bundle: Path, options: Options, say: Callable[[str], None]) -> Iterator[
         raise InputError(f"the bundle has no row '{name}'", advice=f"It has {', '.join(known)}.")
     if options.peer != "none" and not index.verilator:
         raise InputError("the bundle has no peers", advice="Use `--peer none`.")
-    backends = [open_backend(options.engine, kernel) for kernel in options.kernels]
+    backends = [open_backend(**backend_of(options.engine, kernel)) for kernel in options.kernels]
     entries = {name: index.entries[name] for name in names if name in index.entries}
     room, peers = _room(options.engine), {}
     if options.peer != "none":
@@ -181,7 +182,11 @@ def run(bundle: Path, options: Options, say: Callable[[str], None]) -> Iterator[
             line = replace(line, error=str(timed))
         else:
             line = replace(
-                line, rate=timed.rate, set_up_seconds=timed.set_up_seconds, check=timed.check
+                line,
+                chosen=timed.kernel,
+                rate=timed.rate,
+                set_up_seconds=timed.set_up_seconds,
+                check=timed.check,
             )
             if peer := peers.get(row.name):
                 rate = peer_rate(peer, min(CORES, job.lanes))

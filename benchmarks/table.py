@@ -43,7 +43,7 @@ def _cells(line: Line, results: Results) -> dict[str, str]:
     best = max(each.rate or 0 for each in rivals)
     cells = (
         line.row,
-        line.kernel,
+        line.kernel if line.chosen in ("", line.kernel) else f"{line.kernel}: {line.chosen}",
         f"{line.lanes:,}",
         f"{line.set_up_seconds:.1f} s" if line.set_up_seconds else "",
         _rate(line.rate),

@@ -2,10 +2,11 @@
 
 import multiprocessing
 import time
+from collections import deque
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +14,13 @@ from numpy.typing import NDArray
 from benchmarks.bundle import Entry, read_circuit
 from benchmarks.peer import SEED
 from benchmarks.timing import median_rate
-from twoflop.cosim.simulator import Simulator
+from twoflop.cosim.experiment import Experiment
 from twoflop.hdl.errors import ToolError, TwoflopError
 from twoflop.hdl.harness.scaffold import LANE, Scaffold
 from twoflop.hdl.harness.signature import add_signature
+from twoflop.hdl.harness.wrap import Mode
 from twoflop.hdl.ir.reference import Evaluator
+from twoflop.hdl.limits import MAX_TICKS
 
 _SIGNATURE = "@signature"
 _MOST_COMPARED, _FEWEST_TICKS = 1 << 16, 100
@@ -35,16 +38,10 @@ class Job:
 
 @dataclass(frozen=True, kw_only=True)
 class Sample:
-    """The signature registers of the timed simulator's first lanes, after `ticks`."""
+    """The signature registers of the timed run's first lanes, after `ticks`."""
 
     ticks: int
     registers: NDArray[np.uint64]
-
-    @classmethod
-    def of(cls, simulator: Simulator) -> Self:
-        # A second simulator with fewer lanes could choose another kernel, and so prove nothing.
-        registers = simulator._read(_SIGNATURE)[:_MOST_COMPARED]
-        return cls(ticks=simulator.tick, registers=np.array(registers, np.uint64))
 
     def signature(self, lanes: int) -> str:
         """That of a run of only the first lanes."""
@@ -65,6 +62,7 @@ class Check:
 
 @dataclass(frozen=True, kw_only=True)
 class Timed:
+    kernel: str
     rate: float
     set_up_seconds: float
     sample: Sample
@@ -75,48 +73,70 @@ class GaveUp(Exception):
     """The time allowed is over."""
 
 
-def _simulator(bundle: Path, job: Job) -> Simulator:
-    return Simulator(
-        read_circuit(bundle, job.entry),
-        engine=job.engine,
-        kernel=job.kernel,
-        lanes=job.lanes,
-        seed=SEED,
-        hold=job.entry.row.hold,
-        reset=job.entry.row.reset,
-    )
+class _Run:
+    """What `simulate` does for a long run, but with one engine that is advanced bit by bit."""
+
+    def __init__(self, bundle: Path, job: Job) -> None:
+        experiment = Experiment(
+            read_circuit(bundle, job.entry),
+            {"hold": job.entry.row.hold, "reset": job.entry.row.reset},
+            **backend_of(job.engine, job.kernel),
+            lanes=job.lanes,
+            first_lane=0,
+            seed=SEED,
+            results_only=True,
+            ticks=MAX_TICKS,
+        )
+        self._circuit = experiment.harness(Mode()).circuit
+        self.engines = [experiment.open(batch) for batch in experiment.batches()]
+        self.ticks = 0
+
+    def advance(self, ticks: int) -> float:
+        start = time.perf_counter()
+        for engine in self.engines:
+            deque(engine.advance(self._circuit, ticks, {}, lambda _: None), maxlen=0)
+        self.ticks += ticks
+        return time.perf_counter() - start
+
+    def sample(self) -> Sample:
+        # A second run with fewer lanes could choose another kernel, and so prove nothing.
+        registers = self.engines[0].read(_SIGNATURE)[:_MOST_COMPARED]
+        return Sample(ticks=self.ticks, registers=np.array(registers, np.uint64))
 
 
-def _against_reference(bundle: Path, job: Job, simulator: Simulator) -> Check:
-    simulator.run(_REFERENCE_TICKS - simulator.tick)
+def backend_of(engine: str, kernel: str) -> dict[str, Any]:
+    """A profile of the fragment engine can stand among the kernels."""
+    if kernel in ("desktop", "mobile"):
+        return {"engine": "fragment", "kernel": "auto", "profile": kernel}
+    return {"engine": engine, "kernel": kernel}
+
+
+def _against_reference(bundle: Path, job: Job, run: _Run) -> Check:
     lanes = min(job.lanes, _REFERENCE_LANES)
-    small = Job(entry=job.entry, engine="reference", kernel="auto", lanes=lanes)
+    reference = _Run(bundle, Job(entry=job.entry, engine="reference", kernel="auto", lanes=lanes))
+    for each in (run, reference):
+        each.advance(_REFERENCE_TICKS - each.ticks)
     return Check(
         against="reference",
         lanes=lanes,
         ticks=_REFERENCE_TICKS,
-        signature=Sample.of(simulator).signature(lanes),
-        expected=_simulator(bundle, small).run(_REFERENCE_TICKS).signature,
+        signature=run.sample().signature(lanes),
+        expected=reference.sample().signature(lanes),
     )
 
 
 def _measure(parent: Connection, bundle: Path, job: Job, seconds: float) -> Timed:
     start = time.perf_counter()
-    simulator = _simulator(bundle, job)
-    simulator.run(1)
+    run = _Run(bundle, job)
+    run.advance(1)
     set_up = time.perf_counter() - start
-    check = None if job.entry.has_peer else _against_reference(bundle, job, simulator)
+    check = None if job.entry.has_peer else _against_reference(bundle, job, run)
     parent.send(None)
     parent.recv()
-
-    def run(ticks: int) -> float:
-        start = time.perf_counter()
-        simulator.run(ticks)
-        return time.perf_counter() - start
-
-    rate = job.lanes * median_rate(run, seconds)
-    simulator.run(max(0, _FEWEST_TICKS - simulator.tick))
-    return Timed(rate=rate, set_up_seconds=set_up, sample=Sample.of(simulator), check=check)
+    rate = job.lanes * median_rate(run.advance, seconds)
+    run.advance(max(0, _FEWEST_TICKS - run.ticks))
+    kernel = run.engines[0].kernel
+    return Timed(kernel=kernel, rate=rate, set_up_seconds=set_up, sample=run.sample(), check=check)
 
 
 def _work(parent: Connection, bundle: Path, job: Job, seconds: float) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from twoflop.cosim.engines import open_backend
 from twoflop.cosim.result import Result, collect
-from twoflop.gpu.engines.engine import Engine
+from twoflop.gpu.engines.engine import Engine, Outlook
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.harness.options import RunOptions, annotated, settings_for
 from twoflop.hdl.harness.pruning import pruned
@@ -57,14 +57,20 @@ class Experiment:
         seed: int,
         inspect: bool = False,
         results_only: bool = False,
+        ticks: int | None = None,
+        seconds: float | None = None,
     ) -> None:
-        """With `results_only`, it serves one mode, and drops the state that no result needs."""
+        """With `results_only`, it serves one mode, and drops the state that no result needs.
+
+        `ticks` and `seconds` say how long each lane, and the whole, is expected to run.
+        """
         self._results_only = results_only
         self.circuit = annotated(to_circuit(design), options)
         self.settings = settings_for(self.circuit, options)
         require_sound(self.circuit)
         first = count_in(first_lane, 0, MAX_LANES - 1, "the first lane")
         self.lanes = range(first, first + count_in(lanes, 1, MAX_LANES - first, "lanes"))
+        self._outlook = Outlook(lane_ticks=ticks and ticks * len(self.lanes), seconds=seconds)
         self._seed = count_in(seed, 0, (1 << 64) - 1, "the seed")
         self._held = {
             held_name(name): spread(values, (len(self.lanes),), name)
@@ -113,6 +119,7 @@ class Experiment:
     def open(self, batch: range) -> Engine:
         """An engine at tick 0, for the caller to release."""
         engine = self.backend.make(self.any_harness, batch, self._seed)
+        engine.expect(self._outlook)
         for name, values in self._held.items():
             engine.write(name, values[self.place_of(batch)])
         return engine

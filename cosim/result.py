@@ -8,7 +8,7 @@ import numpy as np
 
 from twoflop.gpu.engines.engine import Engine
 from twoflop.hdl.errors import Place, describe
-from twoflop.hdl.harness.monitors import STOPPED, TICK_BITS, VERDICT, cover_name
+from twoflop.hdl.harness.monitors import STOPPED, TICK_BITS, cover_name
 from twoflop.hdl.ir.circuit import Monitor, MonitorKind
 from twoflop.hdl.ir.meaning import ones
 
@@ -39,6 +39,7 @@ class Result:
     failed_lanes: int
     dropped_lanes: int
     uncovered: tuple[str, ...]
+    kernel: str = field(default="", compare=False)  # the last that ran, if the engine has several
 
     @property
     def mostly_dropped(self) -> bool:
@@ -68,7 +69,8 @@ class Result:
         rate = self.lanes * self.cycles / self.seconds if self.seconds else 0
         return "\n".join(
             [
-                f"{self.lanes:,} lanes x {self.cycles:,} ticks on {self.device}",
+                f"{self.lanes:,} lanes x {self.cycles:,} ticks on {self.device}"
+                + f", {self.kernel} kernel" * bool(self.kernel),
                 f"{self.seconds:.2f} s, {rate:.3g} lane-ticks a second, signature {self.signature}",
                 *self.findings(),
                 *(["passed"] if self.passed else []),
@@ -106,23 +108,24 @@ def collect(engine: Engine, lanes: range, monitors: Sequence[Monitor], blank: Re
     covered = {name for number, name in covers.items() if totals[cover_name(number)]}
     result = replace(
         blank,
+        kernel=engine.kernel,
         signature=f"{totals['high']:08x}{totals['low']:08x}",
         uncovered=tuple(name for name in dict.fromkeys(covers.values()) if name not in covered),
     )
     if not totals[STOPPED.name]:
         return result
 
-    verdicts = engine.read(VERDICT)[:, 0]
+    places, verdicts = engine.stopped(totals[STOPPED.name])
     numbers, ticks = (verdicts >> TICK_BITS).astype(np.intp), verdicts & ones(TICK_BITS)
     dropped = np.array([False, *(each.kind is MonitorKind.ASSUME for each in monitors)])[numbers]
-    failed = np.flatnonzero((numbers > 0) & ~dropped)
+    failed = np.flatnonzero(~dropped)
     failures = []
     for index in failed[np.argsort(ticks[failed], kind="stable")[:MOST_FAILURES]].tolist():
         monitor = monitors[numbers[index] - 1]
         failures.append(
             Failure(
                 tick=int(ticks[index]),
-                lane=lanes[index],
+                lane=lanes[places[index]],
                 name=monitor.name,
                 instance=monitor.instance,
                 place=monitor.place,

@@ -319,6 +319,7 @@ def simulate(
         first_lane=first_lane,
         seed=seed,
         results_only=True,
+        ticks=cycles,
     )
     circuit = experiment.harness(Mode()).circuit
 

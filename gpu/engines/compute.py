@@ -3,21 +3,25 @@
 from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from twoflop.gpu.device import Device
+from twoflop.gpu.engines.choice import Chooser, task_for
 from twoflop.gpu.engines.dispatch import add_kernel, allocate, work_groups
+from twoflop.gpu.engines.engine import Engine, Outlook
 from twoflop.gpu.engines.kernels import KERNELS
 from twoflop.gpu.engines.program import Program
+from twoflop.gpu.engines.verdicts import gather_verdicts
 from twoflop.gpu.glsl import ends
 from twoflop.gpu.glsl.layout import Rows, from_words, initial_images, layout_of, rows_of, to_words
-from twoflop.gpu.glsl.task import Target, Task
 from twoflop.gpu.graph import Graph, Inspector, read
+from twoflop.hdl.harness.monitors import VERDICT
 from twoflop.hdl.harness.wrap import Harness
 from twoflop.hdl.ir.circuit import Circuit, Memory
 from twoflop.hdl.ir.lanes import Lanes, dtype_for
 
-# moderngl takes a buffer's size as a C int.
-_MOST_BYTES = (1 << 31) - 1
+# moderngl takes a buffer's size as a C int, and padding to whole tiles can nearly double planes.
+_MOST_BYTES = (1 << 30) - 1
 _MOST_LANES = 1 << 24
 _LANES_A_THREAD = 64  # when summing up
 
@@ -31,7 +35,7 @@ def capacity(device: Device, harness: Harness) -> int:
     return max(1, lanes // 32 * 32 or lanes)
 
 
-class ComputeEngine:
+class ComputeEngine(Engine):
     def __init__(
         self,
         device: Device,
@@ -42,9 +46,10 @@ class ComputeEngine:
         inspect: bool = False,
     ) -> None:
         self._device, self._harness, self._lanes = device, harness, lanes
-        self._kernel, self._inspect = kernel, inspect
+        self._wanted, self._inspect, self._outlook = kernel, inspect, Outlook()
         self._layout = layout_of(harness)
-        self._programs: dict[Circuit, Program] = {}
+        self._choosers: dict[Circuit, Chooser] = {}
+        self._programs: dict[Circuit, tuple[str, Program]] = {}
         image, rom = initial_images(harness, self._layout)
         self._state = allocate(device, self._layout.rows * len(lanes))
         self._rom = allocate(device, len(rom))
@@ -82,23 +87,32 @@ class ComputeEngine:
     def advance(
         self, circuit: Circuit, ticks: int, inputs: Mapping[str, Lanes], done: Callable[[int], None]
     ) -> Iterator[dict[str, Lanes]]:
+        device, lanes = self._device, self._lanes
+        if circuit not in self._choosers:
+            task = task_for(device, self._harness, circuit, len(lanes))
+            self._choosers[circuit] = Chooser(device, task, len(lanes), self._wanted)
+        chooser = self._choosers[circuit]
+        self.kernel = chooser.choose(ticks, self._outlook)
+        # All kernels start from and end in one layout, so a faster one can take over at any tick.
+        if circuit in self._programs and self._programs[circuit][0] != self.kernel:
+            self._programs.pop(circuit)[1].release()
         if circuit not in self._programs:
-            device = self._device
-            task = Task(
-                circuit, self._layout, Target(device.is_software, device.limits.shared_memory_size)
+            kernel = KERNELS[self.kernel]
+            program = Program(
+                device, chooser.task, lanes, self._state, self._rom, kernel, self._inspect
             )
-            kernel = KERNELS[
-                {"auto": "word", "sliced": "sliced-registers"}.get(self._kernel, self._kernel)
-            ]
-            self._programs[circuit] = Program(
-                device, task, self._lanes, self._state, self._rom, kernel, self._inspect
-            )
-        return self._programs[circuit].run(ticks, inputs, done)
+            self._programs[circuit] = self.kernel, program
+        return self._programs[circuit][1].run(ticks, inputs, done)
+
+    def expect(self, outlook: Outlook) -> None:
+        self._outlook = outlook
 
     @property
     def inspectors(self) -> dict[str, Inspector]:
         return {
-            stage: each for p in self._programs.values() for stage, each in p.inspectors.items()
+            stage: each
+            for _, program in self._programs.values()
+            for stage, each in program.inspectors.items()
         }
 
     def _rows(self, first: int, count: int) -> Rows:
@@ -154,8 +168,12 @@ class ComputeEngine:
         finally:
             sums.release()
 
+    def stopped(self, count: int) -> tuple[NDArray[np.intp], Lanes]:
+        row = self._layout.bases[VERDICT]
+        return gather_verdicts(self._device, self._state, row, len(self._lanes), count)
+
     def release(self) -> None:
-        for program in self._programs.values():
+        for _, program in self._programs.values():
             program.release()
         self._state.release()
         self._rom.release()

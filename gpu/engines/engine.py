@@ -1,17 +1,43 @@
 """What every engine does."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Protocol
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
+from twoflop.hdl.harness.monitors import VERDICT
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.lanes import Lanes
+
+if TYPE_CHECKING:
+    from twoflop.gpu.graph import Inspector
 
 # The most bytes that one chunk of a recording or a stimulus takes, unless one tick needs more.
 CHUNK_BYTES = 1 << 22
 
 
+@dataclass(frozen=True, kw_only=True)
+class Outlook:
+    """How much work is to come, as far as is known: whichever limit is reached first."""
+
+    lane_ticks: int | None = None
+    seconds: float | None = None
+
+
 class Engine(Protocol):
     """Holds the state of some lanes of a harnessed design, and advances it."""
+
+    kernel: str = ""  # the one that ran last, where an engine has several
+
+    @property
+    def inspectors(self) -> "Mapping[str, Inspector]":
+        """For each graph that has run, if the engine was asked to inspect them."""
+        return {}
+
+    def expect(self, outlook: Outlook) -> None:
+        """A hint for weighing a compiler's time against a run's."""
 
     def advance(
         self, circuit: Circuit, ticks: int, inputs: Mapping[str, Lanes], done: Callable[[int], None]
@@ -29,5 +55,11 @@ class Engine(Protocol):
 
     def totals(self) -> dict[str, int]:
         """The harness's totals over the lanes."""
+
+    def stopped(self, count: int) -> tuple[NDArray[np.intp], Lanes]:
+        """Where among the lanes those `count` are that have stopped, in order; and the verdicts."""
+        verdicts = self.read(VERDICT)[:, 0]
+        places = np.flatnonzero(verdicts)
+        return places, verdicts[places]
 
     def release(self) -> None: ...

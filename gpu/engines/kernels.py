@@ -19,7 +19,6 @@ from twoflop.gpu.glsl.chunks import chunked_kernel
 from twoflop.gpu.glsl.interpreter import interpreter_kernel
 from twoflop.gpu.glsl.sliced import sliced_kernel
 from twoflop.gpu.glsl.slicing import slice_tick
-from twoflop.gpu.glsl.step_text import TILE
 from twoflop.gpu.glsl.task import Shader
 from twoflop.gpu.glsl.word import word_kernel
 from twoflop.gpu.graph import Graph, Work
@@ -115,7 +114,8 @@ class _Sliced:
     def slabs(self, slots: int, most: int) -> list[range]:
         """Runs of groups, each of which has room for that many words of scratch a group."""
         room = min(_SCRATCH_BYTES, self.place.device.limits.storage_block_size) // (4 * slots or 1)
-        size = max(TILE, min(room, most) // TILE * TILE)
+        tile = self.place.task.tile
+        size = max(tile, min(room, most) // tile * tile)
         return [range(self.groups)[at : at + size] for at in range(0, self.groups, size)]
 
     def graphs(self, most_ticks: int) -> Graphs:
@@ -166,8 +166,8 @@ def _chunks(place: Workplace) -> Graphs:
         import_any(graph, "current", sliced.planes),
         import_any(graph, "following", other),
     )
-    for number, slab in enumerate(sliced.slabs(chunks.slots, padded_groups(place.lanes))):
-        words = max(1, chunks.slots) * math.ceil(len(slab) / TILE) * TILE
+    for number, slab in enumerate(sliced.slabs(chunks.slots, padded_groups(place))):
+        words = max(1, chunks.slots) * math.ceil(len(slab) / place.task.tile) * place.task.tile
         scratch = {"Scratch": transient_planes(place, graph, f"scratch {number}", words)}
         written = False
         for index, shader in enumerate(chunks.shaders):
@@ -182,15 +182,12 @@ def _chunks(place: Workplace) -> Graphs:
                 updates=scratch if written else {},
             )
             written = written or "PUT(Scratch" in shader.source
-    graphs, unswap = sliced.graphs(1), Graph()
+    graphs, leave = sliced.graphs(1), Graph()
     assert graphs.enter is not None
     # Both copies start alike, as a tick writes only the planes that can change.
-    for each, source, target in (
-        (graphs.enter, sliced.planes, other),
-        (unswap, other, sliced.planes),
-    ):
-        each.copy("copy", import_any(each, "source", source), import_any(each, "target", target))
-    return replace(graphs, swap={current: other, following: sliced.planes}, unswap=unswap)
+    graphs.enter.add(sliced.state("slice again", other, True))
+    leave.add(sliced.state("unslice", other, False))
+    return replace(graphs, swap={current: other, following: sliced.planes}, leave_swapped=leave)
 
 
 def _interpreter(place: Workplace) -> Graphs:

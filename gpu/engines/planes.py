@@ -8,7 +8,7 @@ import numpy as np
 
 from twoflop.gpu.engines.dispatch import add_kernel, work_groups
 from twoflop.gpu.engines.program import Span, Workplace
-from twoflop.gpu.glsl.step_text import IMAGE_WIDTH, TILE, storage
+from twoflop.gpu.glsl.step_text import IMAGE_WIDTH, storage
 from twoflop.gpu.glsl.text import shader
 from twoflop.gpu.graph import Graph
 from twoflop.gpu.graph.resources import View
@@ -23,8 +23,8 @@ def lane_uniforms(lanes: range) -> dict[str, int]:
     return {"lanes": len(lanes), "skipped": skipped, "groups": -(-(skipped + len(lanes)) // 32)}
 
 
-def padded_groups(lanes: range) -> int:
-    return -(-lane_uniforms(lanes)["groups"] // TILE) * TILE
+def padded_groups(place: Workplace) -> int:
+    return -(-lane_uniforms(place.lanes)["groups"] // place.task.tile) * place.task.tile
 
 
 def _image_height(words: int) -> int:
@@ -32,7 +32,7 @@ def _image_height(words: int) -> int:
 
 
 def allocate_planes(place: Workplace, rows: int) -> Physical:
-    words = 32 * rows * padded_groups(place.lanes)
+    words = 32 * rows * padded_groups(place)
     if not place.device.is_software:
         return place.allocate(words)
     image = place.device.context.texture((IMAGE_WIDTH, _image_height(words)), 1, dtype="u4")
@@ -78,7 +78,7 @@ class Transposition:
         text = shader(
             "transpose",
             _GROUP_SIZE,
-            tile=TILE,
+            tile=place.task.tile,
             storage=storage(place.task.target),
             to_planes=int(self.to_planes),
         )
@@ -86,9 +86,7 @@ class Transposition:
             graph,
             self.name,
             place.device.compute_shader(text),
-            lambda span: work_groups(
-                self.pages(span) * count * padded_groups(place.lanes), _GROUP_SIZE
-            ),
+            lambda span: work_groups(self.pages(span) * count * padded_groups(place), _GROUP_SIZE),
             lambda span: {**fixed, "pages": self.pages(span)},
             reads={**source, "Rows": graph.import_buffer(f"{self.name} rows", table)},
             updates=target,

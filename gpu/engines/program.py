@@ -73,9 +73,9 @@ class Graphs:
     drain: Graph | None = None
     leave: Graph | None = None
     # For a `tick` that writes the next state beside the current one: the swap for every second
-    # encoding, and the graph that puts the state back in its first place.
+    # encoding, and the graph that takes the place of `leave` after an odd number of them.
     swap: Swap = field(default_factory=dict)
-    unswap: Graph | None = None
+    leave_swapped: Graph | None = None
 
 
 class Program:
@@ -92,7 +92,7 @@ class Program:
         self._owned = ExitStack()
         self._device = device
         row_words = len(lanes) * max(task.inputs.rows, task.record.rows)
-        padded_words = (len(lanes) + 64) * max(task.inputs.rows, task.record.rows)
+        padded_words = (len(lanes) + 32 * (task.tile + 1)) * max(task.inputs.rows, task.record.rows)
         streamed = max(1, min(_MOST_STREAMED_TICKS, CHUNK_BYTES // (4 * padded_words or 1)))
         self._place = place = Workplace(
             device=device,
@@ -112,7 +112,7 @@ class Program:
         self._swapped = False
         self._graphs: dict[str, CompiledGraph] = {
             stage: self._owned.enter_context(graph.compile(device.context, device.limits))
-            for stage in ("enter", "feed", "tick", "drain", "unswap", "leave")
+            for stage in ("enter", "feed", "tick", "drain", "leave", "leave_swapped")
             if (graph := getattr(graphs, stage))
         }
         self.inspectors = {
@@ -182,10 +182,8 @@ class Program:
                 while len(ring):
                     yield self._outputs(*ring.pop())
         finally:
-            if self._swapped:
-                self._submit("unswap", Span(0, 0))
-                self._swapped = False
-            self._submit("leave", Span(0, 0))
+            self._submit("leave_swapped" if self._swapped else "leave", Span(0, 0))
+            self._swapped = False
 
     def _require_whole(self) -> None:
         if any(read(self._place.status)):

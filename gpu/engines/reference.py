@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from twoflop.gpu.engines.engine import CHUNK_BYTES
+from twoflop.gpu.engines.engine import CHUNK_BYTES, Engine
 from twoflop.hdl.harness.scaffold import LANE, SEED
 from twoflop.hdl.harness.wrap import Harness
 from twoflop.hdl.ir.circuit import Circuit
@@ -23,7 +23,7 @@ def capacity(harness: Harness) -> int:
     return max(1, min(1 << 16, _MOST_BYTES // (8 * words)))
 
 
-class ReferenceEngine:
+class ReferenceEngine(Engine):
     def __init__(self, harness: Harness, lanes: range, seed: int) -> None:
         self._harness = harness
         self._count = len(lanes)

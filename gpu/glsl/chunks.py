@@ -10,15 +10,16 @@ from dataclasses import dataclass
 from twoflop.gpu.glsl import steps
 from twoflop.gpu.glsl.slots import Slots
 from twoflop.gpu.glsl.spill import Load, with_loads
-from twoflop.gpu.glsl.step_text import TILE, SharedLogic, Writer, lane_iterations, preamble
+from twoflop.gpu.glsl.step_text import SharedLogic, Writer, lane_iterations, preamble
 from twoflop.gpu.glsl.steps import Step, Tick
-from twoflop.gpu.glsl.task import Shader, Task
+from twoflop.gpu.glsl.task import Shader, Target, Task
 from twoflop.gpu.glsl.text import block, shader
 
-_GROUP_SIZE = 64
-_OPERATIONS = 1500  # in a chunk
-_REGISTERS = 96
-_BATCH = 16
+_GROUP_SIZE = 128
+# In a chunk. llvmpipe's compiler slows down sooner with a shader's size.
+_OPERATIONS, _SOFTWARE_OPERATIONS = 4000, 1500
+_REGISTERS = 120
+_BATCH = 28
 
 
 @dataclass(frozen=True)
@@ -27,14 +28,18 @@ class Chunks:
     slots: int  # of scratch, for each group
 
 
-def _cut(tick: Tick) -> list[list[Step]]:
+def chunk_size(target: Target) -> int:
+    return _SOFTWARE_OPERATIONS if target.is_software else _OPERATIONS
+
+
+def _cut(tick: Tick, size: int) -> list[list[Step]]:
     """Runs of about equal cost. Sources are left out: each chunk loads those that it needs."""
     work = [step for step in tick.steps if not isinstance(step, steps.Source)]
     costs = [
         1 if isinstance(step, steps.Gate) else len(step.inputs + step.outputs) for step in work
     ]
     total = sum(costs)
-    chunks: list[list[Step]] = [[] for _ in range(total // _OPERATIONS + 1)]
+    chunks: list[list[Step]] = [[] for _ in range(total // size + 1)]
     for step, before in zip(work, itertools.accumulate(costs, initial=0), strict=False):
         chunks[before * len(chunks) // total].append(step)
     return chunks
@@ -67,7 +72,9 @@ class _Chunker:
 
 
 def chunked_kernel(task: Task, tick: Tick) -> Chunks:
-    chunks = [with_loads(chunk, _REGISTERS, _BATCH) for chunk in _cut(tick)]
+    chunks = [
+        with_loads(chunk, _REGISTERS, _BATCH) for chunk in _cut(tick, chunk_size(task.target))
+    ]
     chunker = _Chunker(task, tick, chunks)
     logics = [SharedLogic(tick) for _ in chunks]
     for chunk, logic in zip(chunks, logics, strict=True):
@@ -79,7 +86,7 @@ def chunked_kernel(task: Task, tick: Tick) -> Chunks:
                 "chunk",
                 _GROUP_SIZE,
                 **preamble(task, tick, "Following"),
-                tile=TILE,
+                tile=task.tile,
                 slots=chunker.slots.count,
                 declarations="\n".join(logic.printer.functions.values()),
                 body=block(

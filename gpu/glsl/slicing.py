@@ -44,7 +44,7 @@ class _Slicer:
         circuit = task.circuit
         self.slots: dict[str, Sequence[Slot]] = dict(task.layout.registers.slots)
         self.following = {r.node: r.next for r in circuit.registers if r.next is not r.node}
-        self.memories = {memory.name: memory for memory in circuit.memories}
+        self.memories = task.memories
         self.shared_names = {each.name for each in circuit.registers if each.shared}
         self.shared_names |= {each.name for each in circuit.inputs if each.shared}
         for memory in filter(becomes_gates, circuit.memories):

@@ -16,7 +16,6 @@ from twoflop.hdl.passes.gates import ZERO
 from twoflop.hdl.passes.network import ALL, INPUT_TABLES
 from twoflop.hdl.passes.words import WORD, word_widths
 
-TILE = 32  # groups whose planes lie side by side
 IMAGE_WIDTH = 4096
 
 
@@ -109,7 +108,7 @@ def preamble(task: Task, tick: Tick, following: str = "Planes") -> dict[str, str
         "planes",
         storage=storage(task.target),
         following=following,
-        tile=TILE,
+        tile=task.tile,
         planes=tick.planes,
         input_planes=WORD * task.inputs.rows,
         record_planes=WORD * task.record.rows,

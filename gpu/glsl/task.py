@@ -5,7 +5,7 @@ from functools import cached_property
 
 from twoflop.gpu.glsl.layout import Layout, Packing, pack
 from twoflop.gpu.glsl.text import comment, fill
-from twoflop.hdl.ir.circuit import Circuit, Signal
+from twoflop.hdl.ir.circuit import Circuit, Memory, Signal
 from twoflop.hdl.ir.node import Node
 
 # llvmpipe stops all loops of an invocation after 65,535 iterations together, and says nothing.
@@ -27,6 +27,7 @@ class Task:
     circuit: Circuit
     layout: Layout
     target: Target
+    tile: int = 32  # the groups of lanes whose planes lie side by side
 
     @cached_property
     def inputs(self) -> Packing:
@@ -40,6 +41,10 @@ class Task:
     @cached_property
     def record(self) -> Packing:
         return pack([[Signal(name=name, width=node.width) for node, name in self.recorded.items()]])
+
+    @cached_property
+    def memories(self) -> dict[str, Memory]:
+        return {memory.name: memory for memory in self.circuit.memories}
 
     @property
     def depths(self) -> dict[str, int]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from twoflop.gpu.glsl.expressions import Printer, field, literal, type_of
 from twoflop.gpu.glsl.layout import Packing, Slot
-from twoflop.gpu.glsl.task import Shader, Task
+from twoflop.gpu.glsl.task import Shader, Target, Task
 from twoflop.gpu.glsl.text import Identifiers, block, shader
 from twoflop.hdl.ir.build import and_, is_ones, is_zero, signal
 from twoflop.hdl.ir.circuit import Memory, nodes_in
@@ -14,7 +14,11 @@ from twoflop.hdl.passes.words import Words, guarded, split_into_words, word_name
 
 # Bytes of shared memory that one lane may take. More would leave too few threads on a processor.
 _SHARED_BYTES = 256
-_GROUP_SIZE = 64
+
+
+def _group_size(target: Target) -> int:
+    # With small work groups, NVIDIA's speed is erratic: at times a third.
+    return 64 if target.is_software else 256
 
 
 def rows_text(packing: Packing, values: Mapping[str, Sequence[str]]) -> dict[int, str]:
@@ -37,7 +41,8 @@ class _Memories:
         self._layout = task.layout
         self._words: dict[str, tuple[Memory, int]] = {}
         self.shared: dict[str, str] = {}
-        room = min(_SHARED_BYTES, task.target.shared_memory_size // _GROUP_SIZE) // 4
+        self._threads = _group_size(task.target)
+        room = min(_SHARED_BYTES, task.target.shared_memory_size // self._threads) // 4
         for memory in sorted(task.circuit.memories, key=lambda memory: memory.depth):
             for index in range(len(word_widths(memory.width))):
                 name = word_name(memory.name, index)
@@ -56,12 +61,12 @@ class _Memories:
 
     def word(self, name: str, address: str, following: bool = False) -> str:
         if name in self.shared:
-            return f"{self.shared[name]}[{address} * {_GROUP_SIZE}u + local]"
+            return f"{self.shared[name]}[{address} * {self._threads}u + local]"
         return self._stored(name, address, following)
 
     def declarations(self) -> Iterator[str]:
         for name, variable in self.shared.items():
-            yield f"shared uint {variable}[{self._words[name][0].depth * _GROUP_SIZE}];"
+            yield f"shared uint {variable}[{self._words[name][0].depth * self._threads}];"
 
     def copies(self, back: bool) -> Iterator[str]:
         for name in self.shared:
@@ -157,7 +162,7 @@ def word_kernel(task: Task) -> Shader:
 
     source = shader(
         "word",
-        _GROUP_SIZE,
+        _group_size(task.target),
         **task.preamble,
         declarations="\n".join([*memories.declarations(), *printer.functions.values()]),
         load=block([*load, *memories.copies(back=False)], 1),
@@ -166,7 +171,7 @@ def word_kernel(task: Task) -> Shader:
     )
     return Shader(
         source=source,
-        group_size=_GROUP_SIZE,
+        group_size=_group_size(task.target),
         fixed_iterations=memories.iterations,
         tick_iterations=printer.loop_iterations,
     )

@@ -1,0 +1,103 @@
+"""Chooses the kernel that ends the work soonest, the compiler's time included."""
+
+import functools
+import math
+from dataclasses import replace
+
+from twoflop.gpu.device import Device
+from twoflop.gpu.engines.engine import Outlook
+from twoflop.gpu.engines.estimates import Estimate, size_of, sliced_estimates, word_estimate
+from twoflop.gpu.engines.profiles import tuned_seconds
+from twoflop.gpu.glsl.layout import layout_of
+from twoflop.gpu.glsl.slicing import slice_tick
+from twoflop.gpu.glsl.task import Target, Task
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.harness.wrap import Harness
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.limits import MAX_GATES
+
+LONGEST_SET_UP = 110.0  # seconds, however long the run
+# With small tiles, the threads that run at one time touch more pages than a GPU keeps track of.
+_LARGE_TILE = 1 << 14
+
+
+@functools.lru_cache(maxsize=4)
+def _task(harness: Harness, circuit: Circuit, target: Target, tile: int) -> Task:
+    """One for all the batches of a run, which so slice it once."""
+    return Task(circuit, layout_of(harness), target, tile)
+
+
+def task_for(device: Device, harness: Harness, circuit: Circuit, lanes: int) -> Task:
+    is_large = not device.is_software and lanes >= 32 * _LARGE_TILE and not circuit.outputs
+    target = Target(device.is_software, device.limits.shared_memory_size)
+    return _task(harness, circuit, target, _LARGE_TILE if is_large else 32)
+
+
+class Chooser:
+    """Chooses anew before each stretch of ticks: a run that has lasted is taken to last."""
+
+    def __init__(self, device: Device, task: Task, lanes: int, wanted: str) -> None:
+        self.task, self._lanes, self._wanted = task, lanes, wanted
+        self._device, self._size = device, size_of(task)
+        self._ticks = 0
+        self._current: str | None = None
+        if wanted.startswith("sliced") and self._size.gates > MAX_GATES:
+            raise InputError(
+                f"'{task.circuit.name}' would be split into about {self._size.gates:,} gates,"
+                f" and the limit is {MAX_GATES:,}",
+                advice="Use `--kernel word`.",
+            )
+
+    @functools.cached_property
+    def _word(self) -> Estimate:
+        return word_estimate(self.task, self._size, self._lanes)
+
+    @functools.cached_property
+    def estimates(self) -> dict[str, Estimate]:
+        """Those of all the kernels that can run the task."""
+        if self._size.gates > MAX_GATES:
+            return {"word": self._word}
+        sliced = sliced_estimates(self.task, slice_tick(self.task), self._lanes)
+        return {"word": self._word, **sliced}
+
+    @functools.cached_property
+    def _tuned(self) -> dict[str, float]:
+        return tuned_seconds(self._device.name, self.task.circuit, self._lanes)
+
+    def _candidates(self, is_short: bool) -> dict[str, Estimate]:
+        estimates = {"word": self._word} if is_short else self.estimates
+        if self._wanted == "sliced":
+            estimates = {name: each for name, each in estimates.items() if name != "word"}
+        # Times that were measured are not to be compared with those that were not.
+        if measured := [name for name in estimates if name in self._tuned]:
+            return {name: replace(estimates[name], tick=self._tuned[name]) for name in measured}
+        bearable = max(LONGEST_SET_UP, min(each.set_up for each in estimates.values()))
+        return {name: each for name, each in estimates.items() if each.set_up <= bearable}
+
+    def choose(self, ticks: int, outlook: Outlook) -> str:
+        """The kernel for the next `ticks`."""
+        if self._wanted not in ("auto", "sliced"):
+            return self._wanted
+        self._ticks += ticks
+        horizon: float = max(self._ticks, (outlook.lane_ticks or 0) / self._lanes)
+        if outlook.seconds is not None and outlook.lane_ticks is None:
+            horizon = math.inf
+
+        def slowness(name: str, estimate: Estimate) -> float:
+            """The seconds that pass for each tick that is done."""
+            set_up = 0 if name == self._current else estimate.set_up
+            seconds = min(set_up + max(horizon, 1) * estimate.tick, outlook.seconds or math.inf)
+            return seconds / max(seconds - set_up, 1e-9 * seconds) * estimate.tick
+
+        # Slicing is not even tried for a run that would be over sooner.
+        word_seconds = min(
+            self._word.set_up + horizon * self._word.tick, outlook.seconds or math.inf
+        )
+        is_short = (
+            self._wanted == "auto"
+            and self._current in (None, "word")
+            and word_seconds < 0.5 + self._size.slicing_seconds
+        )
+        candidates = self._candidates(is_short)
+        self._current = min(candidates, key=lambda name: slowness(name, candidates[name]))
+        return self._current

@@ -1,0 +1,178 @@
+"""Estimates how long each kernel takes to set up, and to run a tick.
+
+The constants are fitted to `benchmarks/`, on an H100 and on llvmpipe. Only their ratios matter
+much: a slower device of either kind gets the same kernel for a long run.
+"""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from twoflop.gpu.glsl import steps
+from twoflop.gpu.glsl.chunks import chunk_size
+from twoflop.gpu.glsl.order import most_alive
+from twoflop.gpu.glsl.slicing import becomes_gates
+from twoflop.gpu.glsl.steps import Tick
+from twoflop.gpu.glsl.task import Task
+from twoflop.hdl.harness.monitors import VERDICT
+from twoflop.hdl.ir.node import Node, Op, walk
+
+_FREE = (Op.CONST, Op.SIGNAL, Op.WIRE)
+_WIRING = (*_FREE, Op.SLICE, Op.CONCAT, Op.ZEXT, Op.SEXT, Op.NOT)
+_SECONDS_A_GATE = 6e-5  # to split and map it
+_REGISTERS = 340  # values that a thread keeps alive before NVIDIA's code collapses
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """In seconds."""
+
+    set_up: float
+    tick: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Size:
+    """What a walk over the circuit tells, before any kernel is made."""
+
+    operations: int  # on words
+    words: int  # of registers
+    accesses: int  # to memories, in a tick
+    gates: int  # before sharing and mapping
+
+    @property
+    def slicing_seconds(self) -> float:
+        return self.gates * _SECONDS_A_GATE
+
+
+def _words(width: int) -> int:
+    return -(-width // 32)
+
+
+def _operations(node: Node) -> int:
+    words = _words(max(node.width, *(arg.width for arg in node.args[:1]), 0))
+    match node.op:
+        case Op.SLICE:
+            return _words(node.width)
+        case Op.CONCAT:
+            return words + len(node.args) - 1
+        case Op.MUL:
+            return 2 * words * words
+        case Op.UDIV | Op.UREM:
+            return 30 if words == 1 else 200 * words * words
+        case Op.SHL | Op.LSHR | Op.ASHR:
+            return words * (1 + words.bit_length())
+    return 0 if node.op in _FREE else words
+
+
+def _gates(node: Node, task: Task) -> int:
+    width = max(node.width, *(arg.width for arg in node.args[:1]), 0)
+    match node.op:
+        case Op.READ if becomes_gates(memory := task.memories[node.name]):
+            return node.width * memory.depth * (2 if memory.writes else 1)
+        case Op.MUL:
+            return 2 * width * width
+        case Op.UDIV | Op.UREM:
+            return 3 * width * width
+        case Op.SHL | Op.LSHR | Op.ASHR:
+            return width * width.bit_length()
+        case Op.ADD | Op.SUB:
+            return 3 * width
+    return 0 if node.op in _WIRING else width
+
+
+def size_of(task: Task) -> Size:
+    circuit = task.circuit
+    nodes = walk(circuit.nodes())
+    accesses = sum(_words(node.width) for node in nodes if node.op is Op.READ)
+    accesses += sum(_words(each.width) * len(each.writes) for each in circuit.memories)
+    return Size(
+        operations=sum(map(_operations, nodes)),
+        words=sum(_words(each.width) for each in circuit.registers),
+        accesses=accesses + task.inputs.rows + task.record.rows,
+        gates=sum(_gates(node, task) for node in nodes) + 32 * task.record.rows,
+    )
+
+
+def _on_hardware(threads: float, each: float, alone: float) -> float:
+    """A tick takes `each` for a thread of many, but never less than one thread takes `alone`."""
+    return max(threads * each, alone)
+
+
+def _on_software(threads: float, each: float) -> float:
+    """A core runs eight threads at once, and `each` is its time for those."""
+    return each * max(1, threads / 8 / (os.cpu_count() or 1))
+
+
+def word_estimate(task: Task, size: Size, lanes: int) -> Estimate:
+    if task.target.is_software:
+        each = 3e-10 * size.operations + 2e-8 * size.accesses
+        set_up = 0.1 + 3e-4 * size.operations + 5e-5 * size.words**2
+        return Estimate(set_up, _on_software(lanes, each))
+    work = size.operations + 4 * size.accesses
+    set_up = 0.1 + 1e-3 * size.operations + 3e-5 * size.words**2
+    spilling = 1 if size.words < 250 else 8
+    return Estimate(set_up, _on_hardware(lanes, 4e-14 * work * spilling, 1.5e-9 * work))
+
+
+def _lane_work(tick: Tick) -> Iterator[int]:
+    """The instructions of each access to a memory, which go lane by lane."""
+    for step in tick.steps:
+        if isinstance(step, steps.Fetch | steps.Store) and step.memory.name != VERDICT:
+            yield 32 * (8 + 3 * len(step.inputs + step.outputs))
+
+
+def sliced_estimates(task: Task, tick: Tick, lanes: int) -> dict[str, Estimate]:
+    """Those of the bit-sliced kernels, apart from the time that slicing has taken."""
+    groups = -(-lanes // 32)
+    gates = sum(isinstance(step, steps.Gate | steps.Shared) for step in tick.steps)
+    state = sum(isinstance(step, steps.Update) for step in tick.steps)
+    streams = sum(isinstance(step, steps.Input | steps.Record) for step in tick.steps)
+    shared = sum(node.op not in _FREE for node in walk(tick.shared_updates.values()))
+    memory = sum(_lane_work(tick))
+    fixed = shared + streams + memory // 32  # the text that an interpreter too must compile
+    text, work = gates + fixed, gates + shared + memory
+    chunks = 1 + (gates + 2 * state) // chunk_size(task.target)
+
+    if task.target.is_software:
+        moved = 1e-8 * (streams + memory / 50)
+        one = 0.3 + 6e-4 * text
+        return {
+            "sliced-registers": Estimate(
+                one + 4e-5 * state**2, _on_software(groups, 5e-10 * work + moved)
+            ),
+            "sliced-array": Estimate(
+                one + 4e-5 * state**2, _on_software(groups, 4e-9 * work + moved)
+            ),
+            "sliced-chunks": Estimate(
+                0.5 + 2e-3 * (text + 2 * state),
+                1e-4 * chunks + _on_software(groups, 1.5e-8 * gates + 6e-8 * state + moved),
+            ),
+            "sliced-interpreter": Estimate(
+                0.5 + 5e-5 * gates + 2e-3 * fixed,
+                _on_software(8 * groups, 3e-8 * (gates + state) + 8 * moved),
+            ),
+        }
+
+    spilling = 1 if state + most_alive(tick.steps) <= _REGISTERS else 100
+    one, alone = 0.3 + 1.6e-3 * text, 1.5e-9 * work
+    traffic = 2.5e-13 * work + 4.7e-12 * (state + streams)
+    return {
+        "sliced-registers": Estimate(
+            one + 3e-5 * state**2, _on_hardware(groups, 8e-14 * work * spilling, alone)
+        ),
+        "sliced-array": Estimate(
+            one + 2e-7 * text**2, _on_hardware(groups, 1.4 * traffic, 4 * alone)
+        ),
+        "sliced-chunks": Estimate(
+            one + 1e-3 * state, _on_hardware(groups, traffic, 3e-5 * chunks + 4 * alone)
+        ),
+        "sliced-interpreter": Estimate(
+            0.4 + 5e-5 * gates + 2e-3 * fixed,
+            _on_hardware(
+                groups,
+                4e-12 * (gates + state + 8 * (shared + memory)),
+                1e-6 + 2e-9 * (gates + state + shared + memory),
+            ),
+        ),
+    }

@@ -1,0 +1,51 @@
+"""Keeps the user's tuning profile: what `tune` has measured, by device, circuit and lanes."""
+
+import hashlib
+import os
+from pathlib import Path
+
+import platformdirs
+
+from twoflop.gpu.graph import GraphError, Profile, Tuning
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.files import read_text, whole_file
+from twoflop.hdl.ir.circuit import Circuit
+
+
+def profile_path() -> Path:
+    default = platformdirs.user_data_path("twoflop") / "tuning.json"
+    return Path(os.environ.get("TWOFLOP_TUNING") or default)
+
+
+def workload_of(circuit: Circuit) -> str:
+    """Names a harnessed circuit by its logic, so that a moved source line changes nothing."""
+    keys = repr([node.key for node in circuit.nodes()])
+    return f"{circuit.name} {hashlib.sha256(keys.encode()).hexdigest()[:16]}"
+
+
+def read_profile() -> Profile:
+    path = profile_path()
+    try:
+        return Profile.from_json(read_text(path)) if path.exists() else Profile()
+    except GraphError as error:
+        raise InputError(f"{path}: {error}", advice="Remove the file, and tune again.") from None
+
+
+def save_tuning(tuning: Tuning) -> Path:
+    path, profile = profile_path(), read_profile().with_tuning(tuning)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    with whole_file(path) as file:
+        file.write(profile.to_json())
+    return path
+
+
+def tuned_seconds(device: str, circuit: Circuit, lanes: int) -> dict[str, float]:
+    """How long a tick takes on each kernel that has been timed."""
+    profile = read_profile()
+    if not profile.tunings:
+        return {}
+    key = device, workload_of(circuit), 1 << (lanes - 1).bit_length()
+    return next((dict(each.seconds) for each in profile.tunings if each.key == key), {})
