@@ -1,0 +1,61 @@
+"""What a pattern file holds: a rectangle of cells."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.ir.grid import MAX_SIDE
+from twoflop.hdl.ir.grid_reference import Cells
+
+Colour = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Look:
+    """How the values of a register stand in a picture: as greys, unless each has a colour."""
+
+    bits: int
+    colours: tuple[Colour, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pattern:
+    """Its cells are made only on request, as a small file can describe more than memory holds."""
+
+    name: str
+    width: int
+    height: int
+    cells: Callable[[Look], Cells]  # [y, x]
+    rule: str | None = None
+    rule_place: Place | None = None
+    size: tuple[int, int] | None = None  # of the grid, if the file has a say in that
+    boundary: str | None = None
+
+    def __post_init__(self) -> None:
+        if max(self.width, self.height) > MAX_SIDE:
+            raise InputError(f"{self.name} is past the limit of {MAX_SIDE:,} cells a side")
+
+    def require_fit(self, width: int, height: int) -> None:
+        if self.width > width or self.height > height:
+            raise InputError(
+                f"{self.name} is {self.width}x{self.height}, and does not fit a grid of"
+                f" {width}x{height}",
+                advice="Give a larger --size.",
+            )
+
+    def centred(self, width: int, height: int, look: Look = Look(1)) -> Cells:
+        """A whole grid, [y, x]. Where a margin is odd, the spare cell is right or below."""
+        self.require_fit(width, height)
+        cells = self.cells(look)
+        for value in (int(cells.min(initial=0)), int(cells.max(initial=0))):
+            if not -(1 << look.bits >> 1) <= value < 1 << look.bits:
+                raise InputError(
+                    f"{self.name} has cells in state {value}, which does not fit"
+                    f" this design's {look.bits}-bit cells"
+                )
+        left, top = (width - self.width) // 2, (height - self.height) // 2
+        grid = np.zeros((height, width), cells.dtype)
+        grid[top : top + self.height, left : left + self.width] = cells
+        return grid
