@@ -15,7 +15,7 @@ from twoflop.hdl.formats.columns import columns
 from twoflop.hdl.formats.csv_stimulus import read_stimulus
 from twoflop.hdl.formats.traces import Writer
 from twoflop.hdl.harness.options import RunOptions, annotated, settings_for
-from twoflop.hdl.ir.circuit import Circuit, InputKind
+from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.lanes import to_numbers
 from twoflop.hdl.ir.trace import Stimulus, Trace
 
@@ -98,17 +98,6 @@ class _Expectations:
         return Outcome(result, f"on tick {failure.tick}, {text}")
 
 
-def _with_ports_for(stimulus: Stimulus, circuit: Circuit) -> Circuit:
-    """A testbench's random bits become inputs where the stimulus gives them."""
-    inputs = (
-        replace(port, kind=InputKind.PLAIN)
-        if port.kind is InputKind.RANDOM and port.name in stimulus.inputs
-        else port
-        for port in circuit.inputs
-    )
-    return replace(circuit, inputs=tuple(inputs))
-
-
 def run_with_files(
     circuit: Circuit,
     run: int | Stimulus,
@@ -119,13 +108,12 @@ def run_with_files(
     engine: str,
     kernel: str,
     profile: str | None,
+    inspect: bool,
     seed: int,
     progress: Progress,
     **options: Unpack[RunOptions],
 ) -> Outcome:
     """Run some random ticks, or a stimulus, and give `write` the traces of `traced_lane`."""
-    if isinstance(run, Stimulus):
-        circuit = _with_ports_for(run, circuit)
 
     def counted(traces: Iterable[Trace]) -> Iterator[Trace]:
         for each in traces:
@@ -142,6 +130,7 @@ def run_with_files(
             engine=engine,
             kernel=kernel,
             profile=profile,
+            inspect=inspect,
             seed=seed,
             progress=progress,
             **options,
@@ -158,6 +147,7 @@ def run_with_files(
         engine=engine,
         kernel=kernel,
         profile=profile,
+        inspect=inspect,
         seed=seed,
         **options,
     ) as simulator:

@@ -40,6 +40,7 @@ class Result:
     dropped_lanes: int
     uncovered: tuple[str, ...]
     kernel: str = field(default="", compare=False)  # the last that ran, if the engine has several
+    inspection: str = field(default="", compare=False, repr=False)  # if it was asked for
 
     @property
     def mostly_dropped(self) -> bool:
@@ -109,6 +110,9 @@ def collect(engine: Engine, lanes: range, monitors: Sequence[Monitor], blank: Re
     result = replace(
         blank,
         kernel=engine.kernel,
+        inspection="\n\n".join(
+            f"graph {name}\n{each.text()}" for name, each in engine.inspectors.items()
+        ),
         signature=f"{totals['high']:08x}{totals['low']:08x}",
         uncovered=tuple(name for name in dict.fromkeys(covers.values()) if name not in covered),
     )

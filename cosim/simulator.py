@@ -20,7 +20,7 @@ from twoflop.hdl.harness.probes import to_trace
 from twoflop.hdl.harness.schedule import time_unit
 from twoflop.hdl.harness.stimulus import held_name, unmarked
 from twoflop.hdl.harness.wrap import Mode, streamed_edge, streamed_input
-from twoflop.hdl.ir.circuit import Circuit, Input, Memory, Register, Surface, Wire
+from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Memory, Register, Surface, Wire
 from twoflop.hdl.ir.lanes import Lanes, to_numbers
 from twoflop.hdl.ir.node import Op, sources
 from twoflop.hdl.ir.reference import Evaluator, initial_contents
@@ -172,7 +172,9 @@ class Simulator:
 
         streams = {}
         for name, rows in stimulus.inputs.items():
-            width = port_named(self.circuit, name).width
+            item = self.circuit.named.get(name)
+            is_random = isinstance(item, Input) and item.kind is InputKind.RANDOM
+            width = (item if item and is_random else port_named(self.circuit, name)).width
             streams[streamed_input(name)] = table(rows, width, name, len(self.lanes))
         if stimulus.edges:
             edges = {clock.name: 0 for clock in self.circuit.clocks} | {**stimulus.edges}
@@ -304,6 +306,7 @@ def simulate(
     engine: str = "auto",
     kernel: str = "auto",
     profile: str | None = None,
+    inspect: bool = False,
     progress: Progress | None = None,
     **options: Unpack[RunOptions],
 ) -> Result:
@@ -318,6 +321,7 @@ def simulate(
         lanes=lanes,
         first_lane=first_lane,
         seed=seed,
+        inspect=inspect,
         results_only=True,
         ticks=cycles,
     )

@@ -14,6 +14,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def no_tuning_profile(monkeypatch, tmp_path_factory):
+    """The user's own profile is neither read nor written."""
+    monkeypatch.setenv("TWOFLOP_TUNING", str(tmp_path_factory.getbasetemp() / "absent.json"))
+
+
 @pytest.fixture(params=ENGINES, scope="session")
 def engine(request):
     """The keywords that put a Simulator on each engine and kernel in turn."""

@@ -50,14 +50,16 @@ class ComputeEngine(Engine):
         self._layout = layout_of(harness)
         self._choosers: dict[Circuit, Chooser] = {}
         self._programs: dict[Circuit, tuple[str, Program]] = {}
-        image, rom = initial_images(harness, self._layout)
+        self._seed = seed
+        self._image, rom = initial_images(harness, self._layout)
         self._state = allocate(device, self._layout.rows * len(lanes))
         self._rom = allocate(device, len(rom))
         self._rom.write(rom)
-        self._start(image, seed)
+        self.restart()
 
-    def _start(self, image: Rows, seed: int) -> None:
-        device, lanes = self._device, len(self._lanes)
+    def restart(self) -> None:
+        """Put all lanes at tick 0."""
+        device, lanes, image, seed = self._device, len(self._lanes), self._image, self._seed
         graph = Graph()
         state, first = (
             graph.import_buffer("state", self._state),

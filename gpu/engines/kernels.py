@@ -144,8 +144,8 @@ class _Sliced:
             tick=self.ticks.graph,
             most_ticks=most_ticks,
             enter=enter,
-            feed=feed,
-            drain=drain,
+            feed=feed if task.inputs.rows else None,
+            drain=drain if task.record.rows else None,
             leave=leave,
         )
 

@@ -143,8 +143,7 @@ class Program:
             spans.append(Span(start, min(self._most_ticks, ticks - start), self._swapped))
             self._swapped ^= bool(self._swap)
         self._submit("tick", *spans)
-        if place.task.record.rows:
-            self._submit("drain", Span(0, ticks))
+        self._submit("drain", Span(0, ticks))
 
     def _outputs(self, ticks: int, data: bytes) -> dict[str, Lanes]:
         task = self._place.task

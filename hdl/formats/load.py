@@ -4,14 +4,18 @@ import ast
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.bench import read_bench
 from twoflop.hdl.formats.blif import read_blif
 from twoflop.hdl.formats.kiss2 import read_kiss2
-from twoflop.hdl.formats.python import build, read_python
+from twoflop.hdl.formats.python import build, read_python_as
 from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.lib import BUILT_IN
+
+T = TypeVar("T")
 
 READERS: dict[str, Callable[[Path], Circuit]] = {
     ".kiss2": read_kiss2,
@@ -42,6 +46,11 @@ class Source:
 
 
 def load(source: Source) -> Circuit:
+    return load_as(to_circuit, source)
+
+
+def load_as(lower: Callable[[object], T], source: Source) -> T | Circuit:
+    """`lower` takes a design that is written in Python. Other files are circuits already."""
     parameters = {name: _literal(text) for name, text in source.parameters.items()}
     if source.is_verilog:
         from twoflop.hdl.formats.verilog import read_verilog
@@ -62,9 +71,9 @@ def load(source: Source) -> Circuit:
     (name,) = source.names
     path, variable = _split(name)
     if name in BUILT_IN:
-        return build(name, BUILT_IN[name], parameters)
+        return build(lower, name, BUILT_IN[name], parameters)
     if path.suffix.lower() == ".py":
-        return read_python(path, variable, parameters)
+        return read_python_as(lower, path, variable, parameters)
     if path.suffix.lower() not in READERS:
         raise InputError(
             f"{name!r} is neither a built-in design nor a file of a known type",

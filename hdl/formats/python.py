@@ -9,6 +9,7 @@ import sysconfig
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import TypeVar
 
 from twoflop.hdl.errors import InputError, Place, TwoflopError
 from twoflop.hdl.ir.circuit import Circuit
@@ -17,11 +18,19 @@ from twoflop.hdl.lang.design import Design, is_elaboratable, to_circuit
 from twoflop.hdl.lang.source import suggest
 from twoflop.hdl.lang.system import System
 
+T = TypeVar("T")
+
 _PLACES = 4  # of the calls that led to an exception, a message shows this many
 
 
 def read_python(path: Path, name: str | None, parameters: Mapping[str, object]) -> Circuit:
     """The design called `name`, or else the one that no other in the file contains."""
+    return read_python_as(to_circuit, path, name, parameters)
+
+
+def read_python_as(
+    lower: Callable[[object], T], path: Path, name: str | None, parameters: Mapping[str, object]
+) -> T:
     try:
         source = path.read_bytes()
     except OSError as error:
@@ -34,11 +43,13 @@ def read_python(path: Path, name: str | None, parameters: Mapping[str, object]) 
         if name not in namespace:
             names = [each for each, value in namespace.items() if _may_be_design(value)]
             raise InputError(f"{path} has no {name!r}", advice=suggest(name, names))
-        return build(name, namespace[name], parameters)
+        return build(lower, name, namespace[name], parameters)
 
 
-def build(name: str, design: object, parameters: Mapping[str, object]) -> Circuit:
-    """The circuit of a design, or of a function that returns one when given `parameters`."""
+def build(
+    lower: Callable[[object], T], name: str, design: object, parameters: Mapping[str, object]
+) -> T:
+    """Lower a design, or a function that returns one when given `parameters`."""
     if callable(design):
         if problem := _unfit(design, parameters):
             raise InputError(
@@ -61,7 +72,7 @@ def build(name: str, design: object, parameters: Mapping[str, object]) -> Circui
         raise InputError(f"{name!r} is not a function, so it takes no --param")
     # An Amaranth design runs more of the user's code as it is lowered.
     with _users_code() if is_elaboratable(design) else contextlib.nullcontext():
-        return to_circuit(design)
+        return lower(design)
 
 
 @contextlib.contextmanager

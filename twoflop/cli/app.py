@@ -12,12 +12,14 @@ from twoflop.cli.emit import emit
 from twoflop.cli.list_designs import list_designs
 from twoflop.cli.options import with_groups
 from twoflop.cli.sim import sim
+from twoflop.cli.tune import tune
 
 _COMMANDS: dict[str, Callable[..., None]] = {
     "check": check,
     "emit": emit,
     "sim": sim,
     "cosim": cosim,
+    "tune": tune,
     "list": list_designs,
     "doctor": doctor,
 }

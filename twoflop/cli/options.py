@@ -65,7 +65,40 @@ class DesignGroup:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunGroup:
+class HarnessGroup:
+    clock: Annotated[
+        _Texts, Option(metavar="NAME=MHZ", help="A clock's frequency, or its range LO..HI.")
+    ] = None
+    aperture: Annotated[
+        float | None,
+        Option(metavar="F", help="The part of a period in which a change is in doubt; 0 is off."),
+    ] = None
+    port_clock: PortClock = None
+    reset: Annotated[
+        _Texts, Option(metavar="PORT=LEVEL", help="A port that is active at the start.")
+    ] = None
+    hold: Annotated[_Texts, Option(metavar="PORT=VALUE", help="Keep an input steady.")] = None
+    bias: Annotated[
+        _Texts, Option(metavar="PORT=P", help="How likely each bit of an input is to be 1.")
+    ] = None
+    waive: Waive = None
+
+    def harness(self) -> "RunOptions":
+        options: RunOptions = {
+            "clocks": _pairs("--clock", "NAME=MHZ or NAME=LO..HI", self.clock, _frequency),
+            "port_clock": _pairs("--port-clock", "PATTERN=CLOCK", self.port_clock, str),
+            "reset": _pairs("--reset", "PORT=0 or PORT=1", self.reset, int),
+            "hold": _pairs("--hold", "PORT=INTEGER", self.hold, _integer),
+            "bias": _pairs("--bias", "PORT=P, with P from 0 to 1", self.bias, float),
+            "waive": tuple(self.waive or ()),
+        }
+        if self.aperture is not None:
+            options["aperture"] = self.aperture
+        return options
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunGroup(HarnessGroup):
     cycles: Annotated[
         int | None, Option(metavar="N", min=1, max=MAX_TICKS, help="How many ticks to run.")
     ] = None
@@ -86,7 +119,16 @@ class RunGroup:
         Literal["auto", "gpu", "fragment", "reference"], Option(help="What runs it.")
     ] = "auto"
     kernel: Annotated[
-        Literal["auto", "word", "sliced"], Option(help="A lane a thread, or 32 lanes a word.")
+        Literal[
+            "auto",
+            "word",
+            "sliced",
+            "sliced-registers",
+            "sliced-array",
+            "sliced-chunks",
+            "sliced-interpreter",
+        ],
+        Option(metavar="auto|word|sliced", help="A lane a thread, or 32 lanes a word."),
     ] = "auto"
     profile: Annotated[
         Literal["desktop", "mobile"] | None, Option(help="The limits of the fragment engine.")
@@ -95,39 +137,10 @@ class RunGroup:
         Path | None, Option(metavar="F.csv", help="Directed inputs, and expected outputs.")
     ] = None
     trace: Annotated[Path | None, Option(metavar="F.csv|F.vcd", help="Record one lane.")] = None
-    clock: Annotated[
-        _Texts, Option(metavar="NAME=MHZ", help="A clock's frequency, or its range LO..HI.")
-    ] = None
-    aperture: Annotated[
-        float | None,
-        Option(metavar="F", help="The part of a period in which a change is in doubt; 0 is off."),
-    ] = None
-    port_clock: PortClock = None
-    reset: Annotated[
-        _Texts, Option(metavar="PORT=LEVEL", help="A port that is active at the start.")
-    ] = None
-    hold: Annotated[_Texts, Option(metavar="PORT=VALUE", help="Keep an input steady.")] = None
-    bias: Annotated[
-        _Texts, Option(metavar="PORT=P", help="How likely each bit of an input is to be 1.")
-    ] = None
-    waive: Waive = None
 
     @property
     def traced_lane(self) -> int:
         return self.lane or 0
-
-    def harness(self) -> "RunOptions":
-        options: RunOptions = {
-            "clocks": _pairs("--clock", "NAME=MHZ or NAME=LO..HI", self.clock, _frequency),
-            "port_clock": _pairs("--port-clock", "PATTERN=CLOCK", self.port_clock, str),
-            "reset": _pairs("--reset", "PORT=0 or PORT=1", self.reset, int),
-            "hold": _pairs("--hold", "PORT=INTEGER", self.hold, _integer),
-            "bias": _pairs("--bias", "PORT=P, with P from 0 to 1", self.bias, float),
-            "waive": tuple(self.waive or ()),
-        }
-        if self.aperture is not None:
-            options["aperture"] = self.aperture
-        return options
 
     def lane_range(self, default: int) -> range:
         """The lanes to run. A stimulus is the same for all, so one is enough."""
@@ -171,10 +184,10 @@ def _pairs(
     return pairs
 
 
-def command_line(command: str, design: DesignGroup, run: RunGroup, *more: str) -> str:
+def command_line(command: str, design: DesignGroup, run: HarnessGroup, *more: str) -> str:
     """A shell command with these options."""
 
-    def words(group: DesignGroup | RunGroup) -> Iterator[str]:
+    def words(group: DesignGroup | HarnessGroup) -> Iterator[str]:
         for field in dataclasses.fields(group):
             value = getattr(group, field.name)
             if field.name != "design" and value != field.default:

@@ -64,7 +64,7 @@ def tracing(prepared: Prepared, run: RunGroup) -> "AbstractContextManager[Writer
 
 
 def run_engine(
-    prepared: Prepared, run: RunGroup, lanes: range, write: "Writer | None"
+    prepared: Prepared, run: RunGroup, lanes: range, write: "Writer | None", inspect: bool = False
 ) -> "Outcome":
     from twoflop.cosim.recording import run_with_files
 
@@ -78,6 +78,7 @@ def run_engine(
             engine=run.engine,
             kernel=run.kernel,
             profile=run.profile,
+            inspect=inspect,
             seed=run.seed,
             progress=advance,
             **run.harness(),

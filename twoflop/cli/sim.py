@@ -1,6 +1,8 @@
 """`twoflop sim`."""
 
-from typer import Exit
+from typing import Annotated
+
+from typer import Exit, Option
 
 from twoflop.cli.options import DesignGroup, Json, RunGroup, command_line
 from twoflop.cli.output import print_json, say
@@ -10,14 +12,21 @@ from twoflop.hdl.errors import DesignError
 _LANES = 1024
 
 
-def sim(design: DesignGroup, run: RunGroup, as_json: Json = False) -> None:
+def sim(
+    design: DesignGroup,
+    run: RunGroup,
+    inspect: Annotated[
+        bool, Option("--inspect", help="Show the command graph, and each node's time.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
     """Run a design on many lanes, with random inputs or a stimulus.
 
     Unless told otherwise, it runs 1,024 lanes for 1,000 ticks, or a stimulus on one lane.
     """
     prepared = prepare(design, run, _LANES)
     with tracing(prepared, run) as write:
-        outcome = run_engine(prepared, run, prepared.lanes, write)
+        outcome = run_engine(prepared, run, prepared.lanes, write, inspect)
     result, repeat = outcome.result, None
     if not result.passed:
         first = next(iter(result.failures), None)
@@ -32,5 +41,10 @@ def sim(design: DesignGroup, run: RunGroup, as_json: Json = False) -> None:
             }
         )
     else:
-        say(result.report(), outcome.surprise, repeat and f"repeat it with: {repeat}")
+        say(
+            result.inspection and result.inspection + "\n",
+            result.report(),
+            outcome.surprise,
+            repeat and f"repeat it with: {repeat}",
+        )
     raise Exit(0 if result.passed else DesignError.exit_status)

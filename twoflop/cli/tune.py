@@ -1,0 +1,45 @@
+"""`twoflop tune`."""
+
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from twoflop.cli.options import DesignGroup, HarnessGroup, Json
+from twoflop.cli.output import print_json, print_table, say
+from twoflop.hdl.limits import MAX_LANES
+
+
+def tune(
+    design: DesignGroup,
+    run: HarnessGroup,
+    lanes: Annotated[
+        int, Option(metavar="N", min=1, max=MAX_LANES, help="As many as later runs will have.")
+    ] = 1024,
+    as_json: Json = False,
+) -> None:
+    """Time each kernel on a design, and save a profile.
+
+    Later runs of `sim` with the same design, options and about as many lanes use it.
+    """
+    from twoflop.cosim import tuning
+    from twoflop.hdl.formats.load import load
+
+    tuned = tuning.tune(
+        load(design.source()),
+        run.harness(),
+        lanes,
+        lambda kernel: print(f"timing {kernel}", file=sys.stderr),
+    )
+    if as_json:
+        print_json(vars(tuned) | {"path": str(tuned.path)})
+        return
+    say(f"{tuned.lanes:,} lanes on {tuned.device}; all kernels agree")
+    print_table(
+        [
+            ["Kernel", "Lane-ticks a second"],
+            *([name, f"{rate:.3g}"] for name, rate in tuned.rates.items()),
+            *([name, "skipped: too slow to compile"] for name in tuned.skipped),
+        ]
+    )
+    say(f"saved in {tuned.path}")
