@@ -5,8 +5,10 @@ are dispatched over that list. The host waits only between batches of rounds.
 """
 
 import time
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from contextlib import ExitStack
+from functools import partial
+from typing import NamedTuple
 
 import moderngl
 import numpy as np
@@ -25,6 +27,7 @@ from twoflop.hdl.ir.reference import initial_contents
 from twoflop.hdl.passes.words import WORD, word_widths
 
 _MOST_BATCH = 1 << 20  # steps
+_DISPATCH_SECONDS = 0.25  # drivers end a dispatch after about two
 
 
 def _constant_words(grid: GridCircuit, inputs: Mapping[str, int]) -> bytes:
@@ -38,14 +41,23 @@ def _constant_words(grid: GridCircuit, inputs: Mapping[str, int]) -> bytes:
     )
 
 
+class _Turn(NamedTuple):
+    """One dispatch of a kernel: on all tiles that are awake, or on so many after the first few."""
+
+    last_step: bool = False
+    skipped: int = 0
+    tiles: int | None = None
+    trial: bool = False
+
+
 class _Repeated:
     """A graph over histories, encoded once for each of their phases and each parameter."""
 
     def __init__(self, graph: Graph, views: Mapping[History, list[View]], device: Device) -> None:
         self.compiled, self._views = graph.compile(device.context), views
-        self._encodings: dict[tuple[int, ...], Encoding] = {}
+        self._encodings: dict[Hashable, Encoding] = {}
 
-    def submit(self, parameter: bool) -> None:
+    def submit(self, parameter: Hashable) -> None:
         key = parameter, *(history.phase for history in self._views)
         if key not in self._encodings:
             swaps = (history.swap(views).items() for history, views in self._views.items())
@@ -70,9 +82,11 @@ class ComputeGrid:
             self._listed, self._status = self._buffer(tiles), self._buffer(Compacted.SIZE // 4)
             self._wake = self._waking() if sleeps else None
             self._owned = self._owned.pop_all()
-        self._kernels: dict[tuple[int, int], _Repeated] = {}
+        # By pass and steps, with the tiles in one dispatch.
+        self._kernels: dict[tuple[int, int], tuple[_Repeated, int]] = {}
         self._inputs: Mapping[str, int] | None = None
         self._disturbed = True
+        self._was_disturbed = False  # before the last round
 
     def _buffer(self, words: int) -> moderngl.Buffer:
         buffer = allocate(self._device, words)
@@ -103,28 +117,54 @@ class ComputeGrid:
         )
         return self._repeated(graph, {self._changed: flags})
 
-    def _kernel(self, index: int, steps: int) -> _Repeated:
+    def _make_kernel(self, index: int, steps: int) -> _Repeated:
+        graph, tiles = Graph(), self._plan.tiling.tiles
+        following, current = sheets = self._state.history.views(graph, "state")
+        flags = self._changed.views(graph, "changed")
+        status = graph.import_buffer("status", self._status)
+        constants = graph.import_buffer("constants", self._constants)
+        listed = graph.import_buffer("listed", self._listed)
+        dispatch = partial(
+            graph.compute,
+            shader=self._device.compute_shader(self._plan.source(index, steps)),
+            reads={"Current": current, "Constants": constants, "Listed": listed, "Status": status},
+            updates={"Next": following, "Changed": flags[0]},
+            uniforms=lambda turn: {
+                "last_step": turn.last_step,
+                "skipped": turn.skipped,
+                "trial": turn.trial,
+            },
+        )
+        with graph.when(lambda turn: turn.tiles is None):
+            awake = Compact.groups(status, tiles) if self._wake else work_groups(tiles, 1)
+            dispatch(f"pass {index}", groups=awake)
+        with graph.when(lambda turn: turn.tiles is not None):
+            dispatch(f"part of pass {index}", groups=lambda turn: work_groups(turn.tiles, 1))
+        return self._repeated(graph, {self._state.history: sheets, self._changed: flags})
+
+    def _measure(self, kernel: _Repeated) -> int:
+        """How many tiles one dispatch can take. A trial writes only what the real one would."""
+        tiles = self._plan.tiling.tiles
+        controller = StepController(1, tiles, _DISPATCH_SECONDS)
+        kernel.submit(_Turn(tiles=1, trial=True))  # some drivers compile now
+        while (count := controller.size) < tiles:
+            self._device.context.finish()
+            start = time.perf_counter()
+            kernel.submit(_Turn(tiles=count, trial=True))
+            self._device.context.finish()
+            controller.record(count, seconds := time.perf_counter() - start)
+            if seconds > _DISPATCH_SECONDS / 2:
+                break
+        return controller.size
+
+    def _pass(self, index: int, steps: int, last_step: bool) -> None:
         if (index, steps) not in self._kernels:
-            graph, tiles = Graph(), self._plan.tiling.tiles
-            following, current = sheets = self._state.history.views(graph, "state")
-            flags = self._changed.views(graph, "changed")
-            status = graph.import_buffer("status", self._status)
-            graph.compute(
-                f"pass {index}",
-                self._device.compute_shader(self._plan.source(index, steps)),
-                groups=Compact.groups(status, tiles) if self._wake else work_groups(tiles, 1),
-                reads={
-                    "Current": current,
-                    "Constants": graph.import_buffer("constants", self._constants),
-                    "Listed": graph.import_buffer("listed", self._listed),
-                    "Status": status,
-                },
-                updates={"Next": following, "Changed": flags[0]},
-                uniforms=lambda last_step: {"last_step": last_step},
-            )
-            views = {self._state.history: sheets, self._changed: flags}
-            self._kernels[index, steps] = self._repeated(graph, views)
-        return self._kernels[index, steps]
+            kernel = self._make_kernel(index, steps)
+            self._kernels[index, steps] = kernel, self._measure(kernel)
+        (kernel, count), tiles = self._kernels[index, steps], self._plan.tiling.tiles
+        for skipped in range(0, tiles, count):
+            kernel.submit(_Turn(last_step, skipped, count if count < tiles else None))
+        self._state.history.advance()
 
     def read(self, register: str) -> Cells:
         return self._state.read(register)
@@ -136,17 +176,24 @@ class ComputeGrid:
     def population(self, register: str) -> int:
         return self._state.population(register)
 
-    def _round(self, steps: int) -> None:
+    def _round(self, most: int) -> int:
+        """Run up to so many steps on one list of tiles, and say how many."""
+        chain, longest = self._plan.steps, self._plan.tiling.round
+        # All tiles are awake for two rounds after a disturbance, so those are short.
+        longest = chain if self._disturbed or self._was_disturbed else longest - longest % chain
+        left = steps = min(most, max(longest, 1))
         if self._wake:
             self._wake.submit(self._disturbed)
-            self._disturbed = False
-        while steps:
-            chained = self._plan.steps if steps >= self._plan.steps else 1
-            steps -= chained
+        # If this round is interrupted, its flags are worthless.
+        self._was_disturbed, self._disturbed = self._disturbed, True
+        while left:
+            chained = chain if left >= chain else 1
+            left -= chained
             for index in range(self._grid.pass_count):
-                self._kernel(index, chained).submit(steps == 0)
-                self._state.history.advance()
+                self._pass(index, chained, last_step=not left)
         self._changed.advance()
+        self._disturbed = False
+        return steps
 
     def _wait(self) -> bool:
         """Wait for the device, and say whether any tile was awake in the last round."""
@@ -166,16 +213,13 @@ class ComputeGrid:
 
     def run(self, steps: int, inputs: Mapping[str, int]) -> int:
         self._set(inputs)
-        chain, longest = self._plan.steps, self._plan.tiling.round
-        longest -= longest % chain if longest >= chain else 0
         # How many tiles are awake can change at any time, so each run feels its way anew.
         batches, done = StepController(1, _MOST_BATCH), 0
         while done < steps:
             size, start = batches.size, time.perf_counter()
-            batch = min(size * chain, steps - done)
-            for first in range(0, batch, longest):
-                self._round(min(longest, batch - first))
-            done += batch
+            end = min(done + size * self._plan.steps, steps)
+            while done < end:
+                done += self._round(end - done)
             if not self._wait():
                 break
             batches.record(size, time.perf_counter() - start)

@@ -1,5 +1,6 @@
 """Keeps a grid's state on the device, and moves registers between it and the host."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -18,6 +19,8 @@ from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.grid_reference import Cells, cell_dtype
 
 _BAND = 1 << 21  # cells to convert at a time, so that they stay in the processor's cache
+_MOST_BUFFER = (1 << 31) - 1  # bytes; moderngl takes sizes as C ints
+_MOST_IMAGE = 1 << 30  # bytes, on llvmpipe
 
 
 def _room(device: Device) -> int:
@@ -25,8 +28,8 @@ def _room(device: Device) -> int:
     limits = Limits.of(device.context)
     if device.is_software:
         memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        return min(4 * IMAGE_WIDTH * limits.texture_size, memory // 4)
-    return min(limits.storage_block_size, (limits.free_memory or 1 << 62) // 3, 1 << 32)
+        return min(4 * IMAGE_WIDTH * limits.texture_size, _MOST_IMAGE, memory // 4)
+    return min(limits.storage_block_size, (limits.free_memory or 1 << 62) // 3, _MOST_BUFFER)
 
 
 class State:
@@ -34,7 +37,8 @@ class State:
 
     def __init__(self, device: Device, tiling: Tiling, owned: ExitStack) -> None:
         self._device, self._tiling, self._layout = device, tiling, tiling.layout
-        self._size = 4 * tiling.sheet_size * tiling.layout.sheet_count
+        self._sheet_words = tiling.sheet_size * tiling.layout.words
+        self._size = 4 * self._sheet_words * tiling.layout.sheet_count
         if self._size > (room := _room(device)):
             raise self._too_large(f"which has room for {room >> 20:,} MiB")
         self.history = History([self._allocate(owned) for _ in range(2)])
@@ -57,7 +61,8 @@ class State:
         context = self._device.context
         copy: Physical
         if self._device.is_software:
-            copy = context.texture((IMAGE_WIDTH, self._size // 4 // IMAGE_WIDTH), 1, dtype="u4")
+            rows = self._tiling.sheet_size * self._layout.sheet_count // IMAGE_WIDTH
+            copy = context.texture((IMAGE_WIDTH, rows), self._layout.words, dtype="u4")
         else:
             copy = context.buffer(reserve=self._size)
         owned.callback(copy.release)
@@ -66,10 +71,11 @@ class State:
         return copy
 
     def _current(self, graph: Graph, sheets: range) -> View:
-        whole, size = self.history.views(graph, "state")[1], self._tiling.sheet_size
+        whole = self.history.views(graph, "state")[1]
         if isinstance(whole, BufferView):
-            return whole.view(4 * size * sheets.start, 4 * size * len(sheets))
-        rows = size // IMAGE_WIDTH
+            size = 4 * self._sheet_words
+            return whole.view(size * sheets.start, size * len(sheets))
+        rows = self._tiling.sheet_size // IMAGE_WIDTH
         return whole.view(0, rows * sheets.start, IMAGE_WIDTH, rows * len(sheets))
 
     def _submit(self, graph: Graph) -> None:
@@ -99,11 +105,15 @@ class State:
         graph = Graph()
         return self._result(graph, self._current(graph, self._layout.sheets_of(name)))
 
-    def _shaped(self, words: Sheets) -> Sheets:
-        """A view [sheet, y, column] without the padding."""
-        height, columns = self._tiling.grid.height, self._layout.columns
-        sheets = words.reshape(-1, self._tiling.sheet_size)[:, : height * columns]
-        return sheets.reshape(-1, height, columns)
+    def _strips(self, words: Sheets) -> Sheets:
+        """A view [sheet, y, tile across, column in the tile, word]."""
+        shape = self._tiling.strips
+        used = words.reshape(-1, self._sheet_words)[:, : math.prod(shape)]
+        return used.reshape(-1, *shape).swapaxes(1, 2)
+
+    def _joined(self, strips: Sheets) -> Sheets:
+        """A copy [sheet, y, column, word], with the columns that fill up the last tile."""
+        return strips.copy().reshape(*strips.shape[:2], -1, self._layout.words)
 
     def _bands(self) -> Iterator[slice]:
         grid = self._tiling.grid
@@ -111,10 +121,11 @@ class State:
         return (slice(top, top + rows) for top in range(0, grid.height, rows))
 
     def read(self, name: str) -> Cells:
-        grid, sheets = self._tiling.grid, self._shaped(self._fetch(name))
+        grid, strips = self._tiling.grid, self._strips(self._fetch(name))
         cells = np.empty((grid.height, grid.width), cell_dtype(grid.registers[name].width))
         for band in self._bands():
-            cells[band] = self._layout.unpack(name, sheets[:, band])
+            sheets = self._joined(strips[:, band])[:, :, : self._layout.columns]
+            cells[band] = self._layout.unpack(name, sheets)
         return cells
 
     def write(self, name: str, cells: Cells) -> None:
@@ -122,10 +133,12 @@ class State:
         if self._layout.is_shared(name):
             words = self._fetch(name).copy()
         else:
-            words = np.zeros(len(own) * self._tiling.sheet_size, np.uint32)
-        sheets = self._shaped(words)
+            words = np.zeros(len(own) * self._sheet_words, np.uint32)
+        strips = self._strips(words)
         for band in self._bands():
-            self._layout.pack(name, cells[band], sheets[:, band])
+            sheets = self._joined(strips[:, band])
+            self._layout.pack(name, cells[band], sheets[:, :, : self._layout.columns])
+            strips[:, band] = sheets.reshape(strips[:, band].shape)
         graph = Graph()
         graph.upload("upload", words, self._current(graph, own))
         self._submit(graph)

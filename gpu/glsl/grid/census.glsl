@@ -1,5 +1,5 @@
 $common
-PLANES(Current);
+readonly SHEETS(Current);
 layout(std430) restrict writeonly buffer Counts { uint counts[]; };
 
 void main() {

@@ -1,12 +1,25 @@
 $title
-$storage
 #define $boundary
 const int WIDTH = $width, HEIGHT = $height, COLUMNS = $columns;
 const int ROWS = $rows, ACROSS = $across, TILES = $tiles;  // of a tile; in a row of tiles; in all
 #define LOCAL $local  // if not, a change can reach any tile, and all tiles share one flag
 
-#define PLACE(sheet, column, y) (uint(sheet) * ${sheet_size}u + uint((y) * COLUMNS + (column)))
-#define CURRENT(sheet, column, y) GET(Current, PLACE(sheet, column, y))
-#define STORE(sheet, column, y, value) PUT(Next, PLACE(sheet, column, y), value)
+#define VECTOR $vector
+const uint STRIP = ${strip}u, GROUP = gl_WorkGroupSize.x;  // columns side by side in memory; in a tile
+#define PLACE(sheet, column, y) (uint(sheet) * ${sheet_size}u \
+    + (uint(column) / GROUP * uint(HEIGHT) + uint(y)) * STRIP + uint(column) % GROUP)
+// llvmpipe's buffers are slow and hold only 128 MiB, so there the sheets are in an image.
+#if $in_images
+#define SHEETS(name) layout($image_format) restrict uniform uimage2D name
+#define TEXEL(place) ivec2((place) % ${image_width}u, (place) / ${image_width}u)
+#define CURRENT(sheet, column, y) VECTOR(imageLoad(Current, TEXEL(PLACE(sheet, column, y))))
+#define STORE(sheet, column, y, value) \
+    imageStore(Next, TEXEL(PLACE(sheet, column, y)), uvec4(value$padding))
+#else
+#define SHEETS(name) layout(std430) restrict buffer name { VECTOR name##_vectors[]; }
+#define CURRENT(sheet, column, y) Current_vectors[PLACE(sheet, column, y)]
+#define STORE(sheet, column, y, value) Next_vectors[PLACE(sheet, column, y)] = (value)
+#endif
+
 #define COLUMN_IN(tile) ((tile) % ACROSS * int(gl_WorkGroupSize.x) + int(gl_LocalInvocationID.x))
 #define TOP_OF(tile) ((tile) / ACROSS * ROWS)

@@ -1,4 +1,4 @@
-"""Where a grid's registers lie on the device: in sheets, which are arrays [y, column] of words."""
+"""Where a grid's registers lie on the device: in sheets, arrays [y, column] of word vectors."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -14,7 +14,8 @@ from twoflop.hdl.ir.grid_reference import Cells, cell_dtype
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.passes.words import WORD, word_widths
 
-Sheets = NDArray[np.uint32]  # [sheet, y, column]
+Sheets = NDArray[np.uint32]  # [sheet, y, column, word]
+PARTS = "xyzw"  # what GLSL calls the words of a vector
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,11 @@ class WordLayout:
         return self.grid.width
 
     @property
-    def span(self) -> int:
-        """The cells in a column."""
+    def words(self) -> int:
+        return 1
+
+    @property
+    def column_cells(self) -> int:
         return 1
 
     @cached_property
@@ -65,13 +69,14 @@ class WordLayout:
     def pack(self, name: str, cells: Cells, sheets: Sheets) -> None:
         for index, (_, shift, width) in enumerate(self.fields(name)):
             part = cells >> WORD * index & ones(width) if cells.itemsize > 4 else cells
-            sheets[index] &= np.uint32(ones(WORD) ^ ones(width) << shift)
-            sheets[index] |= part.astype(np.uint32) << shift
+            sheets[index, ..., 0] &= np.uint32(ones(WORD) ^ ones(width) << shift)
+            sheets[index, ..., 0] |= part.astype(np.uint32) << shift
 
     def unpack(self, name: str, sheets: Sheets) -> Cells:
-        cells = np.zeros(sheets.shape[1:], cell_dtype(self.grid.registers[name].width))
+        cells = np.zeros(sheets.shape[1:3], cell_dtype(self.grid.registers[name].width))
         for index, (_, shift, width) in enumerate(self.fields(name)):
-            cells |= (sheets[index] >> shift & ones(width)).astype(cells.dtype) << WORD * index
+            part = sheets[index, ..., 0] >> shift & ones(width)
+            cells |= part.astype(cells.dtype) << WORD * index
         return cells
 
     def occupied(self, name: str) -> list[str]:
@@ -85,10 +90,12 @@ class WordLayout:
 
 @dataclass(frozen=True)
 class SlicedLayout:
-    """A column holds one bit of a run of cells in a window of `words` words, from bit `halo` up.
+    """A sheet holds one bit of a register, and a column a run of cells, dealt out to `words` words.
 
-    The rest of the window is 0, and is where a kernel puts the cells of the next columns. The
-    first `longer` columns have one cell more than `span`, so that none is too short to lend them.
+    Cell i of the run is bit `halo + i // words` of word `i % words`. So most cells have their
+    neighbour at the same bit of the next word, and need no shift to see it. The other bits are 0:
+    a kernel puts the cells of the next columns there. A run fills `span` bits, or one more in the
+    first `longer` columns, so that none is much shorter than the others.
     """
 
     grid: GridCircuit
@@ -96,77 +103,83 @@ class SlicedLayout:
     halo: int
 
     @property
+    def _row_bits(self) -> int:
+        return -(-self.grid.width // self.words)
+
+    @property
     def columns(self) -> int:
-        return -(-self.grid.width // (WORD * self.words - 2 * self.halo))
+        return -(-self._row_bits // (WORD - 2 * self.halo))
 
     @property
     def span(self) -> int:
-        return self.grid.width // self.columns
+        return self._row_bits // self.columns
 
     @property
     def longer(self) -> int:
-        return self.grid.width % self.columns
+        return self._row_bits % self.columns
 
     @property
-    def can_lend(self) -> bool:
-        """Whether the cells that a neighbour needs lie in a column's first and last word."""
-        return 2 * self.halo <= WORD and self.span >= max(self.halo, WORD * (self.words - 1))
+    def column_cells(self) -> int:
+        """The fewest in any column but the last."""
+        return self.span * self.words
+
+    @property
+    def last_cells(self) -> int:
+        return self.column_cells - -self.grid.width % self.words
 
     @cached_property
     def _starts(self) -> Mapping[str, int]:
-        sizes = (register.width * self.words for register in self.grid.registers.values())
+        sizes = (register.width for register in self.grid.registers.values())
         return dict(zip(self.grid.registers, accumulate(sizes, initial=0), strict=False))
 
     @property
     def sheet_count(self) -> int:
-        return sum(register.width for register in self.grid.registers.values()) * self.words
+        return sum(register.width for register in self.grid.registers.values())
 
-    def sheet(self, name: str, bit: int, word: int) -> int:
-        return self._starts[name] + bit * self.words + word
+    def sheet(self, name: str, bit: int) -> int:
+        return self._starts[name] + bit
 
     def sheets_of(self, name: str) -> range:
-        return range(self._starts[name], self.sheet(name, self.grid.registers[name].width, 0))
+        return range(self._starts[name], self.sheet(name, self.grid.registers[name].width))
 
     def is_shared(self, name: str) -> bool:
         return False
 
-    def _matching(self, cells: Cells, windows: Cells) -> Iterator[tuple[Cells, Cells]]:
-        """Views of the same cells in an array [y, x] and in one [y, column, bit]."""
-        cut = self.longer * (self.span + 1)
+    def _matching(self, cells: Cells, bits: Cells) -> Iterator[tuple[Cells, Cells]]:
+        """Views of the same cells in an array [y, x], padded to whole vectors, and in one
+        [y, column, word, bit]."""
+        cut = self.longer * (self.span + 1) * self.words
         for part, columns, span in (
-            (cells[:, :cut], windows[:, : self.longer], self.span + 1),
-            (cells[:, cut:], windows[:, self.longer :], self.span),
+            (cells[:, :cut], bits[:, : self.longer], self.span + 1),
+            (cells[:, cut:], bits[:, self.longer :], self.span),
         ):
-            inside = columns[:, :, self.halo : self.halo + span]
-            yield part.reshape(inside.shape), inside
+            dealt = part.reshape(len(cells), columns.shape[1], span, self.words).swapaxes(2, 3)
+            yield dealt, columns[..., self.halo : self.halo + span]
 
     def pack(self, name: str, cells: Cells, sheets: Sheets) -> None:
-        width = self.grid.registers[name].width
-        windows = np.zeros((len(cells), self.columns, WORD * self.words), np.uint8)
-        for bit in range(width):
-            plane = cells if width == 1 else cells >> bit & 1
-            for source, target in self._matching(plane, windows):
+        plane = np.zeros((len(cells), self._row_bits * self.words), np.uint8)
+        bits = np.zeros((*sheets.shape[1:], WORD), np.uint8)
+        for bit, sheet in enumerate(sheets):
+            plane[:, : self.grid.width] = cells >> bit & 1 if len(sheets) > 1 else cells
+            for source, target in self._matching(plane, bits):
                 target[...] = source
-            packed = np.packbits(windows, bitorder="little").view("<u4")
-            words = packed.reshape(len(cells), self.columns, self.words)
-            sheets[bit * self.words : (bit + 1) * self.words] = words.transpose(2, 0, 1)
+            sheet[...] = np.packbits(bits, bitorder="little").view("<u4").reshape(sheet.shape)
 
     def unpack(self, name: str, sheets: Sheets) -> Cells:
-        width, rows = self.grid.registers[name].width, sheets.shape[1]
-        cells = np.zeros((rows, self.grid.width), cell_dtype(width))
-        for bit in range(width):
-            words = sheets[bit * self.words : (bit + 1) * self.words].transpose(1, 2, 0)
-            unpacked = np.unpackbits(np.ascontiguousarray(words).view(np.uint8), bitorder="little")
-            for target, source in self._matching(cells, unpacked.reshape(rows, self.columns, -1)):
-                target |= source.astype(cells.dtype) << bit if bit else source
-        return cells
+        plane = np.empty((sheets.shape[1], self._row_bits * self.words), np.uint8)
+        cells = np.zeros(plane.shape, cell_dtype(len(sheets)))
+        for bit, sheet in enumerate(sheets):
+            bits = np.unpackbits(np.ascontiguousarray(sheet).view(np.uint8), bitorder="little")
+            for target, source in self._matching(plane, bits.reshape(*sheet.shape, WORD)):
+                # Word by word, or numpy's inner loop would run over the words.
+                for word in range(self.words):
+                    target[:, :, word] = source[:, :, word]
+            cells |= plane.astype(cells.dtype) << bit if bit else plane
+        return cells[:, : self.grid.width]
 
     def occupied(self, name: str) -> list[str]:
-        sheets = self.sheets_of(name)
-        return [
-            " | ".join(f"CURRENT({sheet}, column, y)" for sheet in sheets[word :: self.words])
-            for word in range(self.words)
-        ]
+        either = " | ".join(f"CURRENT({sheet}, column, y)" for sheet in self.sheets_of(name))
+        return [f"({either}).{part}" for part in PARTS[: self.words]]
 
 
 Layout = WordLayout | SlicedLayout

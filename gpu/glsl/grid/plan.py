@@ -1,11 +1,11 @@
 """Chooses the kernel for a grid, and its shape."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from twoflop.gpu.glsl.grid.layout import SlicedLayout, WordLayout
 from twoflop.gpu.glsl.grid.sliced import sliced_kernel
-from twoflop.gpu.glsl.grid.stencil import Source, Stencil, gate_estimate, stencil_of
+from twoflop.gpu.glsl.grid.stencil import Logic, Shift, Stencil, gate_estimate, stencil_of
 from twoflop.gpu.glsl.grid.tiling import Tiling, reach
 from twoflop.gpu.glsl.grid.word import loop_iterations, word_kernel
 from twoflop.gpu.glsl.task import MOST_ITERATIONS, Target
@@ -15,6 +15,7 @@ from twoflop.hdl.ir.grid import GridCircuit
 _MOST_REACH = 8  # cells; beyond it, most of a window would be halo
 # Past these a word-level kernel is chosen, or a sliced one refused: they compile too slowly.
 _AUTO_GATES, _MOST_GATES = 1500, 20_000
+_FEW_GATES = 256  # these compile in no time
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,17 +23,41 @@ class Shape:
     """The most that a kind of device likes in a sliced kernel."""
 
     words: int
-    halo: int
+    steps: int
     unroll: int
     group: int
     rows: int
     threads: int  # that fill the device; a smaller grid gets shorter tiles
     kept: int  # words that a thread carries from row to row
     gates: int  # in the loop
+    transfer: int  # how many gates take as long as loading and storing a word
+    repaid: int  # how many cells make one more gate worth compiling
 
 
-HARDWARE = Shape(words=1, halo=4, unroll=4, group=32, rows=128, threads=1 << 18, kept=96, gates=800)
-SOFTWARE = Shape(words=4, halo=8, unroll=1, group=8, rows=128, threads=64, kept=256, gates=700)
+HARDWARE = Shape(
+    words=4,
+    steps=8,
+    unroll=2,
+    group=32,
+    rows=64,
+    threads=1 << 17,
+    kept=112,
+    gates=1200,
+    transfer=24,
+    repaid=1,
+)
+SOFTWARE = Shape(
+    words=4,
+    steps=8,
+    unroll=2,
+    group=8,
+    rows=256,
+    threads=64,
+    kept=512,
+    gates=2400,
+    transfer=60,
+    repaid=2048,
+)
 
 
 @dataclass(frozen=True)
@@ -66,24 +91,41 @@ def _rows(grid: GridCircuit, columns: int, shape: Shape, least: int) -> int:
     return max(least, min(shape.rows, grid.height * columns // shape.threads))
 
 
+def _chain(
+    grid: GridCircuit, stencils: Sequence[Stencil], shape: Shape
+) -> tuple[SlicedLayout, int]:
+    """The layout, and the steps in a dispatch, that cost the least for each cell."""
+    across = max(reach(grid, index)[0] for index in range(grid.pass_count))
+    gates, shifts = (max(each.count(kind) for each in stencils) for kind in (Logic, Shift))
+    kept = max(sum(each.delays.values()) for each in stencils)
+    stages = max(1, min(shape.gates // max(gates, 1), shape.kept // max(kept, 1)))
+    # A clamped edge would have to be mended between steps, and passes have different stencils.
+    most_steps = shape.steps if grid.boundary != "clamp" and grid.pass_count == 1 else 1
+
+    def cost(choice: tuple[SlicedLayout, int]) -> float:
+        layout, steps = choice
+        transfers = shape.transfer * layout.sheet_count / steps
+        return (gates * layout.words + shifts + transfers * (layout.words + 1) / 2) * layout.columns
+
+    choices = (
+        (SlicedLayout(grid, words, halo), steps)
+        for words in (1, 2, 4)
+        for steps in range(1, most_steps + 1)
+        if words <= shape.words and words * steps <= stages
+        if (halo := -(-steps * across // words)) <= _MOST_REACH
+    )
+    return min((each for each in choices if each[0].last_cells >= each[1] * across), key=cost)
+
+
 def _sliced(grid: GridCircuit, target: Target, shape: Shape, sleeps: bool) -> Plan:
     stencils = [stencil_of(grid, one) for one in grid.passes]
-    across = max(reach(grid, index)[0] for index in range(grid.pass_count))
-    gates = max(sum(not isinstance(v, Source) for v in each.values) for each in stencils) or 1
-    kept = max(sum(each.delays.values()) for each in stencils) or 1
-    stages = max(1, min(shape.gates // gates, shape.kept // kept))
-    # A clamped edge would have to be mended between steps, and passes have different stencils.
-    can_chain = grid.boundary != "clamp" and grid.pass_count == 1
-    most_steps = max(1, shape.halo // max(across, 1)) if can_chain else 1
-    layouts = (
-        (SlicedLayout(grid, words, steps * across), steps)
-        for words in range(max(1, min(shape.words, stages // most_steps)), 0, -1)
-        for steps in range(min(most_steps, stages), 0, -1)
-    )
-    layout, steps = next(each for each in layouts if each[0].can_lend)
-    unroll = max(1, min(shape.unroll, shape.gates // (gates * steps * layout.words)))
+    worthwhile = max(_FEW_GATES, grid.width * grid.height // shape.repaid)
+    shape = replace(shape, gates=min(shape.gates, worthwhile))
+    layout, steps = _chain(grid, stencils, shape)
+    gates = max(1, *(each.count(Logic) for each in stencils)) * steps * layout.words
+    unroll = max(1, min(shape.unroll, shape.gates // gates))
     beyond = steps * max(each.up + each.down for each in stencils)
-    rows = _rows(grid, layout.columns, shape, max(8, 2 * beyond))
+    rows = _rows(grid, layout.columns, shape, max(8, steps, 2 * beyond))
     rows += -(rows + beyond) % unroll
     return Plan(Tiling(layout, target, shape.group, rows, sleeps), stencils, steps, unroll)
 

@@ -1,8 +1,9 @@
 """The bit-sliced kernel for grids: a gate serves a word of cells, and a dispatch several steps."""
 
 from collections.abc import Callable
+from functools import partial
 
-from twoflop.gpu.glsl.grid.layout import SlicedLayout
+from twoflop.gpu.glsl.grid.layout import PARTS, SlicedLayout
 from twoflop.gpu.glsl.grid.stencil import Logic, Shift, Source, Stencil, Tap
 from twoflop.gpu.glsl.grid.tiling import Tiling
 from twoflop.gpu.glsl.step_text import gate_text
@@ -29,7 +30,8 @@ class _Writer:
         """What the loop needs: call it last."""
         lines = [f"uint {name} = {text};" for text, name in self._fixed.items()]
         for word in self._words:
-            lines.append(f"uint own{word} = between({word}, HALO, end_of(column));")
+            lines.append(f"uint own{word} = between({word}, HALO * WORDS, end);")
+            lines.append(f"uint inside{word} = between({word}, -origin, WIDTH - origin);")
             lines.append(f"uint differences{word} = 0u;")
             lines += [
                 f"uint {_variable(stage, Tap(value, delay), word)} = 0u;"
@@ -43,37 +45,42 @@ class _Writer:
         return self._fixed.setdefault(text, f"fixed{len(self._fixed)}")
 
     def load(self, offset: int) -> list[str]:
-        """The window of row y + offset."""
-        lines, last = [], self._words[-1]
-        for source in self._stencil.following:
-            sheet = self._layout.sheet(*source, 0)
-            names = [f"row{offset}sheet{sheet + word}" for word in self._words]
-            lines += [
-                f"uint {name} = CURRENT({sheet + word}, column, row);"
-                for word, name in enumerate(names)
-            ]
-            if self._layout.halo:
-                lines.append(f"{names[0]} |= LEFT({sheet}, {names[0]});")
-                lines.append(f"{names[last]} |= RIGHT({sheet}, {names[last]});")
+        """The vectors of row y + offset."""
+        columns = ("left", "column", "right") if self._layout.halo else ("column",)
+        lines = [
+            f"VECTOR {column}{offset}sheet{sheet} = CURRENT({sheet}, {column}, row);"
+            for sheet in range(self._layout.sheet_count)
+            for column in columns
+        ]
         return [*lines, f"row = ROW_AFTER(y + {offset});"]
+
+    def _window(self, offset: int, source: Source, word: int) -> str:
+        def part(column: str, word: int) -> str:
+            vector = f"{column}{offset}sheet{self._layout.sheet(*source)}"
+            return f"{vector}.{PARTS[word % len(self._words)]}"
+
+        if not self._layout.halo:
+            return part("column", word)
+        last = self._layout.last_cells
+        left = part("left", word), part("left", word + last), part("column", 0)
+        right = part("right", word), part("right", word - last), part("column", last - 1)
+        lent = f"LEFT({word}, {', '.join(left)}) | RIGHT({word}, {', '.join(right)})"
+        return f"{part('column', word)} | {lent}"
 
     def _source(self, source: Source, word: int, row: _Row, y: str) -> str:
         if source in self._stencil.following:
-            return f"KEPT({row(source, word)}, {word}, {y})"
+            return f"KEPT({row(source, word)}, inside{word}, {y})"
         if source.name == X.name:
-            return self._once(f"x_bits(origin + {WORD * word}, {source.bit})")
+            return self._once(f"x_bits(origin + {word}, {source.bit})")
         if source.name == Y.name:
             return f"everywhere(uint(ROW_AT({y})), {source.bit})"
         place = self._tiling.constants[word_name(source.name, source.bit // WORD)]
         return self._once(f"everywhere(constants[{place}], {source.bit % WORD})")
 
     def _shift(self, stage: int, shift: Shift, word: int) -> str:
-        near, far, other = (">>", "<<", word + 1) if shift.dx > 0 else ("<<", ">>", word - 1)
-        tap, amount = Tap(shift.value, 0), abs(shift.dx)
-        text = f"{_variable(stage, tap, word)} {near} {amount}"
-        if other in self._words:
-            text += f" | {_variable(stage, tap, other)} {far} {WORD - amount}"
-        return text
+        bits, other = divmod(word + shift.dx, len(self._words))
+        text = _variable(stage, Tap(shift.value, 0), other)
+        return f"{text} {'>>' if bits > 0 else '<<'} {abs(bits)}" if bits else text
 
     def _stage(self, stage: int, row: _Row, y: str) -> list[str]:
         lines = []
@@ -93,24 +100,24 @@ class _Writer:
 
     def _store(self, y: str) -> list[str]:
         last, lines = self._steps - 1, []
-        for word in self._words:
-            for source in self._stencil.following:
-                sheet, new = self._layout.sheet(*source, word), self._result(last)(source, word)
-                lines.append(f"    STORE({sheet}, column, {y}, {new} & own{word});")
-                if source in self._stencil.current:
-                    old = _variable(last, self._stencil.current[source], word)
-                    lines.append(f"    differences{word} |= {new} ^ {old};")
+        for source in self._stencil.following:
+            new = [self._result(last)(source, word) for word in self._words]
+            vector = ", ".join(f"{each} & own{word}" for word, each in enumerate(new))
+            lines.append(
+                f"    STORE({self._layout.sheet(*source)}, column, {y}, VECTOR({vector}));"
+            )
+            if old := self._stencil.current.get(source):
+                lines += [
+                    f"    differences{word} |= {each} ^ {_variable(last, old, word)};"
+                    for word, each in enumerate(new)
+                ]
         return [f"if (uint({y} - top) < uint(rows)) {{", *lines, "}"]
 
     def advance(self, offset: int) -> list[str]:
         """Move row y + offset into the first stage, and store what leaves the last."""
-
-        def loaded(source: Source, word: int) -> str:
-            return f"row{offset}sheet{self._layout.sheet(*source, word)}"
-
         lines, down = [], self._stencil.down
         for stage in range(self._steps):
-            row = self._result(stage - 1) if stage else loaded
+            row = self._result(stage - 1) if stage else partial(self._window, offset)
             lines += self._stage(stage, row, f"y + {offset - stage * down}")
         lines += self._store(f"y + {offset - self._steps * down}")
         lines += [
@@ -136,6 +143,7 @@ def sliced_kernel(tiling: Tiling, stencil: Stencil, steps: int, unroll: int) -> 
         halo=layout.halo,
         span=layout.span,
         longer=layout.longer,
+        last_cells=layout.last_cells,
         above=steps * stencil.up,
         below=steps * stencil.down,
         unroll=unroll,

@@ -62,6 +62,9 @@ class Stencil:
     up: int
     down: int
 
+    def count(self, kind: type) -> int:
+        return sum(isinstance(each, kind) for each in self.values)
+
     @property
     def delays(self) -> Mapping[int, int]:
         """For how many rows each value must be kept."""

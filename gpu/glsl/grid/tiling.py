@@ -1,5 +1,6 @@
 """Cuts a grid into tiles, one for each work group, and makes the shaders that all kernels share."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,9 +47,16 @@ class Tiling:
         return self.across * -(-self.grid.height // self.rows)
 
     @property
+    def strips(self) -> tuple[int, int, int, int]:
+        """A sheet in memory: [tile across, y, column in the tile, word]. So a tile is one piece,
+        which a processor's cache can fetch ahead."""
+        columns = min(self.group, self.layout.columns)
+        return self.across, self.grid.height, columns, self.layout.words
+
+    @property
     def sheet_size(self) -> int:
-        """In words. A sheet is whole rows of an image, so that it can be copied alone."""
-        return -(-self.layout.columns * self.grid.height // IMAGE_WIDTH) * IMAGE_WIDTH
+        """In vectors. A sheet is whole rows of an image, so that it can be copied alone."""
+        return -(-math.prod(self.strips[:3]) // IMAGE_WIDTH) * IMAGE_WIDTH
 
     @cached_property
     def _local_steps(self) -> int:
@@ -57,7 +65,7 @@ class Tiling:
             return 0
         reaches = [reach(self.grid, index) for index in range(self.grid.pass_count)]
         across, down = (max(1, sum(each)) for each in zip(*reaches, strict=True))
-        return min(self.group * self.layout.span // across, self.rows // down, _MOST_ROUND)
+        return min(self.group * self.layout.column_cells // across, self.rows // down, _MOST_ROUND)
 
     @property
     def round(self) -> int:
@@ -77,17 +85,20 @@ class Tiling:
         return starts
 
     def shader(self, template: str, **values: object) -> str:
-        grid = self.grid
+        grid, words = self.grid, self.layout.words
         common = fill(
             "grid/common",
             title=comment(f"The grid {grid.cell.name}"),
-            storage=fill(
-                "storage", in_images=int(self.target.is_software), image_width=IMAGE_WIDTH
-            ),
+            in_images=int(self.target.is_software),
+            image_width=IMAGE_WIDTH,
+            image_format=f"{'rgba'[:words]}32ui",
+            vector=f"uvec{words}" if words > 1 else "uint",
+            padding=", 0u" * (4 - words),
             width=grid.width,
             height=grid.height,
             boundary=grid.boundary.upper(),
             columns=self.layout.columns,
+            strip=self.strips[2],
             sheet_size=self.sheet_size,
             rows=self.rows,
             across=self.across,
