@@ -28,6 +28,7 @@ class Backend:
     device: str
     capacity: Callable[[Harness], int]  # the lanes of one engine
     make: Callable[[Harness, range, int], Engine]
+    is_software: bool  # whether it runs on the processor
 
 
 def _gpu(kernel: str, inspect: bool) -> Backend:
@@ -38,26 +39,55 @@ def _gpu(kernel: str, inspect: bool) -> Backend:
     if not device.has_compute:
         raise ToolError(
             f"{device.name} has no compute shaders, which need OpenGL 4.3",
-            advice="Use `--engine reference`.",
+            advice="Use `--engine fragment`.",
         )
     make = partial(compute.ComputeEngine, device, kernel=kernel, inspect=inspect)
-    return Backend("gpu", device.name, partial(compute.capacity, device), make)
+    return Backend("gpu", device.name, partial(compute.capacity, device), make, device.is_software)
+
+
+def _fragment(profile: str | None, inspect: bool) -> Backend:
+    from twoflop.gpu.device import open_device
+    from twoflop.gpu.engines.fragment.lanes import FragmentEngine, capacity
+    from twoflop.gpu.engines.fragment.textures import device_profile
+
+    device = open_device()
+    chosen = device_profile(device, profile)
+    make = partial(FragmentEngine, device, chosen, inspect=inspect)
+    return Backend("fragment", device.name, partial(capacity, chosen), make, device.is_software)
+
+
+def _best(kernel: str, profile: str | None, inspect: bool) -> str:
+    """The best engine that this machine has, among those that take the options."""
+    from twoflop.gpu.device import open_device
+
+    if kernel != "auto" or profile:
+        return "gpu" if kernel != "auto" else "fragment"
+    try:
+        return "gpu" if open_device().has_compute else "fragment"
+    except ToolError:
+        if inspect:
+            raise
+        return "reference"
 
 
 def open_backend(
     engine: str, kernel: str, profile: str | None = None, inspect: bool = False
 ) -> Backend:
-    """`auto` is the GPU, or the reference where there is none and no kernel was asked for."""
+    """`auto` is compute shaders, or else fragment shaders, or else the reference."""
     for kind, name, known in (("engine", engine, ENGINES), ("kernel", kernel, KERNELS)):
         if name not in known:
             raise InputError(f"there is no {kind} '{name}'", advice=suggest(str(name), known))
-    needs_gpu = kernel != "auto" or inspect
-    if engine == "reference" and needs_gpu:
+    engine = _best(kernel, profile, inspect) if engine == "auto" else engine
+    if profile and engine != "fragment":
+        raise InputError("only the fragment engine has profiles", advice="Use `--engine fragment`.")
+    if engine == "gpu":
+        return _gpu(kernel, inspect)
+    if engine == "fragment":
+        if kernel not in ("auto", "word"):
+            raise InputError(
+                f"the fragment engine has no kernel '{kernel}'", advice="Use `--engine gpu`."
+            )
+        return _fragment(profile, inspect)
+    if kernel != "auto" or inspect:
         raise InputError("the reference engine has no kernels to choose or to inspect")
-    if engine != "reference":
-        try:
-            return _gpu(kernel, inspect)
-        except ToolError:
-            if engine == "gpu" or needs_gpu:
-                raise
-    return Backend("reference", "numpy", reference.capacity, reference.ReferenceEngine)
+    return Backend("reference", "numpy", reference.capacity, reference.ReferenceEngine, True)

@@ -28,6 +28,7 @@ class Device:
         self.has_compute = has_compute(context)
         self.limits = Limits.of(context)
         self._shaders: dict[str, moderngl.ComputeShader] = {}
+        self._programs: dict[tuple[str, str], moderngl.Program] = {}
 
     def compute_shader(self, source: str) -> moderngl.ComputeShader:
         """Compile a compute shader, once for each text. It is shared, so do not release it."""
@@ -36,11 +37,17 @@ class Device:
             raise ToolError(
                 f"{self.name} has OpenGL {version // 100}.{version // 10 % 10}, "
                 "and compute shaders need 4.3",
-                advice="Use `--engine reference`, or a machine with a newer driver.",
+                advice="Use `--engine fragment`, or a machine with a newer driver.",
             )
         if source not in self._shaders:
             self._shaders[source] = self.context.compute_shader(source)
         return self._shaders[source]
+
+    def program(self, vertex: str, fragment: str) -> moderngl.Program:
+        """The same for a vertex shader and a fragment shader."""
+        if (vertex, fragment) not in self._programs:
+            self._programs[vertex, fragment] = self.context.program(vertex, fragment)
+        return self._programs[vertex, fragment]
 
 
 @functools.cache

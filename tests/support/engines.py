@@ -3,4 +3,10 @@
 ENGINES = {
     "reference": {"engine": "reference"},
     "word": {"engine": "gpu", "kernel": "word"},
+    "sliced": {"engine": "gpu", "kernel": "sliced-registers"},
+    "array": {"engine": "gpu", "kernel": "sliced-array"},
+    "chunks": {"engine": "gpu", "kernel": "sliced-chunks"},
+    "interpreter": {"engine": "gpu", "kernel": "sliced-interpreter"},
+    "desktop": {"engine": "fragment", "profile": "desktop"},
+    "mobile": {"engine": "fragment", "profile": "mobile"},
 }

@@ -1,0 +1,1 @@
+"""The engines that need only fragment shaders."""

@@ -1,0 +1,107 @@
+"""Writes a fragment shader that loads signals from tables, computes, and stores a page."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+
+from twoflop.gpu.glsl.expressions import Printer, field, type_of
+from twoflop.gpu.glsl.fragment.draws import targets_of
+from twoflop.gpu.glsl.fragment.profile import Profile
+from twoflop.gpu.glsl.fragment.tables import Band, Table
+from twoflop.gpu.glsl.layout import Packing
+from twoflop.gpu.glsl.text import Identifiers, fill
+from twoflop.gpu.glsl.word import rows_text
+from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.passes.words import word_name
+
+Texel = Callable[[Table, str, int], str]  # the text that fetches a page of a table's sheet
+
+
+def source(template: str, profile: Profile, **values: object) -> str:
+    """A whole shader, but for its `#version`."""
+    common = fill("fragment/common", rgba8=int(profile.is_rgba8), words=profile.words)
+    # GLSL 3.30 has no continued lines.
+    return fill(f"fragment/{template}", common=common, **values).replace("\\\n", "")
+
+
+def of_item(item: str) -> Texel:
+    """For linear sheets."""
+    return lambda table, sheet, page: (
+        f"fetch(IN_{sheet}, {sheet}_shift, {item} * {table.pages} + {page})"
+    )
+
+
+class Body:
+    def __init__(self, roots: Iterable[Node], memories: Mapping[Table, str]) -> None:
+        """`roots` are words. `memories` has the tables that they read, each with its item."""
+        self.used = {node.name for node in walk(roots) if node.op is Op.SIGNAL}
+        self.variables: dict[str, str] = {}
+        self.names = Identifiers()
+        self.printer = Printer(self.variables, self._read)
+        self._memories = {
+            word_name(name, index): (table, item, slot.row)
+            for table, item in memories.items()
+            for name, slots in table.slots.items()
+            for index, slot in enumerate(slots)
+        }
+        self._texels: dict[str, str] = {}
+        self._sheets: dict[str, None] = {}
+
+    def _read(self, name: str, address: str) -> str:
+        table, item, row = self._memories[name]
+        self._sheets[table.name] = None
+        index = f"{item} * {table.pages} + {row} + int({address})"
+        return f"fetch(IN_{table.name}, {table.name}_shift, {index}).x"
+
+    def take(self) -> list[str]:
+        """The statements since the last call."""
+        lines, self.printer.lines = self.printer.lines, []
+        return lines
+
+    def define(self, prefix: str, name: str, width: int, text: str) -> None:
+        """Make a variable for one word of a signal."""
+        self.variables[name] = self.names.claim(prefix, name.replace("@input/", ""))
+        self.printer.lines.append(f"{type_of(width)} {self.variables[name]} = {text};")
+
+    def load(self, prefix: str, name: str, table: Table, stored: str, texel: Texel) -> None:
+        """Define the words of `name` that are used, from the signal `stored` of a table."""
+        for index, slot in enumerate(table.slots[stored]):
+            if word_name(name, index) in self.used:
+                sheet, row = table.place(slot.row)
+                page, channel = divmod(row, table.words)
+                self._sheets[sheet] = None
+                if (text := texel(table, sheet, page)) not in self._texels:
+                    self._texels[text] = f"texel{len(self._texels)}"
+                    self.printer.lines.append(f"uvec4 {self._texels[text]} = {text};")
+                word = f"{self._texels[text]}.{'xyzw'[channel]}"
+                self.define(
+                    prefix, word_name(name, index), slot.width, field(word, slot.shift, slot.width)
+                )
+
+    def declarations(self, bands: Sequence[Band]) -> str:
+        lines = [
+            f"uniform SAMPLER IN_{sheet};  uniform int {sheet}_shift;" for sheet in self._sheets
+        ]
+        if len(bands) == 1:
+            targets = enumerate(targets_of(bands[0]))
+            lines += [f"layout(location = {at}) out COLOUR {name};" for at, name in targets]
+        elif bands:
+            lines.append("layout(location = 0) out COLOUR attached;  // each surface in turn")
+            lines += [f"#define {name} attached" for band in bands for name in targets_of(band)]
+        if self.printer.functions:
+            lines += [fill("fragment/carries"), *self.printer.functions.values()]
+        return "\n".join(lines)
+
+
+def stores(bands: Sequence[Band], words: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    """Statements that write this fragment's page, from the words of every signal."""
+    for number, band in enumerate(bands):
+        for table in band:
+            packing = Packing(table.slots, table.rows, 0)
+            rows = rows_text(packing, {name: words[name] for name in table.slots})
+            for first in range(0, table.rows, table.words):
+                sheet, row = table.place(first)
+                channels = [rows.get(first + at, "0u") for at in range(table.words)]
+                statement = f"OUT_{sheet} = colour(uvec4({', '.join(channels)}));"
+                # Page 0 is stored whatever the page, so that no fragment leaves a buffer undefined.
+                tests = [f"band == {number}"] * bool(number)
+                tests += [f"page == {row // table.words}"] * bool(row)
+                yield f"if ({' && '.join(tests)}) {statement}" if tests else statement

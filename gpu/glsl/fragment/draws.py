@@ -1,0 +1,80 @@
+"""Describes textures and draws, for whoever runs them: a command graph, or a web page.
+
+A texture X is read as IN_X and written as OUT_X. If it swaps, those are two textures, which trade
+roles after each pass.
+"""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from twoflop.gpu.glsl.fragment.profile import Profile, misfit
+from twoflop.gpu.glsl.fragment.tables import Band, Table
+from twoflop.gpu.glsl.layout import Rows
+
+Uniforms = Mapping[str, int | Sequence[int]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Texture:
+    name: str
+    width: int
+    height: int
+    words: int  # in a texel
+    shape: tuple[int, ...]  # of the words that it starts with, [item..., row]; the rest is padding
+    swaps: bool = False
+
+    def blank(self) -> Rows:
+        return np.zeros(self.width * self.height * self.words, np.uint32)
+
+    def image(self, words: Rows) -> Rows:
+        """A view of all its words, as a table takes it."""
+        return words[: math.prod(self.shape)].reshape(self.shape)
+
+
+def linear(
+    table: Table, items: int, profile: Profile, advice: str, swaps: bool = False
+) -> list[Texture]:
+    """A table's sheets, with the items one after another and folded into a square."""
+    texels = items * table.pages
+    if texels > profile.side**2:
+        raise misfit(profile, f"{table.name} needs {{}}", texels, profile.side**2, advice)
+    width = 1 << math.isqrt(texels - 1).bit_length()
+    height, shape = -(-texels // width), (items, table.stride)
+    return [
+        Texture(name=name, width=width, height=height, words=table.words, shape=shape, swaps=swaps)
+        for name in table.sheets
+    ]
+
+
+def shifts(textures: Iterable[Texture]) -> dict[str, int]:
+    """The uniforms by which a shader finds a texel in linear sheets."""
+    return {f"{each.name}_shift": each.width.bit_length() - 1 for each in textures}
+
+
+def targets_of(band: Band) -> tuple[str, ...]:
+    return tuple(f"OUT_{sheet}" for table in band for sheet in table.sheets)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draw:
+    """Triangles, which the vertex shader makes from their numbers. No text has a `#version`."""
+
+    name: str
+    vertex: str
+    fragment: str
+    targets: tuple[str, ...]
+    vertices: int
+    instances: int = 1
+    uniforms: Uniforms = field(default_factory=dict)  # those that are the same in every pass
+    aliases: Mapping[str, str] = field(default_factory=dict)  # samplers not named as their texture
+
+    @cached_property
+    def reads(self) -> dict[str, str]:
+        """The texture for each sampler."""
+        names = re.findall(r"^uniform SAMPLER (\w+);", self.vertex + self.fragment, re.MULTILINE)
+        return {name: self.aliases.get(name, name) for name in names}

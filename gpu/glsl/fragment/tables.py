@@ -1,0 +1,141 @@
+"""Where signals lie in textures.
+
+A table has rows of 32 bits for each item, which is a lane or a cell. It is cut into sheets, each a
+texture, in which an item has `pages` texels side by side. One fragment writes one page of an item,
+in all the sheets of a band.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from twoflop.gpu.glsl.fragment.profile import Profile
+from twoflop.gpu.glsl.layout import Rows, Slot, from_words, pack, to_words
+from twoflop.hdl.ir.circuit import Memory, Register, Signal, Surface
+from twoflop.hdl.ir.lanes import Lanes
+from twoflop.hdl.ir.meaning import ones
+from twoflop.hdl.ir.reference import initial_contents
+from twoflop.hdl.passes.words import WORD, word_widths
+
+# From the name of a sheet to its words on the host, indexed [item..., row].
+Images = Callable[[str], Rows]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    slots: Mapping[str, Sequence[Slot]]  # for a memory, those of address 0; the others follow
+    rows: int
+    words: int  # in a texel
+    pages: int
+
+    @property
+    def stride(self) -> int:
+        """The rows in one sheet."""
+        return self.words * self.pages
+
+    @property
+    def sheets(self) -> list[str]:
+        total = -(-self.rows // self.stride)
+        return [self.name] if total == 1 else [f"{self.name}_{index}" for index in range(total)]
+
+    def place(self, row: int) -> tuple[str, int]:
+        """The sheet of a row, and the row within it."""
+        sheet, within = divmod(row, self.stride)
+        return self.sheets[sheet], within
+
+    def _rows(self, images: Images, slot: Slot, depth: int | None) -> Rows:
+        sheet, row = self.place(slot.row)
+        return images(sheet)[..., row if depth is None else slice(row, row + depth)]
+
+    def get_words(self, images: Images, name: str, depth: int | None = None) -> list[Rows]:
+        """Those of a signal; or of a memory of that depth, with an axis of addresses last."""
+        return [
+            self._rows(images, slot, depth) >> np.uint32(slot.shift) & np.uint32(ones(slot.width))
+            for slot in self.slots[name]
+        ]
+
+    def put_words(
+        self, images: Images, name: str, words: Iterable[Rows], depth: int | None = None
+    ) -> None:
+        for slot, word in zip(self.slots[name], words, strict=True):
+            rows = self._rows(images, slot, depth)
+            rows &= np.uint32(ones(WORD) ^ ones(slot.width) << slot.shift)
+            rows |= word << np.uint32(slot.shift)
+
+    def get(self, images: Images, name: str, depth: int | None = None) -> Lanes:
+        return from_words(self.get_words(images, name, depth))
+
+    def put(self, images: Images, name: str, values: Lanes, depth: int | None = None) -> None:
+        self.put_words(images, name, to_words(values, len(self.slots[name])), depth)
+
+
+Band = tuple[Table, ...]  # tables of equally many pages, which one draw writes
+
+
+def bands(groups: Mapping[str, Iterable[Signal]], words: int, buffers: int) -> list[Band]:
+    """A table for each group that has any bits, in as few pages as the buffers allow."""
+    packings = {
+        name: pack([[Signal(name=each.name, width=each.width) for each in group if each.width]])
+        for name, group in groups.items()
+    }
+    texels = {name: -(-each.rows // words) for name, each in packings.items() if each.rows}
+
+    def band(names: Sequence[str]) -> Band:
+        pages = next(n for n in count(1) if sum(-(-texels[name] // n) for name in names) <= buffers)
+        return tuple(
+            Table(name, packings[name].slots, packings[name].rows, words, pages) for name in names
+        )
+
+    if len(texels) > buffers:
+        return [band([name]) for name in texels]
+    return [band(list(texels))] if texels else []
+
+
+def single_sheets(groups: Mapping[str, Iterable[Signal]], profile: Profile) -> list[Table]:
+    return [table for band in bands(groups, profile.words, 1) for table in band]
+
+
+def state_bands(registers: Iterable[Register], profile: Profile) -> list[Band]:
+    """The three surfaces that a pass writes. A synchronizer's flip-flops are hidden state."""
+    groups: dict[str, list[Signal]] = {"DATA": [], "VISIBLE": [], "CODE_RAM": []}
+    for each in registers:
+        groups[each.surface.name if each.surface.following else "DATA"].append(each)
+    return bands(groups, profile.words, profile.buffers)
+
+
+def memory_tables(groups: Mapping[str, Iterable[Memory]]) -> list[Table]:
+    """One sheet for each group, with a word in a texel, so that each can be written alone."""
+    tables = []
+    for name, memories in groups.items():
+        slots: dict[str, list[Slot]] = {}
+        rows = 0
+        for memory in memories:
+            for width in word_widths(memory.width):
+                slots.setdefault(memory.name, []).append(Slot(rows, 0, width))
+                rows += memory.depth
+        if rows:
+            tables.append(Table(name, slots, rows, 1, rows))
+    return tables
+
+
+def rom_tables(memories: Iterable[Memory]) -> list[Table]:
+    groups: dict[str, list[Memory]] = {"CONST": [], "CODE_ROM": []}
+    for each in memories:
+        if not each.writes:
+            groups["CODE_ROM" if each.surface is Surface.CODE_ROM else "CONST"].append(each)
+    return memory_tables(groups)
+
+
+def by_signal(tables: Iterable[Table]) -> dict[str, Table]:
+    return {name: table for table in tables for name in table.slots}
+
+
+def put_contents(tables: Iterable[Table], memories: Iterable[Memory], images: Images) -> None:
+    """Give the memories that lie in these tables their initial words."""
+    holders = by_signal(tables)
+    for each in memories:
+        if each.name in holders and each.init:
+            holders[each.name].put(images, each.name, initial_contents(each), each.depth)
