@@ -8,7 +8,7 @@ from twoflop.gpu.device import Device
 from twoflop.gpu.engines.engine import Outlook
 from twoflop.gpu.engines.estimates import Estimate, size_of, sliced_estimates, word_estimate
 from twoflop.gpu.engines.profiles import tuned_seconds
-from twoflop.gpu.glsl.layout import layout_of
+from twoflop.gpu.glsl.layout import KEPT, layout_of
 from twoflop.gpu.glsl.slicing import slice_tick
 from twoflop.gpu.glsl.task import Target, Task
 from twoflop.hdl.errors import InputError
@@ -21,7 +21,7 @@ LONGEST_SET_UP = 110.0  # seconds, however long the run
 _LARGE_TILE = 1 << 14
 
 
-@functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=KEPT)
 def _task(harness: Harness, circuit: Circuit, target: Target, tile: int) -> Task:
     """One for all the batches of a run, which so slice it once."""
     return Task(circuit, layout_of(harness), target, tile)

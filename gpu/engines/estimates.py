@@ -4,12 +4,14 @@ The constants are fitted to `benchmarks/`, on an H100 and on llvmpipe. Only thei
 much: a slower device of either kind gets the same kernel for a long run.
 """
 
+import functools
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from twoflop.gpu.glsl import steps
 from twoflop.gpu.glsl.chunks import chunk_size
+from twoflop.gpu.glsl.layout import KEPT
 from twoflop.gpu.glsl.order import most_alive
 from twoflop.gpu.glsl.slicing import becomes_gates
 from twoflop.gpu.glsl.steps import Tick
@@ -81,6 +83,7 @@ def _gates(node: Node, task: Task) -> int:
     return 0 if node.op in _WIRING else width
 
 
+@functools.lru_cache(maxsize=KEPT)
 def size_of(task: Task) -> Size:
     circuit = task.circuit
     nodes = walk(circuit.nodes())
@@ -106,8 +109,8 @@ def _on_software(threads: float, each: float) -> float:
 
 def word_estimate(task: Task, size: Size, lanes: int) -> Estimate:
     if task.target.is_software:
-        each = 3e-10 * size.operations + 2e-8 * size.accesses
-        set_up = 0.1 + 3e-4 * size.operations + 5e-5 * size.words**2
+        each = 1.2e-10 * size.operations + 8e-9 * size.accesses + 1e-9 * max(0, size.words - 64)
+        set_up = 0.1 + 2e-4 * size.operations + 3e-3 * size.words + 1e-6 * size.words**2
         return Estimate(set_up, _on_software(lanes, each))
     work = size.operations + 4 * size.accesses
     set_up = 0.1 + 1e-3 * size.operations + 3e-5 * size.words**2
@@ -122,6 +125,7 @@ def _lane_work(tick: Tick) -> Iterator[int]:
             yield 32 * (8 + 3 * len(step.inputs + step.outputs))
 
 
+@functools.lru_cache(maxsize=KEPT)
 def sliced_estimates(task: Task, tick: Tick, lanes: int) -> dict[str, Estimate]:
     """Those of the bit-sliced kernels, apart from the time that slicing has taken."""
     groups = -(-lanes // 32)
@@ -135,22 +139,22 @@ def sliced_estimates(task: Task, tick: Tick, lanes: int) -> dict[str, Estimate]:
     chunks = 1 + (gates + 2 * state) // chunk_size(task.target)
 
     if task.target.is_software:
-        moved = 1e-8 * (streams + memory / 50)
+        moved = 1e-8 * streams + 5e-10 * memory
         one = 0.3 + 6e-4 * text
         return {
             "sliced-registers": Estimate(
-                one + 4e-5 * state**2, _on_software(groups, 5e-10 * work + moved)
+                one + 3.6e-5 * state**2, _on_software(groups, 2e-10 * work + 4e-10 * state + moved)
             ),
             "sliced-array": Estimate(
-                one + 4e-5 * state**2, _on_software(groups, 4e-9 * work + moved)
+                one + 8e-5 * state**2, _on_software(groups, 1e-9 * work + 3e-9 * state + moved)
             ),
             "sliced-chunks": Estimate(
-                0.5 + 2e-3 * (text + 2 * state),
-                1e-4 * chunks + _on_software(groups, 1.5e-8 * gates + 6e-8 * state + moved),
+                0.4 + 1e-3 * (text + 2 * state),
+                1e-4 * chunks + _on_software(groups, 4e-9 * gates + 2e-8 * state + moved),
             ),
             "sliced-interpreter": Estimate(
-                0.5 + 5e-5 * gates + 2e-3 * fixed,
-                _on_software(8 * groups, 3e-8 * (gates + state) + 8 * moved),
+                0.4 + 2e-5 * gates + 2e-3 * fixed,
+                _on_software(8 * groups, 2.5e-8 * (gates + state) + moved * 3),
             ),
         }
 

@@ -67,10 +67,12 @@ class ReferenceEngine(Engine):
 
     def totals(self) -> dict[str, int]:
         values = Evaluator(self._harness.totals.values())(self._state | self._numbers)
-        return {
-            name: int(np.broadcast_to(values[node], self._count).sum(dtype=np.uint32))
-            for name, node in self._harness.totals.items()
-        }
+        totals = {}
+        for name, node in self._harness.totals.items():
+            combine = np.bitwise_or if name in self._harness.unions else np.add
+            words = np.broadcast_to(values[node], self._count).astype(np.uint32)
+            totals[name] = int(combine.reduce(words, dtype=np.uint32))
+        return totals
 
     def release(self) -> None:
         self._state.clear()

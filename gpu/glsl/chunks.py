@@ -3,11 +3,13 @@
 State and the values that pass between chunks live in device memory, whose bandwidth is the limit.
 """
 
+import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from twoflop.gpu.glsl import steps
+from twoflop.gpu.glsl.layout import KEPT
 from twoflop.gpu.glsl.slots import Slots
 from twoflop.gpu.glsl.spill import Load, with_loads
 from twoflop.gpu.glsl.step_text import SharedLogic, Writer, lane_iterations, preamble
@@ -71,6 +73,7 @@ class _Chunker:
                 self.slots.free([value] if self._last_load[value] is step else [])
 
 
+@functools.lru_cache(maxsize=KEPT)
 def chunked_kernel(task: Task, tick: Tick) -> Chunks:
     chunks = [
         with_loads(chunk, _REGISTERS, _BATCH) for chunk in _cut(tick, chunk_size(task.target))

@@ -1,7 +1,9 @@
 """The shaders at the two ends of a run: those that start the lanes, and that sum them up."""
 
+import functools
+
 from twoflop.gpu.glsl.expressions import Printer, field
-from twoflop.gpu.glsl.layout import Layout
+from twoflop.gpu.glsl.layout import KEPT, Layout
 from twoflop.gpu.glsl.text import block, shader
 from twoflop.gpu.glsl.word import rows_text
 from twoflop.hdl.harness.scaffold import LANE, SEED
@@ -17,6 +19,7 @@ def fill_shader() -> str:
     return shader("fill", GROUP_SIZE)
 
 
+@functools.lru_cache(maxsize=KEPT)
 def start_shader(harness: Harness, layout: Layout) -> str:
     printer = Printer(
         {**_LANE, word_name(SEED.name, 0): "seed.x", word_name(SEED.name, 1): "seed.y"}
@@ -36,6 +39,7 @@ def start_shader(harness: Harness, layout: Layout) -> str:
     return shader("start", GROUP_SIZE, declarations=declarations, body=block(lines, 1))
 
 
+@functools.lru_cache(maxsize=KEPT)
 def totals_shader(harness: Harness, layout: Layout) -> str:
     signals = {
         word_name(
@@ -48,10 +52,19 @@ def totals_shader(harness: Harness, layout: Layout) -> str:
     words = split_into_words(harness.totals.values(), {})
     terms = [printer.word(words[node][0]) for node in harness.totals.values()]
     numbers = range(len(terms))
+    unions = [name in harness.unions for name in harness.totals]
     return shader(
         "totals",
         GROUP_SIZE,
         before=block((f"uint sum{number} = 0u;" for number in numbers), 1),
-        body=block([*printer.lines, *(f"sum{n} += {term};" for n, term in enumerate(terms))], 2),
-        after=block((f"atomicAdd(totals[{number}], sum{number});" for number in numbers), 1),
+        body=block(
+            [
+                *printer.lines,
+                *(f"sum{n} {'|' if unions[n] else '+'}= {terms[n]};" for n in numbers),
+            ],
+            2,
+        ),
+        after=block(
+            (f"atomic{'Or' if unions[n] else 'Add'}(totals[{n}], sum{n});" for n in numbers), 1
+        ),
     )

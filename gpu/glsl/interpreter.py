@@ -1,6 +1,7 @@
 """The bit-sliced kernel as a program for a small shader, so that a design of any size starts at
 once. The threads of a work group share the gates of 32 lanes, which also suits few lanes."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from twoflop.gpu.glsl import steps
-from twoflop.gpu.glsl.layout import Rows
+from twoflop.gpu.glsl.layout import KEPT, Rows
 from twoflop.gpu.glsl.slots import Slots
 from twoflop.gpu.glsl.step_text import (
     SharedLogic,
@@ -211,5 +212,6 @@ class _Assembler:
         )
 
 
+@functools.lru_cache(maxsize=KEPT)
 def interpreter_kernel(task: Task, tick: Tick) -> Interpreter:
     return _Assembler(task, tick).assemble()

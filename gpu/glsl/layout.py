@@ -4,6 +4,7 @@ A buffer is a table of 32-bit words, indexed [row][lane], so that neighbouring t
 neighbouring words. Every kernel starts from and ends in this one layout.
 """
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -18,6 +19,8 @@ from twoflop.hdl.ir.reference import initial_contents
 from twoflop.hdl.passes.words import WORD, word_widths
 
 Rows = NDArray[np.uint32]
+# A run opens an engine for each batch. So many of each thing that they have in common are cached.
+KEPT = 4
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ def pack(groups: Iterable[Iterable[Signal]]) -> Packing:
     return Packing(slots, rows, sum(len(word_widths(signal.width)) for [signal] in shared))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Layout:
     """The state buffer has the registers, then each RAM. ROM has a buffer that all lanes share.
 
@@ -104,6 +107,7 @@ def rows_of(memory: Memory) -> int:
     return memory.depth * len(word_widths(memory.width))
 
 
+@functools.lru_cache(maxsize=KEPT)
 def layout_of(harness: Harness) -> Layout:
     groups: dict[object, list[Signal]] = {}
     for register in harness.circuit.registers:

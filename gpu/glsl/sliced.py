@@ -1,8 +1,10 @@
 """The bit-sliced kernel in one shader: 32 lanes a thread, for many ticks."""
 
+import functools
 from collections.abc import Sequence
 
 from twoflop.gpu.glsl import steps
+from twoflop.gpu.glsl.layout import KEPT
 from twoflop.gpu.glsl.step_text import SharedLogic, Writer, lane_iterations, preamble
 from twoflop.gpu.glsl.steps import Step, Tick
 from twoflop.gpu.glsl.task import Shader, Task
@@ -37,6 +39,7 @@ def _write_store(writer: Writer, logic: SharedLogic, store: Step, needs: Sequenc
         writer.lines.append("}")
 
 
+@functools.lru_cache(maxsize=KEPT)
 def sliced_kernel(task: Task, tick: Tick, in_array: bool) -> Shader:
     """NVIDIA's compiler slows down with the number of variables that a loop carries. With
     `in_array` the state is one array, which it leaves in the thread's own memory."""

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator, Mapping, Sequence
 
 from twoflop.gpu.glsl import steps
-from twoflop.gpu.glsl.layout import Slot
+from twoflop.gpu.glsl.layout import KEPT, Slot
 from twoflop.gpu.glsl.order import order_steps
 from twoflop.gpu.glsl.steps import Step, Tick
 from twoflop.gpu.glsl.task import Task
@@ -281,6 +281,6 @@ def _places(slots: Sequence[Slot]) -> list[tuple[Slot, int]]:
     return [(slot, index) for slot in slots for index in range(slot.width)]
 
 
-@functools.lru_cache(maxsize=2)
+@functools.lru_cache(maxsize=KEPT)
 def slice_tick(task: Task) -> Tick:
     return _Slicer(task).tick()

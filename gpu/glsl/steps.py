@@ -75,7 +75,7 @@ class Store(Step):
 Source = State | Input | Shared  # these cost no gate, and can be repeated wherever they are needed
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Tick:
     steps: Sequence[Step]  # each after those that make its inputs; the stores last, in order
     rows: Sequence[int]  # the rows of the state that have planes

@@ -1,10 +1,11 @@
 """The word-level kernel: a lane a thread, for data paths and memories."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from twoflop.gpu.glsl.expressions import Printer, field, literal, type_of
-from twoflop.gpu.glsl.layout import Packing, Slot
+from twoflop.gpu.glsl.layout import KEPT, Packing, Slot
 from twoflop.gpu.glsl.task import Shader, Target, Task
 from twoflop.gpu.glsl.text import Identifiers, block, shader
 from twoflop.hdl.ir.build import and_, is_ones, is_zero, signal
@@ -92,6 +93,7 @@ def _writes(
                     yield word_name(memory.name, index), enable, address, *pair
 
 
+@functools.lru_cache(maxsize=KEPT)
 def word_kernel(task: Task) -> Shader:
     circuit, packing = task.circuit, task.layout.registers
     changing = [each for each in circuit.registers if each.next is not each.node]

@@ -9,6 +9,7 @@ from twoflop.cli.check import check
 from twoflop.cli.cosim import cosim
 from twoflop.cli.doctor import doctor
 from twoflop.cli.emit import emit
+from twoflop.cli.grid import grid
 from twoflop.cli.list_designs import list_designs
 from twoflop.cli.options import with_groups
 from twoflop.cli.sim import sim
@@ -19,6 +20,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "emit": emit,
     "sim": sim,
     "cosim": cosim,
+    "grid": grid,
     "tune": tune,
     "list": list_designs,
     "doctor": doctor,
