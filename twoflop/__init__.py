@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from twoflop.cosim.compare import assert_equivalent
     from twoflop.cosim.grid_simulator import GridSimulator
+    from twoflop.cosim.result import Result
     from twoflop.cosim.simulator import Simulator, simulate
     from twoflop.hdl.errors import DesignError, InputError, ToolError, TwoflopError
     from twoflop.hdl.formats.verilog import read_verilog
@@ -16,10 +18,13 @@ if TYPE_CHECKING:
     from twoflop.hdl.lang.system import System
     from twoflop.hdl.lang.testbench import Testbench
     from twoflop.hdl.lang.value import Cat, Value
+    from twoflop.hdl.rtl import to_amaranth, to_component, to_rtlil, to_verilog
 
 # Each name is imported when it is first used, so that a command loads only what it needs.
 _MODULES = {
+    "twoflop.cosim.compare": ("assert_equivalent",),
     "twoflop.cosim.grid_simulator": ("GridSimulator",),
+    "twoflop.cosim.result": ("Result",),
     "twoflop.cosim.simulator": ("Simulator", "simulate"),
     "twoflop.hdl.errors": ("DesignError", "InputError", "ToolError", "TwoflopError"),
     "twoflop.hdl.formats.verilog": ("read_verilog",),
@@ -31,6 +36,7 @@ _MODULES = {
     "twoflop.hdl.lang.system": ("System",),
     "twoflop.hdl.lang.testbench": ("Testbench",),
     "twoflop.hdl.lang.value": ("Cat", "Value"),
+    "twoflop.hdl.rtl": ("to_amaranth", "to_component", "to_rtlil", "to_verilog"),
 }
 
 __all__ = [
@@ -43,6 +49,7 @@ __all__ = [
     "InputError",
     "Machine",
     "Mux",
+    "Result",
     "Simulator",
     "Stimulus",
     "System",
@@ -50,9 +57,14 @@ __all__ = [
     "ToolError",
     "TwoflopError",
     "Value",
+    "assert_equivalent",
     "read_verilog",
     "signed",
     "simulate",
+    "to_amaranth",
+    "to_component",
+    "to_rtlil",
+    "to_verilog",
     "unsigned",
 ]
 

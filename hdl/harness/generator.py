@@ -37,7 +37,7 @@ class Generator:
         ]
         self._state = self._registers
         self._window: Node | None = None
-        self._unused = EMPTY
+        self._unused = self._unused_shared = EMPTY
 
     def _word(self) -> Node:
         s0, s1, s2, s3 = self._state
@@ -61,6 +61,15 @@ class Generator:
             self._unused = slice_(self._unused, count, self._unused.width - count)
             width -= count
         return concat(*pieces)
+
+    def shared(self, width: int) -> Node:
+        """Up to 32 bits that are the same throughout a group."""
+        if self._unused_shared.width < width:
+            self._unused_shared = self._word()
+        # From the top, as a sum's lowest bits are its weakest.
+        word, rest = self._unused_shared, self._unused_shared.width - width
+        self._unused_shared = slice_(word, 0, rest)
+        return slice_(word, rest, width)
 
     def biased(self, width: int, chance: float) -> Node:
         """Bits that are each 1 with that chance, rounded to eight significant binary digits."""

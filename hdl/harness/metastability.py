@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from twoflop.hdl.harness.generator import Generator
+from twoflop.hdl.harness.options import Settings
 from twoflop.hdl.harness.scaffold import Scaffold
 from twoflop.hdl.harness.schedule import Schedule
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, eq, mux, xor, zext
@@ -12,13 +13,18 @@ from twoflop.hdl.ir.circuit import Circuit, Memory, Monitor, MonitorKind
 from twoflop.hdl.ir.derived import all_of
 from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.ir.rewrite import rewrite
-from twoflop.hdl.passes.crossings import Crossing, Verdict, clocks_of
+from twoflop.hdl.passes.crossings import Crossing, Verdict, clocks_of, find_crossings
 
 
 @dataclass(frozen=True)
 class Doubts:
     captured: Mapping[str, Node]  # the next values of the registers that doubt can reach
     monitors: Sequence[Monitor]  # that no data port is read while it is in doubt
+
+
+def streamed_late(register: str) -> str:
+    """The bits of a register that capture what the old values would give."""
+    return f"@late/{register}"
 
 
 class _Past:
@@ -76,6 +82,15 @@ class _Past:
         return rewrite(roots, rule)
 
 
+def open_to_doubt(design: Circuit, settings: Settings) -> list[Crossing]:
+    steady = {*settings.constants, *settings.per_lane, *settings.reset}
+    return [
+        each
+        for each in find_crossings(design)
+        if each.source_clock and each.verdict is not Verdict.WAIVED and each.source not in steady
+    ]
+
+
 def add_doubts(
     circuit: Circuit,
     crossings: Sequence[Crossing],
@@ -97,7 +112,10 @@ def add_doubts(
         if register.name in reaching:
             new = register.next
             old = past.as_before([new], register.clock, frozenset(reaching[register.name]))[new]
-            captured[register.name] = xor(new, and_(xor(new, old), generator.bits(register.width)))
+            name = streamed_late(register.name)
+            late = and_(xor(new, old), scaffold.decided(name, generator.bits(register.width)))
+            scaffold.transcript[name] = late  # only the choices that make a difference
+            captured[register.name] = xor(new, late)
 
     monitors = []
     for port in circuit.data_ports:

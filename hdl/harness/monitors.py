@@ -62,8 +62,11 @@ def cover_name(number: int) -> str:
 
 def add_verdict(
     monitors: Sequence[Monitor], scaffold: Scaffold, watching: Mapping[str | None, Node]
-) -> Memory:
-    """`watching` says, for each clock, that it rises and that no reset has turned checks off."""
+) -> tuple[Memory, Node]:
+    """The verdict, and that what a lane reaches on this tick still counts.
+
+    `watching` says, for each clock, that it rises and that no reset has turned checks off.
+    """
     stopped = scaffold.register(STOPPED.name, 1)
     broken: dict[int, Node] = {}
     # An assumption comes before the checks: a lane that breaks it has no say on this tick either.
@@ -78,12 +81,13 @@ def add_verdict(
     dropped = any_of(
         *(node for n, node in broken.items() if monitors[n].kind is MonitorKind.ASSUME)
     )
+    live = not_(or_(stopped, dropped))
 
     for number, monitor in enumerate(monitors):
         if monitor.kind is MonitorKind.COVER:
             covered = scaffold.register(cover_name(number), 1)
             hit = all_of(watching[monitor.clock], monitor.enable, monitor.condition)
-            scaffold.assign(covered, or_(covered, and_(hit, not_(or_(stopped, dropped)))))
+            scaffold.assign(covered, or_(covered, and_(hit, live)))
 
     scaffold.assign(stopped, or_(stopped, any_broken))
     tick = scaffold.register("@tick", TICK_BITS, shared=True)
@@ -100,4 +104,4 @@ def add_verdict(
         data=concat(tick, which),
         mask=const(-1, width),
     )
-    return Memory(name=VERDICT, width=width, depth=1, writes=(write,))
+    return Memory(name=VERDICT, width=width, depth=1, writes=(write,)), live

@@ -34,6 +34,7 @@ class RunOptions(TypedDict, total=False):
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     mhz: Mapping[str, tuple[float, float]]  # for every clock: lowest and highest
+    pinned: frozenset[str]  # the clocks whose frequencies are options, and not the design's
     aperture: float
     constants: Mapping[str, int]  # ports that are held alike in all lanes
     per_lane: Mapping[str, Lanes]  # ports that are held at a value for each lane
@@ -122,6 +123,7 @@ def settings_for(circuit: Circuit, options: RunOptions) -> Settings:
     }
     return Settings(
         mhz=_frequencies(circuit, options),
+        pinned=frozenset(options.get("clocks", ())),
         aperture=_fraction(options.get("aperture", 0.25), "the aperture"),
         constants={name: int(values) for name, values in held.items() if values.ndim == 0},
         per_lane={name: values for name, values in held.items() if values.ndim},

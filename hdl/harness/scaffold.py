@@ -27,7 +27,10 @@ def scramble(word: Node, salt: Node) -> Node:
 
 
 class Scaffold:
-    def __init__(self) -> None:
+    def __init__(self, scripted: bool = False) -> None:
+        self.scripted = scripted
+        self.transcript: dict[str, Node] = {}
+        self.streams: dict[str, Node] = {}
         self.registers: dict[str, Register] = {}
         self.starts: dict[str, Node] = {}
         seed = scramble(scramble(slice_(SEED, 32, 32), const(0, 32)), slice_(SEED, 0, 32))
@@ -45,6 +48,13 @@ class Scaffold:
             mul(zext(self.draw(), 64), concat(bound, const(0, 64 - bound.width))), 32, bound.width
         )
 
+    def decided(self, name: str, chance: Node) -> Node:
+        """What is left to `chance` on each tick, unless a script from the host decides it."""
+        if self.scripted:
+            chance = self.streams[name] = signal(name, chance.width)
+        self.transcript[name] = chance
+        return chance
+
     def register(
         self, name: str, width: int, *, start: int | Node = 0, shared: bool = False
     ) -> Node:
@@ -52,10 +62,16 @@ class Scaffold:
         assert name.startswith("@") and name not in self.registers, name
         node = signal(name, width)
         init = start if isinstance(start, int) else 0
+        # Each lane has a script of its own, so lanes share nothing, and draw nothing.
         self.registers[name] = Register(
-            name=name, width=width, clock=TICK, next=node, init=init, shared=shared
+            name=name,
+            width=width,
+            clock=TICK,
+            next=node,
+            init=init,
+            shared=shared and not self.scripted,
         )
-        if isinstance(start, Node):
+        if isinstance(start, Node) and (node is PLACE or not self.scripted):
             self.starts[name] = start
         return node
 

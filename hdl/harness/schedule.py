@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 
+from twoflop.hdl.harness.generator import Generator
 from twoflop.hdl.harness.options import Settings
 from twoflop.hdl.harness.scaffold import Scaffold
+from twoflop.hdl.harness.variety import JITTER_BITS, Variety, draw_timings, least
 from twoflop.hdl.ir.build import (
     FALSE,
     TRUE,
@@ -11,9 +13,11 @@ from twoflop.hdl.ir.build import (
     const,
     eq,
     is_const,
+    is_zero,
     mul,
     mux,
     not_,
+    shift_left,
     slice_,
     sub,
     ult,
@@ -25,59 +29,118 @@ from twoflop.hdl.ir.node import Node
 # The longest period, in units of time. It has many divisors, so that simple ratios are exact.
 _LONGEST = 2**9 * 3**2 * 5**3 * 7 * 11 * 13
 
+INTERVAL = "@interval"
+
 
 def time_unit(settings: Settings) -> float:
     """In seconds."""
     return 1e-6 / min(low for low, _ in settings.mhz.values()) / _LONGEST
 
 
-def _least(a: Node, b: Node) -> Node:
-    return mux(ult(a, b), a, b)
+def streamed_edge(clock: str) -> str:
+    return f"@edge/{clock}"
 
 
-def _kept(scaffold: Scaffold, name: str, start: Node) -> Node:
-    return start if is_const(start) else scaffold.register(name, 32, start=start, shared=True)
+def streamed_doubt(reader: str, writer: str) -> str:
+    return f"@doubt/{reader!r}/{writer!r}"
+
+
+def mean_period(clock: str) -> str:
+    return f"@mean/{clock}"
 
 
 class Schedule:
     """Each clock counts down the time to its next edge. A tick takes the least of those times."""
 
-    def __init__(self, scaffold: Scaffold, settings: Settings, given: Mapping[str, Node]) -> None:
+    def __init__(
+        self,
+        scaffold: Scaffold,
+        settings: Settings,
+        given: Mapping[str, Node],
+        generator: Generator,
+        variety: Variety | None,
+    ) -> None:
         """`given` has the edges of all clocks, where they do not come from their frequencies."""
-        self._periods: dict[str, Node] = {}
+        self._scaffold, self._aperture = scaffold, settings.aperture
+        self._periods: dict[str, Node] = {}  # without jitter, the mean; with it, the shortest
         self._apertures: dict[str, Node] = {}
-        waits = {}
-        for clock, ends in settings.mhz.items():
-            longest, shortest = (round(1e-6 / mhz / time_unit(settings)) for mhz in ends)
-            period = const(shortest, 32)
-            if longest > shortest:
-                period = add(period, scaffold.draw_below(const(longest - shortest + 1, 32)))
-            share = const(round(settings.aperture * 2**32), 64)
-            aperture = slice_(mul(zext(period, 64), share), 32, 32)
-            self._periods[clock] = _kept(scaffold, f"@period/{clock}", period)
-            self._apertures[clock] = _kept(scaffold, f"@aperture/{clock}", aperture)
-            if len(settings.mhz) > 1:
-                phase = scaffold.draw_below(period)
-                waits[clock] = scaffold.register(f"@wait/{clock}", 32, start=phase, shared=True)
+        self._jitter_steps: dict[str, Node] = {}
+        self._waits: dict[str, Node] = {}
+        self._since: dict[str, Node] = {}
+        ranges = {
+            clock: (
+                round(1e-6 / high / time_unit(settings)),
+                round(1e-6 / low / time_unit(settings)),
+            )
+            for clock, (low, high) in settings.mhz.items()
+        }
+        if variety and len(ranges) > 1:
+            timings = draw_timings(scaffold, ranges, settings.pinned, variety.jitter)
+            for clock, timing in timings.items():
+                self._add(clock, timing.period, timing.phase, timing.jitter_step)
+        else:
+            for clock, (shortest, longest) in ranges.items():
+                period = const(shortest, 32)
+                if longest > shortest:
+                    period = add(period, scaffold.draw_below(const(longest - shortest + 1, 32)))
+                phase = scaffold.draw_below(period) if len(ranges) > 1 else None
+                self._add(clock, period, phase, const(0, 32))
 
-        self._left: dict[str, Node] = {}
-        if given or not waits:
+        if given or not self._waits:
             self.edges = dict(given) or dict.fromkeys(settings.mhz, TRUE)
-            self.interval = tree(_least, self._periods.values(), FALSE)
-            return
-        self.interval = tree(_least, waits.values(), FALSE)
-        self.edges = {clock: eq(wait, self.interval) for clock, wait in waits.items()}
-        for clock, wait in waits.items():
-            self._left[clock] = sub(wait, self.interval)
-            scaffold.assign(wait, mux(self.edges[clock], self._periods[clock], self._left[clock]))
+            self.interval = tree(least, self._periods.values(), FALSE)
+        else:
+            self.interval = tree(least, self._waits.values(), FALSE)
+            self.edges = {
+                clock: scaffold.decided(streamed_edge(clock), eq(wait, self.interval))
+                for clock, wait in self._waits.items()
+            }
+            self._count_down(generator)
+        if scaffold.scripted:
+            self.interval = const(1, 32)  # the script has its own times
+        scaffold.transcript[INTERVAL] = self.interval
+
+    def _kept(self, name: str, start: Node) -> Node:
+        if is_const(start):
+            return start
+        return self._scaffold.register(name, 32, start=start, shared=True)
+
+    def _add(self, clock: str, mean: Node, phase: Node | None, jitter_step: Node) -> None:
+        period = sub(mean, shift_left(jitter_step, JITTER_BITS - 1))
+        # Of the shortest period, so that one change is never in doubt at two edges.
+        aperture = slice_(mul(zext(period, 64), const(round(self._aperture * 2**32), 64)), 32, 32)
+        self._periods[clock] = self._kept(f"@period/{clock}", period)
+        self._apertures[clock] = self._kept(f"@aperture/{clock}", aperture)
+        self._jitter_steps[clock] = step = self._kept(f"@jitter/{clock}", jitter_step)
+        self._scaffold.transcript[mean_period(clock)] = add(
+            self._periods[clock], shift_left(step, JITTER_BITS - 1)
+        )
+        if phase:
+            wait = self._scaffold.register(f"@wait/{clock}", 32, start=phase, shared=True)
+            self._waits[clock] = wait
+
+    def _count_down(self, generator: Generator) -> None:
+        scaffold = self._scaffold
+        for clock, wait in self._waits.items():
+            edge, left = self.edges[clock], sub(wait, self.interval)
+            current = following = self._periods[clock]
+            if not is_zero(step := self._jitter_steps[clock]):
+                following = add(following, mul(step, zext(generator.shared(JITTER_BITS), 32)))
+                current = scaffold.register(f"@current/{clock}", 32, shared=True)
+                scaffold.assign(current, mux(edge, following, current))
+            self._since[clock] = sub(current, left)
+            scaffold.assign(wait, mux(edge, following, left))
 
     def in_doubt(self, reader: str, writer: str) -> Node:
         """That `reader` rises now, and the latest edge of `writer` came within its aperture."""
-        if not self._left:
+        if not self._since:
             return FALSE
-        since = sub(self._periods[writer], self._left[writer])
-        close = ult(since, self._apertures[reader])
-        return all_of(self.edges[reader], not_(self.edges[writer]), close)
+        close = ult(self._since[writer], self._apertures[reader])
+        apart = all_of(self.edges[reader], not_(self.edges[writer]))
+        name = streamed_doubt(reader, writer)
+        if self._scaffold.scripted:
+            return all_of(apart, self._scaffold.decided(name, close))
+        return self._scaffold.decided(name, all_of(apart, close))
 
     def slowest_edge(self) -> Node:
         [(edge, longest), *others] = (

@@ -1,6 +1,6 @@
 """Gives every input its value: random, held, streamed from the host, or a reset sequence."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from twoflop.hdl.errors import InputError
@@ -15,17 +15,21 @@ from twoflop.hdl.ir.build import (
     and_,
     bit,
     const,
+    lshr,
     mux,
     not_,
+    or_,
     shift_right,
     xor,
     zext,
 )
 from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Register
-from twoflop.hdl.ir.derived import any_of
+from twoflop.hdl.ir.derived import any_of, equals
+from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node, Op
 
-_RESET_EDGES = 8
+RESET_EDGES = 8
+_PULSE_BITS = 10  # a random reset starts on one edge in 2**3 to one in 2**10
 
 
 def held_name(port: str) -> str:
@@ -33,10 +37,14 @@ def held_name(port: str) -> str:
     return f"@held/{port}"
 
 
+def streamed_input(port: str) -> str:
+    return f"@input/{port}"
+
+
 @dataclass(frozen=True)
 class Applied:
     values: Mapping[str, Node]  # by input, but for those that a testbench drives
-    resetting: Node  # that the ports named as resets are active
+    resetting: Node  # that a port named as a reset is active
 
 
 def unmarked(node: Node) -> Node:
@@ -54,6 +62,36 @@ def _gray_successor(code: Node, step: Node) -> Node:
     return xor(number, shift_right(number, 1))
 
 
+def _sampled(circuit: Circuit) -> Iterator[tuple[Node, Register, bool]]:
+    """What each synchronizer samples, its first stage, and whether that is a Gray code."""
+    for synchronizer in circuit.synchronizers:
+        first = circuit.named[synchronizer.first]
+        assert isinstance(first, Register)
+        yield unmarked(first.next), first, synchronizer.gray and first.width > 1
+
+
+def resting_values(circuit: Circuit, settings: Settings) -> dict[str, int]:
+    """For each input, what a script gives it to make nothing happen."""
+    idle = {node: 0 if gray else first.init for node, first, gray in _sampled(circuit)}
+    values = {port.name: idle.get(port.node, 0) for port in circuit.inputs}
+    for port in circuit.inputs:
+        if (chance := settings.bias.get(port.name, 0.5)) != 0.5:
+            values[port.name] = ones(port.width) if chance > 0.5 else 0
+    return values | {name: 1 - level for name, level in settings.reset.items()}
+
+
+def pulsed_resets(circuit: Circuit, settings: Settings) -> list[Input]:
+    """The resets that belong to one clock, and that nothing else drives."""
+    taken = {*settings.constants, *settings.per_lane, *settings.bias}
+    return [
+        port
+        for port in circuit.inputs
+        if (port.kind is InputKind.RESET or port.name in settings.reset)
+        and port.clock
+        and not (port.driver or port.name in taken)
+    ]
+
+
 class _Ports:
     def __init__(
         self,
@@ -65,23 +103,36 @@ class _Ports:
     ) -> None:
         self.circuit, self.settings = circuit, settings
         self.scaffold, self.schedule, self.generator = scaffold, schedule, generator
-        self.idle: dict[Node, int] = {}
-        self.gray: set[Node] = set()
-        for synchronizer in circuit.synchronizers:
-            first = circuit.named[synchronizer.first]
-            assert isinstance(first, Register)
-            self.idle[unmarked(first.next)] = first.init
-            if synchronizer.gray and first.width > 1:
-                self.gray.add(unmarked(first.next))
+        self.idle = {node: first.init for node, first, _ in _sampled(circuit)}
+        self.gray = {node for node, _, gray in _sampled(circuit) if gray}
 
     def reset_sequence(self) -> Node:
         if not self.settings.reset:
             return FALSE
-        count = self.scaffold.register("@resetting", _RESET_EDGES.bit_length(), shared=True)
+        count = self.scaffold.register("@resetting", RESET_EDGES.bit_length(), shared=True)
         active = not_(bit(count, -1))
         step = and_(active, self.schedule.slowest_edge())
         self.scaffold.assign(count, add(count, zext(step, count.width)))
         return active
+
+    def pulses(self, port: Input) -> Node:
+        """Resets now and then. Groups differ in how often they come, and how long they last."""
+        assert port.clock
+        scaffold, name = self.scaffold, port.name
+
+        def odds(what: str, width: int, fewest: int) -> Node:
+            dropped = scaffold.draw_below(const(width - fewest + 1, 32))
+            start = lshr(const(-1, width), dropped)
+            mask = scaffold.register(f"@{what}/{name}", width, start=start, shared=True)
+            return equals(and_(self.generator.shared(width), mask), 0)
+
+        active = scaffold.register(f"@pulse/{name}", 1, shared=True)
+        following = mux(active, not_(odds("release", 4, 1)), odds("strike", _PULSE_BITS, 3))
+        scaffold.assign(active, mux(self.schedule.edges[port.clock], following, active))
+        return active
+
+    def decided(self, port: Input, chance: Node) -> Node:
+        return self.scaffold.decided(streamed_input(port.name), chance)
 
     def random(self, port: Input, held: Node) -> Node:
         if port.clock is None:
@@ -92,13 +143,15 @@ class _Ports:
             )
         edge, chance = self.schedule.edges[port.clock], self.settings.bias.get(port.name, 0.5)
         if port.node in self.gray:
-            value = _gray_successor(held, self.generator.biased(1, chance))
-        else:
-            value = self.generator.biased(port.width, chance)
-        if edge is not TRUE or port.node in self.gray:
+            # A script has the steps and not the code, so that no edit of it can skip a code.
+            step = self.decided(port, and_(edge, self.generator.biased(1, chance)))
+            self.scaffold.assign(held, mux(edge, _gray_successor(held, step), held))
+            return held
+        value = self.generator.biased(port.width, chance)
+        if edge is not TRUE:
             self.scaffold.assign(held, mux(edge, value, held))
             value = held
-        return value
+        return self.decided(port, value)
 
     def steady(self, port: Input, last: Node, value: Node) -> Node:
         """Keep a data port as it was while any reader's grant holds."""
@@ -117,10 +170,14 @@ def apply_inputs(
     *,
     directed: bool,
     streamed: Mapping[str, Node],
+    random_resets: bool,
 ) -> Applied:
     """In a directed run, the ports that are not `streamed` keep what the host gave them."""
     ports = _Ports(circuit, settings, scaffold, schedule, generator)
-    resetting = ports.reset_sequence()
+    starting = ports.reset_sequence()
+    pulsed = pulsed_resets(circuit, settings) if random_resets else []
+    pulses = {port.name: ports.pulses(port) for port in pulsed}
+    active = dict.fromkeys(settings.reset, starting)
     values = {}
     for port in (port for port in circuit.inputs if port.driver is None):
         name = port.name
@@ -135,14 +192,18 @@ def apply_inputs(
         elif name in settings.constants:
             value, is_random = const(settings.constants[name], port.width), False
         elif name in settings.reset:
-            value = resetting if settings.reset[name] else not_(resetting)
+            inverted = const(1 - settings.reset[name], 1)
+            value = ports.decided(port, xor(or_(starting, pulses.get(name, FALSE)), inverted))
+            active[name] = xor(value, inverted)
         elif is_random:
             value = ports.random(port, held)
+        elif quiet and not directed:
+            value = ports.decided(port, pulses.get(name, FALSE))
         else:
-            value = const(0, port.width) if quiet and not directed else held
+            value = held
         if port.kind is InputKind.DATA and port.clock:
             last = scaffold.register(f"@last/{name}", port.width)
             value = ports.steady(port, last, value) if is_random else value
             scaffold.assign(last, mux(schedule.edges[port.clock], value, last))
         values[name] = value
-    return Applied(values, resetting)
+    return Applied(values, any_of(*active.values()))

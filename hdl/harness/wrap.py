@@ -4,32 +4,51 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from twoflop.hdl.errors import InputError
+from twoflop.hdl.harness.coverage import Point, add_coverage, find_points
 from twoflop.hdl.harness.generator import Generator
-from twoflop.hdl.harness.metastability import Doubts, add_doubts
+from twoflop.hdl.harness.metastability import Doubts, add_doubts, open_to_doubt
 from twoflop.hdl.harness.monitors import STOPPED, add_verdict, cover_name, gray_monitors
 from twoflop.hdl.harness.options import Settings
 from twoflop.hdl.harness.probes import probes
 from twoflop.hdl.harness.scaffold import TICK, Scaffold
-from twoflop.hdl.harness.schedule import Schedule
+from twoflop.hdl.harness.schedule import Schedule, streamed_edge
 from twoflop.hdl.harness.signature import add_signature
-from twoflop.hdl.harness.stimulus import apply_inputs
+from twoflop.hdl.harness.stimulus import apply_inputs, streamed_input
+from twoflop.hdl.harness.variety import Variety, random_starts, with_free_clocks
 from twoflop.hdl.ir.build import FALSE, and_, const, mux, not_, signal
-from twoflop.hdl.ir.circuit import Circuit, Clock, Input, Monitor, MonitorKind, Output, Register
+from twoflop.hdl.ir.circuit import (
+    Circuit,
+    Clock,
+    Input,
+    Monitor,
+    MonitorKind,
+    Output,
+    Register,
+    nodes_in,
+)
 from twoflop.hdl.ir.derived import all_of
-from twoflop.hdl.ir.node import LoopError, Node
+from twoflop.hdl.ir.node import LoopError, Node, sources
 from twoflop.hdl.ir.rewrite import resolve, substitute
-from twoflop.hdl.passes.crossings import Verdict, find_crossings, with_drivers
+from twoflop.hdl.passes.crossings import with_drivers
 from twoflop.hdl.passes.simplify import simplify
 
 
 @dataclass(frozen=True, kw_only=True)
 class Mode:
-    """Where the inputs come from, and whether the run is recorded. All modes share one state."""
+    """Where the inputs come from, and whether the run is recorded.
+
+    Modes that differ only in the first four fields share one state.
+    """
 
     directed: bool = False
     streamed_inputs: frozenset[str] = frozenset()
     streamed_edges: bool = False
     recorded: bool = False
+
+    variety: Variety | None = None  # a hunt's
+    transcribed: bool = False  # the outputs are all that chance has decided
+    scripted: bool = False  # the inputs, named as those outputs, decide it instead
+    reached: frozenset[int] | None = None  # coverage is gathered, of all points but these
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -43,14 +62,8 @@ class Harness:
     # Logic of the lane's number and its registers, each to be summed over the lanes, modulo 2**32.
     totals: Mapping[str, Node]
     monitors: Sequence[Monitor]  # by the numbers that verdicts and covers use
-
-
-def streamed_edge(clock: str) -> str:
-    return f"@edge/{clock}"
-
-
-def streamed_input(port: str) -> str:
-    return f"@input/{port}"
+    unions: frozenset[str] = frozenset()  # the totals that are OR-ed, and not summed
+    points: Sequence[Point] = ()  # of coverage, those already reached included
 
 
 def _cleared(register: Register, value: Node, condition: Node | None = None) -> Node:
@@ -112,7 +125,8 @@ def _settled(
 
 
 def wrap(design: Circuit, settings: Settings, mode: Mode) -> Harness:
-    scaffold = Scaffold()
+    scaffold, variety = Scaffold(mode.scripted), mode.variety
+    settings = with_free_clocks(settings) if variety else settings
     generator = Generator(scaffold)
     streamed = {
         port.name: signal(streamed_input(port.name), port.width)
@@ -120,35 +134,34 @@ def wrap(design: Circuit, settings: Settings, mode: Mode) -> Harness:
         if port.name in mode.streamed_inputs
     }
     given = {c.name: signal(streamed_edge(c.name), 1) for c in design.clocks if mode.streamed_edges}
-    schedule = Schedule(scaffold, settings, given)
+    schedule = Schedule(scaffold, settings, given, generator, variety)
     edges = schedule.edges
 
     circuit = with_drivers(design)
     applied = apply_inputs(
-        circuit, settings, scaffold, schedule, generator, directed=mode.directed, streamed=streamed
+        circuit,
+        settings,
+        scaffold,
+        schedule,
+        generator,
+        directed=mode.directed,
+        streamed=streamed,
+        random_resets=bool(variety and variety.resets),
     )
     resets = _resets(circuit)
     reset_now = {clock: and_(edges[clock], reset) for clock, reset in resets.items()}
     monitors = [*circuit.monitors, *gray_monitors(circuit, scaffold, reset_now, applied.resetting)]
-    circuit = _with_resets(circuit)
+    as_written, circuit = circuit, _with_resets(circuit)
 
     doubts = Doubts({}, ())
     if settings.aperture and len(edges) > 1:
-        steady = {*settings.constants, *settings.per_lane, *settings.reset}
-        open_to_doubt = [
-            each
-            for each in find_crossings(design)
-            if each.source_clock
-            and each.verdict is not Verdict.WAIVED
-            and each.source not in steady
-        ]
-        doubts = add_doubts(circuit, open_to_doubt, scaffold, schedule, generator)
+        doubts = add_doubts(circuit, open_to_doubt(design, settings), scaffold, schedule, generator)
     monitors += doubts.monitors
 
     awake = not_(applied.resetting)
     watching: dict[str | None, Node] = {None: awake}
     watching |= {clock: all_of(awake, edge, not_(resets[clock])) for clock, edge in edges.items()}
-    verdict = add_verdict(monitors, scaffold, watching)
+    verdict, live = add_verdict(monitors, scaffold, watching)
     low, high = add_signature([port.value for port in circuit.outputs], scaffold)
 
     inputs = {
@@ -167,6 +180,14 @@ def wrap(design: Circuit, settings: Settings, mode: Mode) -> Harness:
         return _settled(circuit, values, by_registers)
 
     following = after_tick(doubts.captured)
+    points, reached = [], {}
+    if mode.reached is not None:
+        clocked = {clock: and_(edge, not_(resets[clock])) for clock, edge in edges.items()}
+        points = list(find_points(as_written, monitors, watching, clocked, following))
+        hits = [hit for number, (_, hit) in enumerate(points) if number not in mode.reached]
+        reached = add_coverage(hits, live, scaffold)
+    if variety and variety.initial_values:
+        scaffold.starts |= dict(random_starts(circuit, scaffold))
     circuit = replace(
         circuit,
         memories=tuple(
@@ -180,20 +201,25 @@ def wrap(design: Circuit, settings: Settings, mode: Mode) -> Harness:
             for memory in circuit.memories
         ),
     )
-    outputs = {}
+    outputs = dict(scaffold.transcript) if mode.transcribed else {}
     if mode.recorded:
         exact = after_tick({}) if doubts.captured and not given else {}
         names = [name for name in doubts.captured if name in exact]
         outputs = probes(
             circuit, schedule, {n: exact[n] for n in names}, {n: following[n] for n in names}
         )
+    if mode.recorded and mode.scripted:
+        # So that the harness's own checks can be evaluated on the trace, as the design's can.
+        own = {name: each.node for name, each in scaffold.registers.items()} | scaffold.streams
+        read = sources(node for monitor in monitors for node in nodes_in(monitor))
+        outputs |= {f"register/{name}": own[name] for name in read if name in own}
 
     flat = Circuit(
         name=design.name,
         clocks=(Clock(name=TICK),),
         inputs=tuple(
             Input(name=node.name, width=node.width, clock=TICK, shared=node in given.values())
-            for node in (*streamed.values(), *given.values())
+            for node in (*streamed.values(), *given.values(), *scaffold.streams.values())
             if node.width
         ),
         outputs=tuple(Output(name=name, value=value) for name, value in outputs.items()),
@@ -206,7 +232,7 @@ def wrap(design: Circuit, settings: Settings, mode: Mode) -> Harness:
         ),
         memories=(*circuit.memories, verdict),
     )
-    totals = {"low": low, "high": high, STOPPED.name: STOPPED}
+    totals = {"low": low, "high": high, STOPPED.name: STOPPED, **reached}
     for number, monitor in enumerate(monitors):
         if monitor.kind is MonitorKind.COVER:
             totals[cover_name(number)] = signal(cover_name(number), 1)
@@ -215,4 +241,6 @@ def wrap(design: Circuit, settings: Settings, mode: Mode) -> Harness:
         starts=scaffold.starts,
         totals=totals,
         monitors=monitors,
+        unions=frozenset(reached),
+        points=[point for point, _ in points],
     )

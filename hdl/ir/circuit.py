@@ -113,6 +113,7 @@ class Register(Signal):
     clock: str
     next: Node
     init: int = 0
+    unset: int = 0  # the bits that the source gives no initial value; `init` has 0 there
     surface: Surface = Surface.DATA
     resettable: bool = True  # the clock's reset, if it has one, restores `init`
     clear: Clear | None = None
@@ -218,6 +219,7 @@ class StateMachine:
     register: str
     states: tuple[str, ...]
     transitions: tuple[Transition, ...] = ()
+    places: tuple[Place | None, ...] = ()  # of the states, if the source declares them
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -68,7 +68,9 @@ class Registers:
         else:
             following = concat(*[first.clock] * width) if first.clock else held
         init = variable.init.rjust(len(variable.nets), "x")[::-1][start : start + width][::-1]
+        unset = 0
         if "x" in init and variable.public and "MEMID" not in first.cell.parameters:
+            unset = sum(1 << index for index, digit in enumerate(reversed(init)) if digit == "x")
             self._logic.note(f"'{name}' has no initial value, and starts at 0", variable.place)
         clear_value = sum(each.clear_value << index for index, each in enumerate(bits))
         return Register(
@@ -78,6 +80,7 @@ class Registers:
             clock=first.clock if isinstance(first.clock, str) else "",
             next=following,
             init=number(init),
+            unset=unset,
             resettable=False,
             clear=None if first.clear is FALSE else Clear(condition=first.clear, value=clear_value),
             assignments=self._assignments(bits, held, following),

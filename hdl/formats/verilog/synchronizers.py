@@ -169,6 +169,7 @@ def _piece(register: Register, start: int, width: int, name: str) -> Register:
         signed=False,
         next=_part(register.next, start, width),
         init=bits(register.init),
+        unset=bits(register.unset),
         clear=register.clear and replace(register.clear, value=bits(register.clear.value)),
         assignments=tuple(
             replace(each, value=slice_(each.value, start, width)) for each in register.assignments

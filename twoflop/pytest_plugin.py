@@ -1,0 +1,1 @@
+"""The pytest plugin: hunts as tests, and their failure files as regression tests."""
