@@ -30,6 +30,16 @@ def _gpu(grid: GridCircuit, options: GridOptions) -> GridEngine:
     return ComputeGrid(open_device(), grid, options.kernel, options.sleep)
 
 
+def _fragment(grid: GridCircuit, options: GridOptions) -> GridEngine:
+    from twoflop.gpu.device import open_device
+    from twoflop.gpu.engines.fragment.grid import FragmentGrid
+    from twoflop.gpu.engines.fragment.textures import device_profile
+
+    device = open_device()
+    profile = device_profile(device, options.profile)
+    return FragmentGrid(device, profile, grid, options.kernel, options.sleep)
+
+
 def _reference(grid: GridCircuit, options: GridOptions) -> GridEngine:
     if options.kernel != "auto" or options.profile:
         raise InputError("the reference engine has no kernels or profiles to choose")
@@ -38,6 +48,7 @@ def _reference(grid: GridCircuit, options: GridOptions) -> GridEngine:
 
 GRID_ENGINES: dict[str, Callable[[GridCircuit, GridOptions], GridEngine]] = {
     "gpu": _gpu,
+    "fragment": _fragment,
     "reference": _reference,
 }
 

@@ -4,4 +4,6 @@ GRID_ENGINES = {
     "reference": {"engine": "reference"},
     "gpu": {"engine": "gpu"},
     "word": {"engine": "gpu", "kernel": "word"},
+    "desktop": {"engine": "fragment", "profile": "desktop"},
+    "mobile": {"engine": "fragment", "profile": "mobile"},
 }
