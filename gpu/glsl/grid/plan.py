@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from twoflop.gpu.glsl.grid.layout import SlicedLayout, WordLayout
+from twoflop.gpu.glsl.grid.shrink import smallest_stencil
 from twoflop.gpu.glsl.grid.sliced import sliced_kernel
 from twoflop.gpu.glsl.grid.stencil import Logic, Shift, Stencil, gate_estimate, stencil_of
 from twoflop.gpu.glsl.grid.tiling import Tiling, reach
@@ -16,6 +17,7 @@ _MOST_REACH = 8  # cells; beyond it, most of a window would be halo
 # Past these a word-level kernel is chosen, or a sliced one refused: they compile too slowly.
 _AUTO_GATES, _MOST_GATES = 1500, 20_000
 _FEW_GATES = 256  # these compile in no time
+_MANY_CELLS = 1 << 21  # these repay a search for fewer gates
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,15 +50,15 @@ HARDWARE = Shape(
 )
 SOFTWARE = Shape(
     words=4,
-    steps=8,
-    unroll=2,
+    steps=12,
+    unroll=4,
     group=8,
     rows=256,
     threads=64,
-    kept=512,
-    gates=2400,
-    transfer=60,
-    repaid=2048,
+    kept=256,
+    gates=1800,
+    transfer=150,
+    repaid=4096,
 )
 
 
@@ -97,7 +99,7 @@ def _chain(
     """The layout, and the steps in a dispatch, that cost the least for each cell."""
     across = max(reach(grid, index)[0] for index in range(grid.pass_count))
     gates, shifts = (max(each.count(kind) for each in stencils) for kind in (Logic, Shift))
-    kept = max(sum(each.delays.values()) for each in stencils)
+    kept = max(each.kept for each in stencils)
     stages = max(1, min(shape.gates // max(gates, 1), shape.kept // max(kept, 1)))
     # A clamped edge would have to be mended between steps, and passes have different stencils.
     most_steps = shape.steps if grid.boundary != "clamp" and grid.pass_count == 1 else 1
@@ -118,7 +120,8 @@ def _chain(
 
 
 def _sliced(grid: GridCircuit, target: Target, shape: Shape, sleeps: bool) -> Plan:
-    stencils = [stencil_of(grid, one) for one in grid.passes]
+    make = smallest_stencil if grid.width * grid.height >= _MANY_CELLS else stencil_of
+    stencils = [make(grid, one) for one in grid.passes]
     worthwhile = max(_FEW_GATES, grid.width * grid.height // shape.repaid)
     shape = replace(shape, gates=min(shape.gates, worthwhile))
     layout, steps = _chain(grid, stencils, shape)

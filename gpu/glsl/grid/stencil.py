@@ -17,8 +17,8 @@ from twoflop.hdl.ir.derived import choose
 from twoflop.hdl.ir.grid import GridCircuit, Pass
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node, Op, walk
-from twoflop.hdl.ir.rewrite import rewrite
-from twoflop.hdl.passes.gates import ZERO, Bits, Splitter
+from twoflop.hdl.ir.rewrite import rewrite, substitute
+from twoflop.hdl.passes.gates import ONE, ZERO, Bits, Splitter
 from twoflop.hdl.passes.mapping import map_to_gates
 from twoflop.hdl.passes.network import ALL, INPUT_TABLES, Network, compose
 
@@ -74,6 +74,11 @@ class Stencil:
             longest[tap.value] = max(longest[tap.value], tap.delay)
         return longest
 
+    @property
+    def kept(self) -> int:
+        """The words that go from one row to the next."""
+        return sum(self.delays.values())
+
 
 def gate_estimate(grid: GridCircuit, one: Pass) -> int:
     """Roughly how many gates a pass has, without making them."""
@@ -125,15 +130,39 @@ def _terms(roots: Iterable[Node]) -> dict[Node, list[Node]]:
     return terms
 
 
+def _holes(grid: GridCircuit, one: Pass, terms: Iterable[Node]) -> list[Node]:
+    """Terms of the cell itself which would make its row of a sum like another row."""
+    neighbours = {each.name: each for each in one.neighbours}
+    columns: dict[Node, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
+    for term in terms:
+        while term.op is Op.ZEXT:
+            term = term.args[0]
+        read = {n: neighbours.get(n.name) for n in walk([term]) if n.op is Op.SIGNAL}
+        own = {node: grid.registers[each.register].node for node, each in read.items() if each}
+        places = {(each.dx, each.dy) if each else (0, 0) for each in read.values()}
+        if len(places) == 1:
+            dx, dy = places.pop()
+            columns[substitute([term], own)[term]][dy].add(dx)
+    return [
+        term
+        for term, rows in columns.items()
+        if rows[0] and 0 not in rows[0] and rows[0] | {0} in rows.values()
+    ]
+
+
 class _Gates:
     """The network of one cell."""
 
-    def __init__(self, grid: GridCircuit, one: Pass) -> None:
+    def __init__(self, grid: GridCircuit, one: Pass, fill_holes: bool) -> None:
         self.network = Network()
         self.leaves: dict[int, tuple[Source, int, int]] = {}  # with dx and dy
         updates = _without_roms(grid, one.updates)
         places = {each.name: (each.register, each.dx, each.dy) for each in one.neighbours}
         terms, splitter = _terms(updates.values()), Splitter(self.network)
+        extra = {
+            node: _holes(grid, one, each) if fill_holes else [] for node, each in terms.items()
+        }
+        terms = {node: each + extra[node] for node, each in terms.items()}
         bits: dict[Node, Bits] = {}
         rows: dict[Node, frozenset[int]] = {}
         for node in walk(updates.values(), lambda node: terms.get(node, node.args)):
@@ -153,6 +182,10 @@ class _Gates:
                     groups[rows[term]].append(bits[term])
                 sums = [self._sum(group, node.width) for group in groups.values()]
                 bits[node] = self._sum(sums, node.width)
+                for term in extra[node]:
+                    padded = [*bits[term], *[ZERO] * (node.width - term.width)]
+                    negated = [*map(self.network.not_, padded)], [ONE]
+                    bits[node] = self._sum([bits[node], *negated], node.width)
             else:
                 bits[node] = splitter.split(node, [bits[arg] for arg in node.args])
         self.following = {
@@ -219,9 +252,13 @@ class _Mover:
         return Tap(self.value(Logic(INPUT_TABLES[0] ^ ALL, (tap,))), 0) if bit.inverted else tap
 
 
-def stencil_of(grid: GridCircuit, one: Pass) -> Stencil:
-    """The pass must have no fetches."""
-    gates, mover = _Gates(grid, one), _Mover()
+def stencil_of(grid: GridCircuit, one: Pass, fill_holes: bool = False) -> Stencil:
+    """The pass must have no fetches.
+
+    With `fill_holes`, a sum over the cells around this one counts it too, and then takes it away.
+    That lets all rows share their gates, and pays if the subtraction can be simplified later.
+    """
+    gates, mover = _Gates(grid, one, fill_holes), _Mover()
     placed = {
         bit: _Placed(mover.value(source), dx, dy) for bit, (source, dx, dy) in gates.leaves.items()
     }
