@@ -7,10 +7,10 @@ _MOST_LINES = 256
 
 
 def interrupts(lines: int = 4) -> Machine:
-    """Sleeps until an enabled line changes, and reports the lines one by one, the lowest first.
+    """An interrupt controller that sleeps until an enabled line changes.
 
-    `irq` stays high, with the line in `number`, until `ack`. Bit k of `enable` subscribes to
-    `lineK`, from two ticks after it is given.
+    It reports the lowest line first: `irq` stays high, with the line in `number`, until `ack`.
+    Bit k of `enable` subscribes to `lineK`, from two ticks after it is given.
     """
     if not 1 <= lines <= _MOST_LINES:
         raise misuse(f"the controller has from 1 to {_MOST_LINES} lines, not {lines}")

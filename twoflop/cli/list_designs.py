@@ -3,20 +3,34 @@
 import inspect
 
 from twoflop.cli.options import Json
-from twoflop.cli.output import print_json, print_table
+from twoflop.cli.output import print_json, print_table, say
+
+_HEADINGS = {
+    "machine": "Machines, for check, emit, sim, cosim, hunt and build:",
+    "grid": "Grids, for grid; at their own small size, for the other commands too:",
+}
 
 
 def list_designs(as_json: Json = False) -> None:
     """List the built-in designs, with what --param can set."""
+    from twoflop.hdl.lang.grid import Grid
     from twoflop.hdl.lib import BUILT_IN
 
-    designs, rows = [], []
+    designs, rows = [], {kind: list[tuple[str, str]]() for kind in _HEADINGS}
     for name, function in BUILT_IN.items():
+        signature = inspect.signature(function)
+        kind = "grid" if signature.return_annotation is Grid else "machine"
         summary = (inspect.getdoc(function) or "").partition("\n")[0]
-        defaults = {p.name: p.default for p in inspect.signature(function).parameters.values()}
-        designs.append({"name": name, "parameters": defaults, "summary": summary})
-        rows.append((name, " ".join(f"{key}={value}" for key, value in defaults.items()), summary))
+        defaults = {each.name: each.default for each in signature.parameters.values()}
+        designs.append({"name": name, "kind": kind, "parameters": defaults, "summary": summary})
+        rows[kind].append((name, summary))
+        if settings := [f"{key}={value}".replace(" ", "") for key, value in defaults.items()]:
+            rows[kind].append(("", "  " + " ".join(settings)))
     if as_json:
         print_json({"designs": designs})
-    else:
-        print_table(rows)
+        return
+    for kind, heading in _HEADINGS.items():
+        say(heading)
+        print_table(rows[kind])
+        say()
+    say("Under each design is what --param NAME=VALUE can set, with the defaults.")

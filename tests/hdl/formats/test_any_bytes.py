@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from support.damage import damaged
 
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats import files
@@ -17,25 +18,6 @@ SAMPLES = {
     ".blif": b".model m\n.inputs a c\n.outputs y\n.latch y q re c 1\n.names a q y\n1- 1\n01 1\n",
     ".csv": b'title\ncycle,i,rst,o,state\n0,0x1,0,"0",a\n1,0b10,1.0,,\n',
 }
-PIECES = [
-    b"",
-    b"\n",
-    b" ",
-    b"\\\n",
-    b"\xff",
-    b"\xc2\xb2",
-    b"\r",
-    b"9" * 5000,
-    *(bytes([c]) for c in b'01-*.,;"(=@#_'),
-]
-
-
-def damaged(sample, draw):
-    for _ in range(draw.randint(1, 3)):
-        start, other = draw.randrange(len(sample) + 1), draw.randrange(len(sample) + 1)
-        piece = draw.choice([*PIECES, draw.randbytes(1), sample[other : other + 12]])
-        sample = sample[:start] + piece + sample[start + draw.choice([0, 1, 1, 2, 9]) :]
-    return sample
 
 
 @pytest.mark.parametrize("suffix", SAMPLES)

@@ -1,0 +1,105 @@
+"""`twoflop grid`."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Exit, Option
+
+from twoflop.cli.options import DesignGroup, Json, RunGroup
+from twoflop.cli.output import count, print_json, progress_bar, say
+from twoflop.hdl.errors import DesignError, InputError
+from twoflop.hdl.limits import MAX_TICKS
+
+if TYPE_CHECKING:
+    from twoflop.cosim.grid_simulator import GridResult, GridSimulator
+
+
+def grid(
+    design: Annotated[str, Argument(metavar="DESIGN", help="FILE.py[:NAME], or a built-in grid.")],
+    param: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="An argument of the design's function.")
+    ] = None,
+    pattern: Annotated[
+        Path | None, Option(metavar="F", help="RLE, plaintext, a picture or .npy, to be centred.")
+    ] = None,
+    size: Annotated[str | None, Option(metavar="WxH", help="Columns and rows.")] = None,
+    steps: Annotated[int, Option(metavar="N", min=0, max=MAX_TICKS, help="How far to run.")] = 1,
+    boundary: Annotated[
+        Literal["wrap", "zero", "clamp"] | None,
+        Option(help="What lies past an edge: wrap, unless the design or the pattern says."),
+    ] = None,
+    hold: Annotated[
+        list[str] | None, Option(metavar="PORT=VALUE", help="An input of the grid; else it is 0.")
+    ] = None,
+    engine: Annotated[
+        Literal["auto", "gpu", "fragment", "reference"], Option(help="What runs it.")
+    ] = "auto",
+    profile: Annotated[
+        Literal["desktop", "mobile"] | None, Option(help="The limits of the fragment engine.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="F.rle|.png|.gif|.npy|.html", help="Write the whole grid.")
+    ] = None,
+    every: Annotated[
+        int | None, Option(metavar="N", min=1, help="Steps between the frames of a GIF.")
+    ] = None,
+    zoom: Annotated[int, Option(metavar="N", min=1, help="Pixels to a cell's side.")] = 1,
+    as_json: Json = False,
+) -> None:
+    """Run a grid of cells from a pattern or a picture."""
+    from twoflop.cosim.grid_recording import GridPlan, record_grid
+    from twoflop.cosim.grid_setup import set_up_grid
+    from twoflop.cosim.grid_simulator import GridSimulator
+    from twoflop.hdl.formats.files import require_distinct
+    from twoflop.hdl.formats.patterns import read_pattern
+    from twoflop.hdl.lang.source import suggest
+
+    source, held = DesignGroup(design=[design], param=param).source(), RunGroup(hold=hold).harness()
+    require_distinct(out, [*source.files, pattern])
+    start = read_pattern(pattern) if pattern else None
+    setup = set_up_grid(source, start, None if size is None else _size(size), boundary)
+    plan, tiled = GridPlan(setup=setup, steps=steps, out=out, every=every, zoom=zoom), setup.grid
+    for name in held["hold"].keys() - tiled.inputs.keys():
+        raise InputError(f"the grid has no input '{name}'", advice=suggest(name, tiled.inputs))
+
+    with GridSimulator(tiled, engine=engine, profile=profile) as sim:
+        for name, value in held["hold"].items():
+            sim[name] = value
+        if start:
+            sim[tiled.shown] = start.centred(tiled.width, tiled.height, setup.look)
+        with progress_bar("stepping", steps) as advance:
+            result = record_grid(sim, plan, advance)
+        _report(sim, result, setup.rule, as_json)
+    raise Exit(DesignError.exit_status if result.failures else 0)
+
+
+def _size(text: str) -> tuple[int, int]:
+    if not (sides := re.fullmatch(r"\s*([0-9]{1,30})\s*[xX×]\s*([0-9]{1,30})\s*", text)):
+        raise InputError(f"--size takes WIDTHxHEIGHT, such as 640x480, not {text!r}")
+    return int(sides[1]), int(sides[2])
+
+
+def _report(sim: "GridSimulator", result: "GridResult", rule: str | None, as_json: bool) -> None:
+    tiled, population = sim.grid, sim.population()
+    if as_json:
+        shape = {"width": tiled.width, "height": tiled.height, "boundary": tiled.boundary}
+        failures = [vars(each) for each in result.failures]
+        print_json(
+            vars(result) | shape | {"rule": rule, "population": population, "failures": failures}
+        )
+        return
+    say(
+        f"{tiled.cell.name}{f' {rule}' if rule else ''}, {tiled.width}x{tiled.height},"
+        f" {tiled.boundary}: {count(result.steps, 'step')} in {result.seconds:.3g} s",
+        f"engine {result.engine}, on {result.device}",
+        f"it went quiet, so {result.computed:,} of them were computed"
+        if result.computed < result.steps
+        else None,
+        f"population {population:,}",
+        *(
+            f"FAILED by step {result.steps:,}: '{each.name}', in {count(each.cells, 'cell')},"
+            f" the first at x={each.x}, y={each.y}"
+            for each in result.failures
+        ),
+    )
