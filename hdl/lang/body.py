@@ -99,9 +99,11 @@ class Body:
 
         return store
 
-    def _register(self, role: Role, name: str, shape: ShapeLike, init: Number) -> Value:
+    def _register(
+        self, role: Role, name: str, shape: ShapeLike, init: Number, reset_less: bool
+    ) -> Value:
         bits = stored(init, to_shape(shape), f"'{name}'")
-        register = self._declare(role, name, shape, init=(bits,))
+        register = self._declare(role, name, shape, init=(bits,), reset_less=reset_less)
         return Value(register.node, register.shape.signed, self._store(register))
 
     def _memory(
@@ -119,9 +121,11 @@ class Body:
         )
         return Memory(memory, self if surface.following else None)
 
-    def reg(self, name: str, shape: ShapeLike = 1, *, init: Number = 0) -> Value:
+    def reg(
+        self, name: str, shape: ShapeLike = 1, *, init: Number = 0, reset_less: bool = False
+    ) -> Value:
         """A register. It holds its value unless it is assigned."""
-        return self._register(Role.REGISTER, name, shape, init)
+        return self._register(Role.REGISTER, name, shape, init, reset_less)
 
     def memory(
         self, name: str, shape: ShapeLike, depth: int, *, init: Iterable[Number] = ()
@@ -173,7 +177,7 @@ class Body:
             raise misuse(
                 f"only '{source.owner}' can read '{source.name}' transparently", source.place
             )
-        port = self._declare(Role.READ_PORT, f"{source.name}_read", source.shape)
+        port = self._declare(Role.READ_PORT, f"{source.name}_read", source.shape, reset_less=True)
         port.transparent_to = source if transparent else None
         self._store(port)(memory[address].node, build.const(-1, source.shape.width), build.TRUE)
         return Value(port.node, source.shape.signed)

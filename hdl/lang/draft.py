@@ -54,6 +54,7 @@ class Declaration:
     init: tuple[int, ...] = (0,)
     depth: int = 1
     surface: Surface = Surface.DATA
+    reset_less: bool = False
     gray: bool = False  # of a req
     grant: Node | None = None  # of a data port
     transparent_to: "Declaration | None" = None  # of a read port: the memory whose writes it sees

@@ -207,7 +207,7 @@ class _Lowering:
             next=following,
             init=each.init[0],
             surface=Surface.VISIBLE if each.role is Role.OUTPUT else Surface.DATA,
-            resettable=each.role is not Role.READ_PORT,
+            resettable=not each.reset_less,
             assignments=assignments,
             place=each.place,
         )
@@ -254,7 +254,10 @@ class _Lowering:
                 )
             )
         return StateMachine(
-            register=self.state.name, states=tuple(self.codes), transitions=tuple(transitions)
+            register=self.state.name,
+            states=tuple(self.codes),
+            transitions=tuple(transitions),
+            places=tuple(self.draft.states.values()),
         )
 
     def _data_port(self, port: Declaration) -> DataPort:

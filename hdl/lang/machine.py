@@ -76,9 +76,11 @@ class Machine(Body, Design):
             )
         return self._incoming(Role.DATA, name, shape, grant=grant)
 
-    def output(self, name: str, shape: ShapeLike = 1, *, init: Number = 0) -> Value:
+    def output(
+        self, name: str, shape: ShapeLike = 1, *, init: Number = 0, reset_less: bool = False
+    ) -> Value:
         """A register at a port."""
-        return self._register(Role.OUTPUT, name, shape, init)
+        return self._register(Role.OUTPUT, name, shape, init, reset_less)
 
     def subscribe(self, *values: Value, init: Number = -1) -> VectorTable:
         """A vector table. A change of value k sets bit k of `modified`, and wakes the machine.
