@@ -5,6 +5,7 @@ import itertools
 import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Self, Unpack
 
@@ -17,9 +18,9 @@ from twoflop.gpu.engines.engine import CHUNK_BYTES, Engine
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.harness.options import RunOptions, clock_named, fitted, port_named
 from twoflop.hdl.harness.probes import to_trace
-from twoflop.hdl.harness.schedule import time_unit
-from twoflop.hdl.harness.stimulus import held_name, unmarked
-from twoflop.hdl.harness.wrap import Mode, streamed_edge, streamed_input
+from twoflop.hdl.harness.schedule import streamed_edge, time_unit
+from twoflop.hdl.harness.stimulus import held_name, streamed_input, unmarked
+from twoflop.hdl.harness.wrap import Mode
 from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Memory, Register, Surface, Wire
 from twoflop.hdl.ir.lanes import Lanes, to_numbers
 from twoflop.hdl.ir.node import Op, sources
@@ -84,6 +85,7 @@ class Simulator:
         self.tick = 0
         self._seconds = 0.0
         self._directed = True  # whether the inputs that are read back are the host's, or random
+        self._region: range | None = None
         self._opened: dict[range, Engine] = {}
         self._finalizer = weakref.finalize(self, _release, self._opened)
         self._finalizer.atexit = False
@@ -133,10 +135,27 @@ class Simulator:
                 name: rows[:, self._experiment.place_of(batch)] if rows.shape[1] > 1 else rows
                 for name, rows in streams.items()
             }
+            engine.restrict(self._region)
             chunks = engine.advance(circuit, ticks, own, functools.partial(done, batch))
             recorded.append(_joined(list(chunks) or [{}], axis=0))
         self._seconds += time.perf_counter() - start
         return _joined(recorded, axis=1)
+
+    @contextmanager
+    def region(self, lanes: range) -> Iterator[None]:
+        """Within the block, only the lanes with these numbers advance."""
+        if self.engine != "fragment":
+            raise InputError(
+                "only the fragment engine has regions", advice="Use engine='fragment'."
+            )
+        is_run = isinstance(lanes, range) and lanes.step == 1
+        if not (is_run and self.lanes.start <= lanes.start <= lanes.stop <= self.lanes.stop):
+            raise InputError(f"a region is a range within {self.lanes}, not {lanes!r}")
+        outer, self._region = self._region, lanes
+        try:
+            yield
+        finally:
+            self._region = outer
 
     def run(self, ticks: int, *, progress: Progress | None = None) -> Result:
         """Go on with random inputs. The result covers all ticks so far."""

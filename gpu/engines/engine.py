@@ -39,6 +39,10 @@ class Engine(Protocol):
     def expect(self, outlook: Outlook) -> None:
         """A hint for weighing a compiler's time against a run's."""
 
+    def restrict(self, lanes: range | None) -> None:
+        """From now on, advance only the lanes with these numbers. Only the fragment engine can."""
+        assert lanes is None
+
     def advance(
         self, circuit: Circuit, ticks: int, inputs: Mapping[str, Lanes], done: Callable[[int], None]
     ) -> Iterator[dict[str, Lanes]]:
