@@ -5,7 +5,11 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from twoflop.cosim.compare import assert_equivalent
+    from twoflop.cosim.golden import GoldenModel
     from twoflop.cosim.grid_simulator import GridSimulator
+    from twoflop.cosim.hunt.hunt import hunt
+    from twoflop.cosim.hunt.replay import Replay, replay
+    from twoflop.cosim.hunt.result import HuntResult
     from twoflop.cosim.result import Result
     from twoflop.cosim.simulator import Simulator, simulate
     from twoflop.hdl.errors import DesignError, InputError, ToolError, TwoflopError
@@ -23,7 +27,11 @@ if TYPE_CHECKING:
 # Each name is imported when it is first used, so that a command loads only what it needs.
 _MODULES = {
     "twoflop.cosim.compare": ("assert_equivalent",),
+    "twoflop.cosim.golden": ("GoldenModel",),
     "twoflop.cosim.grid_simulator": ("GridSimulator",),
+    "twoflop.cosim.hunt.hunt": ("hunt",),
+    "twoflop.cosim.hunt.replay": ("Replay", "replay"),
+    "twoflop.cosim.hunt.result": ("HuntResult",),
     "twoflop.cosim.result": ("Result",),
     "twoflop.cosim.simulator": ("Simulator", "simulate"),
     "twoflop.hdl.errors": ("DesignError", "InputError", "ToolError", "TwoflopError"),
@@ -44,11 +52,14 @@ __all__ = [
     "Cat",
     "Const",
     "DesignError",
+    "GoldenModel",
     "Grid",
     "GridSimulator",
+    "HuntResult",
     "InputError",
     "Machine",
     "Mux",
+    "Replay",
     "Result",
     "Simulator",
     "Stimulus",
@@ -58,7 +69,9 @@ __all__ = [
     "TwoflopError",
     "Value",
     "assert_equivalent",
+    "hunt",
     "read_verilog",
+    "replay",
     "signed",
     "simulate",
     "to_amaranth",

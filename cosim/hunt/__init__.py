@@ -1,0 +1,1 @@
+"""Hunts for a failure on many lanes, shrinks it, and replays it."""

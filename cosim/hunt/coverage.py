@@ -1,0 +1,114 @@
+"""What a hunt has reached, as text and as an lcov file."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from twoflop.cosim.hunt.story import bit_list
+from twoflop.hdl.errors import Place
+from twoflop.hdl.formats.files import whole_file
+from twoflop.hdl.harness.coverage import Kind, Point
+
+_MOST_LINES = 12  # of one kind, in a report
+_NEVER = {
+    Kind.CHECK: "the check '{}' was never exercised",
+    Kind.COVER: "the cover '{}' was never reached",
+    Kind.STATE: "the state '{}' was never entered",
+    Kind.TRANSITION: "the transition '{}' was never taken",
+    Kind.ASSIGNMENT: "this assignment to '{}' never ran",
+}
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Something that no lane reached."""
+
+    kind: str
+    name: str
+    text: str
+    place: Place | None
+
+
+@dataclass(frozen=True)
+class Coverage:
+    _reached: Mapping[Point, bool]
+
+    @staticmethod
+    def of(points: Sequence[Point], reached: Collection[int]) -> "Coverage":
+        """Equal points are one, as are covers of one name: a loop makes many of a line."""
+
+        def identity(point: Point) -> object:
+            return (point.kind, point.name) if point.kind is Kind.COVER else point
+
+        found = {identity(points[number]) for number in reached}
+        return Coverage({point: identity(point) in found for point in points})
+
+    @property
+    def counts(self) -> dict[str, tuple[int, int]]:
+        """For each kind, how many were reached, and how many there are."""
+        return {
+            kind.value: (sum(hits), len(hits))
+            for kind in Kind
+            if (hits := [hit for point, hit in self._reached.items() if point.kind is kind])
+        }
+
+    @property
+    def gaps(self) -> list[Gap]:
+        missed = [point for point, hit in self._reached.items() if not hit]
+        gaps = [
+            Gap(point.kind.value, point.name, _NEVER[kind].format(point.name), point.place)
+            for kind in _NEVER
+            for point in missed
+            if point.kind is kind
+        ]
+        toggles: dict[tuple[str, Place | None], list[Point]] = defaultdict(list)
+        for point in missed:
+            if point.kind is Kind.TOGGLE:
+                toggles[point.name, point.place].append(point)
+        for (name, place), points in toggles.items():
+            is_wide = Point(Kind.TOGGLE, name, place, 1) in self._reached
+            text = f"'{name}' " + ", ".join(_stuck(points, is_wide))
+            gaps.append(Gap(Kind.TOGGLE.value, name, text, place))
+        return gaps
+
+    def report(self) -> str:
+        counts = (f"{kind}s {hit:,}/{total:,}" for kind, (hit, total) in self.counts.items())
+        lines, gaps = [f"reached: {', '.join(counts)}"], self.gaps
+        column = max((len(str(gap.place or "")) for gap in gaps), default=0)
+        for kind in Kind:
+            own = [gap for gap in gaps if gap.kind == kind]
+            shown = own if kind in (Kind.CHECK, Kind.COVER) else own[:_MOST_LINES]
+            lines += (f"  {gap.place or ''!s:<{column}}   {gap.text}" for gap in shown)
+            if more := len(own) - len(shown):
+                lines.append(f"  and {more:,} more lines of {kind}s, which --lcov and --json list")
+        return "\n".join(lines)
+
+    def write_lcov(self, path: str | os.PathLike[str]) -> None:
+        """Each point is a branch of its line, and a line is hit if one of its points is."""
+        files: dict[str, dict[int, list[bool]]] = defaultdict(lambda: defaultdict(list))
+        for point, hit in self._reached.items():
+            if point.place and point.place.file.isprintable():
+                files[point.place.file][point.place.line].append(hit)
+        with whole_file(Path(path)) as file:
+            for name, lines in files.items():
+                file.writelines(f"{line}\n" for line in _record(Path(name).absolute(), lines))
+
+
+def _stuck(points: Sequence[Point], is_wide: bool) -> Iterator[str]:
+    rise, fall = ({p.bit or 0 for p in points if p.rising is way} for way in (True, False))
+    for verb, bits in (("changed", rise & fall), ("rose", rise - fall), ("fell", fall - rise)):
+        if bits:
+            yield f"never {verb}" + f" in {bit_list(bits)}" * is_wide
+
+
+def _record(source: Path, lines: Mapping[int, Sequence[bool]]) -> Iterator[str]:
+    numbers = sorted(lines)
+    branches = [(line, index, hit) for line in numbers for index, hit in enumerate(lines[line])]
+    yield from ("TN:", f"SF:{source}")
+    for line, index, hit in branches:
+        yield f"BRDA:{line},0,{index},{int(hit) if any(lines[line]) else '-'}"
+    yield from (f"BRF:{len(branches)}", f"BRH:{sum(hit for *_, hit in branches)}")
+    yield from (f"DA:{line},{int(any(lines[line]))}" for line in numbers)
+    yield from (f"LF:{len(numbers)}", f"LH:{sum(map(any, lines.values()))}", "end_of_record")

@@ -1,0 +1,123 @@
+"""The ways in which a draft could be made shorter or simpler."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from twoflop.cosim.hunt.drafts import Column, Drafts
+from twoflop.hdl.ir.lanes import Lanes
+from twoflop.hdl.ir.meaning import ones
+
+
+def _without(
+    draft: Drafts, starts: Lanes, gaps: Mapping[str, tuple[Lanes | int, Lanes | int]]
+) -> Drafts:
+    """`gaps` has, by clock, each lane's first cycle to leave out, and how many."""
+    most, values = draft.schedule.ticks - int(starts.min()), {}
+    for column, rows in draft.values.items():
+        first, count = gaps.get(column.clock or "", (0, 0))
+        cycles = np.arange(min(most, len(rows)))[:, None] + 0 * starts
+        cycles = cycles + count * (cycles >= first)
+        values[column] = rows[np.minimum(cycles, len(rows) - 1), 0]
+    return Drafts(draft.schedule, starts, values)
+
+
+def _spread_out(random: np.random.Generator, most: Lanes | int, count: int) -> Lanes:
+    """Numbers from 1 to `most`, of each magnitude as many."""
+    return np.power(np.add(most, 1), random.random(count)).astype(np.intp)
+
+
+def cuts(draft: Drafts, longest: int, count: int, random: np.random.Generator) -> Drafts:
+    """Up to `count` drafts of at most `longest` ticks, each with one stretch of time left out.
+
+    What comes after the stretch keeps its exact timing, and what comes before moves up to it.
+    """
+    ticks = draft.schedule.ticks
+    longest = min(longest, ticks - 1)
+    if longest * (longest + 3) <= 2 * count:
+        lengths, heads = (each[1:] for each in np.tril_indices(longest + 1))
+    else:
+        lengths = longest + 1 - _spread_out(random, longest, count)
+        lengths[::2] = random.integers(1, longest + 1, count)[::2]
+        heads = random.integers(0, lengths + 1)
+        heads[::3] = _spread_out(random, lengths, count)[::3] - 1
+    starts, gaps = ticks - lengths, {}
+    for clock in draft.schedule.edges:
+        before = draft.cycles_before(clock)
+        gaps[clock] = before[starts + heads] - before[starts], before[starts]
+    return _without(draft, starts, gaps)
+
+
+def slips(draft: Drafts, count: int, random: np.random.Generator) -> Drafts:
+    """Drafts in which one clock's inputs come sooner, or the clocks start in another phase."""
+    clocks, gaps = list(draft.schedule.edges), {}
+    which = random.integers(len(clocks), size=count)
+    for index, clock in enumerate(clocks):
+        cycles = int(draft.cycles_before(clock)[-1]) + 1
+        left_out = _spread_out(random, cycles, count) * (which == index)
+        gaps[clock] = random.integers(cycles, size=count), left_out
+    starts = _spread_out(random, draft.schedule.ticks, count) - 1
+    starts[::2] = 0
+    return _without(draft, starts, gaps)
+
+
+@dataclass(frozen=True)
+class Edit:
+    """In these cycles, the bits under `mask` become those of `value`."""
+
+    column: Column
+    cycles: slice
+    mask: int
+    value: int
+
+
+def edited(draft: Drafts, edits: Sequence[Edit], together: bool = False) -> Drafts:
+    """Lane k has edit k; and if `together`, also all before it."""
+    drafts = draft.copies(len(edits))
+    for lane, edit in enumerate(edits):
+        block = drafts.values[edit.column][edit.cycles, lane : None if together else lane + 1]
+        block ^= (block ^ edit.value) & edit.mask
+    return drafts
+
+
+def _halvings(count: int) -> Iterator[slice]:
+    """All of so many, then their halves, their quarters and so on."""
+    size = 1 << (count - 1).bit_length()
+    while size:
+        yield from (slice(start, min(start + size, count)) for start in range(0, count, size))
+        size //= 2
+
+
+def _runs(values: Lanes) -> Iterator[slice]:
+    ends = [0, *(np.flatnonzero(values[1:] != values[:-1]) + 1).tolist(), len(values)]
+    return itertools.starmap(slice, itertools.pairwise(ends))
+
+
+def rests(column: Column, values: Lanes) -> Iterator[Edit]:
+    """Puts a stretch at rest."""
+    for cycles in _halvings(len(values)):
+        if (values[cycles] != column.rest).any():
+            yield Edit(column, cycles, ones(column.width), column.rest)
+
+
+def merges(column: Column, values: Lanes) -> Iterator[Edit]:
+    """Lets an input keep the value from before a stretch, or take the one after it early."""
+    runs = list(_runs(values)) if column.table == "inputs" else []
+    for some in _halvings(len(runs)) if len(runs) > 1 else ():
+        cycles = slice(runs[some.start].start, runs[some.stop - 1].stop)
+        nearby = (cycles.start - 1, cycles.stop, cycles.start, cycles.stop - 1)
+        for value in dict.fromkeys(int(values[at]) for at in nearby if 0 <= at < len(values)):
+            if (values[cycles] != value).any():
+                yield Edit(column, cycles, ones(column.width), value)
+
+
+def single_bits(column: Column, values: Lanes) -> Iterator[Edit]:
+    """Puts some bits at rest, while the others stay."""
+    for cycles in _runs(values) if column.width > 1 else ():
+        away = int(values[cycles.start]) ^ column.rest
+        fields = (ones(bits.stop) ^ ones(bits.start) for bits in _halvings(column.width))
+        for mask in dict.fromkeys(field & away for field in fields) if away else ():
+            if mask:
+                yield Edit(column, cycles, mask, column.rest)

@@ -1,0 +1,265 @@
+"""The failure file: a script, with the design and the options that it is for, as JSON."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from twoflop.cosim.hunt.script import MOST_TICKS, Script
+from twoflop.cosim.hunt.story import set_bits
+from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.formats.files import read_text, whole_file
+from twoflop.hdl.formats.load import Source
+from twoflop.hdl.harness.options import RunOptions
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.lanes import Lanes
+from twoflop.hdl.ir.printer import format_circuit
+from twoflop.hdl.lib import BUILT_IN
+from twoflop.hdl.limits import MAX_FILE_SIZE, MAX_WIDTH
+
+FORMAT = "twoflop failure"
+VERSION = 1
+
+_EXACT_BITS = 53  # larger numbers are hexadecimal text, as other readers of JSON would round them
+_MOST_VALUES = 1 << 27  # ticks times signals
+_KINDS = {dict: "an object", list: "a list", str: "text", int: "a whole number"}
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FailureFile:
+    design: str
+    digest: str
+    source: Source | None  # None: the design was an object in a program
+    check: str
+    instance: str
+    found: Mapping[str, int]  # the seed, the lane and its tick
+    options: RunOptions
+    script: Script
+
+
+def digest_of(circuit: Circuit) -> str:
+    """It stays the same when lines move."""
+    return hashlib.sha256(format_circuit(circuit).encode(errors="replace")).hexdigest()
+
+
+def _moved(source: Source, old: Path, new: Path | None) -> Source:
+    """With paths that were relative to `old`, as they are from `new`, or else absolute."""
+
+    def path(name: str | Path) -> str:
+        whole = os.path.normpath(old.resolve() / name)
+        return Path(os.path.relpath(whole, new.resolve())).as_posix() if new else whole
+
+    names = [name if name in BUILT_IN else path(name) for name in source.names]
+    return replace(source, names=names, include_dirs=[Path(path(d)) for d in source.include_dirs])
+
+
+def _spelled(value: int) -> int | str:
+    return hex(value) if value >> _EXACT_BITS else value
+
+
+def _rows(script: Script) -> list[dict[str, Any]]:
+    rows: list[dict[str, Any]] = [{"ps": ps, "rise": []} for ps in script.intervals.tolist()]
+
+    def where(values: Lanes) -> Iterator[tuple[int, dict[str, Any]]]:
+        return ((tick, rows[tick]) for tick in np.flatnonzero(values).tolist())
+
+    for clock, edges in script.edges.items():
+        for _, row in where(edges):
+            row["rise"].append(clock)
+    for (reader, writer), doubts in script.doubts.items():
+        for _, row in where(doubts):
+            row.setdefault("doubt", {}).setdefault(reader, []).append(writer)
+    for port, values in script.inputs.items():
+        for tick, row in where(np.r_[True, values[1:] != values[:-1]]):
+            row.setdefault("set", {})[port] = _spelled(int(values[tick]))
+    for register, masks in script.late.items():
+        for tick, row in where(masks):
+            row.setdefault("late", {})[register] = set_bits(int(masks[tick]))
+    return rows
+
+
+def write_failure(path: Path, failure: FailureFile) -> None:
+    script, options = failure.script, failure.options
+    source = failure.source and _moved(failure.source, Path(), path.resolve().parent)
+    head = {
+        "format": FORMAT,
+        "version": VERSION,
+        "design": {
+            "name": failure.design,
+            "digest": failure.digest,
+            "source": source
+            and {
+                "names": source.names,
+                "top": source.top,
+                "include_dirs": [each.as_posix() for each in source.include_dirs],
+                "defines": dict(source.defines),
+                "parameters": dict(source.parameters),
+            },
+        },
+        "check": {"name": failure.check, "instance": failure.instance},
+        "found": dict(failure.found),
+        "options": {
+            "hold": {name: _spelled(value) for name, value in options["hold"].items()},  # type: ignore[arg-type]
+            "reset": dict(options["reset"]),
+            "port_clock": dict(options.get("port_clock", {})),
+            "waive": list(options["waive"]),
+        },
+        "mhz": {clock: float(f"{mhz:.9g}") for clock, mhz in script.mhz.items()},
+        "initial": {name: _spelled(value) for name, value in script.initial.items()},
+    }
+    # A line for each key and each tick, so that it can be read, edited and compared.
+    keys = (f"  {json.dumps(key)}: {json.dumps(value)},\n" for key, value in head.items())
+    ticks = ",\n".join(f"    {json.dumps(row)}" for row in _rows(script))
+    text = "{\n" + "".join(keys) + f'  "ticks": [\n{ticks}\n  ]\n}}\n'
+    if len(text) > MAX_FILE_SIZE:
+        raise InputError(f"{path} would be larger than the limit of {MAX_FILE_SIZE >> 20} MiB")
+    with whole_file(path) as file:
+        file.write(text)
+
+
+class _Value:
+    """A part of a file, which knows where it is when it turns out to be wrong."""
+
+    def __init__(self, value: object, file: Path, where: str = "") -> None:
+        self._value, self._file, self._where = value, file, where
+
+    def wrong(self, problem: str) -> InputError:
+        return InputError(f"{self._file}: {self._where.lstrip('.') or 'the file'} {problem}")
+
+    def of(self, kind: type[T]) -> T:
+        if type(self._value) is not kind:
+            raise self.wrong("is missing" if self._value is None else f"must be {_KINDS[kind]}")
+        return self._value
+
+    def __getitem__(self, key: str) -> "_Value":
+        return _Value(self.of(dict).get(key), self._file, f"{self._where}.{key}")
+
+    def __bool__(self) -> bool:
+        return self._value is not None
+
+    def items(self) -> Iterator[tuple[str, "_Value"]]:
+        return ((key, self[key]) for key in (self.of(dict) if self else ()))
+
+    def __iter__(self) -> Iterator["_Value"]:
+        for index, each in enumerate(self.of(list) if self else ()):
+            yield _Value(each, self._file, f"{self._where}[{index}]")
+
+    def texts(self) -> dict[str, str]:
+        return {key: value.of(str) for key, value in self.items()}
+
+    def number(self, bits: int = MAX_WIDTH) -> int:
+        try:
+            number = int(self._value, 0) if isinstance(self._value, str) else self.of(int)
+        except ValueError:
+            raise self.wrong("must be a whole number") from None
+        if number < 0 or number >> bits:
+            raise self.wrong(f"must be from 0 to 2**{bits} - 1")
+        return number
+
+    def frequency(self) -> float:
+        if type(self._value) not in (int, float) or not 1e-12 < self._value < 1e12:  # type: ignore[operator]
+            raise self.wrong("must be a positive number of MHz")
+        return float(self._value)  # type: ignore[arg-type]
+
+
+def _script(root: _Value) -> Script:
+    rows = list(root["ticks"])
+    if not 0 < len(rows) <= MOST_TICKS:
+        raise root["ticks"].wrong(f"must hold from 1 to {MOST_TICKS:,} ticks")
+    mhz = {clock: value.frequency() for clock, value in root["mhz"].items()}
+    tables: dict[str, dict[Any, Lanes]] = {"edges": {}, "doubts": {}, "inputs": {}, "late": {}}
+
+    def column(table: str, key: object) -> Lanes:
+        if key not in tables[table]:
+            if len(rows) * sum(map(len, tables.values())) > _MOST_VALUES:
+                raise root["ticks"].wrong(f"holds more than {_MOST_VALUES:,} values")
+            # Python's integers, until the design says how wide they are.
+            is_bit = table in ("edges", "doubts")
+            tables[table][key] = np.zeros(len(rows), np.uint64 if is_bit else object)
+        return tables[table][key]
+
+    def clock(name: str, value: _Value) -> str:
+        if name not in mhz:
+            raise value.wrong(f"names the clock {name!r}, which `mhz` does not")
+        return name
+
+    levels: dict[str, int] = {}
+    for tick, row in enumerate(rows):
+        for key in row.of(dict).keys() - {"ps", "rise", "doubt", "set", "late"}:
+            raise row[key].wrong("is not one of ps, rise, doubt, set and late")
+        if not row["rise"].of(list):
+            raise row["rise"].wrong("must name a clock")
+        for each in row["rise"]:
+            column("edges", clock(each.of(str), each))[tick] = 1
+        for reader, writers in row["doubt"].items():
+            for each in writers:
+                column("doubts", (clock(reader, writers), clock(each.of(str), each)))[tick] = 1
+        levels |= {port: value.number() for port, value in row["set"].items()}
+        for port, level in levels.items():
+            column("inputs", port)[tick] = level
+        for register, bits in row["late"].items():
+            column("late", register)[tick] = sum({1 << each.number(16) for each in bits})
+    return Script(
+        intervals=np.array([row["ps"].number(_EXACT_BITS) for row in rows], np.uint64),
+        mhz=mhz,
+        edges={name: column("edges", name) for name in mhz},
+        doubts=tables["doubts"],
+        inputs=tables["inputs"],
+        late=tables["late"],
+        initial={name: value.number() for name, value in root["initial"].items()},
+    )
+
+
+def _source(value: _Value, folder: Path) -> Source:
+    if not value["names"].of(list):
+        raise value["names"].wrong("must name a design")
+    source = Source(
+        [each.of(str) for each in value["names"]],
+        top=value["top"].of(str) if value["top"] else None,
+        include_dirs=[Path(each.of(str)) for each in value["include_dirs"]],
+        defines=value["defines"].texts(),
+        parameters=value["parameters"].texts(),
+    )
+    return _moved(source, folder, None)
+
+
+def read_failure(path: Path) -> FailureFile:
+    try:
+        data = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path} is not JSON: {error.msg}", Place(str(path), error.lineno)
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not a failure file: {error}") from None
+    if not isinstance(data, dict) or data.get("format") != FORMAT:
+        raise InputError(f"{path} is not a failure file", advice="`twoflop hunt --out` writes one.")
+    root = _Value(data, path)
+    if (version := root["version"].of(int)) != VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this twoflop reads version {VERSION}",
+            advice="Upgrade twoflop, or hunt again.",
+        )
+    design, options = root["design"], root["options"]
+    return FailureFile(
+        design=design["name"].of(str),
+        digest=design["digest"].of(str),
+        source=_source(design["source"], path.resolve().parent) if design["source"] else None,
+        check=root["check"]["name"].of(str),
+        instance=root["check"]["instance"].of(str),
+        found={key: value.number(64) for key, value in root["found"].items()},
+        options={
+            "hold": {name: value.number() for name, value in options["hold"].items()},
+            "reset": {name: value.number(1) for name, value in options["reset"].items()},
+            "port_clock": options["port_clock"].texts(),
+            "waive": [each.of(str) for each in options["waive"]],
+        },
+        script=_script(root),
+    )

@@ -1,0 +1,190 @@
+"""`hunt`: searches, shrinks the first failure, and explains it."""
+
+import inspect
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from numbers import Real
+from pathlib import Path
+from typing import Unpack
+
+from twoflop.cosim.experiment import count_in
+from twoflop.cosim.hunt.coverage import Coverage
+from twoflop.cosim.hunt.failure_file import FailureFile, digest_of
+from twoflop.cosim.hunt.parts import Runner
+from twoflop.cosim.hunt.result import HuntResult, Shrunk
+from twoflop.cosim.hunt.script import MOST_TICKS, Stage, transcribe
+from twoflop.cosim.hunt.search import Devices, Effort, Search
+from twoflop.cosim.hunt.setup import Setup, checked, require_checks
+from twoflop.cosim.hunt.shrink import shrink
+from twoflop.cosim.hunt.story import Story
+from twoflop.cosim.result import Failure
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.load import Source
+from twoflop.hdl.harness.options import RunOptions
+from twoflop.hdl.harness.stimulus import pulsed_resets
+from twoflop.hdl.harness.variety import JITTER, Variety
+from twoflop.hdl.harness.wrap import Mode, wrap
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.lib import BUILT_IN
+from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
+
+SECONDS = 10.0
+_MOST_JITTER = 0.25
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A design that has been read, and where a failure file will find it again."""
+
+    circuit: Circuit
+    source: Source
+
+
+def _source_of(design: object) -> Source | None:
+    """A function at the top of a file has a name that the command line takes."""
+    if not inspect.isfunction(design):
+        return None
+    name, file, namespace = design.__name__, design.__code__.co_filename, design.__globals__
+    if design in BUILT_IN.values() and name in BUILT_IN:
+        return Source([name])
+    is_named = file.endswith(".py") and namespace.get(name) is design
+    return Source([f"{file}:{name}"]) if is_named else None
+
+
+def _notes(setup: Setup) -> Iterator[str]:
+    if setup.variety.resets and not pulsed_resets(setup.circuit, setup.settings):
+        yield "nothing was reset at random: name the reset of a single clock, --reset PORT=LEVEL"
+    if setup.variety.initial_values and not any(each.unset for each in setup.circuit.registers):
+        yield "nothing started at random: every register has an initial value"
+
+
+def _shrunk(
+    setup: Setup, failure: Failure, source: Source | None, stop: Callable[[], bool]
+) -> Shrunk:
+    script = shrink(setup, transcribe(setup, failure.lane, failure.tick + 1), failure, stop)
+    stage = Stage(setup.for_errands(2 * script.ticks), recorded=True)
+    end = stage.outcome(script)
+    assert end and (end.tick, end.monitor.name) == (script.ticks - 1, failure.name), (end, failure)
+    story = Story(setup, script, end)
+    deque(story.watch(stage.traces(script, script.ticks)), maxlen=0)
+    return Shrunk(
+        ticks=script.ticks,
+        input_changes=story.input_changes,
+        late_bits=story.late_bits,
+        story=story.text(),
+        _file=FailureFile(
+            design=setup.circuit.name,
+            digest=digest_of(setup.circuit),
+            source=source,
+            check=failure.name,
+            instance=failure.instance,
+            found={"seed": setup.seed, "lane": failure.lane, "tick": failure.tick},
+            options=setup.options,
+            script=script,
+        ),
+    )
+
+
+def _devices(setup: Setup, cluster: str | None) -> AbstractContextManager[Devices]:
+    if cluster is None:
+        return nullcontext(Runner(setup))
+    from twoflop.cosim.hunt.cluster import connect
+
+    return connect(cluster, setup)
+
+
+def require_writable(path: Path | None) -> None:
+    """Before a hunt, so that what it finds is not lost for a slip in a name."""
+    if path and (path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK)):
+        reason = "it is a folder" if path.is_dir() else "its folder is missing, or not writable"
+        raise InputError(f"cannot write {path}: {reason}")
+
+
+def require_seconds(seconds: object) -> None:
+    if seconds is not None and not (isinstance(seconds, Real) and 0 < float(seconds) < 1e9):
+        raise InputError(f"the seconds must be a positive number below 1e9, not {seconds!r}")
+
+
+def hunt(
+    design: object,
+    *,
+    seconds: float | None = None,
+    cycles: int | None = None,
+    lanes: int | None = None,
+    first_lane: int = 0,
+    seed: int = 0,
+    jitter: float = JITTER,
+    random_resets: bool = False,
+    random_init: bool = False,
+    require_covers: bool = False,
+    out: str | os.PathLike[str] | None = None,
+    cluster: str | None = None,
+    engine: str = "auto",
+    kernel: str = "auto",
+    profile: str | None = None,
+    progress: Callable[[int], None] | None = None,
+    stop: Callable[[], bool] | None = None,
+    **options: Unpack[RunOptions],
+) -> HuntResult:
+    """Try random inputs, clocks and metastable outcomes until a check fails, and shrink that.
+
+    It ends after `seconds`, or when each lane has run `cycles` ticks; given neither, after ten
+    seconds. `out` gets the failure file, if there is a failure. `stop` is asked every few tenths
+    of a second whether to end early.
+    """
+    require_seconds(seconds)
+    if not (isinstance(jitter, Real) and 0 <= jitter <= _MOST_JITTER):
+        raise InputError(f"the jitter must be from 0 to {_MOST_JITTER}, not {jitter!r}")
+    first = count_in(first_lane, 0, MAX_LANES - 1, "the first lane")
+    lanes = None if lanes is None else count_in(lanes, 1, MAX_LANES - first, "lanes")
+    cycles = None if cycles is None else count_in(cycles, 1, MAX_TICKS, "the number of ticks")
+    require_writable(Path(out) if out else None)
+    source = design.source if isinstance(design, Loaded) else _source_of(design)
+    circuit, options = checked(design.circuit if isinstance(design, Loaded) else design, options)
+    setup = Setup(
+        circuit=circuit,
+        options=options,
+        variety=Variety(jitter=float(jitter), resets=random_resets, initial_values=random_init),
+        seed=count_in(seed, 0, (1 << 64) - 1, "the seed"),
+        engine=engine,
+        kernel=kernel,
+        profile=profile,
+    )
+    harness = wrap(circuit, setup.settings, Mode(variety=setup.variety, reached=frozenset()))
+    require_checks(harness, or_covers=require_covers)
+
+    stop = stop or (lambda: False)
+    with _devices(setup, cluster) as devices:
+        # With `cycles`, the result is not to depend on how many devices there are.
+        lanes = lanes or devices.usual_lanes() * (1 if cycles else devices.count())
+        effort = Effort(
+            lanes=range(first, min(first + lanes, MAX_LANES)),
+            cycles=cycles,
+            seconds=seconds or (None if cycles else SECONDS),
+        )
+        tally = Search(
+            devices, effort, len(harness.points), progress or (lambda _: None), stop
+        ).run()
+
+    notes, shrunk = list(_notes(setup)), None
+    for failure in tally.result.failures[:1]:
+        if failure.tick >= MOST_TICKS:
+            notes.append(f"a failure after {MOST_TICKS:,} ticks is too long to shrink or to save")
+            continue
+        # The workers' engine may be one that this machine lacks.
+        here = replace(setup, engine="auto", kernel="auto", profile=None) if cluster else setup
+        shrunk = _shrunk(here, failure, source, stop)
+        if out:
+            shrunk.save(out)
+    return HuntResult(
+        **vars(tally.result),
+        lane_ticks=tally.ticks,
+        coverage=Coverage.of(harness.points, tally.reached),
+        shrunk=shrunk,
+        require_covers=require_covers,
+        interrupted=stop(),
+        notes=tuple(notes),
+    )

@@ -1,0 +1,158 @@
+"""Runs one part of a hunt on this process's device, and joins the parts.
+
+Lanes are looked at only on fixed ticks, the checkpoints. A round ends at the first checkpoint at
+which any of its lanes has failed, so its result does not depend on how it was parted.
+"""
+
+import functools
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from twoflop.cosim.hunt.setup import Rig, Setup
+from twoflop.cosim.result import Result
+from twoflop.gpu.engines.engine import Engine, Outlook
+from twoflop.gpu.graph import StepController
+from twoflop.hdl.harness.coverage import WORD_POINTS, coverage_word
+from twoflop.hdl.harness.wrap import Mode
+from twoflop.hdl.limits import MAX_TICKS
+
+FIRST_CHECKPOINT = 256
+_LONGEST_GAP = 1 << 16  # between checkpoints
+_STEP_SECONDS = 0.2
+
+_REFERENCE_LANES = 1 << 12
+_SOFTWARE_LANES = 1 << 15
+# A GPU wants millions of lanes, but a large design on so many would get no depth.
+_GPU_LANES = range(1 << 17, 1 << 22)
+_GPU_OPERATIONS = 1 << 31
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    lanes: range
+    ticks: int
+    reached: frozenset[int]  # the points of coverage that need no watching
+    outlook: Outlook  # of one lane
+    least_ticks: int = 0  # are run even if the time is up
+
+
+@dataclass(frozen=True)
+class Tally:
+    result: Result
+    ticks: int  # of all lanes together
+    reached: frozenset[int]
+
+    def joined(self, other: "Tally") -> "Tally":
+        cycles = max(self.result.cycles, other.result.cycles)
+        result = replace(
+            self.result.joined(other.result), cycles=cycles, kernel=other.result.kernel
+        )
+        return Tally(result, self.ticks + other.ticks, self.reached | other.reached)
+
+
+History = list[Tally]  # of one batch of lanes: at each checkpoint, and where it was stopped
+
+
+def first_failure(histories: Sequence[History]) -> int:
+    """The tick beyond which no lane need run."""
+    ends = (history[-1].result for history in histories)
+    return min((end.cycles for end in ends if end.failed_lanes), default=MAX_TICKS)
+
+
+def joined(histories: Sequence[History]) -> Tally | None:
+    horizon = first_failure(histories)
+    kept = ([each for each in history if each.result.cycles <= horizon] for history in histories)
+    last = [history[-1] for history in kept if history]
+    return functools.reduce(Tally.joined, last) if last else None
+
+
+def _checkpoints(ticks: int) -> Iterator[int]:
+    tick = FIRST_CHECKPOINT
+    while tick < ticks:
+        yield tick
+        tick += min(tick, _LONGEST_GAP)
+    yield ticks
+
+
+class Runner:
+    """Runs parts of one hunt, one after another."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._rigs: dict[frozenset[int], Rig] = {}
+
+    def _rig(self, reached: frozenset[int]) -> Rig:
+        if reached not in self._rigs:
+            mode = Mode(variety=self._setup.variety, reached=reached)
+            self._rigs = {reached: Rig(self._setup, mode)}
+        return self._rigs[reached]
+
+    def count(self) -> int:
+        return 1
+
+    def usual_lanes(self) -> int:
+        """As many as keep the device busy."""
+        backend = self._rig(frozenset()).experiment.backend
+        if backend.is_software:
+            return _REFERENCE_LANES if backend.engine == "reference" else _SOFTWARE_LANES
+        lanes = 1 << (_GPU_OPERATIONS // self._setup.operations).bit_length() - 1
+        return max(_GPU_LANES.start, min(lanes, _GPU_LANES.stop))
+
+    def run(
+        self, part: Part, horizon: Callable[[], int], progress: Callable[[int], None]
+    ) -> list[History]:
+        """`horizon` is asked again and again for the tick beyond which no lane need run."""
+        rig, histories = self._rig(part.reached), list[History]()
+        size, outlook = rig.capacity, part.outlook
+
+        def limit() -> int:
+            asked = horizon() if histories else max(horizon(), part.least_ticks)
+            return min(asked, failure)
+
+        failure = MAX_TICKS
+        for start in range(0, len(part.lanes), size):
+            if not limit():
+                break
+            batch = part.lanes[start : start + size]
+            # Every batch gains from a faster kernel, so the engine is told of them all.
+            ticks = outlook.lane_ticks and outlook.lane_ticks * len(part.lanes)
+            with rig.open(batch, replace(outlook, lane_ticks=ticks)) as engine:
+                history = list(_Batch(rig, engine, batch, part).run(limit, progress))
+            histories += [history] if history else []
+            failure = min(failure, first_failure(histories[-1:]))
+        return histories
+
+
+class _Batch:
+    def __init__(self, rig: Rig, engine: Engine, lanes: range, part: Part) -> None:
+        self._rig, self._engine, self._lanes, self._part = rig, engine, lanes, part
+        self._watched = [n for n in range(len(rig.harness.points)) if n not in part.reached]
+
+    def _tally(self, tick: int) -> Tally:
+        totals = self._engine.totals()
+        reached = frozenset(
+            point
+            for index, point in enumerate(self._watched)
+            if totals[coverage_word(index // WORD_POINTS)] >> index % WORD_POINTS & 1
+        )
+        result = self._rig.experiment.result(self._engine, self._lanes, tick, 0.0)
+        return Tally(result, tick * len(self._lanes), reached)
+
+    def run(self, limit: Callable[[], int], progress: Callable[[int], None]) -> Iterator[Tally]:
+        controller = StepController(FIRST_CHECKPOINT // 4, _LONGEST_GAP, _STEP_SECONDS)
+        tick = 0
+        for checkpoint in _checkpoints(self._part.ticks):
+            last = tick
+            while (count := min(controller.size, min(checkpoint, limit()) - tick)) > 0:
+                start = time.perf_counter()
+                for _ in self._engine.advance(self._rig.harness.circuit, count, {}, lambda _: None):
+                    pass
+                controller.record(count, time.perf_counter() - start)
+                progress(count * len(self._lanes))
+                tick += count
+            if tick == last:
+                return
+            yield (tally := self._tally(tick))
+            if tally.result.failed_lanes or tick < checkpoint:
+                return

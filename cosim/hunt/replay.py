@@ -1,0 +1,212 @@
+"""Runs a failure file again: on an engine, and beside it on an RTL simulator."""
+
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from twoflop.cosim.hunt.failure_file import FailureFile, digest_of, read_failure
+from twoflop.cosim.hunt.fitting import fitted
+from twoflop.cosim.hunt.script import Script, Stage
+from twoflop.cosim.hunt.setup import Setup, checked, require_checks
+from twoflop.cosim.hunt.story import Story, counted
+from twoflop.cosim.lockstep import Lockstep
+from twoflop.cosim.mismatch import Mismatch, explain
+from twoflop.cosim.plan import make_plan
+from twoflop.cosim.result import Failure
+from twoflop.cosim.rtl_checks import RtlChecks
+from twoflop.cosim.sides.originals import original_source
+from twoflop.cosim.sides.player import Role
+from twoflop.cosim.sides.table import SIDES
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.files import require_distinct
+from twoflop.hdl.formats.load import Source, load
+from twoflop.hdl.formats.traces import trace_file
+from twoflop.hdl.harness.variety import Variety
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.trace import Trace
+from twoflop.hdl.lang.design import to_circuit
+from twoflop.hdl.lang.source import suggest
+from twoflop.hdl.passes.simplify import simplify
+from twoflop.hdl.rtl.convert import shipped
+
+File = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replay:
+    engine: str
+    device: str
+    rtl: str | None
+    cycles: int  # that the file holds
+    check: str  # that failed when the file was written
+    changed: bool  # whether the design has, since then
+    failure: Failure | None  # on the engine
+    rtl_failure: Failure | None  # on the RTL's own values
+    broken_assumption: Failure | None
+    mismatch: Mismatch | None
+    story: str
+    notes: tuple[str, ...]  # on what the file and the design no longer share
+
+    @property
+    def passed(self) -> bool:
+        return not (self.failure or self.rtl_failure or self.broken_assumption or self.mismatch)
+
+    def _lines(self) -> Iterator[str]:
+        yield f"{counted(self.cycles, 'tick')} on {self.device}" + f" and {self.rtl}" * bool(
+            self.rtl
+        )
+        if self.changed:
+            yield "the design has changed since this failure was found"
+        yield from (f"note: {note}" for note in self.notes)
+        if self.failure or self.broken_assumption:
+            yield from (self.story, "")
+        if self.mismatch:
+            yield self.mismatch.report()
+        if broken := self.broken_assumption:
+            yield (
+                f"failed: the replay breaks the assumption '{broken.name}' at tick {broken.tick},"
+                f" so it shows nothing about '{self.check}'"
+            )
+        for side, each in (("", self.failure), (f" on {self.rtl}", self.rtl_failure)):
+            if each:
+                where = f" in '{each.instance}'" * bool(each.instance)
+                yield f"failed{side}: {each.name}{where}, at tick {each.tick}"
+        if self.passed:
+            yield f"passed: '{self.check}' no longer fails, nor does another check"
+
+    def report(self) -> str:
+        return "\n".join(self._lines())
+
+
+class _Rtl:
+    """Takes an RTL simulator along a stage's traces."""
+
+    def __init__(self, name: str, stage: Stage, script: Script) -> None:
+        circuit = stage.setup.circuit
+        self._name, self._hardware, self._whole = name, shipped(circuit), simplify(circuit)
+        self._source = original_source(self._hardware, name) if circuit.marked else None
+        if self._source and name == "icarus":
+            # Else a check would see x where the engine has 0, and could not be judged.
+            self._source = replace(self._source, zeroed=True)
+        plan = make_plan(self._hardware, self._source)
+        drawn = {
+            pin: script.initial[pin.name]
+            for pin in plan.watched
+            if pin.role is Role.REGISTER and pin.name in script.initial
+        }
+        self._plan = replace(plan, power_on={**drawn, **plan.power_on})
+        watched = simplify(replace(circuit, monitors=tuple(stage.harness.monitors)))
+        self.checks = RtlChecks(watched, stage.setup.settings.reset)
+        self._lockstep = Lockstep(
+            self._whole, self._hardware, self._plan, self.checks, foreign=self._source is not None
+        )
+
+    def follow(self, traces: Iterable[Trace]) -> Iterator[Trace]:
+        with (
+            SIDES[self._name](self._hardware, self._source) as side,
+            side(self._plan, 1) as session,
+        ):
+            yield from self._lockstep.follow(session, traces)
+
+    def mismatch(self) -> Mismatch | None:
+        if not (found := self._lockstep.finding):
+            return None
+        return explain(self._whole, found.difference, found.history, found.missing, None)
+
+
+def stored_source(failure: FailureFile, path: Path) -> Source:
+    """Where the file says that its design is."""
+    advice = f"Name it: twoflop replay {path} DESIGN"
+    if failure.source is None:
+        raise InputError(
+            f"{path} does not say where the design '{failure.design}' is", advice=advice
+        )
+    for file in failure.source.files:
+        if not os.path.exists(file):  # noqa: PTH110, as it takes any text
+            raise InputError(f"{path} has its design in {file}, which is not there", advice=advice)
+    return failure.source
+
+
+def replay_failure(
+    failure: FailureFile,
+    design: Circuit,
+    *,
+    rtl: str | None,
+    engine: str,
+    kernel: str,
+    profile: str | None,
+    trace: Path | None,
+) -> Replay:
+    if rtl is not None and rtl not in SIDES:
+        raise InputError(f"there is no RTL simulator '{rtl}'", advice=suggest(str(rtl), SIDES))
+    fit = fitted(failure, design)
+    circuit, options = checked(design, fit.options)
+    setup = Setup(
+        circuit=circuit,
+        options=options,
+        variety=Variety(),
+        seed=0,
+        engine=engine,
+        kernel=kernel,
+        profile=profile,
+    )
+    script, stage = fit.script, Stage(setup, recorded=True)
+    require_checks(stage.harness)
+    driven = [name for name, rows in script.inputs.items() if rows.any()]
+    with trace_file(trace, circuit, driven) if trace else nullcontext() as write:
+        stop = stage.outcome(script)
+        story, side = Story(setup, script, stop), _Rtl(rtl, stage, script) if rtl else None
+        traces = watched = story.watch(
+            stage.traces(script, stop.tick + 1 if stop else script.ticks)
+        )
+        traces = side.follow(traces) if side else traces
+        if write:
+            write(traces, 0)
+        # A mismatch ends the RTL's part, and the story needs the rest.
+        for rest in (traces, watched):
+            deque(rest, maxlen=0)
+
+    notes = fit.notes
+    if all(each.name != failure.check for each in stage.harness.monitors):
+        notes += (f"the design has no check named '{failure.check}'",)
+    backend = stage.experiment.backend
+    return Replay(
+        engine=backend.engine,
+        device=backend.device,
+        rtl=rtl,
+        cycles=script.ticks,
+        check=failure.check,
+        changed=digest_of(circuit) != failure.digest,
+        failure=stop.as_failure() if stop and stop.is_failure else None,
+        rtl_failure=next(iter(side.checks.failures), None) if side else None,
+        broken_assumption=stop.as_failure() if stop and not stop.is_failure else None,
+        mismatch=side.mismatch() if side else None,
+        story=story.text(),
+        notes=notes,
+    )
+
+
+def replay(
+    file: File,
+    design: object = None,
+    *,
+    rtl: str | None = None,
+    engine: str = "auto",
+    kernel: str = "auto",
+    profile: str | None = None,
+    trace: File | None = None,
+) -> Replay:
+    """Run a failure file on `design`, or else on the design that it names, as that is now.
+
+    With `rtl`, that simulator runs it too. `trace` is a VCD or CSV file to write.
+    """
+    path, output = Path(file), Path(trace) if trace else None
+    failure = read_failure(path)
+    require_distinct(output, [path])
+    circuit = load(stored_source(failure, path)) if design is None else to_circuit(design)
+    return replay_failure(
+        failure, circuit, rtl=rtl, engine=engine, kernel=kernel, profile=profile, trace=output
+    )

@@ -1,0 +1,88 @@
+"""What a hunt found."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from twoflop.cosim.hunt.coverage import Coverage
+from twoflop.cosim.hunt.failure_file import FailureFile, write_failure
+from twoflop.cosim.hunt.story import counted
+from twoflop.cosim.result import Result
+from twoflop.hdl.errors import describe
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shrunk:
+    """The first failure, made as short and simple as it would go."""
+
+    ticks: int
+    input_changes: int
+    late_bits: int
+    story: str
+    _file: FailureFile = field(repr=False, compare=False)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the failure file, for `replay`."""
+        write_failure(Path(path), self._file)
+
+
+@dataclass(frozen=True, kw_only=True)
+class HuntResult(Result):
+    """`lanes` counts those of all rounds, and `cycles` is the length of the longest."""
+
+    lane_ticks: int
+    coverage: Coverage = field(repr=False)
+    shrunk: Shrunk | None
+    require_covers: bool
+    interrupted: bool
+    notes: tuple[str, ...]
+
+    @property
+    def mostly_dropped(self) -> bool:
+        return 2 * self.live_ticks < self.lane_ticks
+
+    @property
+    def passed(self) -> bool:
+        return super().passed and not (self.require_covers and self.uncovered)
+
+    def _failure(self) -> Iterator[str]:
+        first, *others = self.failures
+        where = f" in '{first.instance}'" * bool(first.instance)
+        summary = f"failed: {first.name}{where}, on lane {first.lane} at tick {first.tick}"
+        yield describe(summary, [first.place])
+        also = dict.fromkeys(f"'{each.name}'" for each in others if each.name != first.name)
+        yield f"{self.failed_lanes:,} of {counted(self.lanes, 'lane')} failed" + (
+            f", some of them {' or '.join(also)}" * bool(also)
+        )
+        if shrunk := self.shrunk:
+            sizes = [counted(shrunk.ticks, "tick"), counted(shrunk.input_changes, "input change")]
+            sizes.append(counted(shrunk.late_bits, "bit") + " caught late")
+            yield from ("", f"shrunk to {', '.join(sizes)}", shrunk.story, "")
+
+    def findings(self) -> Iterator[str]:
+        yield from (f"note: {note}" for note in self.notes)
+        if self.failures:
+            yield from self._failure()
+            return
+        yield self.coverage.report()
+        if self.dropped_lanes:
+            share = 1 - self.live_ticks / self.lane_ticks
+            text = f"assumptions dropped {self.dropped_lanes:,} lanes, {share:.0%} of all ticks"
+            yield f"failed: {text}, so the hunt shows little" if self.mostly_dropped else text
+        if self.require_covers and self.uncovered:
+            yield f"failed: required covers were never reached: {', '.join(self.uncovered)}"
+
+    def report(self) -> str:
+        bound = "up to " * (self.lane_ticks != self.lanes * self.cycles)
+        rate = self.lane_ticks / self.seconds if self.seconds else 0
+        return "\n".join(
+            [
+                f"{counted(self.lanes, 'lane')} x {bound}{counted(self.cycles, 'tick')}"
+                f" on {self.device}" + f", {self.kernel} kernel" * bool(self.kernel),
+                f"{self.seconds:.2f} s, {rate:.3g} lane-ticks a second, signature {self.signature}",
+                *(["interrupted: this is what was found so far"] if self.interrupted else []),
+                *self.findings(),
+                *([f"no check failed in {self.live_ticks:.3g} lane-ticks"] if self.passed else []),
+            ]
+        )

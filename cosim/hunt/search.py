@@ -1,0 +1,107 @@
+"""Runs rounds of lanes until one fails, or the time or the ticks are used up."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from twoflop.cosim.hunt.parts import FIRST_CHECKPOINT, History, Part, Tally, joined
+from twoflop.cosim.hunt.script import MOST_TICKS
+from twoflop.gpu.engines.engine import Outlook
+from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
+
+_FIRST_ROUND = 1 << 10  # ticks
+_SURVEY_LANES = 1 << 10
+
+
+class Devices(Protocol):
+    """This process's, or those of a cluster."""
+
+    def count(self) -> int: ...
+
+    def usual_lanes(self) -> int:
+        """For one device."""
+
+    def run(
+        self, part: Part, horizon: Callable[[], int], progress: Callable[[int], None]
+    ) -> list[History]: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effort:
+    lanes: range  # of the first round
+    cycles: int | None  # with these there is one round
+    seconds: float | None
+
+
+class Search:
+    def __init__(
+        self,
+        devices: Devices,
+        effort: Effort,
+        points: int,
+        progress: Callable[[int], None],
+        stop: Callable[[], bool],
+    ) -> None:
+        self._devices, self._effort, self._points = devices, effort, points
+        self._progress, self._stop = progress, stop
+        self._start = time.perf_counter()
+
+    @property
+    def _seconds(self) -> float:
+        return time.perf_counter() - self._start
+
+    def _horizon(self) -> int:
+        is_late = self._effort.seconds is not None and self._seconds >= self._effort.seconds
+        return 0 if is_late or self._stop() else MAX_TICKS
+
+    def _surveyed(self, part: Part) -> Part:
+        """Watching all of coverage would triple the state, and a few lanes soon reach most of it.
+
+        They are lanes of `part`, which runs them again; so what it reaches is the same either way.
+        """
+        survey = replace(
+            part,
+            lanes=part.lanes[:_SURVEY_LANES],
+            ticks=part.least_ticks,
+            outlook=Outlook(lane_ticks=part.least_ticks),
+        )
+        if len(part.lanes) * part.ticks <= 16 * _SURVEY_LANES * FIRST_CHECKPOINT:
+            return part
+        tally = joined(self._devices.run(survey, self._horizon, lambda _: None))
+        assert tally
+        if tally.result.failed_lanes or not self._horizon():
+            # It ends at its first checkpoint, and is not worth another compilation.
+            return replace(part, outlook=survey.outlook)
+        return replace(part, reached=tally.reached)
+
+    def _following(self, part: Part, last: Tally, total: Tally, first_seconds: float) -> Part:
+        """Fresh lanes, for twice as long, unless assumptions would drop them on the way."""
+        grows = 8 * last.result.live_ticks >= 7 * last.ticks and part.ticks < MOST_TICKS
+        reached, seconds = part.reached, self._effort.seconds
+        if seconds and seconds - self._seconds > 8 * first_seconds:
+            is_worth_compiling = 8 * len(total.reached - reached) > self._points + 64
+            reached = total.reached if is_worth_compiling else reached
+        lanes = range(part.lanes.stop, min(part.lanes.stop + len(part.lanes), MAX_LANES))
+        return replace(part, lanes=lanes, ticks=part.ticks << grows, reached=reached, least_ticks=0)
+
+    def run(self) -> Tally:
+        effort = self._effort
+        ticks = effort.cycles or _FIRST_ROUND
+        part = self._surveyed(
+            Part(
+                lanes=effort.lanes,
+                ticks=ticks,
+                reached=frozenset(),
+                outlook=Outlook(lane_ticks=effort.cycles, seconds=effort.seconds),
+                least_ticks=min(ticks, FIRST_CHECKPOINT),
+            )
+        )
+        last = joined(self._devices.run(part, self._horizon, self._progress))
+        assert last
+        total, first_seconds = replace(last, reached=last.reached | part.reached), self._seconds
+        while last and not (effort.cycles or total.result.failed_lanes) and self._horizon():
+            part = self._following(part, last, total, first_seconds)
+            last = joined(self._devices.run(part, self._horizon, self._progress))
+            total = total.joined(last) if last else total
+        return replace(total, result=replace(total.result, seconds=self._seconds))

@@ -1,0 +1,101 @@
+"""What is hunted, and on what. A worker of a cluster gets one of these, and nothing else."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from twoflop.cosim.experiment import Experiment
+from twoflop.gpu.engines.engine import Engine, Outlook
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.harness.options import RunOptions, Settings, annotated, settings_for
+from twoflop.hdl.harness.variety import Variety
+from twoflop.hdl.harness.wrap import Harness, Mode
+from twoflop.hdl.ir.circuit import Circuit, MonitorKind
+from twoflop.hdl.ir.node import walk
+from twoflop.hdl.lang.design import to_circuit
+from twoflop.hdl.passes.crossings import require_sound
+
+# Up to this many ticks times operations, the reference is done before a shader has compiled.
+_BRIEF = 50_000
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Setup:
+    circuit: Circuit
+    options: RunOptions
+    variety: Variety
+    seed: int
+    engine: str
+    kernel: str
+    profile: str | None
+
+    @cached_property
+    def settings(self) -> Settings:
+        return settings_for(self.circuit, self.options)
+
+    @cached_property
+    def operations(self) -> int:
+        return len(walk(self.circuit.nodes()))
+
+    def for_errands(self, ticks: int) -> "Setup":
+        """For a short run beside the search. What the user has not chosen is chosen for it."""
+        is_brief = ticks * self.operations < _BRIEF
+        if (self.engine, self.kernel, self.profile) == ("auto", "auto", None) and is_brief:
+            return replace(self, engine="reference")
+        return replace(self, kernel="auto")
+
+
+def checked(design: object, options: RunOptions) -> tuple[Circuit, RunOptions]:
+    """The design's circuit, and the options as plain data."""
+    patterns = options.get("waive", ())
+    options = {**options, "waive": [patterns] if isinstance(patterns, str) else list(patterns)}
+    circuit = annotated(to_circuit(design), options)
+    settings = settings_for(circuit, options)
+    require_sound(circuit)
+    for name in settings.per_lane:
+        raise InputError(f"a hunt holds '{name}' at one number, as it chooses its own lanes")
+    options["hold"], options["reset"] = dict(settings.constants), dict(settings.reset)
+    return circuit, options
+
+
+def require_checks(harness: Harness, or_covers: bool = False) -> None:
+    wanted = {MonitorKind.CHECK, *[MonitorKind.COVER] * or_covers}
+    if not any(each.kind in wanted for each in harness.monitors):
+        raise InputError(
+            f"'{harness.circuit.name}' has nothing to check, so nothing in it could fail",
+            advice="Give it a `check` (in Verilog, an `assert`), or put a `Testbench` around it.\n"
+            "For a FIFO, `twoflop.lib.stream_bench` is one.",
+        )
+
+
+class Rig:
+    """A setup in one mode, for which it opens engines."""
+
+    def __init__(self, setup: Setup, mode: Mode) -> None:
+        self.setup = setup
+        self.experiment = Experiment(
+            setup.circuit,
+            setup.options,
+            engine=setup.engine,
+            kernel=setup.kernel,
+            profile=setup.profile,
+            lanes=1,
+            first_lane=0,
+            seed=setup.seed,
+            results_only=True,
+        )
+        self.harness: Harness = self.experiment.harness(mode)
+
+    @property
+    def capacity(self) -> int:
+        return self.experiment.backend.capacity(self.harness)
+
+    @contextmanager
+    def open(self, lanes: range, outlook: Outlook) -> Iterator[Engine]:
+        engine = self.experiment.open(lanes)
+        try:
+            engine.expect(outlook)
+            yield engine
+        finally:
+            engine.release()

@@ -1,0 +1,144 @@
+"""Shrinks a failing script. Each pass tries thousands of variants at once, a lane each."""
+
+import itertools
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from twoflop.cosim.hunt import edits
+from twoflop.cosim.hunt.drafts import Column, Drafts, columns_of, draft_of
+from twoflop.cosim.hunt.script import Script, Stage
+from twoflop.cosim.hunt.setup import Setup
+from twoflop.cosim.result import Failure
+from twoflop.gpu.engines.engine import Outlook
+from twoflop.hdl.ir.lanes import Lanes
+
+_LANES = 2048
+_FEWEST_LANES = 8
+# Effort is counted in values that go to the device, and not in seconds, so that one failure
+# always shrinks to one script.
+_PASS_EFFORT = 1 << 22
+_EFFORT = 1 << 27
+_LEAST_PASS_EFFORT = _EFFORT >> 8
+_OPERATIONS_A_VALUE = 200  # take a device about as long as one value takes the host
+
+_Editor = Callable[[Column, Lanes], Iterator[edits.Edit]]
+
+
+class _Shrinker:
+    def __init__(
+        self, setup: Setup, script: Script, failure: Failure, stop: Callable[[], bool]
+    ) -> None:
+        self._stage = stage = Stage(setup.for_errands(8 * script.ticks))
+        self._stop = stop
+        self._wanted = [
+            number
+            for number, each in enumerate(stage.harness.monitors)
+            if (each.name, each.instance, each.place)
+            == (failure.name, failure.instance, failure.place)
+        ]
+        self._tick_effort = 1 + len(stage.harness.circuit.inputs)
+        self._tick_effort += setup.operations // _OPERATIONS_A_VALUE
+        self._effort = 0
+        self._random = np.random.default_rng(0)
+        self._draft = draft_of(script, columns_of(script, setup, stage.harness.circuit))
+        self.improved: Drafts | None = None
+
+    @property
+    def _ticks(self) -> int:
+        return self._draft.schedule.ticks
+
+    @property
+    def _may_go_on(self) -> bool:
+        return self._effort < _EFFORT and not self._stop()
+
+    def _lanes_for(self, ticks: int) -> int:
+        affordable = max(_FEWEST_LANES, _PASS_EFFORT // (ticks * self._tick_effort))
+        return min(_LANES, affordable, self._stage.capacity)
+
+    def _lengths(self, drafts: Drafts) -> Lanes:
+        """For each lane, the ticks up to its failure; 0 if it does not fail, or not that way."""
+        ticks, lanes = int(drafts.ticks.max()), len(drafts.starts)
+        self._effort += max(_LEAST_PASS_EFFORT, ticks * max(lanes, 32) * self._tick_effort)
+        with self._stage.open(range(lanes), Outlook(lane_ticks=ticks * lanes)) as engine:
+            for _ in self._stage.start(engine, ticks, drafts.streams(), drafts.initial()):
+                pass
+            monitors, failed_at = self._stage.verdicts(engine)
+        fails = np.isin(monitors, self._wanted) & (failed_at < drafts.ticks)
+        return np.where(fails, failed_at + 1, 0)
+
+    def _take_best(self, drafts: Drafts, lengths: Lanes) -> bool:
+        """Whether one of the failing lanes is better than the draft so far, and now is it."""
+
+        def size(draft: Drafts) -> tuple[int, ...]:
+            return draft.schedule.ticks, *(int(each[0]) for each in draft.complexity())
+
+        if not lengths.any():
+            return False
+        lane = int(np.lexsort([*drafts.complexity()[::-1], lengths, lengths == 0])[0])
+        best = drafts.chosen(lane, int(lengths[lane]))
+        if size(best) >= size(self._draft):
+            return False
+        self._draft = self.improved = best
+        return True
+
+    def _try(self, drafts: Drafts) -> bool:
+        return self._take_best(drafts, self._lengths(drafts))
+
+    def _cut(self) -> bool:
+        """Short drafts first: they are cheap to try, and a long script is mostly waiting."""
+        longest = 62
+        while self._ticks > 1 and self._may_go_on:
+            count = self._lanes_for(min(longest, self._ticks))
+            if self._try(edits.cuts(self._draft, longest, count, self._random)):
+                return True
+            if longest >= self._ticks - 1:
+                break
+            longest *= 8
+        return False
+
+    def _slip(self) -> bool:
+        if len(self._draft.schedule.edges) == 1:
+            return False
+        return self._try(edits.slips(self._draft, self._lanes_for(self._ticks), self._random))
+
+    def _edit(self, editor: _Editor) -> bool:
+        """Try each edit alone, and then more and more of the harmless ones together."""
+        draft = self._draft
+        by_column = (editor(column, values[:, 0]) for column, values in draft.values.items())
+        in_turn = filter(None, itertools.chain.from_iterable(itertools.zip_longest(*by_column)))
+        while self._may_go_on and (
+            some := list(itertools.islice(in_turn, self._lanes_for(self._ticks)))
+        ):
+            alone = edits.edited(draft, some)
+            lengths = self._lengths(alone)
+            harmless = list(itertools.compress(some, lengths))
+            is_better = self._take_best(alone, lengths)
+            if len(harmless) > 1:
+                is_better |= self._try(edits.edited(draft, harmless, together=True))
+            if is_better:
+                return True
+        return False
+
+    def run(self) -> None:
+        steps: list[Callable[[], bool]] = [
+            self._cut,
+            self._slip,
+            lambda: self._edit(edits.rests),
+            lambda: self._edit(edits.merges),
+            lambda: self._edit(edits.single_bits),
+        ]
+        fruitless = 0
+        for step in itertools.cycle(steps):
+            if fruitless == len(steps) or not self._may_go_on:
+                return
+            # A few times at most, as a simpler script is easier to cut, and a shorter to edit.
+            gains = sum(1 for _ in itertools.takewhile(bool, (step() for _ in range(6))))
+            fruitless = 0 if gains == 6 else 1 if gains else fruitless + 1
+
+
+def shrink(setup: Setup, script: Script, failure: Failure, stop: Callable[[], bool]) -> Script:
+    """A script that fails the same check: with the fewest ticks, then late bits, then changes."""
+    shrinker = _Shrinker(setup, script, failure, stop)
+    shrinker.run()
+    return shrinker.improved.script() if shrinker.improved else script

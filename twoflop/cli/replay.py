@@ -1,0 +1,85 @@
+"""`twoflop replay`."""
+
+import tempfile
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Exit, Option
+
+from twoflop.cli.options import DesignGroup, EngineGroup, Json
+from twoflop.cli.output import print_json, say
+from twoflop.cli.runs import failures_json
+from twoflop.hdl.errors import DesignError
+
+if TYPE_CHECKING:
+    from twoflop.cosim.hunt.replay import Replay
+    from twoflop.hdl.formats.load import Source
+
+
+@dataclass(frozen=True, kw_only=True)
+class OtherDesign(DesignGroup):
+    design: Annotated[  # type: ignore[assignment]
+        list[str] | None,
+        Argument(metavar="[DESIGN]", help="A design in the place of the one that the file names."),
+    ] = None
+
+    def added_to(self, stored: "Source") -> "Source":
+        own = self.source()
+        return replace(
+            stored,
+            top=own.top or stored.top,
+            include_dirs=[*own.include_dirs, *stored.include_dirs],
+            defines={**stored.defines, **own.defines},
+            parameters={**stored.parameters, **own.parameters},
+        )
+
+
+def replay(
+    file: Annotated[Path, Argument(metavar="FILE.json", help="What `twoflop hunt` wrote.")],
+    design: OtherDesign,
+    run: EngineGroup,
+    rtl: Annotated[
+        Literal["amaranth", "icarus", "verilator"] | None,
+        Option(help="An RTL simulator to run it as well."),
+    ] = None,
+    trace: Annotated[
+        Path | None, Option(metavar="F.vcd|F.csv", help="Where the waveform goes.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Run a failure again, on the design as it is now. It passes once the design is fixed."""
+    from twoflop.cosim.hunt.failure_file import read_failure
+    from twoflop.cosim.hunt.replay import replay_failure, stored_source
+    from twoflop.hdl.formats.files import require_distinct
+    from twoflop.hdl.formats.load import load
+
+    failure = read_failure(file)
+    source = design.source() if design.design else design.added_to(stored_source(failure, file))
+    require_distinct(trace, [file, *source.files])
+    circuit = load(source)
+    trace = trace or Path(tempfile.mkdtemp(prefix="twoflop-"), "replay.vcd")
+    result = replay_failure(
+        failure,
+        circuit,
+        rtl=rtl,
+        engine=run.engine,
+        kernel=run.kernel,
+        profile=run.profile,
+        trace=trace,
+    )
+    if as_json:
+        print_json(_as_json(result) | {"trace": str(trace)})
+    else:
+        say(result.report(), f"waveform: {trace}")
+    raise Exit(0 if result.passed else DesignError.exit_status)
+
+
+def _as_json(result: "Replay") -> dict[str, object]:
+    fields, mismatch = dict(vars(result)), result.mismatch
+    for name in ("failure", "rtl_failure", "broken_assumption"):
+        fields[f"{name}s"] = failures_json(filter(None, [fields.pop(name)]))
+    return fields | {
+        "passed": result.passed,
+        "mismatch": mismatch and asdict(mismatch) | {"vcd": str(mismatch.vcd)},
+    }
