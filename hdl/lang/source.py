@@ -13,14 +13,15 @@ T = TypeVar("T")
 _NOT_THE_USERS = ("twoflop.", "contextlib.")
 
 
-def here() -> Place | None:
-    """The line outside twoflop that is running now. The library's designs count as outside."""
+def here(*, in_library: bool = True) -> Place | None:
+    """The line outside twoflop that is running now. The library's designs can count as outside."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         module = frame.f_globals.get("__name__", "") + "."
         if module.startswith("twoflop.cli."):
             break
-        if module.startswith("twoflop.hdl.lib.") or not module.startswith(_NOT_THE_USERS):
+        is_library = in_library and module.startswith("twoflop.hdl.lib.")
+        if is_library or not module.startswith(_NOT_THE_USERS):
             return Place(frame.f_code.co_filename, frame.f_lineno)
         frame = frame.f_back
     return None
@@ -28,7 +29,7 @@ def here() -> Place | None:
 
 def misuse(summary: str, *others: Place | None, advice: str = "") -> InputError:
     """An error at the user's current line."""
-    return InputError(summary, here(), *others, advice=advice)
+    return InputError(summary, here(in_library=False), *others, advice=advice)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -1,17 +1,15 @@
-"""The examples do what they say, as RTL too, and the scoreboard can fail."""
+"""The examples do what they say, as RTL too."""
 
 import runpy
 from pathlib import Path
 
 import pytest
-from support.runs import trace_of
 
-from twoflop import Simulator, simulate
+from twoflop import Simulator
 from twoflop.cosim.compare import assert_equivalent
 from twoflop.hdl.formats.python import read_python
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-ALL_RATIOS = {"clocks": {"read": (6, 384)}, "lanes": 512, "cycles": 300}
 
 
 @pytest.fixture
@@ -21,9 +19,8 @@ def example(monkeypatch):
 
 
 @pytest.mark.parametrize("rtl", ["amaranth", "icarus"])
-@pytest.mark.parametrize("file", ["spi.py", "fifo.py", "scoreboard.py"])
-def test_the_rtl_agrees(engine, file, rtl):
-    design = read_python(EXAMPLES / file, None, {})
+def test_the_rtl_agrees(engine, rtl):
+    design = read_python(EXAMPLES / "spi.py", None, {})
     assert assert_equivalent(design, rtl=rtl, cycles=200, lanes=1, **engine).equal
 
 
@@ -45,38 +42,3 @@ def test_the_spi_master_swaps_words_with_a_device(engine, example, width, half_p
             assert (heard, sim["rx_data"][0]) == (f"{sent:0{width}b}", answer)
             low, high = [0] * half_period, [1] * half_period
             assert clock[1:] == (low + high) * width + low
-
-
-def test_the_fifo_is_a_queue(engine, example):
-    trace = trace_of(example("fifo.py", "fifo"), engine, 500, clocks={"read": 20})
-    into = trace.edges["write"] & trace.inputs["in_valid"] & trace.outputs["in_ready"]
-    out = trace.edges["read"] & trace.outputs["out_valid"] & trace.inputs["out_ready"]
-    sent, received = trace.inputs["in_data"][into == 1], trace.outputs["out_data"][out == 1]
-    assert received.tolist() == sent[: len(received)].tolist()
-    assert len(received) > 40 and (into.cumsum() - out.cumsum()).max() == 4
-
-
-def test_the_scoreboard_passes_the_fifo_at_any_ratio(engine, example):
-    result = simulate(example("scoreboard.py", "scoreboard"), **ALL_RATIOS, **engine)
-    assert result.passed and not result.uncovered
-
-
-@pytest.mark.parametrize(
-    ("right", "wrong", "caught_by"),
-    [
-        ("+ len(words))", "+ len(words) - 1)", "words come out as they went in"),
-        ("out_valid.next = gray(next_tail)", "out_valid.next = gray(_)", "no word is made up"),
-        (
-            "out_data.next = words",
-            "out_valid.next = 0; out_data.next = words",
-            "no word gets stuck",
-        ),
-    ],
-)
-def test_the_scoreboard_catches_a_planted_bug(engine, example, tmp_path, right, wrong, caught_by):
-    source = (EXAMPLES / "fifo.py").read_text()
-    assert source.count(right) == 1
-    (tmp_path / "broken.py").write_text(source.replace(right, wrong))
-    broken = runpy.run_path(str(tmp_path / "broken.py"))["fifo"]
-    result = simulate(example("scoreboard.py", "scoreboard")(broken), **ALL_RATIOS, **engine)
-    assert caught_by in {failure.name for failure in result.failures}

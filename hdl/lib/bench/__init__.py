@@ -1,0 +1,1 @@
+"""Parts for testbenches: they drive and watch the ports of a design."""

@@ -1,0 +1,61 @@
+"""A driver and a monitor for a serial line with one start bit, no parity and one stop bit."""
+
+from twoflop.hdl.lang.expressions import Mux
+from twoflop.hdl.lang.testbench import Process, Testbench
+from twoflop.hdl.lang.value import Cat, Value
+from twoflop.hdl.lib.bench.scoreboard import Transfers
+from twoflop.hdl.lib.bench.timebase import clock_of, drive, lasting, signal, timebase
+from twoflop.hdl.lib.parts import at_least
+
+
+def _frame(
+    process: Process, start: Value, ticks_per_bit: int, bits: int
+) -> tuple[Value, Value, Value]:
+    """A frame's tick within its bit, and its bit; and whether it is on. Both rest at 0."""
+    at_least(1, ticks_per_bit, "`ticks_per_bit`")
+    at_least(1, bits, "`bits`")
+    tick = lasting(process, "tick", ticks_per_bit.bit_length())
+    bit = lasting(process, "bit", (bits + 1).bit_length())
+    is_on = start | tick.any() | bit.any()
+    with process.when(is_on):
+        tick.next = tick + 1
+        with process.when(tick == ticks_per_bit - 1):
+            tick.next, bit.next = 0, Mux(bit == bits + 1, 0, bit + 1)
+    return tick, bit, is_on
+
+
+def uart_driver(
+    bench: Testbench, line: str, ticks_per_bit: int, *, bits: int = 8, clock: str | None = None
+) -> Transfers:
+    """Sends random words to an input, back to back or after a pause. Each counts as it starts."""
+    clock = clock_of(bench, line, clock)
+    driver = bench.on(clock, "uart_driver")
+    level, rest = lasting(driver, "line", init=1), lasting(driver, "rest", bits + 1)
+    keen, word = driver.random() & timebase(bench).started, driver.random(bits)
+    tick, bit, is_on = _frame(driver, keen, ticks_per_bit, bits)
+    starting = is_on & (tick == 0) & (bit == 0)
+    with driver.when(starting):
+        Cat(level, rest).next = Cat(0, word, 1)
+    with driver.elsewhen(is_on & (tick == 0)):
+        Cat(level, rest).next = rest
+    drive(bench, line, level)
+    return Transfers(clock, starting, word)
+
+
+def uart_monitor(
+    bench: Testbench, line: str, ticks_per_bit: int, *, bits: int = 8, clock: str | None = None
+) -> Transfers:
+    """Reads the words on a line, and checks that each bit lasts exactly its time."""
+    clock = clock_of(bench, line, clock)
+    monitor, level = bench.on(clock, "uart_monitor"), signal(bench, line)
+    last, word = lasting(monitor, "last"), lasting(monitor, "word", bits)
+    tick, bit, _ = _frame(monitor, ~level & timebase(bench).started, ticks_per_bit, bits)
+    last.next = level
+    with monitor.when(tick != 0):
+        monitor.check("a bit lasts its whole time", level == last)
+    with monitor.elsewhen(bit == bits + 1):
+        monitor.check("a frame ends in a stop bit", level)
+    with monitor.elsewhen(bit != 0):
+        word.next = Cat(word[1:], level)
+    ending = (bit == bits + 1) & (tick == 0)
+    return Transfers(clock, ending, word, willing=ending)

@@ -1,0 +1,35 @@
+"""Ready parts, each with its own checks, and parts for testbenches."""
+
+from twoflop.hdl.lib.arbiter import arbiter
+from twoflop.hdl.lib.bench.scoreboard import Transfers, scoreboard
+from twoflop.hdl.lib.bench.streams import Stream, stream_bench, stream_sink, stream_source
+from twoflop.hdl.lib.bench.timebase import power_on_reset
+from twoflop.hdl.lib.bench.uart import uart_driver, uart_monitor
+from twoflop.hdl.lib.crossings import four_phase_handshake, pulse_synchronizer, two_phase_handshake
+from twoflop.hdl.lib.debouncer import debouncer
+from twoflop.hdl.lib.fifos import async_fifo, sync_fifo
+from twoflop.hdl.lib.gray import from_gray, gray_counter, to_gray
+from twoflop.hdl.lib.uart import uart
+
+__all__ = [
+    "Stream",
+    "Transfers",
+    "arbiter",
+    "async_fifo",
+    "debouncer",
+    "four_phase_handshake",
+    "from_gray",
+    "gray_counter",
+    "power_on_reset",
+    "pulse_synchronizer",
+    "scoreboard",
+    "stream_bench",
+    "stream_sink",
+    "stream_source",
+    "sync_fifo",
+    "to_gray",
+    "two_phase_handshake",
+    "uart",
+    "uart_driver",
+    "uart_monitor",
+]
