@@ -43,17 +43,25 @@ def doctor(as_json: Json = False) -> None:
 
 def _device() -> dict[str, Any]:
     from twoflop.gpu.device import open_device
+    from twoflop.gpu.engines.fragment.textures import device_profile
 
     try:
         device = open_device()
     except ToolError as error:
         return {"found": False, "problem": str(error)}
+    profile = device_profile(device)
     return {
         "found": True,
         "name": device.name,
         "opengl": device.context.info["GL_VERSION"],
         "software": device.is_software,
         "compute": device.has_compute,
+        "fragment": {
+            "profile": profile.name,
+            "fragment_bits": profile.fragment_bits,
+            "input_bits": profile.input_bits,
+            "output_bits": profile.output_bits,
+        },
         "limits": asdict(device.limits),
     }
 
@@ -63,9 +71,16 @@ def _print_device(device: dict[str, Any]) -> None:
         say(f"Device: {device['problem']}")
         return
     say(f"Device: {device['name']}" + ", in software, not a GPU" * device["software"])
+    fragment = device["fragment"]
     rows = [
         ("OpenGL", device["opengl"]),
         ("compute shaders", "yes" if device["compute"] else "no; they need OpenGL 4.3"),
+        (
+            "fragment profile",
+            f"{fragment['profile']}, {fragment['fragment_bits']:,} bits a fragment",
+        ),
+        ("addressable input", f"{fragment['input_bits']:,} bits in one pass"),
+        ("addressable output", f"{fragment['output_bits']:,} bits in one pass"),
     ]
     for name, limit in device["limits"].items():
         if limit is not None:

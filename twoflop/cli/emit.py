@@ -19,6 +19,7 @@ _TARGETS = {
     "rtlil": ("twoflop.hdl.rtl:to_rtlil", (".il", ".rtlil")),
     "ir": ("twoflop.hdl.ir.printer:format_circuit", (".ir",)),
     "dot": ("twoflop.hdl.formats.dot:to_dot", (".dot", ".gv")),
+    "webgl": ("twoflop.gpu.web.design:to_webgl", (".html", ".htm")),
 }
 _Target = enum.StrEnum("_Target", list(_TARGETS))  # type: ignore[misc]
 
@@ -30,9 +31,9 @@ def emit(
         Path | None, Option("-o", "--output", metavar="FILE", help="Else standard output.")
     ] = None,
 ) -> None:
-    """Write a design as a shader, RTL, IR or a state diagram."""
+    """Write a design as a shader, RTL, IR, a state diagram or a web page."""
     from twoflop.hdl.formats.files import require_distinct, whole_file
-    from twoflop.hdl.formats.load import load
+    from twoflop.hdl.formats.load import load, load_as
 
     suffix = output.suffix.lower() if output else None
     target = to or next((name for name, (_, types) in _TARGETS.items() if suffix in types), None)
@@ -40,7 +41,14 @@ def emit(
         raise InputError("what should be written?", advice=f"Give --to {'|'.join(_TARGETS)}.")
     source = design.source()
     require_distinct(output, source.files)
-    text = pkgutil.resolve_name(_TARGETS[target][0])(load(source))
+    circuit: object
+    if target == "webgl":
+        from twoflop.gpu.web.design import lowered
+
+        circuit = load_as(lowered, source)
+    else:
+        circuit = load(source)
+    text = pkgutil.resolve_name(_TARGETS[target][0])(circuit)
     if output is None or str(output) == "-":
         sys.stdout.write(text)
     else:

@@ -1,0 +1,187 @@
+// Runs the textures and draws of one build on a WebGL 2 context.
+
+const VERSION = "#version 300 es\n";
+
+async function inflate(base64) {
+  const bytes = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  return new Uint32Array(await new Response(stream).arrayBuffer());
+}
+
+// A texture, or two that swap, with a copy on the host that lasts until a draw writes it.
+class Sheet {
+  constructor(gl, rgba8, description, start) {
+    Object.assign(this, description, { gl, rgba8, start, phase: 0 });
+    const wide = this.words === 4;
+    this.format = rgba8 ? gl.RGBA : wide ? gl.RGBA_INTEGER : gl.RED_INTEGER;
+    this.type = rgba8 ? gl.UNSIGNED_BYTE : gl.UNSIGNED_INT;
+    this.textures = Array.from({ length: this.swaps ? 2 : 1 }, () => {
+      const texture = gl.createTexture();
+      gl.bindTexture(gl.TEXTURE_2D, texture);
+      const storage = rgba8 ? gl.RGBA8 : wide ? gl.RGBA32UI : gl.R32UI;
+      gl.texStorage2D(gl.TEXTURE_2D, 1, storage, this.width, this.height);
+      gl.texParameteri(gl.TEXTURE_2D, gl.TEXTURE_MIN_FILTER, gl.NEAREST);
+      gl.texParameteri(gl.TEXTURE_2D, gl.TEXTURE_MAG_FILTER, gl.NEAREST);
+      return texture;
+    });
+    this.framebuffer = gl.createFramebuffer();
+    this.reset();
+  }
+
+  reset() {
+    this.copy = this.start.slice();
+    this.edited = true;
+  }
+
+  texture(side) {
+    return this.textures[(this.phase + (side === "OUT")) % this.textures.length];
+  }
+
+  pixels() {
+    return this.rgba8 ? new Uint8Array(this.copy.buffer) : this.copy;
+  }
+
+  // The current words, to read.
+  image() {
+    if (!this.copy) {
+      const gl = this.gl;
+      this.copy = new Uint32Array(this.start.length);
+      gl.bindFramebuffer(gl.FRAMEBUFFER, this.framebuffer);
+      gl.framebufferTexture2D(gl.FRAMEBUFFER, gl.COLOR_ATTACHMENT0, gl.TEXTURE_2D, this.texture("IN"), 0);
+      gl.readPixels(0, 0, this.width, this.height, this.format, this.type, this.pixels());
+    }
+    return this.copy;
+  }
+
+  // The same, to change. They go back before the next draw.
+  edit() {
+    this.edited = true;
+    return this.image();
+  }
+
+  upload() {
+    if (!this.edited) return;
+    const gl = this.gl;
+    gl.bindTexture(gl.TEXTURE_2D, this.texture("IN"));
+    gl.texSubImage2D(gl.TEXTURE_2D, 0, 0, 0, this.width, this.height, this.format, this.type, this.pixels());
+    this.edited = false;
+  }
+}
+
+class Gpu {
+  // `shared` has the sheets of another Gpu, which this one's draws use too.
+  static async open(gl, build, textures = build.textures, shared = {}) {
+    const sheets = { ...shared }, side = gl.getParameter(gl.MAX_TEXTURE_SIZE);
+    for (const [name, each] of Object.entries(textures)) {
+      if (Math.max(each.width, each.height) > side) {
+        throw new Error(`This design needs a texture of ${each.width} by ${each.height}, and this device's limit is ${side} a side.`);
+      }
+      sheets[name] = new Sheet(gl, build.rgba8, each, await inflate(each.start));
+    }
+    gl.disable(gl.DITHER);
+    return Object.assign(new Gpu(), { gl, build, sheets, programs: new Map(), framebuffers: new Map() });
+  }
+
+  program(numbers) {
+    const gl = this.gl, key = String(numbers);
+    if (!this.programs.has(key)) {
+      const program = gl.createProgram();
+      const shaders = [gl.VERTEX_SHADER, gl.FRAGMENT_SHADER].map((kind, index) => {
+        const shader = gl.createShader(kind);
+        gl.shaderSource(shader, VERSION + this.build.shaders[numbers[index]]);
+        gl.compileShader(shader);
+        gl.attachShader(program, shader);
+        return shader;
+      });
+      gl.linkProgram(program);
+      if (!gl.getProgramParameter(program, gl.LINK_STATUS)) {
+        const log = shaders.map((shader) => gl.getShaderInfoLog(shader)).join("") || gl.getProgramInfoLog(program);
+        throw new Error(`This device could not compile the design's shaders: ${log}`);
+      }
+      const count = gl.getProgramParameter(program, gl.ACTIVE_UNIFORMS);
+      const uniforms = Array.from({ length: count }, (_, index) => gl.getActiveUniform(program, index))
+        .map(({ name, type }) => ({ name, type, location: gl.getUniformLocation(program, name) }));
+      this.programs.set(key, { program, uniforms });
+    }
+    return this.programs.get(key);
+  }
+
+  // The sheet that a name such as IN_DATA stands for, and its texture in that role.
+  role(name) {
+    const [, side, rest] = name.match(/^(IN|OUT)_(.*)/);
+    return { sheet: this.sheets[rest], texture: this.sheets[rest].texture(side) };
+  }
+
+  aim(targets) {
+    const gl = this.gl;
+    if (!targets.length) {
+      gl.bindFramebuffer(gl.FRAMEBUFFER, null);
+      gl.viewport(0, 0, gl.drawingBufferWidth, gl.drawingBufferHeight);
+      return;
+    }
+    const roles = targets.map((name) => this.role(name)), { width, height, phase } = roles[0].sheet;
+    const key = `${targets} ${phase}`, isNew = !this.framebuffers.has(key);
+    if (isNew) this.framebuffers.set(key, gl.createFramebuffer());
+    gl.bindFramebuffer(gl.FRAMEBUFFER, this.framebuffers.get(key));
+    if (isNew) {
+      gl.drawBuffers(roles.map(({ texture }, index) => {
+        gl.framebufferTexture2D(gl.FRAMEBUFFER, gl.COLOR_ATTACHMENT0 + index, gl.TEXTURE_2D, texture, 0);
+        return gl.COLOR_ATTACHMENT0 + index;
+      }));
+      if (gl.checkFramebufferStatus(gl.FRAMEBUFFER) !== gl.FRAMEBUFFER_COMPLETE) {
+        throw new Error("This device cannot draw into the design's textures. Try the mobile profile.");
+      }
+    }
+    gl.viewport(0, 0, width, height);
+    for (const { sheet } of roles) sheet.copy = null;
+  }
+
+  run(draws, given = {}) {
+    const gl = this.gl;
+    const setters = {
+      [gl.INT]: "uniform1iv", [gl.INT_VEC2]: "uniform2iv", [gl.INT_VEC4]: "uniform4iv",
+      [gl.FLOAT]: "uniform1fv", [gl.FLOAT_VEC2]: "uniform2fv",
+    };
+    for (const sheet of Object.values(this.sheets)) sheet.upload();
+    for (const draw of draws) {
+      const { program, uniforms } = this.program(draw.shaders);
+      gl.useProgram(program);
+      this.aim(draw.targets);
+      let unit = 0;
+      for (const { name, type, location } of uniforms) {
+        if (name in draw.reads) {
+          gl.activeTexture(gl.TEXTURE0 + unit);
+          gl.bindTexture(gl.TEXTURE_2D, this.role(draw.reads[name]).texture);
+          gl.uniform1i(location, unit++);
+        } else if (location) {
+          gl[setters[type]](location, [given[name] ?? draw.uniforms[name]].flat());
+        }
+      }
+      gl.drawArraysInstanced(gl.TRIANGLES, 0, draw.vertices, draw.instances);
+    }
+  }
+
+  swap() {
+    for (const sheet of Object.values(this.sheets)) if (sheet.swaps) sheet.phase ^= 1;
+  }
+
+  reset() {
+    for (const sheet of Object.values(this.sheets)) sheet.reset();
+  }
+
+  // The value in these fields of an item. `images` may hold earlier copies of the sheets.
+  get(fields, item, images = {}) {
+    return fields.reduceRight((value, { sheet, row, shift, width }) => {
+      const word = (images[sheet] ?? this.sheets[sheet].image())[item * this.sheets[sheet].stride + row];
+      return (value << BigInt(width)) | BigInt.asUintN(width, BigInt(word >>> shift));
+    }, 0n);
+  }
+
+  put(fields, item, value) {
+    for (const { sheet, row, shift, width } of fields) {
+      const words = this.sheets[sheet].edit(), at = item * this.sheets[sheet].stride + row;
+      words[at] = (words[at] & ~((2 ** width - 1) << shift)) | (Number(BigInt.asUintN(width, value)) << shift);
+      value >>= BigInt(width);
+    }
+  }
+}
