@@ -12,7 +12,7 @@ from twoflop.hdl.errors import Place, describe
 from twoflop.hdl.formats.waves import Wave, draw_waves
 from twoflop.hdl.harness.metastability import open_to_doubt
 from twoflop.hdl.harness.stimulus import resting_values
-from twoflop.hdl.ir.circuit import Input, InputKind, Memory, Register, nodes_in
+from twoflop.hdl.ir.circuit import Input, InputKind, Memory, Output, Register, nodes_in
 from twoflop.hdl.ir.lanes import Lanes
 from twoflop.hdl.ir.meaning import as_signed
 from twoflop.hdl.ir.node import sources
@@ -64,35 +64,56 @@ class Story:
         self._crossings = open_to_doubt(setup.circuit, setup.settings) if script.doubts else []
         rests = resting_values(setup.circuit, setup.settings)
         stirred = {name: rows[: self._ticks] != rests[name] for name, rows in script.inputs.items()}
-        # For each input that is not at rest throughout, whether it is not at the start.
-        self._stirred = {name: bool(rows[0]) for name, rows in stirred.items() if rows.any()}
-        self._shown = self._worth_showing()
-        kept = [*self._shown, *self._stirred, *(each.source for each in self._crossings)]
+        # A testbench's random bits mean little to a reader, who knows the ports that they drive.
+        # With each port, whether it starts away from rest; None if a testbench drives it.
+        self._ports = {
+            port.name: bool(stirred[port.name][0]) if port.name in stirred else None
+            for port in self._circuit.inputs
+            if port.kind is not InputKind.RANDOM and (port.driver or port.name in stirred)
+        }
+        read = sources(nodes_in(stop.monitor)) if stop else []
+        random = {port.name for port in self._circuit.inputs if port.kind is InputKind.RANDOM}
+        self._checked = [n for n in read if n in self._circuit.named and n not in random]
+        self._outputs = {o.name: o for o in self._circuit.outputs if o.width}
+        self._items: dict[str, Input | Register | Output] = {**self._outputs}
+        self._items |= {each.name: each for each in self._circuit.inputs}
+        self._items |= {each.name: each for each in self._circuit.registers}
+        self._crossed = self._crossed_late()
+        kept = [*self._ports, *self._checked, *self._states, *self._crossed, *self._outputs]
+        kept += [each.source for each in self._crossings]
         self._parts: dict[str, list[Lanes]] = {name: [] for name in kept}
         self._captures: list[tuple[int, str, int, int]] = []  # tick, register, exact, chosen
 
-    def _worth_showing(self) -> list[str]:
+    def _crossed_late(self) -> list[str]:
         late = [name for name, rows in self._script.late.items() if rows.any()]
         seconds = {each.first: each.second for each in self._circuit.synchronizers}
-        crossed = [
+        return [
             name
             for each in self._crossings
             if each.target in late
             for name in (each.source, each.target, seconds.get(each.target))
+            if name
         ]
-        checked = sources(nodes_in(self._stop.monitor)) if self._stop else []
-        changed = list(self._stirred)
-        named = self._circuit.named
-        by_weight = [*crossed[:6], *checked[:8], *self._states, *changed, *checked]
-        names = [
-            n for n in dict.fromkeys(by_weight) if isinstance(named.get(n or ""), Input | Register)
-        ]
-        kept = set(names[:_MOST_WAVES])
-        return [n for n in dict.fromkeys([*changed, *self._states, *by_weight]) if n and n in kept]
+
+    def _worth_showing(self, window: slice) -> list[str]:
+        """In the order in which things flow: ports in, states, crossings, and what was checked."""
+
+        def moving(names: Iterable[str]) -> list[str]:
+            return [name for name in names if len(set(self._series(name)[window].tolist())) > 1]
+
+        checked = [name for name in self._checked if name in self._items]
+        crossed = [name for name in self._crossed if name in self._items]
+        own = [name for name in checked if not getattr(self._items[name], "bench", False)]
+        ports = list(dict.fromkeys(name for _, name in self._changes))
+        states, outputs = moving(self._states), moving(self._outputs)
+        by_weight = [*crossed[:6], *own[:4], *ports[:4], *states[:2], *outputs[:3], *checked]
+        kept = list(dict.fromkeys([*by_weight, *ports, *states, *outputs]))[:_MOST_WAVES]
+        in_order = dict.fromkeys([*ports, *states, *crossed, *outputs, *checked])
+        return [name for name in in_order if name in kept]
 
     def watch(self, traces: Iterable[Trace]) -> Iterator[Trace]:
         for trace in traces:
-            signals = {**trace.inputs, **trace.registers}
+            signals = {**trace.outputs, **trace.inputs, **trace.registers}
             for name in self._parts.keys() & signals.keys():
                 self._parts[name].append(signals[name][:, 0])
             for name, doubt in trace.doubts.items():
@@ -106,8 +127,9 @@ class Story:
     @cached_property
     def _changes(self) -> list[tuple[int, str]]:
         changes = []
-        for name, at_start in self._stirred.items():
+        for name, is_stirred in self._ports.items():
             rows = self._series(name)
+            at_start = rows[0] != 0 if is_stirred is None else is_stirred
             ticks = np.flatnonzero(np.r_[at_start, rows[1:] != rows[:-1]])
             changes += [(tick, name) for tick in ticks.tolist()]
         return changes
@@ -125,7 +147,7 @@ class Story:
         return self._parts[name][0]
 
     def _spell(self, name: str, bits: int) -> str:
-        item, states = self._circuit.named[name], self._states.get(name, ())
+        item, states = self._items[name], self._states.get(name, ())
         if bits < len(states):
             return states[bits]
         if item.width > 16:
@@ -187,9 +209,10 @@ class Story:
         yield from self._input_events()
         yield from self._late_events()
         if stop := self._stop:
-            read = sources(nodes_in(stop.monitor))
             granted = (c for c in self._crossings if c.verdict is Verdict.GRANTED)
-            cause, places = self._causes((c for c in granted if c.source in read), stop.tick)
+            cause, places = self._causes(
+                (c for c in granted if c.source in self._checked), stop.tick
+            )
             if cause:
                 yield _Event(stop.tick, f"data is in doubt:\n{cause}", places)
             text = "the check '{}' fails" if stop.is_failure else "the assumption '{}' is broken"
@@ -213,8 +236,8 @@ class Story:
         if self._captures:
             late = {tick for tick, *_ in self._captures}
             waves.append(Wave("caught late", [" *"[tick in late] for tick in ticks], True))
-        for name in self._shown:
-            item = self._circuit.named[name]
+        for name in self._worth_showing(window):
+            item = self._items[name]
             is_bit = item.width == 1 and not item.signed and name not in self._states
             texts = [self._spell(name, bits) for bits in self._series(name)[window].tolist()]
             waves.append(Wave(name, texts, is_bit))

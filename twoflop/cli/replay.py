@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class OtherDesign(DesignGroup):
-    design: Annotated[  # type: ignore[assignment]
+    design: Annotated[
         list[str] | None,
         Argument(metavar="[DESIGN]", help="A design in the place of the one that the file names."),
-    ] = None
+    ] = None  # type: ignore[assignment]
 
     def added_to(self, stored: "Source") -> "Source":
         own = self.source()
