@@ -1,6 +1,7 @@
 """Runs a grid on any engine, with its registers as numpy arrays."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Self
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from twoflop.cosim.grid_engines import GridOptions, open_grid_engine
+from twoflop.gpu.engines.grid.engine import Region
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Signal
 from twoflop.hdl.ir.grid_reference import Cells, cell_dtype
@@ -135,10 +137,25 @@ class GridSimulator:
                 self._engine.write(register, np.zeros((self.grid.height, self.grid.width), "u1"))
         return tuple(failures)
 
-    def run(self, steps: int = 1) -> GridResult:
-        """Advance by so many steps, with the inputs as they are set."""
+    def _corners(self, region: object) -> Region:
+        numbers = list(region) if isinstance(region, Sequence) else []
+        if len(numbers) == 4 and all(isinstance(each, Integral) for each in numbers):
+            x, y, width, height = map(int, numbers)
+            if 0 <= x < x + width <= self.grid.width and 0 <= y < y + height <= self.grid.height:
+                return x, y, x + width, y + height
+        raise InputError(
+            f"{region!r} is not a region of a {self.grid.width}x{self.grid.height} grid",
+            advice="Give four integers: (x, y, width, height).",
+        )
+
+    def run(self, steps: int = 1, *, region: tuple[int, int, int, int] | None = None) -> GridResult:
+        """Advance by so many steps, with the inputs as they are set.
+
+        On the fragment engine, only the cells of a `region` (x, y, width, height) advance.
+        """
         if not isinstance(steps, Integral) or not 0 <= steps <= MAX_TICKS:
             raise InputError(f"a run has from 0 to {MAX_TICKS:,} steps, not {steps!r}")
+        self._engine.restrict(None if region is None else self._corners(region))
         steps, start = int(steps), time.perf_counter()
         computed = self._engine.run(steps, self._inputs)
         seconds = time.perf_counter() - start

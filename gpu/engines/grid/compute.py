@@ -15,6 +15,7 @@ import numpy as np
 
 from twoflop.gpu.device import Device
 from twoflop.gpu.engines.dispatch import allocate, work_groups
+from twoflop.gpu.engines.grid.engine import Region, refuse_region
 from twoflop.gpu.engines.grid.sheets import State
 from twoflop.gpu.glsl.grid.plan import plan_for
 from twoflop.gpu.glsl.task import Target
@@ -210,6 +211,9 @@ class ComputeGrid:
                 graph.upload("constants", words, graph.import_buffer("constants", self._constants))
                 with graph.compile(self._device.context) as compiled:
                     compiled.encode().submit()
+
+    def restrict(self, region: Region | None) -> None:
+        refuse_region(region)
 
     def run(self, steps: int, inputs: Mapping[str, int]) -> int:
         self._set(inputs)

@@ -3,7 +3,15 @@
 from collections.abc import Mapping
 from typing import Protocol
 
+from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.grid_reference import Cells
+
+Region = tuple[int, int, int, int]  # the first x and y, and those after the last
+
+
+def refuse_region(region: Region | None) -> None:
+    if region is not None:
+        raise InputError("only the fragment engine has regions", advice='Use `engine="fragment"`.')
 
 
 class GridEngine(Protocol):
@@ -20,6 +28,9 @@ class GridEngine(Protocol):
 
     def population(self, register: str) -> int:
         """The number of cells in which it is not 0."""
+
+    def restrict(self, region: Region | None) -> None:
+        """From now on, only the cells in the region change."""
 
     def run(self, steps: int, inputs: Mapping[str, int]) -> int:
         """Reach the state after `steps`, and return how many were computed to get there."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from twoflop.gpu.engines.grid.engine import Region, refuse_region
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.grid import GridCircuit
 from twoflop.hdl.ir.grid_reference import Cells, GridStepper, cell_dtype
@@ -40,6 +41,9 @@ class ReferenceGrid:
 
     def population(self, register: str) -> int:
         return int(np.count_nonzero(self._state[register]))
+
+    def restrict(self, region: Region | None) -> None:
+        refuse_region(region)
 
     def run(self, steps: int, inputs: Mapping[str, int]) -> int:
         for done in range(1, steps + 1):

@@ -16,8 +16,12 @@ from twoflop.hdl.ir.grid import GridCircuit
 _MOST_REACH = 8  # cells; beyond it, most of a window would be halo
 # Past these a word-level kernel is chosen, or a sliced one refused: they compile too slowly.
 _AUTO_GATES, _MOST_GATES = 1500, 20_000
+_AUTO_BITS, _MOST_BITS = 64, 512  # in all registers of a cell
+_ACCESS_GATES = 20  # these take as long to compile as the load and the store of a word
 _FEW_GATES = 256  # these compile in no time
 _MANY_CELLS = 1 << 21  # these repay a search for fewer gates
+
+_Chain = tuple[SlicedLayout, int]  # and the steps in a dispatch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +60,7 @@ SOFTWARE = Shape(
     rows=256,
     threads=64,
     kept=256,
-    gates=1800,
+    gates=2400,
     transfer=150,
     repaid=4096,
 )
@@ -76,8 +80,14 @@ class Plan:
         return word_kernel(self.tiling, index)
 
 
-def _obstacle(grid: GridCircuit, most_gates: int) -> str:
+def _bits(grid: GridCircuit) -> int:
+    return sum(register.width for register in grid.registers.values())
+
+
+def _obstacle(grid: GridCircuit, most_gates: int, most_bits: int) -> str:
     """Why a grid cannot be sliced; empty if it can."""
+    if _bits(grid) > most_bits:
+        return f"its cell stores more than {most_bits} bits"
     for index, one in enumerate(grid.passes):
         across, down = reach(grid, index)
         if one.fetches:
@@ -93,30 +103,41 @@ def _rows(grid: GridCircuit, columns: int, shape: Shape, least: int) -> int:
     return max(least, min(shape.rows, grid.height * columns // shape.threads))
 
 
-def _chain(
-    grid: GridCircuit, stencils: Sequence[Stencil], shape: Shape
-) -> tuple[SlicedLayout, int]:
-    """The layout, and the steps in a dispatch, that cost the least for each cell."""
+def _loop_size(stencils: Sequence[Stencil], layout: SlicedLayout, steps: int) -> int:
+    """In gates, for one row."""
+    gates = max(each.count(Logic) for each in stencils)
+    return layout.words * (steps * gates + _ACCESS_GATES * layout.sheet_count)
+
+
+def _chain(grid: GridCircuit, stencils: Sequence[Stencil], shape: Shape) -> _Chain:
+    """The layout and the steps that cost the least for each cell."""
     across = max(reach(grid, index)[0] for index in range(grid.pass_count))
     gates, shifts = (max(each.count(kind) for each in stencils) for kind in (Logic, Shift))
     kept = max(each.kept for each in stencils)
-    stages = max(1, min(shape.gates // max(gates, 1), shape.kept // max(kept, 1)))
     # A clamped edge would have to be mended between steps, and passes have different stencils.
     most_steps = shape.steps if grid.boundary != "clamp" and grid.pass_count == 1 else 1
 
-    def cost(choice: tuple[SlicedLayout, int]) -> float:
-        layout, steps = choice
+    def fits(chain: _Chain) -> bool:
+        layout, steps = chain
+        return layout.words * steps == 1 or (
+            layout.halo <= _MOST_REACH
+            and layout.last_cells >= steps * across
+            and layout.words * steps * kept <= shape.kept
+            and _loop_size(stencils, *chain) <= shape.gates
+        )
+
+    def cost(chain: _Chain) -> float:
+        layout, steps = chain
         transfers = shape.transfer * layout.sheet_count / steps
         return (gates * layout.words + shifts + transfers * (layout.words + 1) / 2) * layout.columns
 
-    choices = (
-        (SlicedLayout(grid, words, halo), steps)
+    chains = (
+        (SlicedLayout(grid, words, -(-steps * across // words)), steps)
         for words in (1, 2, 4)
         for steps in range(1, most_steps + 1)
-        if words <= shape.words and words * steps <= stages
-        if (halo := -(-steps * across // words)) <= _MOST_REACH
+        if words <= shape.words
     )
-    return min((each for each in choices if each[0].last_cells >= each[1] * across), key=cost)
+    return min(filter(fits, chains), key=cost)
 
 
 def _sliced(grid: GridCircuit, target: Target, shape: Shape, sleeps: bool) -> Plan:
@@ -125,8 +146,7 @@ def _sliced(grid: GridCircuit, target: Target, shape: Shape, sleeps: bool) -> Pl
     worthwhile = max(_FEW_GATES, grid.width * grid.height // shape.repaid)
     shape = replace(shape, gates=min(shape.gates, worthwhile))
     layout, steps = _chain(grid, stencils, shape)
-    gates = max(1, *(each.count(Logic) for each in stencils)) * steps * layout.words
-    unroll = max(1, min(shape.unroll, shape.gates // gates))
+    unroll = max(1, min(shape.unroll, shape.gates // _loop_size(stencils, layout, steps)))
     beyond = steps * max(each.up + each.down for each in stencils)
     rows = _rows(grid, layout.columns, shape, max(8, steps, 2 * beyond))
     rows += -(rows + beyond) % unroll
@@ -148,7 +168,8 @@ def _word(grid: GridCircuit, target: Target, shape: Shape, sleeps: bool) -> Plan
 def plan_for(grid: GridCircuit, target: Target, kernel: str, sleeps: bool) -> Plan:
     shape = SOFTWARE if target.is_software else HARDWARE
     if kernel != "word":
-        obstacle = _obstacle(grid, _AUTO_GATES if kernel == "auto" else _MOST_GATES)
+        limits = (_AUTO_GATES, _AUTO_BITS) if kernel == "auto" else (_MOST_GATES, _MOST_BITS)
+        obstacle = _obstacle(grid, *limits)
         if not obstacle:
             return _sliced(grid, target, shape, sleeps)
         if kernel == "sliced":

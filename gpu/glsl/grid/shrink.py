@@ -10,7 +10,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from twoflop.gpu.glsl.grid.exact import MOST_GATES, MOST_SIGNALS, cases, fewest_gates, output
-from twoflop.gpu.glsl.grid.stencil import Logic, Shift, Source, Stencil, Tap, Value, stencil_of
+from twoflop.gpu.glsl.grid.stencil import (
+    Logic,
+    Shift,
+    Source,
+    Stencil,
+    Tap,
+    Value,
+    stencil_of,
+    taps_of,
+)
 from twoflop.hdl.ir.grid import GridCircuit, Pass
 from twoflop.hdl.passes.mapping import Gate
 
@@ -20,12 +29,6 @@ _MOST_INPUTS = 8  # of a part, before those that it does not need are dropped
 _LONG_SEARCHES = 3  # for each stencil; one takes up to a tenth of a second
 
 _Bit = tuple[Source, int, int]  # with its dx and its delay
-
-
-def _taps(value: Value) -> Sequence[Tap]:
-    if isinstance(value, Shift):
-        return [Tap(value.value, 0)]
-    return value.inputs if isinstance(value, Logic) else []
 
 
 def _results(stencil: Stencil) -> list[Tap]:
@@ -40,7 +43,7 @@ def _tidied(stencil: Stencil) -> Stencil:
     def moved(tap: Tap) -> Tap:
         if tap.value not in numbers:
             value = stencil.values[tap.value]
-            taps = tuple(map(moved, _taps(value)))
+            taps = tuple(map(moved, taps_of(value)))
             if isinstance(value, Logic):
                 value = Logic(value.table, taps)
             elif isinstance(value, Shift):
@@ -59,7 +62,7 @@ def _bits_read(stencil: Stencil) -> list[set[_Bit]]:
     read: list[set[_Bit]] = []
     for value in stencil.values:
         moved = value.dx if isinstance(value, Shift) else 0
-        bits = ((bit, tap.delay) for tap in _taps(value) for bit in read[tap.value])
+        bits = ((bit, tap.delay) for tap in taps_of(value) for bit in read[tap.value])
         read.append({(source, dx + moved, delay + more) for (source, dx, delay), more in bits})
         if isinstance(value, Source):
             read[-1].add((value, 0, 0))
@@ -90,11 +93,11 @@ class _Tables:
 
 def _parts(stencil: Stencil, root: int) -> Iterator[tuple[int, list[Tap]]]:
     """Sets of gates that serve only `root`: the size of each, and its inputs."""
-    uses = Counter(tap.value for value in stencil.values for tap in _taps(value))
+    uses = Counter(tap.value for value in stencil.values for tap in taps_of(value))
     uses.update(tap.value for tap in _results(stencil))
     part = [root]
     while True:
-        taps = [tap for each in part for tap in _taps(stencil.values[each])]
+        taps = [tap for each in part for tap in taps_of(stencil.values[each])]
         inputs = sorted({tap for tap in taps if tap.value not in part})
         yield len(part), inputs
         own = [
@@ -105,7 +108,7 @@ def _parts(stencil: Stencil, root: int) -> Iterator[tuple[int, list[Tap]]]:
         ]
         if not own:
             return
-        part.append(min(own, key=lambda each: len(set(_taps(stencil.values[each])) - {*inputs})))
+        part.append(min(own, key=lambda each: len(set(taps_of(stencil.values[each])) - {*inputs})))
 
 
 def _function(tables: _Tables, root: int, inputs: list[Tap]) -> tuple[list[Tap], int, int]:

@@ -24,6 +24,7 @@ class _Writer:
         self._tiling, self._layout, self._stencil = tiling, tiling.layout, stencil
         self._steps, self._words = steps, range(tiling.layout.words)
         self._delays = [(value, rows) for value, rows in stencil.delays.items() if rows]
+        self._lent = stencil.seen_sideways(chained=steps > 1)
         self._fixed: dict[str, str] = {}
 
     def before(self) -> list[str]:
@@ -46,11 +47,11 @@ class _Writer:
 
     def load(self, offset: int) -> list[str]:
         """The vectors of row y + offset."""
-        columns = ("left", "column", "right") if self._layout.halo else ("column",)
         lines = [
             f"VECTOR {column}{offset}sheet{sheet} = CURRENT({sheet}, {column}, row);"
-            for sheet in range(self._layout.sheet_count)
-            for column in columns
+            for source in self._stencil.following
+            for sheet in [self._layout.sheet(*source)]
+            for column in (("left", "column", "right") if source in self._lent else ("column",))
         ]
         return [*lines, f"row = ROW_AFTER(y + {offset});"]
 
@@ -59,7 +60,7 @@ class _Writer:
             vector = f"{column}{offset}sheet{self._layout.sheet(*source)}"
             return f"{vector}.{PARTS[word % len(self._words)]}"
 
-        if not self._layout.halo:
+        if source not in self._lent:
             return part("column", word)
         last = self._layout.last_cells
         left = part("left", word), part("left", word + last), part("column", 0)

@@ -52,6 +52,12 @@ class Logic(NamedTuple):
 Value = Source | Shift | Logic
 
 
+def taps_of(value: Value) -> Sequence[Tap]:
+    if isinstance(value, Shift):
+        return [Tap(value.value, 0)]
+    return value.inputs if isinstance(value, Logic) else []
+
+
 @dataclass(frozen=True)
 class Stencil:
     """Rows go in one by one, from the top, and each comes out `down` rows later."""
@@ -68,11 +74,24 @@ class Stencil:
     @property
     def delays(self) -> Mapping[int, int]:
         """For how many rows each value must be kept."""
-        taps = [tap for each in self.values if isinstance(each, Logic) for tap in each.inputs]
+        taps = [tap for each in self.values for tap in taps_of(each)]
         longest: dict[int, int] = defaultdict(int)
         for tap in (*taps, *self.following.values(), *self.current.values()):
             longest[tap.value] = max(longest[tap.value], tap.delay)
         return longest
+
+    def seen_sideways(self, chained: bool) -> set[Source]:
+        """The bits that reach other columns: at once or, if steps are chained, in a later one."""
+        seen: set[int] = set()
+        pending = [each.value for each in self.values if isinstance(each, Shift)]
+        while pending:
+            if (number := pending.pop()) not in seen:
+                seen.add(number)
+                value = self.values[number]
+                pending += (tap.value for tap in taps_of(value))
+                if chained and isinstance(value, Source) and value in self.following:
+                    pending.append(self.following[value].value)
+        return {each for each in map(self.values.__getitem__, seen) if isinstance(each, Source)}
 
     @property
     def kept(self) -> int:

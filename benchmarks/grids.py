@@ -1,0 +1,196 @@
+"""Measures the grid engines: `python -m benchmarks.grids`."""
+
+import argparse
+import json
+import math
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.grid_peers import PEERS, Cells, run_peer
+from twoflop import GridSimulator, InputError, TwoflopError
+from twoflop.gpu.device import open_device
+from twoflop.hdl.formats.files import whole_file
+from twoflop.hdl.lib import BUILT_IN
+
+GLIDER = np.array([[0, 1, 0], [0, 0, 1], [1, 1, 1]], np.uint8)
+# A long-lived pattern, its published lifespan and final population, and room for its gliders.
+BUNNIES = np.array(
+    [[c == "o" for c in row] for row in ("o.....o.", "..o...o.", "..o..o.o", ".o.o....")]
+)
+BUNNIES_STEPS, BUNNIES_POPULATION, BUNNIES_SIDE = 17_332, 1744, 9000
+
+_STEPS = 240  # whole dispatches for most kernels; timed runs are multiples of it
+_PEER_SIDE, _PEER_STEPS = 8192, 24
+_SAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Options:
+    engine: str
+    side: int
+    glider_side: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Line:
+    what: str
+    figure: float
+    unit: str
+    right: bool | None = None  # whether its cells are as they should be, if they were compared
+
+
+def _soup(design: str, side: int) -> Cells:
+    colours = 2 if design == "life" else 4
+    return np.random.default_rng(0).integers(0, colours, (side, side), np.uint8)
+
+
+def _started(design: str, cells: Cells, options: Options, sleep: bool) -> GridSimulator:
+    size = cells.shape[1], cells.shape[0]
+    sim = GridSimulator(BUILT_IN[design], size=size, engine=options.engine, sleep=sleep)
+    sim[sim.grid.shown] = cells
+    return sim
+
+
+def _steps_for(sim: GridSimulator, seconds: float) -> int:
+    """How many steps take about so long. This warms the simulator up."""
+    sim.run(_PEER_STEPS)
+    steps = _PEER_STEPS
+    while (elapsed := sim.run(steps).seconds) < seconds / 8:
+        steps *= 4
+    unit = _STEPS if steps * seconds / elapsed > _STEPS else _PEER_STEPS
+    return unit * max(1, round(steps * seconds / elapsed / unit))
+
+
+def _step_seconds(sims: list[GridSimulator], seconds: float) -> list[float]:
+    """For each, the median time of a step. They take turns, and so share any noise."""
+    steps = [_steps_for(sim, seconds) for sim in sims]
+    samples = [
+        [
+            (result := sim.run(n)).seconds / result.computed
+            for sim, n in zip(sims, steps, strict=True)
+        ]
+        for _ in range(_SAMPLES)
+    ]
+    return [statistics.median(each) for each in zip(*samples, strict=True)]
+
+
+def _awake(design: str, options: Options) -> Iterator[Line]:
+    side, unit = options.side, "cell updates/s"
+    cells = _soup(design, side)
+    # A corner of the grid depends on nothing beyond a margin as wide as the number of steps.
+    part = cells[:_PEER_SIDE, :_PEER_SIDE]
+    inner = (
+        slice(None) if part.shape == cells.shape else slice(_PEER_STEPS, _PEER_SIDE - _PEER_STEPS)
+    )
+    with _started(design, cells, options, sleep=False) as sim:
+        sim.run(_PEER_STEPS)
+        found = sim[sim.grid.shown][inner, inner].copy()
+        rate = side**2 / _step_seconds([sim], options.seconds)[0]
+    peers = {
+        name: run_peer(PEERS[design], part, _PEER_STEPS, in_bands)
+        for name, in_bands in (("whole arrays", False), ("cache-sized bands", True))
+    }
+    right = all(np.array_equal(found, wanted[inner, inner]) for wanted, _ in peers.values())
+    yield Line(f"{design} {side}², all awake", rate, unit, right)
+    for name, (_, seconds) in peers.items():
+        peer = part.size / seconds
+        yield Line(f"  numpy in {name}, one core", peer, unit)
+        yield Line("    ratio", rate / peer, "times")
+
+
+def _tracking(options: Options) -> Iterator[Line]:
+    cells = _soup("life", options.side)
+    with (
+        _started("life", cells, options, sleep=True) as tracked,
+        _started("life", cells, options, sleep=False) as plain,
+    ):
+        slow, fast = _step_seconds([tracked, plain], options.seconds)
+        for sim in (tracked, plain):
+            sim.run(max(tracked.steps, plain.steps) - sim.steps)
+        right = tracked.population() == plain.population()
+    yield Line(f"tracking on a full {options.side}² life", 100 * (1 - fast / slow), "% lost", right)
+
+
+def _glider(options: Options) -> Iterator[Line]:
+    side = options.glider_side
+    cells = np.zeros((side, side), np.uint8)
+    cells[:3, :3] = GLIDER
+    with (
+        _started("life", cells, options, sleep=True) as tracked,
+        _started("life", cells, options, sleep=False) as plain,
+    ):
+        fast, slow = _step_seconds([tracked, plain], options.seconds)
+        moved = np.roll(cells, (tracked.steps // 4,) * 2, (0, 1))
+        right = np.array_equal(tracked["alive"], moved)
+    yield Line(f"one glider in {side}²", 1 / fast, "steps/s", right)
+    yield Line("  against a full recomputation", slow / fast, "times")
+
+
+def _bunnies(options: Options) -> Iterator[Line]:
+    cells, middle = np.zeros((BUNNIES_SIDE,) * 2, np.uint8), BUNNIES_SIDE // 2
+    cells[middle : middle + 4, middle : middle + 8] = BUNNIES
+    start = time.perf_counter()
+    with _started("life", cells, options, sleep=True) as sim:
+        sim.run(BUNNIES_STEPS)
+        right = sim.population() == BUNNIES_POPULATION
+    what = f"bunnies, {BUNNIES_STEPS:,} steps in {BUNNIES_SIDE}²"
+    yield Line(what, time.perf_counter() - start, "s, with set-up", right)
+
+
+ROWS: dict[str, Callable[[Options], Iterator[Line]]] = {
+    "life": lambda options: _awake("life", options),
+    "wireworld": lambda options: _awake("wireworld", options),
+    "tracking": _tracking,
+    "glider": _glider,
+    "bunnies": _bunnies,
+}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("python -m benchmarks.grids", description="Measures grids.")
+    add = parser.add_argument
+    add("--rows", nargs="+", choices=ROWS, default=list(ROWS))
+    add("--engine", nargs="+", choices=("gpu", "fragment"), default=["gpu"], dest="engines")
+    add("--side", type=int, help="of full grids: 8192 in software, else 32768 (fragment: 16384)")
+    add("--glider-side", type=int, default=16384)
+    add("--seconds", type=float, default=1.0, help="of each of three timed runs (1)")
+    add("--json", type=Path, help="a file for the results")
+    return parser
+
+
+def _measure(arguments: argparse.Namespace) -> int:
+    device, lines = open_device(), []
+    if arguments.glider_side < 8 or not 0 < arguments.seconds < math.inf:
+        raise InputError("a glider needs a side of at least 8, and a run a positive time")
+    print(device.name)
+    for engine in arguments.engines:
+        side = 8192 if device.is_software else 32768 if engine == "gpu" else 16384
+        options = Options(engine, arguments.side or side, arguments.glider_side, arguments.seconds)
+        for line in (line for row in arguments.rows for line in ROWS[row](options)):
+            verdict = {True: "right", False: "WRONG", None: ""}[line.right]
+            text = f"{engine:<9}{line.what:<42}{line.figure:>10.3g} {line.unit:<16}{verdict}"
+            print(text.rstrip(), flush=True)
+            lines.append({"engine": engine, **asdict(line), "what": line.what.strip()})
+    if arguments.json:
+        with whole_file(arguments.json) as file:
+            file.write(json.dumps({"device": device.name, "lines": lines}, indent=1) + "\n")
+    return int(any(line["right"] is False for line in lines))
+
+
+def main() -> int:
+    try:
+        return _measure(_parser().parse_args())
+    except (TwoflopError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return getattr(error, "exit_status", InputError.exit_status)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
