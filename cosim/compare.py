@@ -3,6 +3,7 @@
 import functools
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, Unpack
@@ -17,6 +18,7 @@ from twoflop.cosim.mismatch import explain
 from twoflop.cosim.plan import make_plan
 from twoflop.cosim.result import MOST_FAILURES, Result
 from twoflop.cosim.rtl_checks import RtlChecks
+from twoflop.cosim.sides.netlist import netlist_source
 from twoflop.cosim.sides.originals import original_source
 from twoflop.cosim.sides.table import SIDES
 from twoflop.cosim.sides.verilog import VerilogSource
@@ -33,6 +35,7 @@ from twoflop.hdl.rtl.convert import shipped
 File = str | os.PathLike[str]
 Values = TypeVar("Values", bound=ArrayLike)
 
+_NETLIST = "netlist"  # Icarus runs it
 _BATCH = 32  # lanes; a Verilog simulator runs each in a process of its own
 
 
@@ -40,6 +43,7 @@ def cosim(
     design: object,
     *,
     rtl: str | None = None,
+    board: object = None,
     against: File | Iterable[File] | VerilogSource | None = None,
     cycles: int = 1000,
     lanes: int = 4,
@@ -57,16 +61,17 @@ def cosim(
 
     `against` is Verilog to take the place of that RTL. `lane` runs that one lane alone. A
     `stimulus` takes the place of `cycles` random ticks. `vcd` is written if there is a mismatch.
-    The RTL of an imported module is its own source.
+    The RTL of an imported module is its own source. With `rtl="netlist"`, it is what synthesis
+    makes of the design for `board`.
     """
     circuit = to_circuit(design)
     source = _source(against)
-    if source is None and circuit.marked:
+    rtl = rtl or (None if board is None else _NETLIST)
+    _require_side(rtl, board, source)
+    if source is None and circuit.marked and rtl != _NETLIST:
         source = original_source(shipped(circuit), rtl)
     rtl = rtl or ("icarus" if source and source.files else "amaranth")
-    if rtl not in SIDES:
-        raise InputError(f"there is no RTL simulator '{rtl}'", advice=suggest(rtl, SIDES))
-    if source and source.registers is None:
+    if rtl == _NETLIST or (source and source.registers is None):
         options["aperture"] = 0
     if "waive" in options and not isinstance(options["waive"], str):
         options["waive"] = tuple(options["waive"])
@@ -82,9 +87,10 @@ def cosim(
 
     def follow(source: VerilogSource | None) -> tuple[Lockstep, RtlChecks, list[Result]]:
         plan, checks = make_plan(hardware, source), RtlChecks(whole, settings.reset)
-        lockstep = Lockstep(whole, hardware, plan, checks, foreign=source is not None)
+        foreign = source is not None and rtl != _NETLIST
+        lockstep = Lockstep(whole, hardware, plan, checks, foreign=foreign)
         results = []
-        with SIDES[rtl](hardware, source) as side:
+        with SIDES["icarus" if rtl == _NETLIST else rtl](hardware, source) as side:
             for start in range(0, len(numbers), _BATCH):
                 batch = numbers[start : start + _BATCH]
                 own: RunOptions = {
@@ -113,7 +119,8 @@ def cosim(
                     results.append(simulator.result())
         return lockstep, checks, results
 
-    lockstep, checks, results = follow(source)
+    with netlist_source(hardware, board) if rtl == _NETLIST else nullcontext(source) as source:
+        lockstep, checks, results = follow(source)
     if lockstep.finding and rtl == "icarus" and source and (source.registers or source.memories):
         # `if (x)` takes the else branch, and so turns a missing initial value into known bits.
         source = replace(source, zeroed=True)
@@ -147,6 +154,16 @@ def assert_equivalent(design: object, **arguments: Any) -> Comparison:
     if not comparison.passed:
         raise AssertionError(comparison.report())
     return comparison
+
+
+def _require_side(rtl: str | None, board: object, source: VerilogSource | None) -> None:
+    if rtl not in (*SIDES, _NETLIST, None):
+        advice = suggest(str(rtl), [*SIDES, _NETLIST])
+        raise InputError(f"there is no RTL simulator '{rtl}'", advice=advice)
+    if (rtl == _NETLIST) != (board is not None):
+        raise InputError("--rtl netlist and --board go together")
+    if rtl == _NETLIST and source:
+        raise InputError("compare either with a netlist or --against Verilog, not both")
 
 
 def _source(against: File | Iterable[File] | VerilogSource | None) -> VerilogSource | None:

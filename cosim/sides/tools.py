@@ -52,7 +52,7 @@ def _program(path: str, option: str) -> Tool:
 
 def find_cocotb() -> Tool:
     """Its path is that of the Python library which it loads into a simulator."""
-    advice = "Install it with: pip install --upgrade 'twoflop[cocotb]'"
+    advice = 'Install it from a clone of twoflop: pip install --upgrade ".[cocotb]"'
     try:
         version = metadata.version("cocotb")
     except metadata.PackageNotFoundError:

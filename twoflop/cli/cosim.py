@@ -21,8 +21,11 @@ def cosim(
     design: DesignGroup,
     run: RunGroup,
     rtl: Annotated[
-        Literal["amaranth", "icarus", "verilator"] | None,
+        Literal["amaranth", "icarus", "verilator", "netlist"] | None,
         Option(help="What runs the RTL: by default Amaranth, but Icarus for your own Verilog."),
+    ] = None,
+    board: Annotated[
+        str | None, Option(metavar="NAME", help="The board that --rtl netlist synthesizes for.")
     ] = None,
     against: Annotated[
         list[Path] | None,
@@ -39,12 +42,13 @@ def cosim(
     prepared = prepare(design, run, _LANES)
     lanes, stimulus, surprise = prepared.lanes, prepared.stimulus, ""
     # The trace must show the run that was compared, and that one has no metastability.
-    plain = replace(run, aperture=0) if against else run
+    plain = replace(run, aperture=0) if against or board else run
     with tracing(prepared, run) as write:
         with progress_bar("comparing", len(lanes) * prepared.cycles) as advance:
             comparison = compare.cosim(
                 prepared.circuit,
                 rtl=rtl,
+                board=board,
                 against=against,
                 cycles=prepared.cycles,
                 lanes=len(lanes),
@@ -65,7 +69,7 @@ def cosim(
 
     repeat = None
     if not comparison.passed:
-        more = ["--rtl", comparison.rtl]
+        more = ["--rtl", comparison.rtl, *(["--board", board] if board else [])]
         more += (word for file in against or () for word in ("--against", str(file)))
         found = [comparison.mismatch, *comparison.result.failures, *comparison.rtl_failures]
         first = next(filter(None, found), None)

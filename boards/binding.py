@@ -1,0 +1,183 @@
+"""Gives each bit of a design's ports its pin."""
+
+import re
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+
+from twoflop.boards.resources import Pin, Resources, summary
+from twoflop.hdl.errors import InputError, describe
+from twoflop.hdl.harness.options import Settings
+from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Output, nodes_in
+from twoflop.hdl.ir.node import sources
+from twoflop.hdl.lang.source import suggest
+from twoflop.hdl.passes.hardware import logic_of
+
+Pins = Mapping[str, str | Sequence[str]]
+
+_OPEN = "none"
+_ALL_RESETS = "rst"
+_NAMES_SHOWN = 12
+
+
+@dataclass
+class Binding:
+    """The tables of ports are indexed by a port's name and one of its bits."""
+
+    inputs: dict[tuple[str, int], Pin] = field(default_factory=dict)
+    outputs: dict[tuple[str, int], Pin] = field(default_factory=dict)
+    clocks: dict[str, Pin] = field(default_factory=dict)
+    names: dict[str, str] = field(default_factory=dict)  # all of them, as a user writes them
+
+
+def bind(circuit: Circuit, pins: Pins, settings: Settings, resources: Resources) -> Binding:
+    """Raises `InputError` unless every port has a pin, a value or leave to stay open."""
+    binder = _Binder(circuit, resources)
+    for key, names in pins.items():
+        if isinstance(names, str):
+            names = names.split(",")
+        if not (isinstance(names, Sequence) and all(isinstance(name, str) for name in names)):
+            raise InputError(f"the pins of '{key}' must be names of resources, not {names!r}")
+        binder.add(key, [name.strip() for name in names])
+    for name, _ in binder.binding.inputs:
+        if name in settings.constants:
+            raise InputError(f"'{name}' has both a pin and a held value")
+    binder.require_all_bound({*settings.constants, *settings.reset})
+    return binder.binding
+
+
+class _Binder:
+    def __init__(self, circuit: Circuit, resources: Resources) -> None:
+        self.binding = Binding()
+        self._circuit, self._resources = circuit, resources
+        ports: list[Input | Output] = [*circuit.inputs, *circuit.outputs]
+        self._ports = {port.name: port for port in ports}
+        self._open: set[str] = set()
+        self._users: dict[str, tuple[str, Pin, bool]] = {}  # by site: who, and if others may too
+
+    def add(self, key: str, names: list[str]) -> None:
+        clocks = [clock.name for clock in self._circuit.clocks]
+        resets = [clock.reset for clock in self._circuit.clocks if clock.reset]
+        indexed = re.fullmatch(r"(.*)\[([0-9]{1,9})\]", key)
+        matches = [each.name for each in self._circuit.outputs if fnmatchcase(each.name, key)]
+        if key in self._ports:
+            self._add_bits(key, self._ports[key], range(self._ports[key].width), names)
+        elif key in clocks:
+            [pin] = self._expanded(key, 1, names)
+            if pin is None or pin.inverted:
+                raise InputError(f"the clock '{key}' takes one pin, which is not inverted")
+            self.binding.clocks[key] = self._claimed(key, pin, "i", shared=False)
+        elif indexed and (port := self._ports.get(indexed[1])):
+            if (index := int(indexed[2])) >= port.width:
+                raise InputError(f"'{port.name}' has the bits 0 to {port.width - 1}, not {index}")
+            self._add_bits(key, port, [index], names)
+        elif key == _ALL_RESETS and resets:
+            for reset in resets:
+                self.add(reset, names)
+        elif matches and names == [_OPEN]:
+            self._open.update(matches)
+        else:
+            raise InputError(
+                f"'{self._circuit.name}' has no port '{key}'",
+                advice=suggest(key, [*self._ports, *clocks]),
+            )
+
+    def _add_bits(
+        self, key: str, port: Input | Output, bits: Sequence[int], names: list[str]
+    ) -> None:
+        is_input = isinstance(port, Input)
+        table = self.binding.inputs if is_input else self.binding.outputs
+        for index, pin in zip(bits, self._expanded(key, len(bits), names), strict=True):
+            who = f"{port.name}[{index}]" if port.width > 1 else port.name
+            if (port.name, index) in table:
+                raise InputError(f"'{who}' has two pins")
+            if pin:
+                table[port.name, index] = self._claimed(who, pin, "oi"[is_input], shared=is_input)
+            elif is_input:
+                raise InputError(
+                    f"the input '{who}' cannot stay open", advice="Give it a value with --hold."
+                )
+        self._open.add(port.name)
+
+    def _expanded(self, key: str, width: int, names: list[str]) -> list[Pin | None]:
+        """The last name, if it is a group or `none`, gives as many pins as are still needed."""
+        pins: list[Pin | None] = []
+        for number, name in enumerate(names, 1):
+            needed = max(width - len(pins), 1)
+            if name == _OPEN:
+                pins += [None] * (needed if number == len(names) else 1)
+                continue
+            found, is_group = self._resources.named(name.removeprefix("~"))
+            if name.startswith("~"):
+                found = [replace(pin, inverted=not pin.inverted) for pin in found]
+            pins += found[:needed] if is_group and number == len(names) else found
+        if len(pins) != width:
+            raise InputError(
+                f"'{key}' has {width} bit{'s' * (width != 1)}, and"
+                f" '{','.join(names)}' has {len(pins)} pin{'s' * (len(pins) != 1)}",
+                advice="List them from the lowest bit up. A last `none` leaves the rest of an"
+                " output open.",
+            )
+        return pins
+
+    def _claimed(self, who: str, pin: Pin, direction: str, shared: bool) -> Pin:
+        if direction not in pin.direction:
+            kinds = ("an input", "an output")[:: 1 if direction == "i" else -1]
+            raise InputError(f"'{who}' is {kinds[0]}, and {pin.name} is for {kinds[1]}")
+        if pin.mhz and who in self._ports:
+            raise InputError(f"{pin.name} is a clock, so '{who}' cannot have it")
+        other, theirs, may_share = self._users.setdefault(pin.site, (who, pin, shared))
+        if other != who and not (shared and may_share):
+            same = f", which is also {theirs.name}" if theirs.name != pin.name else ""
+            raise InputError(f"'{other}' and '{who}' both want {pin.name}{same}")
+        self.binding.names[who] = pin.name
+        return pin
+
+    def require_all_bound(self, driven: set[str]) -> None:
+        inputs = []
+        for port in self._circuit.inputs:
+            if port.kind is not InputKind.RESET and port.name not in driven:
+                bits = [n for n in range(port.width) if (port.name, n) not in self.binding.inputs]
+                whole = len(bits) == port.width > 0
+                inputs += [port.name] if whole else [f"{port.name}[{n}]" for n in bits]
+        outputs = [o.name for o in self._circuit.outputs if o.width and o.name not in self._open]
+        if not (unbound := inputs + outputs):
+            return
+        listed = ", ".join(f"'{name}'" for name in unbound[:_NAMES_SHOWN])
+        if more := len(unbound[_NAMES_SHOWN:]):
+            listed += f" and {more} more"
+        advice = ["Give each a resource with --pin PORT=RESOURCE."]
+        if inputs:
+            advice += ["Or give an input a value with --hold PORT=VALUE.", *self._free("i")]
+        if outputs:
+            advice += ["Or leave an output open with --pin PORT=none.", *self._free("o")]
+        raise InputError(f"there is no pin for {listed}", advice="\n".join(advice))
+
+    def _free(self, direction: str) -> list[str]:
+        names = summary(
+            pin
+            for pin in self._resources.pins
+            if direction in pin.direction and pin.site not in self._users and not pin.mhz
+        )
+        text = f"Free for {'inputs' if direction == 'i' else 'outputs'}: {', '.join(names)}"
+        return textwrap.wrap(text, 96, subsequent_indent="  ", break_on_hyphens=False)
+
+
+def unsynchronized_inputs(circuit: Circuit, binding: Binding, settings: Settings) -> Iterator[str]:
+    """A warning for each input on a pin that reaches more than a synchronizer."""
+    first_stages = {each.first for each in circuit.synchronizers}
+    logic = [
+        n for each in circuit.registers if each.name not in first_stages for n in logic_of(each)
+    ]
+    read = set(sources([*logic, *nodes_in(circuit.memories)]))
+    pins = {name: pin for (name, _), pin in reversed(binding.inputs.items())}
+    for port in circuit.inputs:
+        exposed = port.kind is InputKind.PLAIN and port.name in read
+        if exposed and port.name in pins and port.name not in settings.reset:
+            yield describe(
+                f"the input '{port.name}' comes from {pins[port.name].name} with no synchronizer",
+                [port.place],
+                "A pin can change at any moment. Take it through a `req`, which is two flip-flops;"
+                "\nif it is a reset, say so with --reset PORT=LEVEL.",
+            )

@@ -1,0 +1,99 @@
+"""The design as Yosys gets it, and the commands that synthesize it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from twoflop.boards import tools
+from twoflop.boards.families.family import Family
+from twoflop.hdl.errors import DesignError
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.rtl.elaborated import Elaborated
+from twoflop.hdl.rtl.naming import Naming
+
+MODULE = "twoflop_design"  # the design's own name could be that of a cell, such as ALU
+REGISTER_TAG = "twoflop_register"  # on a flip-flop: its place among the circuit's registers
+
+_MODULE_OR_FLIP_FLOP = re.compile(
+    r"^module \\(\S+)$|^  cell \$a?dff .*\n(?:    .*\n)*?    connect \\Q \\(\S+)", re.MULTILINE
+)
+
+
+@dataclass(frozen=True)
+class Core:
+    circuit: Circuit
+    naming: Naming
+    rtlil: str
+
+
+def make_core(circuit: Circuit) -> Core:
+    """The RTL that ships, with each flip-flop tagged, so that it is known again in a netlist."""
+    elaborated = Elaborated(replace(circuit, name=MODULE))
+    netlist = elaborated.netlist()
+    # Yosys would merge two synchronizers of one signal, and remove one that nothing reads.
+    stages = {name for each in circuit.synchronizers for name in (each.first, each.second)}
+    attributes = {
+        f"{MODULE}.{netlist.registers[each.name]}": f"  attribute \\{REGISTER_TAG} {number}\n"
+        + "  attribute \\keep 1\n" * (each.name in stages)
+        for number, each in enumerate(circuit.registers)
+        if each.width
+    }
+    return Core(circuit, elaborated.naming, _tagged(netlist.rtlil, attributes))
+
+
+def _tagged(rtlil: str, attributes: Mapping[str, str]) -> str:
+    module = ""
+
+    def tag(found: re.Match[str]) -> str:
+        nonlocal module
+        module = found[1] or module
+        return attributes.get(f"{module}.{found[2]}", "") * bool(found[2]) + found[0]
+
+    return _MODULE_OR_FLIP_FLOP.sub(tag, rtlil)
+
+
+def require_room(circuit: Circuit, family: Family, board: str) -> None:
+    """Refuse at once the memories that would keep the tools busy for long, and then not fit."""
+    bits = sum(each.width * each.depth for each in circuit.memories)
+    if bits > family.most_memory_bits:
+        largest = max(circuit.memories, key=lambda each: each.width * each.depth)
+        raise DesignError(
+            f"the design is too big for {board}: its memories hold {bits:,} bits, and no chip of"
+            f" that family holds over {family.most_memory_bits:,}",
+            largest.place,
+        )
+
+
+def _needing_ram(core: Core, family: Family) -> dict[str, str]:
+    """By their names in the RTL, the memories that are too large to be made of flip-flops."""
+    return {
+        core.naming.attributes[each.name]: each.name
+        for each in core.circuit.memories
+        if each.writes and each.width * each.depth > family.most_flip_flops
+    }
+
+
+def synthesis(core: Core, family: Family, command: str, prefix: str = "") -> str:
+    """The lines that run Yosys's `command`. `prefix` is the path to the core from the top."""
+    command = f"{command} {family.synthesis_options}"
+    checks = [
+        f"select -assert-none t:$mem_v2 c:{prefix}{name} %i" for name in _needing_ram(core, family)
+    ]
+    return "\n".join([f"{command} -run :map_ffram", *checks, f"{command} -run map_ffram:"])
+
+
+def run_yosys(core: Core, family: Family, arguments: list[str], folder: Path) -> None:
+    try:
+        tools.run(tools.find("yosys"), "Yosys", arguments, folder)
+    except tools.Failure as failure:
+        found = re.search(r"selection is not empty: \S+ c:(?:\w+\.)?(\w+)", failure.output)
+        if not found:
+            raise
+        memory = core.circuit.named[_needing_ram(core, family)[found[1]]]
+        raise DesignError(
+            f"the memory '{memory.name}' is too big for flip-flops, and does not suit block RAM",
+            memory.place,
+            advice="Block RAM has few ports, and gives a word one tick after its address."
+            "\nRead it with `m.read(memory, address)`, and write it in one place.",
+        ) from None

@@ -1,0 +1,115 @@
+"""Runs the commands that an Amaranth platform asks for: synthesis, placement and packing."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from twoflop.boards import tools
+from twoflop.boards.core import MODULE, Core, run_yosys, synthesis
+from twoflop.boards.families.family import Family
+from twoflop.boards.result import RESOURCE_NAMES
+from twoflop.boards.top import INSTANCE, Constraint
+from twoflop.hdl.errors import DesignError, InputError
+
+_PLACEABLE = "top.placeable.json"
+_UTILISATION = re.compile(r"^Info:\s+(\w+):\s+(\d+)/\s*(\d+)\s+\d+%", re.MULTILINE)
+_NO_ROOM = re.compile(r"ERROR: .*(?:legal placement|utilisation limit|no BELs remaining).*", re.I)
+
+
+class Flow:
+    """Works in `folder`, in which the files are named `top`."""
+
+    def __init__(
+        self, board: str, platform: Any, family: Family, core: Core, top: Any, folder: Path
+    ) -> None:
+        from amaranth.build import ResourceError
+
+        self._board, self._family, self._core, self._folder = board, family, core, folder
+        platform.add_file(f"{MODULE}.il", core.rtlil)
+        try:
+            files = dict(platform.prepare(top, "top", emit_src=False).files)
+        except ResourceError as error:
+            raise InputError(str(error)) from None
+        files["top.ys"] = re.sub(
+            r"^synth_\w+ .*",
+            lambda line: synthesis(core, family, line[0], f"{INSTANCE}."),
+            files["top.ys"],
+            flags=re.MULTILINE,
+        )
+        for name, content in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+
+        self._yosys, nextpnr, self._pack = json.loads(files["build_top.json"])["commands"]
+        self._nextpnr = family.placement(nextpnr)
+        # Found now, so that a missing one is reported before any has run.
+        self._placer, self._packer = tools.find(self._nextpnr[0]), tools.find(self._pack[0])
+
+        self.netlist = folder / nextpnr[nextpnr.index("--json") + 1]
+        self.log, self.report = folder / "top.tim", folder / "top.report.json"
+        self.bitstream = folder / f"top{family.bitstream_suffix}"
+        # What is worth keeping, by the end of its name.
+        self.products = {
+            ".yosys.log": folder / "top.rpt",
+            ".netlist.json": self.netlist,
+            f".pins{family.constraints_suffix}": folder / f"top{family.constraints_suffix}",
+            ".nextpnr.log": self.log,
+            ".report.json": self.report,
+            ".routed.json": folder / "top.pnr.json",
+        }
+
+    def synthesize(self) -> None:
+        run_yosys(self._core, self._family, self._yosys[1:], self._folder)
+        if self._family.before_placement:
+            netlist = json.loads(self.netlist.read_bytes())
+            self._family.before_placement(netlist["modules"]["top"])
+            (self._folder / _PLACEABLE).write_text(json.dumps(netlist))
+            self._nextpnr[self._nextpnr.index("--json") + 1] = _PLACEABLE
+
+    def place(self, constraints: Sequence[Constraint], seed: int) -> None:
+        """Timing that fails is no error here: the report says by how much."""
+        (self._folder / "top.sdc").write_text(
+            "".join(
+                f"create_clock -period {1000 / each.timed_mhz:.6f} [get_nets {each.net}]\n"
+                for each in constraints
+            )
+        )
+        options = ["--sdc", "top.sdc", "--report", self.report.name, "--timing-allow-fail"]
+        options += [] if "--seed" in self._nextpnr else ["--seed", str(seed)]
+        try:
+            tools.run(self._placer, "nextpnr", [*self._nextpnr[1:], *options], self._folder)
+        except tools.Failure as failure:
+            raise self._too_big(failure.output) or failure from None
+
+    def breaks_hold_times(self) -> bool:
+        """Of the routed design. The report does not say."""
+        routed = self.log.read_text(errors="replace").rpartition("Routing complete")[2]
+        return "Hold/min time violation" in routed
+
+    def _too_big(self, output: str) -> DesignError | None:
+        log = self.log.read_text(errors="replace") if self.log.exists() else ""
+        keys = {self._family.flip_flop_sites: "flip_flops", **self._family.resources}
+        names = {cell: RESOURCE_NAMES[key] for cell, key in keys.items()}
+        usage = [
+            (names.get(name, f"{name} cells"), int(used), int(there))
+            for name, used, there in _UTILISATION.findall(log)
+            if int(there)
+        ]
+        lacking = [each for each in usage if each[1] > each[2]]
+        if not lacking and not _NO_ROOM.search(output):
+            return None
+        fullest = sorted(usage, key=lambda each: each[1] / max(each[2], 1))[-1:]
+        needs = (
+            f"{used:,} {name} of the chip's {there:,}" for name, used, there in lacking or fullest
+        )
+        if not lacking and not any(2 * used > there for _, used, there in fullest):
+            return None
+        return DesignError(
+            f"the design is too big for {self._board}: it needs {', and '.join(needs)}",
+            advice="" if lacking else "Not all of them can be used together.",
+        )
+
+    def pack(self) -> None:
+        tools.run(self._packer, self._pack[0], self._pack[1:], self._folder)

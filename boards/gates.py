@@ -1,0 +1,49 @@
+"""A design synthesized for a board's chip, as Verilog that a simulator can run."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from twoflop.boards.board import Board
+from twoflop.boards.core import MODULE, make_core, require_room, run_yosys, synthesis
+from twoflop.boards.families.family import Family
+from twoflop.boards.families.table import family_of
+from twoflop.hdl.ir.circuit import Circuit
+
+# Empty models, whose place ours take; and a statement that Icarus 11 cannot read.
+_UNWANTED = re.compile(
+    r"^\(\* blackbox \*\)\s*module\b.*?^endmodule|^\s*\$error\(.*?$", re.MULTILINE | re.DOTALL
+)
+
+
+@dataclass(frozen=True)
+class Gates:
+    family: Family
+    top: str
+    files: tuple[Path, ...]  # the netlist, and then the models of its cells
+
+
+def synthesize(circuit: Circuit, board: Board, folder: Path) -> Gates:
+    """By the commands of a build, but with the design's own ports in the place of pads."""
+    family = family_of(board.platform())
+    require_room(circuit, family, board.name)
+    core = make_core(circuit)
+    (folder / "design.il").write_text(core.rtlil)
+    script = [
+        "read_rtlil design.il",
+        synthesis(core, family, f"{family.synthesis} {family.bare_options} -top {MODULE}"),
+        # The packers put 0 where the contents of a RAM are x. Icarus is slow on parts of vectors.
+        "setundef -zero -params",
+        "splitnets",
+        "opt_clean -purge",
+        "write_verilog -noattr netlist.v",
+        *(f"write_file {Path(model).name} +/{model}" for model in family.models),
+    ]
+    (folder / "design.ys").write_text("\n".join(script))
+    run_yosys(core, family, ["-q", "design.ys"], folder)
+
+    models = [folder / Path(model).name for model in family.models]
+    for model in models:
+        model.write_text(_UNWANTED.sub("", model.read_text()))
+    own = (Path(__file__).with_name("families") / name for name in family.own_models)
+    return Gates(family, MODULE, (folder / "netlist.v", models[0], *own))
