@@ -64,7 +64,7 @@ def tune(design: object, options: RunOptions, lanes: int, started: Callable[[str
     )
     device, harness = open_device(), experiment.harness(Mode())
     batch, circuit = next(experiment.batches()), harness.circuit
-    task = task_for(device, harness, circuit, len(batch))
+    task = task_for(device, harness, circuit)
     estimates = Chooser(device, task, len(batch), "auto").estimates
     bearable = max(LONGEST_SET_UP, min(each.set_up for each in estimates.values()))
 

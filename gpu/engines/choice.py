@@ -17,20 +17,12 @@ from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.limits import MAX_GATES
 
 LONGEST_SET_UP = 110.0  # seconds, however long the run
-# With small tiles, the threads that run at one time touch more pages than a GPU keeps track of.
-_LARGE_TILE = 1 << 14
 
 
 @functools.lru_cache(maxsize=KEPT)
-def _task(harness: Harness, circuit: Circuit, target: Target, tile: int) -> Task:
-    """One for all the batches of a run, which so slice it once."""
-    return Task(circuit, layout_of(harness), target, tile)
-
-
-def task_for(device: Device, harness: Harness, circuit: Circuit, lanes: int) -> Task:
-    is_large = not device.is_software and lanes >= 32 * _LARGE_TILE and not circuit.outputs
+def task_for(device: Device, harness: Harness, circuit: Circuit) -> Task:
     target = Target(device.is_software, device.limits.shared_memory_size)
-    return _task(harness, circuit, target, _LARGE_TILE if is_large else 32)
+    return Task(circuit, layout_of(harness), target)
 
 
 class Chooser:

@@ -91,7 +91,7 @@ class ComputeEngine(Engine):
     ) -> Iterator[dict[str, Lanes]]:
         device, lanes = self._device, self._lanes
         if circuit not in self._choosers:
-            task = task_for(device, self._harness, circuit, len(lanes))
+            task = task_for(device, self._harness, circuit)
             self._choosers[circuit] = Chooser(device, task, len(lanes), self._wanted)
         chooser = self._choosers[circuit]
         self.kernel = chooser.choose(ticks, self._outlook)

@@ -11,11 +11,12 @@ from dataclasses import dataclass
 
 from twoflop.gpu.glsl import steps
 from twoflop.gpu.glsl.chunks import chunk_size
-from twoflop.gpu.glsl.layout import KEPT
+from twoflop.gpu.glsl.layout import KEPT, rows_of
 from twoflop.gpu.glsl.order import most_alive
 from twoflop.gpu.glsl.slicing import becomes_gates
 from twoflop.gpu.glsl.steps import Tick
 from twoflop.gpu.glsl.task import Task
+from twoflop.gpu.glsl.word import SHARED_WORDS
 from twoflop.hdl.harness.monitors import VERDICT
 from twoflop.hdl.ir.node import Node, Op, walk
 
@@ -40,6 +41,7 @@ class Size:
     operations: int  # on words
     words: int  # of registers
     accesses: int  # to memories, in a tick
+    far_accesses: int  # those of them that are to a RAM too large for shared memory
     gates: int  # before sharing and mapping
 
     @property
@@ -87,12 +89,14 @@ def _gates(node: Node, task: Task) -> int:
 def size_of(task: Task) -> Size:
     circuit = task.circuit
     nodes = walk(circuit.nodes())
-    accesses = sum(_words(node.width) for node in nodes if node.op is Op.READ)
-    accesses += sum(_words(each.width) * len(each.writes) for each in circuit.memories)
+    touched = [task.memories[node.name] for node in nodes if node.op is Op.READ]
+    touched += [memory for memory in circuit.memories for _ in memory.writes]
+    far = [each for each in touched if each.writes and rows_of(each) > SHARED_WORDS]
     return Size(
         operations=sum(map(_operations, nodes)),
         words=sum(_words(each.width) for each in circuit.registers),
-        accesses=accesses + task.inputs.rows + task.record.rows,
+        accesses=sum(_words(each.width) for each in touched) + task.inputs.rows + task.record.rows,
+        far_accesses=sum(_words(each.width) for each in far),
         gates=sum(_gates(node, task) for node in nodes) + 32 * task.record.rows,
     )
 
@@ -114,8 +118,9 @@ def word_estimate(task: Task, size: Size, lanes: int) -> Estimate:
         return Estimate(set_up, _on_software(lanes, each))
     work = size.operations + 4 * size.accesses
     set_up = 0.1 + 1e-3 * size.operations + 3e-5 * size.words**2
-    spilling = 1 if size.words < 250 else 8
-    return Estimate(set_up, _on_hardware(lanes, 4e-14 * work * spilling, 1.5e-9 * work))
+    spilling = 1 + size.words / 250 if size.words < 250 else 16
+    each = 4e-14 * work * spilling + 1e-11 * size.far_accesses
+    return Estimate(set_up, _on_hardware(lanes, each, 1.5e-9 * work * spilling**0.4))
 
 
 def _lane_work(tick: Tick) -> Iterator[int]:
@@ -158,24 +163,26 @@ def sliced_estimates(task: Task, tick: Tick, lanes: int) -> dict[str, Estimate]:
             ),
         }
 
-    spilling = 1 if state + most_alive(tick.steps) <= _REGISTERS else 100
+    spilling = 1 if state + most_alive(tick.steps) <= _REGISTERS else 300
     one, alone = 0.3 + 1.6e-3 * text, 1.5e-9 * work
-    traffic = 2.5e-13 * work + 4.7e-12 * (state + streams)
+    each = 9e-14 * work * spilling + 1e-12 * memory
+    traffic = 2.5e-13 * work + 1e-12 * memory + 4.7e-12 * (state + streams)
     return {
         "sliced-registers": Estimate(
-            one + 3e-5 * state**2, _on_hardware(groups, 8e-14 * work * spilling, alone)
+            one + 3e-5 * state**2, _on_hardware(groups, each, alone * spilling**0.2)
         ),
         "sliced-array": Estimate(
-            one + 2e-7 * text**2, _on_hardware(groups, 1.4 * traffic, 4 * alone)
+            one / 2 + 1e-7 * text**2,
+            _on_hardware(groups, 1.2 * traffic * (1 + state / 500), 1.2 * alone),
         ),
         "sliced-chunks": Estimate(
-            one + 1e-3 * state, _on_hardware(groups, traffic, 3e-5 * chunks + 4 * alone)
+            one + 3e-3 * state, _on_hardware(groups, traffic, 3e-5 * chunks + 4 * alone)
         ),
         "sliced-interpreter": Estimate(
             0.4 + 5e-5 * gates + 2e-3 * fixed,
             _on_hardware(
                 groups,
-                4e-12 * (gates + state + 8 * (shared + memory)),
+                (3e-12 + 5e-16 * gates) * (gates + state + 8 * (shared + memory)),
                 1e-6 + 2e-9 * (gates + state + shared + memory),
             ),
         ),

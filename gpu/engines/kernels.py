@@ -19,6 +19,7 @@ from twoflop.gpu.glsl.chunks import chunked_kernel
 from twoflop.gpu.glsl.interpreter import interpreter_kernel
 from twoflop.gpu.glsl.sliced import sliced_kernel
 from twoflop.gpu.glsl.slicing import slice_tick
+from twoflop.gpu.glsl.step_text import TILE
 from twoflop.gpu.glsl.task import Shader
 from twoflop.gpu.glsl.word import word_kernel
 from twoflop.gpu.graph import Graph, Work
@@ -28,6 +29,9 @@ from twoflop.hdl.errors import ToolError
 
 _MOST_TICKS = 1 << 24
 _SCRATCH_BYTES = 1 << 30
+# With small tiles, the threads of a chunk touch more pages at a time than a GPU keeps track of.
+# Other kernels keep to small ones, whose planes are within an instruction's offset of each other.
+_LARGE_TILE = 1 << 14
 _MOST_WORK_GROUPS = 1 << 15
 
 
@@ -92,12 +96,12 @@ def _word(place: Workplace) -> Graphs:
 class _Sliced:
     """What the bit-sliced kernels share: their state and their streams are planes."""
 
-    def __init__(self, place: Workplace) -> None:
-        self.place, self.tick = place, slice_tick(place.task)
+    def __init__(self, place: Workplace, tile: int = TILE) -> None:
+        self.place, self.tick, self.tile = place, slice_tick(place.task), tile
         self.groups = lane_uniforms(place.lanes)["groups"]
-        self.planes = allocate_planes(place, len(self.tick.rows))
-        self._inputs = allocate_planes(place, place.streamed_ticks * place.task.inputs.rows)
-        self._record = allocate_planes(place, place.streamed_ticks * place.task.record.rows)
+        self.planes = allocate_planes(place, len(self.tick.rows), tile)
+        self._inputs = allocate_planes(place, place.streamed_ticks * place.task.inputs.rows, tile)
+        self._record = allocate_planes(place, place.streamed_ticks * place.task.record.rows, tile)
         self.ticks = _Ticks(place, self._inputs, self._record)
 
     def state(self, name: str, planes: Physical, to_planes: bool) -> Transposition:
@@ -109,13 +113,13 @@ class _Sliced:
             rows=self.tick.rows,
             shared_rows=self.tick.shared_rows,
             to_planes=to_planes,
+            tile=self.tile,
         )
 
     def slabs(self, slots: int, most: int) -> list[range]:
         """Runs of groups, each of which has room for that many words of scratch a group."""
         room = min(_SCRATCH_BYTES, self.place.device.limits.storage_block_size) // (4 * slots or 1)
-        tile = self.place.task.tile
-        size = max(tile, min(room, most) // tile * tile)
+        size = max(self.tile, min(room, most) // self.tile * self.tile)
         return [range(self.groups)[at : at + size] for at in range(0, self.groups, size)]
 
     def graphs(self, most_ticks: int) -> Graphs:
@@ -136,6 +140,7 @@ class _Sliced:
                         planes=planes,
                         rows=range(packing.rows),
                         shared_rows=packing.shared_rows,
+                        tile=self.tile,
                         to_planes=graph is feed,
                         pages=lambda span: span.ticks,
                     )
@@ -159,15 +164,17 @@ def _one_shader(place: Workplace, in_array: bool) -> Graphs:
 
 
 def _chunks(place: Workplace) -> Graphs:
-    sliced = _Sliced(place)
-    chunks, graph = chunked_kernel(place.task, sliced.tick), sliced.ticks.graph
-    other = allocate_planes(place, len(sliced.tick.rows))
+    is_large = not place.device.is_software and len(place.lanes) >= 32 * _LARGE_TILE
+    tile = _LARGE_TILE if is_large else TILE
+    sliced = _Sliced(place, tile)
+    chunks, graph = chunked_kernel(place.task, sliced.tick, tile), sliced.ticks.graph
+    other = allocate_planes(place, len(sliced.tick.rows), tile)
     current, following = (
         import_any(graph, "current", sliced.planes),
         import_any(graph, "following", other),
     )
-    for number, slab in enumerate(sliced.slabs(chunks.slots, padded_groups(place))):
-        words = max(1, chunks.slots) * math.ceil(len(slab) / place.task.tile) * place.task.tile
+    for number, slab in enumerate(sliced.slabs(chunks.slots, padded_groups(place, tile))):
+        words = max(1, chunks.slots) * math.ceil(len(slab) / tile) * tile
         scratch = {"Scratch": transient_planes(place, graph, f"scratch {number}", words)}
         written = False
         for index, shader in enumerate(chunks.shaders):

@@ -23,16 +23,16 @@ def lane_uniforms(lanes: range) -> dict[str, int]:
     return {"lanes": len(lanes), "skipped": skipped, "groups": -(-(skipped + len(lanes)) // 32)}
 
 
-def padded_groups(place: Workplace) -> int:
-    return -(-lane_uniforms(place.lanes)["groups"] // place.task.tile) * place.task.tile
+def padded_groups(place: Workplace, tile: int) -> int:
+    return -(-lane_uniforms(place.lanes)["groups"] // tile) * tile
 
 
 def _image_height(words: int) -> int:
     return max(1, -(-words // IMAGE_WIDTH))
 
 
-def allocate_planes(place: Workplace, rows: int) -> Physical:
-    words = 32 * rows * padded_groups(place)
+def allocate_planes(place: Workplace, rows: int, tile: int) -> Physical:
+    words = 32 * rows * padded_groups(place, tile)
     if not place.device.is_software:
         return place.allocate(words)
     image = place.device.context.texture((IMAGE_WIDTH, _image_height(words)), 1, dtype="u4")
@@ -63,6 +63,7 @@ class Transposition:
     rows: Sequence[int]
     shared_rows: int
     to_planes: bool
+    tile: int
     pages: Callable[[Span], int] = lambda _: 1
 
     def contribute(self, graph: Graph) -> None:
@@ -78,7 +79,7 @@ class Transposition:
         text = shader(
             "transpose",
             _GROUP_SIZE,
-            tile=place.task.tile,
+            tile=self.tile,
             storage=storage(place.task.target),
             to_planes=int(self.to_planes),
         )
@@ -86,7 +87,9 @@ class Transposition:
             graph,
             self.name,
             place.device.compute_shader(text),
-            lambda span: work_groups(self.pages(span) * count * padded_groups(place), _GROUP_SIZE),
+            lambda span: work_groups(
+                self.pages(span) * count * padded_groups(place, self.tile), _GROUP_SIZE
+            ),
             lambda span: {**fixed, "pages": self.pages(span)},
             reads={**source, "Rows": graph.import_buffer(f"{self.name} rows", table)},
             updates=target,

@@ -92,7 +92,7 @@ class Program:
         self._owned = ExitStack()
         self._device = device
         row_words = len(lanes) * max(task.inputs.rows, task.record.rows)
-        padded_words = (len(lanes) + 32 * (task.tile + 1)) * max(task.inputs.rows, task.record.rows)
+        padded_words = (len(lanes) + 32 * 33) * max(task.inputs.rows, task.record.rows)
         streamed = max(1, min(_MOST_STREAMED_TICKS, CHUNK_BYTES // (4 * padded_words or 1)))
         self._place = place = Workplace(
             device=device,

@@ -74,7 +74,7 @@ class _Chunker:
 
 
 @functools.lru_cache(maxsize=KEPT)
-def chunked_kernel(task: Task, tick: Tick) -> Chunks:
+def chunked_kernel(task: Task, tick: Tick, tile: int) -> Chunks:
     chunks = [
         with_loads(chunk, _REGISTERS, _BATCH) for chunk in _cut(tick, chunk_size(task.target))
     ]
@@ -88,8 +88,8 @@ def chunked_kernel(task: Task, tick: Tick) -> Chunks:
             source=shader(
                 "chunk",
                 _GROUP_SIZE,
-                **preamble(task, tick, "Following"),
-                tile=task.tile,
+                **preamble(task, tick, "Following", tile),
+                tile=tile,
                 slots=chunker.slots.count,
                 declarations="\n".join(logic.printer.functions.values()),
                 body=block(

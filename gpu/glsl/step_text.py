@@ -16,6 +16,7 @@ from twoflop.hdl.passes.gates import ZERO
 from twoflop.hdl.passes.network import ALL, INPUT_TABLES
 from twoflop.hdl.passes.words import WORD, word_widths
 
+TILE = 32  # the groups of lanes whose planes lie side by side, unless a kernel wants more
 IMAGE_WIDTH = 4096
 
 
@@ -102,13 +103,13 @@ def storage(target: Target) -> str:
     return fill("storage", in_images=int(target.is_software), image_width=IMAGE_WIDTH)
 
 
-def preamble(task: Task, tick: Tick, following: str = "Planes") -> dict[str, str]:
+def preamble(task: Task, tick: Tick, following: str = "Planes", tile: int = TILE) -> dict[str, str]:
     """`following` is where the next state goes."""
     planes = fill(
         "planes",
         storage=storage(task.target),
         following=following,
-        tile=task.tile,
+        tile=tile,
         planes=tick.planes,
         input_planes=WORD * task.inputs.rows,
         record_planes=WORD * task.record.rows,

@@ -27,7 +27,6 @@ class Task:
     circuit: Circuit
     layout: Layout
     target: Target
-    tile: int = 32  # the groups of lanes whose planes lie side by side
 
     @cached_property
     def inputs(self) -> Packing:

@@ -6,20 +6,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from twoflop.gpu.glsl.expressions import Printer, field, literal, type_of
 from twoflop.gpu.glsl.layout import KEPT, Packing, Slot
-from twoflop.gpu.glsl.task import Shader, Target, Task
+from twoflop.gpu.glsl.task import Shader, Task
 from twoflop.gpu.glsl.text import Identifiers, block, shader
 from twoflop.hdl.ir.build import and_, is_ones, is_zero, signal
 from twoflop.hdl.ir.circuit import Memory, nodes_in
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.passes.words import Words, guarded, split_into_words, word_name, word_widths
 
-# Bytes of shared memory that one lane may take. More would leave too few threads on a processor.
-_SHARED_BYTES = 256
-
-
-def _group_size(target: Target) -> int:
-    # With small work groups, NVIDIA's speed is erratic: at times a third.
-    return 64 if target.is_software else 256
+# The words of shared memory that a lane may take. More would leave too few threads on a processor.
+SHARED_WORDS = 128
+# With small work groups NVIDIA's speed is erratic, so they are only for making room.
+_GROUP_SIZES = (256, 128, 64)
 
 
 def rows_text(packing: Packing, values: Mapping[str, Sequence[str]]) -> dict[int, str]:
@@ -42,8 +39,8 @@ class _Memories:
         self._layout = task.layout
         self._words: dict[str, tuple[Memory, int]] = {}
         self.shared: dict[str, str] = {}
-        self._threads = _group_size(task.target)
-        room = min(_SHARED_BYTES, task.target.shared_memory_size // self._threads) // 4
+        words = task.target.shared_memory_size // 4
+        room = whole = min(SHARED_WORDS, words // min(_GROUP_SIZES))
         for memory in sorted(task.circuit.memories, key=lambda memory: memory.depth):
             for index in range(len(word_widths(memory.width))):
                 name = word_name(memory.name, index)
@@ -51,6 +48,8 @@ class _Memories:
                 if memory.writes and name in read and memory.depth <= room:
                     room -= memory.depth
                     self.shared[name] = identifiers.claim("m", name)
+        fitting = [size for size in _GROUP_SIZES if size * (whole - room) <= words]
+        self.group_size = min(fitting) if task.target.is_software else max(fitting)
 
     def _stored(self, name: str, address: str, following: bool) -> str:
         memory, index = self._words[name]
@@ -62,12 +61,12 @@ class _Memories:
 
     def word(self, name: str, address: str, following: bool = False) -> str:
         if name in self.shared:
-            return f"{self.shared[name]}[{address} * {self._threads}u + local]"
+            return f"{self.shared[name]}[{address} * {self.group_size}u + local]"
         return self._stored(name, address, following)
 
     def declarations(self) -> Iterator[str]:
         for name, variable in self.shared.items():
-            yield f"shared uint {variable}[{self._words[name][0].depth * self._threads}];"
+            yield f"shared uint {variable}[{self._words[name][0].depth * self.group_size}];"
 
     def copies(self, back: bool) -> Iterator[str]:
         for name in self.shared:
@@ -164,7 +163,7 @@ def word_kernel(task: Task) -> Shader:
 
     source = shader(
         "word",
-        _group_size(task.target),
+        memories.group_size,
         **task.preamble,
         declarations="\n".join([*memories.declarations(), *printer.functions.values()]),
         load=block([*load, *memories.copies(back=False)], 1),
@@ -173,7 +172,7 @@ def word_kernel(task: Task) -> Shader:
     )
     return Shader(
         source=source,
-        group_size=_group_size(task.target),
+        group_size=memories.group_size,
         fixed_iterations=memories.iterations,
         tick_iterations=printer.loop_iterations,
     )

@@ -5,13 +5,16 @@ from typing import Annotated
 
 import typer
 
+from twoflop.cli.build import build
 from twoflop.cli.check import check
 from twoflop.cli.cosim import cosim
 from twoflop.cli.doctor import doctor
 from twoflop.cli.emit import emit
 from twoflop.cli.grid import grid
+from twoflop.cli.hunt import hunt
 from twoflop.cli.list_designs import list_designs
 from twoflop.cli.options import with_groups
+from twoflop.cli.replay import replay
 from twoflop.cli.sim import sim
 from twoflop.cli.tune import tune
 
@@ -20,7 +23,10 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "emit": emit,
     "sim": sim,
     "cosim": cosim,
+    "hunt": hunt,
+    "replay": replay,
     "grid": grid,
+    "build": build,
     "tune": tune,
     "list": list_designs,
     "doctor": doctor,

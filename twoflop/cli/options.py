@@ -59,8 +59,8 @@ class DesignGroup:
             self.design,
             top=self.top,
             include_dirs=[Path(each) for each in self.include or ()],
-            defines=_pairs("-D", "NAME or NAME=VALUE", defines, str),
-            parameters=_pairs("--param", "NAME=VALUE", self.param, str),
+            defines=pairs("-D", "NAME or NAME=VALUE", defines, str),
+            parameters=pairs("--param", "NAME=VALUE", self.param, str),
         )
 
 
@@ -85,11 +85,11 @@ class HarnessGroup:
 
     def harness(self) -> "RunOptions":
         options: RunOptions = {
-            "clocks": _pairs("--clock", "NAME=MHZ or NAME=LO..HI", self.clock, _frequency),
-            "port_clock": _pairs("--port-clock", "PATTERN=CLOCK", self.port_clock, str),
-            "reset": _pairs("--reset", "PORT=0 or PORT=1", self.reset, int),
-            "hold": _pairs("--hold", "PORT=INTEGER", self.hold, _integer),
-            "bias": _pairs("--bias", "PORT=P, with P from 0 to 1", self.bias, float),
+            "clocks": pairs("--clock", "NAME=MHZ or NAME=LO..HI", self.clock, _frequency),
+            "port_clock": pairs("--port-clock", "PATTERN=CLOCK", self.port_clock, str),
+            "reset": pairs("--reset", "PORT=0 or PORT=1", self.reset, int),
+            "hold": pairs("--hold", "PORT=INTEGER", self.hold, _integer),
+            "bias": pairs("--bias", "PORT=P, with P from 0 to 1", self.bias, float),
             "waive": tuple(self.waive or ()),
         }
         if self.aperture is not None:
@@ -98,23 +98,7 @@ class HarnessGroup:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunGroup(HarnessGroup):
-    cycles: Annotated[
-        int | None, Option(metavar="N", min=1, max=MAX_TICKS, help="How many ticks to run.")
-    ] = None
-    lanes: Annotated[
-        int | None, Option(metavar="N", min=1, max=MAX_LANES, help="How many independent runs.")
-    ] = None
-    lane: Annotated[
-        int | None,
-        Option(
-            metavar="N",
-            min=0,
-            max=MAX_LANES - 1,
-            help="The lane to trace. Without --lanes, only it runs.",
-        ),
-    ] = None
-    seed: Annotated[int, Option(metavar="N", min=0, help="Seeds all that is random.")] = 0
+class EngineGroup:
     engine: Annotated[
         Literal["auto", "gpu", "fragment", "reference"], Option(help="What runs it.")
     ] = "auto"
@@ -133,6 +117,26 @@ class RunGroup(HarnessGroup):
     profile: Annotated[
         Literal["desktop", "mobile"] | None, Option(help="The limits of the fragment engine.")
     ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunGroup(HarnessGroup, EngineGroup):
+    cycles: Annotated[
+        int | None, Option(metavar="N", min=1, max=MAX_TICKS, help="How many ticks to run.")
+    ] = None
+    lanes: Annotated[
+        int | None, Option(metavar="N", min=1, max=MAX_LANES, help="How many independent runs.")
+    ] = None
+    lane: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            min=0,
+            max=MAX_LANES - 1,
+            help="The lane to trace. Without --lanes, only it runs.",
+        ),
+    ] = None
+    seed: Annotated[int, Option(metavar="N", min=0, help="Seeds all that is random.")] = 0
     stimulus: Annotated[
         Path | None, Option(metavar="F.csv", help="Directed inputs, and expected outputs.")
     ] = None
@@ -166,10 +170,10 @@ def _frequency(text: str) -> float | tuple[float, float]:
     return (float(low), float(high)) if dots else float(text)
 
 
-def _pairs(
+def pairs(
     option: str, form: str, texts: Sequence[str] | None, convert: Callable[[str], T]
 ) -> dict[str, T]:
-    pairs: dict[str, T] = {}
+    found: dict[str, T] = {}
     for text in texts or ():
         name, equals, value = map(str.strip, text.partition("="))
         try:
@@ -178,10 +182,10 @@ def _pairs(
             converted = convert(value)
         except ValueError:
             raise InputError(f"{option} takes {form}, not {text!r}") from None
-        if name in pairs and pairs[name] != converted:
+        if name in found and found[name] != converted:
             raise InputError(f"{option} gives {name!r} two values")
-        pairs[name] = converted
-    return pairs
+        found[name] = converted
+    return found
 
 
 def command_line(command: str, design: DesignGroup, run: HarnessGroup, *more: str) -> str:

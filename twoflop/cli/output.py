@@ -37,7 +37,7 @@ def count(number: int, noun: str) -> str:
 
 
 @contextlib.contextmanager
-def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
+def progress_bar(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """A function to call with each amount of work done. Only a terminal shows the bar."""
     if not sys.stderr.isatty():
         yield lambda _: None

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from twoflop.cosim.recording import Outcome
     from twoflop.cosim.result import Failure
     from twoflop.hdl.formats.traces import Writer
+    from twoflop.hdl.harness.options import RunOptions
     from twoflop.hdl.ir.circuit import Circuit
     from twoflop.hdl.ir.trace import Stimulus
 
@@ -28,18 +29,9 @@ class Prepared:
     stimulus: "Stimulus | None"
 
 
-def prepare(design: DesignGroup, run: RunGroup, default_lanes: int) -> Prepared:
-    """Read the design and the stimulus, and warn of what is doubtful in them."""
-    from twoflop.cosim.recording import load_stimulus
-    from twoflop.hdl.formats.files import require_distinct
-    from twoflop.hdl.formats.load import load
+def warn_of(circuit: "Circuit", options: "RunOptions") -> None:
     from twoflop.hdl.harness.options import annotated
     from twoflop.hdl.passes.crossings import find_problems
-
-    source, options, lanes = design.source(), run.harness(), run.lane_range(default_lanes)
-    require_distinct(run.trace, [*source.files, run.stimulus])
-    circuit = load(source)
-    stimulus = load_stimulus(run.stimulus, circuit, run.cycles, options) if run.stimulus else None
 
     problems = find_problems(annotated(circuit, options))
     warnings = [problem.message for problem in problems if not problem.is_error]
@@ -48,6 +40,20 @@ def prepare(design: DesignGroup, run: RunGroup, default_lanes: int) -> Prepared:
         complain("warning", warning)
     if more := len(warnings[_WARNINGS_SHOWN:]):
         complain("warning", f"`twoflop check` lists {count(more, 'other warning')}")
+
+
+def prepare(design: DesignGroup, run: RunGroup, default_lanes: int) -> Prepared:
+    """Read the design and the stimulus, and warn of what is doubtful in them."""
+    from twoflop.cosim.recording import load_stimulus
+    from twoflop.hdl.formats.files import require_distinct
+    from twoflop.hdl.formats.load import load
+
+    source, options, lanes = design.source(), run.harness(), run.lane_range(default_lanes)
+    require_distinct(run.trace, [*source.files, run.stimulus])
+    circuit = load(source)
+    stimulus = load_stimulus(run.stimulus, circuit, run.cycles, options) if run.stimulus else None
+
+    warn_of(circuit, options)
     cycles = stimulus.ticks if stimulus else run.cycles or _CYCLES
     return Prepared(circuit, lanes, cycles, stimulus)
 
