@@ -12,7 +12,7 @@ from twoflop.hdl.ir.grid import GridCircuit
 from twoflop.hdl.passes.words import word_name, word_widths
 
 IMAGE_WIDTH = 16384
-_MOST_ROUND = 128  # steps
+_MOST_ROUND = 96  # steps
 
 
 def reach(grid: GridCircuit, index: int) -> tuple[int, int]:
@@ -59,13 +59,25 @@ class Tiling:
         return -(-math.prod(self.strips[:3]) // IMAGE_WIDTH) * IMAGE_WIDTH
 
     @cached_property
+    def _step_reach(self) -> tuple[int, int]:
+        reaches = [reach(self.grid, index) for index in range(self.grid.pass_count)]
+        across, down = map(sum, zip(*reaches, strict=True))
+        return across, down
+
+    @cached_property
     def _local_steps(self) -> int:
         """The steps in which a change cannot get past the next tile."""
         if any(each.fetches for each in self.grid.passes):
             return 0
-        reaches = [reach(self.grid, index) for index in range(self.grid.pass_count)]
-        across, down = (max(1, sum(each)) for each in zip(*reaches, strict=True))
-        return min(self.group * self.layout.column_cells // across, self.rows // down, _MOST_ROUND)
+        across, down = (max(1, each) for each in self._step_reach)
+        cells = self.group * self.layout.column_cells - (self.layout.words - 1)
+        return min(cells // across, self.rows // down, _MOST_ROUND)
+
+    @property
+    def _spread(self) -> int:
+        """The columns that a change can cross in a round. The last may lack a few cells."""
+        cells = self._local_steps * self._step_reach[0] + self.layout.words - 1
+        return -(-cells // self.layout.column_cells)
 
     @property
     def round(self) -> int:
@@ -105,7 +117,7 @@ class Tiling:
             tiles=self.tiles,
             local=int(self._local_steps > 0),
         )
-        tile = fill("grid/tile", sleeps=int(self.sleeps))
+        tile = fill("grid/tile", sleeps=int(self.sleeps), spread=self._spread)
         return shader(f"grid/{template}", self.group, common=common, tile=tile, **values)
 
     def census(self, register: str) -> str:

@@ -4,22 +4,20 @@ layout(std430) restrict writeonly buffer Cleared { uint cleared[]; };
 layout(std430) restrict buffer Awake { uint awake[]; };
 uniform bool disturbed;  // the host has changed something
 
-const ivec2 COUNT = ivec2(ACROSS, TILES / ACROSS);
+const int DOWN = TILES / ACROSS;
 
 bool near_a_change(int tile) {
 #if LOCAL
-    ivec2 own = ivec2(tile % ACROSS, tile / ACROSS);
+    int own = tile / ACROSS;
 #ifdef WRAP
-    // The last tile of a row or column may be thin, and then a change can jump it.
-    ivec2 first = own - 1 - ivec2(equal(own, ivec2(0)));
-    ivec2 last = own + 1 + ivec2(equal(own, COUNT - 2));
+    // The last row of tiles may be thin, and then a change can jump it.
+    int first = own - 1 - int(own == 0), last = own + 1 + int(own == DOWN - 2);
 #else
-    ivec2 first = max(own - 1, 0), last = min(own + 1, COUNT - 1);
+    int first = max(own - 1, 0), last = min(own + 1, DOWN - 1);
 #endif
     uint found = 0u;
-    for (int y = first.y; y <= last.y; y++)
-        for (int x = first.x; x <= last.x; x++)
-            found |= changed[(y + 2 * COUNT.y) % COUNT.y * ACROSS + (x + 2 * ACROSS) % ACROSS];
+    for (int y = first; y <= last; y++)
+        found |= changed[(y + 2 * DOWN) % DOWN * ACROSS + tile % ACROSS];
     return found != 0u;
 #else
     return changed[0] != 0u;

@@ -45,13 +45,14 @@ def test_gliders_cross_tiles_and_edges(kernel, boundary):
     assert_like_the_reference(life, script, kernel, size=(321, 97), boundary=boundary)
 
 
-@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize(("kernel", "rows"), [("sliced", 8), ("sliced", 96), ("word", 8)])
 @pytest.mark.parametrize(("dx", "dy"), [(1, 0), (-3, 0), (0, 1), (2, -2), (-1, 8)])
-def test_a_signal_at_the_speed_of_light_finds_every_tile_awake(kernel, dx, dy):
-    grid = Grid("light", size=(449, 65))
+def test_a_signal_at_the_speed_of_light_finds_every_tile_awake(reshape, kernel, rows, dx, dy):
+    reshape(words=2, steps=4, unroll=1, group=2, rows=rows, threads=1)
+    grid = Grid("light", size=(449, 193))
     lit = grid.output("lit")
     lit.next = grid.neighbour(lit, dx, dy)
-    cells = np.zeros((65, 449), int)
+    cells = np.zeros((193, 449), int)
     cells[5, 7] = 1
     with GridSimulator(grid, engine="gpu", kernel=kernel) as sim:
         sim["lit"] = cells
@@ -123,7 +124,7 @@ def test_only_the_tiles_around_a_glider_are_dispatched():
     with GridSimulator(life, size=(1000, 1000), engine="gpu") as sim:
         sim["alive"] = np.pad(GLIDER, (400, 597))
         assert sim.run(200).computed == 200
-        assert 9 <= Compacted.from_bytes(read(sim._engine._status)).count <= 25
+        assert 3 <= Compacted.from_bytes(read(sim._engine._status)).count <= 15
         assert np.array_equal(sim["alive"], np.pad(GLIDER, (450, 547)))
 
 
