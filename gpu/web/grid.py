@@ -2,15 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from twoflop.gpu.glsl.fragment.cells import CellLayout
 from twoflop.gpu.glsl.fragment.profile import Profile
 from twoflop.gpu.glsl.fragment.steps import StepPlan
 from twoflop.gpu.glsl.fragment.view import view_draw
 from twoflop.gpu.web.page import Build, Data, fields, page
 from twoflop.hdl.ir.grid import GridCircuit
-from twoflop.hdl.ir.grid_reference import Cells, cell_dtype
+from twoflop.hdl.ir.grid_reference import Cells
 from twoflop.hdl.ir.lanes import to_bits
 from twoflop.hdl.ir.meaning import ones
 
@@ -30,9 +28,8 @@ def grid_page(
         plan, build = StepPlan(layout), Build(profile, layout.textures)
         layout.start(build.image)
         for name, values in (cells or {}).items():
-            width = grid.registers[name].width
-            bits = to_bits(np.asarray(values), width).astype(cell_dtype(width))
-            layout.write(build.image, name, bits)
+            each = grid.registers[name]
+            layout.write(build.image, name, to_bits(values, each.width) if each.signed else values)
         return build.data(
             span=layout.span,
             columns=layout.columns,

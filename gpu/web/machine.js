@@ -1,6 +1,5 @@
 // Runs one lane of a machine or a system, and shows its signals, states and memories.
 
-const HISTORY_TICKS = 128;
 const ONE_LANE = [0, 1];
 
 class Machine {

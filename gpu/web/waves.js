@@ -1,6 +1,7 @@
 // The table of signals: a name, a value and a waveform in each row.
 
-const TICK_PIXELS = 14;
+const TICK_PIXELS = innerWidth < 600 ? 10 : 19;
+const HISTORY_TICKS = 128;
 
 function labelOf(signal, bits) {
   return signal.states?.[bits] ?? String(numberOf(signal, bits));
@@ -106,7 +107,8 @@ class Waves {
     };
     const ruler = Object.assign(penFor(this.ruler, "--faint"), { textAlign: "left" });
     for (let tick = Math.ceil(first / 10) * 10; (tick - first) * TICK_PIXELS < width; tick += 10) {
-      ruler.fillText(tick.toLocaleString("en"), (tick - first) * TICK_PIXELS + 5, height / 2);
+      const label = tick.toLocaleString("en"), left = (tick - first) * TICK_PIXELS + 5;
+      if (left + ruler.measureText(label).width <= width) ruler.fillText(label, left, height / 2);
     }
     for (const canvas of this.visible) {
       const { signal } = this.rows.get(canvas), isBus = signal.width > 1 || signal.states;

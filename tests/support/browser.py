@@ -1,9 +1,12 @@
 """Headless Chromium, with WebGL 2 in software."""
 
 import contextlib
+import io
 import shutil
 
+import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import sync_playwright
 
 _OFFLINE = [
@@ -13,6 +16,7 @@ _OFFLINE = [
     "--disable-quic",
     "--no-first-run",
 ]
+_HARMLESS = "GPU stall due to ReadPixels"
 WEBGL = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
 
 
@@ -24,3 +28,47 @@ def chromium():
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
         yield lambda flags: playwright.chromium.launch(executable_path=path, args=_OFFLINE + flags)
+
+
+class Page:
+    """One of twoflop's pages, as its user sees it. All else is Playwright's."""
+
+    def __init__(self, browser, address, **settings):
+        self._page = page = browser.new_page(**settings)
+        self.complaints = complaints = []
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        page.on("console", lambda m: _HARMLESS in m.text or complaints.append(m.text))
+        page.on("request", lambda r: r.url.startswith("file:") or complaints.append(r.url))
+        page.goto(address)
+        page.wait_for_selector("#run:enabled, #problem:visible")
+
+    def __getattr__(self, name):
+        return getattr(self._page, name)
+
+    def press_button(self, name):
+        self.get_by_role("button", name=name, exact=True).click()
+
+    @property
+    def count(self):
+        return int(self.inner_text("#count").replace(",", ""))
+
+    def step(self, count):
+        goal = self.count + count
+        self.fill("#stride", str(count))
+        self.click("#step")
+        self.wait_for_selector(f"#count:text-is('{goal:,}')")
+
+    def values(self):
+        """The text beside each signal's name."""
+        rows = "rows => rows.map(row => [row.cells[0].textContent, row.cells[1].textContent])"
+        return dict(self.locator("tr:has(.value)").evaluate_all(rows))
+
+    def cells(self, name):
+        return self.evaluate("name => twoflop.read(name).map(row => row.map(Number))", name)
+
+    def picture(self, selector):
+        png = self.locator(selector).screenshot()
+        return np.asarray(Image.open(io.BytesIO(png)).convert("RGB"))
+
+    def fits(self):
+        return self.evaluate("document.documentElement.scrollWidth <= innerWidth")

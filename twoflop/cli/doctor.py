@@ -1,5 +1,6 @@
 """`twoflop doctor`."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
@@ -12,11 +13,13 @@ from twoflop.hdl.errors import ToolError
 
 def doctor(as_json: Json = False) -> None:
     """Show the GPU's limits, the tools found, and how to get the others."""
+    from twoflop.boards.tools import TOOLS as BOARD_TOOLS
     from twoflop.cosim.sides.tools import TOOLS
 
     device = _device()
     tools: dict[str, dict[str, Any]] = {}
-    for name, find in TOOLS.items():
+    finders: dict[str, Callable[[], Any]] = {**TOOLS, **BOARD_TOOLS}
+    for name, find in finders.items():
         try:
             tool = find()
         except ToolError as error:

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from twoflop.gpu.device import Device
 from twoflop.gpu.engines.fragment.lanes import require_short
 from twoflop.gpu.engines.fragment.textures import Pass, Textures
+from twoflop.gpu.engines.grid.engine import Region
 from twoflop.gpu.glsl.fragment.cells import END_X, FIRST_X, CellLayout
 from twoflop.gpu.glsl.fragment.profile import Profile
 from twoflop.gpu.glsl.fragment.steps import StepPlan
@@ -19,7 +20,6 @@ from twoflop.hdl.ir.grid import GridCircuit
 from twoflop.hdl.ir.grid_reference import Cells
 
 _MOST_BATCH = 1 << 20  # steps
-_Box = tuple[int, int, int, int]  # left, top, and the right and bottom that are just outside
 
 
 class FragmentGrid:
@@ -35,7 +35,7 @@ class FragmentGrid:
         self._textures = Textures(device, profile, [*layout.textures, *plan.flags])
         layout.start(self._textures.edit)
         self._inputs: Mapping[str, int] = {}
-        self._region: _Box | None = None
+        self._region: Region | None = None
         self._disturbed = True
 
     def _passes(self, plan: StepPlan, tiled: bool) -> list[Pass]:
@@ -68,9 +68,10 @@ class FragmentGrid:
     def population(self, register: str) -> int:
         return self._layout.population(self._textures.image, register)
 
-    def restrict(self, region: _Box | None) -> None:
+    def restrict(self, region: Region | None) -> None:
         """From now on compute only the cells in this box; None stands for all."""
-        self._region, self._disturbed = region, True
+        self._disturbed |= region is not None
+        self._region = region
 
     def _set(self, inputs: Mapping[str, int]) -> None:
         if self._region:
