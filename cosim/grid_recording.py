@@ -127,11 +127,24 @@ def _npy(file: BinaryIO, run: GridRun) -> None:
     np.save(file, run.finished().sim[run.sim.grid.shown])
 
 
+def _page(file: BinaryIO, run: GridRun) -> None:
+    from twoflop.gpu.web.grid import grid_page
+
+    sim = run.finished().sim
+    registers = {name: sim[name] for name in sim.grid.registers}
+    inputs = {name: int(sim[name]) for name in sim.grid.inputs}
+    page = grid_page(
+        sim.grid, registers, inputs, steps=sim.steps, colours=run.plan.setup.look.colours
+    )
+    file.write(page.encode())
+
+
 _WRITERS: dict[str, Callable[[BinaryIO, GridRun], None]] = {
     ".rle": _rle,
     ".png": _png,
     ".gif": _gif,
     ".npy": _npy,
+    ".html": _page,
 }
 
 

@@ -24,6 +24,6 @@ module gray_depth #(parameter FIXED = 0) (
         code_meta <= code;
         code_seen <= code_meta;
         current   <= (code_seen ^ (code_seen >> 1) ^ (code_seen >> 2)) - FIRST;
-        buffer_exists: assert (current < 6);
+        assert (current < 6);
     end
 endmodule

@@ -25,6 +25,6 @@ module reconvergence #(parameter FIXED = 0) (
         reverse_seen  <= reverse_meta;
         drive_forward <= forward_seen;
         drive_reverse <= FIXED ? !forward_seen : reverse_seen;
-        no_short_circuit: assert (!(drive_forward && drive_reverse));
+        assert (!(drive_forward && drive_reverse));
     end
 endmodule

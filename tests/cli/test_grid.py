@@ -152,3 +152,11 @@ def test_an_interrupted_run_keeps_the_old_file(twoflop, folder, monkeypatch):
     before = set(folder.iterdir())
     assert twoflop("grid life --engine reference --out o.gif").status == 130
     assert Path("o.gif").read_text() == "old" and set(folder.iterdir()) == before
+
+
+def test_a_page_holds_the_grid(twoflop):
+    for steps in (0, 2):
+        line = f"grid life --pattern glider.rle --size 9x9 --steps {steps} --out {steps}.html"
+        assert twoflop(line).status == 0
+    first, later = Path("0.html").read_text(), Path("2.html").read_text()
+    assert first.lower().startswith("<!doctype html") and first != later

@@ -84,12 +84,13 @@ def stream_source(bench: Testbench, stream: Stream | str = "in") -> Transfers:
     pace = _pace(bench, source)
     with source.when(valid & ready | ~offering):
         offering.next, word.next = pace, source.random(data.width)
-    drive(bench, ports.valid, offering & running(bench, clock) & (ready if ports.guarded else 1))
+    wanted = offering & running(bench, clock)
+    drive(bench, ports.valid, wanted & (ready if ports.guarded else 1))
     if ports.data:
         drive(bench, ports.data, word)
     if ports.ready:
         source.cover("the source has to wait", offering & ~ready)
-    return Transfers(clock, valid & ready, data, willing=ready, wanted=offering)
+    return Transfers(clock, valid & ready, data, willing=ready, wanted=wanted)
 
 
 def stream_sink(bench: Testbench, stream: Stream | str = "out") -> Transfers:
@@ -101,9 +102,9 @@ def stream_sink(bench: Testbench, stream: Stream | str = "out") -> Transfers:
     valid, ready = _flag(bench, ports.valid), _flag(bench, ports.ready)
     wanted = Const(1)
     if ports.ready:
-        wanted = lasting(sink, "asking")
-        wanted.next = _pace(bench, sink)
-        drive(bench, ports.ready, wanted & running(bench, clock) & (valid if ports.guarded else 1))
+        asking = lasting(sink, "asking")
+        asking.next, wanted = _pace(bench, sink), asking & running(bench, clock)
+        drive(bench, ports.ready, wanted & (valid if ports.guarded else 1))
         sink.cover("the design has to wait", valid & ~ready)
     happens = to_value(valid & ready & timebase(bench).started)
     for _ in range(ports.latency):

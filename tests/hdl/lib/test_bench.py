@@ -40,6 +40,13 @@ def test_each_fault_has_its_check(fault, check):
     assert check in failing(lib.stream_bench(stage(fault)))
 
 
+def test_a_design_that_is_held_in_reset_need_not_take_a_word():
+    m = Machine("waking")
+    valid, ready = m.input("in_valid"), m.output("in_ready")
+    ready.next, m.output("out_valid").next = 1, valid & ready
+    assert not failing(lib.stream_bench(m, patience=4), bias={"rst": 0.8})
+
+
 def test_the_capacity_is_exact():
     assert not failing(lib.stream_bench(stage()))
     assert not failing(lib.stream_bench(lib.sync_fifo(depth=4), capacity=4))

@@ -4,9 +4,9 @@ from collections import deque
 
 import numpy as np
 import pytest
-from support.runs import trace_of, waves
+from support.runs import trace_of, waves, whole_trace
 
-from twoflop import InputError, lib, simulate
+from twoflop import InputError, Simulator, Stimulus, lib, simulate
 from twoflop.cosim.compare import cosim
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.passes.hardware import not_hardware
@@ -111,3 +111,20 @@ def test_a_reset_of_one_side_is_noticed_by_the_part_s_own_checks(part):
 def test_a_bad_argument_is_refused_at_the_caller_s_line(make, message):
     with pytest.raises(InputError, match=f"(?s){message}.*test_parts.py:"):
         make()
+
+
+@pytest.mark.parametrize("part", [*STREAMS, lib.pulse_synchronizer, lib.gray_counter])
+@pytest.mark.parametrize("clocks", [("write", "read"), ("read", "write")])
+def test_a_reset_of_both_sides_for_four_slow_edges_is_safe(part, clocks):
+    fast, slow = clocks
+    draw, ticks = np.random.default_rng(0), np.arange(150)[:, None]
+    start = draw.integers(20, 90, 128)
+    reset = (ticks >= start) & (ticks < start + 4 * 3)
+    inputs = {
+        port.name: reset if "rst" in port.name else draw.integers(0, 1 << port.width, reset.shape)
+        for port in to_circuit(part).inputs
+    }
+    edges = {fast: np.ones(150, int), slow: np.arange(150) % 3 == 0}
+    with Simulator(part, lanes=128, **REFERENCE) as sim:
+        whole_trace(sim, Stimulus(ticks=150, inputs=inputs, edges=edges))
+        assert sim.result().passed

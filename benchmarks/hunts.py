@@ -1,0 +1,244 @@
+"""Measures `hunt`: the time to find each example bug, no false alarms, a rare bug, and its rate."""
+
+import argparse
+import json
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from twoflop import Testbench, TwoflopError, hunt, lib, simulate
+from twoflop.gpu.device import open_device
+from twoflop.hdl.formats.load import Source, load
+from twoflop.hdl.ir import serial
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.lib import BUILT_IN
+
+_EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+_OUT = Path("build", "benchmarks")
+_SECTIONS = ("bugs", "rate", "rare", "clean")
+_PARTS = (
+    *("two_phase_handshake", "four_phase_handshake", "pulse_synchronizer", "gray_counter"),
+    *("async_fifo", "sync_fifo", "arbiter", "debouncer", "uart"),
+)
+_FIND_SECONDS, _SHRUNK_TICKS, _RATE_SHARE, _RARE_SEEDS = 10, 100, 1 / 3, 5
+_ENDLESS = 1e6  # seconds
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How much is asked of a device."""
+
+    clean_ticks: float
+    rare_bits: int
+    sim_lanes: int
+
+
+_SOFTWARE, _HARDWARE = Scale(1e9, 23, 1 << 15), Scale(1e12, 33, 1 << 22)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Line:
+    section: str
+    name: str
+    kernel: str
+    seconds: float
+    lane_ticks: int
+    outcome: str
+    met: bool  # its target
+    wrong: bool = False  # a bug was missed, or a right design failed
+
+
+@dataclass(frozen=True)
+class Designs:
+    bugs: dict[str, Circuit]
+    clean: dict[str, Circuit]
+
+
+def prepare() -> Designs:
+    def circuit(name: object, **parameters: str) -> Circuit:
+        # The original source serves only RTL simulators.
+        return replace(load(Source([str(name)], parameters=parameters)), marked=None)
+
+    # Where a Verilog file has a Python one beside it, that is its testbench.
+    files = {path.stem: path for kind in ("v", "py") for path in _EXAMPLES.glob(f"bugs/*.{kind}")}
+    designs = Designs({}, {})
+    for name, path in sorted(files.items()):
+        switch = "FIXED" if path.suffix == ".v" else "fixed"
+        designs.bugs[name] = circuit(path)
+        designs.clean[f"{name}, fixed"] = circuit(path, **{switch: "1"})
+    designs.clean.update({name: circuit(f"{_EXAMPLES}/library.py:{name}") for name in _PARTS})
+    return designs
+
+
+def _needs_resets(name: str) -> bool:
+    return name.startswith("one_sided_reset")
+
+
+def _bug(name: str, circuit: Circuit) -> Line:
+    start = time.perf_counter()
+    result = hunt(circuit, seconds=6 * _FIND_SECONDS, random_resets=_needs_resets(name))
+    shrinking, shrunk = time.perf_counter() - start - result.seconds, result.shrunk
+    return Line(
+        section="bugs",
+        name=name,
+        kernel=result.kernel,
+        seconds=result.seconds,
+        lane_ticks=result.lane_ticks,
+        outcome=f"shrunk to {shrunk.ticks} ticks in {shrinking:.1f} s" if shrunk else "not found",
+        met=bool(shrunk and shrunk.ticks <= _SHRUNK_TICKS and result.seconds <= _FIND_SECONDS),
+        wrong=not shrunk,
+    )
+
+
+class _Meter:
+    """Takes a run's progress."""
+
+    def __init__(self) -> None:
+        self.done, self._marks = 0, list[tuple[float, int]]()
+
+    def __call__(self, lane_ticks: int) -> None:
+        self.done += lane_ticks
+        self._marks.append((time.perf_counter(), self.done))
+
+    def late_rate(self) -> float:
+        """Over the last third of the work, by when the shaders have been compiled."""
+        end, _ = self._marks[-1]
+        early = [mark for mark in self._marks if 3 * mark[1] <= 2 * self.done]
+        start, before = (early or self._marks[:1])[-1]
+        return (self.done - before) / (end - start) if end > start else 0.0
+
+
+def _clean(name: str, circuit: Circuit, lane_ticks: float) -> Line:
+    meter = _Meter()
+    result = hunt(
+        circuit,
+        seconds=_ENDLESS,
+        random_resets=_needs_resets(name),
+        progress=meter,
+        stop=lambda: meter.done >= lane_ticks,
+    )
+    return Line(
+        section="clean",
+        name=name,
+        kernel=result.kernel,
+        seconds=result.seconds,
+        lane_ticks=result.live_ticks,
+        outcome="no alarm" if result.passed else " ".join(result.report().splitlines()[2:4]),
+        met=result.passed and result.live_ticks >= lane_ticks,
+        wrong=not result.passed,
+    )
+
+
+def rare(bits: int) -> Testbench:
+    """A link that must never carry its frame marker, and is given random words all the same."""
+    bench = Testbench(lib.two_phase_handshake(bits), clock="read")
+    with bench.when(bench.dut.out_valid):
+        bench.check("data is never the marker", bench.dut.out_data != 0x1_1ACF_FC1D % 2**bits)
+    return bench
+
+
+def _rare(bits: int) -> Line:
+    results = [hunt(rare(bits), seconds=3 * _FIND_SECONDS, seed=n) for n in range(_RARE_SEEDS)]
+    lane_ticks, failed = sum(r.lane_ticks for r in results), sum(r.failed_lanes for r in results)
+    seconds = statistics.median(each.seconds for each in results)
+    times = ", ".join(f"{r.seconds:.1f}" if r.failures else "not found" for r in results)
+    return Line(
+        section="rare",
+        name=f"one word in 2^{bits}",
+        kernel=results[-1].kernel,
+        seconds=seconds,
+        lane_ticks=lane_ticks,
+        outcome=f"median of {times}; one failure in {lane_ticks / max(failed, 1):.1e} ticks",
+        met=seconds <= _FIND_SECONDS,
+    )
+
+
+def _rate(lanes: int, seconds: float) -> Line:
+    hunting, simulating = _Meter(), _Meter()
+    result = hunt(BUILT_IN["handshake"], seconds=seconds, progress=hunting)
+    cycles = round(2 * hunting.done / lanes) + 1
+    plain = simulate(BUILT_IN["handshake"], cycles=cycles, lanes=lanes, progress=simulating)
+    own, other = hunting.late_rate(), simulating.late_rate() or plain.live_ticks / plain.seconds
+    return Line(
+        section="rate",
+        name="handshake",
+        kernel=result.kernel,
+        seconds=result.seconds,
+        lane_ticks=result.lane_ticks,
+        outcome=f"{own:.2e} a second, {own / other:.0%} of sim's {other:.2e} ({plain.kernel})",
+        met=own >= _RATE_SHARE * other,
+        wrong=not (result.passed and plain.passed),
+    )
+
+
+def measure(designs: Designs, scale: Scale, arguments: argparse.Namespace) -> Iterator[Line]:
+    def wanted(section: str, name: str = "") -> bool:
+        return not arguments.only or bool({section, name.partition(",")[0]} & {*arguments.only})
+
+    yield from (_bug(name, each) for name, each in designs.bugs.items() if wanted("bugs", name))
+    if wanted("rate"):
+        yield _rate(scale.sim_lanes, arguments.seconds)
+    if wanted("rare"):
+        yield _rare(scale.rare_bits)
+    for name, circuit in designs.clean.items():
+        if wanted("clean", name):
+            yield _clean(name, circuit, arguments.lane_ticks or scale.clean_ticks)
+
+
+def _row(line: Line) -> str:
+    verdict = "WRONG" if line.wrong else "met" if line.met else "missed"
+    cells = (line.section, line.name, line.kernel, f"{line.seconds:.1f}", f"{line.lane_ticks:.2e}")
+    return f"| {' | '.join((*cells, line.outcome, verdict))} |"
+
+
+def _run(designs: Designs, arguments: argparse.Namespace, say: Callable[[str], None]) -> int:
+    known = {*_SECTIONS, *designs.bugs, *_PARTS}
+    if unknown := {*(arguments.only or ())} - known:
+        sys.exit(f"there is no {', '.join(unknown)}; choose from {', '.join(sorted(known))}")
+    device, lines = open_device(), []
+    say(f"On {device.name}\n")
+    say(
+        "| Section | Design | Kernel | Seconds | Lane-ticks | Outcome | Target |\n"
+        + "|---" * 7
+        + "|"
+    )
+    arguments.json.parent.mkdir(parents=True, exist_ok=True)
+    for line in measure(designs, _SOFTWARE if device.is_software else _HARDWARE, arguments):
+        say(_row(line))
+        lines.append(asdict(line))
+        # After every line, so that a run which is cut short loses only the last.
+        arguments.json.write_text(json.dumps({"device": device.name, "lines": lines}, indent=1))
+    return int(any(line["wrong"] for line in lines))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks.hunts", description=__doc__)
+    add = parser.add_argument
+    add("step", nargs="?", choices=("prepare", "run"), help="only `prepare` needs Yosys")
+    add("bundle", nargs="?", type=Path, default=_OUT / "hunts.pickle")
+    add("--only", nargs="+", help=f"some of {', '.join(_SECTIONS)}; or names of designs")
+    add("--lane-ticks", type=float, help="of each clean hunt: 1e9 in software, 1e12 on a GPU")
+    add("--seconds", type=float, default=10.0, help="of the hunt whose rate is measured (10)")
+    add("--json", type=Path, default=_OUT / "hunts.json")
+    arguments = parser.parse_args()
+    try:
+        designs = (
+            Designs(*serial.loads(arguments.bundle.read_bytes()))
+            if arguments.step == "run"
+            else prepare()
+        )
+        if arguments.step != "prepare":
+            return _run(designs, arguments, lambda text: print(text, flush=True))
+        arguments.bundle.parent.mkdir(parents=True, exist_ok=True)
+        arguments.bundle.write_bytes(serial.dumps((designs.bugs, designs.clean)))
+    except (TwoflopError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return getattr(error, "exit_status", 2)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
