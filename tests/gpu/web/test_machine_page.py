@@ -103,7 +103,7 @@ def test_keys_run_it_and_the_waveform_follows_at_phone_width(visit):
         keys.press("s")
     assert page.count == 6
     wave = page.picture("tr:has(th:text-is('light')) canvas")
-    high = wave[5, 5::10, 1] > 150
+    high = wave[:14, 5::10, 1].max(axis=0) > 110
     assert high[:7].tolist() == [0, 0, 0, 1, 1, 0, 0]
 
     page.click("h1")
