@@ -23,7 +23,8 @@ WEBGL = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
 @contextlib.contextmanager
 def chromium():
     """Yields a function from further flags to a browser."""
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    names = "chromium", "chromium-browser", "google-chrome"
+    path = next(filter(None, map(shutil.which, names)), None)
     if not path:
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
