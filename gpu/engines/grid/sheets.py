@@ -83,12 +83,13 @@ class State:
             compiled.encode().submit()
 
     def _clear(self) -> None:
-        graph, tiling = Graph(), self._tiling
-        shader = self._device.compute_shader(
-            tiling.shader("clear", sheets=self._layout.sheet_count)
+        graph, tiling, sheets = Graph(), self._tiling, self._layout.sheet_count
+        graph.compute(
+            "clear",
+            self._device.compute_shader(tiling.shader("clear", sheets=sheets)),
+            groups=work_groups(tiling.tiles * sheets, 1),
+            writes={"Next": self._current(graph, range(sheets))},
         )
-        everything = {"Next": self._current(graph, range(self._layout.sheet_count))}
-        graph.compute("clear", shader, groups=work_groups(tiling.tiles, 1), writes=everything)
         self._submit(graph)
 
     def _result(self, graph: Graph, result: View) -> Sheets:

@@ -165,15 +165,25 @@ class SlicedLayout:
                 target[...] = source
             sheet[...] = np.packbits(bits, bitorder="little").view("<u4").reshape(sheet.shape)
 
+    def _gathered(self, sheet: Sheets) -> Cells:
+        """[y, column, word, bit], with the cells of a row side by side in memory.
+
+        The words are merged while they are still packed, which is several times faster.
+        """
+        values, places = np.ogrid[:256, :8]
+        spread = ((values >> places & 1) << places * self.words).sum(1).astype(f"<u{self.words}")
+        merged = np.zeros((*sheet.shape[:2], 4), spread.dtype)
+        for word in range(self.words):
+            merged |= (spread << word).take(sheet[..., word, None].copy().view(np.uint8))
+        bits = np.unpackbits(merged.view(np.uint8), bitorder="little")
+        return bits.reshape(*sheet.shape[:2], WORD, self.words).swapaxes(2, 3)
+
     def unpack(self, name: str, sheets: Sheets) -> Cells:
         plane = np.empty((sheets.shape[1], self._row_bits * self.words), np.uint8)
         cells = np.zeros(plane.shape, cell_dtype(len(sheets)))
         for bit, sheet in enumerate(sheets):
-            bits = np.unpackbits(np.ascontiguousarray(sheet).view(np.uint8), bitorder="little")
-            for target, source in self._matching(plane, bits.reshape(*sheet.shape, WORD)):
-                # Word by word, or numpy's inner loop would run over the words.
-                for word in range(self.words):
-                    target[:, :, word] = source[:, :, word]
+            for target, source in self._matching(plane, self._gathered(sheet)):
+                target[...] = source
             cells |= plane.astype(cells.dtype) << bit if bit else plane
         return cells[:, : self.grid.width]
 
