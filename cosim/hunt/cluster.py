@@ -5,6 +5,8 @@ A part's result depends on nothing but the part, so when a worker dies, another 
 
 import concurrent.futures
 import functools
+import itertools
+import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -20,7 +22,7 @@ from twoflop.hdl.ir import serial
 
 _POLL_SECONDS = 0.1
 _CONNECT_SECONDS = 5
-_PATIENCE_SECONDS = 30  # for a cluster that has no worker
+_PATIENCE_SECONDS = 30  # for a cluster that has no worker, and for a silent client
 
 
 def _distributed() -> Any:
@@ -28,7 +30,8 @@ def _distributed() -> Any:
         import distributed
     except ImportError:
         raise ToolError(
-            "a cluster needs dask.distributed", advice='Install it: pip install ".[cluster]"'
+            "a cluster needs dask.distributed",
+            advice='Install it from a clone of twoflop: pip install ".[cluster]"',
         ) from None
     return distributed
 
@@ -52,16 +55,20 @@ def _usual_lanes(*hunt: Any) -> int:
 
 def _run_part(part: Part, variable: str, *hunt: Any) -> list[History]:
     """On a worker. This thread listens to the client while the device's thread works."""
-    published = _distributed().Variable(variable)
-    horizon: int = published.get(timeout=_PATIENCE_SECONDS)
+    published, heard = _distributed().Variable(variable), time.monotonic()
+    horizon, beat = published.get(timeout=_PATIENCE_SECONDS)
     work = _device_thread().submit(
         lambda: _runner(*hunt).run(part, lambda: horizon, lambda _: None)
     )
     try:
         while concurrent.futures.wait([work], _POLL_SECONDS).not_done:
-            horizon = published.get(timeout=_CONNECT_SECONDS)
+            horizon, latest = published.get(timeout=_CONNECT_SECONDS)
+            if latest != beat:
+                beat, heard = latest, time.monotonic()
+            elif time.monotonic() - heard > _PATIENCE_SECONDS:
+                raise ToolError(f"a worker heard nothing of the hunt for {_PATIENCE_SECONDS} s")
     finally:
-        horizon = 0  # the client may have gone
+        horizon = 0  # or a client that was killed would keep the device busy
     return work.result()
 
 
@@ -85,10 +92,12 @@ class Cluster:
 
     def _finished(self, futures: Sequence[Any], poll: Callable[[], None]) -> Iterator[Any]:
         """Their results, as they come."""
-        distributed, pending = _distributed(), set(futures)
+        pending, news = set(futures), threading.Event()
+        for future in futures:
+            future.add_done_callback(lambda _: news.set())
         while pending:
-            with suppress(TimeoutError):
-                distributed.wait(list(pending), _POLL_SECONDS, "FIRST_COMPLETED")
+            news.wait(_POLL_SECONDS)
+            news.clear()
             for future in [each for each in pending if each.done()]:
                 # Its worker may die with the result, which then is a while in coming again.
                 with suppress(TimeoutError):
@@ -113,14 +122,13 @@ class Cluster:
         workers, histories = self._workers(), list[History]()
         size = max(32, -(-len(part.lanes) // (32 * len(workers))) * 32)
         variable = _distributed().Variable(f"twoflop-{uuid.uuid4().hex}", client=self._client)
-        variable.set(published := horizon())
+        beats = itertools.count()
 
         def poll() -> None:
-            nonlocal published
             progress(0)
-            if (now := min(horizon(), first_failure(histories))) != published:
-                variable.set(published := now)
+            variable.set([min(horizon(), first_failure(histories)), next(beats)])
 
+        poll()
         futures = [
             self._client.submit(
                 _run_part,
@@ -161,5 +169,14 @@ def connect(address: str, setup: Setup) -> Iterator[Cluster]:
     with client:
         try:
             yield Cluster(client, address, setup)
-        except (distributed.KilledWorker, concurrent.futures.CancelledError, OSError) as error:
-            raise ToolError(f"the cluster at {address} broke down: {error}") from None
+        except (
+            distributed.KilledWorker,
+            concurrent.futures.CancelledError,
+            OSError,
+            ImportError,
+            RuntimeError,
+        ) as error:
+            raise ToolError(
+                f"the cluster at {address} broke down: {error}",
+                advice="The scheduler and every worker need this version of twoflop.",
+            ) from None

@@ -108,7 +108,10 @@ def merges(column: Column, values: Lanes) -> Iterator[Edit]:
     for some in _halvings(len(runs)) if len(runs) > 1 else ():
         cycles = slice(runs[some.start].start, runs[some.stop - 1].stop)
         nearby = (cycles.start - 1, cycles.stop, cycles.start, cycles.stop - 1)
-        for value in dict.fromkeys(int(values[at]) for at in nearby if 0 <= at < len(values)):
+        offered = [int(values[at]) for at in nearby if 0 <= at < len(values)]
+        # A strobe that stays on often reaches in few ticks what took many.
+        offered += [column.rest ^ 1] * (column.width == 1)
+        for value in dict.fromkeys(offered):
             if (values[cycles] != value).any():
                 yield Edit(column, cycles, ones(column.width), value)
 

@@ -58,7 +58,8 @@ class HuntResult(Result):
         if shrunk := self.shrunk:
             sizes = [counted(shrunk.ticks, "tick"), counted(shrunk.input_changes, "input change")]
             sizes.append(counted(shrunk.late_bits, "bit") + " caught late")
-            yield from ("", f"shrunk to {', '.join(sizes)}", shrunk.story, "")
+            verb = "shrunk, as far as it got, to" if self.interrupted else "shrunk to"
+            yield from ("", f"{verb} {', '.join(sizes)}", shrunk.story, "")
 
     def findings(self) -> Iterator[str]:
         yield from (f"note: {note}" for note in self.notes)

@@ -18,6 +18,7 @@ from twoflop.hdl.passes.crossings import require_sound
 
 # Up to this many ticks times operations, the reference is done before a shader has compiled.
 _BRIEF = 50_000
+_HARNESS_OPERATIONS = 100
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -40,7 +41,7 @@ class Setup:
 
     def for_errands(self, ticks: int) -> "Setup":
         """For a short run beside the search. What the user has not chosen is chosen for it."""
-        is_brief = ticks * self.operations < _BRIEF
+        is_brief = ticks * (self.operations + _HARNESS_OPERATIONS) < _BRIEF
         if (self.engine, self.kernel, self.profile) == ("auto", "auto", None) and is_brief:
             return replace(self, engine="reference")
         return replace(self, kernel="auto")

@@ -40,6 +40,7 @@ class _Shrinker:
         self._tick_effort = 1 + len(stage.harness.circuit.inputs)
         self._tick_effort += setup.operations // _OPERATIONS_A_VALUE
         self._effort = 0
+        self._patience, self._gave_up = 1, False  # in passes, for the edits of one kind
         self._random = np.random.default_rng(0)
         self._draft = draft_of(script, columns_of(script, setup, stage.harness.circuit))
         self.improved: Drafts | None = None
@@ -107,9 +108,10 @@ class _Shrinker:
         draft = self._draft
         by_column = (editor(column, values[:, 0]) for column, values in draft.values.items())
         in_turn = filter(None, itertools.chain.from_iterable(itertools.zip_longest(*by_column)))
-        while self._may_go_on and (
-            some := list(itertools.islice(in_turn, self._lanes_for(self._ticks)))
-        ):
+        for _ in range(self._patience):
+            some = list(itertools.islice(in_turn, self._lanes_for(self._ticks)))
+            if not (some and self._may_go_on):
+                return False
             alone = edits.edited(draft, some)
             lengths = self._lengths(alone)
             harmless = list(itertools.compress(some, lengths))
@@ -118,9 +120,10 @@ class _Shrinker:
                 is_better |= self._try(edits.edited(draft, harmless, together=True))
             if is_better:
                 return True
+        self._gave_up |= next(in_turn, None) is not None
         return False
 
-    def run(self) -> None:
+    def _settle(self) -> None:
         steps: list[Callable[[], bool]] = [
             self._cut,
             self._slip,
@@ -135,6 +138,13 @@ class _Shrinker:
             # A few times at most, as a simpler script is easier to cut, and a shorter to edit.
             gains = sum(1 for _ in itertools.takewhile(bool, (step() for _ in range(6))))
             fruitless = 0 if gains == 6 else 1 if gains else fruitless + 1
+
+    def run(self) -> None:
+        """Large edits of every kind come before the many small ones of any."""
+        self._settle()
+        while self._gave_up and self._may_go_on:
+            self._patience, self._gave_up = 4 * self._patience, False
+            self._settle()
 
 
 def shrink(setup: Setup, script: Script, failure: Failure, stop: Callable[[], bool]) -> Script:

@@ -52,7 +52,7 @@ def version() -> str:
     except importlib.metadata.PackageNotFoundError:
         raise ToolError(
             "importing Verilog or Amaranth needs Yosys",
-            advice="Install it: pip install 'twoflop[verilog]'",
+            advice='Install it from a clone of twoflop: pip install ".[verilog]"',
         ) from None
 
 

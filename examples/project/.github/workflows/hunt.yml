@@ -1,0 +1,35 @@
+# Hunts on Mesa's software device, so any runner will do.
+# Set the repository variable TWOFLOP_GIT to the URL of a clone of twoflop.
+name: hunt
+
+on:
+  push:
+  pull_request:
+  schedule:
+    - cron: "17 2 * * *"
+
+permissions:
+  contents: read
+
+jobs:
+  hunt:
+    runs-on: ubuntu-latest
+    env:
+      TWOFLOP_GIT: ${{ vars.TWOFLOP_GIT }}
+      # A push gets the same seed each time. The night gets a new one, and longer.
+      SEED: ${{ github.event_name == 'schedule' && github.run_number || 0 }}
+      EFFORT: ${{ github.event_name == 'schedule' && 300 || 5 }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: sudo apt-get update && sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri
+      - run: pip install pytest "twoflop @ git+$TWOFLOP_GIT"
+      - run: pytest --twoflop-engine=gpu --twoflop-seed="$SEED" --twoflop-effort="$EFFORT"
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: failures
+          path: "**/failures/"
+          if-no-files-found: ignore

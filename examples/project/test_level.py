@@ -1,0 +1,11 @@
+"""The fixtures `hunt` and `cosim` come with twoflop."""
+
+from level import level
+
+
+def test_the_level_never_falls(hunt):
+    hunt(level, seconds=1, require_covers=True)
+
+
+def test_the_rtl_is_the_design(cosim):
+    cosim(level, cycles=200)

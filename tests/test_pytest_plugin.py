@@ -1,0 +1,38 @@
+"""The plugin, as the example project uses it."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+PROJECT = Path(__file__).parents[1] / "examples" / "project"
+
+
+def test_a_failure_is_kept_and_replayed_until_the_design_is_mended(tmp_path):
+    project = shutil.copytree(PROJECT, tmp_path / "project")
+    design, right = project / "level.py", (PROJECT / "level.py").read_text()
+
+    def pytest(*options):
+        command = [sys.executable, "-B", "-m", "pytest", "--twoflop-engine=reference", *options]
+        done = subprocess.run(command, cwd=project, capture_output=True, text=True, check=False)
+        return done.returncode, done.stdout
+
+    design.write_text(right.replace("following ^ (following >> 1)", "following"))
+    status, text = pytest("--twoflop-seed=7", "-k", "falls")
+    [kept] = project.glob("failures/test_level/test_the_level_never_falls/1-*.json")
+    assert status == 1 and f"Commit {kept}" in text and '"seed": 7' in kept.read_text()
+
+    status, text = pytest("--twoflop-effort=0", "-k", "falls")
+    assert status == 1 and f"the kept failure {kept}" in text
+
+    design.write_text(right)
+    status, text = pytest("--twoflop-effort=0.1", "--twoflop-rtl=amaranth")
+    assert status == 0 and "2 passed" in text
+
+
+def test_it_imports_nothing_heavy_when_pytest_starts():
+    code = "import sys, twoflop.pytest_plugin; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert [name for name in loaded if name.startswith(("numpy", "twoflop."))] == [
+        "twoflop.pytest_plugin"
+    ]
