@@ -1,6 +1,6 @@
 """Runs PicoRV32's instruction tests, one in each lane, all in one run.
 
-pip install 'twoflop[verilog]' pythondata-cpu-picorv32
+pip install ".[verilog]" pythondata-cpu-picorv32
 apt install gcc-riscv64-unknown-elf
 python examples/picorv32/computer.py
 """

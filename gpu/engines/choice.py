@@ -82,9 +82,8 @@ class Chooser:
             return seconds / max(seconds - set_up, 1e-9 * seconds) * estimate.tick
 
         # Slicing is not even tried for a run that would be over sooner.
-        word_seconds = min(
-            self._word.set_up + horizon * self._word.tick, outlook.seconds or math.inf
-        )
+        word_seconds = self._word.set_up + horizon * self._tuned.get("word", self._word.tick)
+        word_seconds = min(word_seconds, outlook.seconds or math.inf)
         is_short = (
             self._wanted == "auto"
             and self._current in (None, "word")

@@ -9,7 +9,9 @@ import pytest
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-@pytest.mark.parametrize("page", ["language.md", "semantics.md", "simulator.md", "library.md"])
+@pytest.mark.parametrize(
+    "page", ["language.md", "semantics.md", "simulator.md", "library.md", "fragment.md", "grids.md"]
+)
 def test_the_code_runs(page, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.S)
     assert blocks and all("assert " in block for block in blocks)

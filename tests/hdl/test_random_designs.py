@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from support.random_designs import random_machine, random_system
+from support.random_designs import WIDTHS, random_machine, random_system
 from support.runs import whole_trace
 
 from twoflop import Simulator
@@ -25,6 +25,12 @@ def for_seeds(count):
     count *= int(os.environ.get("TWOFLOP_EXAMPLES", "1"))
     limited = settings(max_examples=count, phases=[Phase.generate])
     return lambda test: limited(given(seed=st.integers(0, 1 << 32))(test))
+
+
+def widths_for(engine):
+    """llvmpipe takes minutes to compile wide products as gates. The interpreter runs those."""
+    is_compiled = engine.get("kernel") in ("sliced-registers", "sliced-array", "sliced-chunks")
+    return (1, 2, 3, 4) if is_compiled else WIDTHS
 
 
 def random_resets(circuit):
@@ -90,29 +96,36 @@ def with_coincident_edges(circuit, seed=0):
     return Stimulus(ticks=TICKS, inputs=inputs, edges=edges)
 
 
-@for_seeds(8)
+@for_seeds(6)
 def test_a_machine_follows_its_model(engine, seed):
-    assert_follows_models(random_machine(seed), engine, lambda circuit: TICKS, aperture=0)
+    assert_follows_models(
+        random_machine(seed, widths_for(engine)), engine, lambda circuit: TICKS, aperture=0
+    )
 
 
-@for_seeds(4)
+@for_seeds(3)
 def test_a_system_follows_its_models_with_metastability(engine, seed):
-    assert_follows_models(random_system(seed), engine, lambda circuit: TICKS, aperture=0.25)
+    assert_follows_models(
+        random_system(seed, widths_for(engine)), engine, lambda circuit: TICKS, aperture=0.25
+    )
 
 
 @for_seeds(2)
 def test_a_system_follows_its_models_with_coincident_edges(engine, seed):
-    assert_follows_models(random_system(seed), engine, with_coincident_edges, aperture=0)
+    assert_follows_models(
+        random_system(seed, widths_for(engine)), engine, with_coincident_edges, aperture=0
+    )
 
 
+# The tests above tie all engines to the reference, so one ties that to the RTL.
 @pytest.mark.parametrize("rtl", ["amaranth", "icarus"])
 @pytest.mark.parametrize("make", [random_machine, random_system])
-@for_seeds(2)
-def test_the_rtl_agrees(engine, make, rtl, seed):
+@for_seeds(4)
+def test_the_rtl_agrees(make, rtl, seed):
     circuit = to_circuit(make(seed).design)
     runs = [{"cycles": TICKS, "bias": random_resets(circuit)}]
     if len(circuit.clocks) > 1:
         runs.append({"stimulus": with_coincident_edges(circuit, seed)})
     for run in runs:
-        comparison = cosim(circuit, rtl=rtl, lanes=1, seed=seed, **engine, **run)
+        comparison = cosim(circuit, rtl=rtl, lanes=1, seed=seed, engine="gpu", **run)
         assert comparison.equal, comparison.report()

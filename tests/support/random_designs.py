@@ -67,8 +67,8 @@ def _all_of(statements):
 
 
 class _Author:
-    def __init__(self, dice, name, prefix, clock):
-        self.dice, self.prefix = dice, prefix
+    def __init__(self, dice, name, prefix, clock, widths):
+        self.dice, self.prefix, self.widths = dice, prefix, widths
         self.m, self.model = Machine(name), Model(clock)
         self.leaves, self.registers, self.outputs = [], [], []
         self.readable, self.writable, self.granted = [], [], []
@@ -87,7 +87,7 @@ class _Author:
             self.memory(f"mem{number}")
 
     def shape(self):
-        return self.dice.choice((unsigned, unsigned, signed))(self.dice.choice(WIDTHS))
+        return self.dice.choice((unsigned, unsigned, signed))(self.dice.choice(self.widths))
 
     def number(self, shape):
         edges = (0, 1, -1, 1 << shape.width - 1)
@@ -364,9 +364,9 @@ class _Author:
         self.model.statements += self.last_statements
 
 
-def random_machine(seed):
+def random_machine(seed, widths=WIDTHS):
     dice = random.Random(seed)
-    author = _Author(dice, "m", "", "sync")
+    author = _Author(dice, "m", "", "sync", widths)
     if dice.random() < 0.4:
         req = author.req("req", 1, operator.itemgetter("req"))
         author.data("word", author.shape(), operator.itemgetter("word"), req)
@@ -392,13 +392,15 @@ def _link(dice, writer, reader, number):
     return [("flag", f"req{number}"), ("r0", f"word{number}")]
 
 
-def random_system(seed):
+def random_system(seed, widths=WIDTHS):
     dice = random.Random(seed)
     system = System("system")
     clocks = ["x", "y", dice.choice("xz")][: dice.randint(2, 3)]
     for clock in dict.fromkeys(clocks):
         system.clock(clock, mhz=dice.choice((10, 10, 20, dice.uniform(5, 40))))
-    authors = [_Author(dice, n, f"{n}.", clock) for n, clock in zip("abc", clocks, strict=False)]
+    authors = [
+        _Author(dice, n, f"{n}.", clock, widths) for n, clock in zip("abc", clocks, strict=False)
+    ]
     ends = [dice.sample(authors, 2) for _ in range(dice.randint(2, 5))]
     links = [(*pair, _link(dice, *pair, number)) for number, pair in enumerate(ends)]
     for author in authors:

@@ -13,7 +13,6 @@ from twoflop.hdl.formats.load import Source, load
 from twoflop.hdl.ir.trace import Stimulus
 
 LANES = 8
-GPU_GATES = 1000  # larger netlists take long to compile as one shader
 
 
 def run(path, engine, inputs):
@@ -48,9 +47,9 @@ def spread(word):
 @pytest.mark.parametrize("path", corpus_files("blif/*.blif", "*/*.bench"))
 def test_a_netlist_runs_as_a_walk_of_its_gates_does(path):
     gates, draw = Gates(path), random.Random(path.name)
-    engine, ticks = ("gpu", 60) if len(gates.gates) < GPU_GATES else ("reference", 8)
+    ticks = 60 if len(gates.gates) < 1000 else 12
     rows = [{name: draw.getrandbits(LANES) for name in gates.inputs} for _ in range(ticks)]
-    _, values = run(path, engine, {n: [spread(row[n]) for row in rows] for n in gates.inputs})
+    _, values = run(path, "gpu", {n: [spread(row[n]) for row in rows] for n in gates.inputs})
     nets = [gates.tick(row) for row in rows]
     names = [*gates.outputs, *gates.latches]
     assert values == {name: [spread(tick[name]) for tick in nets] for name in names}

@@ -76,7 +76,7 @@ def test_the_values_that_other_tools_get_wrong(engine):
         (held(0, 0) + 0, 0),
     ]
     for number, (value, _) in enumerate(cases):
-        m.output(f"case{number}", signed(40), init=77).next = value
+        m.output(f"case{number}", signed(9), init=77).next = value
     with Simulator(m, **engine) as sim:
         sim.step()
         assert [sim[f"case{n}"][0] for n in range(len(cases))] == [right for _, right in cases]

@@ -1,0 +1,130 @@
+"""The kernels give the reference's bits however the work is cut up, and `auto` chooses sanely."""
+
+import dataclasses
+from types import SimpleNamespace
+
+import pytest
+
+from twoflop import InputError, Machine, Simulator, simulate
+from twoflop.gpu.engines import compute, kernels
+from twoflop.gpu.engines.choice import Chooser, task_for
+from twoflop.gpu.engines.engine import Outlook
+from twoflop.gpu.glsl import chunks, step_text
+from twoflop.hdl.harness.options import settings_for
+from twoflop.hdl.harness.wrap import Mode, wrap
+from twoflop.hdl.lang.design import to_circuit
+from twoflop.hdl.lib import uart
+
+
+def mixer():
+    """A product, a RAM, a check that fails in some lanes and an assumption that drops others."""
+    m = Machine("mixer")
+    a, b = m.input("a", 7), m.input("b", 7)
+    total, ram = m.output("total", 12), m.memory("ram", 8, 50)
+    total.next = total + a * b + ram[a]
+    ram[b].next = total
+    m.check("not 77", total[:7] != 77)
+    m.assume("not 99", a != 99)
+    return m
+
+
+def found(result):
+    return dataclasses.replace(result, engine="", device="", seconds=0)
+
+
+def assert_as_reference(kernel, **options):
+    options = {"cycles": 21, "seed": 5} | options
+    expected = simulate(mixer(), engine="reference", **options)
+    assert found(simulate(mixer(), kernel=kernel, **options)) == found(expected)
+    return expected
+
+
+@pytest.mark.parametrize("kernel", kernels.KERNELS)
+def test_lanes_need_not_fill_their_groups(kernel):
+    for first, lanes in [(0, 1), (31, 2), (7, 33), (1000, 1057)]:
+        expected = assert_as_reference(kernel, first_lane=first, lanes=lanes)
+    assert expected.failed_lanes > 100
+    assert expected.dropped_lanes > 100
+
+
+@pytest.mark.parametrize("kernel", ["word", "sliced-registers"])
+def test_batches_add_up(kernel, monkeypatch):
+    monkeypatch.setattr(compute, "_MOST_LANES", 96)
+    assert_as_reference(kernel, first_lane=5, lanes=300)
+
+
+@pytest.mark.parametrize("cycles", [20, 21])
+def test_small_chunks_with_few_registers_in_several_slabs(cycles, monkeypatch):
+    monkeypatch.setattr(chunks, "_SOFTWARE_OPERATIONS", 60)
+    monkeypatch.setattr(chunks, "_OPERATIONS", 60)
+    monkeypatch.setattr(chunks, "_REGISTERS", 5)
+    monkeypatch.setattr(chunks, "_BATCH", 3)
+    monkeypatch.setattr(kernels, "_SCRATCH_BYTES", 1)
+    assert_as_reference("sliced-chunks", lanes=2 * 32 * step_text.TILE + 5, cycles=cycles)
+
+
+def test_another_kernel_can_take_over_in_mid_run(monkeypatch):
+    names = iter(kernels.KERNELS)
+    monkeypatch.setattr(Chooser, "choose", lambda *_: next(names))
+    with Simulator(mixer(), engine="gpu", lanes=50) as sim:
+        results = [sim.run(3) for _ in kernels.KERNELS]
+    assert [result.kernel for result in results] == list(kernels.KERNELS)
+    assert found(results[-1]) == found(simulate(mixer(), engine="reference", lanes=50, cycles=15))
+
+
+class Hardware:
+    name, is_software = "some GPU", False
+    limits = SimpleNamespace(shared_memory_size=49152)
+
+
+def chooser(design, lanes, wanted="auto"):
+    circuit = to_circuit(design)
+    harness = wrap(circuit, settings_for(circuit, {}), Mode())
+    return Chooser(Hardware, task_for(Hardware, harness, harness.circuit), lanes, wanted)
+
+
+def product(width):
+    m = Machine("product")
+    m.output("y", width).next = m.input("a", width) * m.input("b", width)
+    return m
+
+
+def netlist(bits):
+    m = Machine("netlist")
+    cells = [m.input("x"), *(m.reg(f"r{index}") for index in range(bits))]
+    for index, cell in enumerate(cells[1:], 1):
+        cell.next = cells[index - 1] ^ cells[index // 2] & cells[index // 3]
+    m.output("y").next = cells[-1]
+    return m
+
+
+@pytest.mark.parametrize(
+    ("make", "lanes", "ticks", "kernel"),
+    [
+        (uart, 1 << 10, 1000, "word"),
+        (uart, 1 << 23, 10**7, "sliced-registers"),
+        (lambda: product(64), 1 << 23, 10**7, "word"),
+        (lambda: netlist(1500), 1 << 10, 100, "sliced-interpreter"),
+        (lambda: netlist(1500), 1 << 22, 10**7, "sliced-chunks"),
+    ],
+)
+def test_auto_goes_by_size_and_length(make, lanes, ticks, kernel):
+    assert chooser(make(), lanes).choose(ticks, Outlook()) == kernel
+
+
+def test_many_short_stretches_earn_a_faster_kernel_and_keep_it():
+    choosing = chooser(uart(), 1 << 23)
+    chosen = [choosing.choose(1000, Outlook()) for _ in range(200)]
+    assert chosen[0] == "word"
+    assert chosen[-1] == "sliced-registers"
+    assert chosen == sorted(chosen, reverse=True)
+
+
+def test_a_time_limit_is_not_spent_on_compiling():
+    assert chooser(netlist(1500), 1 << 22).choose(1, Outlook(seconds=3)) == "sliced-interpreter"
+
+
+def test_too_many_gates_are_refused_before_slicing():
+    assert chooser(product(2000), 1 << 20).choose(10**9, Outlook()) == "word"
+    with pytest.raises(InputError, match=r"about [\d,]+ gates(.|\n)*--kernel word"):
+        chooser(product(2000), 1, "sliced")
