@@ -80,7 +80,15 @@ def synthesis(core: Core, family: Family, command: str, prefix: str = "") -> str
     checks = [
         f"select -assert-none t:$mem_v2 c:{prefix}{name} %i" for name in _needing_ram(core, family)
     ]
-    return "\n".join([f"{command} -run :map_ffram", *checks, f"{command} -run map_ffram:"])
+    return "\n".join(
+        [
+            f"{command} -run :map_ram",
+            *family.before_rams,
+            f"{command} -run map_ram:map_ffram",
+            *checks,
+            f"{command} -run map_ffram:",
+        ]
+    )
 
 
 def run_yosys(core: Core, family: Family, arguments: list[str], folder: Path) -> None:

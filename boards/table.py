@@ -8,9 +8,8 @@ from importlib.util import find_spec
 from twoflop.boards.board import Board
 from twoflop.boards.icebreaker import ICEBREAKER
 from twoflop.boards.tangnano9k import TANG_NANO_9K
-from twoflop.boards.tools import INSTALL
 from twoflop.boards.ulx3s import ULX3S, ULX3S_SIZES
-from twoflop.hdl.errors import InputError, ToolError
+from twoflop.hdl.errors import InputError, ToolError, install_advice
 from twoflop.hdl.lang.source import suggest
 
 BOARDS: Mapping[str, Board] = {
@@ -29,5 +28,5 @@ def to_board(board: object) -> Board:
     if board.lower() not in BOARDS:
         raise InputError(f"there is no board '{board}'", advice=suggest(board, BOARDS))
     if not find_spec("amaranth_boards"):
-        raise ToolError("amaranth-boards is not installed", advice=INSTALL)
+        raise ToolError("amaranth-boards is not installed", advice=install_advice("boards"))
     return BOARDS[board.lower()]

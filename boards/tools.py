@@ -11,9 +11,7 @@ from functools import partial
 from importlib import metadata
 from pathlib import Path
 
-from twoflop.hdl.errors import ToolError
-
-INSTALL = 'Install it from a clone of twoflop: pip install ".[boards]"'
+from twoflop.hdl.errors import ToolError, install_advice
 
 # By tool: the distribution that has it, and its script there.
 _BUNDLED = {
@@ -65,7 +63,7 @@ def find(name: str) -> Program:
         distribution = metadata.distribution(package)
     except metadata.PackageNotFoundError:
         problem = "is too old" if shutil.which(name) else "is not installed"
-        raise ToolError(f"{name} {problem}", advice=INSTALL) from None
+        raise ToolError(f"{name} {problem}", advice=install_advice("boards")) from None
     # The script itself need not be on PATH.
     entry = distribution.entry_points[script]
     main = f"import sys, {entry.module} as tool; sys.exit(tool.{entry.attr}())"

@@ -68,6 +68,7 @@ class Family:
 
     synthesis: str  # Yosys's command
     synthesis_options: str = ""
+    before_rams: Sequence[str] = ()  # commands to run before it maps memories
     bare_options: str = ""  # those that leave out the pads
     # Nextpnr's command as Amaranth gives it, made into the one to run.
     placement: Callable[[list[str]], list[str]] = list

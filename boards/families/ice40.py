@@ -80,6 +80,12 @@ ICE40 = Family(
     header_attributes={"IO_STANDARD": "SB_LVCMOS"},
     # With no -dsp: nextpnr does not time a path through an SB_MAC16.
     synthesis="synth_ice40",
+    # Yosys 0.71 shuffles a RAM's contents with xors, by which the x of unused bits wipes out used
+    # ones. So the unused bits become 0 first.
+    before_rams=[
+        "memory_libmap -lib +/ice40/brams.txt",
+        "setundef -zero -params t:$__ICE40_RAM4K_",
+    ],
     placement=lambda command: [*command, "--write", "top.pnr.json"],
     constraints_suffix=".pcf",
     bitstream_suffix=".bin",

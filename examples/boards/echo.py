@@ -44,6 +44,3 @@ def echo(mhz: float = 12, baud: int = 115_200) -> System:
     system.connect(rx, middle)
     system.connect(middle, tx)
     return system
-
-
-design = echo

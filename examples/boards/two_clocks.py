@@ -36,6 +36,3 @@ def two_clocks(steady_ticks: int = 100_000) -> System:
     fast = system.add(display(), clock=system.clock("fast", mhz=30))
     system.connect(slow, fast)
     return system
-
-
-design = two_clocks

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Exit, Option
 
-from twoflop.cli.options import DesignGroup, HarnessGroup, Json, _pairs
+from twoflop.cli.options import DesignGroup, HarnessGroup, Json, pairs
 from twoflop.cli.output import complain, print_json, say
 from twoflop.hdl.errors import DesignError, InputError, ToolError, TwoflopError
 from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
@@ -63,7 +63,7 @@ def build(
     arguments |= {name: each for name, each in run.harness().items() if each not in ({}, ())}
     if not selftest and (idle := sorted(arguments.keys() & {*given, "aperture", "bias"})):
         raise InputError(f"--{idle[0]} is for --selftest")
-    arguments |= {"pins": _pairs("--pin", "PORT=RESOURCE", pin, str), "out": out}
+    arguments |= {"pins": pairs("--pin", "PORT=RESOURCE", pin, str), "out": out}
     target, circuit = to_board(board), load(design.source())
 
     built: Build | None = None
