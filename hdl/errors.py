@@ -32,6 +32,11 @@ def describe(summary: str, places: Iterable[Place | None] = (), advice: str = ""
     return "\n  ".join([summary, *lines, *advice.splitlines()])
 
 
+def install_advice(extra: str) -> str:
+    """How to get an extra. twoflop is on no package index, so it is not asked for by name."""
+    return f'Run this in the twoflop checkout: pip install ".[{extra}]"'
+
+
 class TwoflopError(Exception):
     """Anything that a user can mend. Every other exception is a fault of twoflop's own."""
 

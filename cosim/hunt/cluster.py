@@ -17,7 +17,7 @@ from typing import Any
 
 from twoflop.cosim.hunt.parts import History, Part, Runner, first_failure
 from twoflop.cosim.hunt.setup import Setup
-from twoflop.hdl.errors import InputError, ToolError
+from twoflop.hdl.errors import InputError, ToolError, install_advice
 from twoflop.hdl.ir import serial
 
 _POLL_SECONDS = 0.1
@@ -30,8 +30,7 @@ def _distributed() -> Any:
         import distributed
     except ImportError:
         raise ToolError(
-            "a cluster needs dask.distributed",
-            advice='Install it from a clone of twoflop: pip install ".[cluster]"',
+            "a cluster needs dask.distributed", advice=install_advice("cluster")
         ) from None
     return distributed
 

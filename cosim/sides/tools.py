@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
-from twoflop.hdl.errors import ToolError
+from twoflop.hdl.errors import ToolError, install_advice
 
 _OLDEST_COCOTB = (2, 1)
 _OLDEST_VERILATOR = (5, 36)  # that cocotb accepts
@@ -52,7 +52,7 @@ def _program(path: str, option: str) -> Tool:
 
 def find_cocotb() -> Tool:
     """Its path is that of the Python library which it loads into a simulator."""
-    advice = 'Install it from a clone of twoflop: pip install --upgrade ".[cocotb]"'
+    advice = install_advice("cocotb")
     try:
         version = metadata.version("cocotb")
     except metadata.PackageNotFoundError:

@@ -191,7 +191,7 @@ def test_cocotb_is_needed_only_by_the_sides_that_use_it(monkeypatch):
         raise tools.metadata.PackageNotFoundError(name)
 
     monkeypatch.setattr(tools.metadata, "version", absent)
-    with pytest.raises(ToolError, match=r"pip install .*twoflop\[cocotb\]"):
+    with pytest.raises(ToolError, match=r'pip install "\.\[cocotb\]"'):
         cosim(counter, rtl="icarus")
     code = "import sys, twoflop.cosim.compare; sys.exit('cocotb' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

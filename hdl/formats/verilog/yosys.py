@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from twoflop.hdl.errors import InputError, Place, ToolError
+from twoflop.hdl.errors import InputError, Place, ToolError, install_advice
 
 WORK = "/.work"  # the folder of a run, as Yosys sees it
 
@@ -52,7 +52,7 @@ def version() -> str:
     except importlib.metadata.PackageNotFoundError:
         raise ToolError(
             "importing Verilog or Amaranth needs Yosys",
-            advice='Install it from a clone of twoflop: pip install ".[verilog]"',
+            advice=install_advice("verilog"),
         ) from None
 
 
