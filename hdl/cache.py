@@ -3,44 +3,81 @@
 import hashlib
 import os
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import platformdirs
 
 from twoflop.hdl.errors import ToolError
 
+# An entry holds the folder that was built, and a digest of it.
+_FILES, _SEAL = "files", "seal"
+
 
 def cached_folder(
     kind: str, key_parts: Iterable[str | bytes], build: Callable[[Path], object]
 ) -> Path:
-    """The folder that `build` fills, made only if there is none yet for these `key_parts`.
+    """The folder that `build` fills, made only if there is no intact one for these `key_parts`.
 
     `build` gets an empty folder that is renamed afterwards, so it must not store that folder's
     path. A folder is whole or absent, also when several processes want it at once.
     """
-    digest = hashlib.sha256()
-    for part in key_parts:
-        digest.update(hashlib.sha256(os.fsencode(part)).digest())
     root = Path(os.environ.get("TWOFLOP_CACHE") or platformdirs.user_cache_dir("twoflop"))
-    folder = root.absolute() / kind / digest.hexdigest()[:32]
-    if folder.is_dir():
-        return folder
+    key, attempt = _digest(key_parts)[:32], 0
+    while True:
+        entry = root.absolute() / kind / f"{key}-{attempt}"
+        if (not os.path.lexists(entry) and _make(entry, key, build)) or _is_intact(entry, key):
+            return entry / _FILES
+        # A damaged entry is passed over. Replacing it would need a lock: another process may
+        # have replaced it a moment ago, and be using the new one.
+        attempt += 1
+
+
+def _digest(parts: Iterable[str | bytes]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(hashlib.sha256(os.fsencode(part)).digest())
+    return digest.hexdigest()
+
+
+def _seal(entry: Path, key: str) -> bytes:
+    """It covers the key too, so that an intact entry under another's name does not pass."""
+
+    def parts() -> Iterator[str | bytes]:
+        yield key
+        for path in sorted((entry / _FILES).rglob("*")):
+            yield f"{path.relative_to(entry)} {os.access(path, os.X_OK)}"
+            yield path.read_bytes() if path.is_file() else b""
+
+    return _digest(parts()).encode()
+
+
+def _is_intact(entry: Path, key: str) -> bool:
     try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(prefix="partial-", dir=folder.parent)
+        return (entry / _SEAL).read_bytes() == _seal(entry, key)
+    except OSError:
+        return False
+
+
+def _make(entry: Path, key: str, build: Callable[[Path], object]) -> bool:
+    """False if another process made it first."""
+    try:
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(prefix="partial-", dir=entry.parent)
     except OSError as error:
         raise ToolError(
-            f"cannot write to the cache {root}: {error.strerror}",
+            f"cannot write to the cache {entry.parents[1]}: {error.strerror}",
             advice="Set TWOFLOP_CACHE to a folder that you can write to.",
         ) from None
     with scratch:
-        partial = Path(scratch.name, kind)
-        partial.mkdir()
-        build(partial)
+        partial = Path(scratch.name, entry.name)
+        (partial / _FILES).mkdir(parents=True)
+        build(partial / _FILES)
+        (partial / _SEAL).write_bytes(_seal(partial, key))
         try:
-            partial.rename(folder)
+            partial.rename(entry)
         except OSError:
-            if not folder.is_dir():  # else another process made it first
+            if not os.path.lexists(entry):
                 raise
-    return folder
+            return False
+    return True
