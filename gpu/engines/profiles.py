@@ -45,7 +45,5 @@ def save_tuning(tuning: Tuning) -> Path:
 def tuned_seconds(device: str, circuit: Circuit, lanes: int) -> dict[str, float]:
     """How long a tick takes on each kernel that has been timed."""
     profile = read_profile()
-    if not profile.tunings:
-        return {}
-    key = device, workload_of(circuit), 1 << (lanes - 1).bit_length()
-    return next((dict(each.seconds) for each in profile.tunings if each.key == key), {})
+    tuning = profile.find(device, workload_of(circuit), lanes) if profile.tunings else None
+    return dict(tuning.seconds) if tuning else {}

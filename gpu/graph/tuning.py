@@ -4,7 +4,7 @@ import copy
 import json
 import math
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -97,13 +97,9 @@ class Profile:
         """This profile with the tuning added, in place of an older one of the same key."""
         return Profile((*(old for old in self.tunings if old.key != tuning.key), tuning))
 
-    def best(self, device: str, workload: str, size: int, among: Collection[str]) -> str | None:
-        """The fastest tuned candidate that is still on offer, or None if there is none."""
-        for tuning in self.tunings:
-            if tuning.key == (device, workload, _bucket(size)):
-                offered = [name for name in tuning.seconds if name in among]
-                return min(offered, key=tuning.seconds.__getitem__, default=None)
-        return None
+    def find(self, device: str, workload: str, size: int) -> Tuning | None:
+        key = device, workload, _bucket(size)
+        return next((tuning for tuning in self.tunings if tuning.key == key), None)
 
     def to_json(self) -> str:
         return json.dumps({"format": _FORMAT, "version": _VERSION, **asdict(self)}, indent=2) + "\n"

@@ -53,12 +53,11 @@ def test_results_must_agree_even_in_one_shared_array():
 
 
 def test_a_tuning_serves_only_its_device_workload_and_bucket():
-    among = ["word", "sliced"]
-    found = [PROFILE.best("gpu", "uart", size, among) for size in (512, 513, 1024, 1025)]
-    assert found == [None, "sliced", "sliced", None]
-    assert PROFILE.best("other", "uart", 1024, among) is None
-    assert PROFILE.best("gpu", "other", 1024, among) is None
-    assert PROFILE.best("gpu", "uart", 1024, ["word", "level", "new"]) == "level"
+    [tuning] = PROFILE.tunings
+    found = [PROFILE.find("gpu", "uart", size) for size in (512, 513, 1024, 1025)]
+    assert found == [None, tuning, tuning, None]
+    assert PROFILE.find("other", "uart", 1024) is None
+    assert PROFILE.find("gpu", "other", 1024) is None
 
 
 def test_tuning_again_replaces_only_that_tuning():
