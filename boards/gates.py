@@ -44,6 +44,9 @@ def synthesize(circuit: Circuit, board: Board, folder: Path) -> Gates:
 
     models = [folder / Path(model).name for model in family.models]
     for model in models:
-        model.write_text(_UNWANTED.sub("", model.read_text()))
+        text = _UNWANTED.sub("", model.read_text())
+        for old, new in family.model_edits.items():
+            text = text.replace(old, new)
+        model.write_text(text)
     own = (Path(__file__).with_name("families") / name for name in family.own_models)
     return Gates(family, MODULE, (folder / "netlist.v", models[0], *own))

@@ -86,5 +86,8 @@ class Family:
     most_memory_bits: int
 
     models: Sequence[str]  # Yosys's files that simulate the cells; the first includes the rest
+    model_edits: Mapping[str, str] = field(
+        default_factory=dict
+    )  # by a text of those, its successor
     own_models: Sequence[str] = ()  # the files here for the cells that those lack
     model_defines: Mapping[str, str] = field(default_factory=dict)

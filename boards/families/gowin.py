@@ -141,5 +141,9 @@ GOWIN = Family(
     most_flip_flops=41040,
     most_memory_bits=140 * 18432 + 54720 * 16,
     models=["gowin/cells_sim.v"],
+    # Icarus 11 crashes on the `@*` of an ALU that has one net on two of its inputs.
+    model_edits={
+        "always @* begin\n\tcase (ALU_MODE)": "always @(I0, I1, I3) begin case (ALU_MODE)"
+    },
     own_models=["block_ram.v", "gowin.v"],
 )
