@@ -55,7 +55,7 @@ class Result:
             (each.name, each.instance, each.place): each for each in self.failures[::-1]
         }
         for each in sorted(first_of_each.values()):
-            where = f" in '{each.instance}'" if each.instance else ""
+            where = f" (in '{each.instance}')" if each.instance else ""
             summary = f"failed: {each.name}{where}, on lane {each.lane} at tick {each.tick}"
             yield describe(summary, [each.place])
         if self.failed_lanes:
@@ -70,8 +70,8 @@ class Result:
         rate = self.lanes * self.cycles / self.seconds if self.seconds else 0
         return "\n".join(
             [
-                f"{self.lanes:,} lanes x {self.cycles:,} ticks on {self.device}"
-                + f", {self.kernel} kernel" * bool(self.kernel),
+                f"{self.lanes:,} lane{'s' * (self.lanes != 1)} x {self.cycles:,} ticks"
+                f" on {self.device}" + f", {self.kernel} kernel" * bool(self.kernel),
                 f"{self.seconds:.2f} s, {rate:.3g} lane-ticks a second, signature {self.signature}",
                 *self.findings(),
                 *(["passed"] if self.passed else []),

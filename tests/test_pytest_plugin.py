@@ -27,7 +27,11 @@ def test_a_failure_is_kept_and_replayed_until_the_design_is_mended(tmp_path):
 
     design.write_text(right)
     status, text = pytest("--twoflop-effort=0.1", "--twoflop-rtl=amaranth")
-    assert status == 0 and "2 passed" in text
+    assert status == 0 and "2 passed in" in text
+
+    design.write_text(right.replace('"drop"', '"drip"'))
+    status, text = pytest("--twoflop-effort=0", "-k", "falls")
+    assert status == 0 and "may no longer test anything: the design has no input 'drop'" in text
 
 
 def test_it_imports_nothing_heavy_when_pytest_starts():

@@ -6,6 +6,7 @@ pytest loads it in every project of an environment, so it imports the rest only 
 import hashlib
 import math
 import re
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -66,6 +67,9 @@ class _Hunter:
         if not result.passed:
             advice = "Delete the file if it no longer applies.\n" * bool(result.broken_assumption)
             pytest.fail(f"the kept failure {file}\n{advice}{result.report()}", pytrace=False)
+        if result.notes:
+            text = f"the kept failure {file} may no longer test anything: {'; '.join(result.notes)}"
+            warnings.warn(text, stacklevel=3)
 
     def __call__(self, design: object, /, **arguments: Any) -> "HuntResult":
         from twoflop.cosim.hunt.hunt import hunt

@@ -13,7 +13,7 @@ from twoflop.hdl.harness.coverage import Kind, Point
 
 _MOST_LINES = 12  # of one kind, in a report
 _NEVER = {
-    Kind.CHECK: "the check '{}' was never exercised",
+    Kind.CHECK: "the check {!r} was never exercised",
     Kind.COVER: "the cover '{}' was never reached",
     Kind.STATE: "the state '{}' was never entered",
     Kind.TRANSITION: "the transition '{}' was never taken",

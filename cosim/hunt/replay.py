@@ -67,15 +67,17 @@ class Replay:
             yield self.mismatch.report()
         if broken := self.broken_assumption:
             yield (
-                f"failed: the replay breaks the assumption '{broken.name}' at tick {broken.tick},"
-                f" so it shows nothing about '{self.check}'"
+                f"failed: the replay breaks the assumption {broken.name!r} at tick {broken.tick},"
+                f" so it shows nothing about {self.check!r}"
             )
         for side, each in (("", self.failure), (f" on {self.rtl}", self.rtl_failure)):
             if each:
-                where = f" in '{each.instance}'" * bool(each.instance)
+                where = f" (in '{each.instance}')" * bool(each.instance)
                 yield f"failed{side}: {each.name}{where}, at tick {each.tick}"
-        if self.passed:
-            yield f"passed: '{self.check}' no longer fails, nor does another check"
+        if self.passed and self.notes:
+            yield "passed: no check fails, but the file fits the design only in part, so hunt again"
+        elif self.passed:
+            yield f"passed: {self.check!r} no longer fails, nor does another check"
 
     def report(self) -> str:
         return "\n".join(self._lines())
@@ -171,7 +173,7 @@ def replay_failure(
 
     notes = fit.notes
     if all(each.name != failure.check for each in stage.harness.monitors):
-        notes += (f"the design has no check named '{failure.check}'",)
+        notes += (f"the design has no check named {failure.check!r}",)
     backend = stage.experiment.backend
     return Replay(
         engine=backend.engine,

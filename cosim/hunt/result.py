@@ -48,10 +48,10 @@ class HuntResult(Result):
 
     def _failure(self) -> Iterator[str]:
         first, *others = self.failures
-        where = f" in '{first.instance}'" * bool(first.instance)
+        where = f" (in '{first.instance}')" * bool(first.instance)
         summary = f"failed: {first.name}{where}, on lane {first.lane} at tick {first.tick}"
         yield describe(summary, [first.place])
-        also = dict.fromkeys(f"'{each.name}'" for each in others if each.name != first.name)
+        also = dict.fromkeys(repr(each.name) for each in others if each.name != first.name)
         yield f"{self.failed_lanes:,} of {counted(self.lanes, 'lane')} failed" + (
             f", some of them {' or '.join(also)}" * bool(also)
         )

@@ -1,5 +1,6 @@
 """Runs rounds of lanes until one fails, or the time or the ticks are used up."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -44,16 +45,23 @@ class Search:
         stop: Callable[[], bool],
     ) -> None:
         self._devices, self._effort, self._points = devices, effort, points
-        self._progress, self._stop = progress, stop
+        self._report, self._stop = progress, stop
         self._start = time.perf_counter()
+        self._allowed, self._has_begun = effort.seconds or math.inf, False
 
     @property
     def _seconds(self) -> float:
         return time.perf_counter() - self._start
 
+    def _progress(self, lane_ticks: int) -> None:
+        if lane_ticks and not self._has_begun:
+            # However long the compiler took, half of the time is left to search.
+            self._allowed = max(self._allowed, self._seconds + self._allowed / 2)
+            self._has_begun = True
+        self._report(lane_ticks)
+
     def _horizon(self) -> int:
-        is_late = self._effort.seconds is not None and self._seconds >= self._effort.seconds
-        return 0 if is_late or self._stop() else MAX_TICKS
+        return 0 if self._seconds >= self._allowed or self._stop() else MAX_TICKS
 
     def _surveyed(self, part: Part) -> Part:
         """Watching all of coverage would triple the state, and a few lanes soon reach most of it.

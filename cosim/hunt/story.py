@@ -215,7 +215,7 @@ class Story:
             )
             if cause:
                 yield _Event(stop.tick, f"data is in doubt:\n{cause}", places)
-            text = "the check '{}' fails" if stop.is_failure else "the assumption '{}' is broken"
+            text = "the check {!r} fails" if stop.is_failure else "the assumption {!r} is broken"
             yield _Event(stop.tick, text.format(stop.monitor.name), (stop.monitor.place,))
 
     def _clocks(self) -> Iterator[str]:

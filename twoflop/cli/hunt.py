@@ -166,7 +166,7 @@ def hunt(
 
 def _as_json(result: "HuntResult") -> dict[str, object]:
     shrunk, coverage = result.shrunk, result.coverage
-    return vars(result) | {
+    return {key: value for key, value in vars(result).items() if key != "inspection"} | {
         "passed": result.passed,
         "failures": failures_json(result.failures),
         "shrunk": shrunk and {key: value for key, value in vars(shrunk).items() if key[0] != "_"},

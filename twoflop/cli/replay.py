@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class OtherDesign(DesignGroup):
     design: Annotated[
         list[str] | None,
-        Argument(metavar="[DESIGN]", help="A design in the place of the one that the file names."),
+        Argument(metavar="DESIGN", help="A design in the place of the one that the file names."),
     ] = None  # type: ignore[assignment]
 
     def added_to(self, stored: "Source") -> "Source":
@@ -81,5 +81,5 @@ def _as_json(result: "Replay") -> dict[str, object]:
         fields[f"{name}s"] = failures_json(filter(None, [fields.pop(name)]))
     return fields | {
         "passed": result.passed,
-        "mismatch": mismatch and asdict(mismatch) | {"vcd": str(mismatch.vcd)},
+        "mismatch": mismatch and asdict(mismatch),
     }

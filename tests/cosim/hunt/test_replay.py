@@ -28,7 +28,7 @@ def test_it_fails_again_on_every_engine_and_names_its_own_design(torn, engine):
 def test_it_fails_the_same_check_on_the_rtl(torn, rtl, tmp_path):
     result = replay(torn[0], rtl=rtl, engine="reference", trace=tmp_path / "torn.vcd")
     assert result.rtl_failure == result.failure and not result.mismatch
-    assert f"failed on {rtl}: counts up in 'rx', at tick {torn[1]}" in result.report()
+    assert f"failed on {rtl}: counts up (in 'rx'), at tick {torn[1]}" in result.report()
     times = [
         int(word[1:]) for word in (tmp_path / "torn.vcd").read_text().split("\n") if word[:1] == "#"
     ]
@@ -83,6 +83,37 @@ def test_the_rules_of_crossings_fail_on_the_rtl_too(design, check, tmp_path):
     result = replay(tmp_path / "f.json", design, rtl="amaranth", engine="reference")
     assert result.rtl_failure.name == check and result.rtl_failure == result.failure
     assert ("data is in doubt" in result.story) == (design is hasty)
+    assert "''" not in result.report()
+
+
+LABELLED = """
+module labelled(input clk, input [1:0] mode, output reg [2:0] count = 0);
+    localparam UP = 1;
+    always @(posedge clk) begin
+        case (mode)
+            UP: assert (count != 7);
+            default: begin low: assert (count < 5); sane : assume (mode != 3); end
+        endcase
+        count <= count + (mode == UP);
+        wraps:
+            cover (count == 4);
+    end
+endmodule
+"""
+
+
+def test_icarus_takes_labelled_assertions_and_keeps_the_labels_of_a_case(tmp_path):
+    source, file = tmp_path / "labelled.sv", tmp_path / "f.json"
+    source.write_text(LABELLED)
+    hunt(read_verilog(source), out=file, **SMALL)
+    result = replay(file, read_verilog(source), rtl="icarus", engine="reference")
+    assert (result.rtl_failure.name, result.rtl_failure.tick) == ("low", 5)
+    assert not result.mismatch and source.read_text() == LABELLED
+
+    hidden = "`ifndef YOSYS\n    wire 3;\n`endif\nendmodule"
+    source.write_text(LABELLED.replace("endmodule", hidden))
+    with pytest.raises(InputError, match=r"labelled\.sv:14: syntax error"):
+        replay(file, read_verilog(source), rtl="icarus", engine="reference")
 
 
 def test_icarus_gets_the_initial_values_for_the_original_source(tmp_path):
@@ -123,6 +154,7 @@ def test_what_no_longer_fits_the_design_is_said(picked):
         "values were cut to fit 'key'",
         "the design has no check named 'stays quiet'",
     )
+    assert "no longer fails" not in result.report() and "hunt again" in result.report()
     with pytest.raises(InputError, match="the failure has the clocks sync, and 'counter' has a, b"):
         replay(picked, quarry.counter)
 

@@ -1,11 +1,13 @@
 """What a hunt finds, and that it does not depend on what runs it."""
 
 import linecache
+from types import SimpleNamespace
 
 import pytest
 from support import quarry
 
 from twoflop import InputError, Machine, hunt, read_verilog
+from twoflop.cosim.hunt import search
 from twoflop.cosim.hunt.setup import Rig
 from twoflop.hdl.lib import BUILT_IN
 
@@ -56,6 +58,18 @@ def test_rounds_grow_until_they_reach_a_deep_bug():
     result = hunt(m, seconds=60, lanes=64, kernel="word")
     assert (result.lanes, result.cycles, result.lane_ticks) == (192, 4096, 64 * 7168)
     assert (result.shrunk.ticks, result.shrunk.input_changes) == (1101, 1)
+
+
+@pytest.mark.parametrize(("compiling", "searching"), [(0, 2000), (500, 1500), (9000, 1000)])
+def test_a_slow_compiler_leaves_half_of_the_time_to_search(monkeypatch, compiling, searching):
+    done = []  # here a tick takes a second
+    readings = iter([0])
+    clock = SimpleNamespace(perf_counter=lambda: next(readings, compiling + sum(done)))
+    monkeypatch.setattr(search, "time", clock)
+    m = Machine("calm")
+    m.check("fits", m.input("number", 2) < 4)
+    result = hunt(m, seconds=2000, lanes=1, engine="reference", progress=done.append)
+    assert sum(done[:-1]) < searching <= result.lane_ticks
 
 
 def test_a_hunt_that_is_stopped_says_how_far_it_came():
