@@ -7,7 +7,7 @@ from pathlib import Path
 
 from twoflop.boards import tools
 from twoflop.boards.families.family import Family
-from twoflop.hdl.errors import DesignError
+from twoflop.hdl.errors import DesignError, ToolError
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.rtl.elaborated import Elaborated
 from twoflop.hdl.rtl.naming import Naming
@@ -95,6 +95,11 @@ def run_yosys(core: Core, family: Family, arguments: list[str], folder: Path) ->
     try:
         tools.run(tools.find("yosys"), "Yosys", arguments, folder)
     except tools.Failure as failure:
+        if "call stack exhausted" in failure.output:
+            raise ToolError(
+                "Yosys ran out of stack on a chain of thousands of flip-flops or gates",
+                advice="Keep a long delay line in a memory, or install a native Yosys.",
+            ) from None
         found = re.search(r"selection is not empty: \S+ c:(?:\w+\.)?(\w+)", failure.output)
         if not found:
             raise
