@@ -1,0 +1,49 @@
+"""The tutorial's code runs, and prints what the page shows."""
+
+import re
+from pathlib import Path
+
+import pytest
+from support.pages import follow, matches
+
+ROOT = Path(__file__).parents[1]
+DOCS = ROOT / "docs"
+
+
+def test_the_tutorial_goes_from_an_empty_folder_to_a_bitstream(tmp_path):
+    commands = follow((DOCS / "tutorial.md").read_text("utf-8"), tmp_path)
+    assert [(command.split()[1], status) for command, status in commands] == [
+        *[("check", 1), ("check", 0), ("sim", 0), ("hunt", 1), ("replay", 1)],
+        *[("replay", 0), ("hunt", 0), ("cosim", 0), ("emit", 0), ("build", 0)],
+    ]
+    [kept] = re.findall(r"```json\n(.*?)```", (DOCS / "hunt.md").read_text("utf-8"), re.S)
+    assert matches(kept, (tmp_path / "torn.json").read_text())
+    assert "module meter" in (tmp_path / "meter.v").read_text()
+    assert "$enddefinitions" in (tmp_path / "torn.vcd").read_text()
+    ice40_preamble = bytes.fromhex("7eaa997e")
+    assert ice40_preamble in (tmp_path / "build" / "icebreaker" / "meter.bin").read_bytes()
+
+
+PRINTED = "4 lanes x 9 ticks on numpy, against icarus\n0.5 s, 72 lane-ticks a second\none\ntwo\n"
+
+
+@pytest.mark.parametrize(
+    ("shown", "agrees"),
+    [
+        (PRINTED.replace("numpy", "a GPU, word kernel").replace("72", "1e+09"), True),
+        ("...\no...\ntwo\n", True),
+        (PRINTED.replace("9 ticks", "8 ticks"), False),
+        (PRINTED.replace("icarus", "verilator"), False),
+        ("...\none\n", False),
+        ("4 ...\ntwo\n", False),
+        ("", False),
+    ],
+)
+def test_only_devices_timings_and_elisions_may_differ(shown, agrees):
+    assert matches(shown, PRINTED) == agrees
+
+
+@pytest.mark.parametrize("block", ["$ echo one\ntwo\n", "$ false\n", "$ echo failed\nfailed\n"])
+def test_a_page_with_wrong_output_or_a_wrong_verdict_is_caught(block, tmp_path):
+    with pytest.raises(AssertionError):
+        follow(f"```console\n{block}```\n", tmp_path)
