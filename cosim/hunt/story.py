@@ -241,7 +241,7 @@ class Story:
             is_bit = item.width == 1 and not item.signed and name not in self._states
             texts = [self._spell(name, bits) for bits in self._series(name)[window].tolist()]
             waves.append(Wave(name, texts, is_bit))
-        return draw_waves(ticks, waves)
+        return draw_waves(ticks, waves) if waves else ""
 
     def text(self) -> str:
         """Once all the traces have gone by."""
@@ -253,4 +253,4 @@ class Story:
             is_last = len(event.places) == 1
             lines.append(describe(summary, [p for p in event.places if is_last or p not in told]))
             told.update(event.places)
-        return "\n".join([*lines, "", self._waves()])
+        return "\n".join([*lines, "", self._waves()]).rstrip("\n")

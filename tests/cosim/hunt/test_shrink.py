@@ -29,6 +29,13 @@ def test_keys_that_came_hundreds_of_ticks_apart_come_in_a_row(width, tmp_path):
     assert (result.shrunk.ticks, result.shrunk.input_changes) == (4, 4)
 
 
+def test_a_story_with_no_signal_to_show_has_no_waveform():
+    m = Machine("hopeless")
+    m.check("never", 0)
+    story = hunt(m, cycles=1, lanes=1, engine="reference").shrunk.story
+    assert story.startswith("tick 0: the check 'never' fails") and story.endswith('"never", 0)')
+
+
 def test_the_story_names_the_late_bit_its_cause_the_ratio_and_the_lines():
     result = hunt(quarry.counter, lanes=32, clocks={"a": 30, "b": 17}, **SMALL)
     story = result.shrunk.story
