@@ -1,0 +1,83 @@
+"""The GPU agrees with each family's netlist, and notices when that netlist is wrong."""
+
+import random
+import re
+from dataclasses import replace
+
+import pytest
+from support.sides import substituted
+
+from twoflop import InputError, Machine, System, signed
+from twoflop.boards.gates import synthesize
+from twoflop.cosim.compare import cosim
+from twoflop.cosim.sides import netlist
+
+RUN = {"cycles": 200, "lanes": 1, "engine": "gpu", "bias": {"a_rst": 0.02, "b_rst": 0.02}}
+
+
+def words(width, depth):
+    rng = random.Random(depth)
+    return [rng.getrandbits(width) for _ in range(depth)]
+
+
+def stores():
+    """Block RAM and a small memory, both with contents, a product, and a second clock."""
+    a = Machine("a")
+    large = a.memory("large", 7, 512, init=words(7, 512))
+    address, last, data = a.input("address", 9), a.reg("last", 9), a.input("data", signed(7))
+    last.next = address ^ a.input("offset")  # so that it reads both old words and new ones
+    with a.when(a.input("write")):
+        large[address].next = data
+    a.output("word", 7).next = a.read(large, last) + 1
+    a.output("product", signed(12), init=-5).next = data * address[:4]
+    a.output("letter").next = (data >= 33) & (data <= 58)
+
+    b = Machine("b")
+    small, place = b.memory("small", 4, 16, init=words(4, 16)), b.input("place", 4)
+    with b.when(b.req("letter", init=1)):
+        small[place].next = b.input("nibble", 4)
+    b.output("found", 4).next = small[~place]
+
+    system = System("stores")
+    first = system.add(a, clock=system.clock("a", mhz=20))
+    system.connect(first, system.add(b, clock=system.clock("b", mhz=13)))
+    return system
+
+
+@pytest.mark.parametrize(
+    ("board", "contents"),
+    [("icebreaker", "INIT_[0-9A-F]"), ("ulx3s", "INITVAL_.."), ("tangnano9k", "INIT_RAM_..")],
+)
+def test_the_netlist_agrees_until_its_block_ram_is_emptied(board, contents, tmp_path, monkeypatch):
+    made = []
+
+    def kept(circuit, board, _):
+        made.append(synthesize(circuit, board, tmp_path))
+        return made[0]
+
+    monkeypatch.setattr(netlist, "synthesize", kept)
+    sound = cosim(stores, rtl="netlist", board=board, **RUN)
+    assert sound.passed, sound.report()
+    assert (sound.rtl, sound.skipped_bits) == ("netlist", 0)
+
+    [gates], faulty = made, tmp_path / "faulty.v"
+    faulty.write_text(substituted(gates.files[0].read_text(), rf"(\.{contents})\(.*\)", r"\1(0)"))
+    emptied = replace(gates, files=(faulty, *gates.files[1:]))
+    monkeypatch.setattr(netlist, "synthesize", lambda *_: emptied)
+    wrong = cosim(stores, board=board, vcd=tmp_path / "wrong.vcd", **RUN)
+    assert not wrong.equal
+    assert (wrong.mismatch.signal, wrong.mismatch.tick < 10) == ("word", True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"rtl": "netlist"}, "--rtl netlist and --board go together"),
+        ({"rtl": "icarus", "board": "ulx3s"}, "--rtl netlist and --board go together"),
+        ({"board": "ulx3s", "against": "mine.v"}, "either with a netlist or --against"),
+        ({"board": "icebraker"}, "there is no board 'icebraker'"),
+    ],
+)
+def test_refusals(arguments, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        cosim(stores, **arguments)
