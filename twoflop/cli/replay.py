@@ -81,5 +81,5 @@ def _as_json(result: "Replay") -> dict[str, object]:
         fields[f"{name}s"] = failures_json(filter(None, [fields.pop(name)]))
     return fields | {
         "passed": result.passed,
-        "mismatch": mismatch and asdict(mismatch),
+        "mismatch": mismatch and asdict(mismatch) | {"vcd": str(mismatch.vcd)},
     }
