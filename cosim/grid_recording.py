@@ -16,12 +16,11 @@ from twoflop.hdl.formats.patterns import arrays, rle
 from twoflop.hdl.formats.patterns.pictures import write_gif, write_png
 from twoflop.hdl.ir.grid_reference import Cells
 from twoflop.hdl.ir.lanes import to_bits
+from twoflop.hdl.limits import MAX_FRAMES, MAX_PIXELS
 
 _SLICES = 100  # of a run: each moves the progress bar, and looks for broken checks
 _SHORTEST_SLICE = 64  # steps, so that an engine can still take several at once
 _FRAMES = 200  # in an animation, at most, unless the user says how often
-_MAX_PIXELS = 1 << 30  # in a picture, or in all frames: Pillow holds them until the end
-_MAX_FRAMES = 10_000
 _MAX_GIF_SIDE = 65_535
 
 
@@ -64,10 +63,10 @@ class GridPlan:
             frames += -(-self.steps // self.stride)
             if max(width, height) > _MAX_GIF_SIDE:
                 raise InputError(f"a GIF has at most {_MAX_GIF_SIDE:,} pixels a side")
-        if frames > _MAX_FRAMES or frames * width * height > _MAX_PIXELS:
+        if frames > MAX_FRAMES or frames * width * height > MAX_PIXELS:
             raise InputError(
                 f"{frames:,} x {width}x{height} pixels are past the limit of"
-                f" {_MAX_FRAMES:,} frames and {_MAX_PIXELS:,} pixels",
+                f" {MAX_FRAMES:,} frames and {MAX_PIXELS:,} pixels",
                 advice="Take fewer frames with --every, or write .rle or .npy.",
             )
 

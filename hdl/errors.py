@@ -20,6 +20,7 @@ class Place:
     @property
     def text(self) -> str:
         """The line itself, shortened; empty if the file cannot be read."""
+        linecache.checkcache(self.file)  # it may have been edited since an earlier message
         text = linecache.getline(self.file, self.line).strip()
         return text if len(text) <= 100 else text[:97] + "..."
 

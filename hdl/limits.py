@@ -1,8 +1,27 @@
-"""The sizes past which input is refused."""
+"""The sizes past which input is refused. docs/limits.md lists them."""
 
+from twoflop.hdl.errors import InputError, Place
+
+MAX_FILE_SIZE = 128 << 20  # bytes in a text file that is read
+MAX_FILE_WORDS = 2_000_000  # in a table or a netlist
+MAX_TANGLED_ROWS = 30_000  # of a table, that no input or state bit tells apart
+
+MAX_NODES = 1_000_000  # in a design
 MAX_WIDTH = 1 << 16  # bits in one value
 MAX_DEPTH = 1 << 24  # words in one memory
+MAX_MEMORY_BITS = 1 << 32  # in one memory
+MAX_GATES = 1 << 21  # in a bit-sliced kernel
+
 MAX_LANES = 1 << 32
 MAX_TICKS = 1 << 47
-MAX_FILE_SIZE = 128 << 20  # characters in a table, a netlist or a stimulus
-MAX_GATES = 1 << 21  # in a bit-sliced kernel
+
+MAX_SIDE = 1 << 20  # cells in a row or a column of a grid
+MAX_PASSES = 256  # in a step of a grid
+MAX_CELL_WORDS = 256  # of one RAM in a cell
+MAX_PIXELS = 1 << 30  # in a picture, or in all frames: Pillow holds them until the end
+MAX_FRAMES = 10_000
+
+
+def require_few_nodes(count: int, what: str, place: Place | None = None) -> None:
+    if count > MAX_NODES:
+        raise InputError(f"{what} is past the limit of {MAX_NODES:,} nodes", place)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from twoflop.hdl.errors import InputError, Place
-from twoflop.hdl.formats.files import quoted, statements
+from twoflop.hdl.formats.files import quoted, require_few_words, statements
 from twoflop.hdl.formats.netlist import Netlist
 from twoflop.hdl.ir.build import not_
 from twoflop.hdl.ir.circuit import Circuit
@@ -71,6 +71,7 @@ def read_blif(path: Path) -> Circuit:
     netlist = Netlist(path)
     table: _Table | None = None
     started = ended = False
+    literals = 0
     for place, text in statements(path):
         first, *words = text.split()
         keyword = first.lower()
@@ -85,6 +86,8 @@ def read_blif(path: Path) -> Circuit:
             if table is None:
                 raise InputError("this line is neither a keyword nor a row of a .names", place)
             table.add_row([first, *words], place)
+            literals += text.count("0") + text.count("1")  # each is a gate, as a word elsewhere is
+            require_few_words(literals, path)
             continue
         started, ended, table = True, keyword == ".end", None
         if keyword == ".names" and words:

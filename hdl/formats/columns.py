@@ -2,9 +2,12 @@
 
 import enum
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
+from typing import Generic, TypeVar
 
 from twoflop.hdl.formats.files import quoted
 from twoflop.hdl.ir.circuit import Circuit, Input, InputKind
@@ -12,9 +15,44 @@ from twoflop.hdl.ir.lanes import Lanes
 from twoflop.hdl.ir.names import Names
 from twoflop.hdl.ir.trace import Trace
 
+T = TypeVar("T")
+
+_FORMULA = re.compile(r" *'*[-=+@]")
 _DECIMAL = re.compile(r"[-+]?[0-9]++(?:[.,][0-9]*+)?(?:e[-+]?[0-9]{1,5})?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:[.,][0-9]{3})++")
 _PATTERN = re.compile(r"[-+]?0(?:x(?:_?[0-9a-f])++|b(?:_?[01])++)", re.IGNORECASE)
+
+
+def as_text(name: str) -> str:
+    """A name, marked as text if a spreadsheet would run it as a formula, or if it looks marked."""
+    return f"'{name}" if _FORMULA.match(name) else name
+
+
+class Spellings(Generic[T]):
+    """Finds what a cell names: as a trace spells it, or as the source does, or in any case."""
+
+    def __init__(self, named: Iterable[tuple[str, T]]) -> None:
+        self._tables: tuple[dict[str, list[T]], ...] = ({}, {}, {})
+        written, plain, folded = self._tables
+        for name, meaning in named:
+            marked, name = as_text(name).strip(), name.strip()
+            written.setdefault(marked, []).append(meaning)
+            plain.setdefault(name, []).append(meaning)
+            for key in {_folded(marked), _folded(name)}:
+                folded.setdefault(key, []).append(meaning)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tables[1])
+
+    def exactly(self, cell: str) -> list[T]:
+        return self._tables[0].get(cell) or self._tables[1].get(cell, [])
+
+    def find(self, cell: str) -> list[T]:
+        return self.exactly(cell) or self._tables[2].get(_folded(cell), [])
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()
 
 
 class Role(enum.Enum):
@@ -53,13 +91,19 @@ class Column:
         # `str` refuses integers of more than 4,300 digits.
         return str(number if self.width <= 64 else Decimal(number))
 
+    @cached_property
+    def codes(self) -> Spellings[int]:
+        return Spellings((state, code) for code, state in enumerate(self.states))
+
     def parse(self, cell: str) -> int:
         """The bit pattern that a cell stands for. Raises `ValueError` with the reason."""
         if self.states:
-            for code, state in enumerate(self.states):
-                if cell in (state, as_text(state)):
-                    return code
-            raise ValueError(f"{quoted(cell)} is not a state of {self.name!r}")
+            if not (codes := self.codes.find(cell)):
+                raise ValueError(f"{quoted(cell)} is not a state of {self.name!r}")
+            if len(codes) > 1:
+                names = " or ".join(repr(self.states[code]) for code in codes)
+                raise ValueError(f"the state {quoted(cell)} could be {names}")
+            return codes[0]
         text = cell.replace("−", "-")
         size = 1 << self.width
         if pattern := _PATTERN.fullmatch(text):
@@ -85,11 +129,6 @@ class Column:
         else:
             return number
         raise ValueError(f"{quoted(text)} for {self.name!r} {problem}")
-
-
-def as_text(name: str) -> str:
-    """A name, marked as text if a spreadsheet would run it as a formula."""
-    return f"'{name}" if name.startswith(("=", "+", "-", "@")) else name
 
 
 def _role(port: Input) -> Role:

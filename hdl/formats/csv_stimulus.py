@@ -1,19 +1,19 @@
 """Reads a CSV stimulus, also as spreadsheets save it."""
 
 import csv
-import io
 import re
-from collections import defaultdict
+from array import array
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice, zip_longest
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from twoflop.hdl.errors import InputError, Place
-from twoflop.hdl.formats.columns import Column, Role, as_text, columns
-from twoflop.hdl.formats.files import quoted, read_text
+from twoflop.hdl.formats.columns import Column, Role, Spellings, columns
+from twoflop.hdl.formats.files import as_lines, quoted, read_utf8
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.lanes import Lanes, dtype_for
 from twoflop.hdl.ir.trace import Stimulus
@@ -26,16 +26,31 @@ _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$|N/A$)")  # but not a spreadsheet's err
 Row = tuple[Place, list[str]]
 
 
+class _Lines(Sequence[Place]):
+    """Places in one file. An object for each would take more memory than its row does."""
+
+    def __init__(self, file: str, numbers: Sequence[int]) -> None:
+        self._file, self._numbers = file, numbers
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __getitem__(self, index: Any) -> Any:
+        kind: Any = _Lines if isinstance(index, slice) else Place
+        return kind(self._file, self._numbers[index])
+
+
 def read_stimulus(path: Path, circuit: Circuit, held: Collection[str] = ()) -> Stimulus:
     """Directed inputs and expected values. The inputs in `held` need no column.
 
     Beside outputs, `expected` may name a state register or an input that a testbench drives.
     """
-    headings = _Headings(list(columns(circuit)))
-    (header_place, header), rows = _find_header(path, read_text(path), headings)
-    chosen = headings.match(header, header_place)
+    headings = Spellings((name, each) for each in columns(circuit) for name in each.headings)
+    (header_place, header), rows = _find_header(path, read_utf8(path), headings)
+    chosen = _match(headings, header, header_place)
     _require_columns(circuit, chosen, held, header_place)
-    places, cells = _read_rows(rows, chosen)
+    lines, cells = _read_rows(rows, chosen)
+    places = _Lines(str(path), lines)
     if not places:
         raise InputError("no rows follow the header", header_place)
 
@@ -58,75 +73,60 @@ def read_stimulus(path: Path, circuit: Circuit, held: Collection[str] = ()) -> S
         edges=edges if len(circuit.clocks) > 1 else {},
         expected=expected,
         known=known,
-        places=tuple(places),
+        places=places,
     )
 
 
-class _Headings:
-    """Finds the column that a heading means: as it is spelled, or else in any letter case."""
-
-    def __init__(self, available: Sequence[Column]) -> None:
-        self._exact: defaultdict[str, list[Column]] = defaultdict(list)
-        self._folded: defaultdict[str, list[Column]] = defaultdict(list)
-        for column in available:
-            for name in column.headings:
-                for heading in {name.strip(), as_text(name).strip()}:
-                    self._exact[heading].append(column)
-                    self._folded[heading.casefold()].append(column)
-
-    def count(self, cells: Sequence[str]) -> int:
-        return len({cell.casefold() for cell in cells} & self._folded.keys())
-
-    def match(self, header: Sequence[str], place: Place) -> list[Column | None]:
-        """A column for each heading; None under an empty one."""
-        for heading in header:
-            if heading and heading.casefold() not in self._folded:
-                advice = suggest(heading[:100], self._exact)
-                raise InputError(f"{quoted(heading)} is not a port", place, advice=advice)
-        chosen: list[Column | None] = [None] * len(header)
-        used: set[Column] = set()
-        # From the right, so that a port named `cycle` has its column before the counter does.
-        for index, heading in reversed(list(enumerate(header))):
-            if not heading:
-                continue
-            options = self._exact.get(heading) or self._folded[heading.casefold()]
-            if heading not in self._exact and len(options) > 1:
-                names = " or ".join(repr(column.name) for column in options)
-                raise InputError(f"the column {quoted(heading)} could be {names}", place)
-            if not (free := [column for column in options if column not in used]):
-                raise InputError(f"{options[-1].name!r} has two columns", place)
-            chosen[index] = free[-1]
-            used.add(free[-1])
-        return chosen
+def _match(headings: Spellings[Column], header: Sequence[str], place: Place) -> list[Column | None]:
+    """A column for each heading; None under an empty one."""
+    for heading in header:
+        if heading and not headings.find(heading):
+            advice = suggest(heading[:100], headings)
+            raise InputError(f"{quoted(heading)} is not a port", place, advice=advice)
+    chosen: list[Column | None] = [None] * len(header)
+    used: set[Column] = set()
+    # From the right, so that a port named `cycle` has its column before the counter does.
+    for index, heading in reversed(list(enumerate(header))):
+        if not heading:
+            continue
+        options = headings.find(heading)
+        if len(options) > 1 and not headings.exactly(heading):
+            names = " or ".join(repr(column.name) for column in options)
+            raise InputError(f"the column {quoted(heading)} could be {names}", place)
+        if not (free := [column for column in options if column not in used]):
+            raise InputError(f"{options[-1].name!r} has two columns", place)
+        chosen[index] = free[-1]
+        used.add(free[-1])
+    return chosen
 
 
-def _rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:
-    """The rows that hold something."""
+def _rows(path: Path, data: bytes, delimiter: str) -> Iterator[Row]:
     name = str(path)
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(as_lines(data), delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
-                yield Place(name, reader.line_num), cells
+            yield Place(name, reader.line_num), list(map(str.strip, row))
     except csv.Error as error:
         raise InputError(f"cannot read this row: {error}", Place(name, reader.line_num)) from None
 
 
-def _find_header(path: Path, text: str, headings: _Headings) -> tuple[Row, Iterator[Row]]:
+def _find_header(path: Path, data: bytes, headings: Spellings[Column]) -> tuple[Row, Iterator[Row]]:
     """The first row that names the most columns, under any delimiter, and the rows after it."""
-    best = (-1, 0, "")
+    best = (-1, 0, ",")
     for delimiter in _DELIMITERS:
+        filled = (row for row in enumerate(_rows(path, data, delimiter)) if any(row[1][1]))
         try:
-            for index, (_, cells) in enumerate(islice(_rows(path, text, delimiter), _HEADER_ROWS)):
-                if (count := headings.count(cells)) > best[0]:
+            for index, (_, cells) in islice(filled, _HEADER_ROWS):
+                count = len({column for cell in set(cells) for column in headings.find(cell)[:1]})
+                if count > best[0]:
                     best = count, index, delimiter
         except InputError:
             if best[0] < 0 and delimiter == _DELIMITERS[-1]:
                 raise
-    rows = islice(_rows(path, text, best[2] or ","), best[1], None)
-    if (header := next(rows, None)) is None:
+    if best[0] < 0:
         raise InputError(f"{path} is empty", advice="It needs a header of port names, then rows.")
-    return header, rows
+    rows = islice(_rows(path, data, best[2]), best[1], None)
+    return next(rows), rows
 
 
 def _require_columns(
@@ -155,16 +155,31 @@ def _require_columns(
             )
 
 
+def _ticks(rows: Iterator[Row], chosen: Sequence[Column | None]) -> Iterator[Row]:
+    """The rows that are neither empty nor comments."""
+    may_be_empty = all(column.role.is_expected for column in chosen if column)
+    first, gap = chosen[0], None
+    for place, cells in rows:
+        if not any(cells):
+            gap = gap or place
+        elif not _COMMENT.match(cells[0]) or (first and first.codes.exactly(cells[0])):
+            if gap and may_be_empty:
+                raise InputError(
+                    "an empty row may or may not be a tick on which nothing is expected",
+                    gap,
+                    advice="Remove it, or add a column `cycle` that numbers the ticks.",
+                )
+            yield place, cells
+
+
 def _read_rows(
     rows: Iterator[Row], chosen: Sequence[Column | None]
-) -> tuple[list[Place], dict[Column, list[int | None]]]:
-    places = []
+) -> tuple[Sequence[int], dict[Column, list[int | None]]]:
+    lines = array("I")
     values: dict[Column, list[int | None]] = {column: [] for column in chosen if column}
     parsers = {column: lru_cache(1 << 12)(column.parse) for column in values}
-    for place, cells in rows:
-        if _COMMENT.match(cells[0]):
-            continue
-        places.append(place)
+    for place, cells in _ticks(rows, chosen):
+        lines.append(place.line)
         for column, cell in zip_longest(chosen, cells):
             if column is None:
                 if cell:
@@ -179,7 +194,7 @@ def _read_rows(
                 values[column].append(None)
             else:
                 raise InputError(f"this row has no value for {column.name!r}", place)
-    return places, values
+    return lines, values
 
 
 def _require_counting(cycles: Lanes, places: Sequence[Place]) -> None:

@@ -11,14 +11,29 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from twoflop.hdl.limits import MAX_TANGLED_ROWS
+
 _ZERO, _ONE, _EITHER = b"01-"
 _SMALL = 2048  # a set of this many rows, as one integer, costs no more than any other operand
 
 Table = NDArray[Any]  # the cubes' characters, [row, column]
 
 
+class TangleError(Exception):
+    """Too many rows would have to be compared in pairs."""
+
+    def __init__(self, rows: Table) -> None:
+        super().__init__(rows)
+        self.rows = rows
+
+
 def _table(cubes: Sequence[str]) -> Table:
     return np.frombuffer("".join(cubes).encode(), np.uint8).reshape(len(cubes), -1)
+
+
+def _telling(table: Table) -> Table:
+    """Only the columns in which two of the rows clash."""
+    return table[:, (table == _ZERO).any(axis=0) & (table == _ONE).any(axis=0)]
 
 
 def _clashes(table: Table) -> Iterator[int]:
@@ -39,7 +54,7 @@ def _clashes(table: Table) -> Iterator[int]:
 def _halves(conditions: Table) -> tuple[Table, Table] | None:
     """Which rows may apply when some column is 0, and which when it is 1, if that saves work."""
     size = len(conditions)
-    if size <= _SMALL:
+    if size <= _SMALL or not conditions.size:
         return None
     low, high = conditions != _ONE, conditions != _ZERO
     pairs = low.sum(axis=0) ** 2 + high.sum(axis=0) ** 2
@@ -51,16 +66,27 @@ def find_contradiction(conditions: Sequence[str], effects: Sequence[str]) -> tup
     """Two rows, the earlier first, whose effects clash although their conditions do not.
 
     The table is halved on one column after another, so only rows that might overlap ever meet.
+    Those that no column splits are compared in pairs. Nothing quicker is known in general (this is
+    the orthogonal vectors problem), so too many of them raise `TangleError`.
     """
     when, then = _table(conditions), _table(effects)
-    pending = [np.arange(len(when))]
+    distinct: dict[tuple[str, str], int] = {}
+    for number, cubes in enumerate(zip(conditions, effects, strict=True)):
+        distinct.setdefault(cubes, number)
+    pending, groups = [np.array(list(distinct.values()))], []
     while pending:
         rows = pending.pop()
-        if halves := _halves(when[rows]):
-            pending += [rows[half] for half in reversed(halves)]
+        if not _telling(then[rows]).size:
             continue
-        sets = zip(rows, _clashes(when[rows]), _clashes(then[rows]), strict=True)
-        for row, apart, disagreeing in sets:
+        if halves := _halves(telling := _telling(when[rows])):
+            pending += [rows[half] for half in reversed(halves)]
+        elif telling.size and len(rows) > MAX_TANGLED_ROWS:
+            raise TangleError(rows)
+        else:
+            groups.append(rows)
+    for rows in groups:
+        clashes = (_clashes(_telling(table[rows])) for table in (when, then))
+        for row, apart, disagreeing in zip(rows, *clashes, strict=True):
             if others := disagreeing & ~apart:
                 return int(row), int(rows[(others & -others).bit_length() - 1])
     return None

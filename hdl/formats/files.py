@@ -1,38 +1,63 @@
 """Reads users' text files, and writes files that are whole or absent."""
 
 import contextlib
+import io
 import os
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
 from twoflop.hdl.errors import InputError, Place
-from twoflop.hdl.limits import MAX_FILE_SIZE
+from twoflop.hdl.limits import MAX_FILE_SIZE, MAX_FILE_WORDS
+
+# Turns each word into a run of `x`, so that words are counted without being made.
+_WORDS = bytes(ord(" " if each in b" \t\r\n(),=" else "x") for each in range(256))
 
 
-def read_text(path: Path) -> str:
-    """The file's text, with `\\n` at the end of each line.
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_SIZE + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > MAX_FILE_SIZE:
+        raise InputError(f"{path} is larger than the limit of {MAX_FILE_SIZE >> 20} MiB")
+    return data
+
+
+def read_utf8(path: Path) -> bytes:
+    """A text file's bytes. UTF-16, which has zeros in it, is refused."""
+    if b"\0" in (data := read_bytes(path)):
+        raise InputError(f"{path} is not UTF-8 text", advice="Save it as UTF-8.")
+    return data
+
+
+def as_lines(data: bytes) -> TextIO:
+    """The text, with `\\n` at the end of each line.
 
     A byte that is not UTF-8 stays as an unprintable character: harmless in a comment, and
     refused with its line in a name or a number.
     """
-    try:
-        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-            text = file.read(MAX_FILE_SIZE + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if len(text) > MAX_FILE_SIZE:
-        raise InputError(f"{path} is larger than the limit of {MAX_FILE_SIZE >> 20} MiB")
-    if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text", advice="Save it as UTF-8.")
-    return text
+    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", errors="surrogateescape")
+
+
+def read_text(path: Path) -> str:
+    return as_lines(read_utf8(path)).read()
+
+
+def require_few_words(count: int, path: Path) -> None:
+    """The words of a table or a netlist bound its nodes, and are known much sooner."""
+    if count > MAX_FILE_WORDS:
+        raise InputError(f"{path} is past the limit of {MAX_FILE_WORDS:,} words")
 
 
 def statements(path: Path) -> Iterator[tuple[Place, str]]:
     """The lines that say something, without `#` comments, and joined where `\\` continues them."""
-    name = str(path)
+    name, data = str(path), read_utf8(path)
+    require_few_words((b" " + data).translate(_WORDS).count(b" x"), path)
     pieces: list[str] = []
-    for number, line in enumerate([*read_text(path).split("\n"), ""], 1):
+    for number, line in enumerate(chain(as_lines(data), [""]), 1):
         line = line.partition("#")[0].strip()
         pieces.append(line.removesuffix("\\"))
         if line.endswith("\\"):

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from twoflop.hdl.errors import InputError, Place
-from twoflop.hdl.formats.cubes import find_contradiction
+from twoflop.hdl.formats.cubes import TangleError, find_contradiction
 from twoflop.hdl.formats.files import design_name, quoted, statements
 from twoflop.hdl.ir.build import TRUE, and_, const, eq, mux, or_, signal, slice_
 from twoflop.hdl.ir.circuit import (
@@ -25,7 +25,7 @@ from twoflop.hdl.ir.circuit import (
 )
 from twoflop.hdl.ir.derived import any_of, equals, tree
 from twoflop.hdl.ir.node import Node
-from twoflop.hdl.limits import MAX_WIDTH
+from twoflop.hdl.limits import MAX_TANGLED_ROWS, MAX_WIDTH
 
 _ANY = "*"
 _SETTINGS = (".i", ".o", ".p", ".s", ".r")
@@ -154,10 +154,18 @@ def _state_codes(rows: Sequence[_Row], start: _Setting | None) -> dict[str, int]
 
 def _require_consistent(rows: Sequence[_Row], codes: Mapping[str, int], width: int) -> None:
     cubes = {name: f"{code:0{width}b}" for name, code in codes.items()} | {_ANY: "-" * width}
-    pair = find_contradiction(
-        [cubes[row.source] + row.inputs for row in rows],
-        [cubes[row.target] + row.outputs for row in rows],
-    )
+    try:
+        pair = find_contradiction(
+            [cubes[row.source] + row.inputs for row in rows],
+            [cubes[row.target] + row.outputs for row in rows],
+        )
+    except TangleError as tangle:
+        raise InputError(
+            f"no input bit tells {len(tangle.rows):,} rows apart, and the limit for finding"
+            f" contradictions among such rows is {MAX_TANGLED_ROWS:,}",
+            rows[tangle.rows[0]].place,
+            advice="Write 0 or 1 for more of their inputs, or split the state.",
+        ) from None
     if pair:
         one, other = rows[pair[0]], rows[pair[1]]
         same_target = one.target == other.target or _ANY in (one.target, other.target)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from twoflop.hdl.errors import InputError, Place, TwoflopError
+from twoflop.hdl.formats.files import read_utf8
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.lang.body import Body
 from twoflop.hdl.lang.design import Design, is_elaboratable, to_circuit
@@ -31,10 +32,7 @@ def read_python(path: Path, name: str | None, parameters: Mapping[str, object]) 
 def read_python_as(
     lower: Callable[[object], T], path: Path, name: str | None, parameters: Mapping[str, object]
 ) -> T:
-    try:
-        source = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    source = read_utf8(path)
     with _as_script(path):
         with _users_code():
             tree = ast.parse(source, str(path))

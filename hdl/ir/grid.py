@@ -14,12 +14,12 @@ from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, MonitorKind, Regis
 from twoflop.hdl.ir.derived import below, resize
 from twoflop.hdl.ir.node import Node, sources
 from twoflop.hdl.ir.rewrite import substitute
+from twoflop.hdl.limits import MAX_SIDE
 from twoflop.hdl.passes.simplify import narrow
 
 Boundary = Literal["wrap", "zero", "clamp"]
 BOUNDARIES: tuple[Boundary, ...] = get_args(Boundary)
 
-MAX_SIDE = 1 << 20  # cells in a row or a column
 # What a cell's circuit reads besides its inputs and registers.
 X, Y, WIDTH, HEIGHT = (
     build.signal(name, MAX_SIDE.bit_length()) for name in ("@x", "@y", "@width", "@height")

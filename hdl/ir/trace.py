@@ -1,6 +1,6 @@
 """What goes into a run, and what it records, tick by tick."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from twoflop.hdl.errors import Place
@@ -16,7 +16,7 @@ class Stimulus:
     edges: Mapping[str, Lanes] = field(default_factory=dict)  # by clock, [tick]; may be empty
     expected: Mapping[str, Lanes] = field(default_factory=dict)  # by output, [tick]
     known: Mapping[str, Lanes] = field(default_factory=dict)  # where `expected` counts, [tick]
-    places: tuple[Place, ...] = ()  # the line of each tick
+    places: Sequence[Place] = ()  # the line of each tick
 
 
 @dataclass(frozen=True, kw_only=True)

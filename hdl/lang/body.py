@@ -30,7 +30,7 @@ from twoflop.hdl.lang.value import (
     to_condition,
     to_value,
 )
-from twoflop.hdl.limits import MAX_DEPTH, MAX_TICKS
+from twoflop.hdl.limits import MAX_DEPTH, MAX_MEMORY_BITS, MAX_TICKS
 
 Number = int | enum.Enum
 
@@ -112,10 +112,12 @@ class Body:
         if not 1 <= to_integer(depth) <= MAX_DEPTH:
             raise misuse(f"a memory has from 1 to {MAX_DEPTH} words, not {depth}")
         fitted = to_shape(shape)
+        if (bits := to_integer(depth) * fitted.width) > MAX_MEMORY_BITS:
+            raise misuse(f"'{name}' has {bits} bits, and the limit is {MAX_MEMORY_BITS}")
         given = listed(init, f"the words of '{name}'")
+        if len(given) > depth:
+            raise misuse(f"'{name}' has {depth} words, but {len(given)} initial values")
         words = tuple(stored(word, fitted, f"a word of '{name}'") for word in given)
-        if len(words) > depth:
-            raise misuse(f"'{name}' has {depth} words, but {len(words)} initial values")
         memory = self._declare(
             Role.MEMORY, name, shape, depth=int(depth), init=words, surface=surface
         )
@@ -155,7 +157,8 @@ class Body:
     ) -> Value | Memory:
         """A named constant, or a table of them."""
         is_table = isinstance(value, Iterable) and not isinstance(value, enum.Enum)
-        words: list[Any] = list(value) if is_table else [value]  # type: ignore[arg-type]
+        given: Any = value if is_table else [value]
+        words = listed(given, f"the words of '{name}'")
         if shape is None:
             shape = unify(*(shape_of(to_integer(word)) for word in words))
         table = self._memory(name, shape, len(words), words, Surface.CONST)

@@ -9,7 +9,7 @@ from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir import grid
 from twoflop.hdl.ir.circuit import MonitorKind
 from twoflop.hdl.ir.derived import equals, resize
-from twoflop.hdl.ir.grid import BOUNDARIES, MAX_SIDE, Boundary, GridCircuit, Lookup, Neighbour
+from twoflop.hdl.ir.grid import BOUNDARIES, Boundary, GridCircuit, Lookup, Neighbour
 from twoflop.hdl.ir.node import Node
 from twoflop.hdl.ir.rewrite import substitute
 from twoflop.hdl.lang.blocks import Blocks, Level
@@ -19,10 +19,9 @@ from twoflop.hdl.lang.machine import Machine
 from twoflop.hdl.lang.shape import ShapeLike, to_integer
 from twoflop.hdl.lang.source import misuse, suggest
 from twoflop.hdl.lang.value import Value, ValueLike, to_value
+from twoflop.hdl.limits import MAX_PASSES, MAX_SIDE
 from twoflop.hdl.passes.cells import flatten, without_ram
 from twoflop.hdl.passes.simplify import simplify
-
-MAX_PASSES = 256
 
 
 def checked_size(size: object) -> tuple[int, int]:

@@ -31,7 +31,7 @@ from twoflop.hdl.ir.rewrite import rewrite
 from twoflop.hdl.lang.design import Lowered
 from twoflop.hdl.lang.draft import PORTS, Declaration, Draft, Role, Statement, declaration_of
 from twoflop.hdl.lang.source import suggest
-from twoflop.hdl.limits import MAX_WIDTH
+from twoflop.hdl.limits import MAX_WIDTH, require_few_nodes
 from twoflop.hdl.passes.observe import Observer
 from twoflop.hdl.passes.simplify import narrow
 
@@ -46,7 +46,9 @@ def lower_machine(draft: Draft, mhz: float | None) -> Lowered:
         return node.op is Op.SIGNAL and node.name not in own
 
     uses = list(_uses(draft))
-    stray = next(filter(is_stray, walk(node for nodes, _ in uses for node in nodes)), None)
+    used = walk(node for nodes, _ in uses for node in nodes)
+    require_few_nodes(len(used), f"'{draft.name}'")
+    stray = next(filter(is_stray, used), None)
     if stray is not None:
         foreign = declaration_of(stray.name)
         raise InputError(

@@ -3,10 +3,12 @@
 import difflib
 import sys
 from collections.abc import Iterable
+from itertools import islice
 from types import FrameType
 from typing import TypeVar
 
 from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.limits import MAX_DEPTH
 
 T = TypeVar("T")
 
@@ -44,7 +46,10 @@ def suggest(name: str, known: Iterable[str]) -> str:
 def listed(items: Iterable[T], what: str) -> list[T]:
     if not isinstance(items, Iterable) or isinstance(items, str):
         raise misuse(f"{what} must be a list, not {items!r}")
-    return list(items)
+    # An iterator may have no end.
+    if len(found := list(islice(items, MAX_DEPTH + 1))) > MAX_DEPTH:
+        raise misuse(f"{what} are past the limit of {MAX_DEPTH}")
+    return found
 
 
 def checked_name(name: object) -> str:

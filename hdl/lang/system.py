@@ -21,6 +21,7 @@ from twoflop.hdl.lang.machine import checked_mhz
 from twoflop.hdl.lang.shape import Shape, stored
 from twoflop.hdl.lang.source import checked_name, here, misuse, suggest
 from twoflop.hdl.lang.value import Value
+from twoflop.hdl.limits import require_few_nodes
 from twoflop.hdl.passes.hierarchy import instantiate, under, union
 
 
@@ -43,7 +44,9 @@ class System(Design):
         self._clocks: dict[str, Clock] = {}
         self._instances = Names()
         self._parts: list[Circuit] = []
-        self._origins: dict[str, tuple[Node, ...]] = {}
+        self._size = 0  # the nodes of the parts
+        self._signals: set[str] = set()  # what their nodes can refer to
+        self._origins: dict[str, list[Node]] = {}
         self._terminals: list[Terminal] = []
         self._drivers: dict[Terminal, _Driver] = {}
         self._used: set[Terminal] = set()
@@ -113,13 +116,17 @@ class System(Design):
         child = lowered.circuit
         if name is not None and checked_name(name) in self._instances:
             raise misuse(f"'{self.name}' has two instances named '{name}'")
+        size = len(walk(child.nodes()))
+        require_few_nodes(self._size + size, f"'{self.name}'", here(in_library=False))
         clocks = self._map_clocks(child, clock)
         instance = self._instances.claim(name or child.name)
         part = instantiate(child, instance, clocks)
         self._parts.append(part)
+        self._size += size
+        self._signals.update(part.named)
         moved = under(instance, (node for nodes in lowered.origins.values() for node in nodes))
         for handle, nodes in lowered.origins.items():
-            self._origins[handle] = (*self._origins.get(handle, ()), *map(moved.__getitem__, nodes))
+            self._origins.setdefault(handle, []).extend(map(moved.__getitem__, nodes))
         ports: list[Input | Output] = [*part.inputs, *part.outputs]
         terminals = [
             Terminal(self, instance, port.name[len(instance) + 1 :], port, here()) for port in ports
@@ -170,7 +177,7 @@ class System(Design):
         value = narrowed([([value], here())])[value]
         for node in walk([value]):
             known = node.op not in (Op.SIGNAL, Op.READ)
-            if not known and not any(node.name in part.named for part in self._parts):
+            if not known and node.name not in self._signals:
                 foreign = declaration_of(node.name)
                 raise misuse(
                     f"{foreign.description} cannot drive '{sink.port.name}'",
@@ -298,16 +305,17 @@ def _require_shareable(first: Input | Output, other: Input | Output) -> None:
 
 def _inside(part: Circuit) -> Circuit:
     """An instance without its ports. Outputs that are not registers keep their names as wires."""
+    taken = {*part.named, *(wire.name for wire in part.wires)}
     wires = [
         Wire(name=port.name, value=port.value, signed=port.signed, place=port.place)
         for port in part.outputs
-        if port.name not in part.named and all(port.name != wire.name for wire in part.wires)
+        if port.name not in taken
     ]
     return replace(part, inputs=(), outputs=(), wires=(*part.wires, *wires))
 
 
 def _wired(
-    circuit: Circuit, drivers: Mapping[Terminal, _Driver], origins: Mapping[str, tuple[Node, ...]]
+    circuit: Circuit, drivers: Mapping[Terminal, _Driver], origins: Mapping[str, list[Node]]
 ) -> Lowered:
     memories = {handle: nodes[0] for handle, nodes in origins.items() if len(nodes) == 1}
     circuit = circuit.mapped(follow_handles(list(circuit.nodes()), memories))

@@ -12,10 +12,7 @@ from twoflop.hdl.ir.grid import Boundary, GridCircuit
 from twoflop.hdl.ir.names import Names
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.ir.rewrite import rewrite, substitute
-from twoflop.hdl.limits import MAX_WIDTH
-
-MAX_CELL_WORDS = 256  # of one RAM in a cell
-MAX_FLAT_NODES = 1_000_000
+from twoflop.hdl.limits import MAX_CELL_WORDS, MAX_NODES, MAX_WIDTH
 
 _Point = tuple[int, int]
 
@@ -79,7 +76,7 @@ def _require_small(grid: GridCircuit) -> None:
     cells = grid.width * grid.height
     nodes = sum(len(walk(one.roots)) + cells * len(one.fetches) for one in grid.passes)
     widest = max(port.width for port in grid.cell.outputs)
-    if cells * (nodes + len(grid.registers)) > MAX_FLAT_NODES or cells * widest > MAX_WIDTH:
+    if cells * (nodes + len(grid.registers)) > MAX_NODES or cells * widest > MAX_WIDTH:
         raise InputError(
             f"a {grid.width}x{grid.height} grid of '{grid.cell.name}' is too large for one circuit",
             advice="Give it a smaller size, or run it with `twoflop grid` or a GridSimulator.",
@@ -117,12 +114,12 @@ def _step(
     """The state after all passes, and every cell's monitors."""
     monitors = []
     for index, one in enumerate(grid.passes):
-        watching = [
-            (each, *grid.in_pass(index, [each.enable, each.condition]))
-            for each in grid.cell.monitors
-        ]
-        watching = [each for each in watching if each[1] is not build.FALSE]
-        roots = [*one.updates.values(), *(node for _, *nodes in watching for node in nodes)]
+        watching, roots = [], list(one.updates.values())
+        for each in grid.cell.monitors:
+            enable, condition = grid.in_pass(index, [each.enable, each.condition])
+            if enable is not build.FALSE:
+                watching.append((each, enable, condition))
+                roots += [enable, condition]
         following = {name: dict(cells) for name, cells in state.items()}
         for point in points:
             new = substitute(roots, _seen_from(grid, point, state))

@@ -16,6 +16,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         # Unwind as Ctrl-C does, so that no half-written file and no child process is left.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        # A user's name, or a waveform, may not be in the terminal's character set.
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         status = _run(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()

@@ -175,7 +175,9 @@ def pairs(
 ) -> dict[str, T]:
     found: dict[str, T] = {}
     for text in texts or ():
-        name, equals, value = map(str.strip, text.partition("="))
+        # A number holds no "=", so a port's name may.
+        parts = text.partition("=") if convert is str else text.rpartition("=")
+        name, equals, value = map(str.strip, parts)
         try:
             if not (name and equals):
                 raise ValueError
@@ -198,7 +200,13 @@ def command_line(command: str, design: DesignGroup, run: HarnessGroup, *more: st
                 for each in value if isinstance(value, list) else [value]:
                     yield from (f"--{field.name.replace('_', '-')}", str(each))
 
-    return shlex.join(["twoflop", command, *design.design, *words(design), *more, *words(run)])
+    names = map(as_argument, design.design)
+    return shlex.join(["twoflop", command, *names, *words(design), *more, *words(run)])
+
+
+def as_argument(path: str) -> str:
+    """A file's name, such that no command takes it for an option."""
+    return f"./{path}" if path.startswith("-") else path
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from twoflop.hdl.errors import InputError, Place
-from twoflop.hdl.ir.grid import MAX_SIDE
 from twoflop.hdl.ir.grid_reference import Cells
+from twoflop.hdl.limits import MAX_SIDE
 
 Colour = tuple[int, int, int]
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from twoflop.hdl.errors import InputError, Place
 from twoflop.hdl.formats.files import quoted, read_text
 from twoflop.hdl.formats.patterns.pattern import Pattern
-from twoflop.hdl.ir.grid import MAX_SIDE
 from twoflop.hdl.ir.grid_reference import Cells
+from twoflop.hdl.limits import MAX_SIDE
 
 MAX_BITS = 8
 _Numbers = NDArray[np.int64]

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from twoflop.hdl.cache import cached_folder
 from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.verilog.memory_files import named_in, require_readable
 from twoflop.hdl.formats.verilog.netlist import Netlist
 from twoflop.hdl.formats.verilog.rtlil import read_rtlil
 from twoflop.hdl.formats.verilog.source import VerilogFiles
@@ -30,7 +31,7 @@ _CLASSIC = "read_verilog -defer -noblackbox -icells"
 _SLANG = "read_slang -j 1 --no-proc --single-unit --ignore-timing --allow-use-before-declare"
 _SLANG += " --unroll-limit 1000000 --timescale 1ns/1ps"
 _SIGNED = re.compile(r"^(\w+ signed|(byte|shortint|int|longint|integer)$)")  # of slang's types
-_FORMAT = "2"  # changes with the scripts here and with the manifest in the cache
+_FORMAT = "3"  # changes with the scripts here and with the manifest in the cache
 _WRAPPER = "twoflop_wrapper"
 
 
@@ -127,6 +128,9 @@ def _slang(source: VerilogFiles, yosys: Yosys, folder: Path) -> _Top:
     known = {each["name"] for each in members if each.get("isLocal") is False}
     for name in source.parameters.keys() - known:  # slang passes over those
         raise _no_parameter(top, name)
+    for name in set(named_in(tree)):
+        if file := source.find(name):
+            require_readable(file)
     return _Top(top, [each["name"] for each in members if _SIGNED.search(str(each.get("type")))])
 
 
@@ -164,6 +168,9 @@ def _build(source: VerilogFiles, yosys: Yosys, folder: Path) -> None:
             continue
         # Yosys tells which files its own reader opened. Of slang's, only the text tells.
         read = [] if reader is _slang else [str(path) for path in yosys.files_read(folder)]
+        for file in map(Path, read):
+            if source.is_data(file):
+                require_readable(file)
         manifest = {
             "top": top,
             "read": read,

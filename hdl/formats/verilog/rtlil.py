@@ -22,7 +22,7 @@ from twoflop.hdl.formats.verilog.netlist import (
     is_public,
 )
 from twoflop.hdl.formats.verilog.processes import Process
-from twoflop.hdl.limits import MAX_DEPTH, MAX_WIDTH
+from twoflop.hdl.limits import MAX_DEPTH, MAX_MEMORY_BITS, MAX_WIDTH, require_few_nodes
 
 _DIGITS = {"0": ZERO, "1": ONE, "x": UNDEFINED, "-": ANY}
 _OUTPUTS = ("Y", "Q", "X", "CO")
@@ -157,11 +157,14 @@ class _Reader:
             offset=_option(words, "offset", 0),
             place=self._span()[0],
         )
-        if memory.depth > MAX_DEPTH:
-            raise InputError(
-                f"'{memory.name}' has {memory.depth} words, and the limit is {MAX_DEPTH}",
-                memory.place,
-            )
+        for size, unit, limit in (
+            (memory.depth, "words", MAX_DEPTH),
+            (memory.width, "bits a word", MAX_WIDTH),
+            (memory.depth * memory.width, "bits", MAX_MEMORY_BITS),
+        ):
+            if size > limit:
+                message = f"'{memory.name}' has {size} {unit}, and the limit is {limit}"
+                raise InputError(message, memory.place)
 
     def _cell(self, kind: str, name: str) -> None:
         place, last_line = self._span()
@@ -241,4 +244,6 @@ def read_rtlil(text: str, locate: Callable[[str], str], signed: Container[str] =
 
     `signed` has the variables that are so although the text does not say it.
     """
+    # The cells that fill a memory become its contents, and no nodes.
+    require_few_nodes(text.count("\n  cell ") - text.count("\n  cell $meminit"), "the design")
     return _Reader(text, locate, signed).read()

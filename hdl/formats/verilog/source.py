@@ -8,11 +8,14 @@ from functools import cached_property
 from pathlib import Path
 
 from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.files import read_utf8
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
 _LITERAL = re.compile(r"""-?(\d[\d_]*)?'[sS]?[bodhBODH][0-9a-fA-F_]+|-?\d+|"[^"\n]*\"""")
 _STRING = re.compile(r'"([^"\n]{1,250})"')
 _INCLUDE = re.compile(r'`include\s*"([^"\n]{1,250})"')
+_COMPUTED_INCLUDE = re.compile(r'`include\s*+[^"]')
+_DATA_TYPES = (".hex", ".mem", ".bin", ".dat", ".data", ".rom")
 _COMPUTED_NAME = re.compile(r'\$readmem[bh]\s*\(\s*[^"\s]')
 
 
@@ -66,6 +69,18 @@ class VerilogFiles:
         folders = dict.fromkeys([*self.search_path, *(file.parent for file in self._texts)])
         return [*self._texts, *(folder / name for name in self._strings() for folder in folders)]
 
+    def find(self, name: str) -> Path | None:
+        """The file that a name in the source leads to."""
+        paths = (folder / name for folder in (*self.search_path, *(f.parent for f in self._texts)))
+        return next(filter(os.path.isfile, paths), None)
+
+    def is_data(self, file: Path) -> bool:
+        """Whether a file that was read with the source is known to be no part of its text."""
+        if file.resolve() in self._texts:
+            return False
+        named_by_macro = any(map(_COMPUTED_INCLUDE.search, self._texts.values()))
+        return not named_by_macro or file.suffix.lower() in _DATA_TYPES
+
     def may_compute_names(self) -> bool:
         """Whether a memory's file is named by anything but a plain string."""
         return any(map(_COMPUTED_NAME.search, self._texts.values()))
@@ -79,10 +94,7 @@ def data_folder(sources: Sequence[VerilogFiles]) -> Path | None:
 
 
 def _text(file: Path) -> str:
-    try:
-        return os.fsdecode(file.read_bytes())
-    except OSError as error:
-        raise InputError(f"cannot read {file}: {error.strerror}") from None
+    return os.fsdecode(read_utf8(file))
 
 
 def _literal(name: str, value: object) -> str:
@@ -121,11 +133,19 @@ def describe_source(
     for folder in folders:
         if not folder.is_dir():
             raise InputError(f"there is no include folder {folder}")
+    paths = tuple(dict.fromkeys(Path(file).resolve() for file in files))
+    for path in paths:
+        # Yosys's scripts have no way to escape these, and would take the rest for commands.
+        if unfit := re.search(r'["\r\n]', str(path)):
+            raise InputError(
+                f"Yosys cannot read a file whose path holds {unfit[0]!r}: {path}",
+                advice="Rename it.",
+            )
     _checked([top] if top else [], "module")
     _checked(defines, "macro")
     _checked(parameters, "parameter")
     return VerilogFiles(
-        files=tuple(dict.fromkeys(Path(file).resolve() for file in files)),
+        files=paths,
         top=top or "",
         include_dirs=folders,
         defines={

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -83,11 +84,14 @@ class Yosys:
         folder = {_HOST: Path("/"), **self._includes}.get(f"/{mount}")
         return str(folder / rest) if folder else name
 
-    def _mounts(self, work: Path) -> str:
+    def _mounts(self, work: Path, links: Path) -> str:
         """Lets the paths in a source mean what they do outside, whether absolute or relative."""
         here = Path.cwd()
-        mounts = {_HOST: "/", "/": ".", WORK: str(work)}
-        mounts |= {name: str(folder) for name, folder in self._includes.items()}
+        mounts = {_HOST: "/", "/": "."}
+        for name, folder in {WORK: work, **self._includes}.items():
+            # The list of mounts cannot hold a path with a colon.
+            (link := links / name.lstrip("/")).symlink_to(folder.absolute())
+            mounts[name] = str(link)
         mounts |= {"/.." * up: "../" * up for up in range(1, len(here.parts))}
         folders = [each for each in Path("/").iterdir() if not Path(each.name).exists()]
         folders += (Path(*path.parts[:3]) for path in (here, *self._paths) if path.is_absolute())
@@ -105,13 +109,16 @@ class Yosys:
             "-s",
             f"{WORK}/script",
         ]
-        with subprocess.Popen(
-            [sys.executable, "-P", "-c", _MAIN, *options, "-E", f"{WORK}/read.d"],
-            env=os.environ | {"YOWASP_MOUNT": self._mounts(folder)},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-        ) as process:
+        with (
+            tempfile.TemporaryDirectory() as links,
+            subprocess.Popen(
+                [sys.executable, "-P", "-c", _MAIN, *options, "-E", f"{WORK}/read.d"],
+                env=os.environ | {"YOWASP_MOUNT": self._mounts(folder, Path(links))},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+            ) as process,
+        ):
             assert process.stdout
             log = "".join(_announcing(map(os.fsdecode, process.stdout)))
         if process.returncode:
