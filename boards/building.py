@@ -19,6 +19,7 @@ from twoflop.boards.families.table import family_of
 from twoflop.boards.flow import Flow
 from twoflop.boards.holding import held
 from twoflop.boards.netlist import Netlist, audit
+from twoflop.boards.power_on import changed_starts
 from twoflop.boards.resources import Pin, Resources
 from twoflop.boards.result import Build, ClockReport, TimingError, Usage
 from twoflop.boards.table import to_board
@@ -69,7 +70,7 @@ def build(
     doubts = [problem.message for problem in find_problems(circuit)]
     doubts += (describe(note.text, [note.place]) for note in circuit.notes)
     if more := len(doubts[_DOUBTS_SHOWN:]):
-        doubts[_DOUBTS_SHOWN:] = [f"`twoflop check` lists {more:,} more like those"]
+        doubts[_DOUBTS_SHOWN:] = [f"`twoflop check` lists {more:,} more"]
     return replace(built, warnings=(*doubts, *built.warnings))
 
 
@@ -150,13 +151,16 @@ def _prepare(circuit: Circuit, board: Board, pins: Pins, options: RunOptions) ->
         board=board,
         platform=platform,
         family=family,
-        core=make_core(circuit if own_reset else held(circuit)),
+        core=make_core(circuit if own_reset else held(circuit), family),
         settings=settings,
         binding=binding,
         asked=asked,
         choices=choices,
         clock_pins=clock_pins,
-        warnings=tuple(unsynchronized_inputs(circuit, binding, settings)),
+        warnings=(
+            *unsynchronized_inputs(circuit, binding, settings),
+            *changed_starts(circuit, family, settings.reset),
+        ),
     )
 
 

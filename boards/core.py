@@ -7,6 +7,7 @@ from pathlib import Path
 
 from twoflop.boards import tools
 from twoflop.boards.families.family import Family
+from twoflop.boards.power_on import powered_on
 from twoflop.hdl.errors import DesignError, ToolError
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.rtl.elaborated import Elaborated
@@ -27,9 +28,9 @@ class Core:
     rtlil: str
 
 
-def make_core(circuit: Circuit) -> Core:
+def make_core(circuit: Circuit, family: Family) -> Core:
     """The RTL that ships, with each flip-flop tagged, so that it is known again in a netlist."""
-    elaborated = Elaborated(replace(circuit, name=MODULE))
+    elaborated = Elaborated(replace(powered_on(circuit, family), name=MODULE))
     netlist = elaborated.netlist()
     # Yosys would merge two synchronizers of one signal, and remove one that nothing reads.
     stages = {name for each in circuit.synchronizers for name in (each.first, each.second)}

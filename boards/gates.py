@@ -27,7 +27,7 @@ def synthesize(circuit: Circuit, board: Board, folder: Path) -> Gates:
     """By the commands of a build, but with the design's own ports in the place of pads."""
     family = family_of(board.platform())
     require_room(circuit, family, board.name)
-    core = make_core(circuit)
+    core = make_core(circuit, family)
     (folder / "design.il").write_text(core.rtlil)
     script = [
         "read_rtlil design.il",

@@ -92,6 +92,7 @@ ECP5 = Family(
     synthesis="synth_ecp5",
     constraints_suffix=".lpf",
     bitstream_suffix=".bit",
+    starts_cleared=True,
     flip_flop_prefix="TRELLIS_FF",
     lut_prefix="LUT",
     buffers={"TRELLIS_IO": ("I", "B")},

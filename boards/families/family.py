@@ -76,6 +76,7 @@ class Family:
     constraints_suffix: str
     bitstream_suffix: str
 
+    starts_cleared: bool = False  # a flip-flop with an asynchronous reset starts at that value
     flip_flop_prefix: str  # of the types of cells in a netlist
     lut_prefix: str
     buffers: Mapping[str, tuple[str, str]]  # by type of output pad: its data pin, and its pad pin

@@ -133,6 +133,7 @@ GOWIN = Family(
     before_placement=_make_timeable,
     constraints_suffix=".cst",
     bitstream_suffix=".fs",
+    starts_cleared=True,
     flip_flop_prefix="DFF",
     lut_prefix="LUT",
     buffers={"TBUF": ("I", "O")},

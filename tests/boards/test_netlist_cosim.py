@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 from support.sides import substituted
+from support.verilog import imported
 
 from twoflop import InputError, Machine, System, signed
 from twoflop.boards.gates import synthesize
@@ -30,7 +31,7 @@ def stores():
         large[address].next = data
     a.output("word", 7).next = a.read(large, last) + 1
     a.output("product", signed(12), init=-5).next = data * address[:4]
-    a.output("letter").next = (data >= 33) & (data <= 58)
+    a.output("letter").next = ((data | 32)[:7] >= 97) & ((data | 32)[:7] <= 122)
 
     b = Machine("b")
     small, place = b.memory("small", 4, 16, init=words(4, 16)), b.input("place", 4)
@@ -67,6 +68,21 @@ def test_the_netlist_agrees_until_its_block_ram_is_emptied(board, contents, tmp_
     wrong = cosim(stores, board=board, vcd=tmp_path / "wrong.vcd", **RUN)
     assert not wrong.equal
     assert (wrong.mismatch.signal, wrong.mismatch.tick < 10) == ("word", True)
+
+
+def test_an_import_that_is_reset_asynchronously_to_other_than_0(tmp_path):
+    ring = imported(
+        tmp_path,
+        """
+        module ring(input clk, input rst_n, input step, output reg [2:0] hot);
+            always @(posedge clk or negedge rst_n)
+                if (!rst_n) hot <= 1;
+                else if (step) hot <= {hot[1:0], hot[2]};
+        endmodule
+        """,
+    )
+    comparison = cosim(ring, board="ulx3s", reset={"rst_n": 0}, cycles=50, lanes=1)
+    assert comparison.passed and not comparison.skipped_bits
 
 
 @pytest.mark.parametrize(

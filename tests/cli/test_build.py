@@ -88,6 +88,23 @@ def test_every_kind_of_clock_and_a_loader_that_gets_the_bitstream(twoflop, folde
     assert arguments == ["--board", "ice40_generic", str(folder / "made" / "clocks.bin")]
 
 
+def test_an_import_with_an_asynchronous_reset_and_an_output_from_logic(twoflop, folder):
+    (folder / "ring.v").write_text(
+        "module ring(input clk, input rst_n, output reg [2:0] hot, output odd);\n"
+        "  always @(posedge clk or negedge rst_n)\n"
+        "    if (!rst_n) hot <= 1; else hot <= {hot[1:0], hot[2]};\n"
+        "  assign odd = hot[0] ^ hot[2];\n"
+        "endmodule\n"
+    )
+    done = twoflop(
+        "build ring.v --board tangnano9k --pin rst_n=~button0 --pin hot=led --pin odd=header.25"
+    )
+    assert done.status == 0
+    assert "warning: 'hot' starts at 1 on this chip, and at 0 in a simulation\n" in done.err
+    assert "warning: the output 'odd' is not driven by a flip-flop" in done.err
+    assert "the output 'hot'" not in done.err
+
+
 # Nextpnr for Gowin would pass this design, if it got the netlist as Yosys writes it.
 @pytest.mark.parametrize(("board", "suffix"), [("icebreaker", ".bin"), ("tangnano9k", ".fs")])
 def test_missed_timing_names_the_path_and_leaves_no_bitstream(twoflop, folder, board, suffix):

@@ -1,0 +1,41 @@
+"""Gives registers the initial values that a family's flip-flops can have."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from twoflop.boards.families.family import Family
+from twoflop.hdl.errors import describe
+from twoflop.hdl.ir.build import TRUE, const
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.rewrite import substitute
+
+
+def powered_on(circuit: Circuit, family: Family) -> Circuit:
+    """Yosys refuses a flip-flop that the chip cannot start where it is told to."""
+    if not family.starts_cleared:
+        return circuit
+    registers = (
+        replace(each, init=each.clear.value, unset=0) if each.clear else each
+        for each in circuit.registers
+    )
+    return replace(circuit, registers=tuple(registers))
+
+
+def changed_starts(circuit: Circuit, family: Family, reset: Mapping[str, int]) -> Iterator[str]:
+    """A warning for the first changed register whose reset is not active from the start."""
+    levels = {each.node: const(each.init, each.width) for each in circuit.registers}
+    levels |= {
+        each.node: const(reset[each.name], 1) for each in circuit.inputs if each.name in reset
+    }
+    for each in circuit.registers:
+        if not (family.starts_cleared and each.clear and each.clear.value != each.init):
+            continue
+        if substitute([each.clear.condition], levels)[each.clear.condition] is not TRUE:
+            yield describe(
+                f"'{each.name}' starts at {each.clear.value} on this chip,"
+                f" and at {each.init} in a simulation",
+                [each.place],
+                "A flip-flop starts at the value of its asynchronous reset."
+                "\nTo have that reset active from the start, name it: --reset PORT=LEVEL.",
+            )
+            return
