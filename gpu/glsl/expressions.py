@@ -3,7 +3,7 @@
 One bit is a `bool`. Anything wider is a `uint` whose unused bits are zero.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import assert_never
 
@@ -36,6 +36,15 @@ def _masked(text: str, width: int) -> str:
     return text if width == WORD else f"({text}) & {literal(ones(width))}"
 
 
+def _operands(node: Node) -> Sequence[Node]:
+    """Its arguments; but of a full word's top part, bits that the shift drops need no masking."""
+    if node.op is Op.CONCAT and node.width == WORD:
+        *lower, top = node.args
+        if top.op is Op.SLICE and top.number == 0 and top.args[0].width <= WORD:
+            return [*lower, top.args[0]]
+    return node.args
+
+
 def _function(op: Op, count: int) -> str:
     indices = range(count)
     return fill(
@@ -51,6 +60,9 @@ def _function(op: Op, count: int) -> str:
 
 class Printer:
     """Gives each operation a variable, once."""
+
+    type_of = staticmethod(type_of)
+    field = staticmethod(field)
 
     def __init__(
         self,
@@ -74,7 +86,12 @@ class Printer:
         """The same as a `uint`."""
         if node.op is Op.CONST:
             return literal(node.number)
-        return f"uint({self.value(node)})" if node.width == 1 else self.value(node)
+        return self._if_set(node, 1) if node.width == 1 else self.value(node)
+
+    def _if_set(self, bit: Node, number: int) -> str:
+        """The number if the bit is 1, else 0."""
+        value = self.value(bit)
+        return f"uint({value})" if number == 1 else f"({value} ? {literal(number)} : 0u)"
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -84,7 +101,7 @@ class Printer:
         self._text = outer
 
     def compute(self, roots: Iterable[Node]) -> None:
-        for node in walk(roots, lambda node: () if node in self._text else node.args):
+        for node in walk(roots, lambda node: () if node in self._text else _operands(node)):
             if node in self._text:
                 continue
             if node.op in (Op.CONST, Op.SIGNAL):
@@ -94,7 +111,7 @@ class Printer:
             if node.width > WORD:
                 self._define_wide(node, name)
             else:
-                self.lines.append(f"{type_of(node.width)} {name} = {self._expression(node)};")
+                self.lines.append(f"{self.type_of(node.width)} {name} = {self._expression(node)};")
             self._text.setdefault(node, name)
 
     def _define_wide(self, node: Node, name: str) -> None:
@@ -140,22 +157,22 @@ class Printer:
     def _slice(self, node: Node) -> str:
         [whole] = node.args
         if whole.width <= WORD:
-            return field(self.word(whole), node.number, node.width, whole.width)
+            return self.field(self.word(whole), node.number, node.width, whole.width)
         index, shift = divmod(node.number, WORD)
         array = self.value(whole)
         if shift + node.width <= WORD:
-            return field(f"{array}[{index}]", shift, node.width)
+            return self.field(f"{array}[{index}]", shift, node.width)
         return _masked(
             f"{array}[{index}] >> {shift} | {array}[{index + 1}] << {WORD - shift}", node.width
         )
 
     def _concat(self, node: Node) -> str:
         terms, shift = [], 0
-        for part in node.args:
+        for part in _operands(node):
             if part.op is Op.CONST:
                 terms += [literal(part.number << shift)] if part.number else []
             elif part.width == 1:
-                terms.append(f"({self.value(part)} ? {literal(1 << shift)} : 0u)")
+                terms.append(self._if_set(part, 1 << shift))
             else:
                 terms.append(self.word(part) + (f" << {shift}" if shift else ""))
             shift += part.width
@@ -163,8 +180,8 @@ class Printer:
 
     def _expression(self, node: Node) -> str:
         is_bit = node.width == 1
-        a, b, c = (*map(self.value, node.args), "", "", "")[:3]
-        x, y = (*map(self.word, node.args), "", "")[:2]
+        a, b, c = (*map(self.value, _operands(node)), "", "", "")[:3]
+        x, y = (*map(self.word, _operands(node)), "", "")[:2]
 
         def own_type(word: str) -> str:
             return f"({word}) != 0u" if is_bit else word

@@ -2,7 +2,6 @@ $title
 // Each thread runs 32 lanes, and keeps their registers in variables for many ticks.
 
 $surfaces
-uniform uint zero;  // which the compiler cannot know
 
 $declarations
 
@@ -17,6 +16,8 @@ void main() {
         $tick
     }
     if (tick != ticks) cut_short = 1u;
+    // Else NVIDIA's compiler keeps the address of each load for its store, in registers.
+    group += tick & zero;
 
     $store
 }

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from twoflop.gpu.glsl import steps
 from twoflop.gpu.glsl.expressions import Printer, literal
 from twoflop.gpu.glsl.layout import Layout
-from twoflop.gpu.glsl.steps import Step, Tick
+from twoflop.gpu.glsl.steps import MINUS_ONE, Step, Tick
 from twoflop.gpu.glsl.task import Target, Task
 from twoflop.gpu.glsl.text import fill
 from twoflop.hdl.ir.circuit import Memory
 from twoflop.hdl.ir.node import Op, walk
 from twoflop.hdl.passes.gates import ZERO
 from twoflop.hdl.passes.network import ALL, INPUT_TABLES
-from twoflop.hdl.passes.words import WORD, word_widths
+from twoflop.hdl.passes.words import WORD, word_name, word_widths
 
 TILE = 32  # the groups of lanes whose planes lie side by side, unless a kernel wants more
 IMAGE_WIDTH = 4096
@@ -135,6 +135,7 @@ class SharedLogic:
         words = self._variables | {
             name: f"INPUT({plane}u)" for name, plane in tick.shared_inputs.items()
         }
+        words[word_name(MINUS_ONE.name, 0)] = "(zero - 1u)"
         self.printer = Printer(
             {
                 name: f"({words[name]} != 0u)" if width == 1 else words[name]

@@ -4,8 +4,9 @@ import functools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from twoflop.gpu.glsl.expressions import Printer, field, literal, type_of
+from twoflop.gpu.glsl.expressions import literal
 from twoflop.gpu.glsl.layout import KEPT, Packing, Slot
+from twoflop.gpu.glsl.masks import MaskPrinter
 from twoflop.gpu.glsl.task import Shader, Task
 from twoflop.gpu.glsl.text import Identifiers, block, shader
 from twoflop.hdl.ir.build import and_, is_ones, is_zero, signal
@@ -110,20 +111,22 @@ def word_kernel(task: Task) -> Shader:
     identifiers = Identifiers()
     memories = _Memories(task, used, identifiers)
     stored_rows = {slot.row for each in changing for slot in packing.slots[each.name]}
-    variables, load = {}, []
+    variables: dict[str, str] = {}
+    printer, load = MaskPrinter(variables, memories.word), []
     for register in circuit.registers:
         for name, slot in _slots(packing, register.name):
             if name in used or slot.row in stored_rows:
                 variables[name] = identifiers.claim("r", name)
-                source = field(f"{register.surface.current}({slot.row}u)", slot.shift, slot.width)
-                load.append(f"{type_of(slot.width)} {variables[name]} = {source};")
+                source = printer.field(
+                    f"{register.surface.current}({slot.row}u)", slot.shift, slot.width
+                )
+                load.append(f"uint {variables[name]} = {source};")
 
-    printer = Printer(variables, memories.word)
     for port in circuit.inputs:
         for name, slot in _slots(task.inputs, port.name):
             variables[name] = identifiers.claim("i", name.replace("@input/", ""))
-            source = field(f"IN_EXT_DATA({slot.row}u)", slot.shift, slot.width)
-            printer.lines.append(f"{type_of(slot.width)} {variables[name]} = {source};")
+            source = printer.field(f"IN_EXT_DATA({slot.row}u)", slot.shift, slot.width)
+            printer.lines.append(f"uint {variables[name]} = {source};")
     printer.compute(roots)
 
     tick = printer.lines
@@ -134,18 +137,20 @@ def word_kernel(task: Task) -> Shader:
         if not is_ones(mask):
             bits = printer.word(mask)
             new = f"{memories.word(name, word)} & ~{bits} | {new} & {bits}"
-        tick.append(f"if ({printer.value(enable)}) {memories.word(name, word, True)} = {new};")
+        tick.append(
+            f"if ({printer.value(enable)} != 0u) {memories.word(name, word, True)} = {new};"
+        )
 
     # A register may copy another, so all new values are named before any is assigned.
     updates = []
     for register in changing:
-        for (name, slot), value in zip(
+        for (name, _), value in zip(
             _slots(packing, register.name), words[register.next], strict=True
         ):
             text = printer.value(value)
             if value.op is Op.SIGNAL:
                 text = identifiers.claim("next", name)
-                tick.append(f"{type_of(slot.width)} {text} = {printer.value(value)};")
+                tick.append(f"uint {text} = {printer.value(value)};")
             updates.append(f"{variables[name]} = {text};")
 
     final: dict[str, list[str]] = {}

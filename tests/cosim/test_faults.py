@@ -173,8 +173,8 @@ def test_a_deposit_does_not_hide_a_register_that_caught_the_wrong_value(run, mon
 IN_GLSL = {
     "operator": (r"i_step \+ r_adder_total|r_adder_total \+ i_step", "r_adder_total - i_step"),
     "initial value": (r"(uint r_adder_total = )", r"\1 77u ^ 78u ^ "),
-    "one stage less": (r"(i_edge_b \? )r_follower_line_stage1", r"\1i_line"),
-    "wrong clock": (r"i_edge_b( \? i_line)", r"i_edge_a\1"),
+    "one stage less": (r"(i_edge_b != 0u \? )r_follower_line_stage1", r"\1i_line"),
+    "wrong clock": (r"i_edge_b( != 0u \? i_line)", r"i_edge_a\1"),
 }
 
 

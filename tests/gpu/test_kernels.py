@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from twoflop import InputError, Machine, Simulator, simulate
+from twoflop.gpu.device import open_device
 from twoflop.gpu.engines import compute, kernels
 from twoflop.gpu.engines.choice import Chooser, task_for
 from twoflop.gpu.engines.engine import Outlook
@@ -45,6 +46,12 @@ def test_lanes_need_not_fill_their_groups(kernel):
         expected = assert_as_reference(kernel, first_lane=first, lanes=lanes)
     assert expected.failed_lanes > 100
     assert expected.dropped_lanes > 100
+
+
+@pytest.mark.parametrize("kernel", kernels.KERNELS)
+def test_the_shaders_for_a_hardware_gpu_give_the_same_bits(kernel, monkeypatch):
+    monkeypatch.setattr(open_device(), "is_software", False)
+    assert_as_reference(kernel, lanes=70, bias={"b": 0.25})
 
 
 @pytest.mark.parametrize("kernel", ["word", "sliced-registers"])
