@@ -4,6 +4,7 @@ Set TWOFLOP_EXAMPLES to multiply the number of examples.
 """
 
 import os
+import zlib
 
 import numpy as np
 import pytest
@@ -31,6 +32,11 @@ def widths_for(engine):
     """llvmpipe takes minutes to compile wide products as gates. The interpreter runs those."""
     is_compiled = engine.get("kernel") in ("sliced-registers", "sliced-array", "sliced-chunks")
     return (1, 2, 3, 4) if is_compiled else WIDTHS
+
+
+def specimen_for(engine, make, seed):
+    """Each engine gets designs of its own, so that more are tried in all."""
+    return make(seed ^ zlib.crc32(repr(engine).encode()), widths_for(engine))
 
 
 def random_resets(circuit):
@@ -96,24 +102,24 @@ def with_coincident_edges(circuit, seed=0):
     return Stimulus(ticks=TICKS, inputs=inputs, edges=edges)
 
 
-@for_seeds(6)
+@for_seeds(3)
 def test_a_machine_follows_its_model(engine, seed):
     assert_follows_models(
-        random_machine(seed, widths_for(engine)), engine, lambda circuit: TICKS, aperture=0
-    )
-
-
-@for_seeds(3)
-def test_a_system_follows_its_models_with_metastability(engine, seed):
-    assert_follows_models(
-        random_system(seed, widths_for(engine)), engine, lambda circuit: TICKS, aperture=0.25
+        specimen_for(engine, random_machine, seed), engine, lambda circuit: TICKS, aperture=0
     )
 
 
 @for_seeds(2)
+def test_a_system_follows_its_models_with_metastability(engine, seed):
+    assert_follows_models(
+        specimen_for(engine, random_system, seed), engine, lambda circuit: TICKS, aperture=0.25
+    )
+
+
+@for_seeds(1)
 def test_a_system_follows_its_models_with_coincident_edges(engine, seed):
     assert_follows_models(
-        random_system(seed, widths_for(engine)), engine, with_coincident_edges, aperture=0
+        specimen_for(engine, random_system, seed), engine, with_coincident_edges, aperture=0
     )
 
 

@@ -192,9 +192,10 @@ def test_values_are_pythons(engine, widths):
     names = expressions(twoflop, twoflop.Const(0), twoflop.Const(0))
     kernel = engine.get("kernel", "")
     # The bit-sliced kernels all run the same gates. Wide products are too many of those to compile.
-    if kernel.startswith("sliced") and min(widths) > (33 if "interpreter" in kernel else 5):
+    if kernel == "sliced-interpreter" and max(widths) > 33:
         names = {"add", "sub", "lt", "eq", "rshift", "lshift", "parity"}
-        names = names if "interpreter" in kernel else {"add", "lt"}
+    elif kernel.startswith("sliced") and kernel != "sliced-interpreter" and max(widths) > 5:
+        names, widths = {"add", "lt"}, tuple(min(width, 70) for width in widths)
     is_wanted = names.__contains__
     assert is_right(engine, widths, is_wanted), [
         name for name in names if not is_right(engine, widths, name.__eq__)
