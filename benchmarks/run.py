@@ -16,6 +16,7 @@ from twoflop.hdl.errors import InputError, ToolError
 from twoflop.hdl.ir.circuit import Circuit
 
 _SWEEP_STEP = 8
+_FEWEST_COMPARED = 33  # lanes, so that they span two groups
 _Outcome = TypeVar("_Outcome")
 
 
@@ -131,7 +132,7 @@ def _attempt(step: Callable[[], _Outcome]) -> _Outcome | Exception:
 
 def _against_peer(peer: Peer, sample: Sample, lane_ticks: float) -> Check:
     """All the ticks that were timed, in as many lanes as `lane_ticks` allow."""
-    lanes = min(len(sample.registers), max(CORES, int(lane_ticks / sample.ticks)))
+    lanes = min(len(sample.registers), max(_FEWEST_COMPARED, int(lane_ticks / sample.ticks)))
     return Check(
         against="Verilator",
         lanes=lanes,

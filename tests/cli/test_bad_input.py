@@ -13,7 +13,7 @@ import pytest
     ("line", "status", "message"),
     [
         ("sim absent.kiss2", 2, "cannot read absent.kiss2: No such file"),
-        ("sim handshak", 2, "The built-in designs are handshake"),
+        ("sim handshak", 2, "The built-in designs are cpu, edges, handshake"),
         ("emit broken.kiss2 -o out.v", 2, "broken.kiss2:3   11 a a 1"),
         ("emit raises.py -o out.v", 2, "ZeroDivisionError: division by zero\n  raises.py:1"),
         ("emit designs.py -o out.v", 2, "several designs"),
