@@ -83,6 +83,9 @@ def synthesis(core: Core, family: Family, command: str, prefix: str = "") -> str
     ]
     return "\n".join(
         [
+            # Ours are unsigned, so these are the same. The first fail on a dividend of always 0.
+            "chtype -map $divfloor $div",
+            "chtype -map $modfloor $mod",
             f"{command} -run :map_ram",
             *family.before_rams,
             f"{command} -run map_ram:map_ffram",

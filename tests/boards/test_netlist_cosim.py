@@ -22,7 +22,7 @@ def words(width, depth):
 
 
 def stores():
-    """Block RAM and a small memory, both with contents, a product, and a second clock."""
+    """Block RAM and a small memory, both with contents, arithmetic, and a second clock."""
     a = Machine("a")
     large = a.memory("large", 7, 512, init=words(7, 512))
     address, last, data = a.input("address", 9), a.reg("last", 9), a.input("data", signed(7))
@@ -37,7 +37,9 @@ def stores():
     small, place = b.memory("small", 4, 16, init=words(4, 16)), b.input("place", 4)
     with b.when(b.req("letter", init=1)):
         small[place].next = b.input("nibble", 4)
-    b.output("found", 4).next = small[~place]
+    stuck = b.reg("stuck", 2)  # only synthesis sees that it stays 0
+    stuck.next = stuck & place
+    b.output("found", 4).next = small[~place] + stuck % place[:2] + stuck // place[:2]
 
     system = System("stores")
     first = system.add(a, clock=system.clock("a", mhz=20))

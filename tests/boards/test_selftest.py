@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from support.bitstreams import icestorm, run_icebreaker
+from support.bitstreams import icestorm, run_icebreaker, run_netlist
 from support.netlists import FLIP_FLOP, Chip
 
 from twoflop import InputError, Machine, System, simulate
@@ -93,13 +93,21 @@ def test_two_clocks_run_as_enables_of_one(built):
 
 
 @pytest.mark.parametrize(
-    ("board", "mhz", "outputs"),
-    [("ulx3s", 25, ["B2", "C2", "L4"]), ("tangnano9k", 27, ["10", "11", "17"])],
+    ("board", "family", "mhz", "outputs", "levels"),
+    [
+        ("ulx3s", "ecp5", 25, ["B2", "C2", "L4"], ["00", "10"]),
+        ("tangnano9k", "gowin", 27, ["10", "11", "17"], ["11", "01"]),  # its LEDs light at 0
+    ],
 )
-def test_the_other_boards(board, mhz, outputs, tmp_path):
+def test_the_other_boards_netlists_light_the_first_led(
+    board, family, mhz, outputs, levels, tmp_path
+):
     result = build_selftest(tally, board, out=tmp_path, **RUN)
     assert result.signature == simulate(tally, **RUN).signature
     assert_one_clock(result, mhz, outputs)
+    leds = [f"pin_{site}_0__io" for site in outputs[:2]]
+    changes = run_netlist(result.bitstream, family, f"clk{mhz}_0__io", leds, 5000)
+    assert list(changes.values()) == levels
 
 
 def test_a_design_without_outputs_is_refused(tmp_path):
