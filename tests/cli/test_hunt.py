@@ -63,6 +63,37 @@ def test_a_clean_hunt_writes_coverage_and_no_failure(twoflop, folder):
     assert twoflop(f"hunt quarry.py:patchy {SMALL} --require-covers").status == 1
 
 
+# Yosys defines YOSYS and Icarus does not, so the import and its source differ.
+TWO_FACED = """
+module two_faced(input clk, output reg [3:0] count = 0);
+`ifdef YOSYS
+    always @(posedge clk) count <= count + 1;
+`else
+    always @(posedge clk) count <= count + 2;
+`endif
+    always @(posedge clk) assert (count != 3);
+endmodule
+"""
+
+
+def test_a_replay_says_where_the_rtl_goes_another_way(twoflop, folder):
+    (folder / "two_faced.v").write_text(TWO_FACED)
+    twoflop("hunt two_faced.v --cycles 8 --lanes 1 --engine reference --out f.json")
+    done = twoflop("replay f.json --rtl icarus --engine reference --json")
+    mismatch = done.json["mismatch"]
+    assert (done.status, done.json["rtl_failures"]) == (1, [])
+    assert (mismatch["tick"], mismatch["signal"]) == (1, "count")
+    assert "$enddefinitions" in Path(mismatch["vcd"]).read_text()
+
+
+def test_a_register_that_starts_at_random_is_not_said_to_start_at_0(twoflop, folder):
+    (folder / "unset.v").write_text(quarry.UNSET)
+    line = "hunt unset.v --reset rst_n=0 --cycles 20 --lanes 32 --engine reference"
+    plain, drawn = twoflop(line), twoflop(line, "--random-init")
+    assert (plain.status, drawn.status) == (0, 1)
+    assert "'stale' has no initial value, and starts at 0" in plain.err and not drawn.err
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

@@ -13,7 +13,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from twoflop.cli.options import DesignGroup, EngineGroup, HarnessGroup, Json, command_line
+from twoflop.cli.options import (
+    DesignGroup,
+    EngineGroup,
+    HarnessGroup,
+    Json,
+    as_argument,
+    command_line,
+)
 from twoflop.cli.output import print_json, progress_bar, say
 from twoflop.cli.runs import failures_json, warn_of
 from twoflop.hdl.errors import DesignError, InputError
@@ -114,7 +121,9 @@ def hunt(
         hunting.require_writable(path)
     hunting.require_seconds(run.seconds)
     circuit = load(source)
-    warn_of(circuit, options)
+    # What starts at random does not start at 0, as the Verilog reader's note on it says.
+    notes = [n for n in circuit.notes if not (random_init and n.text.endswith("and starts at 0"))]
+    warn_of(replace(circuit, notes=tuple(notes)), options)
 
     seconds = run.seconds or (None if run.cycles else hunting.SECONDS)
     lane_ticks = run.lanes and run.cycles and run.lanes * run.cycles
@@ -158,7 +167,8 @@ def hunt(
     if as_json:
         print_json(_as_json(result) | {"file": result.shrunk and str(out), "repeat": repeat})
     elif result.shrunk:
-        say(f"replay it with: {shlex.join(['twoflop', 'replay', str(out), '--rtl', 'icarus'])}")
+        words = ["twoflop", "replay", as_argument(str(out)), "--rtl", "icarus"]
+        say(f"replay it with: {shlex.join(words)}")
     if result.interrupted:
         raise KeyboardInterrupt
     raise Exit(0 if result.passed else DesignError.exit_status)
