@@ -13,8 +13,11 @@ from twoflop.boards.families.family import Family
 from twoflop.boards.top import pad_name
 from twoflop.hdl.errors import describe
 from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.node import sources
 
 Net = int | str  # a number, or a constant
+
+_MERGED = "Store it in a register first. One that samples a memory becomes part of the RAM."
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +86,6 @@ class Netlist:
         return bits[0] if bits else None
 
     def behind_pad(self, port: str) -> Cell | None:
-        """What drives an output, past inverters, which cannot glitch. None for a constant."""
         net = next(
             cell.pins[data][0]
             for cell in self.cells.values()
@@ -91,6 +93,13 @@ class Netlist:
             for data, pad in [self._family.buffers[cell.type]]
             if cell.pins[pad] == self.nets[port]
         )
+        return self._behind(net)
+
+    def behind_flip_flop(self, cell: Cell) -> Cell | None:
+        return self._behind((cell.pins.get("D") or cell.pins["DI"])[0])
+
+    def _behind(self, net: Net) -> Cell | None:
+        """What drives it, past inverters, which cannot glitch. None for a constant."""
         cell = self._drivers.get(net)
         while cell and cell.type.startswith(self._family.lut_prefix) and len(cell.inputs) == 1:
             cell = self._drivers.get(min(cell.inputs))
@@ -103,6 +112,7 @@ def audit(netlist: Netlist, circuit: Circuit, binding: Binding) -> Iterator[str]
     for cell in netlist.cells.values():
         if cell.register is not None:
             flip_flops[circuit.registers[cell.register].name].append(cell)
+    registers = {each.name: each for each in circuit.registers}
     for each in circuit.synchronizers:
         seconds = set(flip_flops[each.second])
         if not all(seconds.issuperset(netlist.readers(first)) for first in flip_flops[each.first]):
@@ -112,6 +122,17 @@ def audit(netlist: Netlist, circuit: Circuit, binding: Binding) -> Iterator[str]
                 [each.place],
                 "If its value is a memory's address, store it in a register first.",
             )
+        first = registers[each.first]
+        # An import's may have a reset there, and what comes from a pin can glitch anyway.
+        if not first.imported and all(name in registers for name in sources([first.next])):
+            feeding = filter(None, map(netlist.behind_flip_flop, flip_flops[each.first]))
+            if not all(map(netlist.is_flip_flop, feeding)):
+                yield describe(
+                    f"after synthesis, the synchronizer '{each.name}' is not fed by a flip-flop,"
+                    " so it can catch a glitch",
+                    [each.place],
+                    _MERGED,
+                )
 
     drivers = {
         (name, netlist.behind_pad(f"{pad_name(pin)}_0__io"))
@@ -123,5 +144,5 @@ def audit(netlist: Netlist, circuit: Circuit, binding: Binding) -> Iterator[str]
             yield describe(
                 f"the output '{output.name}' is not driven by a flip-flop, so its pin can glitch",
                 [output.place],
-                "Store it in a register first. One that samples a memory becomes part of the RAM.",
+                _MERGED,
             )

@@ -8,6 +8,7 @@ import pytest
 from support.bitstreams import run_icebreaker
 from support.netlists import BLOCK_RAM, FLIP_FLOP, PADS, Chip
 
+from twoflop import Machine, System
 from twoflop.boards import build
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "boards"
@@ -133,6 +134,22 @@ def test_the_echo_bitstream_answers_in_the_other_case(built):
     heard, lit = run_icebreaker(result.bitstream, pins, send=b"aZ{\xc1", characters=4)
     assert heard == b"Az{\xc1"
     assert [red for _, red in lit] == list("01010")
+
+
+def test_a_crossing_from_a_register_that_became_part_of_a_ram_is_a_warning(tmp_path):
+    player = Machine("player")
+    tune = player.rom("tune", 1, [number * number % 11 & 1 for number in range(4096)])
+    place = player.reg("place", 12)
+    place.next = place + 1
+    player.output("note").next = tune[place]
+    speaker = Machine("speaker")
+    speaker.output("led").next = speaker.req("note")
+    system = System("music")
+    first = system.add(player, clock=system.clock("a"))
+    system.connect(first, system.add(speaker, clock=system.clock("b")))
+
+    [warning] = build(system, "icebreaker", pins={"led": "led0"}, out=tmp_path).warnings
+    assert "the synchronizer 'speaker.note' is not fed by a flip-flop" in warning
 
 
 def test_a_platform_of_ones_own(tmp_path, monkeypatch, capsys):
