@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from twoflop.hdl.errors import InputError, Place
 from twoflop.hdl.ir import build
@@ -262,17 +263,33 @@ class _Lowering:
             places=tuple(self.draft.states.values()),
         )
 
+    @cached_property
+    def _readers(self) -> Mapping[Node, Sequence[tuple[str, Statement]]]:
+        """For each data port's node, the statements that mention it, with their targets."""
+        targets = {self.name[each]: self._statements(each) for each in self.draft.declarations}
+        targets[self.state.name] = self._jumps()
+        statements = [(target, each) for target, table in targets.items() for each in table]
+        readers: dict[Node, list[tuple[str, Statement]]] = {
+            self.origins[port.handle]: [] for port in self.of(Role.DATA)
+        }
+        ports: dict[Node, frozenset[Node]] = {}
+        for node in walk(node for _, each in statements for node in nodes_in(each)):
+            own = frozenset([node] if node in readers else ())
+            ports[node] = own.union(*(ports[arg] for arg in node.args))
+        for target, each in statements:
+            for port in frozenset[Node]().union(*(ports[node] for node in nodes_in(each))):
+                readers[port].append((target, each))
+        return readers
+
     def _data_port(self, port: Declaration) -> DataPort:
         assert port.grant is not None
         observer = Observer(self.origins[port.handle])
-        targets = {self.name[each]: self._statements(each) for each in self.draft.declarations}
         reads = []
-        for target, statements in {**targets, self.state.name: self._jumps()}.items():
-            for each in statements:
-                operands = [each.value, each.mask, each.address or build.EMPTY]
-                condition = observer.when_read(each.condition, operands)
-                if condition is not build.FALSE:
-                    reads.append(DataRead(target=target, condition=condition, place=each.place))
+        for target, each in self._readers[self.origins[port.handle]]:
+            operands = [each.value, each.mask, each.address or build.EMPTY]
+            condition = observer.when_read(each.condition, operands)
+            if condition is not build.FALSE:
+                reads.append(DataRead(target=target, condition=condition, place=each.place))
         return DataPort(
             name=port.name,
             clock=CLOCK,

@@ -107,6 +107,7 @@ class _Printer:
     def _synchronizers(self, uses: Mapping[Node, int]) -> dict[str, tuple[Register, Register]]:
         """The pairs that an FFSynchronizer equals. Imported ones may do more than it."""
         pairs: dict[str, tuple[Register, Register]] = {}
+        paired: set[str] = set()
         for each in self.circuit.synchronizers:
             first, second = self.registers.get(each.first), self.registers.get(each.second)
             if (
@@ -117,8 +118,9 @@ class _Printer:
                 and uses[first.node] == 1
                 and first.name not in self.naming.shown_by
                 and not any(stage.clear or self._resets(stage) for stage in (first, second))
-                and not any(first in pair or second in pair for pair in pairs.values())
+                and paired.isdisjoint((first.name, second.name))
             ):
+                paired |= {first.name, second.name}
                 pairs[self.naming.fresh(f"{each.name}_synchronizer")] = first, second
         return pairs
 

@@ -7,6 +7,7 @@ is the reg, and how the source nested its conditions.
 import os
 import re
 from collections.abc import Callable, Container, Iterator, Sequence
+from functools import cache
 
 from twoflop.hdl.errors import InputError, Place
 from twoflop.hdl.formats.verilog.netlist import (
@@ -56,7 +57,7 @@ def _option(words: Sequence[str], name: str, default: int) -> int:
 class _Reader:
     def __init__(self, text: str, locate: Callable[[str], str], signed: Container[str]) -> None:
         self.netlist = Netlist()
-        self._locate = locate
+        self._locate = cache(locate)
         self._signed = signed
         self._variables: dict[str, Variable] = {}
         self._attributes: dict[str, str] = {}
