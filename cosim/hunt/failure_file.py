@@ -13,7 +13,7 @@ import numpy as np
 from twoflop.cosim.hunt.script import MOST_TICKS, Script
 from twoflop.cosim.hunt.story import set_bits
 from twoflop.hdl.errors import InputError, Place
-from twoflop.hdl.formats.files import read_text, whole_file
+from twoflop.hdl.formats.files import quoted, read_text, whole_file
 from twoflop.hdl.formats.load import Source
 from twoflop.hdl.harness.options import RunOptions
 from twoflop.hdl.ir.circuit import Circuit
@@ -131,7 +131,8 @@ class _Value:
         self._value, self._file, self._where = value, file, where
 
     def wrong(self, problem: str) -> InputError:
-        return InputError(f"{self._file}: {self._where.lstrip('.') or 'the file'} {problem}")
+        where = self._where.lstrip(".")[:200] or "the file"
+        return InputError(f"{self._file}: {where} {problem}")
 
     def of(self, kind: type[T]) -> T:
         if type(self._value) is not kind:
@@ -153,6 +154,13 @@ class _Value:
 
     def texts(self) -> dict[str, str]:
         return {key: value.of(str) for key, value in self.items()}
+
+    def path(self) -> str:
+        try:
+            os.access(self.of(str), os.F_OK)
+        except ValueError:
+            raise self.wrong("cannot be a path") from None
+        return self.of(str)
 
     def number(self, bits: int = MAX_WIDTH) -> int:
         try:
@@ -187,7 +195,7 @@ def _script(root: _Value) -> Script:
 
     def clock(name: str, value: _Value) -> str:
         if name not in mhz:
-            raise value.wrong(f"names the clock {name!r}, which `mhz` does not")
+            raise value.wrong(f"names the clock {quoted(name)}, which `mhz` does not")
         return name
 
     levels: dict[str, int] = {}
@@ -221,9 +229,9 @@ def _source(value: _Value, folder: Path) -> Source:
     if not value["names"].of(list):
         raise value["names"].wrong("must name a design")
     source = Source(
-        [each.of(str) for each in value["names"]],
+        [each.path() for each in value["names"]],
         top=value["top"].of(str) if value["top"] else None,
-        include_dirs=[Path(each.of(str)) for each in value["include_dirs"]],
+        include_dirs=[Path(each.path()) for each in value["include_dirs"]],
         defines=value["defines"].texts(),
         parameters=value["parameters"].texts(),
     )

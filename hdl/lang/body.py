@@ -30,7 +30,7 @@ from twoflop.hdl.lang.value import (
     to_condition,
     to_value,
 )
-from twoflop.hdl.limits import MAX_DEPTH, MAX_MEMORY_BITS, MAX_TICKS
+from twoflop.hdl.limits import MAX_DEPTH, MAX_MEMORY_BITS, MAX_TICKS, require_few_nodes
 
 Number = int | enum.Enum
 
@@ -85,6 +85,7 @@ class Body:
             **details,
         )
         self._draft.declarations.append(declaration)
+        require_few_nodes(len(self._draft.declarations), f"'{self.name}'", declaration.place)
         return declaration
 
     def _store(self, target: Declaration, address: Node | None = None) -> Store:

@@ -2,21 +2,25 @@
 
 import builtins
 import enum
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import NoReturn, SupportsIndex, TypeAlias
 
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir import build
 from twoflop.hdl.ir.derived import any_of, divide_flooring, magnitude, negate, nonzero, resize
-from twoflop.hdl.ir.node import Node
+from twoflop.hdl.ir.node import Node, walk
 from twoflop.hdl.lang.shape import Shape, shape_of, to_integer, to_shape, unify
-from twoflop.hdl.lang.source import misuse
-from twoflop.hdl.limits import MAX_WIDTH
+from twoflop.hdl.lang.source import here, misuse
+from twoflop.hdl.limits import MAX_WIDTH, require_few_nodes
 
 ValueLike: TypeAlias = "Value | int | enum.Enum"
 # Takes the new bits, a mask of those that count, and a further condition.
 Store = Callable[[Node, Node, Node], None]
 _Binary = Callable[["Value", "Value"], "Value"]
+
+_made = itertools.count(1)
+_COUNT_EVERY = 250_007  # values; a prime, so that each statement of a loop has its turn
 
 
 def to_value(like: object) -> "Value":
@@ -118,6 +122,9 @@ class Value:
         self.node = node
         self.signed = signed
         self._store = store
+        # A loop that runs away would fill the memory before its design is ever counted.
+        if not next(_made) % _COUNT_EVERY:
+            require_few_nodes(len(walk([node])), "this value", here(in_library=False))
 
     @property
     def width(self) -> int:

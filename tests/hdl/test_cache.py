@@ -1,3 +1,7 @@
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from twoflop.hdl.cache import cached_folder
@@ -46,3 +50,44 @@ def test_a_cache_that_cannot_be_written_names_the_variable(cache):
     cache.write_text("a file, not a folder")
     with pytest.raises(ToolError, match="TWOFLOP_CACHE"):
         made(["key"], "text")
+
+
+def replace_by_a_file(entry, _):
+    shutil.rmtree(entry)
+    entry.write_text("")
+
+
+DAMAGE = {
+    "truncated": lambda entry, _: (entry / "files/made").write_text("go"),
+    "garbage": lambda entry, _: (entry / "files/made").write_bytes(b"\xff\0\xfe\1"),
+    "file lost": lambda entry, _: (entry / "files/made").unlink(),
+    "file added": lambda entry, _: (entry / "files/other").touch(),
+    "mode changed": lambda entry, _: (entry / "files/made").chmod(0o700),
+    "seal lost": lambda entry, _: (entry / "seal").unlink(),
+    "another key's": lambda entry, other: shutil.copytree(other, entry, dirs_exist_ok=True),
+    "no folder": replace_by_a_file,
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_entry_is_built_again_once(damage):
+    entry, other = (cached_folder("kind", [key], writes(key)).parent for key in ("good", "bad"))
+    DAMAGE[damage](entry, other)
+    assert made(["good"], "again") == "again"
+    assert made(["good"], "needless") == "again"
+
+
+def test_runs_that_find_the_same_damage_at_once_end_with_one_entry():
+    (cached_folder("kind", ["key"], writes("first")) / "made").write_text("")
+    all_building = threading.Barrier(4, timeout=60)
+
+    def run(number):
+        def build(folder):
+            writes(f"run {number}")(folder)
+            all_building.wait()
+
+        return (cached_folder("kind", ["key"], build) / "made").read_text()
+
+    with ThreadPoolExecutor(4) as pool:
+        (text,) = set(pool.map(run, range(4)))
+    assert text.startswith("run")

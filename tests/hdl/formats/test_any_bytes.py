@@ -1,14 +1,16 @@
 """Whatever a file holds, a reader gives a result or a message."""
 
 import random
+from pathlib import Path
 
 import pytest
 from support.damage import damaged
 
+from twoflop.cosim.hunt.failure_file import read_failure
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.formats import files
 from twoflop.hdl.formats.csv_stimulus import read_stimulus
 from twoflop.hdl.formats.load import READERS
+from twoflop.hdl.formats.verilog.memory_files import require_readable
 from twoflop.hdl.ir.printer import format_circuit
 from twoflop.hdl.passes.review import review
 
@@ -38,7 +40,27 @@ def test_damaged_files(saved, suffix):
     assert 0 < read < 1500
 
 
-def test_a_file_past_the_limit_is_refused(saved, monkeypatch):
-    monkeypatch.setattr(files, "MAX_FILE_SIZE", 1 << 20)
-    with pytest.raises(InputError, match="larger than the limit of 1 MiB"):
-        files.read_text(saved("big.bench", "#" * (1 + (1 << 20))))
+FAILURE = (Path(__file__).parents[2] / "cosim/hunt/version-1.json").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("reader", "sample"),
+    [(read_failure, FAILURE), (require_readable, b"// a\n@1 1f /* b */ x_0\r\n")],
+    ids=["failure", "memory"],
+)
+def test_damaged_failure_and_memory_files(saved, reader, sample):
+    draw, read = random.Random(0), 0
+    for _ in range(500):
+        try:
+            reader(saved("damaged", damaged(sample, draw)))
+            read += 1
+        except InputError as error:
+            assert len(str(error)) < 1000
+    assert 0 < read < 500
+
+
+@pytest.mark.parametrize("name", [r"a\u0000.py", r"a\u0000.v", r"\ud800.bench"])
+def test_a_failure_file_that_names_what_cannot_be_a_path(saved, name):
+    source = f'"source": {{"names": ["{name}"]}}'.encode()
+    with pytest.raises(InputError, match=r"source\.names\[0\] cannot be a path"):
+        read_failure(saved("f.json", FAILURE.replace(b'"source": null', source)))

@@ -87,3 +87,26 @@ def test_ports_may_differ_only_in_case_or_be_named_cycle(saved):
     assert lists(stimulus.inputs) == {"AB": [1], "ab": [0], "cycle": [9]}
     with pytest.raises(InputError, match="'Ab' could be 'ab' or 'AB'"):
         read_stimulus(saved("s.csv", "Ab,ab,cycle\n0,1,0\n"), circuit)
+
+
+def ring(*states):
+    m = Machine("ring")
+    for state, following in zip(states, [*states[1:], states[0]], strict=True):
+        with m.state(state):
+            m.goto(following)
+    return to_circuit(m)
+
+
+def test_states_are_matched_as_headings_are(saved):
+    circuit = ring("idle", " état ", "#3", "go", "GO")
+    stimulus = read_stimulus(saved("s.csv", "State\nIDLE\nE\u0301tat\n#3\n# 4\nGO\n\n"), circuit)
+    assert lists(stimulus.expected) == {"state": [0, 1, 2, 4]}
+    assert [place.line for place in stimulus.places[2:]] == [4, 6]
+    with pytest.raises(InputError, match=r"(?s)'Go' could be 'go' or 'GO'.*csv:2"):
+        read_stimulus(saved("s.csv", "state\nGo\n"), circuit)
+
+
+def test_an_empty_row_is_ambiguous_if_every_cell_of_a_tick_may_be_empty(saved):
+    with pytest.raises(InputError, match=r"(?s)may or may not be a tick.*csv:3.*`cycle`"):
+        read_stimulus(saved("s.csv", "state\na\n\na\n"), ring("a", "b"))
+    assert read_stimulus(saved("s.csv", "cycle,state\n0,a\n\n1,\n2,a\n"), ring("a", "b")).ticks == 3

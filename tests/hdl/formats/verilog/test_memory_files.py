@@ -1,0 +1,59 @@
+"""The file of a `$readmemh` gives its words, or a message; never other words."""
+
+import pytest
+from support.verilog import imported, saved
+
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.verilog import read_verilog
+from twoflop.hdl.formats.verilog.memory_files import require_readable
+
+ROM = """
+    module rom #(parameter NAME = "words") (input [1:0] a, output [15:0] y);
+        reg [15:0] words [0:3];
+        initial $readmemh({NAME, " with a long name.txt"}, words);
+        assign y = words[a];
+    endmodule
+"""
+FILE = "words with a long name.txt"
+
+
+@pytest.mark.parametrize("name", ["rom.v", "rom.sv"])
+def test_each_reader_gives_the_words_or_refuses_the_file(tmp_path, name):
+    text = b"\xef\xbb\xbf12/* a\r\n b */3_4\t// caf\xe9 /* c */\r\n\r\n@2 ab CD"
+    (tmp_path / FILE).write_bytes(text)
+    assert imported(tmp_path, ROM, name).memories[0].init == (0x12, 0x34, 0xAB, 0xCD)
+    (tmp_path / FILE).write_text("12\n34,ab\n")
+    with pytest.raises(InputError, match=r"(?s)has '34,ab', which is no word.*name\.txt:2"):
+        imported(tmp_path, ROM, name)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("12 34\r\n".encode("utf-16"), "not UTF-8"),
+        (b"\xef\xbb\xbf// words\n12", "byte order mark"),
+        (b"# dead\n12", "has '#'"),
+        (b"12\n34//a\n", r"(?s)has '34//a'.*:2.*before a comment"),
+        (b"//*****\n12", r"has /\* in a // comment"),
+        (b"12 // from src/*.s\n34", r"has /\* in a // comment"),
+        (b"// words\r12\r", "LF or CRLF"),
+        (b"12 /* 34", r"has '/\*'"),
+        (b":10010000214601", "has ':10010000214601'"),
+    ],
+)
+def test_what_yosys_would_misread(tmp_path, content, message):
+    (tmp_path / FILE).write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        require_readable(tmp_path / FILE)
+
+
+def test_an_include_that_a_macro_names_is_no_memory_file_and_its_folder_may_hold_a_colon(tmp_path):
+    folder = saved(tmp_path / "run 12:30", "assign y = ~a;", "body.vh").parent
+    text = '`define BODY "body.vh"\nmodule m(input a, output y);\n`include `BODY\nendmodule'
+    assert imported(tmp_path, text, include_dirs=[folder]).outputs
+
+
+@pytest.mark.parametrize("name", ['a" ; log "b.v', "a\nlog b.v"])
+def test_a_path_never_becomes_a_command_of_yosys(tmp_path, name):
+    with pytest.raises(InputError, match="cannot read a file whose path holds"):
+        read_verilog(saved(tmp_path, "module m; endmodule", name))
