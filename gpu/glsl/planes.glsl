@@ -2,7 +2,6 @@ $storage
 // A word holds one bit of a group of 32 lanes. The planes of $tile groups make a tile.
 uniform uint groups;
 uniform uint skipped;  // the lanes of the first group that come before this run's
-uniform uint zero;  // which the compiler cannot know
 
 #define TILES ((groups - 1u) / ${tile}u + 1u)
 #define AT(plane, planes, page) \

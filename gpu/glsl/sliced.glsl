@@ -2,6 +2,7 @@ $title
 // Each thread runs 32 lanes, and keeps their registers in variables for many ticks.
 
 $surfaces
+uniform uint zero;  // which the compiler cannot know
 
 $declarations
 

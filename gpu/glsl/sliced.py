@@ -2,15 +2,35 @@
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 
 from twoflop.gpu.glsl import steps
 from twoflop.gpu.glsl.layout import KEPT
+from twoflop.gpu.glsl.order import most_alive
 from twoflop.gpu.glsl.step_text import SharedLogic, Writer, lane_iterations, preamble
 from twoflop.gpu.glsl.steps import Step, Tick
 from twoflop.gpu.glsl.task import Shader, Task
 from twoflop.gpu.glsl.text import block, shader
+from twoflop.hdl.ir import build
+from twoflop.hdl.ir.node import Op
+from twoflop.hdl.passes.words import WORD
 
 _GROUP_SIZE = 64
+_MINUS_ONE = build.signal("minus_one", WORD)  # no constant, so that no compiler folds it
+_ROOMY = 160  # values alive at once, up to which a thread has registers to spare
+
+
+def _on_multipliers(step: Step) -> Step:
+    """Random bits are words that one bit inverts. A GPU's multipliers, otherwise idle, can do so.
+
+    Where registers are short, NVIDIA's compiler makes code of this that is many times slower.
+    """
+    if isinstance(step, steps.Shared) and step.word.op is Op.XOR:
+        for spread, word in (step.word.args, step.word.args[::-1]):
+            if spread.op is Op.SEXT and spread.args[0].width == 1:
+                inverse = build.add(build.mul(word, _MINUS_ONE), _MINUS_ONE)
+                return replace(step, word=build.mux(spread.args[0], inverse, word))
+    return step
 
 
 def _only_for_stores(tick: Tick) -> dict[Step, Step]:
@@ -45,7 +65,9 @@ def sliced_kernel(task: Task, tick: Tick, in_array: bool) -> Shader:
     `in_array` the state is one array, which it leaves in the thread's own memory."""
     read = {step.plane: step for step in tick.steps if isinstance(step, steps.State)}
     updated = [step.plane for step in tick.steps if isinstance(step, steps.Update)]
-    logic = SharedLogic(tick)
+    if not (in_array or task.target.is_software) and len(read) + most_alive(tick.steps) <= _ROOMY:
+        tick = replace(tick, steps=list(map(_on_multipliers, tick.steps)))
+    logic = SharedLogic(tick, minus_one="(zero - 1u)")
     variable = "x[{}]".format if in_array else "x{}".format
     writer = Writer(task.layout, logic, variable)
 

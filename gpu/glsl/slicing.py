@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from twoflop.gpu.glsl import steps
 from twoflop.gpu.glsl.layout import KEPT, Slot
 from twoflop.gpu.glsl.order import order_steps
-from twoflop.gpu.glsl.steps import MINUS_ONE, Step, Tick
+from twoflop.gpu.glsl.steps import Step, Tick
 from twoflop.gpu.glsl.task import Task
 from twoflop.hdl.harness.monitors import VERDICT
 from twoflop.hdl.harness.scaffold import PLACE
@@ -118,18 +118,10 @@ class _Slicer:
         args = list(map(self._bits_of, node.args))
         if node.op is Op.XOR and all(bit in self.word_of for bits in args for bit in bits):
             return [
-                self._shared_word(self._xor(self.word_of[a], self.word_of[b]))
+                self._shared_word(build.xor(self.word_of[a], self.word_of[b]))
                 for a, b in zip(*args, strict=True)
             ]
         return self.splitter.split(node, args)
-
-    def _xor(self, a: Node, b: Node) -> Node:
-        """To invert a word under a condition, a GPU can use its multipliers, which are idle."""
-        for spread, word in () if self.task.target.is_software else ((a, b), (b, a)):
-            if spread.op is Op.SEXT and spread.args[0].width == 1:
-                inverse = build.add(build.mul(word, MINUS_ONE), MINUS_ONE)
-                return build.mux(spread.args[0], inverse, word)
-        return build.xor(a, b)
 
     def _visit(self, roots: Sequence[Node]) -> None:
         for node in walk(

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from twoflop.gpu.glsl import steps
 from twoflop.gpu.glsl.expressions import Printer, literal
 from twoflop.gpu.glsl.layout import Layout
-from twoflop.gpu.glsl.steps import MINUS_ONE, Step, Tick
+from twoflop.gpu.glsl.steps import Step, Tick
 from twoflop.gpu.glsl.task import Target, Task
 from twoflop.gpu.glsl.text import fill
 from twoflop.hdl.ir.circuit import Memory
 from twoflop.hdl.ir.node import Op, walk
 from twoflop.hdl.passes.gates import ZERO
 from twoflop.hdl.passes.network import ALL, INPUT_TABLES
-from twoflop.hdl.passes.words import WORD, word_name, word_widths
+from twoflop.hdl.passes.words import WORD, word_widths
 
 TILE = 32  # the groups of lanes whose planes lie side by side, unless a kernel wants more
 IMAGE_WIDTH = 4096
@@ -123,7 +123,8 @@ def preamble(task: Task, tick: Tick, following: str = "Planes", tile: int = TILE
 class SharedLogic:
     """The word-level logic that a group computes once. Its registers are variables `s0`, `s1`..."""
 
-    def __init__(self, tick: Tick) -> None:
+    def __init__(self, tick: Tick, **signals: str) -> None:
+        """`signals` has the text of any that are neither registers nor inputs."""
         self._tick = tick
         self._variables = {name: f"s{index}" for index, name in enumerate(tick.shared_state)}
         roots = [step.word for step in tick.steps if isinstance(step, steps.Shared)]
@@ -132,10 +133,11 @@ class SharedLogic:
             for node in walk([*roots, *tick.shared_updates.values()])
             if node.op is Op.SIGNAL
         }
-        words = self._variables | {
-            name: f"INPUT({plane}u)" for name, plane in tick.shared_inputs.items()
-        }
-        words[word_name(MINUS_ONE.name, 0)] = "(zero - 1u)"
+        words = (
+            self._variables
+            | signals
+            | {name: f"INPUT({plane}u)" for name, plane in tick.shared_inputs.items()}
+        )
         self.printer = Printer(
             {
                 name: f"({words[name]} != 0u)" if width == 1 else words[name]

@@ -6,11 +6,8 @@ A plane is the place of such a value in a buffer: 32 times the position of its r
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from twoflop.hdl.ir.build import signal
 from twoflop.hdl.ir.circuit import Memory
 from twoflop.hdl.ir.node import Node
-
-MINUS_ONE = signal("@minus one", 32)  # no constant, so that no compiler folds it
 
 
 @dataclass(frozen=True, slots=True, eq=False)

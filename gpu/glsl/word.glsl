@@ -2,6 +2,7 @@ $title
 // Each thread runs one lane, and keeps its registers in variables for many ticks.
 
 $surfaces
+uniform uint zero;  // which the compiler cannot know
 
 layout(std430) restrict readonly buffer Inputs { uint inputs[]; };
 layout(std430) restrict writeonly buffer Record { uint record[]; };
@@ -23,6 +24,8 @@ void main() {
     }
     // llvmpipe ends loops without a word after 65,535 iterations.
     if (tick != ticks) cut_short = 1u;
+    // Else NVIDIA's compiler keeps the address of each load for its store, in registers.
+    lane += tick & zero;
 
     $store
 }
