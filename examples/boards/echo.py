@@ -4,8 +4,7 @@ twoflop build examples/boards/echo.py --board icebreaker \\
     --pin rxd=uart.rx --pin txd=uart.tx --pin activity=led0
 """
 
-from twoflop import Machine, Mux, System
-from twoflop.hdl.lib.uart import receiver, transmitter
+from twoflop import Machine, Mux, System, lib
 
 
 def swapper(depth: int = 2048) -> Machine:
@@ -38,9 +37,7 @@ def swapper(depth: int = 2048) -> Machine:
 def echo(mhz: float = 12, baud: int = 115_200) -> System:
     system = System("echo")
     clock = system.clock("sync", mhz=mhz)
-    rx, middle, tx = (system.add(each(), clock=clock) for each in (receiver, swapper, transmitter))
-    for uart in (rx, tx):
-        system.tie(uart.prescale, round(mhz * 1e6 / baud) - 1)
-    system.connect(rx, middle)
-    system.connect(middle, tx)
+    uart = system.add(lib.uart(), clock=clock)
+    system.tie(uart.prescale, round(mhz * 1e6 / baud) - 1)
+    system.connect(uart, system.add(swapper(), clock=clock))
     return system
