@@ -110,21 +110,25 @@ _FILES: dict[str, Lines] = {
 _SIM = "sim designs.py:stage --engine gpu"
 # What is measured, its size, and the command; {} stands for the size.
 _REFUSALS = (
-    ("file size", limits.MAX_FILE_SIZE + 1, f"{_SIM} --stimulus large.csv"),
-    ("words", limits.MAX_FILE_WORDS // 3, "check netlist.bench"),
-    ("tangled rows", limits.MAX_TANGLED_ROWS + 1000, "check tangle.kiss2"),
-    ("nodes", limits.MAX_NODES // 2 + 1, "check designs.py:chain --param length={}"),
+    ("bytes in a stimulus", limits.MAX_FILE_SIZE + 1, f"{_SIM} --stimulus large.csv"),
+    ("bench gates", limits.MAX_FILE_WORDS // 3, "check netlist.bench"),
+    ("KISS2 rows that no bit tells apart", limits.MAX_TANGLED_ROWS + 1000, "check tangle.kiss2"),
+    (
+        "pairs of nodes, in Python",
+        limits.MAX_NODES // 2 + 1,
+        "check designs.py:chain --param length={}",
+    ),
     ("width", 10**12, "check designs.py:memory --param width={}"),
     ("depth", 10**12, "check designs.py:memory --param depth={}"),
     ("initial words", 10**12, "check designs.py:memory --param words={}"),
     ("depth, in Verilog", 10**9, "check deep.v"),
-    ("memory bits", 1 << 24, "check designs.py:memory --param width=4096 --param depth={}"),
+    ("words of 4,096 bits", 1 << 24, "check designs.py:memory --param width=4096 --param depth={}"),
     ("lanes", limits.MAX_LANES + 1, f"{_SIM} --lanes {{}}"),
     ("ticks", limits.MAX_TICKS + 1, f"{_SIM} --cycles {{}} --trace trace.csv"),
     ("grid side", limits.MAX_SIDE + 1, "grid life --size {}x8"),
-    ("grid state", limits.MAX_SIDE, "grid life --size {0}x{0}"),
+    ("side of a square grid", limits.MAX_SIDE, "grid life --size {0}x{0}"),
     ("pattern side", 10**12, "grid life --pattern wide.rle"),
-    ("picture", 40_000, "grid life --size {0}x{0} --out grid.png"),
+    ("side of a square picture", 40_000, "grid life --size {0}x{0} --out grid.png"),
 )
 _GROWTH = (
     ("start-up", 1, "check designs.py:stage"),

@@ -11,6 +11,8 @@ import pytest
 from amaranth.back import verilog
 from vcd.reader import TokenKind, tokenize
 
+from twoflop.cli.options import pairs
+
 NAMES = ['a"b', "it's", "end\\", "*/ /*", "$(id);", "=1+1", "'=1+1", "-x", " café ", "module"]
 NAMES += ["uint", "class", "</script><b>", "a,b", "#c", "$end"]
 TEXT = f"""\
@@ -88,6 +90,11 @@ def test_a_shell_gives_the_printed_commands_their_words(twoflop):
         words = subprocess.run(["sh", "-c", script], capture_output=True, text=True, check=True)
         again = twoflop("", *words.stdout.splitlines())
         assert again.status == done.status == 1 and "$(id) */" in again.out
+
+
+def test_only_a_parameter_s_value_or_a_port_s_name_holds_an_equals_sign():
+    assert pairs("--param", "", ["text=a=b"], str) == {"text": "a=b"}
+    assert pairs("--pin", "", ["a=b=led0"], str) == {"a=b": "led0"}
 
 
 def test_a_terminal_that_knows_only_ascii_gets_escapes():

@@ -175,8 +175,8 @@ def pairs(
 ) -> dict[str, T]:
     found: dict[str, T] = {}
     for text in texts or ():
-        # A number holds no "=", so a port's name may.
-        parts = text.partition("=") if convert is str else text.rpartition("=")
+        # A macro's or a parameter's value may hold a "="; elsewhere only the name may.
+        parts = text.partition("=") if option in ("-D", "--param") else text.rpartition("=")
         name, equals, value = map(str.strip, parts)
         try:
             if not (name and equals):

@@ -135,11 +135,11 @@ def describe_source(
             raise InputError(f"there is no include folder {folder}")
     paths = tuple(dict.fromkeys(Path(file).resolve() for file in files))
     for path in paths:
-        # Yosys's scripts have no way to escape these, and would take the rest for commands.
-        if unfit := re.search(r'["\r\n]', str(path)):
+        # Yosys's scripts cannot escape a quote or a line break, and it opens only UTF-8 names.
+        if unfit := re.search('["\r\n\udc80-\udcff]', str(path)):
             raise InputError(
                 f"Yosys cannot read a file whose path holds {unfit[0]!r}: {path}",
-                advice="Rename it.",
+                advice="Rename it, in UTF-8.",
             )
     _checked([top] if top else [], "module")
     _checked(defines, "macro")

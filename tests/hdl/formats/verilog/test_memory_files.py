@@ -53,7 +53,7 @@ def test_an_include_that_a_macro_names_is_no_memory_file_and_its_folder_may_hold
     assert imported(tmp_path, text, include_dirs=[folder]).outputs
 
 
-@pytest.mark.parametrize("name", ['a" ; log "b.v', "a\nlog b.v"])
+@pytest.mark.parametrize("name", ['a" ; log "b.v', "a\nlog b.v", "caf\udce9.v"])
 def test_a_path_never_becomes_a_command_of_yosys(tmp_path, name):
     with pytest.raises(InputError, match="cannot read a file whose path holds"):
         read_verilog(saved(tmp_path, "module m; endmodule", name))
