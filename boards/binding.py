@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from twoflop.boards.resources import Pin, Resources, summary
-from twoflop.hdl.errors import InputError, describe
+from twoflop.hdl.errors import InputError, counted, describe
 from twoflop.hdl.harness.options import Settings
 from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Output, nodes_in
 from twoflop.hdl.ir.node import sources
@@ -114,8 +114,8 @@ class _Binder:
             pins += found[:needed] if is_group and number == len(names) else found
         if len(pins) != width:
             raise InputError(
-                f"'{key}' has {width} bit{'s' * (width != 1)}, and"
-                f" '{','.join(names)}' has {len(pins)} pin{'s' * (len(pins) != 1)}",
+                f"'{key}' has {counted(width, 'bit')}, and"
+                f" '{','.join(names)}' has {counted(len(pins), 'pin')}",
                 advice="List them from the lowest bit up. A last `none` leaves the rest of an"
                 " output open.",
             )

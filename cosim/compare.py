@@ -39,7 +39,7 @@ _NETLIST = "netlist"  # Icarus runs it
 _BATCH = 32  # lanes; a Verilog simulator runs each in a process of its own
 
 
-def cosim(
+def cosimulate(
     design: object,
     *,
     rtl: str | None = None,
@@ -148,9 +148,9 @@ def cosim(
 
 
 def assert_equivalent(design: object, **arguments: Any) -> Comparison:
-    """`cosim` for a test: a mismatch or a failed check raises `AssertionError` with the report."""
+    """`cosimulate`, but a mismatch or a failed check raises `AssertionError` with the report."""
     __tracebackhide__ = True
-    comparison = cosim(design, **arguments)
+    comparison = cosimulate(design, **arguments)
     if not comparison.passed:
         raise AssertionError(comparison.report())
     return comparison

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from twoflop.cosim.mismatch import Mismatch
 from twoflop.cosim.result import Failure, Result
-from twoflop.hdl.errors import describe
+from twoflop.hdl.errors import counted, describe
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +27,7 @@ class Comparison:
         return self.equal and self.result.passed and not self.rtl_failures
 
     def _lines(self) -> Iterator[str]:
-        size = f"{self.lanes:,} lanes x {self.cycles:,} ticks"
+        size = f"{counted(self.lanes, 'lane')} x {counted(self.cycles, 'tick')}"
         yield f"{size} on {self.result.device}, against {self.rtl}"
         if self.mismatch:
             yield self.mismatch.report()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from twoflop.gpu.engines.engine import Engine
-from twoflop.hdl.errors import Place, describe
+from twoflop.hdl.errors import Place, counted, describe
 from twoflop.hdl.harness.monitors import STOPPED, TICK_BITS, cover_name
 from twoflop.hdl.ir.circuit import Monitor, MonitorKind
 from twoflop.hdl.ir.meaning import ones
@@ -70,7 +70,7 @@ class Result:
         rate = self.lanes * self.cycles / self.seconds if self.seconds else 0
         return "\n".join(
             [
-                f"{self.lanes:,} lane{'s' * (self.lanes != 1)} x {self.cycles:,} ticks"
+                f"{counted(self.lanes, 'lane')} x {counted(self.cycles, 'tick')}"
                 f" on {self.device}" + f", {self.kernel} kernel" * bool(self.kernel),
                 f"{self.seconds:.2f} s, {rate:.3g} lane-ticks a second, signature {self.signature}",
                 *self.findings(),

@@ -33,6 +33,10 @@ def describe(summary: str, places: Iterable[Place | None] = (), advice: str = ""
     return "\n  ".join([summary, *lines, *advice.splitlines()])
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def install_advice(extra: str) -> str:
     """How to get an extra. twoflop is on no package index, so it is not asked for by name."""
     return f'Run this in the twoflop checkout: pip install ".[{extra}]"'

@@ -1,4 +1,4 @@
-"""The tutorial's code runs, and prints what the page shows."""
+"""The code of the tutorial and the README runs, and prints what they show."""
 
 import re
 from pathlib import Path
@@ -22,6 +22,30 @@ def test_the_tutorial_goes_from_an_empty_folder_to_a_bitstream(tmp_path):
     assert "$enddefinitions" in (tmp_path / "torn.vcd").read_text()
     ice40_preamble = bytes.fromhex("7eaa997e")
     assert ice40_preamble in (tmp_path / "build" / "icebreaker" / "meter.bin").read_bytes()
+
+
+def test_the_readme_prints_what_it_shows(tmp_path):
+    commands = follow((ROOT / "README.md").read_text("utf-8"), tmp_path)
+    assert [status for _, status in commands] == [0, 1]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+
+
+def test_every_link_leads_somewhere_and_the_readme_to_every_page():
+    reached = set()
+    for page in [*ROOT.glob("*.md"), *DOCS.glob("*.md"), *ROOT.glob("[be][ex]*/**/*.md")]:
+        for path, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text("utf-8")):
+            target = (page.parent / path).resolve() if path else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), (
+                page,
+                path,
+                anchor,
+            )
+            reached |= {target} if page == ROOT / "README.md" else set()
+    assert {*DOCS.resolve().glob("*.md")} <= reached
 
 
 PRINTED = "4 lanes x 9 ticks on numpy, against icarus\n0.5 s, 72 lane-ticks a second\none\ntwo\n"

@@ -4,15 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from twoflop.cosim.compare import assert_equivalent
+    from twoflop.cosim.compare import assert_equivalent, cosimulate
+    from twoflop.cosim.comparison import Comparison
     from twoflop.cosim.golden import GoldenModel
     from twoflop.cosim.grid_simulator import GridSimulator
     from twoflop.cosim.hunt.hunt import hunt
     from twoflop.cosim.hunt.replay import Replay, replay
     from twoflop.cosim.hunt.result import HuntResult
     from twoflop.cosim.result import Result
+    from twoflop.cosim.selftest import build_selftest
+    from twoflop.cosim.sides.verilog import VerilogSource
     from twoflop.cosim.simulator import Simulator, simulate
     from twoflop.hdl.errors import DesignError, InputError, ToolError, TwoflopError
+    from twoflop.hdl.formats.load import load_design
     from twoflop.hdl.formats.verilog import read_verilog
     from twoflop.hdl.ir.trace import Stimulus
     from twoflop.hdl.lang.expressions import Array, Const, Mux
@@ -26,15 +30,19 @@ if TYPE_CHECKING:
 
 # Each name is imported when it is first used, so that a command loads only what it needs.
 _MODULES = {
-    "twoflop.cosim.compare": ("assert_equivalent",),
+    "twoflop.cosim.compare": ("assert_equivalent", "cosimulate"),
+    "twoflop.cosim.comparison": ("Comparison",),
     "twoflop.cosim.golden": ("GoldenModel",),
     "twoflop.cosim.grid_simulator": ("GridSimulator",),
     "twoflop.cosim.hunt.hunt": ("hunt",),
     "twoflop.cosim.hunt.replay": ("Replay", "replay"),
     "twoflop.cosim.hunt.result": ("HuntResult",),
     "twoflop.cosim.result": ("Result",),
+    "twoflop.cosim.selftest": ("build_selftest",),
+    "twoflop.cosim.sides.verilog": ("VerilogSource",),
     "twoflop.cosim.simulator": ("Simulator", "simulate"),
     "twoflop.hdl.errors": ("DesignError", "InputError", "ToolError", "TwoflopError"),
+    "twoflop.hdl.formats.load": ("load_design",),
     "twoflop.hdl.formats.verilog": ("read_verilog",),
     "twoflop.hdl.ir.trace": ("Stimulus",),
     "twoflop.hdl.lang.expressions": ("Array", "Const", "Mux"),
@@ -50,6 +58,7 @@ _MODULES = {
 __all__ = [
     "Array",
     "Cat",
+    "Comparison",
     "Const",
     "DesignError",
     "GoldenModel",
@@ -68,8 +77,12 @@ __all__ = [
     "ToolError",
     "TwoflopError",
     "Value",
+    "VerilogSource",
     "assert_equivalent",
+    "build_selftest",
+    "cosimulate",
     "hunt",
+    "load_design",
     "read_verilog",
     "replay",
     "signed",

@@ -11,7 +11,7 @@ from twoflop.cosim.hunt.failure_file import FailureFile, digest_of, read_failure
 from twoflop.cosim.hunt.fitting import fitted
 from twoflop.cosim.hunt.script import Script, Stage
 from twoflop.cosim.hunt.setup import Setup, checked, require_checks
-from twoflop.cosim.hunt.story import Story, counted
+from twoflop.cosim.hunt.story import Story
 from twoflop.cosim.lockstep import Lockstep
 from twoflop.cosim.mismatch import Mismatch, explain
 from twoflop.cosim.plan import make_plan
@@ -20,7 +20,7 @@ from twoflop.cosim.rtl_checks import RtlChecks
 from twoflop.cosim.sides.originals import original_source
 from twoflop.cosim.sides.player import Role
 from twoflop.cosim.sides.table import SIDES
-from twoflop.hdl.errors import InputError
+from twoflop.hdl.errors import InputError, counted
 from twoflop.hdl.formats.files import require_distinct
 from twoflop.hdl.formats.load import Source, load
 from twoflop.hdl.formats.traces import trace_file

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from twoflop.cosim.hunt.coverage import Coverage
 from twoflop.cosim.hunt.failure_file import FailureFile, write_failure
-from twoflop.cosim.hunt.story import counted
 from twoflop.cosim.result import Result
-from twoflop.hdl.errors import describe
+from twoflop.hdl.errors import counted, describe
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,10 +31,6 @@ class _Event:
     places: tuple[Place | None, ...] = ()
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def bit_list(bits: Iterable[int]) -> str:
     """As in `bit 3` or `bits 0, 4-7`."""
     runs: list[list[int]] = []

@@ -1,6 +1,5 @@
 """Compacts the lanes that have stopped on the device, so that only their verdicts are read."""
 
-
 import moderngl
 import numpy as np
 from numpy.typing import NDArray

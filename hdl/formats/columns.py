@@ -9,6 +9,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Generic, TypeVar
 
+from twoflop.hdl.errors import counted
 from twoflop.hdl.formats.files import quoted
 from twoflop.hdl.ir.circuit import Circuit, Input, InputKind
 from twoflop.hdl.ir.lanes import Lanes
@@ -113,7 +114,7 @@ class Column:
         low = -(size // 2) if self.signed else 0
         # Hexadecimal and binary may spell a negative value's bits.
         if not low <= number < (size if pattern else low + size):
-            shape = f"{self.width} bit{'s' * (self.width != 1)}, {'un' * (not self.signed)}signed"
+            shape = f"{counted(self.width, 'bit')}, {'un' * (not self.signed)}signed"
             raise ValueError(f"{quoted(cell)} does not fit {self.name!r} ({shape})")
         return int(number) % size
 

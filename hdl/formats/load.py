@@ -1,10 +1,11 @@
 """Turns the names of files or of a built-in design into a circuit."""
 
 import ast
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.bench import read_bench
@@ -49,9 +50,19 @@ def load(source: Source) -> Circuit:
     return load_as(to_circuit, source)
 
 
+def load_design(name: str | os.PathLike[str], /, **parameters: object) -> Any:
+    """A design as the command line names it: built in, `FILE.py[:NAME]`, or another file."""
+    return _load(lambda design: design, Source([os.fspath(name)]), parameters)
+
+
 def load_as(lower: Callable[[object], T], source: Source) -> T | Circuit:
     """`lower` takes a design that is written in Python. Other files are circuits already."""
-    parameters = {name: _literal(text) for name, text in source.parameters.items()}
+    return _load(lower, source, {name: _literal(text) for name, text in source.parameters.items()})
+
+
+def _load(
+    lower: Callable[[object], T], source: Source, parameters: Mapping[str, object]
+) -> T | Circuit:
     if source.is_verilog:
         from twoflop.hdl.formats.verilog import read_verilog
 

@@ -10,7 +10,7 @@ from support.verilog import imported
 
 from twoflop import InputError, Machine, System, signed
 from twoflop.boards.gates import synthesize
-from twoflop.cosim.compare import cosim
+from twoflop.cosim.compare import cosimulate
 from twoflop.cosim.sides import netlist
 
 RUN = {"cycles": 200, "lanes": 1, "engine": "gpu", "bias": {"a_rst": 0.02, "b_rst": 0.02}}
@@ -59,7 +59,7 @@ def test_the_netlist_agrees_until_its_block_ram_is_emptied(board, contents, tmp_
         return made[0]
 
     monkeypatch.setattr(netlist, "synthesize", kept)
-    sound = cosim(stores, rtl="netlist", board=board, **RUN)
+    sound = cosimulate(stores, rtl="netlist", board=board, **RUN)
     assert sound.passed, sound.report()
     assert (sound.rtl, sound.skipped_bits) == ("netlist", 0)
 
@@ -67,7 +67,7 @@ def test_the_netlist_agrees_until_its_block_ram_is_emptied(board, contents, tmp_
     faulty.write_text(substituted(gates.files[0].read_text(), rf"(\.{contents})\(.*\)", r"\1(0)"))
     emptied = replace(gates, files=(faulty, *gates.files[1:]))
     monkeypatch.setattr(netlist, "synthesize", lambda *_: emptied)
-    wrong = cosim(stores, board=board, vcd=tmp_path / "wrong.vcd", **RUN)
+    wrong = cosimulate(stores, board=board, vcd=tmp_path / "wrong.vcd", **RUN)
     assert not wrong.equal
     assert (wrong.mismatch.signal, wrong.mismatch.tick < 10) == ("word", True)
 
@@ -83,7 +83,7 @@ def test_an_import_that_is_reset_asynchronously_to_other_than_0(tmp_path):
         endmodule
         """,
     )
-    comparison = cosim(ring, board="ulx3s", reset={"rst_n": 0}, cycles=50, lanes=1)
+    comparison = cosimulate(ring, board="ulx3s", reset={"rst_n": 0}, cycles=50, lanes=1)
     assert comparison.passed and not comparison.skipped_bits
 
 
@@ -98,4 +98,4 @@ def test_an_import_that_is_reset_asynchronously_to_other_than_0(tmp_path):
 )
 def test_refusals(arguments, message):
     with pytest.raises(InputError, match=re.escape(message)):
-        cosim(stores, **arguments)
+        cosimulate(stores, **arguments)

@@ -8,7 +8,7 @@ import pytest
 from support.sides import VERILOG_SIDES
 
 from twoflop import InputError, Machine, ToolError
-from twoflop.cosim.compare import cosim
+from twoflop.cosim.compare import cosimulate
 from twoflop.cosim.sides import tools
 from twoflop.cosim.sides.verilog import VerilogSource
 from twoflop.hdl.ir.trace import Stimulus
@@ -48,7 +48,9 @@ def run(folder):
         (folder / "hand written.v").write_text(text)
         arguments = {"cycles": 20, "lanes": 1, "hold": {"step": 2}, **arguments}
         files = folder / "hand written.v"
-        return cosim(counter, against=files, engine="reference", vcd=folder / "é.vcd", **arguments)
+        return cosimulate(
+            counter, against=files, engine="reference", vcd=folder / "é.vcd", **arguments
+        )
 
     return run
 
@@ -107,7 +109,7 @@ def test_verilog_that_does_not_fit_is_refused(run, old, new, message):
 
 def test_a_missing_file_is_named():
     with pytest.raises(InputError, match=r"cannot read absent\.v"):
-        cosim(counter, against="absent.v")
+        cosimulate(counter, against="absent.v")
 
 
 HANDSHAKE = """
@@ -147,7 +149,7 @@ def test_a_source_with_paths_to_its_registers_gets_the_deposits(folder, monkeypa
         ports={"fast": "f", "slow": "s", "last": "got"},
         registers={"tx.ack_stage1": "back.early", "rx.req_stage1": "forth.early"},
     )
-    comparison = cosim(BUILT_IN["handshake"], against=source, rtl=rtl, cycles=500)
+    comparison = cosimulate(BUILT_IN["handshake"], against=source, rtl=rtl, cycles=500)
     assert comparison.passed and comparison.deposits > 0
 
 
@@ -155,7 +157,7 @@ def test_plain_files_run_without_metastability(folder):
     from twoflop.hdl.rtl import to_verilog
 
     (folder / "link.v").write_text(to_verilog(BUILT_IN["handshake"]))
-    comparison = cosim(BUILT_IN["handshake"], against=[folder / "link.v"], cycles=500)
+    comparison = cosimulate(BUILT_IN["handshake"], against=[folder / "link.v"], cycles=500)
     assert comparison.passed and comparison.deposits == 0
 
 
@@ -174,7 +176,7 @@ def fake_verilator(folder, version):
 @pytest.mark.parametrize(("rtl", "advice"), [("icarus", "apt-get"), ("verilator", "conda-forge")])
 def test_a_missing_simulator_says_how_to_get_it(no_tools, rtl, advice):
     with pytest.raises(ToolError, match=f"(?s)not installed.*{advice}"):
-        cosim(counter, rtl=rtl)
+        cosimulate(counter, rtl=rtl)
 
 
 def test_an_old_verilator_on_the_path_yields_to_one_beside_the_interpreter(no_tools, folder):
@@ -192,6 +194,6 @@ def test_cocotb_is_needed_only_by_the_sides_that_use_it(monkeypatch):
 
     monkeypatch.setattr(tools.metadata, "version", absent)
     with pytest.raises(ToolError, match=r'pip install "\.\[cocotb\]"'):
-        cosim(counter, rtl="icarus")
+        cosimulate(counter, rtl="icarus")
     code = "import sys, twoflop.cosim.compare; sys.exit('cocotb' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -6,7 +6,7 @@ from support.sides import ALL_SIDES
 
 import twoflop
 from twoflop import InputError, Machine, System, signed
-from twoflop.cosim.compare import assert_equivalent, cosim
+from twoflop.cosim.compare import assert_equivalent, cosimulate
 from twoflop.cosim.sides import player
 from twoflop.cosim.simulator import simulate
 from twoflop.hdl.ir.build import TRUE, add, const, not_, signal
@@ -34,8 +34,8 @@ def test_without_its_deposits_the_rtl_parts_from_the_engine(monkeypatch):
             (lambda _: None) if pin.role is player.Role.REGISTER else sound(self, pin)
         ),
     )
-    assert cosim(HANDSHAKE, cycles=300).mismatch.signal.endswith("stage1")
-    assert cosim(HANDSHAKE, cycles=300, aperture=0).equal
+    assert cosimulate(HANDSHAKE, cycles=300).mismatch.signal.endswith("stage1")
+    assert cosimulate(HANDSHAKE, cycles=300, aperture=0).equal
 
 
 def two_clock_store():
@@ -111,7 +111,7 @@ def limited(limit=3):
 def test_checks_fail_on_the_rtls_own_values_too():
     # Steps of 1 pass the limit on tick 4, and steps of 2 on tick 2. The memory lags by one.
     arguments = {"hold": {"step": [0, 1, 2]}, "lanes": 3, "cycles": 10, "engine": "reference"}
-    comparison = cosim(limited, **arguments)
+    comparison = cosimulate(limited, **arguments)
     assert comparison.equal and not comparison.passed
     assert [(each.lane, each.tick) for each in comparison.rtl_failures] == [(2, 3), (1, 5)]
     assert comparison.rtl_failures == comparison.result.failures
@@ -137,7 +137,7 @@ def test_lanes_beyond_one_batch_are_the_lanes_of_a_plain_run():
 
 
 def test_one_lane_runs_alone():
-    comparison = cosim(limited, lane=70, cycles=30, engine="reference")
+    comparison = cosimulate(limited, lane=70, cycles=30, engine="reference")
     expected = simulate(limited, first_lane=70, cycles=30, engine="reference").failures
     assert comparison.lanes == 1
     assert comparison.rtl_failures == expected != ()
@@ -160,4 +160,4 @@ def test_a_long_run_is_exact():
 )
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(InputError, match=message):
-        cosim(limited, **arguments)
+        cosimulate(limited, **arguments)

@@ -8,7 +8,7 @@ import pytest
 from support.sides import VERILATOR, break_verilog, substituted
 
 from twoflop import Machine, System
-from twoflop.cosim.compare import assert_equivalent, cosim
+from twoflop.cosim.compare import assert_equivalent, cosimulate
 from twoflop.cosim.simulator import Simulator
 from twoflop.gpu.device import Device
 from twoflop.hdl.ir.trace import Stimulus
@@ -66,7 +66,7 @@ def summary(mismatch):
 def run(tmp_path):
     def run(design=design, stimulus=STIMULUS, engine="reference", lanes=1, **arguments):
         vcd = tmp_path / "found.vcd"
-        comparison = cosim(
+        comparison = cosimulate(
             design, stimulus=stimulus, engine=engine, lanes=lanes, vcd=vcd, **arguments
         )
         assert comparison.equal == comparison.passed == (comparison.mismatch is None)

@@ -9,7 +9,7 @@ from support.grid_engines import GRID_ENGINES
 from support.random_grids import BOUNDARIES, random_bits, random_grid, states
 
 from twoflop import Grid, GridSimulator, InputError, Simulator, signed
-from twoflop.cosim.compare import cosim
+from twoflop.cosim.compare import cosimulate
 from twoflop.cosim.grid_simulator import GridFailure
 from twoflop.hdl.formats.patterns import read_pattern
 from twoflop.hdl.lib import edges, heat, life, wireworld
@@ -132,7 +132,7 @@ def test_a_random_grid_agrees_with_its_one_circuit(seed):
 
 
 def test_life_agrees_with_its_rtl():
-    assert cosim(life, rtl="icarus", cycles=100, lanes=2, bias={"load": 0.1}).equal
+    assert cosimulate(life, rtl="icarus", cycles=100, lanes=2, bias={"load": 0.1}).equal
 
 
 @pytest.mark.parametrize("boundary", BOUNDARIES)

@@ -6,7 +6,7 @@ from support.sides import VERILOG_SIDES
 from support.verilog import imported, saved
 
 from twoflop import InputError, Machine, Simulator, System, Testbench, read_verilog
-from twoflop.cosim.compare import assert_equivalent, cosim
+from twoflop.cosim.compare import assert_equivalent, cosimulate
 
 # Yosys defines YOSYS and no simulator does, so with SKEW the import and its source differ.
 ADDER = """
@@ -76,7 +76,7 @@ def in_a_system(folder, skew):
 @pytest.mark.parametrize("design", [adder, under_a_testbench, in_a_system])
 def test_it_is_the_source_that_runs(tmp_path, design):
     assert assert_equivalent(design(tmp_path, 0), cycles=200).rtl == "icarus"
-    assert cosim(design(tmp_path, 1), cycles=1000).mismatch
+    assert cosimulate(design(tmp_path, 1), cycles=1000).mismatch
 
 
 @pytest.mark.parametrize("rtl", VERILOG_SIDES[1:])
@@ -108,7 +108,7 @@ def test_deposits_reach_both_kinds_of_part_in_a_system(tmp_path):
 
 def test_unknown_bits_are_skipped_and_a_run_of_nothing_else_fails(tmp_path):
     text = "module m(input clk, output reg [3:0] q); always @(posedge clk) q <= q + 1; endmodule"
-    comparison = cosim(imported(tmp_path, text), cycles=10, lanes=1)
+    comparison = cosimulate(imported(tmp_path, text), cycles=10, lanes=1)
     assert (comparison.equal, comparison.mismatch, comparison.skipped_bits) == (False, None, 40)
 
 
@@ -144,11 +144,11 @@ def test_a_failing_assertion_in_the_source_is_reported_and_stops_nothing(tmp_pat
             always_ff @(posedge clk) begin q <= q + 1; assert (q != 7); end
         endmodule
     """
-    comparison = cosim(imported(tmp_path, text, "m.sv"), cycles=20, lanes=1)
+    comparison = cosimulate(imported(tmp_path, text, "m.sv"), cycles=20, lanes=1)
     assert comparison.equal
     assert [failure.tick for failure in comparison.rtl_failures] == [7]
 
 
 def test_amaranths_simulator_is_refused_for_verilog(tmp_path):
     with pytest.raises(InputError, match="cannot run Verilog"):
-        cosim(adder(tmp_path, 0), rtl="amaranth")
+        cosimulate(adder(tmp_path, 0), rtl="amaranth")

@@ -14,7 +14,7 @@ from support.random_designs import WIDTHS, random_machine, random_system
 from support.runs import whole_trace
 
 from twoflop import Simulator
-from twoflop.cosim.compare import cosim
+from twoflop.cosim.compare import cosimulate
 from twoflop.hdl.ir.trace import Stimulus
 from twoflop.hdl.lang.design import to_circuit
 
@@ -133,5 +133,5 @@ def test_the_rtl_agrees(make, rtl, seed):
     if len(circuit.clocks) > 1:
         runs.append({"stimulus": with_coincident_edges(circuit, seed)})
     for run in runs:
-        comparison = cosim(circuit, rtl=rtl, lanes=1, seed=seed, engine="gpu", **run)
+        comparison = cosimulate(circuit, rtl=rtl, lanes=1, seed=seed, engine="gpu", **run)
         assert comparison.equal, comparison.report()

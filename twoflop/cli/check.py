@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from twoflop.cli.options import DesignGroup, Json, PortClock, RunGroup, Waive
-from twoflop.cli.output import complain, count, print_json, print_table, say
-from twoflop.hdl.errors import DesignError
+from twoflop.cli.output import complain, print_json, print_table, say
+from twoflop.hdl.errors import DesignError, counted
 
 if TYPE_CHECKING:
     from twoflop.hdl.ir.circuit import Circuit
@@ -57,7 +57,7 @@ def check(
             }
         )
     else:
-        say(f"{count(len(found.errors), 'error')}, {count(len(found.warnings), 'warning')}")
+        say(f"{counted(len(found.errors), 'error')}, {counted(len(found.warnings), 'warning')}")
     raise Exit(DesignError.exit_status if found.errors else 0)
 
 
@@ -75,7 +75,7 @@ def _crossing_json(crossing: "Crossing") -> dict[str, object]:
 
 def _print_tables(circuit: "Circuit", found: "Review") -> None:
     clocks = [each.name + (f" at {each.mhz:g} MHz" if each.mhz else "") for each in circuit.clocks]
-    say(f"{circuit.name}, with {count(len(clocks), 'clock')}: {', '.join(clocks)}\n")
+    say(f"{circuit.name}, with {counted(len(clocks), 'clock')}: {', '.join(clocks)}\n")
 
     rows = [("Surface", "Bits", "Signals")]
     for use in found.surfaces:

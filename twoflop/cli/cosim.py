@@ -45,7 +45,7 @@ def cosim(
     plain = replace(run, aperture=0) if against or board else run
     with tracing(prepared, run) as write:
         with progress_bar("comparing", len(lanes) * prepared.cycles) as advance:
-            comparison = compare.cosim(
+            comparison = compare.cosimulate(
                 prepared.circuit,
                 rtl=rtl,
                 board=board,

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Exit, Option
 
 from twoflop.cli.options import DesignGroup, Json, RunGroup
-from twoflop.cli.output import count, print_json, progress_bar, say
-from twoflop.hdl.errors import DesignError, InputError
+from twoflop.cli.output import print_json, progress_bar, say
+from twoflop.hdl.errors import DesignError, InputError, counted
 from twoflop.hdl.limits import MAX_TICKS
 
 if TYPE_CHECKING:
@@ -91,14 +91,14 @@ def _report(sim: "GridSimulator", result: "GridResult", rule: str | None, as_jso
         return
     say(
         f"{tiled.cell.name}{f' {rule}' if rule else ''}, {tiled.width}x{tiled.height},"
-        f" {tiled.boundary}: {count(result.steps, 'step')} in {result.seconds:.3g} s",
+        f" {tiled.boundary}: {counted(result.steps, 'step')} in {result.seconds:.3g} s",
         f"engine {result.engine}, on {result.device}",
         f"it went quiet, so {result.computed:,} of them were computed"
         if result.computed < result.steps
         else None,
         f"population {population:,}",
         *(
-            f"FAILED by step {result.steps:,}: '{each.name}', in {count(each.cells, 'cell')},"
+            f"FAILED by step {result.steps:,}: '{each.name}', in {counted(each.cells, 'cell')},"
             f" the first at x={each.x}, y={each.y}"
             for each in result.failures
         ),

@@ -32,10 +32,6 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
         say("  " + "   ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 @contextlib.contextmanager
 def progress_bar(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """A function to call with each amount of work done. Only a terminal shows the bar."""

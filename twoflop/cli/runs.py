@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from twoflop.cli.options import DesignGroup, RunGroup
-from twoflop.cli.output import complain, count, progress_bar
-from twoflop.hdl.errors import describe
+from twoflop.cli.output import complain, progress_bar
+from twoflop.hdl.errors import counted, describe
 
 if TYPE_CHECKING:
     from twoflop.cosim.recording import Outcome
@@ -39,7 +39,7 @@ def warn_of(circuit: "Circuit", options: "RunOptions") -> None:
     for warning in warnings[:_WARNINGS_SHOWN]:
         complain("warning", warning)
     if more := len(warnings[_WARNINGS_SHOWN:]):
-        complain("warning", f"`twoflop check` lists {count(more, 'other warning')}")
+        complain("warning", f"`twoflop check` lists {counted(more, 'other warning')}")
 
 
 def prepare(design: DesignGroup, run: RunGroup, default_lanes: int) -> Prepared:

@@ -12,7 +12,7 @@ from support.cpu_program import STIMULUS
 
 from twoflop import InputError, Machine, Simulator, simulate
 from twoflop.cli import main
-from twoflop.cosim.compare import cosim
+from twoflop.cosim.compare import cosimulate
 from twoflop.gpu.device import open_device
 from twoflop.gpu.engines.fragment import lanes as engine_module
 from twoflop.gpu.glsl.fragment.lanes import LaneLayout
@@ -79,7 +79,9 @@ def test_a_uart_is_one_fragment_on_the_desktop_and_runs_many_ticks_a_pass():
 
 
 def test_the_cpu_equals_its_verilog(profile):
-    assert cosim(BUILT_IN["cpu"], rtl="icarus", profile=profile, stimulus=STIMULUS, lanes=1).equal
+    assert cosimulate(
+        BUILT_IN["cpu"], rtl="icarus", profile=profile, stimulus=STIMULUS, lanes=1
+    ).equal
 
 
 def test_ram_that_stays_in_place_takes_every_port_in_order(profile):

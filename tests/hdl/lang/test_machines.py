@@ -1,6 +1,5 @@
 """What a machine's statements, storage and resets do, tick by tick."""
 
-import pytest
 from support.runs import rows, waves
 
 from twoflop import Array, Cat, Machine, Simulator, signed

@@ -5,7 +5,7 @@ import pytest
 from support.runs import rows, trace_of, waves
 
 from twoflop import Grid, GridSimulator, InputError, Machine, Simulator, Stimulus, System, simulate
-from twoflop.cosim.compare import cosim
+from twoflop.cosim.compare import cosimulate
 
 REFERENCE = {"engine": "reference"}
 
@@ -124,7 +124,7 @@ def test_the_cells_of_a_grid_wake_each_other():
 @pytest.mark.parametrize("rtl", ["amaranth", "icarus"])
 def test_the_rtl_sleeps_alike(rtl):
     bias = {"line": 0.05, "rst": 0.02}
-    assert cosim(counter("req"), rtl=rtl, cycles=200, lanes=1, bias=bias, **REFERENCE).equal
+    assert cosimulate(counter("req"), rtl=rtl, cycles=200, lanes=1, bias=bias, **REFERENCE).equal
 
 
 def inside_a_block(m):

@@ -7,7 +7,7 @@ from support.cpu_program import PROGRAM, STIMULUS, TOTALS, loading, sending
 from support.runs import trace_of, whole_trace
 
 from twoflop import InputError, Simulator
-from twoflop.cosim.compare import cosim
+from twoflop.cosim.compare import cosimulate
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.lib.cpu import assemble, cpu
 from twoflop.hdl.passes.review import review
@@ -60,7 +60,7 @@ def test_it_uses_all_ten_surfaces():
 
 @pytest.mark.parametrize("run", [{"stimulus": STIMULUS, "lanes": 1}, {"cycles": 600, "lanes": 2}])
 def test_it_equals_its_verilog(run):
-    assert cosim(cpu, rtl="icarus", **run).equal
+    assert cosimulate(cpu, rtl="icarus", **run).equal
 
 
 def test_the_assembler():

@@ -3,7 +3,7 @@
 import pytest
 from support.runs import trace_of
 
-from twoflop.cosim.compare import cosim
+from twoflop.cosim.compare import cosimulate
 from twoflop.hdl.lib.interrupts import interrupts
 
 QUIET = {"enable": 0.97, **{f"line{index}": 0.01 for index in range(4)}}
@@ -44,4 +44,4 @@ def test_it_does_what_the_model_does(engine):
 
 @pytest.mark.parametrize("bias", [{}, {**QUIET, "rst": 0.01}])
 def test_it_equals_its_verilog(bias):
-    assert cosim(interrupts, rtl="icarus", cycles=500, lanes=2, bias=bias).equal
+    assert cosimulate(interrupts, rtl="icarus", cycles=500, lanes=2, bias=bias).equal

@@ -7,7 +7,7 @@ import pytest
 from support.runs import trace_of, waves, whole_trace
 
 from twoflop import InputError, Simulator, Stimulus, lib, simulate
-from twoflop.cosim.compare import cosim
+from twoflop.cosim.compare import cosimulate
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.passes.hardware import not_hardware
 from twoflop.hdl.passes.review import review
@@ -29,7 +29,7 @@ def test_it_is_sound_checks_itself_and_equals_its_verilog(name):
     found = review(circuit, True)
     assert not found.errors and not found.warnings
     assert {each.kind.value for each in circuit.monitors} == {"check", "cover"}
-    assert cosim(circuit, rtl="icarus", cycles=150, lanes=1, **REFERENCE).equal
+    assert cosimulate(circuit, rtl="icarus", cycles=150, lanes=1, **REFERENCE).equal
 
 
 def test_what_only_checks_read_is_not_hardware():

@@ -11,7 +11,7 @@ from support.sides import ALL_SIDES
 from support.verilog import saved
 
 from twoflop import InputError, Simulator
-from twoflop.cosim.compare import assert_equivalent, cosim
+from twoflop.cosim.compare import assert_equivalent, cosimulate
 from twoflop.hdl.lang.design import to_circuit
 
 
@@ -74,7 +74,7 @@ def test_attributes_are_ports_and_an_assertion_fails_on_both_sides(rtl):
     assert [port.name for port in (*circuit.inputs, *circuit.outputs)] == ["go", "own_rst", "count"]
     assert "self.count = Signal" in circuit.named["count"].place.text
 
-    comparison = cosim(circuit, rtl=rtl, cycles=20, lanes=1, hold={"go": 1, "own_rst": 0})
+    comparison = cosimulate(circuit, rtl=rtl, cycles=20, lanes=1, hold={"go": 1, "own_rst": 0})
     assert comparison.equal
     for (failure,) in (comparison.result.failures, comparison.rtl_failures):
         assert (failure.name, failure.tick) == ("stays small", 7)
