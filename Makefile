@@ -8,8 +8,9 @@ demo: setup
 	.venv/bin/twoflop cosim handshake --rtl icarus --cycles 2000
 	.venv/bin/twoflop sim handshake --lanes 65536 --cycles 10000
 
+# `make test ALL=1` adds the slow tests.
 test: setup
-	.venv/bin/pytest -n 2
+	.venv/bin/pytest -n 2 --dist worksteal $(if $(ALL),,-m "not slow")
 
 lint: setup
 	.venv/bin/ruff check .

@@ -20,7 +20,16 @@ def no_tuning_profile(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("TWOFLOP_TUNING", str(tmp_path_factory.getbasetemp() / "absent.json"))
 
 
-@pytest.fixture(params=ENGINES, scope="session")
+# These run the same gates as the other sliced kernels, and llvmpipe is slow to compile them.
+SLOW_ENGINES = ("array", "chunks")
+
+
+@pytest.fixture(
+    params=[
+        pytest.param(each, marks=[pytest.mark.slow] * (each in SLOW_ENGINES)) for each in ENGINES
+    ],
+    scope="session",
+)
 def engine(request):
     """The keywords that put a Simulator on each engine and kernel in turn."""
     return ENGINES[request.param]

@@ -92,6 +92,7 @@ def test_two_clocks_run_as_enables_of_one(built):
     assert_one_clock(built, 12, ["37", "11", "9"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("board", "family", "mhz", "outputs", "levels"),
     [
