@@ -21,7 +21,7 @@ from twoflop.hdl.formats.verilog.netlist import (
 from twoflop.hdl.ir import build
 from twoflop.hdl.ir.build import FALSE, TRUE, bit, concat, const, signal, slice_
 from twoflop.hdl.ir.circuit import Note
-from twoflop.hdl.ir.derived import choose, resize
+from twoflop.hdl.ir.derived import below, choose, resize
 from twoflop.hdl.ir.names import Names
 from twoflop.hdl.ir.node import LoopError, Node, sources
 
@@ -68,9 +68,11 @@ class Logic:
         level = self.value(cell.inputs[port], cell.place)
         return level if cell[f"{port}_POLARITY"] else build.not_(level)
 
-    def word_index(self, memory: Storage, address: Node) -> Node:
+    def word_index(self, memory: Storage, address: Node, place: Place | None) -> Node:
         if memory.offset == 0:
             return address
+        if memory.offset < 0:
+            address = with_sign(memory, address, place)
         # Wide enough that no address below the first word wraps round into the memory.
         width = max(address.width, (abs(memory.offset) + memory.depth).bit_length()) + 1
         return build.sub(resize(address, width, memory.offset < 0), const(memory.offset, width))
@@ -243,10 +245,30 @@ class Logic:
         memory = self.netlist.memories[key]
         address = port.inputs["ADDR"]
         lowered = self.value if port.is_clocked else self._assemble
-        index = self.word_index(memory, lowered(address, port.place))
+        index = self.word_index(memory, lowered(address, port.place), port.place)
         if not memory.public and memory.depth <= _SMALL_TABLE:
             return choose(index, [const(word, memory.width) for word in self.tables[key]])
         return build.read(self.memory_names[key], memory.width, index)
+
+
+def with_sign(memory: Storage, address: Node, place: Place | None) -> Node:
+    """An address in two's complement, for a memory that starts below 0.
+
+    Yosys does not say whether an index is signed, so it is read in the way that reaches a word.
+    """
+    size, end = 1 << address.width, memory.offset + memory.depth
+    if end <= size // 2:
+        return address
+    lowest = max(size // 2, size + memory.offset)  # that reaches a word if it is signed
+    not_negative = below(address, end)
+    if lowest < end and build.and_(not_negative, build.not_(below(address, lowest))) is not FALSE:
+        raise InputError(
+            f"Yosys loses the sign of this {address.width}-bit index into '{memory.name}',"
+            " which has words on both sides of 0",
+            place,
+            advice="Put the index in an `integer` first, or let the array start at 0.",
+        )
+    return concat(address, build.not_(not_negative))
 
 
 def branches(cell: Cell) -> Iterator[tuple[int, Nets, Place | None]]:

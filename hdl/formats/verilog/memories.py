@@ -1,18 +1,20 @@
 """Memories: their initial contents, and write ports made compact again."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import groupby
+from operator import countOf
 
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.verilog.bits import bits_of
-from twoflop.hdl.formats.verilog.logic import Logic
-from twoflop.hdl.formats.verilog.netlist import ONE, UNDEFINED, Cell
+from twoflop.hdl.formats.verilog.logic import Logic, with_sign
+from twoflop.hdl.formats.verilog.netlist import ONE, UNDEFINED, Cell, Nets
 from twoflop.hdl.ir import build
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, concat, or_, sext, slice_
 from twoflop.hdl.ir.circuit import Memory, Surface, Write
 from twoflop.hdl.ir.derived import any_of, merge, resize
-from twoflop.hdl.ir.meaning import as_signed
+from twoflop.hdl.ir.meaning import as_signed, ones
 from twoflop.hdl.ir.node import Node, Op
 
 # Gives the name of a cell's clock, or the stand-in for a clock that is refused, or None if the
@@ -35,11 +37,14 @@ def initial_contents(logic: Logic, key: str, cells: Sequence[Cell]) -> list[int]
     """The words of a memory, up to the last that has an initial value."""
     memory = logic.netlist.memories[key]
     words: list[int] = []
-    defined: set[int] = set()
+    defined: Counter[int] = Counter()  # by index: the bits that have a value
     for cell in cells:
         address = logic.value(cell.inputs["ADDR"])
         mask = logic.value(cell.inputs.get("EN", [ONE] * memory.width))
-        first = as_signed(address.number, address.width) if memory.offset < 0 else address.number
+        first = address.number
+        if memory.offset < 0:
+            address = with_sign(memory, address, cell.place)
+            first = as_signed(address.number, address.width)
         data = cell.inputs["DATA"]
         for count in range(cell["WORDS"]):
             nets = data[count * memory.width : (count + 1) * memory.width]
@@ -51,15 +56,20 @@ def initial_contents(logic: Logic, key: str, cells: Sequence[Cell]) -> list[int]
             if 0 <= (index := first + count - memory.offset) < memory.depth:
                 words += [0] * (index + 1 - len(words))
                 words[index] = words[index] & ~mask.number | word.number & mask.number
-                if UNDEFINED not in nets:
-                    defined.add(index)
-    if missing := memory.depth - len(defined):
+                defined[index] |= mask.number & ~_undefined(nets)
+    if missing := memory.depth - countOf(defined.values(), ones(memory.width)):
         text = f"{missing} of the {memory.depth} words of '{memory.name}' have no initial value"
         if memory.public:
             logic.note(f"{text}, and start at 0", memory.place)
         else:
             logic.note("an x is taken as 0", cells[0].place)
     return words
+
+
+def _undefined(nets: Nets) -> int:
+    if UNDEFINED not in nets:  # far quicker, for the many words of a memory's file
+        return 0
+    return sum(1 << index for index, net in enumerate(nets) if net == UNDEFINED)
 
 
 def _write(logic: Logic, port: Cell, clock: str) -> Write:
@@ -73,7 +83,7 @@ def _write(logic: Logic, port: Cell, clock: str) -> Write:
     return Write(
         clock=clock,
         enable=any_of(*distinct),
-        address=logic.word_index(memory, logic.value(port.inputs["ADDR"], port.place)),
+        address=logic.word_index(memory, logic.value(port.inputs["ADDR"], port.place), port.place),
         data=logic.value(port.inputs["DATA"]),
         mask=concat(*(sext(enable, width) for enable, width in runs)),
         place=port.place,

@@ -114,6 +114,11 @@ def _literal(name: str, value: object) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
+def _definition(value: object) -> str:
+    """The text of a macro. One that is merely named is 1."""
+    return "1" if value is None else str(int(value) if isinstance(value, bool) else value)
+
+
 def _checked(names: Iterable[str], what: str) -> None:
     for name in names:
         if not _IDENTIFIER.fullmatch(name):
@@ -148,10 +153,7 @@ def describe_source(
         files=paths,
         top=top or "",
         include_dirs=folders,
-        defines={
-            name: "1" if value is None or value is True else str(value)
-            for name, value in defines.items()
-        },
+        defines={name: _definition(value) for name, value in defines.items()},
         parameters={name: _literal(name, value) for name, value in parameters.items()},
         folder=Path.cwd(),
     )

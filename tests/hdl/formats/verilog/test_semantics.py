@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support.verilog import imported, saved, settled
 
-from twoflop import Simulator, read_verilog
+from twoflop import InputError, Simulator, read_verilog
 from twoflop.hdl.ir.node import Op, walk
 
 both_readers = pytest.mark.parametrize("name", ["design.v", "design.sv"])
@@ -271,3 +271,34 @@ def test_a_deep_chain_of_gates(tmp_path):
         expected.append(value)
     circuit = read_verilog(saved(tmp_path, "\n".join(lines)))
     assert settled(circuit, n0=[1] * 16, a=range(16))["y"] == expected
+
+
+BELOW_ZERO = """
+    module m(input [2:0] u, input signed [2:0] s, output [7:0] by_u, by_s, cell_, output flag);
+        reg [7:0] taps [`FIRST:6], grid [0:1][0:2];
+        integer i;
+        initial begin
+            for (i = `FIRST; i < 6; i = i + 1) taps[i] = 20 + i;
+            taps[3'd6] = 26;
+            for (i = 0; i < 6; i = i + 1) grid[i / 3][i % 3] = 40 + i;
+        end
+        assign by_u = taps[u], by_s = taps[s], cell_ = grid[u[0]][u[1]], flag = `FLAG;
+    endmodule
+"""
+
+
+@both_readers
+def test_an_array_that_starts_below_zero_takes_both_kinds_of_index(tmp_path, name):
+    circuit = imported(tmp_path, BELOW_ZERO, name, defines={"FIRST": -1, "FLAG": False})
+    assert settled(circuit, u=[0, 3, 4, 6], s=[-1, 0, 2, 3]) == {
+        "by_u": [20, 23, 24, 26],
+        "by_s": [19, 20, 22, 23],
+        "cell_": [40, 44, 40, 41],
+        "flag": [0, 0, 0, 0],
+    }
+    assert [note.text for note in circuit.notes if "initial value" in note.text] == []
+
+
+def test_an_index_whose_sign_decides_between_two_words_is_refused(tmp_path):
+    with pytest.raises(InputError, match="loses the sign of this 3-bit index into 'taps'"):
+        imported(tmp_path, BELOW_ZERO, defines={"FIRST": -2, "FLAG": True})
