@@ -11,7 +11,7 @@ from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.bench import read_bench
 from twoflop.hdl.formats.blif import read_blif
 from twoflop.hdl.formats.kiss2 import read_kiss2
-from twoflop.hdl.formats.python import build, read_python_as
+from twoflop.hdl.formats.python import build, read_python
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.lib import BUILT_IN
@@ -84,7 +84,7 @@ def _load(
     if name in BUILT_IN:
         return build(lower, name, BUILT_IN[name], parameters)
     if path.suffix.lower() == ".py":
-        return read_python_as(lower, path, variable, parameters)
+        return read_python(lower, path, variable, parameters)
     if path.suffix.lower() not in READERS:
         raise InputError(
             f"{name!r} is neither a built-in design nor a file of a known type",

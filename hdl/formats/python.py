@@ -15,7 +15,7 @@ from twoflop.hdl.errors import InputError, Place, TwoflopError
 from twoflop.hdl.formats.files import read_utf8
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.lang.body import Body
-from twoflop.hdl.lang.design import Design, is_elaboratable, to_circuit
+from twoflop.hdl.lang.design import Design, is_elaboratable
 from twoflop.hdl.lang.source import suggest
 from twoflop.hdl.lang.system import System
 
@@ -24,14 +24,10 @@ T = TypeVar("T")
 _PLACES = 4  # of the calls that led to an exception, a message shows this many
 
 
-def read_python(path: Path, name: str | None, parameters: Mapping[str, object]) -> Circuit:
-    """The design called `name`, or else the one that no other in the file contains."""
-    return read_python_as(to_circuit, path, name, parameters)
-
-
-def read_python_as(
+def read_python(
     lower: Callable[[object], T], path: Path, name: str | None, parameters: Mapping[str, object]
 ) -> T:
+    """Lower the design called `name`, or else the one that no other in the file contains."""
     source = read_utf8(path)
     with _as_script(path):
         with _users_code():
@@ -76,14 +72,32 @@ def build(
 @contextlib.contextmanager
 def _as_script(path: Path) -> Iterator[None]:
     """Let the file import its siblings, and keep what it prints out of our results."""
-    folder = str(path.resolve().parent)
-    sys.path.insert(0, folder)
+    folder, before = path.resolve().parent, set(sys.modules)
+    sys.path.insert(0, str(folder))
     try:
         with contextlib.redirect_stdout(sys.stderr):
             yield
     finally:
         with contextlib.suppress(ValueError):
-            sys.path.remove(folder)
+            sys.path.remove(str(folder))
+        _forget_siblings(folder, sys.modules.keys() - before)
+
+
+def _forget_siblings(folder: Path, imported: set[str]) -> None:
+    """Or the next design, from another folder, would get them in the place of its own."""
+    if folder in (Path(each).resolve() for each in sys.path):
+        return  # they are the calling program's modules too
+    specs = (getattr(sys.modules[name], "__spec__", None) for name in imported)
+    siblings = {
+        spec.name
+        for spec in specs
+        if spec
+        for place in spec.submodule_search_locations or [spec.origin or ""]
+        if Path(place).parent == folder
+    }
+    for name in imported:
+        if name.partition(".")[0] in siblings:
+            del sys.modules[name]
 
 
 @contextlib.contextmanager

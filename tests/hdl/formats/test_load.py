@@ -87,3 +87,15 @@ class Blink(wiring.Component):
     assert [port.width for port in load(Source(names, parameters={"width": "3"})).outputs] == [3]
     with pytest.raises(InputError, match=r"ZeroDivisionError.*\n  d.py:11"):
         load(Source(names, parameters={"width": "0"}))
+
+
+@pytest.mark.parametrize("module", ["parts", "parts.inner"])
+def test_each_design_gets_the_siblings_of_its_own_folder(tmp_path, module):
+    text = f"{COUNTER}from {module} import WIDTH\ntop = counter(WIDTH)\n"
+    for width in (3, 5):
+        folder = tmp_path / f"version{width}"
+        sibling = folder / f"{module.replace('.', '/')}.py"
+        sibling.parent.mkdir(parents=True)
+        sibling.write_text(f"WIDTH = {width}\n")
+        (folder / "top.py").write_text(text)
+        assert load(Source([str(folder / "top.py")])).outputs[0].width == width
