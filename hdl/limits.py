@@ -10,6 +10,7 @@ MAX_NODES = 1_000_000  # in a design
 MAX_WIDTH = 1 << 16  # bits in one value
 MAX_DEPTH = 1 << 24  # words in one memory
 MAX_MEMORY_BITS = 1 << 32  # in one memory
+MAX_MONITORS = (1 << 16) - 1  # checks, assumptions and covers: a verdict has 16 bits to name one
 MAX_GATES = 1 << 21  # in a bit-sliced kernel
 
 MAX_LANES = 1 << 32

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from twoflop.hdl.errors import InputError
 from twoflop.hdl.harness.scaffold import TICK, Scaffold
 from twoflop.hdl.ir.build import (
     EMPTY,
@@ -19,13 +20,14 @@ from twoflop.hdl.ir.build import (
 from twoflop.hdl.ir.circuit import Circuit, Memory, Monitor, MonitorKind, Register, Write
 from twoflop.hdl.ir.derived import all_of, any_of, equals
 from twoflop.hdl.ir.node import Node, sources
+from twoflop.hdl.limits import MAX_MONITORS
 from twoflop.hdl.passes.crossings import clocks_of
 
 # A lane stops at its first broken check or assumption, and writes one word: the tick, and above
 # it the monitor's number plus one. This is a memory, as kernels keep those out of their registers.
 VERDICT = "@verdict"
 TICK_BITS = 48
-_NUMBER_BITS = 16
+_NUMBER_BITS = MAX_MONITORS.bit_length()
 STOPPED = signal("@stopped", 1)
 
 
@@ -67,6 +69,12 @@ def add_verdict(
 
     `watching` says, for each clock, that it rises and that no reset has turned checks off.
     """
+    if len(monitors) > MAX_MONITORS:
+        raise InputError(
+            f"the design is past the limit of {MAX_MONITORS:,} checks, assumptions and covers",
+            monitors[MAX_MONITORS].place,
+            advice="Join several conditions into one check with `&`.",
+        )
     stopped = scaffold.register(STOPPED.name, 1)
     broken: dict[int, Node] = {}
     # An assumption comes before the checks: a lane that breaks it has no say on this tick either.

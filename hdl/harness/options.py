@@ -11,7 +11,7 @@ from typing import TypedDict
 import numpy as np
 from numpy.typing import ArrayLike
 
-from twoflop.hdl.errors import InputError
+from twoflop.hdl.errors import InputError, Place
 from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Waiver
 from twoflop.hdl.ir.lanes import Lanes, to_bits
 from twoflop.hdl.lang.source import suggest
@@ -69,6 +69,18 @@ def port_named(circuit: Circuit, name: str) -> Input:
     return ports[name]
 
 
+def require_reset(port: Input, level: object, place: Place | None = None) -> None:
+    if level not in (0, 1) or port.width != 1:
+        message = f"the reset '{port.name}' must be one bit wide, and its level 0 or 1"
+        raise InputError(message, place)
+    if port.kind is InputKind.RESET and level == 0:
+        raise InputError(
+            f"the built-in reset '{port.name}' is active at 1, so the design would stay in reset",
+            place,
+            advice="Give the level at which a reset is active, not the one at which it rests.",
+        )
+
+
 def clock_named(circuit: Circuit, name: str) -> str:
     names = [clock.name for clock in circuit.clocks]
     if name not in names:
@@ -115,8 +127,7 @@ def settings_for(circuit: Circuit, options: RunOptions) -> Settings:
         if named.count(name) > 1:
             raise InputError(f"'{name}' can have only one of hold, bias and reset")
     for name, level in options.get("reset", {}).items():
-        if level not in (0, 1) or port_named(circuit, name).width != 1:
-            raise InputError(f"the reset '{name}' must be one bit wide, and its level 0 or 1")
+        require_reset(port_named(circuit, name), level)
     held = {
         name: fitted(values, port_named(circuit, name).width, name)
         for name, values in options.get("hold", {}).items()

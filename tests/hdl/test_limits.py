@@ -1,5 +1,6 @@
 """Input past a limit gets a message, and input at the limit does not."""
 
+import dataclasses
 import itertools
 import random
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 from support.verilog import imported
 
-from twoflop import Array, InputError, Machine, System
+from twoflop import Array, InputError, Machine, Simulator, System
 from twoflop.hdl import limits
 from twoflop.hdl.formats import cubes, files
 from twoflop.hdl.formats.load import Source, load
@@ -134,3 +135,12 @@ def test_the_bits_of_a_memory(tmp_path):
     text = "module m(input a, output y); reg [256:0] ram [1:1<<24]; assign y = ram[a]; endmodule"
     with pytest.raises(InputError, match=r"(?s)'ram' has 4311744512 bits.*design\.v:1"):
         imported(tmp_path, text)
+
+
+def test_a_verdict_can_name_every_check():
+    m = Machine("m")
+    m.check("holds", m.input("a"))
+    circuit = to_circuit(m)
+    circuit = dataclasses.replace(circuit, monitors=circuit.monitors * 65_536)
+    with pytest.raises(InputError, match="past the limit of 65,535 checks"):
+        Simulator(circuit, engine="reference").run(1)

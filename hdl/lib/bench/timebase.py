@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from weakref import WeakKeyDictionary
 
+from twoflop.hdl.harness.options import require_reset
 from twoflop.hdl.ir.circuit import Input
 from twoflop.hdl.ir.node import sources
 from twoflop.hdl.lang.expressions import Const
-from twoflop.hdl.lang.source import misuse, suggest
+from twoflop.hdl.lang.source import here, misuse, suggest
 from twoflop.hdl.lang.testbench import Process, Testbench
 from twoflop.hdl.lang.value import Value, ValueLike
 from twoflop.hdl.passes.crossings import clocks_of
@@ -112,8 +113,7 @@ def power_on_reset(bench: Testbench, levels: Mapping[str, int]) -> None:
     """Hold ports at these levels for eight edges of every clock; release each on its own clock."""
     for name, level in levels.items():
         port = input_port(bench, name)
-        if level not in (0, 1) or port.width != 1:
-            raise misuse(f"the reset '{name}' must be one bit wide, and its level 0 or 1")
+        require_reset(port, level, here(in_library=False))
         process = bench.on(port.clock or bench._circuit.clocks[0].name, "reset")
         line = lasting(process, "line", init=level)
         with process.when(timebase(bench).age >= _RESET_ROUNDS):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support.runs import trace_of
 
-from twoflop import Machine, System, simulate
+from twoflop import InputError, Machine, Simulator, System, simulate
 from twoflop.hdl.lib import pipeline
 
 WORD = (1 << 32) - 1
@@ -154,3 +154,11 @@ def test_data_is_steady_while_it_is_granted_and_a_gray_req_moves_by_one_bit(engi
     assert ((word[1:] == word[:-1]) == trace.registers["req_stage2"][1:]).all()
     assert set(np.bitwise_count(code[1:] ^ code[:-1]).flat) == {0, 1}
     assert set(code[0]) == {6} and set(code.flat) == set(range(8))
+
+
+def test_a_built_in_reset_cannot_be_named_as_active_low():
+    """It would be 1 from the ninth edge on, and the broken check would never be looked at."""
+    m = Machine("m")
+    m.check("never holds", m.output("o"))
+    with pytest.raises(InputError, match="'rst' is active at 1"):
+        Simulator(m, engine="reference", reset={"rst": 0})
