@@ -67,7 +67,7 @@ class _Binder:
             [pin] = self._expanded(key, 1, names)
             if pin is None or pin.inverted:
                 raise InputError(f"the clock '{key}' takes one pin, which is not inverted")
-            self.binding.clocks[key] = self._claimed(key, pin, "i", shared=False)
+            self.binding.clocks[key] = self._claimed(key, pin, "i", is_clock=True)
         elif indexed and (port := self._ports.get(indexed[1])):
             if (index := int(indexed[2])) >= port.width:
                 raise InputError(f"'{port.name}' has the bits 0 to {port.width - 1}, not {index}")
@@ -93,7 +93,7 @@ class _Binder:
             if (port.name, index) in table:
                 raise InputError(f"'{who}' has two pins")
             if pin:
-                table[port.name, index] = self._claimed(who, pin, "oi"[is_input], shared=is_input)
+                table[port.name, index] = self._claimed(who, pin, "oi"[is_input])
             elif is_input:
                 raise InputError(
                     f"the input '{who}' cannot stay open", advice="Give it a value with --hold."
@@ -121,11 +121,12 @@ class _Binder:
             )
         return pins
 
-    def _claimed(self, who: str, pin: Pin, direction: str, shared: bool) -> Pin:
+    def _claimed(self, who: str, pin: Pin, direction: str, is_clock: bool = False) -> Pin:
+        shared = direction == "i" and not is_clock
         if direction not in pin.direction:
             kinds = ("an input", "an output")[:: 1 if direction == "i" else -1]
             raise InputError(f"'{who}' is {kinds[0]}, and {pin.name} is for {kinds[1]}")
-        if pin.mhz and who in self._ports:
+        if pin.mhz and not is_clock:
             raise InputError(f"{pin.name} is a clock, so '{who}' cannot have it")
         other, theirs, may_share = self._users.setdefault(pin.site, (who, pin, shared))
         if other != who and not (shared and may_share):

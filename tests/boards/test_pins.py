@@ -65,6 +65,7 @@ def test_headers_and_an_input_that_two_ports_share():
         ({"go": "led0"}, "'go' is an input, and led0 is for an output"),
         ({"go": "none"}, "the input 'go' cannot stay open"),
         ({"go": "clk27"}, "clk27 is a clock, so 'go' cannot have it"),
+        ({"keys": "clk27,header.26"}, "clk27 is a clock, so 'keys[0]' cannot have it"),
         ({"go": 3}, "the pins of 'go' must be names of resources, not 3"),
         ({"sync": "button0"}, "the clock 'sync' takes one pin, which is not inverted"),
     ],
