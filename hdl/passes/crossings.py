@@ -11,6 +11,8 @@ from twoflop.hdl.ir.build import wire
 from twoflop.hdl.ir.circuit import (
     Assignment,
     Circuit,
+    DataPort,
+    DataRead,
     Input,
     InputKind,
     Memory,
@@ -34,6 +36,7 @@ class Verdict(enum.Enum):
     WAIVED = "waived"
     UNSYNCHRONIZED = "unsynchronized"
     LOGIC_FIRST = "logic before the synchronizer"
+    UNGRANTED = "read without its grant"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,13 +80,19 @@ def clocks_of(item: Input | Register | Memory) -> list[str]:
     return [item.clock] if item.clock else []
 
 
+def _outside_grant(port: DataPort) -> Iterator[DataRead]:
+    return (read for read in port.reads if not implies(read.condition, port.grant))
+
+
 class _Analysis:
     def __init__(self, circuit: Circuit) -> None:
         self.circuit = circuit = with_drivers(circuit)
         self.data_ports = {port.name for port in circuit.data_ports}
-        self.first_stages = {each.first for each in circuit.synchronizers}
+        self.ungranted = {
+            (port.name, read.target) for port in circuit.data_ports for read in _outside_grant(port)
+        }
         # An imported synchronizer of a reset takes it on both stages, and samples a constant.
-        self.first_stages |= {
+        self.first_stages = circuit.first_stages | {
             each.second
             for each in circuit.synchronizers
             if isinstance(first := circuit.named[each.first], Register)
@@ -124,9 +133,11 @@ class _Analysis:
             return Verdict.LOGIC_FIRST if self._has_logic(target) else Verdict.SYNCHRONIZED
         if isinstance(self.circuit.named[route.source], Memory):
             return Verdict.MEMORY
-        return (
-            Verdict.UNSYNCHRONIZED if self.data_ports.isdisjoint(route.ports) else Verdict.GRANTED
-        )
+        if self.data_ports.isdisjoint(route.ports):
+            return Verdict.UNSYNCHRONIZED
+        if any((port, target.name) in self.ungranted for port in route.ports):
+            return Verdict.UNGRANTED
+        return Verdict.GRANTED
 
     def _waiver(self, *names: str) -> Waiver | None:
         return next(
@@ -210,10 +221,8 @@ def _ungranted_reads(circuit: Circuit, crossings: tuple[Crossing, ...]) -> Itera
     for port in circuit.data_ports:
         places = [
             read.place
-            for read in port.reads
-            if read.target not in skipped
-            and (port.name, read.target) not in waived
-            and not implies(read.condition, port.grant)
+            for read in _outside_grant(port)
+            if read.target not in skipped and (port.name, read.target) not in waived
         ]
         if places:
             advice = (

@@ -101,3 +101,4 @@ def test_a_read_must_imply_its_grant(condition, value, granted):
     with m.when(eval(condition, names)):
         m.output("taken", 4).next = eval(value, names)
     assert bool(find_problems(to_circuit(m))) != granted
+    assert verdicts(m)["word", "taken"] == ("granted" if granted else "read without its grant")
