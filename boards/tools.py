@@ -38,7 +38,6 @@ class Program:
     version: str
     path: Path
     command: tuple[str, ...]
-    native: bool
 
 
 def _native(name: str) -> Program | None:
@@ -48,11 +47,11 @@ def _native(name: str) -> Program | None:
     path = str(Path(path).absolute())
     if name in _PLACERS:
         placer = _native(_PLACERS[name])
-        return placer and Program(placer.version, Path(path), (path,), native=True)
+        return placer and Program(placer.version, Path(path), (path,))
     found = re.search(r"(?:Yosys |Version (?:nextpnr-)?)(\d+)\.(\d+)", _run([path, "--version"])[1])
     if not found or (int(found[1]), int(found[2])) < _OLDEST[name.partition("-")[0]]:
         return None
-    return Program(f"{found[1]}.{found[2]}", Path(path), (path,), native=True)
+    return Program(f"{found[1]}.{found[2]}", Path(path), (path,))
 
 
 def find(name: str) -> Program:
@@ -62,13 +61,14 @@ def find(name: str) -> Program:
     try:
         distribution = metadata.distribution(package)
     except metadata.PackageNotFoundError:
-        problem = "is too old" if shutil.which(name) else "is not installed"
+        outdated = f"needs a recent {_PLACERS[name]}" if name in _PLACERS else "is too old"
+        problem = outdated if shutil.which(name) else "is not installed"
         raise ToolError(f"{name} {problem}", advice=install_advice("boards")) from None
     # The script itself need not be on PATH.
     entry = distribution.entry_points[script]
     main = f"import sys, {entry.module} as tool; sys.exit(tool.{entry.attr}())"
     path = Path(str(distribution.locate_file(entry.module.partition(".")[0])))
-    return Program(distribution.version, path, (sys.executable, "-P", "-c", main), native=False)
+    return Program(distribution.version, path, (sys.executable, "-P", "-c", main))
 
 
 def find_loader() -> Program:
@@ -80,7 +80,7 @@ def find_loader() -> Program:
             "On macOS: brew install openfpgaloader",
         )
     version = re.search(r"\d+\.\d+(\.\d+)?", _run([path, "-V"])[1])
-    return Program(version[0] if version else "of unknown version", Path(path), (path,), True)
+    return Program(version[0] if version else "of unknown version", Path(path), (path,))
 
 
 def _run(command: Sequence[str], folder: Path | None = None) -> tuple[int, str]:

@@ -50,15 +50,20 @@ def _program(path: str, option: str) -> Tool:
     return Tool(version[0] if version else "of unknown version", Path(path))
 
 
+def find_package(name: str, extra: str) -> Tool:
+    """A Python package that the extra brings."""
+    try:
+        package = metadata.distribution(name)
+    except metadata.PackageNotFoundError:
+        raise ToolError(f"{name} is not installed", advice=install_advice(extra)) from None
+    return Tool(package.version, Path(str(package.locate_file(""))))
+
+
 def find_cocotb() -> Tool:
     """Its path is that of the Python library which it loads into a simulator."""
-    advice = install_advice("cocotb")
-    try:
-        version = metadata.version("cocotb")
-    except metadata.PackageNotFoundError:
-        raise ToolError("cocotb is not installed", advice=advice) from None
+    version = find_package("cocotb", extra="cocotb").version
     if _release(version) < _OLDEST_COCOTB:
-        raise ToolError(f"cocotb {version} is too old", advice=advice)
+        raise ToolError(f"cocotb {version} is too old", advice=install_advice("cocotb"))
 
     from find_libpython import find_libpython
 

@@ -44,3 +44,6 @@ def test_without_the_extra_the_message_says_how_to_get_it(install, monkeypatch):
     monkeypatch.setattr(metadata, "distribution", absent)
     with pytest.raises(ToolError, match=r'ecppack is not installed\n.*pip install "\.\[boards\]"'):
         tools.find("ecppack")
+    install("icepack", "")
+    with pytest.raises(ToolError, match="icepack needs a recent nextpnr-ice40"):
+        tools.find("icepack")

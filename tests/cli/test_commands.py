@@ -1,5 +1,7 @@
 """check, emit, list and doctor."""
 
+from importlib import metadata
+
 import pytest
 
 
@@ -84,3 +86,15 @@ def test_doctor_names_the_device_and_says_how_to_get_a_missing_tool(twoflop, mon
     assert done.status == 0
     assert device in done.out
     assert "apt-get install iverilog" in done.out
+
+
+def test_doctor_names_every_extra_that_is_missing(twoflop, monkeypatch):
+    def absent(name):
+        raise metadata.PackageNotFoundError(name)
+
+    assert twoflop("doctor --json").json["tools"]["dask"]["found"]
+    monkeypatch.setattr(metadata, "distribution", absent)
+    monkeypatch.setenv("PATH", "")
+    out = twoflop("doctor").out
+    for extra in ("verilog", "cocotb", "boards", "cluster"):
+        assert f'pip install ".[{extra}]"' in out

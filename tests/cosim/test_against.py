@@ -192,7 +192,7 @@ def test_cocotb_is_needed_only_by_the_sides_that_use_it(monkeypatch):
     def absent(name):
         raise tools.metadata.PackageNotFoundError(name)
 
-    monkeypatch.setattr(tools.metadata, "version", absent)
+    monkeypatch.setattr(tools.metadata, "distribution", absent)
     with pytest.raises(ToolError, match=r'pip install "\.\[cocotb\]"'):
         cosimulate(counter, rtl="icarus")
     code = "import sys, twoflop.cosim.compare; sys.exit('cocotb' in sys.modules)"
