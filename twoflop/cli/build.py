@@ -53,7 +53,7 @@ def build(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Make a bitstream for an FPGA board that meets timing on every clock."""
+    """Make a bitstream for an FPGA board, and check its timing."""
     from twoflop import boards
     from twoflop.boards.table import to_board
     from twoflop.hdl.formats.load import load

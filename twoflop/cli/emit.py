@@ -31,7 +31,7 @@ def emit(
         Path | None, Option("-o", "--output", metavar="FILE", help="Else standard output.")
     ] = None,
 ) -> None:
-    """Write a design as a shader, RTL, IR, a state diagram or a web page."""
+    """Write a design as a shader, RTL, IR, a diagram or a web page."""
     from twoflop.hdl.formats.files import require_distinct, whole_file
     from twoflop.hdl.formats.load import load, load_as
 

@@ -105,7 +105,7 @@ def hunt(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Search random inputs, clocks and metastable outcomes for a failure, and shrink it."""
+    """Search inputs, clocks and metastability for a failure; shrink it."""
     from twoflop.cosim.hunt import hunt as hunting
     from twoflop.hdl.formats.files import require_distinct
     from twoflop.hdl.formats.load import load
