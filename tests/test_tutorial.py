@@ -29,6 +29,15 @@ def test_the_readme_prints_what_it_shows(tmp_path):
     assert [status for _, status in commands] == [0, 1]
 
 
+def test_the_stimulus_in_the_manual_passes_on_its_state_table(tmp_path):
+    for kind, text in re.findall(
+        r"```(csv|kiss2)\n(.*?)```", (DOCS / "files.md").read_text("utf-8"), re.S
+    ):
+        (tmp_path / f"shown.{kind}").write_text(text)
+    command = "twoflop sim shown.kiss2 --stimulus shown.csv --engine reference"
+    assert follow(f"```console\n$ {command}\n...\npassed\n```\n", tmp_path) == [(command, 0)]
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
     return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
