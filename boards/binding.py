@@ -167,9 +167,11 @@ class _Binder:
 
 def unsynchronized_inputs(circuit: Circuit, binding: Binding, settings: Settings) -> Iterator[str]:
     """A warning for each input on a pin that reaches more than a synchronizer."""
-    first_stages = {each.first for each in circuit.synchronizers}
     logic = [
-        n for each in circuit.registers if each.name not in first_stages for n in logic_of(each)
+        n
+        for each in circuit.registers
+        if each.name not in circuit.first_stages
+        for n in logic_of(each)
     ]
     read = set(sources([*logic, *nodes_in(circuit.memories)]))
     pins = {name: pin for (name, _), pin in reversed(binding.inputs.items())}

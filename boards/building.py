@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from twoflop.boards.audit import audit
 from twoflop.boards.binding import Binding, Pins, bind, unsynchronized_inputs
 from twoflop.boards.board import Board
 from twoflop.boards.clocks import Choice, choose, pin_source
@@ -18,7 +19,7 @@ from twoflop.boards.families.family import Family, Source
 from twoflop.boards.families.table import family_of
 from twoflop.boards.flow import Flow
 from twoflop.boards.holding import held
-from twoflop.boards.netlist import Netlist, audit
+from twoflop.boards.netlist import Netlist
 from twoflop.boards.power_on import changed_starts
 from twoflop.boards.resources import Pin, Resources
 from twoflop.boards.result import Build, ClockReport, TimingError, Usage

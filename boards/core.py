@@ -33,10 +33,9 @@ def make_core(circuit: Circuit, family: Family) -> Core:
     elaborated = Elaborated(replace(powered_on(circuit, family), name=MODULE))
     netlist = elaborated.netlist()
     # Yosys would merge two synchronizers of one signal, and remove one that nothing reads.
-    stages = {name for each in circuit.synchronizers for name in (each.first, each.second)}
     attributes = {
         f"{MODULE}.{netlist.registers[each.name]}": f"  attribute \\{REGISTER_TAG} {number}\n"
-        + "  attribute \\keep 1\n" * (each.name in stages)
+        + "  attribute \\keep 1\n" * (each.name in circuit.stages)
         for number, each in enumerate(circuit.registers)
         if each.width
     }

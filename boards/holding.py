@@ -39,7 +39,7 @@ def held(circuit: Circuit) -> Circuit:
     """
     has_reset = {clock.name for clock in circuit.clocks if clock.reset}
     exempt = {r.name for r in circuit.registers if r.resettable and r.clock in has_reset}
-    exempt |= {name for each in circuit.synchronizers for name in (each.first, each.second)}
+    exempt |= circuit.stages
     holds = (Input(name=hold_name(c.name), width=1, clock=c.name) for c in circuit.clocks)
     circuit = enabled(circuit, lambda clock: not_(signal(hold_name(clock), 1)), exempt)
     return replace(circuit, inputs=(*circuit.inputs, *holds))

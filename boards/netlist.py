@@ -1,23 +1,16 @@
-"""Reads a synthesized netlist, and checks that it keeps the design's synchronizers and outputs."""
+"""Reads a synthesized netlist: its cells, and what drives and reads each net."""
 
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from twoflop.boards.binding import Binding
 from twoflop.boards.core import REGISTER_TAG
 from twoflop.boards.families.family import Family
-from twoflop.boards.top import pad_name
-from twoflop.hdl.errors import describe
-from twoflop.hdl.ir.circuit import Circuit
-from twoflop.hdl.ir.node import sources
 
 Net = int | str  # a number, or a constant
-
-_MERGED = "Store it in a register first. One that samples a memory becomes part of the RAM."
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,45 +97,3 @@ class Netlist:
         while cell and cell.type.startswith(self._family.lut_prefix) and len(cell.inputs) == 1:
             cell = self._drivers.get(min(cell.inputs))
         return cell
-
-
-def audit(netlist: Netlist, circuit: Circuit, binding: Binding) -> Iterator[str]:
-    """A warning for each synchronizer and output that synthesis has not left as it should be."""
-    flip_flops: dict[str, list[Cell]] = defaultdict(list)
-    for cell in netlist.cells.values():
-        if cell.register is not None:
-            flip_flops[circuit.registers[cell.register].name].append(cell)
-    registers = {each.name: each for each in circuit.registers}
-    for each in circuit.synchronizers:
-        seconds = set(flip_flops[each.second])
-        if not all(seconds.issuperset(netlist.readers(first)) for first in flip_flops[each.first]):
-            yield describe(
-                f"after synthesis, the first flip-flop of the synchronizer '{each.name}'"
-                " drives more than the second",
-                [each.place],
-                "If its value is a memory's address, store it in a register first.",
-            )
-        first = registers[each.first]
-        # An import's may have a reset there, and what comes from a pin can glitch anyway.
-        if not first.imported and all(name in registers for name in sources([first.next])):
-            feeding = filter(None, map(netlist.behind_flip_flop, flip_flops[each.first]))
-            if not all(map(netlist.is_flip_flop, feeding)):
-                yield describe(
-                    f"after synthesis, the synchronizer '{each.name}' is not fed by a flip-flop,"
-                    " so it can catch a glitch",
-                    [each.place],
-                    _MERGED,
-                )
-
-    drivers = {
-        (name, netlist.behind_pad(f"{pad_name(pin)}_0__io"))
-        for (name, _), pin in binding.outputs.items()
-    }
-    glitching = {name for name, cell in drivers if cell and not netlist.is_flip_flop(cell)}
-    for output in circuit.outputs:
-        if output.name in glitching:
-            yield describe(
-                f"the output '{output.name}' is not driven by a flip-flop, so its pin can glitch",
-                [output.place],
-                _MERGED,
-            )

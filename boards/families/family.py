@@ -87,8 +87,6 @@ class Family:
     most_memory_bits: int
 
     models: Sequence[str]  # Yosys's files that simulate the cells; the first includes the rest
-    model_edits: Mapping[str, str] = field(
-        default_factory=dict
-    )  # by a text of those, its successor
+    model_edits: Mapping[str, str] = field(default_factory=dict)  # replacements in their text
     own_models: Sequence[str] = ()  # the files here for the cells that those lack
     model_defines: Mapping[str, str] = field(default_factory=dict)

@@ -14,10 +14,8 @@ from typing import TypeVar
 from twoflop.hdl.errors import InputError, Place, TwoflopError
 from twoflop.hdl.formats.files import read_utf8
 from twoflop.hdl.ir.circuit import Circuit
-from twoflop.hdl.lang.body import Body
 from twoflop.hdl.lang.design import Design, is_elaboratable
 from twoflop.hdl.lang.source import suggest
-from twoflop.hdl.lang.system import System
 
 T = TypeVar("T")
 
@@ -145,9 +143,7 @@ def _is_design(value: object) -> bool:
 
 def _is_part(design: object) -> bool:
     """A design is sealed when another takes it in."""
-    if isinstance(design, Body):
-        return bool(design._blocks._sealed)
-    return isinstance(design, System) and bool(design._sealed)
+    return isinstance(design, Design) and design._seal.is_closed
 
 
 def _may_be_design(value: object) -> bool:

@@ -8,9 +8,9 @@ from twoflop.hdl.harness.generator import Generator
 from twoflop.hdl.harness.options import Settings
 from twoflop.hdl.harness.scaffold import Scaffold
 from twoflop.hdl.harness.schedule import Schedule
-from twoflop.hdl.ir.build import FALSE, TRUE, and_, eq, mux, xor, zext
+from twoflop.hdl.ir.build import FALSE, TRUE, and_, eq, mux, xor
 from twoflop.hdl.ir.circuit import Circuit, Memory, Monitor, MonitorKind
-from twoflop.hdl.ir.derived import all_of
+from twoflop.hdl.ir.derived import all_of, same_number
 from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.ir.rewrite import rewrite
 from twoflop.hdl.passes.crossings import Crossing, Verdict, clocks_of, find_crossings
@@ -59,8 +59,7 @@ class _Past:
                         ("word", memory.read(write.address)),
                     )
                 )
-                width = max(address.width, written.width)
-                same = eq(zext(address, width), zext(written, width))
+                same = same_number(address, written)
                 word = mux(all_of(self._doubt(reader, write.clock), enable, same), old, word)
         return word
 

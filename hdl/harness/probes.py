@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from twoflop.hdl.harness.schedule import Schedule
-from twoflop.hdl.ir.build import and_, eq, zext
+from twoflop.hdl.ir.build import and_
 from twoflop.hdl.ir.circuit import Circuit, Memory
-from twoflop.hdl.ir.derived import below, merge
+from twoflop.hdl.ir.derived import below, merge, same_number
 from twoflop.hdl.ir.lanes import Lanes
 from twoflop.hdl.ir.node import Node
 from twoflop.hdl.ir.trace import DoubtTrace, Trace, WriteTrace
@@ -15,8 +15,7 @@ def _write_probes(memory: Memory) -> Iterator[tuple[str, Node]]:
     for index, write in enumerate(memory.writes):
         word = memory.read(write.address)
         for other in memory.writes:
-            width = max(write.address.width, other.address.width)
-            same = eq(zext(write.address, width), zext(other.address, width))
+            same = same_number(write.address, other.address)
             word = merge(word, other.data, other.mask, and_(other.enable, same))
         yield f"enable{index}/{memory.name}", and_(write.enable, below(write.address, memory.depth))
         yield f"address{index}/{memory.name}", write.address

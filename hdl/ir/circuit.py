@@ -285,6 +285,16 @@ class Circuit:
         items = (*self.inputs, *self.registers, *self.memories)
         return {item.name: item for item in items}
 
+    @cached_property
+    def first_stages(self) -> frozenset[str]:
+        """The registers with which the synchronizers sample."""
+        return frozenset(each.first for each in self.synchronizers)
+
+    @cached_property
+    def stages(self) -> frozenset[str]:
+        """Both registers of each synchronizer."""
+        return self.first_stages | {each.second for each in self.synchronizers}
+
     def nodes(self) -> Iterator[Node]:
         """Every node that a field refers to, however deep the field."""
         return nodes_in(self)

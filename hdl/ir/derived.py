@@ -41,6 +41,12 @@ def equals(a: Node, value: int) -> Node:
     return eq(a, const(value, a.width)) if value >= 0 and value.bit_length() <= a.width else FALSE
 
 
+def same_number(a: Node, b: Node) -> Node:
+    """That two unsigned values are equal, whatever their widths."""
+    width = max(a.width, b.width)
+    return eq(zext(a, width), zext(b, width))
+
+
 def below(a: Node, bound: int) -> Node:
     return ult(a, const(bound, a.width)) if bound.bit_length() <= a.width else TRUE
 

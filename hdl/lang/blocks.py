@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from twoflop.hdl.errors import InputError, Place
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, not_, or_
 from twoflop.hdl.ir.node import Node
+from twoflop.hdl.lang.seal import Seal
 from twoflop.hdl.lang.source import here, misuse
 
 
@@ -26,24 +27,12 @@ _open: ContextVar[tuple[tuple["Blocks", Level], ...]] = ContextVar("blocks", def
 
 
 class Blocks:
-    def __init__(self, owner: str) -> None:
+    def __init__(self, owner: str, seal: Seal) -> None:
         self._owner = owner
         self._levels = [Level()]
         self._older = [level for _, level in _open.get()]
         self._unentered: list[Place | None] = []
-        self._sealed: list[Place | None] = []
-
-    def seal(self) -> None:
-        """The machine has been copied into a system, so later changes would be lost."""
-        self._sealed = self._sealed or [here()]
-
-    def require_unsealed(self) -> None:
-        if self._sealed:
-            raise misuse(
-                f"'{self._owner}' is changed after it became part of another design",
-                *self._sealed,
-                advice="Describe it fully first.",
-            )
+        self._seal = seal
 
     def require_entered(self) -> None:
         if self._unentered:
@@ -56,7 +45,7 @@ class Blocks:
             raise misuse(f"{what} cannot stand inside a block", self._levels[-1].place)
 
     def _current(self) -> Level:
-        self.require_unsealed()
+        self._seal.require_open()
         for blocks, level in _open.get():
             if blocks is not self and all(level is not older for older in self._older):
                 raise misuse(

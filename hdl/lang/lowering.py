@@ -24,7 +24,7 @@ from twoflop.hdl.ir.circuit import (
     Write,
     nodes_in,
 )
-from twoflop.hdl.ir.derived import all_of, below, equals, merge
+from twoflop.hdl.ir.derived import all_of, below, equals, merge, same_number
 from twoflop.hdl.ir.names import Names
 from twoflop.hdl.ir.node import Node, Op, sources, walk
 from twoflop.hdl.ir.printer import brief
@@ -169,8 +169,7 @@ class _Lowering:
             [load] = statements
             [address] = load.value.args
             for write in self._writes(memory):
-                width = max(address.width, write.address.width)
-                same = build.eq(build.zext(address, width), build.zext(write.address, width))
+                same = same_number(address, write.address)
                 hit = all_of(write.enable, same, below(address, memory.depth))
                 load = replace(load, value=merge(load.value, write.data, write.mask, hit))
             return [load]

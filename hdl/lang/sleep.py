@@ -94,8 +94,7 @@ class Sleep:
         if self._flag:
             circuit = _enabled(circuit, build.not_(before[name_of(self._flag.node)].node))
         after = {each.name: each for each in circuit.registers}
-        stages = [name for each in circuit.synchronizers for name in (each.first, each.second)]
-        after |= {name: before[name] for name in stages}
+        after |= {name: before[name] for name in circuit.stages}
 
         waiting = []
         for table, declarations in self._tables:

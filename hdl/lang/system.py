@@ -12,12 +12,13 @@ from twoflop.hdl.ir.derived import resize
 from twoflop.hdl.ir.names import Names
 from twoflop.hdl.ir.node import LoopError, Node, Op, walk
 from twoflop.hdl.ir.rewrite import resolve
-from twoflop.hdl.lang.body import Body, Number
+from twoflop.hdl.lang.body import Number
 from twoflop.hdl.lang.design import Design, Lowered, called, lower
 from twoflop.hdl.lang.draft import declaration_of
 from twoflop.hdl.lang.instance import Port, Ports, Terminal, paired
 from twoflop.hdl.lang.lowering import CLOCK, follow_handles, narrowed
 from twoflop.hdl.lang.machine import checked_mhz
+from twoflop.hdl.lang.seal import Seal
 from twoflop.hdl.lang.shape import Shape, stored
 from twoflop.hdl.lang.source import checked_name, here, misuse, suggest
 from twoflop.hdl.lang.value import Value
@@ -52,19 +53,11 @@ class System(Design):
         self._used: set[Terminal] = set()
         self._exposed: dict[str, tuple[list[Terminal], Place | None]] = {}
         self._waivers: list[Waiver] = []
-        self._sealed: list[Place | None] = []
-
-    def _require_unsealed(self) -> None:
-        if self._sealed:
-            raise misuse(
-                f"'{self.name}' is changed after it became part of another design",
-                *self._sealed,
-                advice="Describe it fully first.",
-            )
+        self._seal = Seal(name)
 
     def clock(self, name: str, *, mhz: float | None = None) -> Clock:
         """A clock that is unrelated to all others."""
-        self._require_unsealed()
+        self._seal.require_open()
         if checked_name(name) in self._clocks:
             raise misuse(f"'{self.name}' has two clocks named '{name}'", self._clocks[name].place)
         self._clocks[name] = Clock(name=name, mhz=checked_mhz(mhz), place=here())
@@ -111,7 +104,7 @@ class System(Design):
         clock: Clock | str | Mapping[str, Clock | str] | None = None,
     ) -> Ports:
         """Add an instance. For a design with several clocks, `clock` maps their names to ours."""
-        self._require_unsealed()
+        self._seal.require_open()
         lowered = adopt(design)
         child = lowered.circuit
         if name is not None and checked_name(name) in self._instances:
@@ -135,7 +128,7 @@ class System(Design):
         return Ports(instance, {terminal.name: terminal for terminal in terminals})
 
     def _terminal(self, port: object) -> Terminal:
-        self._require_unsealed()
+        self._seal.require_open()
         if not isinstance(port, Port) or port._terminal.system is not self:
             raise misuse(
                 f"{port!r} is not a port of an instance in '{self.name}'",
@@ -215,7 +208,7 @@ class System(Design):
 
     def waive(self, pattern: Value | Ports | str, reason: str) -> None:
         """Allow the crossings into an input, or from or to the names that match a glob."""
-        self._require_unsealed()
+        self._seal.require_open()
         if not isinstance(reason, str) or not reason.strip():
             raise misuse("a waiver needs a reason")
         if not isinstance(pattern, str):
@@ -278,10 +271,8 @@ def adopt(design: object) -> Lowered:
     if callable(design) and not isinstance(design, Design):
         design = called(design)
     lowered = lower(design)
-    if isinstance(design, Body):
-        design._blocks.seal()
-    if isinstance(design, System):
-        design._sealed = design._sealed or [here()]
+    if isinstance(design, Design):
+        design._seal.close()
     circuit = lowered.circuit
     tested = any(port.driver or port.kind is InputKind.RANDOM for port in circuit.inputs)
     if tested or any(register.bench for register in circuit.registers):

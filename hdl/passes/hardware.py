@@ -45,7 +45,7 @@ def not_hardware(circuit: Circuit) -> set[str]:
         for item in stored
         if not item.bench and (item.name not in watched or item.surface is Surface.VISIBLE)
     ]
-    kept += [name for each in circuit.synchronizers for name in (each.first, each.second)]
+    kept += circuit.stages
     return bench | watched - cone(circuit, nodes_in(circuit.outputs), set(kept) - bench)
 
 

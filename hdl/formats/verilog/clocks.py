@@ -68,8 +68,7 @@ def _readers(uses: Iterable[tuple[str, Iterable[Node]]]) -> Mapping[str, set[str
 
 def with_input_clocks(circuit: Circuit) -> Circuit:
     """Gives each input the clock of the flip-flops that it touches; None if that is ambiguous."""
-    first_stages = {each.first for each in circuit.synchronizers}
-    registers = circuit.registers
+    registers, first_stages = circuit.registers, circuit.first_stages
     synchronous = _readers(
         [(each.clock, [each.next]) for each in registers if each.name not in first_stages]
         + [(write.clock, nodes_in(write)) for each in circuit.memories for write in each.writes]

@@ -1,7 +1,7 @@
 """Puts a netlist's ports, registers, memories and assertions together as a circuit."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 
@@ -11,6 +11,7 @@ from twoflop.hdl.formats.verilog.clocks import Clocks, with_input_clocks
 from twoflop.hdl.formats.verilog.logic import Logic
 from twoflop.hdl.formats.verilog.memories import initial_contents, lower_memory, ports_of
 from twoflop.hdl.formats.verilog.netlist import Cell, Netlist, Variable
+from twoflop.hdl.formats.verilog.pruning import without_refused
 from twoflop.hdl.formats.verilog.registers import Registers
 from twoflop.hdl.formats.verilog.synchronizers import with_synchronizers
 from twoflop.hdl.ir.build import FALSE, and_, concat, const, parts_of, signal
@@ -18,19 +19,16 @@ from twoflop.hdl.ir.circuit import (
     Circuit,
     Clock,
     Input,
-    Memory,
     Monitor,
     MonitorKind,
     Output,
     Register,
     Surface,
     Wire,
-    nodes_in,
 )
 from twoflop.hdl.ir.names import Names
-from twoflop.hdl.ir.node import LoopError, Node, Op, walk
+from twoflop.hdl.ir.node import LoopError, Node
 from twoflop.hdl.ir.rewrite import resolve, substitute
-from twoflop.hdl.passes.hardware import logic_of
 from twoflop.hdl.passes.originals import with_original
 
 _MONITORS = {"assert": MonitorKind.CHECK, "assume": MonitorKind.ASSUME, "cover": MonitorKind.COVER}
@@ -178,72 +176,6 @@ def _monitor_name(cell: Cell) -> str:
     return cell.name or message.partition("\n")[0] or f"{cell.parameters['FLAVOR']} at {cell.place}"
 
 
-def _without_refused(
-    circuit: Circuit, refusals: Mapping[str, InputError], wanted: Iterable[str]
-) -> Circuit:
-    """Only what is `wanted` or observed. What depends on a refusal goes, or raises if observed.
-
-    Real designs are full of harmless ones, such as a loop variable that two blocks share.
-    """
-    stored: list[Register | Memory] = [*circuit.registers, *circuit.memories]
-    logic = {item.name: logic_of(item) for item in stored}
-
-    def behind(node: Node) -> Iterable[Node]:
-        return (*node.args, *logic.get(node.name, ()))
-
-    def reached(roots: Iterable[Node]) -> dict[Node, None]:
-        found = dict.fromkeys(roots)
-        pending = list(found)
-        while pending:
-            fresh = dict.fromkeys(node for node in behind(pending.pop()) if node not in found)
-            found |= fresh
-            pending += fresh
-        return found
-
-    observed = [*nodes_in(circuit.outputs), *nodes_in(circuit.monitors)]
-    for node in reached(observed):
-        if node.op is Op.SIGNAL and node.name in refusals:
-            raise refusals[node.name]
-
-    handles = {
-        item.name: item.node if isinstance(item, Register) else item.read(FALSE) for item in stored
-    }
-    users: dict[Node, list[Node]] = defaultdict(list)
-    everything = reached([*circuit.nodes(), *handles.values()])
-    for node in everything:
-        for operand in behind(node):
-            users[operand].append(node)
-    tainted = {node for node in everything if node.op is Op.SIGNAL and node.name in refusals}
-    pending = list(tainted)
-    while pending:
-        fresh = set(users[pending.pop()]) - tainted
-        tainted |= fresh
-        pending += fresh
-
-    roots = (handles[name] for name in wanted if handles[name] not in tainted)
-    kept = {node.name for node in reached([*observed, *roots])}
-    kept |= {port.name for port in circuit.inputs}
-    # Wires and assignments only serve people, so they keep no register alive.
-    absent: set[Node] = set()
-    for node in walk(circuit.nodes()):
-        if (node.name and node.name not in kept) or not absent.isdisjoint(node.args):
-            absent.add(node)
-
-    def present(item: object) -> bool:
-        return absent.isdisjoint(nodes_in(item))
-
-    return replace(
-        circuit,
-        registers=tuple(
-            replace(each, assignments=tuple(filter(present, each.assignments)))
-            for each in circuit.registers
-            if each.name in kept
-        ),
-        memories=tuple(each for each in circuit.memories if each.name in kept),
-        wires=tuple(filter(present, circuit.wires)),
-    )
-
-
 def _require_no_reset_loop(circuit: Circuit) -> None:
     """A register shows its asynchronous reset at once, so that is a path through it."""
     resets = {each.node: each.clear.condition for each in circuit.registers if each.clear}
@@ -275,7 +207,7 @@ def lower_netlist(netlist: Netlist, name: str, source: object) -> Circuit:
     lowering = _Lowering(netlist)
     circuit = lowering.circuit(name)
     wanted = lowering.named_by_source()
-    circuit = _without_refused(circuit, lowering.refusals(circuit), wanted)
+    circuit = without_refused(circuit, lowering.refusals(circuit), wanted)
     _require_no_reset_loop(circuit)
     circuit = with_synchronizers(circuit, lowering.name_piece)
     if len(circuit.clocks) > 1:

@@ -13,7 +13,7 @@ from twoflop.hdl.formats.verilog.netlist import ONE, UNDEFINED, Cell, Nets
 from twoflop.hdl.ir import build
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, concat, or_, sext, slice_
 from twoflop.hdl.ir.circuit import Memory, Surface, Write
-from twoflop.hdl.ir.derived import any_of, merge, resize
+from twoflop.hdl.ir.derived import any_of, merge, same_number
 from twoflop.hdl.ir.meaning import as_signed, ones
 from twoflop.hdl.ir.node import Node, Op
 
@@ -160,8 +160,7 @@ def clocked_read(logic: Logic, port: Cell, writers: Sequence[Cell]) -> Node:
     address = logic.value(port.inputs["ADDR"])
     for writer in writers:
         if port["TRANSPARENCY_MASK"] >> writer["PORTID"] & 1:
-            write, other = _write(logic, writer, ""), logic.value(writer.inputs["ADDR"])
-            width = max(address.width, other.width)
-            same = build.eq(resize(address, width), resize(other, width))
+            write = _write(logic, writer, "")
+            same = same_number(address, logic.value(writer.inputs["ADDR"]))
             word = merge(word, write.data, write.mask, and_(write.enable, same))
     return word

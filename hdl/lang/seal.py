@@ -1,0 +1,23 @@
+"""Refuses changes to a design that has been copied into another, as they would be lost."""
+
+from twoflop.hdl.errors import Place
+from twoflop.hdl.lang.source import here, misuse
+
+
+class Seal:
+    def __init__(self, owner: str) -> None:
+        self._owner = owner
+        self._place: Place | None = None
+        self.is_closed = False
+
+    def close(self) -> None:
+        if not self.is_closed:
+            self.is_closed, self._place = True, here()
+
+    def require_open(self) -> None:
+        if self.is_closed:
+            raise misuse(
+                f"'{self._owner}' is changed after it became part of another design",
+                self._place,
+                advice="Describe it fully first.",
+            )
