@@ -11,8 +11,8 @@ from typing import Any, TypeVar, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from twoflop.cosim.arguments import File, count_in, require_known
 from twoflop.cosim.comparison import Comparison
-from twoflop.cosim.experiment import count_in
 from twoflop.cosim.lockstep import Lockstep
 from twoflop.cosim.mismatch import explain
 from twoflop.cosim.plan import make_plan
@@ -27,12 +27,10 @@ from twoflop.hdl.errors import InputError
 from twoflop.hdl.harness.options import RunOptions, annotated, settings_for
 from twoflop.hdl.ir.trace import Stimulus
 from twoflop.hdl.lang.design import to_circuit
-from twoflop.hdl.lang.source import suggest
 from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
 from twoflop.hdl.passes.simplify import simplify
 from twoflop.hdl.rtl.convert import shipped
 
-File = str | os.PathLike[str]
 Values = TypeVar("Values", bound=ArrayLike)
 
 _NETLIST = "netlist"  # Icarus runs it
@@ -81,7 +79,7 @@ def cosimulate(
     if lane is not None:
         numbers = range(count_in(lane, 0, MAX_LANES - 1, "the lane"), lane + 1)
 
-    circuit = annotated(circuit, options)
+    circuit, total = annotated(circuit, options), lanes if lane is None else None
     settings = settings_for(circuit, options)
     hardware, whole = shipped(circuit), simplify(circuit)
 
@@ -95,10 +93,10 @@ def cosimulate(
                 batch = numbers[start : start + _BATCH]
                 own: RunOptions = {
                     **options,
-                    "hold": _share(options.get("hold", {}), 1, lanes, batch),
+                    "hold": _share(options.get("hold", {}), 1, total, batch),
                 }
                 run = stimulus and replace(
-                    stimulus, inputs=_share(stimulus.inputs, 2, lanes, batch)
+                    stimulus, inputs=_share(stimulus.inputs, 2, total, batch)
                 )
                 with (
                     Simulator(
@@ -157,9 +155,8 @@ def assert_equivalent(design: object, **arguments: Any) -> Comparison:
 
 
 def _require_side(rtl: str | None, board: object, source: VerilogSource | None) -> None:
-    if rtl not in (*SIDES, _NETLIST, None):
-        advice = suggest(str(rtl), [*SIDES, _NETLIST])
-        raise InputError(f"there is no RTL simulator '{rtl}'", advice=advice)
+    if rtl is not None:
+        require_known("RTL simulator", rtl, [*SIDES, _NETLIST])
     if (rtl == _NETLIST) != (board is not None):
         raise InputError("--rtl netlist and --board go together")
     if rtl == _NETLIST and source:
@@ -175,14 +172,18 @@ def _source(against: File | Iterable[File] | VerilogSource | None) -> VerilogSou
     return VerilogSource(files=files)
 
 
-def _share(table: Mapping[str, Values], axes: int, lanes: int, batch: range) -> dict[str, Any]:
-    """A batch's part of the values that are given for each lane: those that have so many axes."""
+def _share(
+    table: Mapping[str, Values], axes: int, lanes: int | None, batch: range
+) -> dict[str, Any]:
+    """A batch's part of the values that are given for each lane: those that have so many axes.
+
+    Without a number of `lanes`, any will do that takes the batch in.
+    """
     shared: dict[str, Any] = dict(table)
     for name, values in table.items():
         array = values if isinstance(values, np.ndarray) else np.array(values, object)
         if array.ndim == axes and array.shape[-1] != 1:
-            if array.shape[-1] != lanes or batch.stop > lanes:
-                wanted = max(lanes, batch.stop)
+            if array.shape[-1] != (wanted := lanes or max(array.shape[-1], batch.stop)):
                 raise InputError(f"'{name}' has values for {array.shape[-1]} lanes, not {wanted}")
             shared[name] = array[..., batch.start : batch.stop]
     return shared

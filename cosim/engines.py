@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from twoflop.cosim.arguments import require_known
 from twoflop.gpu.engines import reference
 from twoflop.gpu.engines.engine import Engine
 from twoflop.hdl.errors import InputError, ToolError
 from twoflop.hdl.harness.wrap import Harness
-from twoflop.hdl.lang.source import suggest
 
 ENGINES = ("auto", "gpu", "fragment", "reference")
 KERNELS = (
@@ -29,6 +29,7 @@ class Backend:
     capacity: Callable[[Harness], int]  # the lanes of one engine
     make: Callable[[Harness, range, int], Engine]
     is_software: bool  # whether it runs on the processor
+    claim: Callable[[], None] = lambda: None  # the device, whenever a user's code may have run
 
 
 def _gpu(kernel: str, inspect: bool) -> Backend:
@@ -42,7 +43,8 @@ def _gpu(kernel: str, inspect: bool) -> Backend:
             advice="Use `--engine fragment`.",
         )
     make = partial(compute.ComputeEngine, device, kernel=kernel, inspect=inspect)
-    return Backend("gpu", device.name, partial(compute.capacity, device), make, device.is_software)
+    room = partial(compute.capacity, device)
+    return Backend("gpu", device.name, room, make, device.is_software, device.claim)
 
 
 def _fragment(profile: str | None, inspect: bool) -> Backend:
@@ -53,7 +55,8 @@ def _fragment(profile: str | None, inspect: bool) -> Backend:
     device = open_device()
     chosen = device_profile(device, profile)
     make = partial(FragmentEngine, device, chosen, inspect=inspect)
-    return Backend("fragment", device.name, partial(capacity, chosen), make, device.is_software)
+    room = partial(capacity, chosen)
+    return Backend("fragment", device.name, room, make, device.is_software, device.claim)
 
 
 def _best(kernel: str, profile: str | None, inspect: bool) -> str:
@@ -74,9 +77,8 @@ def open_backend(
     engine: str, kernel: str, profile: str | None = None, inspect: bool = False
 ) -> Backend:
     """`auto` is compute shaders, or else fragment shaders, or else the reference."""
-    for kind, name, known in (("engine", engine, ENGINES), ("kernel", kernel, KERNELS)):
-        if name not in known:
-            raise InputError(f"there is no {kind} '{name}'", advice=suggest(str(name), known))
+    require_known("engine", engine, ENGINES)
+    require_known("kernel", kernel, KERNELS)
     engine = _best(kernel, profile, inspect) if engine == "auto" else engine
     if profile and engine != "fragment":
         raise InputError("only the fragment engine has profiles", advice="Use `--engine fragment`.")

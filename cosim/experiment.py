@@ -2,14 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from numbers import Integral
 
-import numpy as np
-
+from twoflop.cosim.arguments import count_in, spread
 from twoflop.cosim.engines import open_backend
 from twoflop.cosim.result import Result, collect
 from twoflop.gpu.engines.engine import Engine, Outlook
-from twoflop.hdl.errors import InputError
 from twoflop.hdl.harness.options import RunOptions, annotated, settings_for
 from twoflop.hdl.harness.pruning import pruned
 from twoflop.hdl.harness.scaffold import TICK
@@ -17,23 +14,9 @@ from twoflop.hdl.harness.stimulus import held_name
 from twoflop.hdl.harness.wrap import Harness, Mode, wrap
 from twoflop.hdl.ir.build import EMPTY, FALSE, const
 from twoflop.hdl.ir.circuit import Memory, Write
-from twoflop.hdl.ir.lanes import Lanes
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.limits import MAX_LANES
 from twoflop.hdl.passes.crossings import require_sound
-
-
-def count_in(value: object, low: int, high: int, what: str) -> int:
-    if not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise InputError(f"{what} must be a whole number from {low} to {high:,}, not {value!r}")
-    return int(value)
-
-
-def spread(values: Lanes, shape: tuple[int, ...], name: str) -> Lanes:
-    try:
-        return np.broadcast_to(values, shape)
-    except ValueError:
-        raise InputError(f"'{name}' takes an array of shape {shape}, not {values.shape}") from None
 
 
 def _as_ram(rom: Memory) -> Memory:
@@ -118,6 +101,7 @@ class Experiment:
 
     def open(self, batch: range) -> Engine:
         """An engine at tick 0, for the caller to release."""
+        self.backend.claim()
         engine = self.backend.make(self.any_harness, batch, self._seed)
         engine.expect(self._outlook)
         for name, values in self._held.items():

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from twoflop.cosim.mismatch import printable
 from twoflop.cosim.simulator import Simulator
 from twoflop.hdl.errors import InputError, describe
 from twoflop.hdl.ir.circuit import InputKind, Output
@@ -128,9 +129,10 @@ class GoldenModel:
             expected = int(sim[port.name][0]) & ones(port.width)
             if digits != f"{expected:0{port.width}b}":
                 known = not digits.strip("01")
+                seen = printable(int(digits, 2)) if known else digits
                 summary = (
-                    f"on tick {sim.tick}, '{port.name}' is {int(digits, 2) if known else digits},"
-                    f" but the model has {expected}"
+                    f"on tick {sim.tick}, '{port.name}' is {seen},"
+                    f" but the model has {printable(expected)}"
                 )
                 advice = "" if known else "If a reset comes first, start the model after it."
                 raise AssertionError(describe(summary, [port.place], advice))

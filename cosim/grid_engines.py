@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from twoflop.cosim.arguments import require_known
 from twoflop.gpu.engines.grid.engine import GridEngine
 from twoflop.gpu.engines.grid.reference import ReferenceGrid
 from twoflop.hdl.errors import InputError, ToolError
 from twoflop.hdl.ir.grid import GridCircuit
-from twoflop.hdl.lang.source import suggest
 
 _KERNELS = ("auto", "word", "sliced")
 
@@ -67,8 +67,6 @@ def _best(options: GridOptions) -> str:
 
 
 def open_grid_engine(engine: str, grid: GridCircuit, options: GridOptions) -> GridEngine:
-    choices = (("engine", engine, ("auto", *GRID_ENGINES)), ("kernel", options.kernel, _KERNELS))
-    for kind, name, known in choices:
-        if name not in known:
-            raise InputError(f"there is no {kind} '{name}'", advice=suggest(str(name), known))
+    require_known("engine", engine, ("auto", *GRID_ENGINES))
+    require_known("kernel", options.kernel, _KERNELS)
     return GRID_ENGINES[_best(options) if engine == "auto" else engine](grid, options)

@@ -1,7 +1,9 @@
 """Runs a grid on any engine, with its registers as numpy arrays."""
 
 import time
+import weakref
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Self
@@ -10,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from twoflop.cosim.grid_engines import GridOptions, open_grid_engine
-from twoflop.gpu.engines.grid.engine import Region
+from twoflop.gpu.engines.grid.engine import GridEngine, Region
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Signal
 from twoflop.hdl.ir.grid_reference import Cells, cell_dtype
@@ -58,6 +60,12 @@ def _bits(values: ArrayLike, signal: Signal) -> Cells:
     return bits.astype(cell_dtype(signal.width), copy=False)
 
 
+def _release(engine: GridEngine) -> None:
+    with suppress(InputError):  # the collector may run on a thread that cannot reach the device
+        engine.claim()
+        engine.close()
+
+
 class GridSimulator:
     """One grid. `size` is (width, height); it and `boundary` are the design's unless given."""
 
@@ -75,10 +83,19 @@ class GridSimulator:
         self.grid = to_grid(design, size, boundary)
         watched, self._checks = self.grid.watched()
         options = GridOptions(kernel=kernel, profile=profile, sleep=sleep)
-        self._engine = open_grid_engine(engine, watched, options)
+        self._opened = open_grid_engine(engine, watched, options)
+        self._finalizer = weakref.finalize(self, _release, self._opened)
+        self._finalizer.atexit = False
         self._inputs = dict.fromkeys(self.grid.inputs, 0)
-        self.engine, self.device = self._engine.name, self._engine.device
+        self.engine, self.device = self._opened.name, self._opened.device
         self.steps = 0  # of all runs so far
+
+    @property
+    def _engine(self) -> GridEngine:
+        if not self._finalizer.alive:
+            raise InputError("the simulator has been closed")
+        self._opened.claim()
+        return self._opened
 
     def _signal(self, name: str) -> Signal:
         signals: dict[str, Signal] = {**self.grid.inputs, **self.grid.registers}
@@ -170,8 +187,8 @@ class GridSimulator:
         )
 
     def close(self) -> None:
-        """Give the device's memory back."""
-        self._engine.close()
+        """Give the device's memory back now, rather than when the object goes."""
+        self._finalizer()
 
     def __enter__(self) -> Self:
         return self

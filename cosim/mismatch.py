@@ -25,6 +25,12 @@ from twoflop.hdl.passes.hardware import logic_of
 
 _WAVE_TICKS = 12
 _WAVE_SOURCES = 8
+_DECIMAL_BITS = 8192  # Python refuses to write or to read an integer of over 4,300 digits
+
+
+def printable(value: int | str | None) -> int | str | None:
+    """The value, but hexadecimal text for a very large number."""
+    return hex(value) if isinstance(value, int) and value.bit_length() > _DECIMAL_BITS else value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,8 +49,8 @@ class Mismatch:
     vcd: Path
 
     def report(self) -> str:
-        rtl = "missing" if self.rtl_value is None else self.rtl_value
-        lines = [f"engine: {self.engine_value}", f"RTL:    {rtl}"]
+        rtl = "missing" if self.rtl_value is None else printable(self.rtl_value)
+        lines = [f"engine: {printable(self.engine_value)}", f"RTL:    {rtl}"]
         if self.assigned_on is not None:
             state = f", in state '{self.state}'" if self.state else ""
             lines.append(f"assigned on tick {self.assigned_on}{state}")
@@ -129,7 +135,7 @@ class _Inquiry:
         states = self.states.get(item.name, ())
         if unknown:
             return "x"
-        return states[bits] if bits < len(states) else str(_value(item, bits))
+        return states[bits] if bits < len(states) else str(printable(_value(item, bits)))
 
     def _wave(self, label: str, item: Input | Register | Output, seen: Samples) -> Wave:
         pairs = zip(*(each[-_WAVE_TICKS:].tolist() for each in seen), strict=True)

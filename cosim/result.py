@@ -26,6 +26,21 @@ class Failure:
     place: Place | None = field(default=None, compare=False)
 
 
+def failure_of(monitor: Monitor, tick: int, lane: int) -> Failure:
+    return Failure(
+        tick=tick, lane=lane, name=monitor.name, instance=monitor.instance, place=monitor.place
+    )
+
+
+def named(failure: Failure) -> str:
+    return f"{failure.name} (in '{failure.instance}')" if failure.instance else failure.name
+
+
+def describe_failure(failure: Failure) -> str:
+    summary = f"failed: {named(failure)}, on lane {failure.lane} at tick {failure.tick}"
+    return describe(summary, [failure.place])
+
+
 @dataclass(frozen=True, kw_only=True)
 class Result:
     engine: str
@@ -54,10 +69,7 @@ class Result:
         first_of_each = {
             (each.name, each.instance, each.place): each for each in self.failures[::-1]
         }
-        for each in sorted(first_of_each.values()):
-            where = f" (in '{each.instance}')" if each.instance else ""
-            summary = f"failed: {each.name}{where}, on lane {each.lane} at tick {each.tick}"
-            yield describe(summary, [each.place])
+        yield from map(describe_failure, sorted(first_of_each.values()))
         if self.failed_lanes:
             yield f"{self.failed_lanes:,} of {self.lanes:,} lanes failed"
         if self.dropped_lanes:
@@ -126,15 +138,7 @@ def collect(engine: Engine, lanes: range, monitors: Sequence[Monitor], blank: Re
     failures = []
     for index in failed[np.argsort(ticks[failed], kind="stable")[:MOST_FAILURES]].tolist():
         monitor = monitors[numbers[index] - 1]
-        failures.append(
-            Failure(
-                tick=int(ticks[index]),
-                lane=lanes[places[index]],
-                name=monitor.name,
-                instance=monitor.instance,
-                place=monitor.place,
-            )
-        )
+        failures.append(failure_of(monitor, int(ticks[index]), lanes[places[index]]))
     return replace(
         result,
         live_ticks=result.live_ticks - int((blank.cycles - ticks[dropped]).sum()),

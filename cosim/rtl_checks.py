@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from twoflop.cosim.differences import Played
-from twoflop.cosim.result import Failure
+from twoflop.cosim.result import Failure, failure_of
 from twoflop.cosim.sides.player import Role
 from twoflop.hdl.ir.build import and_, not_
 from twoflop.hdl.ir.circuit import Circuit, MonitorKind
@@ -56,12 +56,4 @@ class RtlChecks:
             row, number = min(found)
             self._stopped.add(rows.lane)
             if (monitor := self._monitors[number]).kind is MonitorKind.CHECK:
-                self.failures.append(
-                    Failure(
-                        tick=trace.first_tick + row,
-                        lane=rows.lane,
-                        name=monitor.name,
-                        instance=monitor.instance,
-                        place=monitor.place,
-                    )
-                )
+                self.failures.append(failure_of(monitor, trace.first_tick + row, rows.lane))

@@ -8,7 +8,7 @@ from twoflop.boards.building import Folder, Progress
 from twoflop.boards.result import Build
 from twoflop.boards.selftest import Run, build_run
 from twoflop.boards.table import to_board
-from twoflop.cosim.experiment import count_in
+from twoflop.cosim.arguments import count_in
 from twoflop.cosim.simulator import simulate
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.harness.options import RunOptions, annotated, settings_for

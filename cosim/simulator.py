@@ -5,14 +5,15 @@ import itertools
 import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from twoflop.cosim.experiment import Experiment, count_in, spread
+from twoflop.cosim.arguments import count_in, spread
+from twoflop.cosim.experiment import Experiment
 from twoflop.cosim.result import Result
 from twoflop.gpu.engines.engine import CHUNK_BYTES, Engine
 from twoflop.hdl.errors import InputError
@@ -37,9 +38,11 @@ _MOST_TRACE_TICKS = 4096
 _MOST_TICK_BYTES = 1 << 30  # of a recording
 
 
-def _release(engines: dict[range, Engine]) -> None:
-    for engine in engines.values():
-        engine.release()
+def _release(engines: dict[range, Engine], claim: Callable[[], None]) -> None:
+    with suppress(InputError):  # the collector may run on a thread that cannot reach the device
+        claim()
+        for engine in engines.values():
+            engine.release()
     engines.clear()
 
 
@@ -87,7 +90,7 @@ class Simulator:
         self._directed = True  # whether the inputs that are read back are the host's, or random
         self._region: range | None = None
         self._opened: dict[range, Engine] = {}
-        self._finalizer = weakref.finalize(self, _release, self._opened)
+        self._finalizer = weakref.finalize(self, _release, self._opened, experiment.backend.claim)
         self._finalizer.atexit = False
 
     def close(self) -> None:
@@ -103,6 +106,7 @@ class Simulator:
     def _engines(self) -> dict[range, Engine]:
         if not self._finalizer.alive:
             raise InputError("the simulator has been closed")
+        self._experiment.backend.claim()
         if not self._opened:
             batches = list(itertools.islice(self._experiment.batches(), _MOST_BATCHES + 1))
             if len(batches) > _MOST_BATCHES:
@@ -128,6 +132,7 @@ class Simulator:
                 self.tick += count
             if progress:
                 progress(count * len(batch))
+                self._experiment.backend.claim()
 
         recorded, start = [], time.perf_counter()
         for batch, engine in engines.items():
@@ -309,7 +314,7 @@ class Simulator:
             old = self._experiment.any_harness.circuit
             state |= {each.name: self._read(each.name) for each in old.registers}
             state |= {each.name: self._read(each.name) for each in old.memories if each.writes}
-        _release(self._opened)
+        _release(self._opened, self._experiment.backend.claim)
         self._experiment.unshare(rom)
         for name, bits in state.items():
             self._write(name, bits)
@@ -350,6 +355,7 @@ def simulate(
         def done(ticks: int) -> None:
             if progress:
                 progress(ticks * len(batch))
+                experiment.backend.claim()
 
         opened = experiment.open(batch)
         try:

@@ -3,13 +3,14 @@
 import functools
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from typing import Any
 
 import moderngl
 
 from twoflop.gpu.graph.driver import Limits, has_compute, is_software
-from twoflop.hdl.errors import ToolError
+from twoflop.hdl.errors import InputError, ToolError
 
 # NVIDIA's driver gives exactly the version asked for, so ask from the top down.
 _VERSIONS = (460, 450, 430, 410, 330)
@@ -29,6 +30,21 @@ class Device:
         self.limits = Limits.of(context)
         self._shaders: dict[str, moderngl.ComputeShader] = {}
         self._programs: dict[tuple[str, str], moderngl.Program] = {}
+        self._process, self._thread = os.getpid(), threading.current_thread()
+
+    def claim(self) -> None:
+        """Direct OpenGL calls here. They go to the current context, which may be the user's own."""
+        if os.getpid() != self._process:
+            raise InputError(
+                "the OpenGL device was opened before this process was forked, and cannot serve it",
+                advice='Start processes with multiprocessing.get_context("spawn").',
+            )
+        if threading.current_thread() is not self._thread:
+            raise InputError(
+                f"the OpenGL device belongs to the thread '{self._thread.name}', which opened it",
+                advice='Keep all runs on that thread, or use engine="reference".',
+            )
+        self.context.__enter__()  # type: ignore[no-untyped-call]
 
     def compute_shader(self, source: str) -> moderngl.ComputeShader:
         """Compile a compute shader, once for each text. It is shared, so do not release it."""
@@ -50,9 +66,15 @@ class Device:
         return self._programs[vertex, fragment]
 
 
-@functools.cache
 def open_device() -> Device:
-    """The process's one device: the first hardware GPU, or else a software one."""
+    """The process's one device, claimed: the first hardware GPU, or else a software one."""
+    device = _best_device()
+    device.claim()
+    return device
+
+
+@functools.cache
+def _best_device() -> Device:
     failures: list[str] = []
     opened = []
     for context in _contexts(failures):

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from twoflop import Machine
+
 PROJECT = Path(__file__).parents[1] / "examples" / "project"
 
 
@@ -32,6 +34,15 @@ def test_a_failure_is_kept_and_replayed_until_the_design_is_mended(tmp_path):
     design.write_text(right.replace('"drop"', '"drip"'))
     status, text = pytest("--twoflop-effort=0", "-k", "falls")
     assert status == 0 and "may no longer test anything: the design has no input 'drop'" in text
+
+
+def test_with_no_effort_an_assumption_fails_nothing(hunt, pytestconfig, monkeypatch):
+    m = Machine("m")
+    a = m.input("a")
+    m.assume("high", a)
+    m.check("high", a)
+    monkeypatch.setattr(pytestconfig.option, "twoflop_effort", 0)
+    assert hunt(m, hold={"a": 0}, engine="reference").dropped_lanes == 1
 
 
 def test_it_imports_nothing_heavy_when_pytest_starts():

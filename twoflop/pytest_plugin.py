@@ -73,6 +73,7 @@ class _Hunter:
 
     def __call__(self, design: object, /, **arguments: Any) -> "HuntResult":
         from twoflop.cosim.hunt.hunt import hunt
+        from twoflop.hdl.errors import InputError
 
         __tracebackhide__ = True
         self._calls += 1
@@ -90,7 +91,8 @@ class _Hunter:
             arguments["seconds"] = seconds and seconds * effort
             arguments["cycles"] = cycles and math.ceil(cycles * effort)
         result = hunt(design, **arguments)
-        if result.passed:
+        # With no effort, an assumption that drops the one tick of the one lane says nothing.
+        if result.passed or not (effort or result.failures):
             return result
         lines = [result.report()]
         if result.shrunk:
@@ -103,6 +105,8 @@ class _Hunter:
                 lines.append(f"Commit {file}, and this test replays it from now on.")
             except OSError as error:
                 lines.append(f"The failure could not be kept in {file}: {error.strerror}")
+            except InputError as error:
+                lines.append(f"The failure could not be kept: {error}")
         pytest.fail("\n".join(lines), pytrace=False)
 
 

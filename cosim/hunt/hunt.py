@@ -10,7 +10,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Unpack
 
-from twoflop.cosim.experiment import count_in
+from twoflop.cosim.arguments import count_in
 from twoflop.cosim.hunt.coverage import Coverage
 from twoflop.cosim.hunt.failure_file import FailureFile, digest_of
 from twoflop.cosim.hunt.parts import Runner

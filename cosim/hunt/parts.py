@@ -141,16 +141,18 @@ class _Batch:
 
     def run(self, limit: Callable[[], int], progress: Callable[[int], None]) -> Iterator[Tally]:
         controller = StepController(FIRST_CHECKPOINT // 4, _LONGEST_GAP, _STEP_SECONDS)
-        tick = 0
+        claim, tick = self._rig.experiment.backend.claim, 0
         for checkpoint in _checkpoints(self._part.ticks):
             last = tick
             while (count := min(controller.size, min(checkpoint, limit()) - tick)) > 0:
+                claim()
                 start = time.perf_counter()
                 for _ in self._engine.advance(self._rig.harness.circuit, count, {}, lambda _: None):
                     pass
                 controller.record(count, time.perf_counter() - start)
                 progress(count * len(self._lanes))
                 tick += count
+            claim()
             if tick == last:
                 return
             yield (tally := self._tally(tick))

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from twoflop.cosim.arguments import File, require_known
 from twoflop.cosim.hunt.failure_file import FailureFile, digest_of, read_failure
 from twoflop.cosim.hunt.fitting import fitted
 from twoflop.cosim.hunt.script import Script, Stage
@@ -15,7 +16,7 @@ from twoflop.cosim.hunt.story import Story
 from twoflop.cosim.lockstep import Lockstep
 from twoflop.cosim.mismatch import Mismatch, explain
 from twoflop.cosim.plan import make_plan
-from twoflop.cosim.result import Failure
+from twoflop.cosim.result import Failure, named
 from twoflop.cosim.rtl_checks import RtlChecks
 from twoflop.cosim.sides.originals import original_source
 from twoflop.cosim.sides.player import Role
@@ -28,11 +29,8 @@ from twoflop.hdl.harness.variety import Variety
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.trace import Trace
 from twoflop.hdl.lang.design import to_circuit
-from twoflop.hdl.lang.source import suggest
 from twoflop.hdl.passes.simplify import simplify
 from twoflop.hdl.rtl.convert import shipped
-
-File = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,9 +53,8 @@ class Replay:
         return not (self.failure or self.rtl_failure or self.broken_assumption or self.mismatch)
 
     def _lines(self) -> Iterator[str]:
-        yield f"{counted(self.cycles, 'tick')} on {self.device}" + f" and {self.rtl}" * bool(
-            self.rtl
-        )
+        sides = " and ".join(filter(None, [self.device, self.rtl]))
+        yield f"{counted(self.cycles, 'tick')} on {sides}"
         if self.changed:
             yield "the design has changed since this failure was found"
         yield from (f"note: {note}" for note in self.notes)
@@ -72,8 +69,7 @@ class Replay:
             )
         for side, each in (("", self.failure), (f" on {self.rtl}", self.rtl_failure)):
             if each:
-                where = f" (in '{each.instance}')" * bool(each.instance)
-                yield f"failed{side}: {each.name}{where}, at tick {each.tick}"
+                yield f"failed{side}: {named(each)}, at tick {each.tick}"
         if self.passed and self.notes:
             yield "passed: no check fails, but the file fits the design only in part, so hunt again"
         elif self.passed:
@@ -142,8 +138,8 @@ def replay_failure(
     profile: str | None,
     trace: Path | None,
 ) -> Replay:
-    if rtl is not None and rtl not in SIDES:
-        raise InputError(f"there is no RTL simulator '{rtl}'", advice=suggest(str(rtl), SIDES))
+    if rtl is not None:
+        require_known("RTL simulator", rtl, SIDES)
     fit = fitted(failure, design)
     circuit, options = checked(design, fit.options)
     setup = Setup(

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from twoflop.cosim.hunt.coverage import Coverage
 from twoflop.cosim.hunt.failure_file import FailureFile, write_failure
-from twoflop.cosim.result import Result
-from twoflop.hdl.errors import counted, describe
+from twoflop.cosim.result import Result, describe_failure
+from twoflop.hdl.errors import counted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,9 +47,7 @@ class HuntResult(Result):
 
     def _failure(self) -> Iterator[str]:
         first, *others = self.failures
-        where = f" (in '{first.instance}')" * bool(first.instance)
-        summary = f"failed: {first.name}{where}, on lane {first.lane} at tick {first.tick}"
-        yield describe(summary, [first.place])
+        yield describe_failure(first)
         also = dict.fromkeys(repr(each.name) for each in others if each.name != first.name)
         yield f"{self.failed_lanes:,} of {counted(self.lanes, 'lane')} failed" + (
             f", some of them {' or '.join(also)}" * bool(also)

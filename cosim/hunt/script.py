@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from twoflop.cosim.hunt.setup import Rig, Setup
-from twoflop.cosim.result import Failure
+from twoflop.cosim.result import Failure, failure_of
 from twoflop.gpu.engines.engine import Engine, Outlook
 from twoflop.hdl.harness.metastability import streamed_late
 from twoflop.hdl.harness.monitors import TICK_BITS, VERDICT
@@ -68,10 +68,7 @@ class Stop:
         return self.monitor.kind is MonitorKind.CHECK
 
     def as_failure(self) -> Failure:
-        each = self.monitor
-        return Failure(
-            tick=self.tick, lane=0, name=each.name, instance=each.instance, place=each.place
-        )
+        return failure_of(self.monitor, self.tick, 0)
 
 
 def transcribe(setup: Setup, lane: int, ticks: int) -> Script:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from twoflop.gpu.device import Device
 from twoflop.gpu.engines.choice import Chooser, task_for
-from twoflop.gpu.engines.dispatch import add_kernel, allocate, work_groups
+from twoflop.gpu.engines.dispatch import add_kernel, allocate, run_once, work_groups
 from twoflop.gpu.engines.engine import Engine, Outlook
 from twoflop.gpu.engines.kernels import KERNELS
 from twoflop.gpu.engines.program import Program
@@ -83,8 +83,7 @@ class ComputeEngine(Engine):
             {"lanes": lanes, "first_lane": self._lanes.start, "seed": divmod(seed, 1 << 32)[::-1]},
             updates={"State": state},
         )
-        with graph.compile(device.context, device.limits) as compiled:
-            compiled.encode().submit()
+        run_once(device, graph)
 
     def advance(
         self, circuit: Circuit, ticks: int, inputs: Mapping[str, Lanes], done: Callable[[int], None]
@@ -164,8 +163,7 @@ class ComputeEngine(Engine):
                 reads={"State": graph.import_buffer("state", self._state)},
                 updates={"Totals": graph.import_buffer("totals", sums)},
             )
-            with graph.compile(device.context, device.limits) as compiled:
-                compiled.encode().submit()
+            run_once(device, graph)
             return dict(zip(names, np.frombuffer(read(sums), np.uint32).tolist(), strict=True))
         finally:
             sums.release()

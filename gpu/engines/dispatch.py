@@ -1,6 +1,7 @@
 """Small helpers for putting shaders into graphs."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from typing import Any
 
 import moderngl
@@ -34,6 +35,17 @@ def allocate(device: Device, words: int) -> moderngl.Buffer:
         buffer.release()
         raise ToolError(f"{device.name} has no room for another {size:,} bytes")
     return buffer
+
+
+def allocate_owned(device: Device, owned: ExitStack, words: int) -> moderngl.Buffer:
+    buffer = allocate(device, words)
+    owned.callback(buffer.release)
+    return buffer
+
+
+def run_once(device: Device, graph: Graph) -> None:
+    with graph.compile(device.context, device.limits) as compiled:
+        compiled.encode().submit()
 
 
 def add_kernel(

@@ -10,7 +10,7 @@ import moderngl
 import numpy as np
 
 from twoflop.gpu.device import Device
-from twoflop.gpu.engines.dispatch import allocate
+from twoflop.gpu.engines.dispatch import allocate_owned
 from twoflop.gpu.engines.engine import CHUNK_BYTES
 from twoflop.gpu.glsl.task import Task
 from twoflop.gpu.graph import (
@@ -53,13 +53,7 @@ class Workplace:
     owned: ExitStack  # releases what lives as long as the program
 
     def allocate(self, words: int) -> moderngl.Buffer:
-        return _owned_buffer(self.device, self.owned, words)
-
-
-def _owned_buffer(device: Device, owned: ExitStack, words: int) -> moderngl.Buffer:
-    buffer = allocate(device, words)
-    owned.callback(buffer.release)
-    return buffer
+        return allocate_owned(self.device, self.owned, words)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,9 +94,9 @@ class Program:
             lanes=lanes,
             state=state,
             rom=rom,
-            inputs=_owned_buffer(device, self._owned, streamed * len(lanes) * task.inputs.rows),
-            record=_owned_buffer(device, self._owned, streamed * len(lanes) * task.record.rows),
-            status=_owned_buffer(device, self._owned, 1),
+            inputs=allocate_owned(device, self._owned, streamed * len(lanes) * task.inputs.rows),
+            record=allocate_owned(device, self._owned, streamed * len(lanes) * task.record.rows),
+            status=allocate_owned(device, self._owned, 1),
             streamed_ticks=streamed,
             owned=self._owned,
         )

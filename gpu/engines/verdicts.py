@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twoflop.gpu.device import Device
-from twoflop.gpu.engines.dispatch import add_kernel, allocate, work_groups
+from twoflop.gpu.engines.dispatch import add_kernel, allocate, run_once, work_groups
 from twoflop.gpu.glsl.ends import GROUP_SIZE
 from twoflop.gpu.glsl.layout import from_words
 from twoflop.gpu.glsl.text import shader
@@ -36,8 +36,7 @@ def gather_verdicts(
             reads={"State": words, "Places": places},
             writes={"Found": graph.import_buffer("found", found)},
         )
-        with graph.compile(device.context, device.limits) as compiled:
-            compiled.encode().submit()
+        run_once(device, graph)
         listed, *verdicts = np.frombuffer(read(found), np.uint32).reshape(3, count)
         return listed.astype(np.intp), from_words(verdicts)
     finally:

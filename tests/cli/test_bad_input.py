@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -92,3 +93,9 @@ def test_a_closed_pipe_ends_quietly(folder, line):
     with start(line, stdout=writer) as process:
         os.close(writer)
         assert (process.communicate()[1], process.returncode) == ("", 141)
+
+
+def test_a_full_disk_is_not_taken_for_a_failed_design(folder):
+    with Path("/dev/full").open("w") as full, start("list", stdout=full) as process:
+        assert process.communicate()[1] == "error: No space left on device\n"
+        assert process.returncode == 3

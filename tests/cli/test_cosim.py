@@ -51,3 +51,14 @@ def test_every_public_table_equals_its_verilog(twoflop, path):
     done = twoflop("cosim --rtl icarus --engine gpu --lanes 1 --cycles 400 --bias rst=0.02", path)
     assert done.status == 0, done
     assert "equal on every tick" in done.out
+
+
+def test_a_mismatch_too_wide_for_decimal_digits_is_reported(twoflop, folder):
+    (folder / "wide.py").write_text(
+        "from twoflop import Machine\nm = Machine('m')\ny = m.output('y', 16384)\ny.next = ~y\n"
+    )
+    (folder / "wide.v").write_text("module m(input clk, output [16383:0] y); assign y=0; endmodule")
+    line = "cosim wide.py --against wide.v --engine reference --lanes 1 --cycles 2"
+    assert f"engine: 0x{'f' * 4096}\n" in twoflop(line).out
+    found = twoflop(line, "--json").json["mismatch"]
+    assert (found["engine_value"], found["rtl_value"]) == ("0x" + "f" * 4096, 0)

@@ -161,3 +161,12 @@ def test_a_long_run_is_exact():
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         cosimulate(limited, **arguments)
+
+
+def test_one_lane_takes_its_own_of_the_values_for_all():
+    m = Machine("m")
+    m.check("not 5", m.input("a", 3) != 5)
+    arguments = {"cycles": 1, "engine": "reference", "hold": {"a": range(8)}}
+    assert [cosimulate(m, lane=lane, **arguments).passed for lane in (5, 6)] == [False, True]
+    with pytest.raises(InputError, match="values for 8 lanes, not 9"):
+        cosimulate(m, lane=8, **arguments)

@@ -57,7 +57,7 @@ def open_among(monkeypatch):
         monkeypatch.setattr(sys, "platform", "linux")
         monkeypatch.delenv("DISPLAY", raising=False)
         monkeypatch.delenv("GLCONTEXT_DEVICE_INDEX", raising=False)
-        return open_device.__wrapped__()
+        return device_module._best_device.__wrapped__()
 
     return open_
 

@@ -1,11 +1,12 @@
 """The command line. A command imports what it needs when it runs, so that each starts quickly."""
 
+import errno
 import os
 import signal
 import sys
 from collections.abc import Sequence
 
-from twoflop.hdl.errors import TwoflopError
+from twoflop.hdl.errors import ToolError, TwoflopError
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
@@ -24,10 +25,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:
-        # Python flushes standard output once more as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_output()
         return _PIPE_CLOSED
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        print(f"error: {error.strerror}", file=sys.stderr)
+        _drop_output()
+        return ToolError.exit_status
     return status
+
+
+def _drop_output() -> None:
+    """Python flushes standard output once more as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _run(arguments: Sequence[str]) -> int:

@@ -1,6 +1,6 @@
 """`twoflop cosim`."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -8,7 +8,7 @@ from typer import Exit, Option
 
 from twoflop.cli.options import DesignGroup, Json, RunGroup, command_line
 from twoflop.cli.output import print_json, progress_bar, say
-from twoflop.cli.runs import failures_json, prepare, run_engine, tracing
+from twoflop.cli.runs import failures_json, mismatch_json, prepare, run_engine, tracing
 from twoflop.hdl.errors import DesignError
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def _as_json(comparison: "Comparison") -> dict[str, object]:
         "cycles": comparison.cycles,
         "equal": comparison.equal,
         "passed": comparison.passed,
-        "mismatch": mismatch and asdict(mismatch) | {"vcd": str(mismatch.vcd)},
+        "mismatch": mismatch and mismatch_json(mismatch),
         "failures": failures_json(comparison.result.failures),
         "rtl_failures": failures_json(comparison.rtl_failures),
         "skipped_bits": comparison.skipped_bits,

@@ -1,7 +1,7 @@
 """`twoflop replay`."""
 
 import tempfile
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 
 from twoflop.cli.options import DesignGroup, EngineGroup, Json
 from twoflop.cli.output import print_json, say
-from twoflop.cli.runs import failures_json
+from twoflop.cli.runs import failures_json, mismatch_json
 from twoflop.hdl.errors import DesignError
 
 if TYPE_CHECKING:
@@ -81,5 +81,5 @@ def _as_json(result: "Replay") -> dict[str, object]:
         fields[f"{name}s"] = failures_json(filter(None, [fields.pop(name)]))
     return fields | {
         "passed": result.passed,
-        "mismatch": mismatch and asdict(mismatch) | {"vcd": str(mismatch.vcd)},
+        "mismatch": mismatch and mismatch_json(mismatch),
     }

@@ -1,8 +1,8 @@
-"""What `sim` and `cosim` do alike before and around a run."""
+"""What the commands that run a design do alike, before and after the run."""
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
 from twoflop.cli.options import DesignGroup, RunGroup
@@ -10,6 +10,7 @@ from twoflop.cli.output import complain, progress_bar
 from twoflop.hdl.errors import counted, describe
 
 if TYPE_CHECKING:
+    from twoflop.cosim.mismatch import Mismatch
     from twoflop.cosim.recording import Outcome
     from twoflop.cosim.result import Failure
     from twoflop.hdl.formats.traces import Writer
@@ -89,6 +90,16 @@ def run_engine(
             progress=advance,
             **run.harness(),
         )
+
+
+def mismatch_json(mismatch: "Mismatch") -> dict[str, object]:
+    from twoflop.cosim.mismatch import printable
+
+    return asdict(mismatch) | {
+        "engine_value": printable(mismatch.engine_value),
+        "rtl_value": printable(mismatch.rtl_value),
+        "vcd": str(mismatch.vcd),
+    }
 
 
 def failures_json(failures: "Iterable[Failure]") -> list[dict[str, object]]:

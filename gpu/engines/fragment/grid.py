@@ -58,6 +58,9 @@ class FragmentGrid:
     def _compare(self) -> Pass:
         return Pass(self._plan.comparisons(), self._textures)
 
+    def claim(self) -> None:
+        self._textures.device.claim()
+
     def read(self, register: str) -> Cells:
         return self._layout.read(self._textures.image, register)
 

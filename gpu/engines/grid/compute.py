@@ -14,7 +14,7 @@ import moderngl
 import numpy as np
 
 from twoflop.gpu.device import Device
-from twoflop.gpu.engines.dispatch import allocate, work_groups
+from twoflop.gpu.engines.dispatch import allocate_owned, run_once, work_groups
 from twoflop.gpu.engines.grid.engine import Region, refuse_region
 from twoflop.gpu.engines.grid.sheets import State
 from twoflop.gpu.glsl.grid.plan import plan_for
@@ -90,9 +90,7 @@ class ComputeGrid:
         self._was_disturbed = False  # before the last round
 
     def _buffer(self, words: int) -> moderngl.Buffer:
-        buffer = allocate(self._device, words)
-        self._owned.callback(buffer.release)
-        return buffer
+        return allocate_owned(self._device, self._owned, words)
 
     def _repeated(self, graph: Graph, views: Mapping[History, list[View]]) -> _Repeated:
         repeated = _Repeated(graph, views, self._device)
@@ -167,6 +165,9 @@ class ComputeGrid:
             kernel.submit(_Turn(last_step, skipped, count if count < tiles else None))
         self._state.history.advance()
 
+    def claim(self) -> None:
+        self._device.claim()
+
     def read(self, register: str) -> Cells:
         return self._state.read(register)
 
@@ -209,8 +210,7 @@ class ComputeGrid:
             if words := _constant_words(self._grid, inputs):
                 graph = Graph()
                 graph.upload("constants", words, graph.import_buffer("constants", self._constants))
-                with graph.compile(self._device.context) as compiled:
-                    compiled.encode().submit()
+                run_once(self._device, graph)
 
     def restrict(self, region: Region | None) -> None:
         refuse_region(region)

@@ -20,6 +20,9 @@ class GridEngine(Protocol):
     name: str
     device: str
 
+    def claim(self) -> None:
+        """As `Device.claim`, before any other call."""
+
     def read(self, register: str) -> Cells:
         """Its bits, [y, x], in a new array of `cell_dtype`."""
 

@@ -33,6 +33,9 @@ class ReferenceGrid:
             for name, register in grid.registers.items()
         }
 
+    def claim(self) -> None:
+        """There is no device."""
+
     def read(self, register: str) -> Cells:
         return self._state[register].astype(cell_dtype(self._grid.registers[register].width))
 

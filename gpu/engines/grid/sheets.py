@@ -9,7 +9,7 @@ import moderngl
 import numpy as np
 
 from twoflop.gpu.device import Device
-from twoflop.gpu.engines.dispatch import work_groups
+from twoflop.gpu.engines.dispatch import run_once, work_groups
 from twoflop.gpu.glsl.grid.layout import Sheets
 from twoflop.gpu.glsl.grid.tiling import IMAGE_WIDTH, Tiling
 from twoflop.gpu.graph import BufferView, Graph, History, Limits, read
@@ -78,10 +78,6 @@ class State:
         rows = self._tiling.sheet_size // IMAGE_WIDTH
         return whole.view(0, rows * sheets.start, IMAGE_WIDTH, rows * len(sheets))
 
-    def _submit(self, graph: Graph) -> None:
-        with graph.compile(self._device.context) as compiled:
-            compiled.encode().submit()
-
     def _clear(self) -> None:
         graph, tiling, sheets = Graph(), self._tiling, self._layout.sheet_count
         graph.compute(
@@ -90,14 +86,14 @@ class State:
             groups=work_groups(tiling.tiles * sheets, 1),
             writes={"Next": self._current(graph, range(sheets))},
         )
-        self._submit(graph)
+        run_once(self._device, graph)
 
     def _result(self, graph: Graph, result: View) -> Sheets:
         """Run a graph, and fetch the words of one of its views."""
         copy: moderngl.Buffer = self._device.context.buffer(reserve=result.size)
         try:
             graph.copy("fetch", result, graph.import_buffer("copy", copy))
-            self._submit(graph)
+            run_once(self._device, graph)
             return np.frombuffer(read(copy), np.uint32)
         finally:
             copy.release()
@@ -142,7 +138,7 @@ class State:
             strips[:, band] = sheets.reshape(strips[:, band].shape)
         graph = Graph()
         graph.upload("upload", words, self._current(graph, own))
-        self._submit(graph)
+        run_once(self._device, graph)
 
     def population(self, name: str) -> int:
         graph, tiling = Graph(), self._tiling

@@ -1,0 +1,31 @@
+"""Checks the numbers, names and arrays that a caller gives."""
+
+import os
+from collections.abc import Collection
+from numbers import Integral
+
+import numpy as np
+
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.ir.lanes import Lanes
+from twoflop.hdl.lang.source import suggest
+
+File = str | os.PathLike[str]
+
+
+def count_in(value: object, low: int, high: int, what: str) -> int:
+    if not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise InputError(f"{what} must be a whole number from {low} to {high:,}, not {value!r}")
+    return int(value)
+
+
+def require_known(kind: str, name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise InputError(f"there is no {kind} '{name}'", advice=suggest(str(name), known))
+
+
+def spread(values: Lanes, shape: tuple[int, ...], name: str) -> Lanes:
+    try:
+        return np.broadcast_to(values, shape)
+    except ValueError:
+        raise InputError(f"'{name}' takes an array of shape {shape}, not {values.shape}") from None
