@@ -60,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
         help="public: through Verilator's own eval(), which is slower; none: no Verilator",
     )
     add("--seconds", type=_seconds, default=1.0, help="of each of the three timed runs (1)")
-    add("--patience", type=_seconds, default=120.0, help="seconds until set-up is given up (120)")
+    add("--patience", type=_seconds, default=600.0, help="seconds until set-up is given up (600)")
     add("--jobs", type=_count, default=1, help="set-ups at a time; timed runs never overlap (1)")
     add("--json", type=Path, help=f"by default {_OUT}/table.json or sweep.json")
     return parser
