@@ -10,7 +10,7 @@ demo: setup
 
 # `make test ALL=1` adds the slow tests.
 test: setup
-	.venv/bin/pytest -n 2 --dist worksteal $(if $(ALL),,-m "not slow")
+	.venv/bin/pytest -n 2 --dist worksteal $(if $(ALL),,-m "not slow") $(PYTEST_FLAGS)
 
 lint: setup
 	.venv/bin/ruff check .
