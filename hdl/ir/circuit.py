@@ -205,6 +205,17 @@ class Monitor:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Skipped:
+    """An assertion, assumption or cover in the source that is not run."""
+
+    kind: MonitorKind
+    name: str
+    reason: str
+    instance: str = ""
+    place: Place | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Transition:
     source: int | None  # None: from any state
     target: int
@@ -271,6 +282,7 @@ class Circuit:
     synchronizers: tuple[Synchronizer, ...] = ()
     data_ports: tuple[DataPort, ...] = ()
     monitors: tuple[Monitor, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
     state_machines: tuple[StateMachine, ...] = ()
     waivers: tuple[Waiver, ...] = ()
     notes: tuple[Note, ...] = ()

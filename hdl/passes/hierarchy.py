@@ -73,6 +73,7 @@ def instantiate(circuit: Circuit, instance: str, clocks: Mapping[str, str]) -> C
             replace(each, instance=path(each.instance), clock=each.clock and clocks[each.clock])
             for each in old.monitors
         ),
+        skipped=tuple(replace(each, instance=path(each.instance)) for each in old.skipped),
         state_machines=tuple(
             replace(each, register=path(each.register)) for each in old.state_machines
         ),
