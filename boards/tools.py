@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from importlib import metadata
 from pathlib import Path
 
 from twoflop.hdl.errors import ToolError, install_advice
+from twoflop.hdl.tools import Tool, announce_compiling, run_tool
 
 # By tool: the distribution that has it, and its script there.
 _BUNDLED = {
@@ -34,9 +34,7 @@ _LINES_SHOWN = 12
 
 
 @dataclass(frozen=True)
-class Program:
-    version: str
-    path: Path
+class Program(Tool):
     command: tuple[str, ...]
 
 
@@ -86,31 +84,8 @@ def find_loader() -> Program:
 def _run(command: Sequence[str], folder: Path | None = None) -> tuple[int, str]:
     # A user's own mounts would hide the working directory from YoWASP.
     environment = {name: value for name, value in os.environ.items() if name != "YOWASP_MOUNT"}
-    try:
-        process = subprocess.Popen(
-            command,
-            cwd=folder,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-        )
-    except OSError as error:
-        raise ToolError(f"cannot run {command[0]}: {error.strerror}") from None
-    with process:
-        assert process.stdout
-        lines = []
-        try:
-            for line in process.stdout:
-                if tool := re.match(r"Preparing to run (\S+)\.", line):
-                    print(f"{tool[1]} is being compiled for this machine, once.", file=sys.stderr)
-                lines.append(line)
-        except BaseException:
-            process.kill()
-            raise
-    return process.returncode, "".join(lines)
+    done = run_tool(command, folder, environment, on_line=announce_compiling)
+    return done.returncode, done.stdout
 
 
 class Failure(ToolError):

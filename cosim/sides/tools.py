@@ -3,42 +3,17 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from importlib import metadata
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from twoflop.hdl.errors import ToolError, install_advice
+from twoflop.hdl.tools import Tool as Tool
+from twoflop.hdl.tools import find_package as find_package
+from twoflop.hdl.tools import run_tool as run_tool
 
 _OLDEST_COCOTB = (2, 1)
 _OLDEST_VERILATOR = (5, 36)  # that cocotb accepts
-
-
-@dataclass(frozen=True)
-class Tool:
-    version: str
-    path: Path
-
-
-def run_tool(
-    command: Sequence[str | Path], folder: Path | None = None, env: Mapping[str, str] | None = None
-) -> subprocess.CompletedProcess[str]:
-    """Run to the end, and keep the output."""
-    try:
-        return subprocess.run(
-            command,
-            cwd=folder,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="surrogateescape",
-            check=False,
-        )
-    except OSError as error:
-        raise ToolError(f"cannot run {command[0]}: {error.strerror}") from None
 
 
 def _release(version: str) -> tuple[int, ...]:
@@ -48,15 +23,6 @@ def _release(version: str) -> tuple[int, ...]:
 def _program(path: str, option: str) -> Tool:
     version = re.search(r"\d+\.\d+", run_tool([path, option]).stdout)
     return Tool(version[0] if version else "of unknown version", Path(path))
-
-
-def find_package(name: str, extra: str) -> Tool:
-    """A Python package that the extra brings."""
-    try:
-        package = metadata.distribution(name)
-    except metadata.PackageNotFoundError:
-        raise ToolError(f"{name} is not installed", advice=install_advice(extra)) from None
-    return Tool(package.version, Path(str(package.locate_file(""))))
 
 
 def find_cocotb() -> Tool:

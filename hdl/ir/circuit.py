@@ -120,6 +120,7 @@ class Register(Signal):
     assignments: tuple[Assignment, ...] = ()
     bench: bool = False  # part of a testbench, so not hardware
     imported: bool = False  # a bad crossing into it is a warning, not an error
+    module: str = ""  # the imported module that declares it, for grouping warnings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -244,9 +245,14 @@ class Waiver:
 
 @dataclass(frozen=True, kw_only=True)
 class Note:
-    """Something that `check` tells the user, such as an undriven net."""
+    """Something that `check` tells the user, such as an undriven net.
+
+    Notes of one `kind` in one `module` are shown as one warning.
+    """
 
     text: str
+    kind: str = ""  # what such notes are about, in the plural: "nets with undriven bits"
+    module: str = ""  # empty: they are grouped by the file of `place`
     place: Place | None = None
 
 
