@@ -31,7 +31,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="multiplies each hunt's seconds and cycles; 0 only replays the kept failures",
     )
     add("--twoflop-engine", metavar="ENGINE", help="auto, gpu, fragment or reference")
-    add("--twoflop-rtl", metavar="SIMULATOR", help="amaranth, icarus or verilator")
+    add("--twoflop-rtl", metavar="SIMULATOR", help="amaranth, icarus, verilator or ghdl")
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -1,5 +1,6 @@
 """`twoflop hunt` and `twoflop replay`."""
 
+import os
 import shlex
 import shutil
 import signal
@@ -53,6 +54,16 @@ def test_the_printed_replay_passes_once_a_parameter_mends_the_design(twoflop):
     assert "failed on icarus: stays quiet" in twoflop("", *command).out
     mended = twoflop("replay --param fixed=1", command[1])
     assert mended.status == 0 and "passed: 'stays quiet' no longer fails" in mended.out
+
+
+def test_the_files_are_written_though_nothing_reads_the_report(twoflop, folder):
+    reading, writing = os.pipe()
+    os.close(reading)
+    arguments = f"-u -m twoflop hunt quarry.py:counter {SMALL} --out f.json --lcov lcov.info"
+    done = subprocess.run([sys.executable, *arguments.split()], stdout=writing, check=False)
+    os.close(writing)
+    assert done.returncode == 128 + signal.SIGPIPE and (folder / "lcov.info").exists()
+    assert "failed: counts up" in twoflop("replay f.json --engine reference").out
 
 
 def test_a_clean_hunt_writes_coverage_and_no_failure(twoflop, folder):

@@ -21,7 +21,7 @@ def cosim(
     design: DesignGroup,
     run: RunGroup,
     rtl: Annotated[
-        Literal["amaranth", "icarus", "verilator", "netlist"] | None,
+        Literal["amaranth", "icarus", "verilator", "ghdl", "netlist"] | None,
         Option(help="What runs the RTL: by default Amaranth, but Icarus for your own Verilog."),
     ] = None,
     board: Annotated[

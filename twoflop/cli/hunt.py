@@ -156,14 +156,16 @@ def hunt(
         repeat = command_line("hunt", design, again, *flags)
     elif not result.passed:
         repeat = command_line("hunt", design, run, *flags, *["--require-covers"] * require_covers)
-    # The report comes first, so that a full disk does not take it too.
-    if not as_json:
-        say(result.report(), repeat and f"repeat it with: {repeat}")
-    if result.shrunk:
-        out = out or Path(tempfile.mkdtemp(prefix="twoflop-"), "failure.json")
-        result.shrunk.save(out)
-    if lcov:
-        result.coverage.write_lcov(lcov)
+    # A closed pipe must not cost the files, nor a full disk the report.
+    try:
+        if result.shrunk:
+            out = out or Path(tempfile.mkdtemp(prefix="twoflop-"), "failure.json")
+            result.shrunk.save(out)
+        if lcov:
+            result.coverage.write_lcov(lcov)
+    finally:
+        if not as_json:
+            say(result.report(), repeat and f"repeat it with: {repeat}")
     if as_json:
         print_json(_as_json(result) | {"file": result.shrunk and str(out), "repeat": repeat})
     elif result.shrunk:

@@ -40,7 +40,7 @@ def replay(
     design: OtherDesign,
     run: EngineGroup,
     rtl: Annotated[
-        Literal["amaranth", "icarus", "verilator"] | None,
+        Literal["amaranth", "icarus", "verilator", "ghdl"] | None,
         Option(help="An RTL simulator to run it as well."),
     ] = None,
     trace: Annotated[
