@@ -28,6 +28,7 @@ from twoflop.hdl.ir.node import Node
 from twoflop.hdl.limits import MAX_TANGLED_ROWS, MAX_WIDTH
 
 _ANY = "*"
+_WILDCARDS = (_ANY, "ANY")  # as SIS spells them; `any` is a name like any other
 _SETTINGS = (".i", ".o", ".p", ".s", ".r")
 _ENDS = (".e", ".end", ".end_kiss")
 # Labels, state codes and wrappers, which do not change what the table does.
@@ -137,13 +138,16 @@ def _row(place: Place, words: list[str], inputs: int, outputs: int) -> _Row:
         if len(cube) != width:
             message = f"{quoted(cube)} has {len(cube)} bits, but {keyword} says {width}"
             raise InputError(message, place)
-    return _Row(fields[0], fields[1], fields[2], fields[3], place)
+    source, target = (_ANY if name in _WILDCARDS else name for name in fields[1:3])
+    return _Row(fields[0], source, target, fields[3], place)
 
 
 def _state_codes(rows: Sequence[_Row], start: _Setting | None) -> dict[str, int]:
     """The states in order of their numbers. The first state is 0."""
     names = dict.fromkeys([*(row.source for row in rows), *(row.target for row in rows)])
     names.pop(_ANY, None)
+    if start and start.value in _WILDCARDS:
+        start = None
     if start and start.value not in names:
         raise InputError(f"the first state {quoted(start.value)} is in no row", start.place)
     if not names:

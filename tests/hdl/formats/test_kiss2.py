@@ -105,3 +105,10 @@ def test_one_contradiction_is_found_among_100_000_rows():
     again = f"{77_777:017b}1", "--------1"
     pair = cubes.find_contradiction([*conditions, again[0]], [*effects, again[1]])
     assert pair == (77_777, 100_000)
+
+
+def test_any_in_capitals_is_a_star_as_in_sis(saved):
+    table = ".i 2\n.o 2\n.r ANY\n11 ANY ANY 11\n10 ANY a 00\n0- a any 01\n0- any any 10\n"
+    circuit = read_kiss2(saved("t.kiss2", table))
+    assert circuit.state_machines[0].states == ("a", "any")
+    assert outputs_of(circuit, i=[0, 3, 0, 2, 3, 0, 0])["o"] == [0, 1, 3, 2, 0, 3, 1]
