@@ -30,7 +30,7 @@ from twoflop.hdl.errors import InputError, describe
 from twoflop.hdl.harness.options import RunOptions, Settings, annotated, settings_for
 from twoflop.hdl.ir.circuit import Circuit, InputKind
 from twoflop.hdl.lang.design import to_circuit
-from twoflop.hdl.passes.crossings import find_problems
+from twoflop.hdl.passes.review import brief_warnings
 from twoflop.hdl.rtl.convert import shipped
 
 Folder = str | os.PathLike[str]
@@ -38,7 +38,6 @@ Progress = Callable[[str], None]
 
 _SEEDS = 3  # placements that are tried, while the miss is small
 _SMALL_MISS = 0.9
-_DOUBTS_SHOWN = 3  # of an import: its crossings and notes
 _NOTABLE_ERROR = 0.01  # of a frequency
 
 
@@ -68,10 +67,7 @@ def build(
     }
     circuit = annotated(to_circuit(design), options)
     built = build_hardware(shipped(circuit), to_board(board), pins or {}, options, out, progress)
-    doubts = [problem.message for problem in find_problems(circuit)]
-    doubts += (describe(note.text, [note.place]) for note in circuit.notes)
-    if more := len(doubts[_DOUBTS_SHOWN:]):
-        doubts[_DOUBTS_SHOWN:] = [f"`twoflop check` lists {more:,} more"]
+    doubts = brief_warnings(circuit, options["reset"])
     return replace(built, warnings=(*doubts, *built.warnings))
 
 

@@ -130,7 +130,11 @@ def _add_latch(netlist: Netlist, words: list[str], place: Place) -> None:
         advice = "It is `.latch INPUT OUTPUT [re CLOCK] [0|1|2|3]`."
         raise InputError("cannot read this .latch", place, advice=advice)
     if init in ("2", "3"):
-        netlist.note(f"{quoted(words[1])} has no initial value, so it starts at 0", place)
+        netlist.note(
+            f"{quoted(words[1])} has no initial value, so it starts at 0",
+            place,
+            "latches with no initial value",
+        )
     netlist.flip_flop(
         words[1], words[0], place, int(init == "1"), None if clock == "NIL" else clock
     )

@@ -53,8 +53,8 @@ class Netlist:
         self._flip_flops: dict[Node, _FlipFlop] = {}
         self._notes: list[Note] = []
 
-    def note(self, text: str, place: Place) -> None:
-        self._notes.append(Note(text=text, place=place))
+    def note(self, text: str, place: Place, kind: str = "") -> None:
+        self._notes.append(Note(text=text, kind=kind, place=place))
 
     def input(self, name: str, place: Place) -> None:
         if signal(name, 1) not in self._inputs:
@@ -107,7 +107,9 @@ class Netlist:
             name = names.claim(f"{net.name}_out") if net in self._inputs else net.name
             if name != net.name:
                 self.note(
-                    f"the output {quoted(net.name)} is an input too, so it is {name!r}", place
+                    f"the output {quoted(net.name)} is an input too, so it is {name!r}",
+                    place,
+                    "outputs that are inputs too, and so are renamed",
                 )
             outputs.append(Output(name=name, value=value[net], place=place))
         shown = {output.value for output in outputs}
@@ -158,7 +160,11 @@ class Netlist:
                 value[net] = net
             else:
                 value[net] = FALSE
-                self.note(f"nothing drives {quoted(net.name)}, so it is 0", self._first_uses[net])
+                self.note(
+                    f"nothing drives {quoted(net.name)}, so it is 0",
+                    self._first_uses[net],
+                    "undriven nets",
+                )
         return value
 
     def _clock(self, value: dict[Node, Node]) -> Node | None:

@@ -215,6 +215,21 @@ class Skipped:
     instance: str = ""
     place: Place | None = None
 
+    def __str__(self) -> str:
+        instance = f" in {self.instance}" if self.instance else ""
+        place = f" at {self.place}" if self.place else ""
+        return f"{self.kind.value} '{self.name}'{instance}{place}: {self.reason}"
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "name": self.name,
+            "kind": self.kind.value,
+            "instance": self.instance,
+            "file": self.place and self.place.file,
+            "line": self.place and self.place.line,
+            "reason": self.reason,
+        }
+
 
 @dataclass(frozen=True, kw_only=True)
 class Transition:
@@ -247,7 +262,7 @@ class Waiver:
 class Note:
     """Something that `check` tells the user, such as an undriven net.
 
-    Notes of one `kind` in one `module` are shown as one warning.
+    Many notes of one `kind` are shown as one warning, which counts them by `module`.
     """
 
     text: str

@@ -101,6 +101,10 @@ def _declarations(circuit: Circuit) -> Iterator[str]:
         yield f"states {_name(machine.register)}: {' '.join(map(_name, machine.states))}"
     for waiver in circuit.waivers:
         yield f"waive {_name(waiver.pattern)} {_name(waiver.reason)}"
+    for skipped in circuit.skipped:
+        instance = f" in {_name(skipped.instance)}" if skipped.instance else ""
+        name = f"{skipped.kind.value} {_name(skipped.name)}{instance}"
+        yield f"skipped {name} {_name(skipped.reason)}"
 
 
 def _logic(circuit: Circuit) -> Iterator[str]:

@@ -4,9 +4,10 @@ import enum
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import NamedTuple
 
-from twoflop.hdl.errors import DesignError, Place, describe
+from twoflop.hdl.errors import DesignError, Place
 from twoflop.hdl.ir.build import wire
 from twoflop.hdl.ir.circuit import (
     Assignment,
@@ -25,8 +26,16 @@ from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.ir.rewrite import resolve
 from twoflop.hdl.passes.hardware import logic_of, not_hardware
 from twoflop.hdl.passes.implication import implies
+from twoflop.hdl.passes.problem import Problem
 
 _WIRING = (Op.CONST, Op.SIGNAL, Op.WIRE, Op.SLICE, Op.CONCAT, Op.ZEXT, Op.SEXT)
+# By a source file's suffix. Any other file is Verilog.
+_SYNCHRONIZERS = {
+    ".py": "FFSynchronizer(flag, sync, o_domain=...)",
+    **dict.fromkeys(
+        (".vhd", ".vhdl"), "if rising_edge(clk) then meta <= flag; sync <= meta; end if;"
+    ),
+}
 
 
 class Verdict(enum.Enum):
@@ -53,12 +62,6 @@ class Crossing:
     @property
     def is_broken(self) -> bool:
         return self.verdict in (Verdict.UNSYNCHRONIZED, Verdict.LOGIC_FIRST)
-
-
-@dataclass(frozen=True)
-class Problem:
-    is_error: bool  # or else a warning
-    message: str
 
 
 class _Route(NamedTuple):
@@ -202,15 +205,34 @@ def _broken_crossing(circuit: Circuit, crossing: Crossing) -> Problem:
     )
     target = f"'{crossing.target}' on '{crossing.target_clock}'"
     through = "".join(f" through '{port}'" for port in crossing.ports[-1:])
+    item = circuit.named[crossing.target]
+    assert isinstance(item, Register | Memory)
     if crossing.verdict is Verdict.LOGIC_FIRST:
         summary = f"{source} passes through logic before the synchronizer {target}"
         advice = "Logic can glitch. Store its result in a register on the sending clock first."
     else:
         summary = f"{source} reaches {target}{through} with no synchronizer"
-        advice = "Cross with a `req`, with `data` under its grant, or with a memory; or waive it."
-    item = circuit.named[crossing.target]
-    imported = isinstance(item, Register | Memory) and item.imported
-    return Problem(not imported, describe(summary, crossing.path, advice))
+        advice = _how_to_cross(item)
+    return Problem(
+        summary,
+        crossing.path,
+        advice,
+        is_error=not item.imported,
+        kind="clock crossings with no synchronizer" if item.imported else "",
+        module=item.module if isinstance(item, Register) else "",
+    )
+
+
+def _how_to_cross(target: Register | Memory) -> str:
+    """Advice in the terms of the language that `target` was written in."""
+    if not target.imported:
+        return "Cross with a `req`, with `data` under its grant, or with a memory; or waive it."
+    suffix = Path(target.place.file).suffix.lower() if target.place else ""
+    example = _SYNCHRONIZERS.get(suffix, "always @(posedge clk) {sync, meta} <= {meta, flag};")
+    return (
+        f"Pass a bit or a Gray code through two flip-flops in a row: `{example}`\n"
+        "Pass other values through a handshake or a FIFO. If it is safe as it is, use --waive."
+    )
 
 
 def _ungranted_reads(circuit: Circuit, crossings: tuple[Crossing, ...]) -> Iterator[Problem]:
@@ -230,7 +252,7 @@ def _ungranted_reads(circuit: Circuit, crossings: tuple[Crossing, ...]) -> Itera
                 " Read it inside a `when` whose condition includes its `granted_by`."
             )
             summary = f"'{port.name}' is read without its grant"
-            yield Problem(True, describe(summary, [*places[:3], port.place], advice))
+            yield Problem(summary, (*places[:3], port.place), advice, is_error=True)
 
 
 def find_problems(circuit: Circuit) -> tuple[Problem, ...]:

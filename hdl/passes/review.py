@@ -1,15 +1,18 @@
 """Gathers all that can be said of a circuit without running it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 
-from twoflop.hdl.errors import describe
-from twoflop.hdl.ir.circuit import Circuit, InputKind, Memory, Output, Register, Surface
+from twoflop.hdl.errors import counted
+from twoflop.hdl.ir.circuit import Circuit, InputKind, Memory, Output, Register, Skipped, Surface
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.passes.crossings import Crossing, find_crossings, find_problems
 from twoflop.hdl.passes.hardware import hardware
+from twoflop.hdl.passes.problem import Problem, describe_group, grouped
+from twoflop.hdl.passes.resets import never_initialized
 
 _WIRING = (Op.WIRE, Op.SLICE, Op.CONCAT, Op.ZEXT, Op.SEXT)
+_GROUPS_SHOWN = _MODULES_SHOWN = 3  # by a run or a build
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,29 +27,72 @@ class Review:
     surfaces: tuple[SurfaceUse, ...] = ()
     crossings: tuple[Crossing, ...] = ()
     unregistered: tuple[Output, ...] = ()
-    errors: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+    problems: tuple[Problem, ...] = ()
+
+    @property
+    def errors(self) -> tuple[str, ...]:
+        return tuple(each.message for each in self.problems if each.is_error)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(each.message for each in self.problems if not each.is_error)
 
 
 def review(circuit: Circuit, strict: bool = False) -> Review:
     """With `strict`, unregistered outputs and an import's bad crossings are errors too."""
-    errors: list[str] = []
-    warnings: list[str] = []
-    for problem in find_problems(circuit):
-        (errors if problem.is_error or strict else warnings).append(problem.message)
     unregistered = _unregistered_outputs(circuit)
-    (errors if strict else warnings).extend(
-        describe(f"the output '{output.name}' is not registered", [output.place])
+    problems = list(find_problems(circuit))
+    problems += (
+        Problem(
+            f"the output '{output.name}' is not registered",
+            (output.place,),
+            kind="outputs that are not registered",
+            module=circuit.name,
+        )
         for output in unregistered
     )
-    warnings += (describe(note.text, [note.place]) for note in circuit.notes)
+    if strict:
+        problems = [replace(each, is_error=True) for each in problems]
     return Review(
         surfaces=tuple(_surfaces(hardware(circuit))),
         crossings=find_crossings(circuit),
         unregistered=unregistered,
-        errors=tuple(errors),
-        warnings=tuple(warnings),
+        skipped=circuit.skipped,
+        problems=(*problems, *_notes(circuit), *_uninitialized(circuit)),
     )
+
+
+def brief_warnings(
+    circuit: Circuit, resets: Collection[str] = (), random_init: bool = False
+) -> list[str]:
+    """The few warnings that a run or a build shows. `resets` are ports known to be resets."""
+    problems = [each for each in find_problems(circuit) if not each.is_error]
+    problems += _notes(circuit)
+    if not random_init:
+        problems += _uninitialized(circuit, resets)
+    groups = grouped(problems)
+    shown = [describe_group(group, _MODULES_SHOWN) for group in groups[:_GROUPS_SHOWN]]
+    if more := sum(map(len, groups[_GROUPS_SHOWN:])):
+        shown.append(f"`twoflop check` lists {counted(more, 'other warning')}")
+    return shown
+
+
+def _notes(circuit: Circuit) -> Iterator[Problem]:
+    for note in circuit.notes:
+        if not note.text.endswith("has no initial value, and starts at 0"):
+            yield Problem(note.text, (note.place,), kind=note.kind, module=note.module)
+
+
+def _uninitialized(circuit: Circuit, resets: Collection[str] = ()) -> Iterator[Problem]:
+    for register in never_initialized(circuit, resets):
+        yield Problem(
+            f"'{register.name}' has no initial value, and starts at 0",
+            (register.place,),
+            "`twoflop hunt --random-init` tries other power-on values.",
+            kind="registers with no initial value and no reset",
+            module=register.module,
+        )
 
 
 def _unregistered_outputs(circuit: Circuit) -> tuple[Output, ...]:

@@ -1,5 +1,7 @@
 """`twoflop check`."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from twoflop.hdl.passes.review import Review
 
 _SIGNALS_SHOWN = 6
+_ROWS_SHOWN = 20
 
 
 def check(
@@ -25,25 +28,27 @@ def check(
     ] = False,
     port_clock: PortClock = None,
     waive: Waive = None,
+    all_warnings: Annotated[
+        bool, Option("--all-warnings", help="List every warning and crossing, with no grouping.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Check the crossing rules; list surfaces and crossings."""
     from twoflop.hdl.formats.load import load
     from twoflop.hdl.harness.options import annotated
+    from twoflop.hdl.passes.problem import Problem
     from twoflop.hdl.passes.review import Review, review
 
     options = RunGroup(port_clock=port_clock, waive=waive).harness()
     try:
         circuit = annotated(load(design.source()), options)
     except DesignError as error:
-        found = Review(errors=(str(error),))
+        found = Review(problems=(Problem(str(error), is_error=True),))
     else:
         found = review(circuit, strict)
         if not as_json:
-            _print_tables(circuit, found)
-    for kind, messages in (("warning", found.warnings), ("error", found.errors)):
-        for message in messages:
-            complain(kind, message)
+            _print_tables(circuit, found, all_warnings)
+    _print_problems(found, all_warnings)
     if as_json:
         print_json(
             {
@@ -54,11 +59,24 @@ def check(
                     use.name: {"bits": use.bits, "signals": use.signals} for use in found.surfaces
                 },
                 "unregistered": [output.name for output in found.unregistered],
+                "skipped": [each.as_json() for each in found.skipped],
             }
         )
     else:
-        say(f"{counted(len(found.errors), 'error')}, {counted(len(found.warnings), 'warning')}")
+        counts = [counted(len(found.errors), "error"), counted(len(found.warnings), "warning")]
+        if found.skipped:
+            counts.append(f"{counted(len(found.skipped), 'assertion')} skipped")
+        say(", ".join(counts))
     raise Exit(DesignError.exit_status if found.errors else 0)
+
+
+def _print_problems(found: "Review", all_warnings: bool) -> None:
+    from twoflop.hdl.passes.problem import describe_group, grouped
+
+    for label, is_error in (("warning", False), ("error", True)):
+        problems = [each for each in found.problems if each.is_error == is_error]
+        for group in [[each] for each in problems] if all_warnings else grouped(problems):
+            complain(label, describe_group(group, _ROWS_SHOWN))
 
 
 def _crossing_json(crossing: "Crossing") -> dict[str, object]:
@@ -73,7 +91,7 @@ def _crossing_json(crossing: "Crossing") -> dict[str, object]:
     }
 
 
-def _print_tables(circuit: "Circuit", found: "Review") -> None:
+def _print_tables(circuit: "Circuit", found: "Review", all_rows: bool) -> None:
     clocks = [each.name + (f" at {each.mhz:g} MHz" if each.mhz else "") for each in circuit.clocks]
     say(f"{circuit.name}, with {counted(len(clocks), 'clock')}: {', '.join(clocks)}\n")
 
@@ -86,18 +104,31 @@ def _print_tables(circuit: "Circuit", found: "Review") -> None:
     say()
 
     if found.crossings:
-        crossings = [
-            (
-                f"{each.source} -> {each.target}",
-                f"{each.source_clock or '(outside)'} -> {each.target_clock}",
-                each.verdict.value + (f": {each.waiver.reason}" if each.waiver else ""),
-                " ".join(map(str, each.path)),
-            )
-            for each in found.crossings
-        ]
-        print_table([("Crossing", "Clocks", "Verdict", "Path"), *crossings])
+        print_table(_crossing_rows(found.crossings, all_rows))
         say()
     if found.unregistered:
         outputs = [(each.name, str(each.place or "")) for each in found.unregistered]
+        if not all_rows and (more := len(outputs[_ROWS_SHOWN:])):
+            outputs[_ROWS_SHOWN:] = [(f"and {more:,} more", "")]
         print_table([("Unregistered output", "Place"), *outputs])
         say()
+    if found.skipped:
+        say(*(f"  skipped {each}" for each in found.skipped))
+        say()
+
+
+def _crossing_rows(crossings: "Sequence[Crossing]", all_rows: bool) -> list[tuple[str, ...]]:
+    """One row for each crossing or, if they are many, for each pair of clocks and verdict."""
+    rows = [
+        (
+            f"{each.source} -> {each.target}",
+            f"{each.source_clock or '(outside)'} -> {each.target_clock}",
+            each.verdict.value + (f": {each.waiver.reason}" if each.waiver else ""),
+            " ".join(map(str, each.path)),
+        )
+        for each in crossings
+    ]
+    if all_rows or len(rows) <= _ROWS_SHOWN:
+        return [("Crossing", "Clocks", "Verdict", "Path"), *rows]
+    counts = Counter(row[1:3] for row in rows)
+    return [("Crossings", "Clocks", "Verdict"), *((f"{n:,}", *key) for key, n in counts.items())]
