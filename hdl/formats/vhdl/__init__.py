@@ -1,0 +1,38 @@
+"""Imports VHDL through GHDL."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from twoflop.hdl.formats.verilog.lowering import lower_netlist
+from twoflop.hdl.formats.vhdl.checks import Checks
+from twoflop.hdl.formats.vhdl.elaborate import elaborate
+from twoflop.hdl.formats.vhdl.flatten import flatten
+from twoflop.hdl.formats.vhdl.ghdl import find_ghdl
+from twoflop.hdl.formats.vhdl.source import read_texts
+from twoflop.hdl.ir.circuit import Circuit, Marked
+
+__all__ = ["find_ghdl", "read_vhdl"]
+
+
+def read_vhdl(
+    files: str | Path | Iterable[str | Path],
+    *,
+    top: str | None = None,
+    parameters: Mapping[str, object] | None = None,
+    libraries: Mapping[str, str] | Mapping[Path, str] | None = None,
+) -> Circuit:
+    """The circuit of the entity `top`, or of the only one that no other instantiates.
+
+    `parameters` sets its generics. `libraries` has the library of each file that is not in `work`.
+    """
+    paths = [files] if isinstance(files, str | Path) else list(files)
+    by_path = {Path(file): library for file, library in (libraries or {}).items()}
+    texts, names = read_texts(paths, by_path)
+    source, synthesized, modules = elaborate(texts, names, top, parameters or {})
+    checks = Checks(texts, synthesized.texts)
+    circuit = lower_netlist(flatten(source, modules, checks), source.entity.name, source)
+    assert circuit.marked
+    skipped = tuple(checks.skipped())
+    marked = Marked(replace(circuit.marked.circuit, skipped=skipped))
+    return replace(circuit, skipped=skipped, marked=marked)

@@ -1,0 +1,127 @@
+"""Turns GHDL's assertion gates into checks, and lists the assertions that are left."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from twoflop.hdl.errors import Place
+from twoflop.hdl.formats.verilog.netlist import ONE, ZERO, Cell, Nets
+from twoflop.hdl.formats.vhdl.assertions import Assertion, find_assertions
+from twoflop.hdl.formats.vhdl.dump import Gate, source_name
+from twoflop.hdl.formats.vhdl.gates import Cells, parameters
+from twoflop.hdl.formats.vhdl.scope import Scope
+from twoflop.hdl.formats.vhdl.storage import FLIP_FLOPS
+from twoflop.hdl.formats.vhdl.text import VhdlText
+from twoflop.hdl.ir.circuit import Skipped
+
+CHECKS = ("$assert", "$assume", "$cover", "$assert_cover")
+
+
+def _same_statement(gate: Gate | None, other: Gate) -> bool:
+    return gate is not None and (gate.place, gate.column) == (other.place, other.column)
+
+
+def _implication(scope: Scope, number: int, statement: Gate) -> tuple[Nets, Nets] | None:
+    """GHDL makes `not reached or condition` of a sequential assertion. These two."""
+    either = scope.driver(number)
+    if either and either.kind == "$or" and _same_statement(either, statement):
+        negation = scope.driver(either.inputs[0])
+        if negation and negation.kind == "$not" and _same_statement(negation, statement):
+            return scope.nets(negation.inputs[0]), scope.nets(either.inputs[1])
+    return None
+
+
+def _skipped(statement: Assertion, path: str, reason: str) -> Skipped:
+    name, place = statement.name, statement.place
+    return Skipped(kind=statement.kind, name=name, reason=reason, instance=path, place=place)
+
+
+class Checks:
+    def __init__(self, originals: Iterable[VhdlText], synthesized: Iterable[VhdlText]) -> None:
+        self._originals = [each for text in originals for each in find_assertions(text)]
+        self._by_line: dict[Place, list[Assertion]] = defaultdict(list)
+        for text in synthesized:
+            for each in find_assertions(text):
+                self._by_line[each.place].append(each)
+        self._skipped: list[Skipped] = []
+        self._entities: dict[str, list[str]] = defaultdict(list)  # the paths of their instances
+
+    def _statement(self, gate: Gate) -> Assertion | None:
+        on_line = self._by_line.get(gate.place, []) if gate.place else []
+        return next((each for each in reversed(on_line) if each.column <= gate.column), None)
+
+    def add_scope(self, scope: Scope, entity: str) -> None:
+        self._entities[entity].append(scope.path)
+        gates = [gate for gate in scope.module.gates if gate.kind in CHECKS]
+        for gate, following in zip(gates, [*gates[1:], None], strict=False):
+            # One with no place is in a function of IEEE's, and is about unknown bits or sizes.
+            if gate.kind != "$assert_cover" and gate.place:
+                is_pair = following and following.kind == "$assert_cover"
+                self._add(scope, gate, following if is_pair else None)
+
+    def _add(self, scope: Scope, gate: Gate, activation: Gate | None) -> None:
+        statement, cells = self._statement(gate), Cells(scope.netlist, gate.place)
+        if statement and statement.reason:
+            self._skipped.append(_skipped(statement, scope.path, statement.reason))
+            return
+        enable, condition, flip_flop = self._parts(scope, gate, activation)
+        if statement and scope.digits(enable) == "0":
+            reason = "GHDL does not synthesize it outside a process"
+            self._skipped.append(_skipped(statement, scope.path, reason))
+            return
+        if scope.digits(condition) == "1" and gate.kind != "$cover":
+            return  # it is about constants, and holds
+        if scope.digits(condition) == "0":  # what is checked is that it is never reached
+            enable, condition = [ONE], cells.invert(enable)
+        clock, rising = scope.edge(gate, flip_flop.inputs[0]) if flip_flop else ((), False)
+        if flip_flop and "adff" in flip_flop.kind:
+            enable = cells.mux(scope.nets(flip_flop.inputs[2]), enable, [ZERO])
+        name = statement.name if statement else f"{gate.kind[1:]} at {gate.place}"
+        if labelled := source_name(gate.name):  # the label, after those of its blocks
+            name = labelled[: -len(name)] + name if labelled.endswith(name.lower()) else labelled
+        scope.netlist.add_cell(
+            Cell(
+                type="$check",
+                inputs={"A": condition, "EN": enable, "TRG": clock},
+                outputs={},
+                parameters={"FLAVOR": gate.kind[1:], **parameters(TRG_POLARITY=rising)},
+                name=f"{scope.path}.{name}" if scope.path else name,
+                place=gate.place,
+            )
+        )
+
+    def _parts(
+        self, scope: Scope, gate: Gate, activation: Gate | None
+    ) -> tuple[Nets, Nets, Gate | None]:
+        """When a check applies, what must hold, and the flip-flop that has its clock and reset."""
+        (number,) = gate.inputs
+        # In a clocked process GHDL registers the result. The check is made a tick before that.
+        driver = scope.driver(number)
+        if driver and driver.kind in FLIP_FLOPS:
+            if parts := _implication(scope, driver.inputs[1], gate):
+                return *parts, driver
+        elif parts := _implication(scope, number, gate):
+            return *parts, None
+        # A PSL directive looks at the next state of its automaton.
+        clocked = (each for each in scope.module.gates if each.kind in FLIP_FLOPS)
+        automaton = next((each for each in clocked if _same_statement(each, gate)), None)
+        condition, enable = (
+            scope.nets(number),
+            scope.nets(activation.inputs[0]) if activation else (),
+        )
+        if not enable:
+            return [ONE], condition, automaton
+        return Cells(scope.netlist, gate.place).mux(condition, [ONE], enable), condition, automaton
+
+    def skipped(self) -> Sequence[Skipped]:
+        """Once every scope has been added.
+
+        Any other assertion with no gate is about constants, and held when GHDL evaluated it, or
+        is in a part that the design does not use.
+        """
+        return list(dict.fromkeys([*self._skipped, *self._untranslated()]))
+
+    def _untranslated(self) -> Iterator[Skipped]:
+        for each in self._originals:
+            if each.untranslated:
+                for path in self._entities.get(each.unit, []) if each.unit else [""]:
+                    yield _skipped(each, path, each.reason)

@@ -1,0 +1,98 @@
+"""Reads the netlist that `ghdl --synth --out=dump` prints."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from twoflop.hdl.errors import Place
+
+# A name is a path of parts: `\name` from the source, `$name` built in, or `%1` numbered.
+_PART = re.compile(r"\\(\\(?:\\\\|[^\\])*\\|[^.]*)|[$%]?([^.]+)")
+_MODULE = re.compile(r"module \{m\d+\} (.*)")
+_PORT = re.compile(r"(input|output) (.*?)(?:\[(?:\?|\d+:0)\])?;")
+_INSTANCE = re.compile(r"instance (.*)\{i\d+\}: (.*)")
+_NET = re.compile(r"\{n(\d+)w(\d+)\}")
+_LOCATION = re.compile(r"# (.*):(\d+):(\d+)")
+
+
+@dataclass(eq=False, slots=True)
+class Gate:
+    """A built-in gate, or an instance of a module."""
+
+    name: str  # as the dump has it
+    kind: str  # `$add`, or the name of a module
+    place: Place | None
+    column: int
+    parameters: list[int] = field(default_factory=list)
+    inputs: list[int] = field(default_factory=list)  # nets, by number; 0 is unconnected
+    outputs: list[int] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Module:
+    name: str
+    input_names: list[str] = field(default_factory=list)
+    output_names: list[str] = field(default_factory=list)
+    # Its outputs are the module's inputs, and the other way round. A black box has none.
+    boundary: Gate | None = None
+    gates: list[Gate] = field(default_factory=list)
+    widths: dict[int, int] = field(default_factory=lambda: {0: 0})
+    drivers: dict[int, Gate] = field(default_factory=dict)
+
+
+def source_name(name: str) -> str:
+    """A name as the source spells it; empty if GHDL made it up.
+
+    The iterations of a `for ... generate` are counted from 0, as in `lanes[0].count`.
+    """
+    path = ""
+    for own, made_up in _PART.findall(name):
+        if own or not made_up.isdigit():
+            path += f".{own or made_up}" if path else own or made_up
+        elif path:
+            path += f"[{int(made_up) - 1}]"
+    return "" if re.search(r"%\d+$", name) else path
+
+
+def read_dump(text: str, locate: Callable[[str], str | None]) -> list[Module]:
+    """The modules of the design, the top one first. `locate` gives the user's name for a file."""
+    modules: list[Module] = []
+    module, gate = Module(""), Gate("", "", None, 0)
+    places: dict[str, tuple[Place | None, int]] = {"": (None, 0)}
+    location = ""
+    for whole in text.split("\n"):
+        line = whole.lstrip(" ")
+        if line.startswith("connect "):
+            continue
+        if line.startswith("input ") and " <- " in whole:
+            net = _NET.search(line)
+            gate.inputs.append(int(net[1]) if net else 0)
+        elif line.startswith("outputs "):
+            for number, width in _NET.findall(line):
+                gate.outputs.append(int(number))
+                module.widths[int(number)], module.drivers[int(number)] = int(width), gate
+        elif line.startswith("parameters "):
+            values = (word.rpartition("=")[2] for word in line.split()[1:])
+            gate.parameters = [int(value) for value in values if value.isdigit()]
+        elif line in places:
+            location = line
+        elif match := _LOCATION.fullmatch(line):
+            file = locate(match[1])
+            location = line
+            places[line] = Place(file, int(match[2])) if file else None, int(match[3])
+        elif match := _INSTANCE.fullmatch(line):
+            gate, location = Gate(match[1], match[2], *places[location]), ""
+            if gate.kind == "$top":
+                break
+            if module.boundary:
+                module.gates.append(gate)
+            else:
+                module.boundary = gate
+        elif match := _MODULE.fullmatch(line):
+            module = Module(match[1])
+            if not module.name.startswith("$"):
+                modules.append(module)
+        elif match := _PORT.fullmatch(line):
+            names = module.input_names if match[1] == "input" else module.output_names
+            names.append(source_name(match[2]))
+    return modules

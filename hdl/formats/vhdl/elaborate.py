@@ -1,0 +1,169 @@
+"""Has GHDL elaborate and synthesize a design, and keeps what it prints by content."""
+
+import contextlib
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from twoflop.hdl.cache import cached_folder
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.vhdl import generics
+from twoflop.hdl.formats.vhdl.assertions import report_edits
+from twoflop.hdl.formats.vhdl.dump import Module, read_dump
+from twoflop.hdl.formats.vhdl.ghdl import GhdlRejection, Workspace, find_ghdl
+from twoflop.hdl.formats.vhdl.initial_values import leftmost_edits
+from twoflop.hdl.formats.vhdl.source import (
+    VhdlFiles,
+    VhdlPort,
+    data_folder,
+    find_top,
+    reads_files,
+    synthesized,
+)
+from twoflop.hdl.formats.vhdl.text import Entity, VhdlText, folded
+from twoflop.hdl.formats.vhdl.type_dump import Opaque, Record, Type, TypeDump, read_types, type_of
+
+_PROBE = "twoflop_probe"
+# Ordinary names in VHDL-93, which an error under VHDL-2008 may be about.
+_RESERVED_IN_2008 = re.compile(
+    r"\b(assume|context|cover|default|fairness|force|parameter|property|protected|release"
+    r"|restrict|sequence|strong|vmode|vprop|vunit|inherit)\b"
+)
+
+
+def _cached(workspace: Workspace, task: str, run: Callable[[Path], str]) -> str:
+    """What `run` gives for a scratch folder. A source that reads files is never cached."""
+
+    def output() -> str:
+        with tempfile.TemporaryDirectory(prefix="twoflop-") as scratch:
+            return run(Path(scratch))
+
+    if reads_files(workspace.texts):
+        return output()
+    texts = (text.text for text in workspace.texts)
+    key = [find_ghdl().version, task, *workspace.options, workspace.work, *workspace.libraries]
+    folder = cached_folder(
+        "vhdl",
+        [*key, *texts],
+        lambda folder: (folder / "output").write_text(output(), "utf-8", "surrogateescape"),
+    )
+    return (folder / "output").read_text("utf-8", "surrogateescape")
+
+
+def dump_types(workspace: Workspace, entity: str, architecture: str) -> TypeDump:
+    """Elaborates in GHDL's simulator, which checks bounds and lengths, as synthesis does not."""
+
+    def run(scratch: Path) -> str:
+        command = workspace.compile(entity, architecture, scratch)
+        return workspace.run([*command, "--dump-rti", "--stop-time=0ns", "--stop-delta=0"])
+
+    return read_types(_cached(workspace, f"types {entity} {architecture}", run), workspace)
+
+
+def _probe(workspace: Workspace, top: Entity, *, context_only: bool = False) -> TypeDump:
+    """The types of the entity's header, or only those that its context clause makes visible."""
+    name = _PROBE if context_only else top.name
+    header = f"{top.context} entity {name} is end; " * context_only
+    text = "\n" * (top.place.line - 1) + f"{header}architecture {_PROBE} of {name} is begin end;"
+    return dump_types(workspace.with_text(VhdlText(text, top.place.file)), name, _PROBE)
+
+
+def _with_generics(
+    workspace: Workspace, number: int, top: Entity, parameters: Mapping[str, object]
+) -> tuple[Workspace, Entity]:
+    declared = generics.declarations_of(top, parameters)
+    if not parameters:
+        return workspace, top
+
+    def given(types: Mapping[str, Type]) -> tuple[Workspace, Entity]:
+        expressions = {
+            name: generics.expression(name, value, types[name], declared[name])
+            for name, value in parameters.items()
+        }
+        texts = list(workspace.texts)
+        texts[number] = texts[number].edited(generics.override_edits(top, expressions))
+        entity = next(each for each in texts[number].entities if each.name == top.name)
+        return replace(workspace, texts=tuple(texts)), entity
+
+    visible = _probe(workspace, top, context_only=True).types
+    marks = {name: generics.type_mark(each) for name, each in declared.items()}
+    types = {name: visible.get(mark, Opaque(name=mark)) for name, mark in marks.items()}
+    try:
+        elaborated = _probe(*given(types))
+        # A vector's length may depend on other generics, so it is known only now.
+        for name, value in parameters.items():
+            if isinstance(value, int) and generics.is_bit_vector(types[name]):
+                types[name] = type_of(elaborated, name)
+    except GhdlRejection as error:
+        blamed = [name for name, each in declared.items() if each.place == error.place]
+        if not blamed:
+            raise
+        values = ", ".join(f"{name}={parameters[name]}" for name in blamed)
+        raise InputError(f"cannot set {values}: {error.reason}", error.place) from None
+    return given(types)
+
+
+def _fields(name: str, is_input: bool, type_: Type) -> Iterator[VhdlPort]:
+    if isinstance(type_, Record):
+        for field, each in type_.fields.items():
+            yield from _fields(f"{name}.{field}", is_input, each)
+    else:
+        yield VhdlPort(name=name, is_input=is_input, type=type_)
+
+
+def _ports(top: Entity, types: TypeDump) -> Iterator[VhdlPort]:
+    for port in top.ports:
+        if port.mode in ("inout", "linkage"):
+            raise InputError(
+                f"the {port.mode} port '{port.names[0]}' cannot be simulated:"
+                " every bit is 0 or 1, and has one driver",
+                port.place,
+                advice="Split the tri-state net into an input, an output and an enable.",
+            )
+        for name in port.names:
+            yield from _fields(name, port.mode in ("", "in"), type_of(types, name))
+
+
+def _elaborate(
+    workspace: Workspace, number: int, top: Entity, parameters: Mapping[str, object]
+) -> tuple[VhdlFiles, Workspace, list[Module]]:
+    workspace, top = _with_generics(workspace, number, top, parameters)
+    source = VhdlFiles(
+        workspace=workspace, entity=top, ports=tuple(_ports(top, _probe(workspace, top)))
+    )
+    texts = (text.edited([*report_edits(text), *leftmost_edits(text)]) for text in workspace.texts)
+    explicit = replace(workspace, texts=tuple(texts))
+    name = folded(top.name)
+    dump = _cached(explicit, f"netlist {name}", lambda scratch: explicit.synthesize(name, scratch))
+    return source, explicit, read_dump(dump, explicit.locate)
+
+
+def elaborate(
+    originals: Sequence[VhdlText],
+    libraries: Sequence[str],
+    top: str | None,
+    parameters: Mapping[str, object],
+) -> tuple[VhdlFiles, Workspace, list[Module]]:
+    """The source, the texts that were synthesized, and the modules of the netlist."""
+    texts = tuple(map(synthesized, originals))
+    found = find_top(texts, libraries, top)
+    if found is None:
+        files = ", ".join(Path(text.file).name for text in texts)
+        raise InputError(f"there is no entity in {files}")
+    number, entity = found
+    workspace = Workspace(
+        texts=texts,
+        libraries=tuple(libraries),
+        work=libraries[number],
+        standard="08",
+        folder=data_folder(texts, parameters),
+    )
+    try:
+        return _elaborate(workspace, number, entity, parameters)
+    except GhdlRejection as error:
+        is_older = error.place and _RESERVED_IN_2008.search(error.reason)
+        with contextlib.nullcontext() if is_older else contextlib.suppress(InputError):
+            return _elaborate(replace(workspace, standard="93c"), number, entity, parameters)
+        raise

@@ -1,0 +1,187 @@
+"""Flattens the modules of GHDL's netlist into the netlist that the Verilog importer lowers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from twoflop.hdl.errors import InputError, Place, ToolError
+from twoflop.hdl.formats.verilog.netlist import UNDEFINED, Netlist, Nets, Variable
+from twoflop.hdl.formats.vhdl.checks import CHECKS, Checks
+from twoflop.hdl.formats.vhdl.dump import Gate, Module, source_name
+from twoflop.hdl.formats.vhdl.gates import RULES, Cells, constant, resized
+from twoflop.hdl.formats.vhdl.scope import Scope
+from twoflop.hdl.formats.vhdl.source import VhdlFiles, VhdlPort
+from twoflop.hdl.formats.vhdl.storage import FLIP_FLOPS, MEMORIES, MEMORY_PORTS, Signal, add_storage
+from twoflop.hdl.formats.vhdl.text import folded
+from twoflop.hdl.formats.vhdl.type_dump import scalars
+from twoflop.hdl.ir.names import Names
+from twoflop.hdl.limits import require_few_nodes
+
+_SIGNALS = ("$signal", "$isignal", "$output", "$ioutput")
+_ADDED_LATER = (*FLIP_FLOPS, *MEMORIES, *MEMORY_PORTS, *CHECKS)
+_REFUSED = {
+    "$mdff": "a register with two clock edges",
+    "$midff": "a register with two clock edges",
+    "$inout": "an inout port",
+    "$iinout": "an inout port",
+}
+
+
+def _entity_port(name: str) -> str:
+    """Of the name of a record's field, the port's."""
+    return folded(name if name.endswith("\\") and name.startswith("\\") else name.partition(".")[0])
+
+
+def _legal(cells: Cells, port: VhdlPort, nets: Nets) -> Nets:
+    """An input, with its type's lowest value in the place of any bits that are not a value."""
+    legal: list[int] = []
+    for _, scalar in scalars(port.type):
+        bits, signed = nets[len(legal) : len(legal) + scalar.width], scalar.signed
+        if scalar.has_gaps:
+            low, high = (constant(each, len(bits)) for each in (scalar.low, scalar.high))
+            below = cells.add("$lt", 1, signed, A=bits, B=low)
+            above = cells.add("$gt", 1, signed, A=bits, B=high)
+            bits = cells.mux(cells.add("$or", 1, A=below, B=above), bits, low)
+        legal += bits
+    return legal
+
+
+class _Flattening:
+    def __init__(self, source: VhdlFiles, modules: Sequence[Module], checks: Checks) -> None:
+        self.netlist = Netlist()
+        self._source, self._checks = source, checks
+        self._modules = {module.name: module for module in modules}
+        self._names = Names(port.name for port in source.ports)
+        self._entities = {
+            entity.place: folded(entity.name)
+            for text in source.workspace.texts
+            for entity in text.entities
+        }
+        self._pending: list[tuple[Scope, Sequence[Signal]]] = []
+
+    def _signal(self, name: str, value: Nets, place: Place | None, init: Nets = ()) -> Signal:
+        nets = self.netlist.new_nets(len(value))
+        return Signal(name=self._names.claim(name), nets=nets, value=value, init=init, place=place)
+
+    def _add_instance(self, outer: Scope, gate: Gate) -> None:
+        module = self._modules[gate.kind]
+        if module.boundary is None:
+            raise InputError(
+                f"the component '{source_name(gate.kind)}' has no entity",
+                gate.place,
+                advice="Give the file that defines it too. A vendor's primitive needs a model.",
+            )
+        inner = Scope(self.netlist, self._names, module, outer.name(gate))
+        for own, number in zip(module.boundary.outputs, gate.inputs, strict=True):
+            inner.drive(own, outer.nets(number) or [UNDEFINED] * module.widths[own])
+        ports = []
+        for name, own, number in zip(
+            module.output_names, module.boundary.inputs, gate.outputs, strict=True
+        ):
+            value = inner.nets(own) or [UNDEFINED] * outer.module.widths[number]
+            place = (inner.driver(own) or module.boundary).place or module.boundary.place
+            ports.append(self._signal(f"{inner.path}.{name}", value, place))
+            outer.drive(number, ports[-1].nets)
+        self._pending.append((inner, ports))
+
+    def _add_gates(self, scope: Scope) -> Iterator[Signal]:
+        """All but storage and checks. Yields the scope's signals."""
+        for gate in scope.module.gates:
+            if gate.kind in _ADDED_LATER:
+                continue
+            if not gate.kind.startswith("$"):
+                self._add_instance(scope, gate)
+                continue
+            cells, inputs = Cells(self.netlist, gate.place), list(map(scope.nets, gate.inputs))
+            widths = [scope.module.widths[number] for number in gate.outputs]
+            if gate.kind in _SIGNALS:
+                init = inputs[1] if inputs[1:] else ()
+                value = inputs[0] or init or [UNDEFINED] * widths[0]
+                signal = self._signal(scope.name(gate) or "unnamed", value, gate.place, init)
+                scope.drive(gate.outputs[0], signal.nets)
+                yield signal
+            elif gate.kind in RULES:
+                result = RULES[gate.kind](cells, gate, inputs, widths[0]) if widths[0] else ()
+                scope.drive(gate.outputs[0], result)
+            else:
+                what = _REFUSED.get(gate.kind, f"GHDL's {gate.kind} gate")
+                for number, width in zip(gate.outputs, widths, strict=True):
+                    scope.drive(number, cells.refused(f"{what} cannot be simulated", width))
+
+    def _top_ports(self, scope: Scope, boundary: Gate) -> Iterator[Signal]:
+        """GHDL's releases split records differently, so each port is joined and split again."""
+        module, netlist = scope.module, self.netlist
+        numbers: dict[str, list[int]] = {}
+        for name, number in zip(
+            [*module.input_names, *module.output_names],
+            [*boundary.outputs, *boundary.inputs],
+            strict=True,
+        ):
+            numbers.setdefault(_entity_port(name), []).append(number)
+        places = {
+            folded(name): each.place for each in self._source.entity.ports for name in each.names
+        }
+        bits: dict[str, list[int]] = {name: [] for name in places}
+        whole = {
+            name: [net for number in numbers.get(name, ()) for net in scope.nets(number)]
+            for name in places
+        }
+        for position, port in enumerate(self._source.ports):
+            name, nets = _entity_port(port.name), netlist.new_nets(port.type.width)
+            start, place, signed = len(bits[name]), places[name], port.type.signed
+            if port.is_input:
+                bits[name] += _legal(Cells(netlist, place), port, nets)
+            else:
+                bits[name] += nets
+            if port.is_input and nets:
+                netlist.add_variable(
+                    Variable(
+                        name=port.name,
+                        public=True,
+                        nets=nets,
+                        signed=signed,
+                        direction="input",
+                        position=position,
+                        place=place,
+                    )
+                )
+            elif nets:
+                yield Signal(
+                    name=port.name,
+                    nets=nets,
+                    value=resized(whole[name][start:], len(nets)),
+                    signed=signed,
+                    direction="output",
+                    position=position,
+                    place=place,
+                )
+        self._require_widths(bits, whole, places)
+        for name in dict.fromkeys(map(_entity_port, module.input_names)):
+            netlist.connect(whole[name], bits[name])
+
+    def _require_widths(
+        self, ours: Mapping[str, Nets], theirs: Mapping[str, Nets], places: Mapping[str, Place]
+    ) -> None:
+        for name, place in places.items():
+            if len(ours[name]) != len(theirs[name]):
+                raise InputError(
+                    f"the type of the port '{name}' cannot be imported",
+                    place,
+                    advice="Use logic, integers and enumerations, or arrays and records of them.",
+                )
+
+    def add_top(self, module: Module) -> None:
+        if module.boundary is None:
+            raise ToolError("GHDL printed a netlist that twoflop cannot read")
+        top = Scope(self.netlist, self._names, module, "")
+        self._pending.append((top, list(self._top_ports(top, module.boundary))))
+        for scope, ports in self._pending:  # it grows with each instance
+            signals = list(self._add_gates(scope))
+            place = scope.module.boundary and scope.module.boundary.place
+            self._checks.add_scope(scope, self._entities.get(place, "") if place else "")
+            add_storage(scope, [*signals, *ports])
+            require_few_nodes(len(self.netlist.cells), "the design")
+
+
+def flatten(source: VhdlFiles, modules: Sequence[Module], checks: Checks) -> Netlist:
+    flattening = _Flattening(source, modules, checks)
+    flattening.add_top(modules[0])
+    return flattening.netlist

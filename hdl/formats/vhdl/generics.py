@@ -1,0 +1,118 @@
+"""Sets the top entity's generics by rewriting their defaults in GHDL's copy of the source.
+
+GHDL's own `-g` accepts a vector of the wrong length, goes on after a value that is not in an
+enumeration, and cannot set a real or a time. A default is checked like any other VHDL.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.vhdl.text import Declaration, Edit, Entity, VhdlText, folded
+from twoflop.hdl.formats.vhdl.type_dump import Array, Opaque, Scalar, Type
+
+_TYPE_MARK = re.compile(r"(?:[\w.]*\.)?(\w+)")
+_BIT_STRING = re.compile(r'\d*[us]?[bodx]"[\w-]*"|"[\w-]*"', re.IGNORECASE)
+_ZEROS = "(others => '0')"
+
+
+def declarations_of(entity: Entity, parameters: Mapping[str, object]) -> dict[str, Declaration]:
+    """The declaration of each parameter's generic."""
+    known = {folded(name): each for each in entity.generics for name in each.names}
+    seen: dict[str, str] = {}
+    for name in parameters:
+        if folded(name) not in known:
+            names = ", ".join(name for each in entity.generics for name in each.names)
+            raise InputError(
+                f"'{entity.name}' has no generic '{name}'",
+                entity.place,
+                advice=f"Its generics are {names}." if names else "",
+            )
+        if seen.setdefault(folded(name), name) != name:
+            raise InputError(f"'{seen[folded(name)]}' and '{name}' are one generic, set twice")
+    for name, each in known.items():
+        if not each.default and name not in seen:
+            raise InputError(
+                f"the generic '{name}' of '{entity.name}' has no default value",
+                each.place,
+                advice=f"Set it with --param {name}=VALUE.",
+            )
+    return {name: known[folded(name)] for name in parameters}
+
+
+def type_mark(generic: Declaration) -> str:
+    mark = _TYPE_MARK.match(generic.subtype)
+    return mark[1].lower() if mark else ""
+
+
+def is_bit_vector(type_: Type) -> bool:
+    element = type_.element if isinstance(type_, Array) else None
+    return isinstance(element, Scalar) and "'0'" in element.literals and not _is_text(type_)
+
+
+def _is_text(type_: Type) -> bool:
+    element = type_.element if isinstance(type_, Array) else None
+    return isinstance(element, Scalar) and element.name.endswith(".character")
+
+
+def _bits(name: str, number: int, vector: Array, generic: Declaration) -> str:
+    if not vector.ranges:
+        if "(" in generic.subtype:
+            return _ZEROS  # until elaboration has given its length
+        raise InputError(
+            f"the generic '{name}' takes its length from its value, and a number has none",
+            generic.place,
+            advice='Give it as a bit string, such as x"0f" or b"1010".',
+        )
+    if not -(1 << vector.width) <= 2 * number < 2 << vector.width:
+        raise InputError(
+            f"{number} does not fit into the {vector.width} bits of the generic '{name}'",
+            generic.place,
+            advice='A number is decimal. Write binary digits as b"1010".',
+        )
+    return f'"{number % (1 << vector.width):0{vector.width}b}"'
+
+
+def expression(name: str, value: object, type_: Type, generic: Declaration) -> str:
+    """A Python value as VHDL writes one of this type. Other text is taken to be VHDL already."""
+    if not isinstance(value, int | float | str | Path):
+        raise InputError(f"the generic '{name}' must be a number or text, not {value!r}")
+    text = str(value)
+    if not text.isprintable():
+        raise InputError(f"the value of the generic '{name}' holds a character that VHDL cannot")
+    if _is_text(type_):
+        return '"' + text.replace('"', '""') + '"'
+    if isinstance(type_, Array) and is_bit_vector(type_):
+        if isinstance(value, int):
+            return _bits(name, value, type_, generic)
+        if re.fullmatch(r"[01UXZWLH-]+", text):
+            return f'"{text}"'
+        if _BIT_STRING.fullmatch(text):
+            return text
+    if isinstance(type_, Scalar) and type_.literals:
+        if f"'{text}'" in type_.literals:
+            return f"'{text}'"
+        if isinstance(value, int) and value in (0, 1):
+            named = [("false", "'0'"), ("true", "'1'")][value]
+            text = next((each for each in named if each in type_.literals), text)
+    elif isinstance(type_, Opaque) and type_.name == "real" and isinstance(value, int | float):
+        return f"{float(value):.17e}"
+    elif isinstance(value, bool):
+        text = str(int(value))
+    tokens = VhdlText(f"{text};", "")
+    if not text.strip() or tokens.find(0) != len(tokens.words) - 1 or tokens.words[-1] != ";":
+        raise InputError(f"{text!r} is not a VHDL value for the generic '{name}'", generic.place)
+    return text
+
+
+def override_edits(entity: Entity, expressions: Mapping[str, str]) -> Iterator[Edit]:
+    """Edits that make these the defaults. Generics that share a declaration get one each."""
+    given = {folded(name): text for name, text in expressions.items()}
+    for each in entity.generics:
+        if any(folded(name) in given for name in each.names):
+            parts = (
+                f"{name} : {each.subtype} := {given.get(folded(name), each.default)}"
+                for name in each.names
+            )
+            yield Edit(each.start, each.end, "; ".join(parts))

@@ -1,0 +1,47 @@
+"""One instance of a module of GHDL's netlist, while it is added to the flat netlist."""
+
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.verilog.netlist import ONE, UNDEFINED, ZERO, Netlist, Nets
+from twoflop.hdl.formats.vhdl.dump import Gate, Module, source_name
+from twoflop.hdl.ir.names import Names
+
+_DIGITS = {ZERO: "0", ONE: "1"}
+
+
+class Scope:
+    def __init__(self, netlist: Netlist, names: Names, module: Module, path: str) -> None:
+        self.netlist, self.names, self.module, self.path = netlist, names, module, path
+        self._nets: dict[int, Nets] = {0: []}
+
+    def nets(self, number: int) -> Nets:
+        """The bits of one of GHDL's nets. They can be used before they are driven."""
+        if number not in self._nets:
+            self._nets[number] = self.netlist.new_nets(self.module.widths[number])
+        return self._nets[number]
+
+    def drive(self, number: int, nets: Nets) -> None:
+        if number in self._nets:
+            self.netlist.connect(self._nets[number], nets)
+        self._nets[number] = nets
+
+    def driver(self, number: int) -> Gate | None:
+        return self.module.drivers.get(number)
+
+    def name(self, gate: Gate) -> str:
+        """With the instance's path; empty if the source gives the gate none."""
+        own = source_name(gate.name)
+        return f"{self.path}.{own}" if own and self.path else own
+
+    def is_constant(self, nets: Nets) -> bool:
+        return all(self.netlist.source(net) <= UNDEFINED for net in nets)
+
+    def digits(self, nets: Nets) -> str:
+        """Of a constant, lowest first, with `x` for a bit that is not 0 or 1."""
+        return "".join(_DIGITS.get(self.netlist.source(net), "x") for net in nets)
+
+    def edge(self, gate: Gate, number: int) -> tuple[Nets, bool]:
+        """The clock of a gate's edge input, and whether the edge is the rising one."""
+        edge = self.driver(number)
+        if edge is None or edge.kind not in ("$posedge", "$negedge"):
+            raise InputError("GHDL finds no clock edge for this register", gate.place)
+        return self.nets(edge.inputs[0]), edge.kind == "$posedge"

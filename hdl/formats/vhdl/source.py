@@ -1,0 +1,113 @@
+"""VHDL files with their options, and the copies of them that GHDL reads."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.files import read_text
+from twoflop.hdl.formats.vhdl.ghdl import Workspace
+from twoflop.hdl.formats.vhdl.text import Edit, Entity, VhdlText, folded
+from twoflop.hdl.formats.vhdl.type_dump import Type
+
+_LIBRARY = re.compile(r"[a-z](_?[a-z0-9])*")
+# These are spaces to VHDL, but GHDL counts them as several columns or as the end of a line.
+_SPACES = str.maketrans("\t\v\f", "   ")
+
+
+@dataclass(frozen=True, kw_only=True)
+class VhdlPort:
+    """A port of the circuit: a port of the entity, or one field of a record."""
+
+    name: str  # a VHDL name, such as `bus_in.adr`
+    is_input: bool
+    type: Type
+
+
+@dataclass(frozen=True, kw_only=True)
+class VhdlFiles:
+    """What was imported, for cosim to run."""
+
+    workspace: Workspace
+    entity: Entity  # the top one, with the generics set
+    ports: tuple[VhdlPort, ...]
+
+
+def read_texts(
+    files: Sequence[str | Path], libraries: Mapping[Path, str]
+) -> tuple[list[VhdlText], list[str]]:
+    """The text and the library of each file."""
+    if not files:
+        raise InputError("no VHDL file is given")
+    paths = list(dict.fromkeys(Path(file).resolve() for file in files))
+    named = {file.resolve(): library.lower() for file, library in libraries.items()}
+    for file, library in named.items():
+        if file not in paths:
+            raise InputError(f"{file} is given a library, but is not among the design's files")
+        if not _LIBRARY.fullmatch(library):
+            raise InputError(f"{library!r} cannot be the name of a VHDL library")
+    texts = [VhdlText(read_text(path).translate(_SPACES), str(path)) for path in paths]
+    return texts, [named.get(path, "work") for path in paths]
+
+
+def synthesized(text: VhdlText) -> VhdlText:
+    """Without the translate_off regions. The hardware is what synthesis sees."""
+    return text.edited(Edit(region.start, region.stop, "") for region in text.untranslated)
+
+
+def find_top(
+    texts: Sequence[VhdlText], libraries: Sequence[str], top: str | None
+) -> tuple[int, Entity] | None:
+    """The entity that was asked for, or else the only one unused, with the number of its text.
+
+    An entity with no ports is a testbench: it is not the top, and what it uses may be.
+    """
+    found = [(number, each) for number, text in enumerate(texts) for each in text.entities]
+    if not found:
+        return None
+    names = ", ".join(dict.fromkeys(entity.name for _, entity in found))
+    if top:
+        library, _, name = folded(top).rpartition(".")
+        found = [
+            (number, entity)
+            for number, entity in found
+            if folded(entity.name) == name and library in ("", libraries[number])
+        ]
+        if not found:
+            raise InputError(f"there is no entity '{top}'", advice=f"The entities are {names}.")
+    else:
+        found = [each for each in found if each[1].ports] or found
+        designs = {folded(entity.name) for _, entity in found}
+        used = {
+            child
+            for text in texts
+            for parent, child in text.instances()
+            if parent in designs and parent != child
+        }
+        found = [each for each in found if folded(each[1].name) not in used] or found
+    if len(found) > 1:
+        if len({(libraries[number], folded(each.name)) for number, each in found}) == 1:
+            places = (entity.place for _, entity in found)
+            raise InputError(f"the entity '{found[0][1].name}' is declared twice", *places)
+        prefixes = [f"{each}." * (len(set(libraries)) > 1) for each in libraries]
+        choices = " or ".join(prefixes[number] + entity.name for number, entity in found)
+        raise InputError(f"the top entity could be {choices}", advice="Name it with --top.")
+    return found[0]
+
+
+def _strings(texts: Iterable[VhdlText], parameters: Mapping[str, object]) -> Iterator[str]:
+    yield from (word[1:-1] for text in texts for word in text.words if word.startswith('"'))
+    yield from map(str, parameters.values())
+
+
+def reads_files(texts: Iterable[VhdlText]) -> bool:
+    return any("file" in text.words for text in texts)
+
+
+def data_folder(texts: Sequence[VhdlText], parameters: Mapping[str, object]) -> Path:
+    """Where GHDL runs: the current folder or a source's, whichever has the most files named."""
+    names = set(_strings(texts, parameters)) if reads_files(texts) else set()
+    folders = dict.fromkeys([Path.cwd(), *(Path(text.file).parent for text in texts)])
+    return max(folders, key=lambda at: sum(map(os.path.isfile, map(at.joinpath, names))))

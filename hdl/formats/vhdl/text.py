@@ -1,0 +1,211 @@
+"""Finds in VHDL text what GHDL does not report: entity headers, instances and assertions.
+
+This is no parser. Text that it cannot follow is passed over, and GHDL reports the error.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
+
+from twoflop.hdl.errors import Place
+
+_TOKEN = re.compile(
+    r"""(?P<psl>--[ ]*psl\b) | (?P<comment>--.*|/\*(?s:.*?)\*/)
+    | "(?:""|[^"\n])*" | \\(?:\\\\|[^\\\n])*\\
+    | (?<![\w)\]\\])'.' | '[^(]'(?!') | \w+ | := | \S""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_PRAGMA = re.compile(
+    r"--\s*(?:(?:pragma|synthesis|synopsys)\s+(?:translate[_ ]|synthesis_)|rtl_synthesis\s+)"
+    r"(off|on)\b",
+    re.IGNORECASE,
+)
+_CONTEXT = ("library", "use", "context")
+_CLASSES = ("constant", "signal")
+_MODES = ("in", "out", "inout", "buffer", "linkage")
+
+
+class Token(NamedTuple):
+    word: str  # in lower case, unless it is a literal or an extended identifier
+    start: int
+    end: int
+
+
+class Edit(NamedTuple):
+    """Put `text` in the place of the characters from `start` to `end`."""
+
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Declaration:
+    """Of one or more generics, ports, signals or variables."""
+
+    names: tuple[str, ...]  # as they are spelled
+    mode: str  # empty unless it is given
+    subtype: str
+    default: str  # empty if there is none
+    start: int  # of the first name
+    end: int
+    place: Place
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entity:
+    name: str
+    context: str  # the library and use clauses before it
+    generics: tuple[Declaration, ...]
+    ports: tuple[Declaration, ...]
+    place: Place
+
+
+def folded(name: str) -> str:
+    """The form in which equal identifiers are equal strings."""
+    return name if name.startswith(("\\", "'", '"')) else name.lower()
+
+
+class VhdlText:
+    """The text of one file. `file` is the user's, even where the text is an edited copy."""
+
+    def __init__(self, text: str, file: str) -> None:
+        self.text, self.file = text, file
+        self.tokens: list[Token] = []
+        self.untranslated: list[range] = []  # between translate_off and translate_on
+        off = None
+        for match in _TOKEN.finditer(text):
+            if match.lastgroup is None:
+                self.tokens.append(Token(folded(match[0]), *match.span()))
+            elif pragma := _PRAGMA.match(match[0]):
+                if pragma[1].lower() == "off":
+                    off = match.start() if off is None else off
+                elif off is not None:
+                    self.untranslated.append(range(off, match.end()))
+                    off = None
+        if off is not None:
+            self.untranslated.append(range(off, len(text)))
+        self.words = [token.word for token in self.tokens]
+
+    def edited(self, edits: Iterable[Edit]) -> "VhdlText":
+        """With the edits made. Every line keeps its number."""
+        parts, done = [], 0
+        for start, end, text in sorted(edits):
+            parts += [self.text[done:start], text, "\n" * self.text.count("\n", start, end)]
+            done = end
+        return VhdlText("".join([*parts, self.text[done:]]), self.file) if parts else self
+
+    def place(self, offset: int) -> Place:
+        return Place(self.file, self.text.count("\n", 0, offset) + 1)
+
+    def word(self, index: int) -> str:
+        return self.words[index] if 0 <= index < len(self.words) else ""
+
+    def indices(self, *words: str) -> Iterator[int]:
+        return (index for index, word in enumerate(self.words) if word in words)
+
+    def find(self, start: int, *words: str) -> int:
+        """The next token that is one of `words` or a `;`, or that closes the parentheses."""
+        depth = 0
+        for index in range(start, len(self.words)):
+            word = self.words[index]
+            if depth == 0 and (word in words or word in (";", ")")):
+                return index
+            depth += (word in ("(", "{")) - (word in (")", "}"))
+        return len(self.words)
+
+    def in_parentheses(self, index: int) -> bool:
+        return self._depths[index] > 0
+
+    @cached_property
+    def _depths(self) -> list[int]:
+        return list(accumulate((word == "(") - (word == ")") for word in self.words))
+
+    def spelled(self, start: int, end: int) -> str:
+        """These tokens as the source has them, on one line and without comments."""
+        parts, last = [], None
+        for token in self.tokens[start:end]:
+            parts += [" " * (last not in (None, token.start)), self.text[token.start : token.end]]
+            last = token.end
+        return "".join(parts)
+
+    def declaration(self, start: int) -> Declaration | None:
+        """Of the form `names : mode subtype := default`, from this token on."""
+        colon, end = self.find(start, ":"), self.find(start)
+        if colon in (start, end):
+            return None
+        mode = self.word(colon + 1) if self.word(colon + 1) in _MODES else ""
+        assignment = self.find(colon, ":=")
+        return Declaration(
+            names=tuple(self.spelled(each, each + 1) for each in range(start, colon, 2)),
+            mode=mode,
+            subtype=self.spelled(colon + 1 + bool(mode), assignment),
+            default=self.spelled(assignment + 1, end),
+            start=self.tokens[start].start,
+            end=self.tokens[end - 1].end,
+            place=self.place(self.tokens[start].start),
+        )
+
+    def _interface(self, keyword: str, start: int) -> tuple[Sequence[Declaration], int]:
+        """The generic or port clause at `start`, if there is one, and the token after it."""
+        if self.words[start : start + 2] != [keyword, "("]:
+            return (), start
+        found, end = [], start + 1
+        while self.word(end) in ("(", ";"):
+            found.append(self.declaration(end + 1 + (self.word(end + 1) in _CLASSES)))
+            end = self.find(end + 1)
+        return [each for each in found if each], end + 2
+
+    def _context_before(self, end: int) -> str:
+        start = end
+        while start:
+            first = start - 1
+            while first and self.word(first - 1) != ";":
+                first -= 1
+            if self.word(first) not in _CONTEXT:
+                break
+            start = first
+        return self.spelled(start, end)
+
+    @cached_property
+    def entities(self) -> list[Entity]:
+        entities = []
+        for index in self.indices("entity"):
+            if self.word(index + 2) == "is" and self.word(index - 1) in ("", ";"):
+                generics, after = self._interface("generic", index + 3)
+                entities.append(
+                    Entity(
+                        name=self.spelled(index + 1, index + 2),
+                        context=self._context_before(index),
+                        generics=tuple(generics),
+                        ports=tuple(self._interface("port", after)[0]),
+                        place=self.place(self.tokens[index].start),
+                    )
+                )
+        return entities
+
+    @cached_property
+    def _units(self) -> list[tuple[int, str]]:
+        """The first token of each design unit, and the entity that it belongs to, if any."""
+        return [
+            (index, "" if self.words[index] == "package" else self.word(self.find(index, "is") - 1))
+            for index in self.indices("entity", "architecture", "package", "configuration")
+            if self.word(index - 1) in ("", ";")
+        ]
+
+    def entity_at(self, index: int) -> str:
+        """The entity in whose declaration or architecture a token is; empty in a package."""
+        return max((each for each in self._units if each[0] <= index), default=(0, ""))[1]
+
+    def instances(self) -> Iterator[tuple[str, str]]:
+        """For each instance, the entity that holds it, and its own entity or component."""
+        for index in self.indices("entity", "generic", "port"):
+            before, after = self.word(index - 1), self.word(index + 1)
+            if after == "map":
+                yield self.entity_at(index), before
+            elif self.words[index] == "entity" and before in (":", "use") and after != "is":
+                end = self.find(index, "(", "generic", "port")
+                yield self.entity_at(index), self.word(end - 1)
