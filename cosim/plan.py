@@ -33,7 +33,7 @@ def make_plan(hardware: Circuit, source: VerilogSource | None) -> Plan:
         for port in range(len(memory.writes))
     ]
     memories = [Pin(Role.MEMORY, each.name, each.width) for each in hardware.memories]
-    idle, cleared = _before_first_tick(hardware)
+    idle, cleared = before_first_tick(hardware)
     return Plan(
         clocks=tuple(Pin(Role.CLOCK, clock.name, 1) for clock in hardware.clocks),
         idle={Pin(Role.INPUT, p.name, p.width): idle[p.name] for p in hardware.inputs if p.width},
@@ -44,7 +44,7 @@ def make_plan(hardware: Circuit, source: VerilogSource | None) -> Plan:
     )
 
 
-def _before_first_tick(hardware: Circuit) -> tuple[dict[str, int], dict[str, int]]:
+def before_first_tick(hardware: Circuit) -> tuple[dict[str, int], dict[str, int]]:
     """Inputs that leave asynchronous resets inactive, and the registers that are reset even so.
 
     Verilog resets on an edge. One that is active from time 0 has an edge in some simulators only.

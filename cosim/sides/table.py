@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 
-from twoflop.cosim.sides import amaranth, icarus, verilator
+from twoflop.cosim.sides import amaranth, ghdl, icarus, verilator
 from twoflop.cosim.sides.side import Side
 from twoflop.cosim.sides.verilog import VerilogSource
 from twoflop.hdl.ir.circuit import Circuit
@@ -13,4 +13,5 @@ SIDES: Mapping[str, Callable[[Circuit, VerilogSource | None], AbstractContextMan
     "amaranth": amaranth.open_side,
     "icarus": icarus.open_side,
     "verilator": verilator.open_side,
+    "ghdl": ghdl.open_side,
 }

@@ -93,9 +93,9 @@ def _with_generics(
     try:
         elaborated = _probe(*given(types))
         # A vector's length may depend on other generics, so it is known only now.
-        for name, value in parameters.items():
-            if isinstance(value, int) and generics.is_bit_vector(types[name]):
-                types[name] = type_of(elaborated, name)
+        if vectors := [name for name in parameters if generics.is_bit_vector(types[name])]:
+            types |= {name: type_of(elaborated, name) for name in vectors}
+            _probe(*given(types))
     except GhdlRejection as error:
         blamed = [name for name, each in declared.items() if each.place == error.place]
         if not blamed:
@@ -105,12 +105,12 @@ def _with_generics(
     return given(types)
 
 
-def _fields(name: str, is_input: bool, type_: Type) -> Iterator[VhdlPort]:
-    if isinstance(type_, Record):
-        for field, each in type_.fields.items():
-            yield from _fields(f"{name}.{field}", is_input, each)
+def _fields(port: VhdlPort) -> Iterator[VhdlPort]:
+    if isinstance(port.type, Record):
+        for name, each in port.type.fields.items():
+            yield from _fields(replace(port, fields=f"{port.fields}.{name}", type=each))
     else:
-        yield VhdlPort(name=name, is_input=is_input, type=type_)
+        yield port
 
 
 def _ports(top: Entity, types: TypeDump) -> Iterator[VhdlPort]:
@@ -123,7 +123,8 @@ def _ports(top: Entity, types: TypeDump) -> Iterator[VhdlPort]:
                 advice="Split the tri-state net into an input, an output and an enable.",
             )
         for name in port.names:
-            yield from _fields(name, port.mode in ("", "in"), type_of(types, name))
+            is_input, type_ = port.mode in ("", "in"), type_of(types, name)
+            yield from _fields(VhdlPort(spelling=name, fields="", is_input=is_input, type=type_))
 
 
 def _elaborate(

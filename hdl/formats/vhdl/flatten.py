@@ -125,7 +125,7 @@ class _Flattening:
             for name in places
         }
         for position, port in enumerate(self._source.ports):
-            name, nets = _entity_port(port.name), netlist.new_nets(port.type.width)
+            name, nets = port.entity_port, netlist.new_nets(port.type.width)
             start, place, signed = len(bits[name]), places[name], port.type.signed
             if port.is_input:
                 bits[name] += _legal(Cells(netlist, place), port, nets)

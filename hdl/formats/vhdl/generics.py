@@ -4,8 +4,10 @@ GHDL's own `-g` accepts a vector of the wrong length, goes on after a value that
 enumeration, and cannot set a real or a time. A default is checked like any other VHDL.
 """
 
+import contextlib
 import re
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
 from twoflop.hdl.errors import InputError
@@ -13,7 +15,8 @@ from twoflop.hdl.formats.vhdl.text import Declaration, Edit, Entity, VhdlText, f
 from twoflop.hdl.formats.vhdl.type_dump import Array, Opaque, Scalar, Type
 
 _TYPE_MARK = re.compile(r"(?:[\w.]*\.)?(\w+)")
-_BIT_STRING = re.compile(r'\d*[us]?[bodx]"[\w-]*"|"[\w-]*"', re.IGNORECASE)
+_DIGITS = re.compile(r"[01UXZWLH-]+")
+_STRING = re.compile(r'"(""|[^"])*"')
 _ZEROS = "(others => '0')"
 
 
@@ -56,10 +59,18 @@ def _is_text(type_: Type) -> bool:
     return isinstance(element, Scalar) and element.name.endswith(".character")
 
 
+def _number(value: object) -> int | float | None:
+    """A value that is a number, or text that spells one as Python does."""
+    if isinstance(value, int | float):
+        return +value
+    for read in (int, partial(int, base=0), float):
+        with contextlib.suppress(ValueError):
+            return read(str(value))
+    return None
+
+
 def _bits(name: str, number: int, vector: Array, generic: Declaration) -> str:
     if not vector.ranges:
-        if "(" in generic.subtype:
-            return _ZEROS  # until elaboration has given its length
         raise InputError(
             f"the generic '{name}' takes its length from its value, and a number has none",
             generic.place,
@@ -78,28 +89,30 @@ def expression(name: str, value: object, type_: Type, generic: Declaration) -> s
     """A Python value as VHDL writes one of this type. Other text is taken to be VHDL already."""
     if not isinstance(value, int | float | str | Path):
         raise InputError(f"the generic '{name}' must be a number or text, not {value!r}")
-    text = str(value)
+    text, number = str(value), _number(value)
     if not text.isprintable():
         raise InputError(f"the value of the generic '{name}' holds a character that VHDL cannot")
     if _is_text(type_):
-        return '"' + text.replace('"', '""') + '"'
+        return text if _STRING.fullmatch(text) else '"' + text.replace('"', '""') + '"'
     if isinstance(type_, Array) and is_bit_vector(type_):
-        if isinstance(value, int):
-            return _bits(name, value, type_, generic)
-        if re.fullmatch(r"[01UXZWLH-]+", text):
+        if not type_.ranges and "(" in generic.subtype:
+            return _ZEROS  # until elaboration has given its length
+        # Binary digits that fill the vector would never fit into it as a decimal number.
+        fills = not type_.ranges or len(text) == type_.width
+        if isinstance(value, str) and _DIGITS.fullmatch(text) and fills:
             return f'"{text}"'
-        if _BIT_STRING.fullmatch(text):
-            return text
+        if isinstance(number, int):
+            return _bits(name, number, type_, generic)
     if isinstance(type_, Scalar) and type_.literals:
         if f"'{text}'" in type_.literals:
             return f"'{text}'"
-        if isinstance(value, int) and value in (0, 1):
-            named = [("false", "'0'"), ("true", "'1'")][value]
+        if number in (0, 1):
+            named = ("true", "'1'") if number else ("false", "'0'")
             text = next((each for each in named if each in type_.literals), text)
-    elif isinstance(type_, Opaque) and type_.name == "real" and isinstance(value, int | float):
-        return f"{float(value):.17e}"
-    elif isinstance(value, bool):
-        text = str(int(value))
+    elif isinstance(type_, Opaque) and type_.name == "real" and number is not None:
+        return f"{float(number):.17e}"
+    elif isinstance(number, int):
+        text = str(number)
     tokens = VhdlText(f"{text};", "")
     if not text.strip() or tokens.find(0) != len(tokens.words) - 1 or tokens.words[-1] != ";":
         raise InputError(f"{text!r} is not a VHDL value for the generic '{name}'", generic.place)

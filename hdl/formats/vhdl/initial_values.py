@@ -1,10 +1,22 @@
 """Spells out the initial values that VHDL implies, in GHDL's copy of the source."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
-from twoflop.hdl.formats.vhdl.text import Edit, VhdlText
+from twoflop.hdl.formats.vhdl.text import Declaration, Edit, VhdlText, folded
+from twoflop.hdl.formats.vhdl.type_dump import Array, Record, Scalar, Type, TypedObject
 
-_LOGIC = ("std_logic", "std_ulogic", "std_logic_vector", "std_ulogic_vector", "signed", "unsigned")
+_VECTORS = ("std_logic_vector", "std_ulogic_vector", "signed", "unsigned")
+_LOGIC = ("std_logic", "std_ulogic", *_VECTORS)
+
+
+def _without_default(text: VhdlText, keyword: str) -> Iterator[tuple[int, Declaration]]:
+    """The signals or variables of the entities, each with the token of its keyword."""
+    for index in text.indices(keyword):
+        if text.word(index - 1) != ":" and not text.in_parentheses(index) and text.entity_at(index):
+            declaration = text.declaration(index + 1)
+            if declaration and not declaration.default:
+                yield index, declaration
 
 
 def leftmost_edits(text: VhdlText) -> Iterator[Edit]:
@@ -13,15 +25,10 @@ def leftmost_edits(text: VhdlText) -> Iterator[Edit]:
     GHDL's synthesis does that only for variables, so a variable's value is made the default.
     Then `integer range 7 downto 0` starts at 7, and only `std_logic` starts unknown.
     """
-    for index in text.indices("signal"):
-        is_statement = text.word(index - 1) in (";", "is", "generate", "block", ")")
-        signal = text.declaration(index + 1) if is_statement and text.entity_at(index) else None
-        if not signal or signal.default or signal.mode or text.in_parentheses(index):
-            continue
+    for index, signal in _without_default(text, "signal"):
         if text.word(text.find(index, ":") + 1) in _LOGIC:
             continue
-        name = f"twoflop_leftmost{index}"
-        start = text.tokens[index].start
+        name, start = f"twoflop_leftmost{index}", text.tokens[index].start
         yield Edit(
             start,
             start,
@@ -29,3 +36,39 @@ def leftmost_edits(text: VhdlText) -> Iterator[Edit]:
             f" is variable {name}_value : {name}_type; begin return {name}_value; end; ",
         )
         yield Edit(signal.end, signal.end, f" := {name}")
+
+
+def _zero(type_: Type) -> str:
+    """The leftmost value of a type, with '0' for 'U'. It holds a `?` if that cannot be written."""
+    if isinstance(type_, Record):
+        fields = (f"{name} => {_zero(each)}" for name, each in type_.fields.items())
+        return f"({', '.join(fields)})"
+    if isinstance(type_, Array):
+        return "(others => " * len(type_.ranges) + _zero(type_.element) + ")" * len(type_.ranges)
+    if isinstance(type_, Scalar):
+        return "'0'" if type_.is_logic else f"{type_.name}'val({type_.left})"
+    return "?"
+
+
+def zero_edits(text: VhdlText, objects: Iterable[TypedObject]) -> Iterator[Edit]:
+    """Edits that start a simulation's unknown bits at 0, as twoflop starts them."""
+    types: dict[tuple[str, int], list[Type]] = defaultdict(list)  # one for each instance
+    for each in objects:
+        if each.file == text.file:
+            types[each.name, each.line].append(each.type)
+    declarations = [
+        each for kind in ("signal", "variable") for _, each in _without_default(text, kind)
+    ]
+    declarations += (
+        port
+        for entity in text.entities
+        for port in entity.ports
+        # A port that takes its length from its instance cannot have `others` in its default.
+        if port.mode in ("out", "buffer")
+        and not port.default
+        and port.subtype.lower() not in _VECTORS
+    )
+    for declaration in declarations:
+        zeros = set(map(_zero, types[folded(declaration.names[0]), declaration.place.line]))
+        if len(zeros) == 1 and "'0'" in (zero := zeros.pop()) and "?" not in zero:
+            yield Edit(declaration.end, declaration.end, f" := {zero}")

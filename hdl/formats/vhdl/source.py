@@ -21,9 +21,18 @@ _SPACES = str.maketrans("\t\v\f", "   ")
 class VhdlPort:
     """A port of the circuit: a port of the entity, or one field of a record."""
 
-    name: str  # a VHDL name, such as `bus_in.adr`
+    spelling: str  # of the entity's port
+    fields: str  # what selects this part of it, such as `.adr`
     is_input: bool
     type: Type
+
+    @property
+    def name(self) -> str:
+        return self.spelling + self.fields
+
+    @property
+    def entity_port(self) -> str:
+        return folded(self.spelling)
 
 
 @dataclass(frozen=True, kw_only=True)

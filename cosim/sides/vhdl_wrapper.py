@@ -1,0 +1,125 @@
+"""An entity that gives a VHDL design plain vector ports. GHDL's VPI reaches no record's fields."""
+
+from collections.abc import Iterator, Mapping
+
+from twoflop.hdl.formats.vhdl.source import VhdlFiles, VhdlPort
+from twoflop.hdl.formats.vhdl.text import Declaration, folded
+from twoflop.hdl.formats.vhdl.type_dump import Scalar, scalars
+
+WRAPPER = "twoflop_top"
+ARCHITECTURE = "twoflop_wrapper"
+SPARE_CLOCK = "twoflop_clock"  # a circuit has a clock even if its entity has none
+
+# Every name is spelled in full, since the design's own packages may declare the same ones.
+_LOGIC, _NUMERIC = "ieee.std_logic_1164", "ieee.numeric_std"
+_VECTOR = f"{_LOGIC}.std_logic_vector"
+_FUNCTIONS = f"""
+  function twoflop_number(bits : {_VECTOR}; low, high : integer) return integer is
+    variable number : integer;
+  begin
+    if low < 0 then
+      number := {_NUMERIC}.to_integer({_NUMERIC}.signed(bits));
+    else
+      number := {_NUMERIC}.to_integer({_NUMERIC}.unsigned(bits));
+    end if;
+    if number < low or number > high then
+      return low;
+    end if;
+    return number;
+  end;
+  function twoflop_bits(number : integer; width : natural) return {_VECTOR} is
+    constant bits : {_NUMERIC}.signed(31 downto 0) := {_NUMERIC}.to_signed(number, 32);
+  begin
+    return {_VECTOR}(bits(width - 1 downto 0));
+  end;"""
+
+
+def flat_names(design: VhdlFiles) -> dict[str, str]:
+    """The wrapper's port for each port of the circuit."""
+    ports = (port for port in design.ports if port.type.width)
+    return {port.name: f"twoflop_port{number}" for number, port in enumerate(ports)}
+
+
+def _scalars(port: VhdlPort, flat: str) -> Iterator[tuple[str, Scalar, str]]:
+    """For each scalar in a port: what follows the entity port's name, its type, and its bits."""
+    start = 0
+    for path, scalar in scalars(port.type, port.fields):
+        bits = start if scalar.is_logic else f"{start + scalar.width - 1} downto {start}"
+        if scalar.width:
+            yield path, scalar, f"{flat}({bits})"
+        start += scalar.width
+
+
+def _driving(name: str, subtype: str, ports: Mapping[str, VhdlPort]) -> tuple[list[str], str]:
+    """The declarations and the statement that give an input its value, from time 0 on."""
+    value = f"{name}_value({', '.join(ports)})"
+    declarations = [
+        f"subtype {name}_type is {subtype};",
+        f"function {name}_value({', '.join(ports)} : {_VECTOR}) return {name}_type is",
+        f"  variable twoflop_value : {name}_type;",
+        "begin",
+    ]
+    for flat, port in ports.items():
+        for path, scalar, bits in _scalars(port, flat):
+            number = f"twoflop_number({bits}, {scalar.low}, {scalar.high})"
+            converted = bits if scalar.is_logic else f"{scalar.name}'val({number})"
+            declarations.append(f"  twoflop_value{path} := {converted};")
+    declarations += ["  return twoflop_value;", "end;", f"signal {name} : {name}_type := {value};"]
+    return declarations, f"{name} <= {value};"
+
+
+def _showing(name: str, ports: Mapping[str, VhdlPort]) -> Iterator[str]:
+    """The process that shows an output."""
+    yield f"process ({name}) begin"
+    for flat, port in ports.items():
+        for path, scalar, bits in _scalars(port, flat):
+            if scalar.is_logic:
+                yield f"  {bits} <= {_LOGIC}.to_x01({name}{path});"
+            else:
+                yield f"  {bits} <= twoflop_bits({scalar.name}'pos({name}{path}), {scalar.width});"
+    yield "end process;"
+
+
+def _constants(generics: tuple[Declaration, ...]) -> Iterator[str]:
+    """The ports' subtypes may name generics. The defaults are the values that were set."""
+    for each in generics:
+        yield f"constant {', '.join(each.names)} : {each.subtype} := {each.default};"
+
+
+def wrapper_text(design: VhdlFiles, idle: Mapping[str, int]) -> str:
+    """Inputs start at their `idle` values, so that no reset acts before the first tick."""
+    entity, flat = design.entity, flat_names(design)
+    interface = [f'{SPARE_CLOCK} : in {_VECTOR}(0 downto 0) := "0"']
+    declarations, statements, associations = [], [], list[str]()
+    for port in (each for each in design.ports if each.name in flat):
+        width = port.type.width
+        start = f' := "{idle.get(port.name, 0):0{width}b}"' if port.is_input else ""
+        mode = "in" if port.is_input else "out"
+        interface.append(f"{flat[port.name]} : {mode} {_VECTOR}({width - 1} downto 0){start}")
+    for formal, declaration in ((name, each) for each in entity.ports for name in each.names):
+        name = f"twoflop_signal{len(associations)}"
+        associations.append(f"{formal} => {name}")
+        own = [each for each in design.ports if each.entity_port == folded(formal)]
+        ports = {flat[each.name]: each for each in own if each.name in flat}
+        if ports and own[0].is_input:
+            lines, statement = _driving(name, declaration.subtype, ports)
+            declarations += lines
+            statements.append(statement)
+        else:
+            declarations.append(f"signal {name} : {declaration.subtype};")
+            statements += _showing(name, ports)
+    libraries = ", ".join(dict.fromkeys(["ieee", *design.workspace.libraries]))
+    return "\n".join(
+        [
+            f"library {libraries}; {entity.context}",
+            f"entity {WRAPPER} is port ({'; '.join(interface)}); end;",
+            f"architecture {ARCHITECTURE} of {WRAPPER} is",
+            _FUNCTIONS,
+            *_constants(entity.generics),
+            *declarations,
+            "begin",
+            f"twoflop_design : entity work.{entity.name} port map ({', '.join(associations)});",
+            *statements,
+            "end;\n",
+        ]
+    )
