@@ -5,9 +5,12 @@ Comparing an import with its own export would show nothing about the import.
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 
+from twoflop.cosim.sides.ghdl import is_vhdl, vhdl_source
 from twoflop.cosim.sides.verilog import VerilogSource
 from twoflop.hdl.cache import cached_folder
 from twoflop.hdl.errors import InputError
@@ -149,10 +152,18 @@ def _defines(sources: Sequence[VerilogFiles]) -> dict[str, str]:
     return {"SYNTHESIS": "1"} | defines
 
 
-def original_source(hardware: Circuit, rtl: str | None) -> VerilogSource:
-    """What the side `rtl`, or else the default one, runs of a design with imports."""
+def original_source(hardware: Circuit, rtl: str | None) -> VerilogSource | None:
+    """What the side `rtl`, or else the default one, runs of a design with imports.
+
+    Only GHDL reads VHDL. For another simulator that part is emitted; None if all of it is.
+    """
     assert hardware.marked
+    if vhdl := vhdl_source(hardware, rtl):
+        return vhdl
     design = hardware.marked.circuit
+    design = replace(design, originals=tuple(filterfalse(is_vhdl, design.originals)))
+    if not design.originals:
+        return None
     first = design.originals[0]
     if rtl in ("amaranth", None) and not (first.instance or isinstance(first.source, VerilogFiles)):
         from twoflop.cosim.sides.amaranth_original import ElaboratedOriginal
