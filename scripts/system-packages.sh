@@ -7,8 +7,8 @@ has() { command -v "$1" >/dev/null; }
 installed() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed* ]]; }
 
 if ! has apt-get; then
-    echo "This is not Debian or Ubuntu. Install Python 3.11, OpenGL and Icarus Verilog yourself;" \
-        "\`twoflop doctor\` tells what is missing." >&2
+    echo "This is not Debian or Ubuntu. Install Python 3.11, OpenGL, Icarus Verilog and GHDL" \
+        "yourself; \`twoflop doctor\` tells what is missing." >&2
     exit
 fi
 
@@ -17,6 +17,7 @@ for package in libegl1 libgl1 libgl1-mesa-dri; do
     installed "$package" || missing+=("$package")
 done
 has iverilog || missing+=(iverilog)
+has ghdl || missing+=(ghdl)
 has g++ || missing+=(g++)
 has chromium || has chromium-browser || has google-chrome || missing+=(chromium)
 has icebox_vlog || missing+=(fpga-icestorm)

@@ -65,7 +65,7 @@ def test_set_up_installs_only_what_is_missing_or_else_prints_the_command(tmp_pat
         text=True,
         check=False,
     )
-    install = "install -y --no-install-recommends libegl1 iverilog\n"
+    install = "install -y --no-install-recommends libegl1 iverilog ghdl\n"
     if user:
         assert (done.returncode, done.stdout) == (3, "")
         assert done.stderr.endswith(f"apt-get update && apt-get {install}")

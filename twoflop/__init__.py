@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from twoflop.hdl.errors import DesignError, InputError, ToolError, TwoflopError
     from twoflop.hdl.formats.load import load_design
     from twoflop.hdl.formats.verilog import read_verilog
+    from twoflop.hdl.formats.vhdl import read_vhdl
     from twoflop.hdl.ir.trace import Stimulus
     from twoflop.hdl.lang.expressions import Array, Const, Mux
     from twoflop.hdl.lang.grid import Grid
@@ -44,6 +45,7 @@ _MODULES = {
     "twoflop.hdl.errors": ("DesignError", "InputError", "ToolError", "TwoflopError"),
     "twoflop.hdl.formats.load": ("load_design",),
     "twoflop.hdl.formats.verilog": ("read_verilog",),
+    "twoflop.hdl.formats.vhdl": ("read_vhdl",),
     "twoflop.hdl.ir.trace": ("Stimulus",),
     "twoflop.hdl.lang.expressions": ("Array", "Const", "Mux"),
     "twoflop.hdl.lang.grid": ("Grid",),
@@ -84,6 +86,7 @@ __all__ = [
     "hunt",
     "load_design",
     "read_verilog",
+    "read_vhdl",
     "replay",
     "signed",
     "simulate",

@@ -15,6 +15,7 @@ from twoflop.cosim.hunt.story import set_bits
 from twoflop.hdl.errors import InputError, Place
 from twoflop.hdl.formats.files import quoted, read_text, whole_file
 from twoflop.hdl.formats.load import Source
+from twoflop.hdl.formats.projects.project import OPTIONS, PATH_OPTIONS, Argument
 from twoflop.hdl.harness.options import RunOptions
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.lanes import Lanes
@@ -57,7 +58,44 @@ def _moved(source: Source, old: Path, new: Path | None) -> Source:
         return Path(os.path.relpath(whole, new.resolve())).as_posix() if new else whole
 
     names = [name if name in BUILT_IN else path(name) for name in source.names]
-    return replace(source, names=names, include_dirs=[Path(path(d)) for d in source.include_dirs])
+    return replace(
+        source,
+        names=names,
+        include_dirs=[Path(path(each)) for each in source.include_dirs],
+        arguments=[
+            replace(each, value=path(each.value)) if each.option in PATH_OPTIONS else each
+            for each in source.arguments
+        ],
+        folder=Path(path(source.folder)),
+    )
+
+
+def _source_json(source: Source, folder: Path) -> dict[str, object]:
+    """With paths as they are from `folder`, so that the two can move together."""
+    moved = _moved(source, Path(), folder)
+    data: dict[str, object] = {
+        "names": moved.names,
+        "top": moved.top,
+        "include_dirs": [each.as_posix() for each in moved.include_dirs],
+        "defines": dict(moved.defines),
+        "parameters": dict(moved.parameters),
+    }
+    if not source.arguments:
+        return data
+    # A list is read again at a replay, with the variables that it had.
+    texts, paths = {}, {}
+    for name, value in source.project.variables.items():
+        if Path(value).is_absolute() and os.path.exists(value):  # noqa: PTH110
+            relative = Path(os.path.relpath(Path(value).resolve(), folder)).as_posix()
+            paths[name] = relative + "/" * value.endswith("/")
+        else:
+            texts[name] = value
+    return data | {
+        "arguments": [{"option": each.option, "value": each.value} for each in moved.arguments],
+        "folder": moved.folder.as_posix(),
+        "variables": texts,
+        "path_variables": paths,
+    }
 
 
 def _spelled(value: int) -> int | str:
@@ -87,21 +125,13 @@ def _rows(script: Script) -> list[dict[str, Any]]:
 
 def write_failure(path: Path, failure: FailureFile) -> None:
     script, options = failure.script, failure.options
-    source = failure.source and _moved(failure.source, Path(), path.resolve().parent)
     head = {
         "format": FORMAT,
         "version": VERSION,
         "design": {
             "name": failure.design,
             "digest": failure.digest,
-            "source": source
-            and {
-                "names": source.names,
-                "top": source.top,
-                "include_dirs": [each.as_posix() for each in source.include_dirs],
-                "defines": dict(source.defines),
-                "parameters": dict(source.parameters),
-            },
+            "source": failure.source and _source_json(failure.source, path.resolve().parent),
         },
         "check": {"name": failure.check, "instance": failure.instance},
         "found": dict(failure.found),
@@ -226,14 +256,26 @@ def _script(root: _Value) -> Script:
 
 
 def _source(value: _Value, folder: Path) -> Source:
-    if not value["names"].of(list):
+    if not value["names"].of(list) and not value["arguments"]:
         raise value["names"].wrong("must name a design")
+    for each in value["arguments"]:
+        if each["option"].of(str) not in OPTIONS:
+            raise each["option"].wrong(f"must be one of {', '.join(map(repr, OPTIONS))}")
+    variables = value["variables"].texts()
+    for name, each in value["path_variables"].items():
+        whole = os.path.normpath(folder / each.path()) + "/" * each.path().endswith("/")
+        # If what it named has moved away, the environment may know where to.
+        if os.path.exists(whole) or name not in os.environ:  # noqa: PTH110
+            variables[name] = whole
     source = Source(
         [each.path() for each in value["names"]],
         top=value["top"].of(str) if value["top"] else None,
         include_dirs=[Path(each.path()) for each in value["include_dirs"]],
         defines=value["defines"].texts(),
         parameters=value["parameters"].texts(),
+        arguments=[Argument(e["option"].of(str), e["value"].path()) for e in value["arguments"]],
+        folder=Path(value["folder"].path() if value["folder"] else ""),
+        variables=variables,
     )
     return _moved(source, folder, None)
 

@@ -3,7 +3,8 @@
 import ast
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,6 +12,19 @@ from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.bench import read_bench
 from twoflop.hdl.formats.blif import read_blif
 from twoflop.hdl.formats.kiss2 import read_kiss2
+from twoflop.hdl.formats.projects.gather import gather
+from twoflop.hdl.formats.projects.keywords import take_keywords
+from twoflop.hdl.formats.projects.project import (
+    CORE_SUFFIX,
+    LIST_SUFFIXES,
+    SOURCE_FILE,
+    VERILOG_SUFFIXES,
+    VHDL_SUFFIXES,
+    Argument,
+    Project,
+    suffix_of,
+)
+from twoflop.hdl.formats.projects.read import read_project
 from twoflop.hdl.formats.python import build, read_python
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.lang.design import to_circuit
@@ -24,76 +38,140 @@ READERS: dict[str, Callable[[Path], Circuit]] = {
     ".blif": read_blif,
     ".bench": read_bench,
 }
-_VERILOG = (".v", ".sv")
+_PROJECT_SUFFIXES = (*VERILOG_SUFFIXES, *VHDL_SUFFIXES, CORE_SUFFIX, *LIST_SUFFIXES)
 
 
 @dataclass(frozen=True)
 class Source:
-    """Where a design comes from: one name, or several Verilog files."""
+    """Where a design comes from: one name, or the files and options of a project in an HDL.
+
+    `top`, `defines` and `parameters` take the place of those in a file list or a core.
+    """
 
     names: Sequence[str]
     top: str | None = None
     include_dirs: Sequence[Path] = ()
     defines: Mapping[str, str] = field(default_factory=dict)
     parameters: Mapping[str, str] = field(default_factory=dict)  # as they were typed
+    arguments: Sequence[Argument] = ()  # the further files and options, in their order
+    folder: Path = Path()  # where the paths of a -f list start
+    variables: Mapping[str, str] = field(default_factory=dict)  # before the environment's
 
     @property
     def files(self) -> list[Path]:
-        return [_split(name)[0] for name in self.names if name not in BUILT_IN]
+        """All that is named, here or in a list or a core."""
+        named = [_split(e.value)[0] for e in self._designs if e.value not in BUILT_IN]
+        if not self.is_project or not all(map(os.path.exists, named)):
+            return named
+        project = self.project
+        return list(dict.fromkeys([*project.files, *project.library_files, *project.other_inputs]))
+
+    @property
+    def is_project(self) -> bool:
+        """Whether it is in Verilog or VHDL, or in lists and cores of those."""
+        designs = self._designs
+        return bool(designs) and all(
+            each.is_list or suffix_of(each.value) in _PROJECT_SUFFIXES for each in designs
+        )
 
     @property
     def is_verilog(self) -> bool:
-        return all(Path(name).suffix.lower() in _VERILOG for name in self.names)
+        return self.is_project and not self.project.vhdl_libraries
+
+    @cached_property
+    def project(self) -> Project:
+        arguments = [
+            *(Argument("-I", str(each)) for each in self.include_dirs),
+            *(Argument(SOURCE_FILE, name) for name in self.names),
+            *self.arguments,
+        ]
+        project = gather(arguments, top=self.top, folder=self.folder, variables=self.variables)
+        for name, text in self.defines.items():
+            project.define(name, text)
+        for argument in self.arguments:
+            if argument.option == "-U":
+                project.undefine(argument.value)
+        return project
+
+    @property
+    def _designs(self) -> list[Argument]:
+        more = (each for each in self.arguments if each.is_list or each.option == SOURCE_FILE)
+        return [*(Argument(SOURCE_FILE, name) for name in self.names), *more]
+
+    @property
+    def _has_verilog_options(self) -> bool:
+        options = {each.option for each in self.arguments} & {"-I", "-U", "-y", "-v", "--libext"}
+        return bool(options or self.include_dirs or self.defines)
 
 
 def load(source: Source) -> Circuit:
     return load_as(to_circuit, source)
 
 
-def load_design(name: str | os.PathLike[str], /, **parameters: object) -> Any:
-    """A design as the command line names it: built in, `FILE.py[:NAME]`, or another file."""
-    return _load(lambda design: design, Source([os.fspath(name)]), parameters)
+def load_design(
+    name: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], /, **parameters: object
+) -> Any:
+    """A design as the command line names it: built in, `FILE.py[:NAME]`, or other files.
+
+    The keywords are the design's parameters. For Verilog, VHDL, a file list or a core, these are
+    options: `top`, `parameters`, `include_dirs`, `defines`, `undefines`, `library_dirs`,
+    `library_files`, `library_suffixes`, `relative_to`, `environment`, `target`, `cores_roots`,
+    `flags` and `mappings`.
+    """
+    names = [os.fspath(e) for e in ([name] if isinstance(name, str | os.PathLike) else name)]
+    source = Source(names)
+    if source.is_project or ("relative_to" in parameters and _is_unknown(names)):
+        fields, parameters = take_keywords(names, parameters)
+        source = replace(source, **fields)
+    return _load(lambda design: design, source, parameters)
 
 
 def load_as(lower: Callable[[object], T], source: Source) -> T | Circuit:
     """`lower` takes a design that is written in Python. Other files are circuits already."""
+    if source.is_project and not source.is_verilog:
+        return _load(lower, source, source.parameters)  # a generic's type says how it is read
     return _load(lower, source, {name: _literal(text) for name, text in source.parameters.items()})
 
 
 def _load(
     lower: Callable[[object], T], source: Source, parameters: Mapping[str, object]
 ) -> T | Circuit:
-    if source.is_verilog:
-        from twoflop.hdl.formats.verilog import read_verilog
-
-        return read_verilog(
-            source.files,
-            top=source.top,
-            include_dirs=source.include_dirs,
-            defines=source.defines,
-            parameters=parameters,
-        )
-    if len(source.names) > 1:
-        raise InputError(f"only Verilog can come in several files: {', '.join(source.names)}")
-    if source.top or source.include_dirs or source.defines:
-        raise InputError(
-            "--top, -I and -D are for Verilog", advice="Name a Python design as FILE.py:NAME."
-        )
-    (name,) = source.names
+    if source.is_project:
+        if source._has_verilog_options and not source.is_verilog:
+            raise InputError(
+                "-I, -D, -U, -y and -v are for Verilog", advice="Set a generic with --param."
+            )
+        return read_project(source.project, parameters)
+    names = [each.value for each in source._designs]
+    if not names:
+        raise InputError("no design is given", advice="Name a DESIGN, or a list with -f or -F.")
+    if len(names) > 1:
+        raise InputError(f"only Verilog and VHDL can come in several files: {', '.join(names)}")
+    (name,) = names
     path, variable = _split(name)
+    if _is_unknown(names):
+        raise InputError(
+            f"{name!r} is neither a built-in design nor a file of a known type",
+            advice=f"The built-in designs are {', '.join(BUILT_IN)}.\n"
+            f"The types are {', '.join(['.py', *READERS, *_PROJECT_SUFFIXES])}.\n"
+            "A file list of any name can be given with -f or -F.",
+        )
+    if source.top or source.include_dirs or source.defines or source.arguments:
+        raise InputError(
+            "--top, -I, -D and the options of projects are for Verilog and VHDL",
+            advice="Name a Python design as FILE.py:NAME.",
+        )
     if name in BUILT_IN:
         return build(lower, name, BUILT_IN[name], parameters)
     if path.suffix.lower() == ".py":
         return read_python(lower, path, variable, parameters)
-    if path.suffix.lower() not in READERS:
-        raise InputError(
-            f"{name!r} is neither a built-in design nor a file of a known type",
-            advice=f"The built-in designs are {', '.join(BUILT_IN)}.\n"
-            f"The types are {', '.join(['.py', *READERS, *_VERILOG])}.",
-        )
     if parameters:
         raise InputError(f"a {path.suffix} file takes no --param")
     return READERS[path.suffix.lower()](path)
+
+
+def _is_unknown(names: Sequence[str]) -> bool:
+    return not any(n in BUILT_IN or suffix_of(_split(n)[0]) in (".py", *READERS) for n in names)
 
 
 def _split(name: str) -> tuple[Path, str | None]:

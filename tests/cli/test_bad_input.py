@@ -26,7 +26,7 @@ import pytest
         ("emit uart --to ir -o .", 2, "cannot write ."),
         ("emit designs.py:summer -o designs.py", 2, "would be overwritten"),
         ("check uart --top uart", 2, "are for Verilog"),
-        ("check uart handshake", 2, "only Verilog can come in several files"),
+        ("check uart handshake", 2, "only Verilog and VHDL can come in several files"),
         ("check uart --param speed=3", 2, "'speed'"),
         ("sim designs.py:careless --trace out.csv", 1, "without its grant"),
         ("sim uart --lanes 0", 2, "--lanes"),

@@ -86,6 +86,8 @@ def test_doctor_names_the_device_and_says_how_to_get_a_missing_tool(twoflop, mon
     assert done.status == 0
     assert device in done.out
     assert "apt-get install iverilog" in done.out
+    assert "apt-get install ghdl" in done.out
+    assert f"Yosys {metadata.version('pyosys')} (pyosys)" in done.out
 
 
 def test_doctor_names_every_extra_that_is_missing(twoflop, monkeypatch):
@@ -96,5 +98,5 @@ def test_doctor_names_every_extra_that_is_missing(twoflop, monkeypatch):
     monkeypatch.setattr(metadata, "distribution", absent)
     monkeypatch.setenv("PATH", "")
     out = twoflop("doctor").out
-    for extra in ("verilog", "cocotb", "boards", "cluster"):
+    for extra in ("verilog", "fusesoc", "cocotb", "boards", "cluster"):
         assert f'pip install ".[{extra}]"' in out

@@ -8,6 +8,7 @@ import typer
 from twoflop.cli.build import build
 from twoflop.cli.check import check
 from twoflop.cli.cosim import cosim
+from twoflop.cli.design_command import DesignCommand
 from twoflop.cli.doctor import doctor
 from twoflop.cli.emit import emit
 from twoflop.cli.grid import grid
@@ -40,7 +41,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for name, command in _COMMANDS.items():
-    app.command(name)(with_groups(command))
+    app.command(name, cls=DesignCommand)(with_groups(command))
 
 
 def _print_version(wanted: bool) -> None:

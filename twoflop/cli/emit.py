@@ -3,6 +3,7 @@
 import enum
 import pkgutil
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -48,9 +49,22 @@ def emit(
         circuit = load_as(lowered, source)
     else:
         circuit = load(source)
+    require_distinct(output, _found_files(circuit))
     text = pkgutil.resolve_name(_TARGETS[target][0])(circuit)
     if output is None or str(output) == "-":
         sys.stdout.write(text)
     else:
         with whole_file(output) as file:
             file.write(text)
+
+
+def _found_files(design: object) -> Iterator[Path]:
+    """The headers, library files and memory files that only reading the Verilog brought up."""
+    from twoflop.hdl.ir.circuit import Circuit
+
+    if isinstance(design, Circuit) and design.marked:
+        from twoflop.hdl.formats.verilog.source import VerilogFiles
+
+        for original in design.marked.circuit.originals:
+            if isinstance(original.source, VerilogFiles):
+                yield from original.source.mentioned_files()

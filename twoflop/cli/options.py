@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import inspect
 import shlex
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,22 @@ Waive = Annotated[
 ]
 
 
+# The fields of `DesignGroup` whose order among each other counts, and their options.
+ORDERED = {
+    "design": "",
+    "file_list": "-f",
+    "relative_file_list": "-F",
+    "include": "-I",
+    "library_dir": "-y",
+    "library_file": "-v",
+    "libext": "--libext",
+    "undefine": "-U",
+    "cores_root": "--cores-root",
+    "flag": "--flag",
+    "mapping": "--mapping",
+}
+
+
 @dataclass(frozen=True, kw_only=True)
 class DesignGroup:
     design: Annotated[
@@ -37,30 +54,103 @@ class DesignGroup:
         Argument(
             metavar="DESIGN",
             help="FILE.py[:NAME], a built-in design, a .kiss2, .blif or .bench file,"
-            " or Verilog files.",
+            " Verilog or VHDL files, a file list or a FuseSoC .core.",
         ),
-    ]
+    ] = None  # type: ignore[assignment]
     param: Annotated[
-        _Texts, Option(metavar="NAME=VALUE", help="A function's argument or a Verilog parameter.")
+        _Texts,
+        Option(metavar="NAME=VALUE", help="A function's argument, a parameter or a generic."),
     ] = None
-    top: Annotated[str | None, Option(metavar="MODULE", help="The top Verilog module.")] = None
+    top: Annotated[str | None, Option(metavar="MODULE", help="The top module or entity.")] = None
+    file_list: Annotated[
+        _Texts, Option("-f", metavar="FILE", help="A file list; paths start at the working folder.")
+    ] = None
+    relative_file_list: Annotated[
+        _Texts, Option("-F", metavar="FILE", help="A file list; paths start at the list.")
+    ] = None
     include: Annotated[
-        _Texts, Option("-I", "--include", metavar="DIR", help="A folder of Verilog includes.")
+        _Texts,
+        Option("-I", "--include", metavar="DIR", help="A folder of includes; or +incdir+DIR."),
     ] = None
     define: Annotated[
-        _Texts, Option("-D", "--define", metavar="NAME[=VALUE]", help="A Verilog macro.")
+        _Texts, Option("-D", "--define", metavar="NAME[=VALUE]", help="A macro; or +define+NAME.")
     ] = None
+    undefine: Annotated[_Texts, Option("-U", metavar="NAME", help="Undefine a macro.")] = None
+    library_dir: Annotated[
+        _Texts, Option("-y", metavar="DIR", help="A folder with a file for each module.")
+    ] = None
+    library_file: Annotated[
+        _Texts, Option("-v", metavar="FILE", help="A file of modules to use where needed.")
+    ] = None
+    libext: Annotated[
+        _Texts, Option(metavar=".EXT", help="A type of the files in -y; or +libext+.EXT.")
+    ] = None
+    target: Annotated[str | None, Option(metavar="NAME", help="A core's target.")] = None
+    cores_root: Annotated[
+        _Texts, Option(metavar="DIR", help="A folder of cores that a core depends on.")
+    ] = None
+    flag: Annotated[_Texts, Option(metavar="NAME", help="Set one of a core's flags.")] = None
+    mapping: Annotated[
+        _Texts, Option(metavar="CORE", help="A core that maps virtual cores to real ones.")
+    ] = None
+    # The field of each ordered value, as they were typed. `DesignCommand` fills it in.
+    order: Annotated[_Texts, Option(hidden=True)] = None
+
+    @property
+    def names_design(self) -> bool:
+        return bool(self.design or self.file_list or self.relative_file_list)
+
+    def in_order(self) -> Iterator[tuple[str, str]]:
+        """Each ordered value, after its option."""
+        values = {name: deque(getattr(self, name) or ()) for name in ORDERED}
+        for name in self.order or ():
+            yield ORDERED[name], values[name].popleft()
+        yield from ((ORDERED[name], each) for name in ORDERED for each in values[name])
 
     def source(self) -> "Source":
         from twoflop.hdl.formats.load import Source
+        from twoflop.hdl.formats.projects import project
 
+        names, include_dirs, arguments = [], [], []
+        after_list = False
+        for option, value in self.in_order():
+            argument = project.Argument(option, value)
+            # A list or a core brings files and folders, which come between those around it.
+            after_list |= bool(self.order) and (argument.is_list or argument.is_core)
+            if after_list or option not in (project.SOURCE_FILE, "-I"):
+                arguments.append(argument)
+            elif option == "-I":
+                include_dirs.append(Path(value))
+            else:
+                names.append(value)
+        if self.target is not None:
+            arguments.append(project.Argument("--target", self.target))
         defines = [each if "=" in each else f"{each}=1" for each in self.define or ()]
         return Source(
-            self.design,
+            names,
             top=self.top,
-            include_dirs=[Path(each) for each in self.include or ()],
+            include_dirs=include_dirs,
             defines=pairs("-D", "NAME or NAME=VALUE", defines, str),
             parameters=pairs("--param", "NAME=VALUE", self.param, str),
+            arguments=arguments,
+        )
+
+    def added_to(self, stored: "Source") -> "Source":
+        """A failure file's design, with these options before its own."""
+        own = self.source()
+        kept = [
+            each
+            for each in stored.arguments
+            if not (each.option == "-U" and each.value in own.defines)
+            and not (each.option == "--target" and self.target)
+        ]
+        return dataclasses.replace(
+            stored,
+            top=own.top or stored.top,
+            include_dirs=[*own.include_dirs, *stored.include_dirs],
+            defines={**stored.defines, **own.defines},
+            parameters={**stored.parameters, **own.parameters},
+            arguments=[*own.arguments, *kept],
         )
 
 
@@ -196,17 +286,21 @@ def command_line(command: str, design: DesignGroup, run: HarnessGroup, *more: st
     def words(group: DesignGroup | HarnessGroup) -> Iterator[str]:
         for field in dataclasses.fields(group):
             value = getattr(group, field.name)
-            if field.name != "design" and value != field.default:
+            if field.name not in (*ORDERED, "order") and value != field.default:
                 for each in value if isinstance(value, list) else [value]:
                     yield from (f"--{field.name.replace('_', '-')}", str(each))
 
-    names = map(as_argument, design.design)
+    names = (
+        word
+        for option, value in design.in_order()
+        for word in ((option, value) if option else (as_argument(value),))
+    )
     return shlex.join(["twoflop", command, *names, *words(design), *more, *words(run)])
 
 
 def as_argument(path: str) -> str:
     """A file's name, such that no command takes it for an option."""
-    return f"./{path}" if path.startswith("-") else path
+    return f"./{path}" if path.startswith(("-", "+")) else path
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

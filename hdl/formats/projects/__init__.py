@@ -1,0 +1,1 @@
+"""Projects as they describe themselves: file lists and FuseSoC cores."""

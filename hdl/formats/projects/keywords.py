@@ -1,0 +1,79 @@
+"""Tells the options of a project from its parameters, among the keywords of `load_design`."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.files import read_text
+from twoflop.hdl.formats.projects.project import (
+    CORE_SUFFIX,
+    SOURCE_FILE,
+    VERILOG_SUFFIXES,
+    VHDL_SUFFIXES,
+    Argument,
+    macro_text,
+    suffix_of,
+)
+
+_OPTIONS = {
+    "include_dirs": "-I",
+    "undefines": "-U",
+    "library_dirs": "-y",
+    "library_files": "-v",
+    "library_suffixes": "--libext",
+    "target": "--target",
+    "cores_roots": "--cores-root",
+    "flags": "--flag",
+    "mappings": "--mapping",
+}
+_KEYWORDS = {*_OPTIONS, "top", "parameters", "defines", "relative_to", "environment"}
+
+
+def take_keywords(
+    names: Sequence[str], keywords: Mapping[str, object]
+) -> tuple[dict[str, Any], dict[str, object]]:
+    """The fields of a `Source`, and the design's parameters."""
+    options: dict[str, Any] = {k: v for k, v in keywords.items() if _is_option(names, k, v)}
+    parameters = {key: value for key, value in keywords.items() if key not in options}
+    options = {key: value for key, value in options.items() if value is not None}
+    for key in options.keys() & {"parameters", "defines", "environment"}:
+        if not isinstance(options[key], Mapping):
+            raise InputError(f"`{key}` takes a dict, not {options[key]!r}")
+
+    arguments = [
+        Argument(option, str(value))
+        for key, option in _OPTIONS.items()
+        for value in _several(options.get(key, ()))
+    ]
+    for name in names:
+        is_list = suffix_of(name) not in (*VERILOG_SUFFIXES, *VHDL_SUFFIXES, CORE_SUFFIX)
+        arguments.append(
+            Argument("-f" if is_list and "relative_to" in options else SOURCE_FILE, name)
+        )
+    fields = {
+        "names": (),
+        "arguments": arguments,
+        "top": options.get("top"),
+        "defines": {name: macro_text(value) for name, value in options.get("defines", {}).items()},
+        "folder": Path(options.get("relative_to", "")),
+        "variables": {name: str(value) for name, value in options.get("environment", {}).items()},
+    }
+    return fields, {**options.get("parameters", {}), **parameters}
+
+
+def _several(value: object) -> Iterable[object]:
+    return value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def _is_option(names: Sequence[str], key: str, value: object) -> bool:
+    """Of one Verilog file, any keyword whose value can be a parameter's is a parameter."""
+    if key not in _KEYWORDS or isinstance(value, int | float):
+        return False
+    is_one_file = len(names) == 1 and suffix_of(names[0]) in VERILOG_SUFFIXES
+    if not (is_one_file and isinstance(value, str | os.PathLike)):
+        return True
+    module = rf"\bmodule\s+{re.escape(str(value))}(?![\w$])"
+    return key == "top" and re.search(module, read_text(Path(names[0]))) is not None

@@ -1,0 +1,94 @@
+"""Splits a file list into words, with comments, quotes, escapes and environment variables.
+
+Verilator and slang agree on most of this. Where they do not, each rule takes the reading under
+which a list that works in one of them still works.
+"""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from twoflop.hdl.errors import InputError, Place
+
+Lookup = Callable[[str], str | None]
+
+_VARIABLE = r"\$ (?: [A-Za-z_]\w* | \{ [^{}\s]+ \} | \( [^()\s]+ \) )"
+# A backslash before a letter, a digit, a dot or a wildcard is that of a Windows path, and stays.
+_ESCAPE = r"\\ [^\w.*\n]"
+_PIECE = re.compile(
+    rf"""
+      (?P<gap>
+          (?: \\ [^\S\n]* (?: \n | \Z ) | \s )+
+          # Inside a word these are text: rtl//alu.v, +define+DELAY=#1, rtl/*.v
+        | (?: (?<!\S) | (?<=\*/) ) (?: (?: // | \# ) [^\n]* | /\* (?s:.*?) \*/ )
+        | /\* [ ] [^\n]{{0,500}}? \*/
+      )
+    | (?P<unclosed_comment> (?<!\S) /\* )
+    | (?P<escape> {_ESCAPE} )
+    | " (?P<double> (?: [^"\\\n] | \\ (?s:.) )*+ ) "
+      # An apostrophe opens a quotation only where it cannot be that of 8'hff or '0.
+    | (?: (?<!\S) | (?='") | (?<==) (?= '[^'\n]*+' (?!\S) ) ) ' (?P<single> [^'\n]*+ ) '
+    | (?P<unclosed_quote> " | (?<!\S) ' )
+    | (?P<variable> {_VARIABLE} )
+    | (?P<unclosed_variable> \$ [{{(] )
+    | (?P<text> [^\s\\"'$/]+ | . )
+    """,
+    re.VERBOSE,
+)
+_IN_DOUBLE_QUOTES = re.compile(rf"""\\ \n | \\ (["\\$]) | ( {_VARIABLE} )""", re.VERBOSE)
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    place: Place
+    # Why the text is not known. It is an error only in a word that the design depends on.
+    unset_variable: str | None = None
+
+    def known(self) -> str:
+        if name := self.unset_variable:
+            raise InputError(
+                f"the environment variable {name} is not set",
+                self.place,
+                advice="Set it, or write \\$ for a dollar sign.",
+            )
+        return self.text
+
+
+def split_words(text: str, file: str, lookup: Lookup, line: int = 1) -> Iterator[Word]:
+    pieces: list[str] = []
+    unset: list[str] = []
+
+    def value_of(variable: str) -> str:
+        name = variable.strip("${}()")
+        if (value := lookup(name)) is None:
+            unset.append(name)
+        return variable if value is None else value
+
+    for match in _PIECE.finditer(text + "\n"):
+        kind = match.lastgroup or ""
+        if not pieces:
+            place, first_kind = Place(file, line), kind
+        if kind.startswith("unclosed_"):
+            what = kind.removeprefix("unclosed_")
+            raise InputError(f"this {what} is never closed", Place(file, line))
+        if kind == "gap":
+            word = "".join(pieces)
+            if first_kind == "variable" and len(pieces) == 1 and not os.path.exists(word):  # noqa: PTH110
+                # A variable that stands alone may hold several words, or none.
+                parts = [word] if unset else word.split()
+            else:
+                parts = [word] if pieces else []
+            yield from (Word(part, place, next(iter(unset), None)) for part in parts)
+            pieces.clear()
+            unset.clear()
+        elif kind == "double":
+            pieces.append(
+                _IN_DOUBLE_QUOTES.sub(lambda m: value_of(m[2]) if m[2] else m[1] or "", match[kind])
+            )
+        elif kind == "variable":
+            pieces.append(value_of(match[kind]))
+        else:
+            pieces.append(match[kind][kind == "escape" :])
+        line += match[0].count("\n")

@@ -1,0 +1,54 @@
+"""Reads a design's files and options as a Verilog simulator does: in order, and with +incdir+."""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+from typer.core import TyperCommand
+
+from twoflop.cli.options import ORDERED
+
+
+class DesignCommand(TyperCommand):
+    """Typer gives each option its own list, and so forgets that `-f a.f` came before `b.v`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if all(each.name != "order" for each in self.params):
+            return super().parse_args(ctx, args)
+        words = list(self._words(args))
+        rest = super().parse_args(ctx, [text for _, texts in words for text in texts])
+        order = [name for name, _ in words if name in ORDERED]
+        # Such as the failure file of `replay`, which comes before DESIGN.
+        for each in self.params:
+            if each.param_type_name == "argument" and each.name != "design" and "design" in order:
+                order.remove("design")
+        ctx.params["order"] = order
+        return rest
+
+    def _words(self, args: list[str]) -> Iterator[tuple[str | None, list[str]]]:
+        """Each option with its value, and each argument, after the field that it is for."""
+        from twoflop.hdl.formats.projects.simulator_options import plus_arguments
+
+        with_value = {
+            spelling: each.name
+            for each in self.params
+            if each.param_type_name == "option" and not getattr(each, "is_flag", False)
+            for spelling in each.opts
+        }
+        pending = deque(args)
+        while pending:
+            word = pending.popleft()
+            if word == "--":
+                yield None, [word]
+                yield from (("design", [each]) for each in pending)
+                return
+            if word in with_value and pending:
+                yield with_value[word], [word, pending.popleft()]
+            elif word.startswith("-") and word != "-":
+                yield with_value.get(word.partition("=")[0]) or with_value.get(word[:2]), [word]
+            elif (arguments := plus_arguments(word)) is None:
+                yield "design", [word]
+            else:
+                for each in arguments:
+                    option = "--param" if each.option == "-G" else each.option
+                    yield with_value[option], [option, each.value]
