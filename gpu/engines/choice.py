@@ -7,9 +7,11 @@ from dataclasses import replace
 from twoflop.gpu.device import Device
 from twoflop.gpu.engines.engine import Outlook
 from twoflop.gpu.engines.estimates import Estimate, size_of, sliced_estimates, word_estimate
+from twoflop.gpu.engines.planes import sliced_lanes
 from twoflop.gpu.engines.profiles import tuned_seconds
 from twoflop.gpu.glsl.layout import KEPT, layout_of
 from twoflop.gpu.glsl.slicing import slice_tick
+from twoflop.gpu.glsl.step_text import TILE
 from twoflop.gpu.glsl.task import Target, Task
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.harness.wrap import Harness
@@ -44,10 +46,16 @@ class Chooser:
     def _word(self) -> Estimate:
         return word_estimate(self.task, self._size, self._lanes)
 
+    @property
+    def _planes_fit(self) -> bool:
+        """A software device keeps planes in images, which are not storage blocks."""
+        block = self._device.limits.storage_block_size
+        return self._device.is_software or self._lanes <= sliced_lanes(self.task, block, TILE)
+
     @functools.cached_property
     def estimates(self) -> dict[str, Estimate]:
         """Those of all the kernels that can run the task."""
-        if self._size.gates > MAX_GATES:
+        if self._size.gates > MAX_GATES or (self._wanted == "auto" and not self._planes_fit):
             return {"word": self._word}
         sliced = sliced_estimates(self.task, slice_tick(self.task), self._lanes)
         return {"word": self._word, **sliced}

@@ -10,10 +10,12 @@ from twoflop.gpu.engines.choice import Chooser, task_for
 from twoflop.gpu.engines.dispatch import add_kernel, allocate, run_once, work_groups
 from twoflop.gpu.engines.engine import Engine, Outlook
 from twoflop.gpu.engines.kernels import KERNELS
+from twoflop.gpu.engines.planes import sliced_lanes
 from twoflop.gpu.engines.program import Program
 from twoflop.gpu.engines.verdicts import gather_verdicts
 from twoflop.gpu.glsl import ends
 from twoflop.gpu.glsl.layout import Rows, from_words, initial_images, layout_of, rows_of, to_words
+from twoflop.gpu.glsl.step_text import TILE
 from twoflop.gpu.graph import Graph, Inspector, read
 from twoflop.hdl.harness.monitors import VERDICT
 from twoflop.hdl.harness.wrap import Harness
@@ -28,10 +30,14 @@ _LANES_A_THREAD = 64  # when summing up
 
 def capacity(device: Device, harness: Harness) -> int:
     """How many lanes one engine takes: whole groups, if there is room for one."""
-    limits = device.limits
+    limits, layout = device.limits, layout_of(harness)
     # A bit-sliced kernel needs up to four times as much again, for its planes.
     room = min(limits.storage_block_size, _MOST_BYTES, (limits.free_memory or 1 << 34) // 8)
-    lanes = min(_MOST_LANES, room // (4 * layout_of(harness).rows))
+    lanes = min(_MOST_LANES, room // (4 * layout.rows))
+    # A tick's streams and a sliced kernel's planes are blocks too, and planes are padded.
+    task = task_for(device, harness, harness.circuit)
+    lanes = min(lanes, limits.storage_block_size // (4 * task.block_rows))
+    lanes = min(lanes, sliced_lanes(task, limits.storage_block_size, TILE) or lanes)
     return max(1, lanes // 32 * 32 or lanes)
 
 

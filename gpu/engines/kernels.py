@@ -15,7 +15,7 @@ from twoflop.gpu.engines.planes import (
     transient_planes,
 )
 from twoflop.gpu.engines.program import Graphs, Workplace
-from twoflop.gpu.glsl.chunks import chunked_kernel
+from twoflop.gpu.glsl.chunks import Chunks, chunked_kernel
 from twoflop.gpu.glsl.interpreter import interpreter_kernel
 from twoflop.gpu.glsl.sliced import sliced_kernel
 from twoflop.gpu.glsl.slicing import slice_tick
@@ -163,11 +163,26 @@ def _one_shader(place: Workplace, in_array: bool) -> Graphs:
     return sliced.graphs(_most_ticks(place, shader))
 
 
+def _chunks_and_tile(place: Workplace) -> tuple[Chunks, int]:
+    """Large tiles serve many lanes on a GPU, if the padded planes and scratch still fit a block."""
+    task, tick, block = place.task, slice_tick(place.task), place.device.limits.storage_block_size
+    streams = place.streamed_ticks * max(task.inputs.rows, task.record.rows)
+    planes = 32 * max(len(tick.rows), streams) * padded_groups(place, _LARGE_TILE)
+    if (
+        not place.device.is_software
+        and len(place.lanes) >= 32 * _LARGE_TILE
+        and 4 * planes <= block
+    ):
+        chunks = chunked_kernel(task, tick, _LARGE_TILE)
+        if 4 * chunks.slots * _LARGE_TILE <= block:
+            return chunks, _LARGE_TILE
+    return chunked_kernel(task, tick, TILE), TILE
+
+
 def _chunks(place: Workplace) -> Graphs:
-    is_large = not place.device.is_software and len(place.lanes) >= 32 * _LARGE_TILE
-    tile = _LARGE_TILE if is_large else TILE
+    chunks, tile = _chunks_and_tile(place)
     sliced = _Sliced(place, tile)
-    chunks, graph = chunked_kernel(place.task, sliced.tick, tile), sliced.ticks.graph
+    graph = sliced.ticks.graph
     other = allocate_planes(place, len(sliced.tick.rows), tile)
     current, following = (
         import_any(graph, "current", sliced.planes),

@@ -9,6 +9,7 @@ import numpy as np
 from twoflop.gpu.engines.dispatch import add_kernel, work_groups
 from twoflop.gpu.engines.program import Span, Workplace
 from twoflop.gpu.glsl.step_text import IMAGE_WIDTH, storage
+from twoflop.gpu.glsl.task import Task
 from twoflop.gpu.glsl.text import shader
 from twoflop.gpu.graph import Graph
 from twoflop.gpu.graph.resources import View
@@ -25,6 +26,12 @@ def lane_uniforms(lanes: range) -> dict[str, int]:
 
 def padded_groups(place: Workplace, tile: int) -> int:
     return -(-lane_uniforms(place.lanes)["groups"] // tile) * tile
+
+
+def sliced_lanes(task: Task, block_size: int, tile: int) -> int:
+    """The most lanes whose planes fit a storage block, in whichever lane of a group they start."""
+    tiles = block_size // (4 * task.block_rows * 32 * tile)
+    return 32 * max(0, tiles * tile - 1)
 
 
 def _image_height(words: int) -> int:

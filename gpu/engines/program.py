@@ -87,7 +87,8 @@ class Program:
         self._device = device
         row_words = len(lanes) * max(task.inputs.rows, task.record.rows)
         padded_words = (len(lanes) + 32 * 33) * max(task.inputs.rows, task.record.rows)
-        streamed = max(1, min(_MOST_STREAMED_TICKS, CHUNK_BYTES // (4 * padded_words or 1)))
+        room = min(CHUNK_BYTES, device.limits.storage_block_size)
+        streamed = max(1, min(_MOST_STREAMED_TICKS, room // (4 * padded_words or 1)))
         self._place = place = Workplace(
             device=device,
             task=task,

@@ -41,6 +41,11 @@ class Task:
     def record(self) -> Packing:
         return pack([[Signal(name=name, width=node.width) for node, name in self.recorded.items()]])
 
+    @property
+    def block_rows(self) -> int:
+        """The words of one lane in the largest of: the registers, a tick's inputs, its record."""
+        return max(self.layout.registers.rows, self.inputs.rows, self.record.rows)
+
     @cached_property
     def memories(self) -> dict[str, Memory]:
         return {memory.name: memory for memory in self.circuit.memories}

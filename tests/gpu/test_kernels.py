@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from twoflop import InputError, Machine, Simulator, simulate
+from twoflop import InputError, Machine, Simulator, hunt, simulate
 from twoflop.gpu.device import open_device
 from twoflop.gpu.engines import compute, kernels
 from twoflop.gpu.engines.choice import Chooser, task_for
@@ -54,6 +54,57 @@ def test_the_shaders_for_a_hardware_gpu_give_the_same_bits(kernel, monkeypatch):
     assert_as_reference(kernel, lanes=70, bias={"b": 0.25})
 
 
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """A hardware GPU whose storage blocks hold a few thousand lanes of a small design."""
+    device = open_device()
+    monkeypatch.setattr(device, "is_software", False)
+    limits = dataclasses.replace(device.limits, storage_block_size=100_000)
+    monkeypatch.setattr(device, "limits", limits)
+    monkeypatch.setattr(kernels, "_LARGE_TILE", 64)
+
+
+def wide(bits=70):
+    m = Machine("wide")
+    total, step = m.output("total", bits), m.input("step", 9)
+    total.next = (total << 7) ^ total ^ step
+    m.check("is no pattern", total[:17] != 0x1ABCD)
+    return m
+
+
+@pytest.mark.parametrize("kernel", kernels.KERNELS)
+def test_batches_fit_a_small_storage_block(kernel, small_blocks):
+    options = {"first_lane": 5, "lanes": 9000, "cycles": 12}
+    expected = simulate(wide(), engine="reference", **options)
+    assert found(simulate(wide(), kernel=kernel, **options)) == found(expected)
+
+
+@pytest.mark.parametrize("kernel", ["word", "sliced-interpreter"])
+def test_a_hunts_batches_fit_a_small_storage_block(kernel, small_blocks):
+    options = {"lanes": 9000, "cycles": 30}
+    hunted, expected = (
+        hunt(wide(), **options, **how) for how in ({"kernel": kernel}, {"engine": "reference"})
+    )
+    assert hunted.failures and hunted.failures == expected.failures
+    assert hunted.signature == expected.signature
+
+
+def test_recorded_ticks_are_read_in_parts_that_fit_a_block(small_blocks):
+    def totals(**how):
+        with Simulator(wide(), lanes=100, **how) as sim:
+            return [row for trace in sim.record(300) for row in trace.outputs["total"].tolist()]
+
+    assert totals(kernel="sliced-interpreter") == totals(engine="reference")
+
+
+def test_auto_takes_the_word_kernel_if_no_tile_of_planes_fits_a_block(small_blocks):
+    circuit, device = to_circuit(wide(2000)), open_device()
+    harness = wrap(circuit, settings_for(circuit, {}), Mode())
+    lanes = compute.capacity(device, harness)
+    task = task_for(device, harness, harness.circuit)
+    assert Chooser(device, task, lanes, "auto").choose(1 << 40, Outlook()) == "word"
+
+
 @pytest.mark.parametrize("kernel", ["word", "sliced-registers"])
 def test_batches_add_up(kernel, monkeypatch):
     monkeypatch.setattr(compute, "_MOST_LANES", 96)
@@ -81,7 +132,7 @@ def test_another_kernel_can_take_over_in_mid_run(monkeypatch):
 
 class Hardware:
     name, is_software = "some GPU", False
-    limits = SimpleNamespace(shared_memory_size=49152)
+    limits = SimpleNamespace(shared_memory_size=49152, storage_block_size=1 << 40)
 
 
 def chooser(design, lanes, wanted="auto"):
