@@ -15,9 +15,10 @@ from typing import Any
 
 from twoflop.hdl.errors import ToolError, install_advice
 
-# Leads a tool's process group, and kills the group when its standard input closes. The system
-# closes that pipe however twoflop ends, even by SIGKILL.
-_WATCHDOG = ("/bin/sh", "-c", "read line; kill -s KILL 0")
+# Watchdogs are shell scripts that read a pipe from twoflop. The system closes that pipe however
+# twoflop ends, even by SIGKILL, and they then clean up after it.
+_KILL_GROUP = "read line; kill -s KILL 0"
+_REMOVE_FOLDER = 'read line; rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }'
 
 
 @dataclass(frozen=True)
@@ -36,17 +37,34 @@ def find_package(name: str, extra: str) -> Tool:
 
 
 @contextlib.contextmanager
-def _process_group() -> Iterator[int | None]:
-    """A new process group, which is killed when the block ends. Windows has none."""
+def watchdog(script: str, *arguments: str) -> Iterator["subprocess.Popen[bytes] | None"]:
+    """A shell that leads a new process group, which is killed when the block ends.
+
+    Windows has neither, and gets None.
+    """
     if os.name != "posix":
         yield None
         return
-    with subprocess.Popen(_WATCHDOG, stdin=subprocess.PIPE, process_group=0) as watchdog:
+    with subprocess.Popen(
+        ["/bin/sh", "-c", script, "twoflop-watchdog", *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        process_group=0,
+    ) as shell:
         try:
-            yield watchdog.pid
+            yield shell
         finally:
             with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(watchdog.pid, signal.SIGKILL)
+                os.killpg(shell.pid, signal.SIGKILL)
+
+
+@contextlib.contextmanager
+def scratch_folder(parent: Path | None = None, prefix: str = "twoflop-") -> Iterator[Path]:
+    """A temporary folder that is removed when the block ends, or when twoflop is killed."""
+    scratch = tempfile.TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True)
+    with watchdog(_REMOVE_FOLDER, scratch.name), scratch:
+        yield Path(scratch.name)
 
 
 @contextlib.contextmanager
@@ -59,18 +77,15 @@ def started_tool(
     """Start a tool. It and its children are killed when the block ends. `options` go to `Popen`."""
     with contextlib.ExitStack() as cleanup:
         # A tool that is killed cannot remove its temporary files, so it gets a folder for them.
-        scratch = tempfile.TemporaryDirectory(prefix="twoflop-", ignore_cleanup_errors=True)
-        environment = {
-            **(os.environ if env is None else env),
-            "TMPDIR": cleanup.enter_context(scratch),
-        }
-        with _process_group() as group:
+        scratch = cleanup.enter_context(scratch_folder())
+        environment = {**(os.environ if env is None else env), "TMPDIR": str(scratch)}
+        with watchdog(_KILL_GROUP) as leader:
             try:
                 process = subprocess.Popen(
                     command,
                     cwd=folder,
                     env=environment,
-                    process_group=group,
+                    process_group=leader.pid if leader else None,
                     text=True,
                     errors="surrogateescape",
                     **{"stdin": subprocess.DEVNULL, **options},
@@ -87,16 +102,25 @@ def run_tool(
     folder: Path | None = None,
     env: Mapping[str, str] | None = None,
     *,
+    stdin: str = "",
     on_line: Callable[[str], object] | None = None,
 ) -> subprocess.CompletedProcess[str]:
     """Run a tool to its end, and keep its output.
 
-    `on_line` gets each line as it comes. Standard error is then merged into `stdout`.
+    `on_line` gets each line as it comes. Standard error is then merged into `stdout`, and
+    there can be no `stdin`.
     """
-    errors = subprocess.STDOUT if on_line else subprocess.PIPE
-    with started_tool(command, folder, env, stdout=subprocess.PIPE, stderr=errors) as process:
+    assert not (stdin and on_line)
+    with started_tool(
+        command,
+        folder,
+        env,
+        stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT if on_line else subprocess.PIPE,
+    ) as process:
         if on_line is None:
-            stdout, stderr = process.communicate()
+            stdout, stderr = process.communicate(stdin or None)
         else:
             assert process.stdout
             lines = []

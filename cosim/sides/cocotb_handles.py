@@ -1,12 +1,14 @@
 """Finds an import's variables in a running Verilog simulator, by the names that Yosys gave."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 from cocotb import simulator
 
 _UNNAMED_BLOCK = re.compile(r"\bgenblk\d+\.?")
+_NOT_VALUES = (simulator.MODULE, simulator.GENARRAY, simulator.NETARRAY, simulator.STRUCTURE)
 
 
 class _Part:
@@ -30,6 +32,38 @@ class _Part:
         self.set_signal_val_binstr(action, f"{value:0{self._width}b}")
 
 
+class _Array:
+    """An unpacked array that the import keeps as one register, with its leftmost word on top."""
+
+    def __init__(self, array: Any) -> None:
+        self._words = list(_words(array))
+        self.get_type = self._words[0].get_type
+
+    def get_signal_val_binstr(self) -> str:
+        return "".join(word.get_signal_val_binstr() for word in self._words)
+
+    def set_signal_val_binstr(self, action: int, bits: str) -> None:
+        width = len(bits) // len(self._words)
+        for index, word in enumerate(self._words):
+            word.set_signal_val_binstr(action, bits[index * width : (index + 1) * width])
+
+
+def _words(handle: Any) -> Iterator[Any]:
+    """The elements of an array of any dimension, from left to right."""
+    if handle.get_type() != simulator.NETARRAY:
+        yield handle
+        return
+    left, right = handle.get_range()[:2]
+    step = 1 if left <= right else -1
+    for index in range(left, right + step, step):
+        yield from _words(handle.get_handle_by_index(index))
+
+
+def has_value(handle: Any) -> bool:
+    """Asking any other handle for its value crashes the simulator."""
+    return bool(handle) and handle.get_type() not in _NOT_VALUES
+
+
 class Finder:
     def __init__(self, top: Any) -> None:
         self._top = top
@@ -40,7 +74,11 @@ class Finder:
         if not name or not start.isdigit():
             return self._whole(path)
         whole = self._whole(name)
-        if whole and len(whole.get_signal_val_binstr()) > width:
+        if whole and whole.get_type() == simulator.NETARRAY:
+            whole = _Array(whole)
+        if not has_value(whole):
+            return None
+        if isinstance(whole, _Array) or len(whole.get_signal_val_binstr()) > width:
             return _Part(whole, int(start), width)
         return whole
 

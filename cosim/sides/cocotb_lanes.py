@@ -17,13 +17,12 @@ import cocotb
 from cocotb import simulator
 from cocotb.triggers import Event
 
-from twoflop.cosim.sides.cocotb_handles import Finder
-from twoflop.cosim.sides.cocotb_session import SETUP_VARIABLE
+from twoflop.cosim.sides.cocotb_handles import Finder, has_value
+from twoflop.cosim.sides.cocotb_session import FINISHED_STATUS, SETUP_VARIABLE
 from twoflop.cosim.sides.player import Pin, Plan, Player, Role
 
 _AT_ONCE = 3  # the action of cocotb's `Immediate`
 _STEP_EXPONENT = -6  # a microsecond, so that delays such as `q <= #1 d` are over
-_NOT_VALUES = (simulator.MODULE, simulator.GENARRAY, simulator.NETARRAY)
 
 
 class _Model:
@@ -41,7 +40,7 @@ class _Model:
         handle = self._handles[pin]
         if handle and pin.role is Role.MEMORY:
             handle = handle.get_handle_by_index(0)
-        if not handle or handle.get_type() in _NOT_VALUES:
+        if not has_value(handle):
             return None
         return len(handle.get_signal_val_binstr())
 
@@ -82,17 +81,25 @@ class _Model:
         self._levels = levels
 
 
-def _fork_lanes(descriptors: Sequence[int]) -> Connection:
-    """Returns in one process for each lane: all of them at power-on, for the price of one start."""
-    for own in descriptors:
+def _fork_lanes(descriptors: Mapping[int, Path]) -> Connection:
+    """Returns in one process for each lane: all of them at power-on, for the price of one start.
+
+    `descriptors` has each lane's end of its connection, and the file for what the lane prints.
+    """
+    for own, log in descriptors.items():
         if os.fork() == 0:
             for other in set(descriptors) - {own}:
                 os.close(other)
+            with log.open("wb") as output:
+                for stream in (1, 2):
+                    os.dup2(output.fileno(), stream)
             return Connection(own)
     for descriptor in descriptors:
         os.close(descriptor)
     for _ in descriptors:
-        os.wait()
+        # The simulator ends as its first failed lane did, so that twoflop can tell how that was.
+        if status := os.waitstatus_to_exitcode(os.wait()[1]):
+            os._exit(status if status > 0 else 128 - status)
     os._exit(0)
 
 
@@ -124,4 +131,9 @@ async def play_lanes(top: Any) -> None:
         simulator.register_timed_callback(delay, step)
 
     step()
-    await Event().wait()
+    try:
+        await Event().wait()
+    finally:
+        # Only the end of the simulation gets here. An orderly exit would hang: Verilator joins
+        # threads that a forked process does not have.
+        os._exit(FINISHED_STATUS)

@@ -15,39 +15,84 @@ from typing import Any
 from twoflop.cosim.sides.player import Job, Pin, Plan, Reply
 from twoflop.cosim.sides.tools import find_cocotb
 from twoflop.cosim.sides.verilog import Unit
-from twoflop.hdl.errors import InputError, ToolError
+from twoflop.hdl.errors import InputError, ToolError, TwoflopError
+from twoflop.hdl.tools import started_tool
 
 SETUP_VARIABLE = "TWOFLOP_COCOTB_SETUP"
+FINISHED_STATUS = 99  # of a simulator whose Verilog has called `$finish`, `$stop` or `$fatal`
+_LINES_SHOWN = 12
+_EXIT_SECONDS = 1  # that a simulator gets to end by itself
+
+
+def _ending(status: int | None) -> str:
+    """A signal is a negative status, or 128 and its number if it ended one of the lanes."""
+    if not status:
+        return ""
+    number = -status if status < 0 else status - 128
+    if number in signal.valid_signals():
+        return f" with signal {number} ({signal.strsignal(number)})"
+    return f" with exit status {status}"
+
+
+def _lane_log(log: Path, lane: int) -> Path:
+    return log.with_name(f"lane-{lane}.log")
 
 
 class CocotbSession:
-    def __init__(self, unit: Unit, connections: Sequence[Connection], log: Path) -> None:
-        self._unit, self._connections, self._log = unit, connections, log
+    def __init__(
+        self,
+        unit: Unit,
+        connections: Sequence[Connection],
+        process: "subprocess.Popen[str]",
+        log: Path,
+    ) -> None:
+        self._unit, self._connections, self._process, self._log = unit, connections, process, log
+
+    def finish(self) -> None:
+        """A lane ends when its connection does, unless the Verilog has it caught in a loop."""
+        for connection in self._connections:
+            connection.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_SECONDS)
 
     @contextlib.contextmanager
-    def _talking(self) -> Iterator[None]:
+    def _talking(self, lane: int) -> Iterator[Connection]:
         try:
-            yield
+            yield self._connections[lane]
         except (EOFError, ConnectionError):
-            output = self._log.read_text(errors="replace").strip().splitlines()[-12:]
-            if not self._unit.emitted and any("SimFailure" in line for line in output):
-                raise InputError(
-                    "the Verilog ended the simulation itself",
-                    advice="Compare the design alone, with no testbench or `$finish` in it.",
-                ) from None
-            raise ToolError("the RTL simulator stopped", advice="\n".join(output)) from None
+            self.finish()
+            raise self._why_it_stopped(lane) from None
+
+    def _why_it_stopped(self, lane: int) -> TwoflopError:
+        logs = (log for log in (self._log, _lane_log(self._log, lane)) if log.exists())
+        output = "".join(log.read_text(errors="replace") for log in logs)
+        last_words = output.strip().splitlines()[-_LINES_SHOWN:]
+        if self._process.returncode == FINISHED_STATUS and not self._unit.emitted:
+            advice = "Compare the design alone, with no testbench or `$finish` in it."
+            return InputError(
+                "the Verilog ended the simulation itself", advice="\n".join([*last_words, advice])
+            )
+        return ToolError(
+            f"the RTL simulator stopped{_ending(self._process.returncode)}",
+            advice="\n".join(last_words) or "It printed nothing.",
+        )
 
     def widths(self) -> Mapping[Pin, int | None]:
-        with self._talking():
-            self._connections[0].send(None)
-            widths: Mapping[Pin, int | None] = self._connections[0].recv()
+        with self._talking(0) as connection:
+            connection.send(None)
+            widths: Mapping[Pin, int | None] = connection.recv()
         return widths
 
     def play(self, jobs: Sequence[Job]) -> list[Reply]:
-        with self._talking():
-            for connection, job in zip(self._connections, jobs, strict=True):
+        assert len(jobs) == len(self._connections)
+        for lane, job in enumerate(jobs):
+            with self._talking(lane) as connection:
                 connection.send(job)
-            return [connection.recv() for connection in self._connections]
+        replies = []
+        for lane in range(len(jobs)):
+            with self._talking(lane) as connection:
+                replies.append(connection.recv())
+        return replies
 
 
 def _environment(unit: Unit, setup: Path) -> dict[str, str]:
@@ -68,6 +113,7 @@ def _environment(unit: Unit, setup: Path) -> dict[str, str]:
         "COCOTB_REWRITE_ASSERTION_FILES": "",
         "COCOTB_LOG_LEVEL": "WARNING",
         "GPI_LOG_LEVEL": "ERROR",
+        "PYTHONUNBUFFERED": "1",  # C's streams too, or a crash would lose the last lines
         "OPENBLAS_NUM_THREADS": "1",  # the process forks
     }
 
@@ -79,31 +125,25 @@ def cocotb_session(
     """`command` runs the compiled `unit` with cocotb's library loaded."""
     ours: tuple[Any, ...]
     ours, theirs = zip(*(Pipe() for _ in range(lanes)), strict=True)
-    descriptors = [connection.fileno() for connection in theirs]
     setup, log = unit.scratch / "setup.pickle", unit.scratch / "simulator.log"
+    descriptors = {end.fileno(): _lane_log(log, lane) for lane, end in enumerate(theirs)}
     paths = {pin: unit.paths_of(pin) for pin in plan.pins}
     setup.write_bytes(pickle.dumps((plan, paths, descriptors)))
-    with log.open("wb") as output:
-        process = subprocess.Popen(
+    with (
+        log.open("wb") as output,
+        started_tool(
             command,
-            cwd=unit.source.folder,
-            env=_environment(unit, setup),
-            stdin=subprocess.DEVNULL,
+            unit.source.folder,
+            _environment(unit, setup),
             stdout=output,
             stderr=subprocess.STDOUT,
-            pass_fds=descriptors,
-            start_new_session=True,
-        )
-    try:
+            pass_fds=list(descriptors),
+        ) as process,
+    ):
         for connection in theirs:
             connection.close()
-        yield CocotbSession(unit, ours, log)
-    finally:
-        # A lane ends when its connection does, unless the Verilog has it caught in a loop.
-        for connection in ours:
-            connection.close()
+        session = CocotbSession(unit, ours, process, log)
         try:
-            process.wait(timeout=1)
-        except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+            yield session
+        finally:
+            session.finish()
