@@ -175,12 +175,14 @@ def unsynchronized_inputs(circuit: Circuit, binding: Binding, settings: Settings
     ]
     read = set(sources([*logic, *nodes_in(circuit.memories)]))
     pins = {name: pin for (name, _), pin in reversed(binding.inputs.items())}
+    is_import = all(each.imported for each in circuit.registers)
+    synchronizer = "two flip-flops in a row" if is_import else "a `req`, which is two flip-flops"
     for port in circuit.inputs:
         exposed = port.kind is InputKind.PLAIN and port.name in read
         if exposed and port.name in pins and port.name not in settings.reset:
             yield describe(
                 f"the input '{port.name}' comes from {pins[port.name].name} with no synchronizer",
                 [port.place],
-                "A pin can change at any moment. Take it through a `req`, which is two flip-flops;"
+                f"A pin can change at any moment. Take it through {synchronizer};"
                 "\nif it is a reset, say so with --reset PORT=LEVEL.",
             )
