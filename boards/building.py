@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -32,6 +31,7 @@ from twoflop.hdl.ir.circuit import Circuit, InputKind
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.passes.review import brief_warnings
 from twoflop.hdl.rtl.convert import shipped
+from twoflop.hdl.tools import scratch_folder
 
 Folder = str | os.PathLike[str]
 Progress = Callable[[str], None]
@@ -84,9 +84,9 @@ def build_hardware(
     say = progress or (lambda _: None)
     stem = re.sub(r"[^\w-]+", "_", circuit.name)[:100]
     folder = Path("build", board.name) if out is None else Path(out)
-    with tempfile.TemporaryDirectory(prefix="twoflop-") as scratch:
+    with scratch_folder() as scratch:
         top = Top(job.platform, job.core, job.choices, job.binding, job.settings, job.clock_pins)
-        flow = Flow(board.name, job.platform, job.family, job.core, top.module, Path(scratch))
+        flow = Flow(board.name, job.platform, job.family, job.core, top.module, scratch)
         bitstream = folder / f"{stem}{job.family.bitstream_suffix}"
         with _publishing(flow, bitstream):
             say("synthesizing")

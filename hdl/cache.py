@@ -2,13 +2,14 @@
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 import platformdirs
 
 from twoflop.hdl.errors import ToolError
+from twoflop.hdl.tools import scratch_folder
 
 # An entry holds the folder that was built, and a digest of it.
 _FILES, _SEAL = "files", "seal"
@@ -61,16 +62,16 @@ def _is_intact(entry: Path, key: str) -> bool:
 
 def _make(entry: Path, key: str, build: Callable[[Path], object]) -> bool:
     """False if another process made it first."""
-    try:
-        entry.parent.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(prefix="partial-", dir=entry.parent)
-    except OSError as error:
-        raise ToolError(
-            f"cannot write to the cache {entry.parents[1]}: {error.strerror}",
-            advice="Set TWOFLOP_CACHE to a folder that you can write to.",
-        ) from None
-    with scratch:
-        partial = Path(scratch.name, entry.name)
+    with ExitStack() as cleanup:
+        try:
+            entry.parent.mkdir(parents=True, exist_ok=True)
+            scratch = cleanup.enter_context(scratch_folder(entry.parent, "partial-"))
+        except OSError as error:
+            raise ToolError(
+                f"cannot write to the cache {entry.parents[1]}: {error.strerror}",
+                advice="Set TWOFLOP_CACHE to a folder that you can write to.",
+            ) from None
+        partial = scratch / entry.name
         (partial / _FILES).mkdir(parents=True)
         build(partial / _FILES)
         (partial / _SEAL).write_bytes(_seal(partial, key))

@@ -1,15 +1,14 @@
 """The netlist that synthesis makes for a board, as Verilog for Icarus."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from twoflop.boards.gates import synthesize
 from twoflop.boards.table import to_board
 from twoflop.cosim.sides.tools import find_cocotb, find_icarus
 from twoflop.cosim.sides.verilog import VerilogSource
 from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.tools import scratch_folder
 
 
 @contextmanager
@@ -18,6 +17,6 @@ def netlist_source(hardware: Circuit, board: object) -> Iterator[VerilogSource]:
     target = to_board(board)
     find_cocotb()
     find_icarus()
-    with tempfile.TemporaryDirectory(prefix="twoflop-") as folder:
-        gates = synthesize(hardware, target, Path(folder))
+    with scratch_folder() as folder:
+        gates = synthesize(hardware, target, folder)
         yield VerilogSource(files=gates.files, top=gates.top, defines=gates.family.model_defines)

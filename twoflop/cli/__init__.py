@@ -2,10 +2,10 @@
 
 import errno
 import os
-import signal
 import sys
 from collections.abc import Sequence
 
+from twoflop.cli.termination import Terminated, ending_on_signals
 from twoflop.hdl.errors import ToolError, TwoflopError
 
 _INTERRUPTED = 130
@@ -14,13 +14,20 @@ _PIPE_CLOSED = 141
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
-    if arguments is None:
-        # Unwind as Ctrl-C does, so that no half-written file and no child process is left.
-        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-        # A user's name, or a waveform, may not be in the terminal's character set.
-        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    if arguments is not None:
+        return _status_of(arguments)
+    # A user's name, or a waveform, may not be in the terminal's character set.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        status = _run(sys.argv[1:] if arguments is None else arguments)
+        with ending_on_signals():
+            return _status_of(sys.argv[1:])
+    except Terminated as end:
+        return end.exit_status
+
+
+def _status_of(arguments: Sequence[str]) -> int:
+    try:
+        status = _run(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _INTERRUPTED

@@ -1,0 +1,53 @@
+"""Ends the command when it gets SIGTERM or SIGHUP."""
+
+import contextlib
+import os
+import signal
+from collections.abc import Iterator
+
+from twoflop.hdl.tools import watchdog
+
+_GRACE_SECONDS = 3
+
+# Python runs a handler only between bytecodes, and a driver can spend minutes on one shader. But
+# each signal's number reaches this script at once, as one byte. It is given those that end us.
+_DEADLINE = f"""
+while number=$(dd bs=1 count=1 | od -An -tu1) && [ -n "$number" ]; do
+    for ending in "$@"; do
+        if [ $number -eq "$ending" ]; then sleep {_GRACE_SECONDS}; kill -s KILL $PPID; exit; fi
+    done
+done
+"""
+
+
+class Terminated(BaseException):
+    """Unwinds the command, so that no half-written file and no tool is left.
+
+    It is no `SystemExit`, which is caught and reported where a user's Python runs.
+    """
+
+    def __init__(self, number: int) -> None:
+        super().__init__(number)
+        self.exit_status = 128 + number
+
+
+@contextlib.contextmanager
+def ending_on_signals() -> Iterator[None]:
+    """Raise `Terminated` on those signals, and be killed if the block does not end soon after."""
+    numbers = [signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        numbers.append(signal.SIGHUP)
+
+    def terminate(number: int, _: object) -> None:
+        for each in numbers:
+            signal.signal(each, signal.SIG_IGN)  # a second one must not cut the cleaning short
+        raise Terminated(number)
+
+    with contextlib.ExitStack() as cleanup:
+        shell = cleanup.enter_context(watchdog(_DEADLINE, *(str(each.value) for each in numbers)))
+        if shell and shell.stdin:
+            os.set_blocking(shell.stdin.fileno(), False)
+            cleanup.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(shell.stdin.fileno()))
+        for number in numbers:
+            cleanup.callback(signal.signal, number, signal.signal(number, terminate))
+        yield
