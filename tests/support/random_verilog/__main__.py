@@ -1,0 +1,73 @@
+"""Compares twoflop with Icarus on many random designs. In `tests`, run for example
+
+python -m support.random_verilog 0 2000
+python -m support.random_verilog 17 --reduce --keep /tmp/failures
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from support.random_verilog.compare import IcarusError, find_fault, icarus_trace
+from support.random_verilog.design import random_design
+from support.random_verilog.reduce import reduced
+
+
+def _fault(design, folder):
+    return find_fault(design, folder, icarus_trace(design, folder))
+
+
+def _smallest(design, kind, folder):
+    def still_fails(candidate):
+        try:
+            fault = _fault(candidate, folder)
+        except IcarusError:
+            return False
+        return fault is not None and fault.kind == kind
+
+    return reduced(design, still_fails)
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("first", type=int, help="the first seed")
+    parser.add_argument("count", type=int, nargs="?", default=1, help="how many seeds")
+    parser.add_argument("--suffix", choices=("v", "sv"), help="else .v for even seeds, .sv for odd")
+    parser.add_argument("--size", type=int, default=10, help="items in a design")
+    parser.add_argument("--reduce", action="store_true", help="cut down and print what fails")
+    parser.add_argument("--keep", type=Path, help="a folder for failing designs and their benches")
+    options = parser.parse_args()
+    outcomes = Counter()
+    for seed in range(options.first, options.first + options.count):
+        design = random_design(seed, options.suffix or ("v", "sv")[seed % 2], options.size)
+        name = f"{seed}.{design.suffix}"
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            os.environ["TWOFLOP_CACHE"] = str(folder / "cache")  # no design is read twice
+            try:
+                fault = _fault(design, folder)
+            except IcarusError as error:
+                outcomes["not run by Icarus"] += 1
+                print(f"{name}: Icarus says {error}", flush=True)
+                continue
+            outcomes[fault.kind if fault else "equal"] += 1
+            if fault and options.reduce:
+                design = _smallest(design, fault.kind, folder)
+                fault = _fault(design, folder)
+                print(design.text, end="")
+            if fault:
+                print(f"{name}: {fault}\n", flush=True)
+            if fault and options.keep:
+                icarus_trace(design, options.keep / name)
+    for outcome, count in outcomes.most_common():
+        print(f"{count:6} {outcome}")
+    return outcomes["equal"] != options.count
+
+
+if __name__ == "__main__":
+    sys.exit(main())
