@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from twoflop.cosim.activity import describe_skipped
 from twoflop.cosim.mismatch import Mismatch
-from twoflop.cosim.result import Failure, Result
+from twoflop.cosim.result import Failure, Result, caveat
 from twoflop.hdl.errors import counted, describe
 
 
@@ -49,8 +50,11 @@ class Comparison:
         for each in self.rtl_failures[:1]:
             summary = f"failed on {self.rtl}: {each.name}, on lane {each.lane} at tick {each.tick}"
             yield describe(summary, [each.place])
+        if not (self.mismatch or self.result.failed_lanes or self.rtl_failures):
+            yield from self.result.untouched()
+        yield from describe_skipped(self.result.skipped)
         if self.passed:
-            yield "passed"
+            yield "passed" + caveat(self.result.checks, self.result.skipped)
 
     def report(self) -> str:
         return "\n".join(self._lines())

@@ -1,22 +1,31 @@
 """A design with its checked options and seed. It opens an engine for each batch of lanes."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from twoflop.cosim.arguments import count_in, spread
 from twoflop.cosim.engines import open_backend
 from twoflop.cosim.result import Result, collect
 from twoflop.gpu.engines.engine import Engine, Outlook
+from twoflop.hdl.harness.coverage import no_longer_watching
 from twoflop.hdl.harness.options import RunOptions, annotated, settings_for
 from twoflop.hdl.harness.pruning import pruned
 from twoflop.hdl.harness.scaffold import TICK
 from twoflop.hdl.harness.stimulus import held_name
 from twoflop.hdl.harness.wrap import Harness, Mode, wrap
 from twoflop.hdl.ir.build import EMPTY, FALSE, const
-from twoflop.hdl.ir.circuit import Memory, Write
+from twoflop.hdl.ir.circuit import Circuit, Memory, Write
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.limits import MAX_LANES
 from twoflop.hdl.passes.crossings import require_sound
+
+SURVEY_LANES = 128
+_SURVEY_TICKS = 256
+_SURVEY_STEP = 16  # ticks
+# From so many lane-ticks on, watching everything costs a run more than a survey does.
+_LONG_ON_SOFTWARE = 1 << 28
+_LONG_ON_GPU = 1 << 35
 
 
 def _as_ram(rom: Memory) -> Memory:
@@ -40,14 +49,16 @@ class Experiment:
         seed: int,
         inspect: bool = False,
         results_only: bool = False,
+        activity: bool = False,
         ticks: int | None = None,
         seconds: float | None = None,
     ) -> None:
         """With `results_only`, it serves one mode, and drops the state that no result needs.
 
+        With `activity`, results say which checks, states and outputs the run left untouched.
         `ticks` and `seconds` say how long each lane, and the whole, is expected to run.
         """
-        self._results_only = results_only
+        self._results_only, self._activity = results_only, activity
         self.circuit = annotated(to_circuit(design), options)
         self.settings = settings_for(self.circuit, options)
         require_sound(self.circuit)
@@ -62,10 +73,12 @@ class Experiment:
         self.backend = open_backend(engine, kernel, profile, inspect)
         self._harnesses: dict[Mode, Harness] = {}
         self._unshared: set[str] = set()
+        self._unwatched: frozenset[int] = frozenset()  # points that are known to be reached
+        self._random_circuit: Circuit | None = None  # that leaves them unwatched
 
     def harness(self, mode: Mode) -> Harness:
         if mode not in self._harnesses:
-            harness = wrap(self.circuit, self.settings, mode)
+            harness = wrap(self.circuit, self.settings, replace(mode, activity=self._activity))
             if self._results_only:
                 harness = pruned(harness, set(self._held))
             memories = tuple(
@@ -89,6 +102,39 @@ class Experiment:
         """In engines that are opened from now on, each lane has its own copy."""
         self._unshared.add(rom.name)
         self._harnesses.clear()
+        self._random_circuit = None
+
+    def survey(self, ticks: int) -> frozenset[int]:
+        """The points that the first lanes reach early in a random run of `ticks` from tick 0."""
+        harness, lanes = self.harness(Mode()), self.lanes[:SURVEY_LANES]
+        reference = open_backend("reference", "auto")  # it needs no compiling
+        engine = self._with_held_inputs(reference.make(harness, lanes, self._seed), lanes)
+        reached, ticks = frozenset[int](), min(ticks, _SURVEY_TICKS)
+        for tick in range(0, ticks, _SURVEY_STEP):
+            count = min(_SURVEY_STEP, ticks - tick)
+            deque(engine.advance(harness.circuit, count, {}, lambda _: None), maxlen=0)
+            if len(reached := harness.reached(engine.totals())) == len(harness.points):
+                break
+        return reached
+
+    def random_circuit(self, ticks: int, started: Collection[Engine]) -> Circuit:
+        """The circuit for `ticks` more random ticks on the `started` engines, or from tick 0.
+
+        A long run stops watching the points that it is known to reach, and so keeps its speed.
+        All lanes watch the other points, so the result is the same as if nothing were known.
+        """
+        harness = self.harness(Mode())
+        long = _LONG_ON_SOFTWARE if self.backend.is_software else _LONG_ON_GPU
+        if ticks * len(self.lanes) >= long and len(self._unwatched) < len(harness.points):
+            found = [harness.reached(each.totals()) for each in started] or [self.survey(ticks)]
+            reached = self._unwatched.union(*found)
+            # Another circuit is another compilation, so it must at least halve what is watched.
+            if not self._unwatched or 2 * len(reached) >= len(harness.points) + len(
+                self._unwatched
+            ):
+                self._unwatched = reached
+                self._random_circuit = no_longer_watching(harness.circuit, reached)
+        return self._random_circuit or harness.circuit
 
     def batches(self) -> Iterator[range]:
         """The lanes, in as few parts as each fit one engine."""
@@ -104,6 +150,9 @@ class Experiment:
         self.backend.claim()
         engine = self.backend.make(self.any_harness, batch, self._seed)
         engine.expect(self._outlook)
+        return self._with_held_inputs(engine, batch)
+
+    def _with_held_inputs(self, engine: Engine, batch: range) -> Engine:
         for name, values in self._held.items():
             engine.write(name, values[self.place_of(batch)])
         return engine
@@ -121,5 +170,6 @@ class Experiment:
             failed_lanes=0,
             dropped_lanes=0,
             uncovered=(),
+            skipped=self.circuit.skipped,
         )
-        return collect(engine, batch, self.any_harness.monitors, blank)
+        return collect(engine, batch, self.any_harness, self._unwatched, blank)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from twoflop.cosim.arguments import count_in, spread
+from twoflop.cosim.causes import judged
 from twoflop.cosim.experiment import Experiment
 from twoflop.cosim.result import Result
 from twoflop.gpu.engines.engine import CHUNK_BYTES, Engine
@@ -81,11 +82,13 @@ class Simulator:
             first_lane=first_lane,
             seed=seed,
             inspect=inspect,
+            activity=True,
         )
         self.circuit: Circuit = experiment.circuit
         self.lanes = experiment.lanes
         self.engine, self.device = experiment.backend.engine, experiment.backend.device
-        self.tick = 0
+        self.tick = self._random_ticks = 0
+        self._likely_cause = ""  # found once, as it takes trial runs
         self._seconds = 0.0
         self._directed = True  # whether the inputs that are read back are the host's, or random
         self._region: range | None = None
@@ -124,12 +127,17 @@ class Simulator:
         self, mode: Mode, ticks: int, streams: _Rows, progress: Progress | None = None
     ) -> _Rows:
         """Run all lanes, and return what the mode records."""
-        circuit, engines = self._experiment.harness(mode).circuit, self._engines()
+        circuit = self._experiment.harness(mode).circuit
+        if mode == Mode() and self._region is None:
+            started = self._engines().values() if self._opened else ()
+            circuit = self._experiment.random_circuit(ticks, started)
+        engines = self._engines()
         self._directed = mode.directed
 
         def done(batch: range, count: int) -> None:
             if batch.start == self.lanes.start:
                 self.tick += count
+                self._random_ticks += 0 if mode.directed else count
             if progress:
                 progress(count * len(batch))
                 self._experiment.backend.claim()
@@ -236,12 +244,16 @@ class Simulator:
             yield to_trace(self.circuit, rows, first, self.lanes, unit)
 
     def result(self) -> Result:
-        """The signature, the failures and the covers so far."""
+        """The signature, the failures and what has been reached so far."""
         results = (
             self._experiment.result(engine, batch, self.tick, 0.0)
             for batch, engine in self._engines().items()
         )
-        return replace(functools.reduce(Result.joined, results), seconds=self._seconds)
+        result = replace(functools.reduce(Result.joined, results), seconds=self._seconds)
+        settings = self._experiment.settings
+        result = judged(result, self._random_ticks, self.circuit, settings, self._likely_cause)
+        self._likely_cause = result.likely_cause
+        return result
 
     def _read(self, name: str) -> Lanes:
         item = self.circuit.named.get(name)
@@ -347,9 +359,10 @@ def simulate(
         seed=seed,
         inspect=inspect,
         results_only=True,
+        activity=True,
         ticks=cycles,
     )
-    circuit = experiment.harness(Mode()).circuit
+    circuit = experiment.random_circuit(cycles, ())
 
     def run(batch: range) -> Result:
         def done(ticks: int) -> None:
@@ -366,4 +379,5 @@ def simulate(
         finally:
             opened.release()
 
-    return functools.reduce(Result.joined, map(run, experiment.batches()))
+    result = functools.reduce(Result.joined, map(run, experiment.batches()))
+    return judged(result, cycles, experiment.circuit, experiment.settings)

@@ -43,7 +43,8 @@ class Coverage:
             return (point.kind, point.name) if point.kind is Kind.COVER else point
 
         found = {identity(points[number]) for number in reached}
-        return Coverage({point: identity(point) in found for point in points})
+        own = (point for point in points if point.kind is not Kind.OUTPUT)  # the result has those
+        return Coverage({point: identity(point) in found for point in own})
 
     @property
     def counts(self) -> dict[str, tuple[int, int]]:

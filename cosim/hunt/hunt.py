@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Unpack
 
 from twoflop.cosim.arguments import count_in
+from twoflop.cosim.causes import judged
 from twoflop.cosim.hunt.coverage import Coverage
 from twoflop.cosim.hunt.failure_file import FailureFile, digest_of
 from twoflop.cosim.hunt.parts import Runner
@@ -154,7 +155,7 @@ def hunt(
         profile=profile,
     )
     harness = wrap(circuit, setup.settings, Mode(variety=setup.variety, reached=frozenset()))
-    require_checks(harness, or_covers=require_covers)
+    require_checks(harness, circuit.skipped, or_covers=require_covers)
 
     stop = stop or (lambda: False)
     with _devices(setup, cluster) as devices:
@@ -179,7 +180,7 @@ def hunt(
         shrunk = _shrunk(here, failure, source, stop)
         if out:
             shrunk.save(out)
-    return HuntResult(
+    result = HuntResult(
         **vars(tally.result),
         lane_ticks=tally.ticks,
         coverage=Coverage.of(harness.points, tally.reached),
@@ -188,3 +189,4 @@ def hunt(
         interrupted=stop(),
         notes=tuple(notes),
     )
+    return judged(result, 0 if result.interrupted else result.cycles, circuit, setup.settings)

@@ -13,7 +13,6 @@ from twoflop.cosim.hunt.setup import Rig, Setup
 from twoflop.cosim.result import Result
 from twoflop.gpu.engines.engine import Engine, Outlook
 from twoflop.gpu.graph import StepController
-from twoflop.hdl.harness.coverage import WORD_POINTS, coverage_word
 from twoflop.hdl.harness.wrap import Mode
 from twoflop.hdl.limits import MAX_TICKS
 
@@ -127,15 +126,9 @@ class Runner:
 class _Batch:
     def __init__(self, rig: Rig, engine: Engine, lanes: range, part: Part) -> None:
         self._rig, self._engine, self._lanes, self._part = rig, engine, lanes, part
-        self._watched = [n for n in range(len(rig.harness.points)) if n not in part.reached]
 
     def _tally(self, tick: int) -> Tally:
-        totals = self._engine.totals()
-        reached = frozenset(
-            point
-            for index, point in enumerate(self._watched)
-            if totals[coverage_word(index // WORD_POINTS)] >> index % WORD_POINTS & 1
-        )
+        reached = self._rig.harness.reached(self._engine.totals())
         result = self._rig.experiment.result(self._engine, self._lanes, tick, 0.0)
         return Tally(result, tick * len(self._lanes), reached)
 

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from twoflop.cosim.activity import describe_skipped
 from twoflop.cosim.arguments import File, require_known
 from twoflop.cosim.hunt.failure_file import FailureFile, digest_of, read_failure
 from twoflop.cosim.hunt.fitting import fitted
@@ -26,7 +27,7 @@ from twoflop.hdl.formats.files import require_distinct
 from twoflop.hdl.formats.load import Source, load
 from twoflop.hdl.formats.traces import trace_file
 from twoflop.hdl.harness.variety import Variety
-from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.circuit import Circuit, Skipped
 from twoflop.hdl.ir.trace import Trace
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.passes.simplify import simplify
@@ -47,6 +48,7 @@ class Replay:
     mismatch: Mismatch | None
     story: str
     notes: tuple[str, ...]  # on what the file and the design no longer share
+    skipped: tuple[Skipped, ...] = ()  # the assertions in the source that did not run
 
     @property
     def passed(self) -> bool:
@@ -58,6 +60,7 @@ class Replay:
         if self.changed:
             yield "the design has changed since this failure was found"
         yield from (f"note: {note}" for note in self.notes)
+        yield from describe_skipped(self.skipped)
         if self.failure or self.broken_assumption:
             yield from (self.story, "")
         if self.mismatch:
@@ -152,7 +155,7 @@ def replay_failure(
         profile=profile,
     )
     script, stage = fit.script, Stage(setup, recorded=True)
-    require_checks(stage.harness)
+    require_checks(stage.harness, circuit.skipped)
     driven = [name for name, rows in script.inputs.items() if rows.any()]
     with trace_file(trace, circuit, driven) if trace else nullcontext() as write:
         stop = stage.outcome(script)
@@ -184,6 +187,7 @@ def replay_failure(
         mismatch=side.mismatch() if side else None,
         story=story.text(),
         notes=notes,
+        skipped=circuit.skipped,
     )
 
 

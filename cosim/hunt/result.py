@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from twoflop.cosim.activity import describe_skipped, describe_unchanged
 from twoflop.cosim.hunt.coverage import Coverage
 from twoflop.cosim.hunt.failure_file import FailureFile, write_failure
-from twoflop.cosim.result import Result, describe_failure
+from twoflop.cosim.result import Result, caveat, describe_failure
 from twoflop.hdl.errors import counted
 
 
@@ -64,6 +65,8 @@ class HuntResult(Result):
             yield from self._failure()
             return
         yield self.coverage.report()
+        yield from describe_unchanged(self.unchanged)
+        yield from self._no_check_exercised()
         if self.dropped_lanes:
             share = 1 - self.live_ticks / self.lane_ticks
             text = f"assumptions dropped {self.dropped_lanes:,} lanes, {share:.0%} of all ticks"
@@ -74,6 +77,7 @@ class HuntResult(Result):
     def report(self) -> str:
         bound = "up to " * (self.lane_ticks != self.lanes * self.cycles)
         rate = self.lane_ticks / self.seconds if self.seconds else 0
+        verdict = f"no check failed in {self.live_ticks:.3g} lane-ticks"
         return "\n".join(
             [
                 f"{counted(self.lanes, 'lane')} x {bound}{counted(self.cycles, 'tick')}"
@@ -81,6 +85,7 @@ class HuntResult(Result):
                 f"{self.seconds:.2f} s, {rate:.3g} lane-ticks a second, signature {self.signature}",
                 *(["interrupted: this is what was found so far"] if self.interrupted else []),
                 *self.findings(),
-                *([f"no check failed in {self.live_ticks:.3g} lane-ticks"] if self.passed else []),
+                *describe_skipped(self.skipped),
+                *([verdict + caveat(self.checks, self.skipped)] if self.passed else []),
             ]
         )

@@ -1,17 +1,18 @@
 """What is hunted, and on what. A worker of a cluster gets one of these, and nothing else."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from twoflop.cosim.activity import describe_skipped
 from twoflop.cosim.experiment import Experiment
 from twoflop.gpu.engines.engine import Engine, Outlook
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.harness.options import RunOptions, Settings, annotated, settings_for
 from twoflop.hdl.harness.variety import Variety
 from twoflop.hdl.harness.wrap import Harness, Mode
-from twoflop.hdl.ir.circuit import Circuit, MonitorKind
+from twoflop.hdl.ir.circuit import Circuit, MonitorKind, Skipped
 from twoflop.hdl.ir.node import walk
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.passes.crossings import require_sound
@@ -60,13 +61,16 @@ def checked(design: object, options: RunOptions) -> tuple[Circuit, RunOptions]:
     return circuit, options
 
 
-def require_checks(harness: Harness, or_covers: bool = False) -> None:
+def require_checks(harness: Harness, skipped: Sequence[Skipped], or_covers: bool = False) -> None:
     wanted = {MonitorKind.CHECK, *[MonitorKind.COVER] * or_covers}
     if not any(each.kind in wanted for each in harness.monitors):
+        advice = (
+            "Give it a `check` (in Verilog, an `assert`), or put a `Testbench` around it.",
+            "For a FIFO, `twoflop.lib.stream_bench` is one.",
+        )
         raise InputError(
             f"'{harness.circuit.name}' has nothing to check, so nothing in it could fail",
-            advice="Give it a `check` (in Verilog, an `assert`), or put a `Testbench` around it.\n"
-            "For a FIFO, `twoflop.lib.stream_bench` is one.",
+            advice="\n".join([*describe_skipped(skipped), *advice]),
         )
 
 

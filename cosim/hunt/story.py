@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from twoflop.cosim.activity import bit_ranges
 from twoflop.cosim.hunt.script import PICOSECOND, Script, Stop
 from twoflop.cosim.hunt.setup import Setup
 from twoflop.hdl.errors import Place, describe
@@ -33,14 +34,8 @@ class _Event:
 
 def bit_list(bits: Iterable[int]) -> str:
     """As in `bit 3` or `bits 0, 4-7`."""
-    runs: list[list[int]] = []
-    numbers = sorted(bits)
-    for number in numbers:
-        if runs and runs[-1][1] == number - 1:
-            runs[-1][1] = number
-        else:
-            runs.append([number, number])
-    texts = (str(low) if low == high else f"{low}-{high}" for low, high in runs)
+    numbers = list(bits)
+    texts = (f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in bit_ranges(numbers))
     return f"bit{'s' * (len(numbers) > 1)} {', '.join(texts)}"
 
 

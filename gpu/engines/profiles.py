@@ -9,6 +9,7 @@ import platformdirs
 from twoflop.gpu.graph import GraphError, Profile, Tuning
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.files import read_text, whole_file
+from twoflop.hdl.harness.coverage import without_coverage
 from twoflop.hdl.ir.circuit import Circuit
 
 
@@ -19,7 +20,7 @@ def profile_path() -> Path:
 
 def workload_of(circuit: Circuit) -> str:
     """Names a harnessed circuit by its logic, so that a moved source line changes nothing."""
-    keys = repr([node.key for node in circuit.nodes()])
+    keys = repr([node.key for node in without_coverage(circuit).nodes()])
     return f"{circuit.name} {hashlib.sha256(keys.encode()).hexdigest()[:16]}"
 
 

@@ -2,12 +2,12 @@
 
 import enum
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from twoflop.hdl.errors import Place
 from twoflop.hdl.harness.scaffold import Scaffold
-from twoflop.hdl.ir.build import and_, bit, concat, not_, or_, sext, slice_
+from twoflop.hdl.ir.build import TRUE, and_, bit, concat, const, not_, or_, sext, slice_
 from twoflop.hdl.ir.circuit import (
     Circuit,
     Monitor,
@@ -20,6 +20,7 @@ from twoflop.hdl.ir.derived import all_of, any_of, equals
 from twoflop.hdl.ir.node import Node
 
 WORD_POINTS = 32
+_WORD_PREFIX = "@reached/"
 
 
 class Kind(enum.StrEnum):
@@ -29,6 +30,7 @@ class Kind(enum.StrEnum):
     TRANSITION = "transition"
     ASSIGNMENT = "assignment"
     TOGGLE = "toggle"
+    OUTPUT = "output"  # a bit of it was 0, or was 1
 
 
 @dataclass(frozen=True)
@@ -38,15 +40,15 @@ class Point:
     kind: Kind
     name: str
     place: Place | None
-    bit: int | None = None  # of a toggle
-    rising: bool = False
+    bit: int | None = None  # of a toggle or an output
+    rising: bool = False  # of an output: that the bit is 1
 
 
 Hits = Iterator[tuple[Point, Node]]
 
 
 def coverage_word(number: int) -> str:
-    return f"@reached/{number}"
+    return f"{_WORD_PREFIX}{number}"
 
 
 def title(monitor: Monitor) -> str:
@@ -84,6 +86,40 @@ def _toggle_hits(register: Register, following: Node) -> Hits:
             yield point, bit(changes, index)
 
 
+def _output_hits(circuit: Circuit) -> Hits:
+    for port in circuit.outputs:
+        for level, value in ((False, not_(port.value)), (True, port.value)):
+            for index in range(port.width):
+                yield Point(Kind.OUTPUT, port.name, port.place, index, level), bit(value, index)
+
+
+def _monitor_hits(monitors: Sequence[Monitor], watching: Mapping[str | None, Node]) -> Hits:
+    for monitor in monitors:
+        looks = and_(watching[monitor.clock], monitor.enable)
+        if monitor.kind is MonitorKind.CHECK:
+            yield Point(Kind.CHECK, title(monitor), monitor.place), looks
+        elif monitor.kind is MonitorKind.COVER:
+            yield Point(Kind.COVER, title(monitor), monitor.place), and_(looks, monitor.condition)
+
+
+def find_activity(
+    circuit: Circuit, monitors: Sequence[Monitor], watching: Mapping[str | None, Node], live: Node
+) -> Hits:
+    """The points that every run watches: checks, states and outputs.
+
+    A check counts only in a `live` lane. States and outputs count on every tick, as in a trace.
+    """
+    yield from _output_hits(circuit)
+    for machine in circuit.state_machines:
+        register = circuit.named[machine.register]
+        if isinstance(register, Register) and not register.bench:
+            hits = _machine_hits(machine, register, TRUE)
+            yield from ((point, hit) for point, hit in hits if point.kind is Kind.STATE)
+    for point, hit in _monitor_hits(monitors, watching):
+        if point.kind is Kind.CHECK:
+            yield point, and_(hit, live)
+
+
 def find_points(
     circuit: Circuit,
     monitors: Sequence[Monitor],
@@ -95,12 +131,7 @@ def find_points(
 
     `watching` is as for monitors. `clocked` says that a clock rises without its built-in reset.
     """
-    for monitor in monitors:
-        looks = and_(watching[monitor.clock], monitor.enable)
-        if monitor.kind is MonitorKind.CHECK:
-            yield Point(Kind.CHECK, title(monitor), monitor.place), looks
-        elif monitor.kind is MonitorKind.COVER:
-            yield Point(Kind.COVER, title(monitor), monitor.place), and_(looks, monitor.condition)
+    yield from _monitor_hits(monitors, watching)
     machines = {machine.register: machine for machine in circuit.state_machines}
     registers = [
         each
@@ -117,6 +148,7 @@ def find_points(
     for register in registers:
         if register.name not in machines:
             yield from _toggle_hits(register, following[register.name])
+    yield from _output_hits(circuit)
 
 
 def add_coverage(hits: Sequence[Node], live: Node, scaffold: Scaffold) -> dict[str, Node]:
@@ -128,3 +160,26 @@ def add_coverage(hits: Sequence[Node], live: Node, scaffold: Scaffold) -> dict[s
         words[name] = word = scaffold.register(name, width)
         scaffold.assign(word, or_(word, and_(slice_(bits, start, width), sext(live, width))))
     return words
+
+
+def no_longer_watching(circuit: Circuit, bits: Collection[int]) -> Circuit:
+    """The harnessed circuit with the same state, in which these bits of coverage keep their value.
+
+    A bit-sliced kernel spends neither gates nor registers on such a bit.
+    """
+    masks: dict[str, int] = defaultdict(int)
+    for index in bits:
+        masks[coverage_word(index // WORD_POINTS)] |= 1 << index % WORD_POINTS
+
+    def masked(word: Register) -> Register:
+        watched = not_(const(masks[word.name], word.width))
+        return replace(word, next=or_(word.node, and_(word.next, watched)))
+
+    registers = (masked(each) if each.name in masks else each for each in circuit.registers)
+    return replace(circuit, registers=tuple(registers))
+
+
+def without_coverage(circuit: Circuit) -> Circuit:
+    """The harnessed circuit without the registers that gather coverage."""
+    registers = (each for each in circuit.registers if not each.name.startswith(_WORD_PREFIX))
+    return replace(circuit, registers=tuple(registers))

@@ -4,7 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.harness.coverage import Point, add_coverage, find_points
+from twoflop.hdl.harness.coverage import (
+    WORD_POINTS,
+    Point,
+    add_coverage,
+    coverage_word,
+    find_activity,
+    find_points,
+)
 from twoflop.hdl.harness.generator import Generator
 from twoflop.hdl.harness.metastability import Doubts, add_doubts, open_to_doubt
 from twoflop.hdl.harness.monitors import STOPPED, add_verdict, cover_name, gray_monitors
@@ -15,7 +22,7 @@ from twoflop.hdl.harness.schedule import Schedule, streamed_edge
 from twoflop.hdl.harness.signature import add_signature
 from twoflop.hdl.harness.stimulus import apply_inputs, streamed_input
 from twoflop.hdl.harness.variety import Variety, random_starts, with_free_clocks
-from twoflop.hdl.ir.build import FALSE, and_, const, mux, not_, signal
+from twoflop.hdl.ir.build import FALSE, TRUE, and_, const, mux, not_, signal
 from twoflop.hdl.ir.circuit import (
     Circuit,
     Clock,
@@ -45,6 +52,7 @@ class Mode:
     streamed_edges: bool = False
     recorded: bool = False
 
+    activity: bool = False  # checks, states and outputs are watched; a hunt has `reached` instead
     variety: Variety | None = None  # a hunt's
     transcribed: bool = False  # the outputs are all that chance has decided
     scripted: bool = False  # the inputs, named as those outputs, decide it instead
@@ -64,6 +72,16 @@ class Harness:
     monitors: Sequence[Monitor]  # by the numbers that verdicts and covers use
     unions: frozenset[str] = frozenset()  # the totals that are OR-ed, and not summed
     points: Sequence[Point] = ()  # of coverage, those already reached included
+    watched: Sequence[int] = ()  # the point that each bit of coverage stands for
+
+    def reached(self, totals: Mapping[str, int]) -> frozenset[int]:
+        """The points that these totals show, and those that had been reached before."""
+        missed = (
+            point
+            for index, point in enumerate(self.watched)
+            if not totals[coverage_word(index // WORD_POINTS)] >> index % WORD_POINTS & 1
+        )
+        return frozenset(range(len(self.points))).difference(missed)
 
 
 def _cleared(register: Register, value: Node, condition: Node | None = None) -> Node:
@@ -180,12 +198,13 @@ def wrap(design: Circuit, settings: Settings, mode: Mode) -> Harness:
         return _settled(circuit, values, by_registers)
 
     following = after_tick(doubts.captured)
-    points, reached = [], {}
+    points = list(find_activity(as_written, monitors, watching, live)) if mode.activity else []
     if mode.reached is not None:
         clocked = {clock: and_(edge, not_(resets[clock])) for clock, edge in edges.items()}
         points = list(find_points(as_written, monitors, watching, clocked, following))
-        hits = [hit for number, (_, hit) in enumerate(points) if number not in mode.reached]
-        reached = add_coverage(hits, live, scaffold)
+    watched = [number for number in range(len(points)) if number not in (mode.reached or ())]
+    hits = [points[number][1] for number in watched]
+    reached = add_coverage(hits, TRUE if mode.activity else live, scaffold)
     if variety and variety.initial_values:
         scaffold.starts |= dict(random_starts(circuit, scaffold))
     circuit = replace(
@@ -243,4 +262,5 @@ def wrap(design: Circuit, settings: Settings, mode: Mode) -> Harness:
         monitors=monitors,
         unions=frozenset(reached),
         points=[point for point, _ in points],
+        watched=watched,
     )

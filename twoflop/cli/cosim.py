@@ -8,7 +8,7 @@ from typer import Exit, Option
 
 from twoflop.cli.options import DesignGroup, Json, RunGroup, command_line
 from twoflop.cli.output import print_json, progress_bar, say
-from twoflop.cli.runs import failures_json, mismatch_json, prepare, run_engine, tracing
+from twoflop.cli.runs import failures_json, mismatch_json, prepare, result_json, run_engine, tracing
 from twoflop.hdl.errors import DesignError
 
 if TYPE_CHECKING:
@@ -84,14 +84,13 @@ def cosim(
 
 def _as_json(comparison: "Comparison") -> dict[str, object]:
     mismatch = comparison.mismatch
-    return vars(comparison.result) | {
+    return result_json(comparison.result) | {
         "rtl": comparison.rtl,
         "lanes": comparison.lanes,
         "cycles": comparison.cycles,
         "equal": comparison.equal,
         "passed": comparison.passed,
         "mismatch": mismatch and mismatch_json(mismatch),
-        "failures": failures_json(comparison.result.failures),
         "rtl_failures": failures_json(comparison.rtl_failures),
         "skipped_bits": comparison.skipped_bits,
     }

@@ -22,7 +22,7 @@ from twoflop.cli.options import (
     command_line,
 )
 from twoflop.cli.output import print_json, progress_bar, say
-from twoflop.cli.runs import failures_json, warn_of
+from twoflop.cli.runs import result_json, warn_of
 from twoflop.hdl.errors import DesignError, InputError
 from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
 
@@ -121,9 +121,7 @@ def hunt(
         hunting.require_writable(path)
     hunting.require_seconds(run.seconds)
     circuit = load(source)
-    # What starts at random does not start at 0, as the Verilog reader's note on it says.
-    notes = [n for n in circuit.notes if not (random_init and n.text.endswith("and starts at 0"))]
-    warn_of(replace(circuit, notes=tuple(notes)), options)
+    warn_of(circuit, options, random_init)
 
     seconds = run.seconds or (None if run.cycles else hunting.SECONDS)
     lane_ticks = run.lanes and run.cycles and run.lanes * run.cycles
@@ -178,9 +176,7 @@ def hunt(
 
 def _as_json(result: "HuntResult") -> dict[str, object]:
     shrunk, coverage = result.shrunk, result.coverage
-    return {key: value for key, value in vars(result).items() if key != "inspection"} | {
-        "passed": result.passed,
-        "failures": failures_json(result.failures),
+    return {key: value for key, value in result_json(result).items() if key != "inspection"} | {
         "shrunk": shrunk and {key: value for key, value in vars(shrunk).items() if key[0] != "_"},
         "coverage": {
             kind: {"reached": reached, "total": total}

@@ -81,5 +81,6 @@ def _as_json(result: "Replay") -> dict[str, object]:
         fields[f"{name}s"] = failures_json(filter(None, [fields.pop(name)]))
     return fields | {
         "passed": result.passed,
+        "skipped": [each.as_json() for each in result.skipped],
         "mismatch": mismatch and mismatch_json(mismatch),
     }

@@ -7,19 +7,18 @@ from typing import TYPE_CHECKING
 
 from twoflop.cli.options import DesignGroup, RunGroup
 from twoflop.cli.output import complain, progress_bar
-from twoflop.hdl.errors import counted, describe
 
 if TYPE_CHECKING:
+    from twoflop.cosim.activity import Check
     from twoflop.cosim.mismatch import Mismatch
     from twoflop.cosim.recording import Outcome
-    from twoflop.cosim.result import Failure
+    from twoflop.cosim.result import Failure, Result
     from twoflop.hdl.formats.traces import Writer
     from twoflop.hdl.harness.options import RunOptions
     from twoflop.hdl.ir.circuit import Circuit
     from twoflop.hdl.ir.trace import Stimulus
 
 _CYCLES = 1000
-_WARNINGS_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -30,17 +29,18 @@ class Prepared:
     stimulus: "Stimulus | None"
 
 
-def warn_of(circuit: "Circuit", options: "RunOptions") -> None:
+def warn_of(circuit: "Circuit", options: "RunOptions", random_init: bool = False) -> None:
+    from twoflop.cosim.causes import doubtful_resets
     from twoflop.hdl.harness.options import annotated
-    from twoflop.hdl.passes.crossings import find_problems
+    from twoflop.hdl.passes.review import brief_warnings
 
-    problems = find_problems(annotated(circuit, options))
-    warnings = [problem.message for problem in problems if not problem.is_error]
-    warnings += (describe(note.text, [note.place]) for note in circuit.notes)
-    for warning in warnings[:_WARNINGS_SHOWN]:
+    for warning in brief_warnings(annotated(circuit, options), options["reset"], random_init):
         complain("warning", warning)
-    if more := len(warnings[_WARNINGS_SHOWN:]):
-        complain("warning", f"`twoflop check` lists {counted(more, 'other warning')}")
+    # A check that no reset guards is exercised even so, and the run would pass.
+    for port in doubtful_resets(options["reset"]):
+        if options["reset"][port] and port in circuit.named:
+            advice = f"if so, the design stays in reset unless you give --reset {port}=0"
+            complain("warning", f"by its name, '{port}' is active at 0; {advice}")
 
 
 def prepare(design: DesignGroup, run: RunGroup, default_lanes: int) -> Prepared:
@@ -102,15 +102,26 @@ def mismatch_json(mismatch: "Mismatch") -> dict[str, object]:
     }
 
 
+def _check_json(check: "Check | Failure") -> dict[str, object]:
+    return {
+        "name": check.name,
+        "instance": check.instance,
+        "file": check.place.file if check.place else None,
+        "line": check.place.line if check.place else None,
+    }
+
+
 def failures_json(failures: "Iterable[Failure]") -> list[dict[str, object]]:
-    return [
-        {
-            "name": each.name,
-            "lane": each.lane,
-            "tick": each.tick,
-            "instance": each.instance,
-            "file": each.place.file if each.place else None,
-            "line": each.place.line if each.place else None,
-        }
-        for each in failures
-    ]
+    return [_check_json(each) | {"lane": each.lane, "tick": each.tick} for each in failures]
+
+
+def result_json(result: "Result") -> dict[str, object]:
+    return vars(result) | {
+        "passed": result.passed,
+        "failures": failures_json(result.failures),
+        "skipped": [each.as_json() for each in result.skipped],
+        "unexercised": [_check_json(each) for each in result.unexercised],
+        "unchanged": [
+            {"name": each.name, "width": each.width, "bits": each.bits} for each in result.unchanged
+        ],
+    }

@@ -6,7 +6,7 @@ from typer import Exit, Option
 
 from twoflop.cli.options import DesignGroup, Json, RunGroup, command_line
 from twoflop.cli.output import print_json, say
-from twoflop.cli.runs import failures_json, prepare, run_engine, tracing
+from twoflop.cli.runs import prepare, result_json, run_engine, tracing
 from twoflop.hdl.errors import DesignError
 
 _LANES = 1024
@@ -32,14 +32,7 @@ def sim(
         first = next(iter(result.failures), None)
         repeat = command_line("sim", design, run.narrowed(first.lane, first.tick) if first else run)
     if as_json:
-        print_json(
-            vars(result)
-            | {
-                "failures": failures_json(result.failures),
-                "passed": result.passed,
-                "repeat": repeat,
-            }
-        )
+        print_json(result_json(result) | {"repeat": repeat})
     else:
         say(
             result.inspection and result.inspection + "\n",
