@@ -13,22 +13,7 @@ from pathlib import Path
 
 from support.random_verilog.compare import IcarusError, find_fault, icarus_trace
 from support.random_verilog.design import random_design
-from support.random_verilog.reduce import reduced
-
-
-def _fault(design, folder):
-    return find_fault(design, folder, icarus_trace(design, folder))
-
-
-def _smallest(design, kind, folder):
-    def still_fails(candidate):
-        try:
-            fault = _fault(candidate, folder)
-        except IcarusError:
-            return False
-        return fault is not None and fault.kind == kind
-
-    return reduced(design, still_fails)
+from support.random_verilog.reduce import smallest_with
 
 
 def main():
@@ -50,15 +35,15 @@ def main():
             folder = Path(scratch)
             os.environ["TWOFLOP_CACHE"] = str(folder / "cache")  # no design is read twice
             try:
-                fault = _fault(design, folder)
+                fault = find_fault(design, folder)
             except IcarusError as error:
                 outcomes["not run by Icarus"] += 1
                 print(f"{name}: Icarus says {error}", flush=True)
                 continue
             outcomes[fault.kind if fault else "equal"] += 1
             if fault and options.reduce:
-                design = _smallest(design, fault.kind, folder)
-                fault = _fault(design, folder)
+                design = smallest_with(fault, design, folder)
+                fault = find_fault(design, folder)
                 print(design.text, end="")
             if fault:
                 print(f"{name}: {fault}\n", flush=True)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from support.random_verilog.marks import verilog
 from support.random_verilog.resets import RESET_PORTS
+from support.random_verilog.scope import FIXED
 from support.verilog import corner_values, saved
 
 from twoflop import Simulator, Stimulus, read_verilog
@@ -110,13 +111,13 @@ def _twoflop_trace(circuit, columns):
     }
 
 
-def find_fault(design, folder, expected):
-    """The first way in which twoflop fails on a design whose trace in Icarus is `expected`.
+def find_fault(design, folder, expected=None):
+    """The first way in which twoflop fails on a design, whose trace in Icarus is `expected`.
 
     An output is x only where it shows a select out of range or a missing initial value, with no
     logic in between. twoflop promises 0 for those, so no bit is left unchecked.
     """
-    columns = stimulus(design)
+    columns, expected = stimulus(design), expected or icarus_trace(design, folder)
     try:
         circuit = read_verilog(save(design, folder), top="top")
         actual = _twoflop_trace(circuit, columns)
@@ -136,7 +137,8 @@ def find_fault(design, folder, expected):
 
 
 def bit_counts(trace):
-    """How many output bits there are, how many are known on an average tick, and how many move."""
-    histories = ["".join(bits) for rows in trace.values() for bits in zip(*rows, strict=True)]
+    """How many output bits could move, how many are known on an average tick, and how many move."""
+    outputs = (rows for name, rows in trace.items() if not name.startswith(FIXED))
+    histories = ["".join(bits) for rows in outputs for bits in zip(*rows, strict=True)]
     known = sum(each.count("0") + each.count("1") for each in histories) / TICKS
     return np.array([len(histories), known, sum("0" in each and "1" in each for each in histories)])

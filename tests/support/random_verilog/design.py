@@ -16,9 +16,12 @@ ITEMS = (
     *[logic.assignment, logic.wild_read, logic.combinational_block] * 2,
     *[storage.registers, storage.memory, routines.function, routines.parameter] * 2,
     logic.split_assignment,
+    logic.quotient,
+    logic.ripple,
     logic.net_array,
     logic.special_net,
     storage.register,
+    storage.shared_vector,
     storage.byte_memory,
     storage.rom,
     routines.recursive_function,
@@ -79,6 +82,9 @@ def instance(scope):
     inner.signals += [*inputs, typed, untyped]
     body = "".join(_declared(inputs)) + logic.assignment(inner)
     body += scope.rng.choice(_items(scope))(inner)
+    sized = scope.name("y")
+    body += f"output [{typed.name}[{typed.bits.low}] * 3 + 4:0] {sized};\n"
+    body += f"assign {sized} = {expression(inner)};\n"
     defaults = ", ".join(f"parameter {each} = {literal(scope)}" for each in inner.parameters[:2])
     head = f"module {module} #({defaults}) {scope.pick(ANSI_PORTS, NAMED_PORTS)};"
     scope.modules.append(optional(f"{head}\n{body}endmodule\n"))
@@ -90,6 +96,8 @@ def instance(scope):
     values = {each.name: expression(scope.elaboration(), 1) for each in (typed, untyped)}
     name, text = scope.name("u"), "".join(f"output {each};\n" for each in wires.values())
     connections = ", ".join(f".{port}({value})" for port, value in pins.items())
+    if scope.chance(0.3):
+        connections = ", ".join(pins.values())
     match scope.pick("named", "named", "ordered", "defparam"):
         case "named":
             overrides = ", ".join(f".{each}({value})" for each, value in values.items())

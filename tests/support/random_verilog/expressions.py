@@ -16,8 +16,8 @@ def literal(scope, width=None):
     return scope.pick(f"{width}'{sign}d{value}", f"{width}'{sign}h{value:x}")
 
 
-def _leaf(scope):
-    if scope.counters and scope.chance(0.2):
+def _leaf(scope, sized):
+    if scope.counters and not sized and scope.chance(0.2):  # Icarus takes a genvar as unsized
         return scope.rng.choice(list(scope.counters))
     if not scope.signals or scope.chance(0.12):
         return literal(scope)
@@ -31,7 +31,7 @@ def _marked(scope, text):
 
 def expression(scope, depth=2, sized=False):
     """With `sized` it has no unsized number, which a concatenation may not hold."""
-    return _marked(scope, _operation(scope, depth, sized) if depth else _leaf(scope))
+    return _marked(scope, _operation(scope, depth, sized) if depth else _leaf(scope, sized))
 
 
 def _operation(scope, depth, sized):
@@ -53,6 +53,7 @@ def _operation(scope, depth, sized):
         lambda: f"({operand()} {pick('/', '%')} ({operand()} | 2'sd1))",
         lambda: f"({operand()} {pick(*COMPARISONS)} {second()})",
         lambda: f"({pick('-', '~', '-', '~', '+', pick(*REDUCTIONS))}{operand()})",
+        lambda: f"({operand()} ** 2'd{pick(0, 1, 2, 2, 3)})",
         lambda: f"{{{operand(True)}, {operand(True)}}}",
         lambda: f"{{{pick(2, 3)}{{{operand(True)}}}}}",
         lambda: f"{pick('$signed', '$signed', '$unsigned')}({operand()})",

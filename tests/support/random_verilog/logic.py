@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from support.random_verilog.expressions import expression
 from support.random_verilog.marks import optional, spelled_out
-from support.random_verilog.scope import WIDE, Range, Signal
+from support.random_verilog.scope import Range, Signal
 from support.random_verilog.selects import bit_select, reference
 from support.random_verilog.statements import Process
 
@@ -13,8 +13,11 @@ ALWAYS_COMB = spelled_out("always_comb", "always @*")
 
 
 def assignment(scope):
-    output = scope.vector("y", scope.pick(None, None, None, scope.pick(*WIDE)))
+    output = scope.vector("y")
     text = f"output {output};\nassign {output.name} = {expression(scope, 3)};\n"
+    # Narrow outputs cost little, and most of their bits move.
+    for other in (scope.vector("y", scope.rng.randint(2, 8)) for _ in range(3)):
+        text += optional(f"output {other};\nassign {other.name} = {expression(scope, 3)};\n")
     scope.signals.append(output)
     return text
 
@@ -40,15 +43,52 @@ def wild_read(scope, signal=None):
     return f"output {output};\nassign {output.name} = {value};\n"
 
 
+def quotient(scope):
+    """An output that shows a division, at times by zero. Nothing else reads it."""
+    output, divisor = scope.vector("y", 8), scope.pick("i", "j", "k", "$signed(j)")
+    value = f"{expression(scope, 1)} {scope.pick('/', '%')} {divisor}"
+    return f"output {output};\nassign {output.name} = {value};\n"
+
+
+def ripple(scope):
+    """A net whose bits depend on each other without a loop, and a gate that reads two of them."""
+    chain, gate = scope.vector("y", scope.rng.randint(2, 8)), Signal(scope.name("y"))
+    chain = replace(chain, signed=False)
+    value = f"{{{expression(scope, 1, sized=True)}}} ^ ({chain.name} {scope.pick('<<', '>>')} 1)"
+    ends = ", ".join(f"{chain.name}[{each}]" for each in (chain.bits.low, chain.bits.high))
+    kind = scope.pick("and", "nand", "or", "nor", "xor", "xnor")
+    scope.signals += [chain, gate]
+    text = f"output {chain};\nassign {chain.name} = {value};\n"
+    return f"{text}output {gate};\n{kind} ({gate.name}, {ends});\n"
+
+
+def _first_value(scope, variable):
+    """Gives a value on every path, so that there is no latch, and reads an input to be woken by."""
+    name, source = variable.name, scope.pick(*"abc")
+    if variable.dimensions:
+        return "".join(f"{name}[{at}] = {source} + {at};\n" for at in variable.dimensions[0])
+    arms = "".join(f"  2'd{each}: {name} = {expression(scope, 1)};\n" for each in range(4))
+    halves = (f"{name}[{variable.bits.low}]", f"{name}[{variable.bits.high} -: {variable.width}]")
+    return scope.pick(
+        *[f"{name} = {source};\n"] * 3,
+        f"if (i[0]) {name} = {source}; else {name} = {expression(scope, 1)};\n",
+        f"case (i)\n{arms}endcase\n",
+        f"casez (i) 2'b1?: {name} = a; 2'b?1: {name} = b; 2'b00: {name} = c; endcase\n",
+        f"if (i[1]) {halves[0]} = {source};\n{halves[1]} = {source};\n",
+    )
+
+
 def combinational_block(scope):
     outputs = [scope.vector("y") for _ in range(scope.pick(1, 2, 3))]
-    process = Process(scope.adding(*outputs), blocking=outputs)
-    # Each has a value on every path, and the block always has an input to wake it.
-    body = "".join(f"{each.name} = {scope.pick(*'abc')};\n" for each in outputs)
+    arrays = [replace(scope.vector("m"), dimensions=(scope.range(3),))] * scope.chance(0.3)
+    process = Process(scope.adding(*outputs, *arrays), blocking=outputs + arrays)
+    body = "".join(_first_value(scope, each) for each in outputs + arrays)
     body += process.statements(2, 3)
     head = ALWAYS_COMB if scope.sv and scope.chance(0.7) else scope.pick("always @*", "always @(*)")
     kind = "logic" if scope.sv else "reg"
     text = "".join(f"output {kind} {each};\n" for each in outputs)
+    for array in arrays:
+        text += f"{kind} {array};\n{optional(wild_read(scope, array))}"
     scope.signals += outputs
     if scope.chance(0.5):  # the loop variables are the module's
         text += "".join(process.declarations)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from support.random_verilog.compare import IcarusError, find_fault
 from support.random_verilog.marks import EXPRESSION, OPTIONAL, STAND_IN, unmarked
 
 
@@ -76,3 +77,16 @@ def reduced(design, still_fails):
     while text != before:
         text, before = _simplify_expressions(_drop_parts(text, fails), fails), text
     return replace(design, marked=text)
+
+
+def smallest_with(fault, design, folder):
+    """The design cut down as far as it keeps a fault of the same kind."""
+
+    def still_fails(candidate):
+        try:
+            found = find_fault(candidate, folder)
+        except IcarusError:  # most likely a declaration is gone that is still needed
+            return False
+        return found is not None and found.kind == fault.kind
+
+    return reduced(design, still_fails)

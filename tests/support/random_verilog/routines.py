@@ -3,9 +3,16 @@
 from dataclasses import replace
 
 from support.random_verilog.expressions import call, condition, expression
-from support.random_verilog.marks import optional
-from support.random_verilog.scope import Range, Routine, Signal
+from support.random_verilog.logic import combinational_block
+from support.random_verilog.marks import optional, spelled_out
+from support.random_verilog.scope import FIXED, Range, Routine, Signal
 from support.random_verilog.statements import Process, begin_end, indented
+from support.random_verilog.storage import registers
+
+
+def _variable(scope, prefix):
+    made = scope.vector(prefix)
+    return replace(made, bits=Range(made.width - 1, 0)) if scope.is_elaborated else made
 
 
 def _routine(scope, keyword, head, result, outputs=()):
@@ -15,7 +22,7 @@ def _routine(scope, keyword, head, result, outputs=()):
     it, and sets each local before reading it, since a static one keeps its value between calls.
     """
     inputs = [scope.vector("x") for _ in range(scope.pick(1, 2, 2, 3))]
-    variables = [scope.vector("t") for _ in range(scope.pick(0, 1, 1, 2))]
+    variables = [_variable(scope, "t") for _ in range(scope.pick(0, 1, 1, 2))]
     declarations = [f"reg {each};\n" for each in variables]
     inner = replace(scope, signals=[*inputs * 3, *scope.parameters], tasks=[])
     last = ""
@@ -25,8 +32,10 @@ def _routine(scope, keyword, head, result, outputs=()):
         declarations.append(f"logic {result};\n")
         last = scope.pick(f"return {result.name};\n", f"{name} = {result.name};\n")
     body = "".join(f"{each.name} = {expression(inner, 1)};\n" for each in [*variables, result])
-    written = [result, result, *variables, *inputs[: scope.pick(0, 0, 1)]]
-    process = Process(inner.adding(result, *variables), list(dict.fromkeys(written)))
+    written = [result, *variables, *inputs[: 0 if scope.is_elaborated else scope.pick(0, 1)]]
+    # Icarus crashes on a function's bare result as an index or the amount of a shift.
+    readable = result if last or outputs else Signal(f"{{{result.name}}}")
+    process = Process(inner.adding(readable, *variables), written)
     body += process.statements(2, 2)
     if last and scope.chance(0.5):
         early = f"if ({condition(process.scope)}) return {expression(process.scope)};\n"
@@ -41,23 +50,26 @@ def _routine(scope, keyword, head, result, outputs=()):
 
 
 def _calls(scope, function):
-    """Outputs that show a function's result for signals and for constants."""
+    """Outputs that show a function's result for signals, for constants and in a parameter."""
     text = ""
-    for caller in (scope, scope.constants()):
-        output = scope.vector("y")
+    for caller, prefix in ((scope, "y"), (scope.constants(), FIXED)):
+        output = scope.vector(prefix)
         text += optional(f"output {output};\nassign {output.name} = {call(caller, function)};\n")
-    return text
+    # Icarus computes this parameter as a net, and so any function will do.
+    value, output = scope.vector("P"), scope.vector(FIXED)
+    declared = f"{spelled_out('localparam', 'wire')} {value} = {call(scope.constants(), function)};"
+    return text + optional(f"{declared}\noutput {output};\nassign {output.name} = {value.name};\n")
 
 
 def function(scope):
-    result = scope.vector("f")
+    inner = scope.elaboration() if scope.chance(0.5) else scope
+    result = _variable(inner, "f")
     head = str(result)
     if scope.chance(0.15):
         result = Signal(result.name, Range(31, 0), signed=True)
         head = f"integer {result.name}"
-    inner = scope.elaboration() if scope.chance(0.6) else scope
     text, inputs = _routine(inner, "function", head, result)
-    made = Routine(result.name, inputs, writes_in_range=inner.writes_in_range)
+    made = Routine(result.name, inputs, is_elaborated=inner.is_elaborated)
     text += _calls(scope, made)
     # Calls are inlined, so the design would grow fast if each function could call all before it.
     scope.functions[:] = [made]
@@ -81,10 +93,11 @@ def recursive_function(scope):
 
 
 def task(scope):
+    """A task and the one block that calls it. In Icarus, two callers would wake each other."""
     name, result = scope.name("task"), scope.vector("t")
     text, inputs = _routine(scope, "task", name, result, outputs=[result])
-    scope.tasks.append(Routine(name, inputs))
-    return text
+    caller = replace(scope, tasks=[Routine(name, inputs)])
+    return text + scope.pick(combinational_block, combinational_block, registers)(caller)
 
 
 def parameter(scope):
@@ -98,6 +111,6 @@ def parameter(scope):
         declared = scope.pick("", "signed ", "integer ") + made.name
     scope.parameters.append(made)
     scope.signals.append(made)
-    output = scope.vector("y")
+    output = scope.vector(FIXED)
     shown = optional(f"output {output};\nassign {output.name} = {made.name};\n")
     return f"localparam {declared} = {value};\n{shown}"

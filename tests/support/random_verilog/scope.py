@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 NARROW = (1, 2, 3, 4, 4, 5, 6, 7, 8, 8, 8, 9, 12, 13, 16)
 WIDE = (31, 32, 33, 63, 64, 65)
+FIXED = "fixed"  # starts the name of an output that shows a constant
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Routine:
     name: str
     inputs: int
     first: tuple[str, ...] = ()
-    writes_in_range: bool = True
+    is_elaborated: bool = True  # whether a parameter may be computed with it
 
 
 @dataclass
@@ -77,8 +78,9 @@ class Scope:
     counters: dict[str, Range] = field(default_factory=dict)  # loop variables and their values
     functions: list[Routine] = field(default_factory=list)
     tasks: list[Routine] = field(default_factory=list)
-    # Icarus crashes on a write out of range in a function that it runs during elaboration.
-    writes_in_range: bool = False
+    # Whether Icarus may run this code during elaboration. There it can write only within the range
+    # of a vector, and only if that ends in `:0]`.
+    is_elaborated: bool = False
 
     def chance(self, probability):
         return self.rng.random() < probability
@@ -114,5 +116,5 @@ class Scope:
 
     def elaboration(self):
         """The scope of a parameter's value, or of a generate block's condition."""
-        functions = [each for each in self.functions if each.writes_in_range]
-        return replace(self.constants(), functions=functions, writes_in_range=True)
+        functions = [each for each in self.functions if each.is_elaborated]
+        return replace(self.constants(), functions=functions, is_elaborated=True)

@@ -87,7 +87,7 @@ def wild_index(scope, low, high, is_single=False):
 
 
 def _single_index(scope, values, wild):
-    if wild:
+    if wild and scope.chance(0.7):
         return wild_index(scope, values.low, values.high, is_single=True)
     return index(scope, values.low, values.high)
 

@@ -78,7 +78,7 @@ class Process:
 
     @staticmethod
     def _target(scope, signal):
-        wild = scope.chance(0.6) and not scope.writes_in_range
+        wild = scope.chance(0.6) and not scope.is_elaborated
         return reference(scope, signal, wild, whole=0.35, is_target=True)
 
     def _if(self, depth):
@@ -126,6 +126,9 @@ class Process:
         )
         step = f"{name}{sign * 2}" if scope.sv else f"{name} = {name} {sign} 1"
         body = replace(self, scope=scope.counting(name, values)).statements(depth, scope.pick(1, 2))
+        if kind == "while" and scope.sv and scope.chance(0.5):
+            body = begin_end(f"{body}{step};\n")
+            return f"{name} = {start};\ndo {body}while ({test});\n"
         if kind == "while":
             body = begin_end(f"{body}{step};\n")
             return f"{name} = {start};\nwhile ({test}) {body}"
