@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, Unpack
@@ -11,6 +11,7 @@ from typing import Any, TypeVar, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from twoflop.cosim.against import read_assertions
 from twoflop.cosim.arguments import File, count_in, require_known
 from twoflop.cosim.comparison import Comparison
 from twoflop.cosim.lockstep import Lockstep
@@ -18,13 +19,16 @@ from twoflop.cosim.mismatch import explain
 from twoflop.cosim.plan import make_plan
 from twoflop.cosim.result import MOST_FAILURES, Result
 from twoflop.cosim.rtl_checks import RtlChecks
+from twoflop.cosim.sides.ghdl import VhdlSource, vhdl_notes
 from twoflop.cosim.sides.netlist import netlist_source
 from twoflop.cosim.sides.originals import original_source
 from twoflop.cosim.sides.table import SIDES
 from twoflop.cosim.sides.verilog import VerilogSource
 from twoflop.cosim.simulator import Progress, Simulator
+from twoflop.cosim.unknowns import assigns_x
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.harness.options import RunOptions, annotated, settings_for
+from twoflop.hdl.ir.circuit import Skipped
 from twoflop.hdl.ir.trace import Stimulus
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
@@ -68,6 +72,7 @@ def cosimulate(
     _require_side(rtl, board, source)
     if source is None and circuit.marked and rtl != _NETLIST:
         source = original_source(shipped(circuit), rtl)
+    rtl = rtl or ("ghdl" if isinstance(source, VhdlSource) else None)
     rtl = rtl or ("icarus" if source and source.files else "amaranth")
     if rtl == _NETLIST or (source and source.registers is None):
         options["aperture"] = 0
@@ -82,12 +87,21 @@ def cosimulate(
     circuit, total = annotated(circuit, options), lanes if lane is None else None
     settings = settings_for(circuit, options)
     hardware, whole = shipped(circuit), simplify(circuit)
+    assertions, skipped = read_assertions(hardware, source) if against and source else (None, ())
+    if source and (assertions or not against):
+        source = replace(source, checked=True)
+    simulator_of = functools.partial(
+        Simulator, engine=engine, kernel=kernel, profile=profile, seed=seed
+    )
 
-    def follow(source: VerilogSource | None) -> tuple[Lockstep, RtlChecks, list[Result]]:
+    def follow(
+        source: VerilogSource | None,
+    ) -> tuple[Lockstep, RtlChecks, list[Result], list[Result]]:
+        """The results are by batch: the design's, and those of the other Verilog's assertions."""
         plan, checks = make_plan(hardware, source), RtlChecks(whole, settings.reset)
         foreign = source is not None and rtl != _NETLIST
         lockstep = Lockstep(whole, hardware, plan, checks, foreign=foreign)
-        results = []
+        results, others = [], []
         with SIDES["icarus" if rtl == _NETLIST else rtl](hardware, source) as side:
             for start in range(0, len(numbers), _BATCH):
                 batch = numbers[start : start + _BATCH]
@@ -98,52 +112,76 @@ def cosimulate(
                 run = stimulus and replace(
                     stimulus, inputs=_share(stimulus.inputs, 2, total, batch)
                 )
-                with (
-                    Simulator(
-                        circuit,
-                        engine=engine,
-                        kernel=kernel,
-                        profile=profile,
-                        lanes=len(batch),
-                        first_lane=batch.start,
-                        seed=seed,
-                        **own,
-                    ) as simulator,
-                    side(plan, len(batch)) as session,
-                ):
+                start_lanes = functools.partial(
+                    simulator_of, lanes=len(batch), first_lane=batch.start
+                )
+                with ExitStack() as stack:
+                    simulator = stack.enter_context(start_lanes(circuit, **own))
+                    other = assertions and stack.enter_context(
+                        start_lanes(assertions.circuit, **assertions.options(settings))
+                    )
+                    session = stack.enter_context(side(plan, len(batch)))
                     for trace in lockstep.follow(session, simulator.record(run or cycles)):
+                        if assertions and other:
+                            assertions.follow(other, trace)
                         if progress:
                             progress(trace.ticks * len(batch))
                     results.append(simulator.result())
-        return lockstep, checks, results
+                    others += [other.result()] if other else []
+        return lockstep, checks, results, others
 
     with netlist_source(hardware, board) if rtl == _NETLIST else nullcontext(source) as source:
-        lockstep, checks, results = follow(source)
-    if lockstep.finding and rtl == "icarus" and source and (source.registers or source.memories):
+        lockstep, checks, results, others = follow(source)
+    can_zero = rtl == "ghdl" or (
+        rtl == "icarus" and source and (source.registers or source.memories)
+    )
+    if lockstep.finding and source and can_zero:
         # `if (x)` takes the else branch, and so turns a missing initial value into known bits.
         source = replace(source, zeroed=True)
-        lockstep, checks, results = follow(source)
+        lockstep, checks, results, others = follow(source)
 
     mismatch = None
     if found := lockstep.finding:
         path = Path(vcd) if vcd else None
         mismatch = explain(whole, found.difference, found.history, found.missing, path)
-    failures = [each for each in checks.failures if not mismatch or each.tick <= mismatch.tick]
+    failures = [*checks.failures, *(each for other in others for each in other.failures)]
+    failures = [each for each in failures if not mismatch or each.tick <= mismatch.tick]
     # A mismatch cuts batches short, each at its own tick.
     results.sort(key=lambda result: result.cycles)
+    unknown = () if mismatch else lockstep.unknowns.outputs()
+    # An import that assigns x on purpose leaves the value to synthesis, and to the import.
+    x_is_meant = bool(unknown and source and not against and assigns_x(source))
+    compared = source is None or (lockstep.compared_bits > 0 and (x_is_meant or not unknown))
     return Comparison(
         rtl=rtl,
         lanes=len(numbers),
         cycles=cycles,
-        equal=mismatch is None and (source is None or lockstep.compared_bits > 0),
+        equal=mismatch is None and compared,
         mismatch=mismatch,
-        # Equal outputs are evidence in themselves, even if no check was exercised.
-        result=replace(functools.reduce(Result.joined, results), vacuous=False),
+        result=_summed_up(results, others, skipped),
         rtl_failures=tuple(sorted(failures)[:MOST_FAILURES]),
         skipped_bits=lockstep.skipped_bits,
+        compared_bits=lockstep.compared_bits,
+        unknown_outputs=unknown,
         deposits=lockstep.deposits,
         zeroed=bool(source and source.zeroed),
+        notes=() if against else vhdl_notes(circuit, rtl),
     )
+
+
+def _summed_up(results: list[Result], others: list[Result], skipped: tuple[Skipped, ...]) -> Result:
+    """The design's result, in which the assertions of the other Verilog are counted too."""
+    result = functools.reduce(Result.joined, results)
+    if others:
+        other = functools.reduce(Result.joined, others)
+        result = replace(
+            result,
+            checks=result.checks + other.checks,
+            unexercised=result.unexercised + other.unexercised,
+            uncovered=result.uncovered + other.uncovered,
+        )
+    # Equal outputs are evidence in themselves, even if no check was exercised.
+    return replace(result, skipped=result.skipped + skipped, vacuous=False)
 
 
 def assert_equivalent(design: object, **arguments: Any) -> Comparison:

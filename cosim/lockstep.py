@@ -10,6 +10,7 @@ from twoflop.cosim.rows import Rows, empty_logs
 from twoflop.cosim.rtl_checks import RtlChecks
 from twoflop.cosim.sides.player import Plan
 from twoflop.cosim.sides.side import Session
+from twoflop.cosim.unknowns import Unknowns
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.trace import Trace
@@ -34,6 +35,7 @@ class Lockstep:
         self._checks, self._foreign = checks, foreign
         self.finding: Finding | None = None  # the earliest, and of those the lowest lane's
         self.compared_bits = self.skipped_bits = self.deposits = 0
+        self.unknowns = Unknowns()
 
     def follow(self, session: Session, traces: Iterable[Trace]) -> Iterator[Trace]:
         """Yields each trace when it has been compared."""
@@ -89,6 +91,7 @@ class Lockstep:
             known, unknown = count_bits(each)
             self.compared_bits += known
             self.skipped_bits += unknown * self._foreign
+            self.unknowns.watch(each)
             self.deposits += len(each.job.deposits)
         return played
 

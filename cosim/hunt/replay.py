@@ -19,6 +19,7 @@ from twoflop.cosim.mismatch import Mismatch, explain
 from twoflop.cosim.plan import make_plan
 from twoflop.cosim.result import Failure, named
 from twoflop.cosim.rtl_checks import RtlChecks
+from twoflop.cosim.sides.ghdl import vhdl_notes
 from twoflop.cosim.sides.originals import original_source
 from twoflop.cosim.sides.player import Role
 from twoflop.cosim.sides.table import SIDES
@@ -49,6 +50,7 @@ class Replay:
     story: str
     notes: tuple[str, ...]  # on what the file and the design no longer share
     skipped: tuple[Skipped, ...] = ()  # the assertions in the source that did not run
+    rtl_notes: tuple[str, ...] = ()  # on what the RTL simulator could not show
 
     @property
     def passed(self) -> bool:
@@ -59,7 +61,7 @@ class Replay:
         yield f"{counted(self.cycles, 'tick')} on {sides}"
         if self.changed:
             yield "the design has changed since this failure was found"
-        yield from (f"note: {note}" for note in self.notes)
+        yield from (f"note: {note}" for note in (*self.notes, *self.rtl_notes))
         yield from describe_skipped(self.skipped)
         if self.failure or self.broken_assumption:
             yield from (self.story, "")
@@ -89,7 +91,16 @@ class _Rtl:
         circuit = stage.setup.circuit
         self._name, self._hardware, self._whole = name, shipped(circuit), simplify(circuit)
         self._source = original_source(self._hardware, name) if circuit.marked else None
-        if self._source and name == "icarus":
+        self._source = self._source and replace(self._source, checked=True)
+        if name == "ghdl" and (
+            any(rows.any() for rows in script.late.values()) or any(script.initial.values())
+        ):
+            raise InputError(
+                "this failure needs a late capture or a random initial value,"
+                " and GHDL cannot deposit those",
+                advice="Replay it with --rtl icarus, which runs the RTL that twoflop makes of it.",
+            )
+        if self._source and name in ("icarus", "ghdl"):
             # Else a check would see x where the engine has 0, and could not be judged.
             self._source = replace(self._source, zeroed=True)
         plan = make_plan(self._hardware, self._source)
@@ -188,6 +199,7 @@ def replay_failure(
         story=story.text(),
         notes=notes,
         skipped=circuit.skipped,
+        rtl_notes=vhdl_notes(circuit, rtl) if rtl else (),
     )
 
 

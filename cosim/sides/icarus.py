@@ -1,18 +1,21 @@
 """cocotb with Icarus Verilog."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from twoflop.cosim.sides.cocotb_session import cocotb_session
 from twoflop.cosim.sides.side import Side
-from twoflop.cosim.sides.tools import find_cocotb, find_icarus, run_tool
-from twoflop.cosim.sides.verilog import Unit, VerilogSource, prepare
+from twoflop.cosim.sides.texts import Texts, blanked
+from twoflop.cosim.sides.tools import find_cocotb, find_icarus
+from twoflop.cosim.sides.verilog import Unit, VerilogSource, prepare, simulated_texts
 from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.tools import run_tool
 
-_LABEL = re.compile(rb"\b[A-Za-z_][\w$]*[ \t]*:(?=\s*(?:assert|assume|cover)\b)")
+_LABEL = re.compile(r"\b[A-Za-z_][\w$]*[ \t]*:(?=\s*(?:assert|assume|cover)\b)")
 
 
 @contextmanager
@@ -28,41 +31,56 @@ def open_side(circuit: Circuit, source: VerilogSource | None) -> Iterator[Side]:
 
 
 def _compile(compiler: Path, unit: Unit) -> Path:
-    source, program, settings = unit.source, unit.scratch / "design.vvp", unit.scratch / "settings"
+    source, scratch = unit.source, unit.scratch
+    program, settings = scratch / "design.vvp", scratch / "settings"
     settings.write_text("+timescale+1ns/1ps\n")
-    arguments: list[str | Path] = [
-        *("-o", program, "-f", settings, "-s", unit.top),
-        "-gno-assertions",  # they are evaluated outside, on the values that Icarus shows
+    texts = simulated_texts(source)
+    types = texts.type_parameters()  # Icarus 11 has none
+    macros = [
         *(f"-I{folder}" for folder in source.include_dirs),
         *(f"-D{name}={value}" for name, value in source.defines.items()),
-        *(f"-P{unit.top}.{name}={value}" for name, value in source.parameters.items()),
     ]
+    arguments: list[str | Path] = [
+        *("-o", program, "-f", settings, "-s", unit.top),
+        *macros,
+        "-gno-assertions",  # they are evaluated outside
+        *(f"-P{unit.top}.{k}={v}" for k, v in source.parameters.items() if k not in types),
+    ]
+
+    def complaint(language: str, files: Sequence[Path]) -> str:
+        """Empty if the files have been compiled."""
+        done = run_tool([compiler, language, *arguments, *files])
+        return (done.stderr + done.stdout or "It printed nothing.") if done.returncode else ""
+
     # Under -g2012 an `always @*` does not run at time 0, so it is only for files that need it.
-    older = run_tool([compiler, "-g2005", *arguments, *source.files])
-    if older.returncode == 0:
+    if not (older := complaint("-g2005", texts.written(scratch))):
         return program
-    files = list(source.files)
-    while (newer := run_tool([compiler, "-g2012", *arguments, *files])).returncode:
-        if not _drop_labels(files, newer.stderr, unit.scratch):
-            complaint = min((done.stderr + done.stdout for done in (newer, older)), key=len)
-            for copy, original in zip(files, source.files, strict=True):
-                complaint = complaint.replace(str(copy), str(original))
-            raise unit.compile_error("Icarus", complaint)
+    if types & source.parameters.keys():
+        texts = texts.with_typedefs(types, source.parameters)
+    if not (newer := complaint("-g2012", texts.written(scratch))):
+        return program
+    texts = texts.with_typedefs(texts.type_parameters(), {})
+    newer = complaint("-g2012", texts.written(scratch))
+    while (
+        newer and (fewer := _without_labels(texts, texts.with_own_names(newer, scratch))) != texts
+    ):
+        texts, newer = fewer, complaint("-g2012", fewer.written(scratch))
+    if newer:
+        raise unit.compile_error(
+            "Icarus", texts.with_own_names(min(newer, older, key=len), scratch)
+        )
     return program
 
 
-def _drop_labels(files: list[Path], complaint: str, scratch: Path) -> bool:
-    """Put copies in the place of `files`, without the labels of assertions; say if there were any.
+def _without_labels(texts: Texts, complaint: str) -> Texts:
+    """Without the labels of assertions, which Icarus 11 cannot read.
 
-    Icarus 11 cannot read those. A case's label looks the same, so only lines that it names change.
+    A case's label looks the same, so only the lines that it names change.
     """
-    changed = False
-    for number, file in enumerate(files):
-        named = re.findall(rf"^{re.escape(str(file))}:(\d+): syntax error", complaint, re.MULTILINE)
-        text = file.read_bytes()
-        labels = {text.count(b"\n", 0, each.start()) + 1: each for each in _LABEL.finditer(text)}
-        for label in filter(None, (labels.get(int(line)) for line in named)):
-            text = text[: label.start()] + b" " * len(label[0]) + text[label.end() :]
-            files[number], changed = scratch / f"copy{number}{file.suffix}", True
-            files[number].write_bytes(text)
-    return changed
+    by_file = dict(texts.by_file)
+    for file, label in texts.search(_LABEL):
+        line = label.string.count("\n", 0, label.start()) + 1
+        if f"{file}:{line}: syntax error" in complaint:
+            text = by_file[file]
+            by_file[file] = text[: label.start()] + blanked(label[0]) + text[label.end() :]
+    return replace(texts, by_file=by_file)

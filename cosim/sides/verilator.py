@@ -10,11 +10,13 @@ from pathlib import Path
 
 from twoflop.cosim.sides.cocotb_session import cocotb_session
 from twoflop.cosim.sides.side import Side
-from twoflop.cosim.sides.tools import Tool, find_cocotb, find_verilator, run_tool
-from twoflop.cosim.sides.verilog import Unit, VerilogSource, prepare
+from twoflop.cosim.sides.texts import Texts
+from twoflop.cosim.sides.tools import find_cocotb, find_verilator
+from twoflop.cosim.sides.verilog import Unit, VerilogSource, prepare, simulated_texts
 from twoflop.hdl.cache import cached_folder
 from twoflop.hdl.errors import ToolError
 from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.tools import Tool, run_tool
 
 _PROGRAM = "simulator"
 _INSTANCE = "twoflop_top"  # by default it has the module's name, which no port may then have
@@ -34,11 +36,13 @@ _MAKE = ("make", "-f", "Vtop.mk", "CURDIR=.", "VERILATOR_ROOT=verilator", "OPT_F
 def open_side(circuit: Circuit, source: VerilogSource | None) -> Iterator[Side]:
     cocotb, verilator = find_cocotb(), find_verilator()
     with prepare(circuit, source) as unit:
-        text = _preprocess(verilator, unit)
+        texts, parameters = simulated_texts(unit.source), unit.source.parameters
+        types = sorted(texts.type_parameters() & parameters.keys())  # -G takes no type
+        text = _preprocess(verilator, unit, texts.with_typedefs(types, parameters))
         tools = [cocotb.version, verilator.version, str(verilator.path.resolve())]
         tools += [*_OPTIONS, *_MAKE]
         options = ["--top-module", unit.top]
-        options += [f"-G{name}={value}" for name, value in unit.source.parameters.items()]
+        options += [f"-G{name}={value}" for name, value in parameters.items() if name not in types]
 
         def build(folder: Path) -> None:
             shutil.copy(_build(verilator, unit, text, options, tools), folder)
@@ -47,7 +51,7 @@ def open_side(circuit: Circuit, source: VerilogSource | None) -> Iterator[Side]:
         yield partial(cocotb_session, [folder / _PROGRAM], replace(unit, top=_INSTANCE))
 
 
-def _preprocess(verilator: Tool, unit: Unit) -> str:
+def _preprocess(verilator: Tool, unit: Unit, texts: Texts) -> str:
     """All of the source as one text, so that the cache's key covers included files too."""
     source = unit.source
     if unit.emitted:
@@ -57,12 +61,12 @@ def _preprocess(verilator: Tool, unit: Unit) -> str:
             *(verilator.path, "-E"),
             *(f"-I{folder}" for folder in source.include_dirs),
             *(f"-D{name}={value}" for name, value in source.defines.items()),
-            *source.files,
+            *texts.written(unit.scratch),
         ]
     )
     if done.returncode:
-        raise unit.compile_error("Verilator", done.stderr)
-    return done.stdout
+        raise unit.compile_error("Verilator", texts.with_own_names(done.stderr, unit.scratch))
+    return texts.with_own_names(done.stdout, unit.scratch)
 
 
 def _build(verilator: Tool, unit: Unit, text: str, options: list[str], tools: list[str]) -> Path:

@@ -1,20 +1,24 @@
 """The Verilog that a simulator compiles: our own, or someone's files."""
 
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from twoflop.cosim.sides.player import Pin, Role
+from twoflop.cosim.sides.texts import Texts, code_of
 from twoflop.hdl.errors import InputError, ToolError, TwoflopError
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.rtl import convert
 from twoflop.hdl.rtl.elaborated import Elaborated
 from twoflop.hdl.rtl.naming import Naming
+from twoflop.hdl.tools import scratch_folder
+
+_STOPPING_TASK = re.compile(r"\$(error|fatal)\b")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +38,7 @@ class VerilogSource:
     registers: Mapping[str, str] | None = None
     memories: Mapping[str, str] = field(default_factory=dict)  # likewise
     zeroed: bool = False  # those registers and memories start at 0 wherever they would be x
+    checked: bool = False  # its `$error` and `$fatal` are checks on an engine, and only print here
     elaborate: Callable[[], Any] | None = None  # gives Amaranth's simulator a design in its place
 
 
@@ -61,8 +66,28 @@ class Unit:
 @contextmanager
 def prepare(circuit: Circuit, source: VerilogSource | None) -> Iterator[Unit]:
     """The unit of `source`, or without one that of the circuit's own Verilog."""
-    with tempfile.TemporaryDirectory(prefix="twoflop-") as name:
-        yield _foreign(circuit, source, Path(name)) if source else _emitted(circuit, Path(name))
+    with scratch_folder() as scratch:
+        yield _foreign(circuit, source, scratch) if source else _emitted(circuit, scratch)
+
+
+def _absolute(source: VerilogSource) -> VerilogSource:
+    """With absolute paths, and with the folders of its files among those of includes."""
+    folders = (*source.include_dirs, *(file.parent for file in source.files))
+    return replace(
+        source,
+        files=tuple(file.absolute() for file in source.files),
+        include_dirs=tuple(dict.fromkeys(folder.absolute() for folder in folders)),
+    )
+
+
+def read_texts(source: VerilogSource) -> Texts:
+    return Texts.read(source.files, _absolute(source).include_dirs)
+
+
+def simulated_texts(source: VerilogSource) -> Texts:
+    texts = read_texts(source)
+    # Verilator stops at `$error` too. `$info` is legal wherever those are.
+    return texts.edited(partial(_STOPPING_TASK.sub, "$info")) if source.checked else texts
 
 
 def _ports(circuit: Circuit, naming: Naming) -> Iterator[tuple[Role, str, str]]:
@@ -91,40 +116,27 @@ def _emitted(circuit: Circuit, scratch: Path) -> Unit:
     )
 
 
-def _foreign(circuit: Circuit, source: VerilogSource, scratch: Path) -> Unit:
-    texts = []
-    for file in source.files:
-        try:
-            texts.append(file.read_text(errors="replace"))
-        except OSError as error:
-            raise InputError(f"cannot read {file}: {error.strerror}") from None
-    naming = Naming(circuit)
-    paths: dict[tuple[Role, str, int], tuple[str, ...]] = {
-        (role, name, 0): (source.ports[name],)
-        if name in source.ports
-        else (port, name, f"\\{name} ")
-        for role, name, port in _ports(circuit, naming)
+def port_names(circuit: Circuit, source: VerilogSource) -> dict[tuple[Role, str], tuple[str, ...]]:
+    """For each port of the circuit, the names that it may have in `source`."""
+    return {
+        (role, name): (source.ports[name],) if name in source.ports else (port, name, f"\\{name} ")
+        for role, name, port in _ports(circuit, Naming(circuit))
     }
+
+
+def _foreign(circuit: Circuit, source: VerilogSource, scratch: Path) -> Unit:
+    paths = {(role, name, 0): names for (role, name), names in port_names(circuit, source).items()}
     paths |= {(Role.REGISTER, name, 0): (path,) for name, path in (source.registers or {}).items()}
     paths |= {(Role.MEMORY, name, 0): (path,) for name, path in source.memories.items()}
-    return Unit(
-        source=replace(
-            source,
-            files=tuple(file.absolute() for file in source.files),
-            include_dirs=tuple(
-                folder.absolute()
-                for folder in (*source.include_dirs, *(file.parent for file in source.files))
-            ),
-        ),
-        top=source.top or _top("\n".join(texts), naming.module, source),
-        emitted=False,
-        paths=paths,
-        scratch=scratch,
-    )
+    top = top_module(circuit, source)
+    return Unit(source=_absolute(source), top=top, emitted=False, paths=paths, scratch=scratch)
 
 
-def _top(text: str, design: str, source: VerilogSource) -> str:
-    code = re.sub(r'"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/', " ", text, flags=re.DOTALL)
+def top_module(circuit: Circuit, source: VerilogSource) -> str:
+    if source.top:
+        return source.top
+    design, texts = Naming(circuit).module, read_texts(source)
+    code = "\n".join(code_of(texts.by_file[file]) for file in source.files)
     modules = list(dict.fromkeys(re.findall(r"\bmodule\s+([A-Za-z_][\w$]*)", code)))
     if design in modules:
         return design

@@ -1,6 +1,6 @@
 """`twoflop cosim`."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -22,7 +22,7 @@ def cosim(
     run: RunGroup,
     rtl: Annotated[
         Literal["amaranth", "icarus", "verilator", "ghdl", "netlist"] | None,
-        Option(help="What runs the RTL: by default Amaranth, but Icarus for your own Verilog."),
+        Option(help="What runs the RTL: by default Amaranth, Icarus for Verilog, GHDL for VHDL."),
     ] = None,
     board: Annotated[
         str | None, Option(metavar="NAME", help="The board that --rtl netlist synthesizes for.")
@@ -63,7 +63,9 @@ def cosim(
             )
         if stimulus and (stimulus.expected or write):
             outcome = run_engine(prepared, plain, lanes, write)
-            comparison, surprise = replace(comparison, result=outcome.result), outcome.surprise
+            failures, failed_lanes = outcome.result.failures, outcome.result.failed_lanes
+            result = replace(comparison.result, failures=failures, failed_lanes=failed_lanes)
+            comparison, surprise = replace(comparison, result=result), outcome.surprise
         elif write:
             run_engine(prepared, plain, range(run.traced_lane, run.traced_lane + 1), write)
 
@@ -93,4 +95,6 @@ def _as_json(comparison: "Comparison") -> dict[str, object]:
         "mismatch": mismatch and mismatch_json(mismatch),
         "rtl_failures": failures_json(comparison.rtl_failures),
         "skipped_bits": comparison.skipped_bits,
+        "unknown_outputs": [asdict(each) for each in comparison.unknown_outputs],
+        "notes": comparison.notes,
     }

@@ -1,7 +1,7 @@
 """`twoflop replay`."""
 
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -14,7 +14,6 @@ from twoflop.hdl.errors import DesignError
 
 if TYPE_CHECKING:
     from twoflop.cosim.hunt.replay import Replay
-    from twoflop.hdl.formats.load import Source
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,16 +22,6 @@ class OtherDesign(DesignGroup):
         list[str] | None,
         Argument(metavar="DESIGN", help="A design in the place of the one that the file names."),
     ] = None  # type: ignore[assignment]
-
-    def added_to(self, stored: "Source") -> "Source":
-        own = self.source()
-        return replace(
-            stored,
-            top=own.top or stored.top,
-            include_dirs=[*own.include_dirs, *stored.include_dirs],
-            defines={**stored.defines, **own.defines},
-            parameters={**stored.parameters, **own.parameters},
-        )
 
 
 def replay(
@@ -55,7 +44,9 @@ def replay(
     from twoflop.hdl.formats.load import load
 
     failure = read_failure(file)
-    source = design.source() if design.design else design.added_to(stored_source(failure, file))
+    source = (
+        design.source() if design.names_design else design.added_to(stored_source(failure, file))
+    )
     require_distinct(trace, [file, *source.files])
     circuit = load(source)
     trace = trace or Path(tempfile.mkdtemp(prefix="twoflop-"), "replay.vcd")

@@ -1,0 +1,116 @@
+"""The text of someone's Verilog, and edited copies of it for a simulator that needs them."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from twoflop.hdl.formats.files import read_bytes, read_text
+
+_INCLUDE = re.compile(r'(`include\s*")([^"\n]{1,250})"')
+_STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_TYPE_PARAMETER = re.compile(r"\b(?:parameter\s+)?type\s+(\w+)\s*=((?:[^,;()]|\([^()]*\))+)")
+
+
+def blanked(text: str) -> str:
+    return re.sub(r"[^\n]", " ", text)
+
+
+def code_of(text: str) -> str:
+    """The text with spaces in the place of its comments and strings."""
+    return _STRING_OR_COMMENT.sub(lambda found: blanked(found[0]), text)
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+@dataclass(frozen=True)
+class Texts:
+    """Some files and all that they include, with `\\n` line ends and no byte order mark."""
+
+    files: Sequence[Path]
+    include_dirs: Sequence[Path]
+    by_file: Mapping[Path, str]
+
+    @staticmethod
+    def read(files: Sequence[Path], include_dirs: Sequence[Path]) -> "Texts":
+        by_file: dict[Path, str] = {}
+        texts, pending = Texts(files, include_dirs, by_file), list(files)
+        for file in pending:
+            if file not in by_file:
+                by_file[file] = read_text(file)
+                names = (name for _, name in _INCLUDE.findall(by_file[file]))
+                pending += filter(None, map(texts._included, names))
+        return texts
+
+    def _included(self, name: str) -> Path | None:
+        paths = (folder / name for folder in (Path.cwd(), *self.include_dirs))
+        return next((path.resolve() for path in paths if path.is_file()), None)
+
+    def edited(self, edit: Callable[[str], str]) -> "Texts":
+        return replace(self, by_file={file: edit(text) for file, text in self.by_file.items()})
+
+    def search(self, pattern: re.Pattern[str]) -> Iterator[tuple[Path, re.Match[str]]]:
+        """The matches outside comments and strings."""
+        for file, text in self.by_file.items():
+            yield from ((file, found) for found in pattern.finditer(code_of(text)))
+
+    def copy_of(self, file: Path, scratch: Path) -> Path:
+        return scratch / f"copy{list(self.by_file).index(file)}" / file.name
+
+    def written(self, scratch: Path) -> list[Path]:
+        """The files to compile: the user's own if they hold just this text, and else copies."""
+        if all(_encoded(text) == read_bytes(file) for file, text in self.by_file.items()):
+            return list(self.files)
+
+        def include_copy(directive: re.Match[str]) -> str:
+            file = self._included(directive[2])
+            return f'{directive[1]}{self.copy_of(file, scratch)}"' if file else directive[0]
+
+        for file, text in self.by_file.items():
+            copy = self.copy_of(file, scratch)
+            copy.parent.mkdir(exist_ok=True)
+            copy.write_bytes(_encoded(_INCLUDE.sub(include_copy, text)))
+        return [self.copy_of(file, scratch) for file in self.files]
+
+    def with_own_names(self, message: str, scratch: Path) -> str:
+        """A simulator's message, with the user's files in the place of their copies."""
+        for file in self.by_file:
+            message = message.replace(str(self.copy_of(file, scratch)), str(file))
+        return message
+
+    def type_parameters(self) -> set[str]:
+        return {found[1] for _, found in self.search(_TYPE_PARAMETER)}
+
+    def with_typedefs(self, names: Iterable[str], overrides: Mapping[str, str]) -> "Texts":
+        """With a typedef before its module in the place of each of these type parameters.
+
+        That serves a parameter with one value: its override, that of an instance, or its default.
+        """
+        texts = self
+        for name in names:
+            by_instance = re.compile(rf"\.\s*\\?{name}\s*\(([^()]*)\)")
+            values = {found[1] for _, found in texts.search(by_instance)}
+            values |= {overrides[name]} if name in overrides else set()
+            if len(values) <= 1:
+                texts = texts.edited(_typedef_edit(name, next(iter(values), ""), by_instance))
+        return texts
+
+
+def _typedef_edit(name: str, value: str, by_instance: re.Pattern[str]) -> Callable[[str], str]:
+    # A plain parameter stays behind, so that the commas of its list need no change.
+    unused = f"twoflop_unused_{name}"
+
+    def edit(text: str) -> str:
+        code = code_of(text)
+        for found in reversed(list(_TYPE_PARAMETER.finditer(code))):
+            modules = [each.start() for each in re.finditer(r"\bmodule\b", code[: found.start()])]
+            if found[1] == name and modules:
+                typedef = " ".join(f"typedef {value or found[2]} {name};".split())
+                header, line_ends = text[modules[-1] : found.start()], "\n" * found[0].count("\n")
+                parameter = f"parameter {unused} = 0{line_ends}"
+                text = f"{text[: modules[-1]]}{typedef} {header}{parameter}{text[found.end() :]}"
+        return by_instance.sub(f".{unused}(0)", text)
+
+    return edit
