@@ -5,7 +5,6 @@ run has no metastability, and only ports are compared.
 """
 
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -32,8 +31,10 @@ from twoflop.hdl.formats.vhdl.initial_values import zero_edits
 from twoflop.hdl.formats.vhdl.source import VhdlFiles
 from twoflop.hdl.formats.vhdl.text import VhdlText
 from twoflop.hdl.ir.circuit import Circuit, Original
+from twoflop.hdl.tools import scratch_folder
 
-_RUNTIME_ERROR = re.compile(r":error: (.*?)(?: at (.*):(\d+))?$", re.MULTILINE)
+_RUNTIME_ERROR = re.compile(r":error: (.*?)(?: at .*:\d+)?$", re.MULTILINE)
+_FRAME = re.compile(r" at (.*):(\d+)$", re.MULTILINE)
 _WRAPPER_FILE = "twoflop's wrapper"
 
 
@@ -99,10 +100,11 @@ def _session(
         log = (unit.scratch / "simulator.log").read_text(errors="replace")
         if not (stop := _RUNTIME_ERROR.search(log)):
             raise
-        file = workspace.locate(stop[2] or "")
+        # It may be inside one of IEEE's functions; the call is further down the backtrace.
+        frames = ((workspace.locate(name), int(line)) for name, line in _FRAME.findall(log))
         raise DesignError(
             f"the VHDL stopped in GHDL: {workspace.with_user_names(stop[1])}",
-            Place(file, int(stop[3])) if file else None,
+            next((Place(file, line) for file, line in frames if file), None),
             advice="If the inputs never allow that, keep them legal with --hold or a stimulus.",
         ) from None
 
@@ -125,14 +127,14 @@ def open_side(circuit: Circuit, source: VerilogSource | None) -> Iterator[Side]:
     }
     for clock in circuit.clocks:
         paths.setdefault((Role.CLOCK, clock.name, 0), (SPARE_CLOCK,))
-    with tempfile.TemporaryDirectory(prefix="twoflop-") as folder:
+    with scratch_folder() as folder:
         try:
             workspace = _zeroed(workspace) if source.zeroed else workspace
-            command = workspace.compile(WRAPPER, ARCHITECTURE, Path(folder))
+            command = workspace.compile(WRAPPER, ARCHITECTURE, folder)
         except GhdlRejection as error:
             raise InputError(
                 f"GHDL could not simulate '{circuit.name}': {error.reason}", error.place
             ) from None
         command.append(f"--vpi={lib_entry('vpi', 'ghdl')}")
-        unit = Unit(source=source, top=WRAPPER, emitted=False, paths=paths, scratch=Path(folder))
+        unit = Unit(source=source, top=WRAPPER, emitted=False, paths=paths, scratch=folder)
         yield partial(_session, command, unit, workspace)

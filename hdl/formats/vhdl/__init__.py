@@ -29,9 +29,9 @@ def read_vhdl(
     paths = [files] if isinstance(files, str | Path) else list(files)
     by_path = {Path(file): library for file, library in (libraries or {}).items()}
     texts, names = read_texts(paths, by_path)
-    source, synthesized, modules = elaborate(texts, names, top, parameters or {})
-    checks = Checks(texts, synthesized.texts)
-    circuit = lower_netlist(flatten(source, modules, checks), source.entity.name, source)
+    design = elaborate(texts, names, top, parameters or {})
+    checks = Checks(texts, design.texts)
+    circuit = lower_netlist(flatten(design, checks), design.source.entity.name, design.source)
     assert circuit.marked
     skipped = tuple(checks.skipped())
     marked = Marked(replace(circuit.marked.circuit, skipped=skipped))

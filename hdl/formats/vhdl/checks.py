@@ -16,16 +16,12 @@ from twoflop.hdl.ir.circuit import Skipped
 CHECKS = ("$assert", "$assume", "$cover", "$assert_cover")
 
 
-def _same_statement(gate: Gate | None, other: Gate) -> bool:
-    return gate is not None and (gate.place, gate.column) == (other.place, other.column)
-
-
 def _implication(scope: Scope, number: int, statement: Gate) -> tuple[Nets, Nets] | None:
     """GHDL makes `not reached or condition` of a sequential assertion. These two."""
     either = scope.driver(number)
-    if either and either.kind == "$or" and _same_statement(either, statement):
+    if either and either.kind == "$or" and either.is_at(statement):
         negation = scope.driver(either.inputs[0])
-        if negation and negation.kind == "$not" and _same_statement(negation, statement):
+        if negation and negation.kind == "$not" and negation.is_at(statement):
             return scope.nets(negation.inputs[0]), scope.nets(either.inputs[1])
     return None
 
@@ -103,7 +99,7 @@ class Checks:
             return *parts, None
         # A PSL directive looks at the next state of its automaton.
         clocked = (each for each in scope.module.gates if each.kind in FLIP_FLOPS)
-        automaton = next((each for each in clocked if _same_statement(each, gate)), None)
+        automaton = next((each for each in clocked if each.is_at(gate)), None)
         condition, enable = (
             scope.nets(number),
             scope.nets(activation.inputs[0]) if activation else (),

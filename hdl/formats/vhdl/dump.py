@@ -1,8 +1,10 @@
 """Reads the netlist that `ghdl --synth --out=dump` prints."""
 
 import re
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from twoflop.hdl.errors import Place
 
@@ -27,6 +29,10 @@ class Gate:
     inputs: list[int] = field(default_factory=list)  # nets, by number; 0 is unconnected
     outputs: list[int] = field(default_factory=list)
 
+    def is_at(self, other: "Gate") -> bool:
+        """Whether GHDL made both of one piece of the source."""
+        return (self.place, self.column) == (other.place, other.column)
+
 
 @dataclass(eq=False)
 class Module:
@@ -38,6 +44,15 @@ class Module:
     gates: list[Gate] = field(default_factory=list)
     widths: dict[int, int] = field(default_factory=lambda: {0: 0})
     drivers: dict[int, Gate] = field(default_factory=dict)
+
+    @cached_property
+    def sinks(self) -> Mapping[int, list[Gate]]:
+        """The gates that read each net."""
+        sinks = defaultdict(list)
+        for gate in filter(None, (self.boundary, *self.gates)):
+            for net in dict.fromkeys(gate.inputs):
+                sinks[net].append(gate)
+        return sinks
 
 
 def source_name(name: str) -> str:

@@ -2,10 +2,10 @@
 
 import contextlib
 import re
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from twoflop.hdl.cache import cached_folder
 from twoflop.hdl.errors import InputError
@@ -14,6 +14,7 @@ from twoflop.hdl.formats.vhdl.assertions import report_edits
 from twoflop.hdl.formats.vhdl.dump import Module, read_dump
 from twoflop.hdl.formats.vhdl.ghdl import GhdlRejection, Workspace, find_ghdl
 from twoflop.hdl.formats.vhdl.initial_values import leftmost_edits
+from twoflop.hdl.formats.vhdl.numeric import numeric_edits
 from twoflop.hdl.formats.vhdl.source import (
     VhdlFiles,
     VhdlPort,
@@ -21,10 +22,14 @@ from twoflop.hdl.formats.vhdl.source import (
     find_top,
     reads_files,
     synthesized,
+    two_valued_edits,
 )
 from twoflop.hdl.formats.vhdl.text import Entity, VhdlText, folded
 from twoflop.hdl.formats.vhdl.type_dump import Opaque, Record, Type, TypeDump, read_types, type_of
+from twoflop.hdl.tools import scratch_folder
 
+_FORMAT = "1"  # changes with the commands whose output is cached
+_FOR_SYNTHESIS = (numeric_edits, leftmost_edits, report_edits, two_valued_edits)
 _PROBE = "twoflop_probe"
 # Ordinary names in VHDL-93, which an error under VHDL-2008 may be about.
 _RESERVED_IN_2008 = re.compile(
@@ -33,17 +38,30 @@ _RESERVED_IN_2008 = re.compile(
 )
 
 
+class Design(NamedTuple):
+    source: VhdlFiles
+    texts: Sequence[VhdlText]  # as they were synthesized, which the gates' columns refer to
+    modules: Sequence[Module]  # the top one first
+
+
 def _cached(workspace: Workspace, task: str, run: Callable[[Path], str]) -> str:
     """What `run` gives for a scratch folder. A source that reads files is never cached."""
 
     def output() -> str:
-        with tempfile.TemporaryDirectory(prefix="twoflop-") as scratch:
-            return run(Path(scratch))
+        with scratch_folder() as scratch:
+            return run(scratch)
 
     if reads_files(workspace.texts):
         return output()
     texts = (text.text for text in workspace.texts)
-    key = [find_ghdl().version, task, *workspace.options, workspace.work, *workspace.libraries]
+    key = [
+        find_ghdl().version,
+        _FORMAT,
+        task,
+        *workspace.options,
+        workspace.work,
+        *workspace.libraries,
+    ]
     folder = cached_folder(
         "vhdl",
         [*key, *texts],
@@ -88,7 +106,7 @@ def _with_generics(
         return replace(workspace, texts=tuple(texts)), entity
 
     visible = _probe(workspace, top, context_only=True).types
-    marks = {name: generics.type_mark(each) for name, each in declared.items()}
+    marks = {name: each.type_mark.lower().rpartition(".")[2] for name, each in declared.items()}
     types = {name: visible.get(mark, Opaque(name=mark)) for name, mark in marks.items()}
     try:
         elaborated = _probe(*given(types))
@@ -129,16 +147,19 @@ def _ports(top: Entity, types: TypeDump) -> Iterator[VhdlPort]:
 
 def _elaborate(
     workspace: Workspace, number: int, top: Entity, parameters: Mapping[str, object]
-) -> tuple[VhdlFiles, Workspace, list[Module]]:
+) -> Design:
     workspace, top = _with_generics(workspace, number, top, parameters)
     source = VhdlFiles(
         workspace=workspace, entity=top, ports=tuple(_ports(top, _probe(workspace, top)))
     )
-    texts = (text.edited([*report_edits(text), *leftmost_edits(text)]) for text in workspace.texts)
+    texts = (
+        text.edited(edit for edits in _FOR_SYNTHESIS for edit in edits(text))
+        for text in workspace.texts
+    )
     explicit = replace(workspace, texts=tuple(texts))
     name = folded(top.name)
     dump = _cached(explicit, f"netlist {name}", lambda scratch: explicit.synthesize(name, scratch))
-    return source, explicit, read_dump(dump, explicit.locate)
+    return Design(source, explicit.texts, read_dump(dump, explicit.locate))
 
 
 def elaborate(
@@ -146,8 +167,7 @@ def elaborate(
     libraries: Sequence[str],
     top: str | None,
     parameters: Mapping[str, object],
-) -> tuple[VhdlFiles, Workspace, list[Module]]:
-    """The source, the texts that were synthesized, and the modules of the netlist."""
+) -> Design:
     texts = tuple(map(synthesized, originals))
     found = find_top(texts, libraries, top)
     if found is None:

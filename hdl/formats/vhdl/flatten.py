@@ -1,22 +1,26 @@
 """Flattens the modules of GHDL's netlist into the netlist that the Verilog importer lowers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from twoflop.hdl.errors import InputError, Place, ToolError
-from twoflop.hdl.formats.verilog.netlist import UNDEFINED, Netlist, Nets, Variable
+from twoflop.hdl.formats.verilog.netlist import UNDEFINED, ZERO, Netlist, Nets, Variable
 from twoflop.hdl.formats.vhdl.checks import CHECKS, Checks
 from twoflop.hdl.formats.vhdl.dump import Gate, Module, source_name
+from twoflop.hdl.formats.vhdl.elaborate import Design
 from twoflop.hdl.formats.vhdl.gates import RULES, Cells, constant, resized
+from twoflop.hdl.formats.vhdl.indexing import ACCESSES, INDICES, access
+from twoflop.hdl.formats.vhdl.memories import add_memory, find_arrays
+from twoflop.hdl.formats.vhdl.partial_resets import infer_partial_resets
 from twoflop.hdl.formats.vhdl.scope import Scope
-from twoflop.hdl.formats.vhdl.source import VhdlFiles, VhdlPort
-from twoflop.hdl.formats.vhdl.storage import FLIP_FLOPS, MEMORIES, MEMORY_PORTS, Signal, add_storage
+from twoflop.hdl.formats.vhdl.source import VhdlPort
+from twoflop.hdl.formats.vhdl.storage import FLIP_FLOPS, Signal, add_storage
 from twoflop.hdl.formats.vhdl.text import folded
 from twoflop.hdl.formats.vhdl.type_dump import scalars
 from twoflop.hdl.ir.names import Names
 from twoflop.hdl.limits import require_few_nodes
 
 _SIGNALS = ("$signal", "$isignal", "$output", "$ioutput")
-_ADDED_LATER = (*FLIP_FLOPS, *MEMORIES, *MEMORY_PORTS, *CHECKS)
+_ADDED_ELSEWHERE = (*FLIP_FLOPS, *INDICES, *CHECKS)
 _REFUSED = {
     "$mdff": "a register with two clock edges",
     "$midff": "a register with two clock edges",
@@ -45,8 +49,9 @@ def _legal(cells: Cells, port: VhdlPort, nets: Nets) -> Nets:
 
 
 class _Flattening:
-    def __init__(self, source: VhdlFiles, modules: Sequence[Module], checks: Checks) -> None:
-        self.netlist = Netlist()
+    def __init__(self, design: Design, checks: Checks) -> None:
+        self.netlist, source, modules = Netlist(), design.source, design.modules
+        self._lines = {text.file: text.text.split("\n") for text in design.texts}
         self._source, self._checks = source, checks
         self._modules = {module.name: module for module in modules}
         self._names = Names(port.name for port in source.ports)
@@ -82,10 +87,20 @@ class _Flattening:
             outer.drive(number, ports[-1].nets)
         self._pending.append((inner, ports))
 
-    def _add_gates(self, scope: Scope) -> Iterator[Signal]:
-        """All but storage and checks. Yields the scope's signals."""
-        for gate in scope.module.gates:
-            if gate.kind in _ADDED_LATER:
+    def _is_failed_comparison(self, gate: Gate) -> bool:
+        """GHDL makes a constant 'Z' of `bit = 'X'`, which is false for 0 and for 1."""
+        if gate.kind != "$const_UL32" or gate.parameters != [0, 1] or not gate.place:
+            return False
+        line = self._lines[gate.place.file][gate.place.line - 1]
+        return line.startswith(("=", "/="), gate.column - 1)
+
+    def _add_gates(self, scope: Scope, gates: Iterable[Gate]) -> Iterator[Signal]:
+        """All but storage and checks. Yields the signals."""
+        for gate in gates:
+            if gate.kind in _ADDED_ELSEWHERE:
+                continue
+            if gate.kind in ACCESSES:
+                scope.drive(gate.outputs[0], access(scope, gate))
                 continue
             if not gate.kind.startswith("$"):
                 self._add_instance(scope, gate)
@@ -98,6 +113,8 @@ class _Flattening:
                 signal = self._signal(scope.name(gate) or "unnamed", value, gate.place, init)
                 scope.drive(gate.outputs[0], signal.nets)
                 yield signal
+            elif self._is_failed_comparison(gate):
+                scope.drive(gate.outputs[0], [ZERO])
             elif gate.kind in RULES:
                 result = RULES[gate.kind](cells, gate, inputs, widths[0]) if widths[0] else ()
                 scope.drive(gate.outputs[0], result)
@@ -174,14 +191,22 @@ class _Flattening:
         top = Scope(self.netlist, self._names, module, "")
         self._pending.append((top, list(self._top_ports(top, module.boundary))))
         for scope, ports in self._pending:  # it grows with each instance
-            signals = list(self._add_gates(scope))
+            arrays = list(find_arrays(scope.module))
+            replaced = {gate for array in arrays for gate in array.gates}
+            gates = [gate for gate in scope.module.gates if gate not in replaced]
+            signals = list(self._add_gates(scope, gates))
+            for array in arrays:
+                add_memory(scope, array)
             place = scope.module.boundary and scope.module.boundary.place
             self._checks.add_scope(scope, self._entities.get(place, "") if place else "")
-            add_storage(scope, [*signals, *ports])
+            flip_flops = (gate for gate in gates if gate.kind in FLIP_FLOPS)
+            add_storage(scope, flip_flops, [*signals, *ports])
             require_few_nodes(len(self.netlist.cells), "the design")
 
 
-def flatten(source: VhdlFiles, modules: Sequence[Module], checks: Checks) -> Netlist:
-    flattening = _Flattening(source, modules, checks)
-    flattening.add_top(modules[0])
+def flatten(design: Design, checks: Checks) -> Netlist:
+    for module in design.modules:
+        infer_partial_resets(module)
+    flattening = _Flattening(design, checks)
+    flattening.add_top(design.modules[0])
     return flattening.netlist

@@ -45,9 +45,6 @@ class Cells:
     def mux(self, select: Nets, zero: Nets, one: Nets) -> Nets:
         return self.add("$mux", len(zero), S=select, A=zero, B=one)
 
-    def shift(self, kind: str, a: Nets, amount: Nets, width: int) -> Nets:
-        return self.add(kind, width, kind == "$sshr", A=a, B=amount)
-
     def refused(self, summary: str, width: int, advice: str = "") -> Nets:
         """Nets that are an error if an output or a check depends on them."""
         nets = self.netlist.new_nets(width)
@@ -116,16 +113,6 @@ def _mux4(cells: Cells, _: Gate, inputs: Sequence[Nets], width: int) -> Nets:
     return cells.mux([high], cells.mux([low], *arms[:2]), cells.mux([low], *arms[2:]))
 
 
-def _dynamic_insert(cells: Cells, gate: Gate, inputs: Sequence[Nets], width: int) -> Nets:
-    whole, value, index, *enable = inputs
-    below = [ZERO] * gate.parameters[0]
-    mask = cells.shift(
-        "$shl", [*below, *[enable[0][0] if enable else ONE] * len(value)], index, width
-    )
-    moved = cells.shift("$shl", [*below, *value], index, width)
-    return cells.add("$bwmux", width, A=whole, B=moved, S=mask)
-
-
 def _absolute(cells: Cells, _: Gate, inputs: Sequence[Nets], width: int) -> Nets:
     (a,) = inputs
     return cells.mux(a[-1:], a, cells.add("$neg", width, A=a))
@@ -139,8 +126,7 @@ def _lone_edge(cells: Cells, gate: Gate, inputs: Sequence[Nets], width: int) -> 
     return cells.refused(
         "GHDL cannot make flip-flops of this clock edge",
         width,
-        "Test the edge in the outermost `if` of its process, or in the `elsif` after a reset.\n"
-        "An asynchronous reset must assign all of a signal, or none of it.",
+        "Test the edge in the outermost `if` of its process, or in the `elsif` after a reset.",
     )
 
 
@@ -159,7 +145,6 @@ RULES: Mapping[str, Rule] = {
     **{f"${sign}max": _extreme("$gt", sign == "s") for sign in "us"},
     **dict.fromkeys(("$concat2", "$concat3", "$concat4", "$concatn"), _concatenation),
     **{f"$const_{name}": _words for name in ("UB32", "SB32", "UL32", "bit", "log")},
-    **dict.fromkeys(("$dyn_insert", "$dyn_insert_en"), _dynamic_insert),
     **dict.fromkeys(("$posedge", "$negedge"), _lone_edge),
     **dict.fromkeys(
         ("$nop", "$port", "$enable", "$utrunc", "$strunc", "$uextend"),
@@ -184,13 +169,6 @@ RULES: Mapping[str, Rule] = {
     "$mux4": _mux4,
     "$pmux": _pmux,
     "$bmux": lambda cells, gate, inputs, width: cells.add("$bmux", width, A=inputs[0], S=inputs[1]),
-    "$memidx": lambda cells, gate, inputs, width: cells.add(
-        "$mul", width, A=inputs[0], B=constant(gate.parameters[0], width)
-    ),
-    "$addidx": _cell("$add"),
-    "$dyn_extract": lambda cells, gate, inputs, width: cells.shift(
-        "$shr", inputs[0][gate.parameters[0] :], inputs[1], width
-    ),
     "$dlatch": lambda cells, gate, inputs, width: cells.refused(
         "a latch cannot be simulated",
         width,

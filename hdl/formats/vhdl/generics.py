@@ -14,7 +14,6 @@ from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.vhdl.text import Declaration, Edit, Entity, VhdlText, folded
 from twoflop.hdl.formats.vhdl.type_dump import Array, Opaque, Scalar, Type
 
-_TYPE_MARK = re.compile(r"(?:[\w.]*\.)?(\w+)")
 _DIGITS = re.compile(r"[01UXZWLH-]+")
 _STRING = re.compile(r'"(""|[^"])*"')
 _ZEROS = "(others => '0')"
@@ -42,11 +41,6 @@ def declarations_of(entity: Entity, parameters: Mapping[str, object]) -> dict[st
                 advice=f"Set it with --param {name}=VALUE.",
             )
     return {name: known[folded(name)] for name in parameters}
-
-
-def type_mark(generic: Declaration) -> str:
-    mark = _TYPE_MARK.match(generic.subtype)
-    return mark[1].lower() if mark else ""
 
 
 def is_bit_vector(type_: Type) -> bool:

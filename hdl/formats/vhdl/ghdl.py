@@ -20,6 +20,7 @@ _HARMLESS = re.compile(r"(@\w+:)?(warning:|note:|info:|\((assertion|report) (not
 _ADVICE = {
     "cannot find resource library": "Give that library's files too, each with its library.",
     "not found in library": "Give the file that declares it too, in that library.",
+    "unhandled": "This release of GHDL cannot synthesize that. Rewrite it, or use a newer GHDL.",
     "cannot open file": "A relative name starts at the current folder, or beside the source.",
 }
 
@@ -99,10 +100,11 @@ class Workspace:
                 place = Place(located, int(line)) if located else None
                 errors.append((self.with_user_names(reason), place))
         if not errors:
-            lines = [each for each in output.splitlines() if each and not each.startswith("0x")]
+            lines = output.strip().splitlines()
+            lines = [each for each in lines if each.startswith("raised ")] or lines[-8:]
             return ToolError(
                 "GHDL crashed on this design",
-                advice=self.with_user_names("\n".join([*lines[-8:], "A newer GHDL may read it."])),
+                advice=self.with_user_names("\n".join([*lines, "A newer GHDL may read it."])),
             )
         first, *others = sorted(dict.fromkeys(errors), key=lambda error: error[1] is None)
         return GhdlRejection(*first, [f"{at}: {text}" for text, at in others[:4] if at])
@@ -110,7 +112,8 @@ class Workspace:
     def synthesize(self, top: str, scratch: Path) -> str:
         """GHDL's dump of the netlist. Unlike its Verilog, that has every fact of every gate."""
         command: list[str | Path] = [find_ghdl().path, "--synth", *self.options]
-        command += [f"--workdir={scratch}", "--latches", "--out=dump"]
+        # -dm and -de leave out its inference of memories and its expansion of computed indices.
+        command += [f"--workdir={scratch}", "--latches", "-dm", "-de", "--out=dump"]
         for library, copies in self._write(scratch).items():
             command += [f"--work={library}", *copies]
         return self.run([*command, "-e", top])

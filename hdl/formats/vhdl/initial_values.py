@@ -26,14 +26,14 @@ def leftmost_edits(text: VhdlText) -> Iterator[Edit]:
     Then `integer range 7 downto 0` starts at 7, and only `std_logic` starts unknown.
     """
     for index, signal in _without_default(text, "signal"):
-        if text.word(text.find(index, ":") + 1) in _LOGIC:
+        if signal.type_mark.lower() in _LOGIC or not signal.type_mark:
             continue
         name, start = f"twoflop_leftmost{index}", text.tokens[index].start
         yield Edit(
             start,
             start,
-            f"subtype {name}_type is {signal.subtype}; impure function {name} return {name}_type"
-            f" is variable {name}_value : {name}_type; begin return {name}_value; end; ",
+            f"impure function {name} return {signal.type_mark} is"
+            f" variable {name}_value : {signal.subtype}; begin return {name}_value; end; ",
         )
         yield Edit(signal.end, signal.end, f" := {name}")
 

@@ -66,6 +66,15 @@ def synthesized(text: VhdlText) -> VhdlText:
     return text.edited(Edit(region.start, region.stop, "") for region in text.untranslated)
 
 
+def two_valued_edits(text: VhdlText) -> Iterator[Edit]:
+    """Edits that make `is_x` false, as it is in hardware. GHDL 2.0 refuses most of its forms."""
+    done = 0
+    for index in text.indices("is_x"):
+        is_call = text.word(index + 1) == "(" and text.word(index - 1) not in ("function", ".")
+        if is_call and done <= index and (done := text.find(index + 2)) < len(text.words):
+            yield Edit(text.tokens[index].start, text.tokens[done].end, "false")
+
+
 def find_top(
     texts: Sequence[VhdlText], libraries: Sequence[str], top: str | None
 ) -> tuple[int, Entity] | None:

@@ -23,6 +23,7 @@ _PRAGMA = re.compile(
     r"(off|on)\b",
     re.IGNORECASE,
 )
+_TYPE_MARK = re.compile(r"(?:\w+ )??([\w.]+)(?: ?\(| range\b|$)", re.IGNORECASE)
 _CONTEXT = ("library", "use", "context")
 _CLASSES = ("constant", "signal")
 _MODES = ("in", "out", "inout", "buffer", "linkage")
@@ -53,6 +54,12 @@ class Declaration:
     start: int  # of the first name
     end: int
     place: Place
+
+    @property
+    def type_mark(self) -> str:
+        """The name of the type, without a resolution function or a constraint; may be empty."""
+        mark = _TYPE_MARK.match(self.subtype)
+        return mark[1] if mark else ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +100,7 @@ class VhdlText:
     def edited(self, edits: Iterable[Edit]) -> "VhdlText":
         """With the edits made. Every line keeps its number."""
         parts, done = [], 0
-        for start, end, text in sorted(edits):
+        for start, end, text in sorted(edits, key=lambda edit: edit.start):
             parts += [self.text[done:start], text, "\n" * self.text.count("\n", start, end)]
             done = end
         return VhdlText("".join([*parts, self.text[done:]]), self.file) if parts else self

@@ -1,0 +1,78 @@
+"""Replaces the arithmetic functions that GHDL's synthesis gets wrong, in its copy of the source.
+
+GHDL 2.0 swaps the operands of `integer - signed`, drops the sign bit when `resize` shortens a
+signed value, and cuts an integer to a vector's length before it compares or divides. A function
+that is declared in an architecture hides the library's, so each architecture gets its own.
+"""
+
+from collections.abc import Iterator
+
+from twoflop.hdl.formats.vhdl.text import Edit, VhdlText
+
+_STD, _ARITH = "ieee.numeric_std", "ieee.std_logic_arith"
+_VECTOR = "ieee.std_logic_1164.std_logic_vector"
+_SYNOPSYS = ("std_logic_arith", "std_logic_signed", "std_logic_unsigned")
+
+
+def _operator(symbol: str, left: str, right: str, result: str, value: str) -> str:
+    return (
+        f'function "{symbol}" (l : {left}; r : {right}) return {result} is'
+        f" begin return {value}; end;"
+    )
+
+
+def _mixed(name: str, integer: str) -> Iterator[str]:
+    """The operators between a vector and an integer, with the integer at its full width."""
+    vector = f"{_STD}.{name}"
+    for left, right, length, operands in (
+        (vector, integer, "l'length", f"l, {_STD}.to_{name}(r, 32)"),
+        (integer, vector, "r'length", f"{_STD}.to_{name}(l, 32), r"),
+    ):
+        for symbol in ("=", "/=", "<", "<=", ">", ">="):
+            yield _operator(symbol, left, right, "boolean", f'{_STD}."{symbol}"({operands})')
+        for symbol in ("/", "mod", "rem"):
+            value = f'resize({_STD}."{symbol}"({operands}), {length})'
+            yield _operator(symbol, left, right, vector, f"{_STD}." * (name == "unsigned") + value)
+
+
+_NUMERIC_STD = (
+    f"function resize (arg : {_STD}.signed; new_size : natural) return {_STD}.signed is"
+    f" variable result : {_STD}.signed(new_size - 1 downto 0) := {_STD}.resize(arg, new_size);"
+    " begin if 0 < new_size and new_size < arg'length then result(new_size - 1) := arg(arg'left);"
+    " end if; return result; end;",
+    _operator(
+        "-",
+        "integer",
+        f"{_STD}.signed",
+        f"{_STD}.signed",
+        f'{_STD}."-"({_STD}.to_signed(l, r\'length), r)',
+    ),
+    *_mixed("unsigned", "natural"),
+    *_mixed("signed", "integer"),
+)
+
+
+def _synopsys_difference(right: str, result: str) -> str:
+    operands = f"{_STD}.to_signed(l, r'length), {_STD}.signed(r)"
+    return _operator("-", "integer", right, result, f'{result}({_STD}."-"({operands}))')
+
+
+def _functions(words: set[str]) -> Iterator[str]:
+    # An architecture may take its packages from a context, or from its entity's file.
+    if "numeric_std" in words or words.isdisjoint(_SYNOPSYS):
+        yield from _NUMERIC_STD
+    if "std_logic_arith" in words:
+        yield _synopsys_difference(f"{_ARITH}.signed", f"{_ARITH}.signed")
+        yield _synopsys_difference(f"{_ARITH}.signed", _VECTOR)
+    if "std_logic_signed" in words:
+        yield _synopsys_difference(_VECTOR, _VECTOR)
+
+
+def numeric_edits(text: VhdlText) -> Iterator[Edit]:
+    functions = " ".join(_functions(set(text.words)))
+    for index in text.indices("architecture", "package"):
+        starts_unit = text.word(index - 1) in ("", ";")
+        if starts_unit and (text.words[index] == "architecture" or text.word(index + 1) == "body"):
+            start, end = text.tokens[index].start, text.tokens[text.find(index, "is")].end
+            yield Edit(start, start, "library ieee; ")
+            yield Edit(end, end, f" {functions} ")
