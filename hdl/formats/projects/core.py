@@ -141,6 +141,7 @@ def _add_files(project: Project, core: Any, flags: Flags) -> dict[str, Path]:
     for file in core.get_files(flags):
         name, kind = file["name"], file.get("file_type", "")
         is_verilog = kind.startswith(("verilogSource", "systemVerilogSource"))
+        is_verilog |= bool(file.get("is_include_file")) and kind in ("", "user")
         is_vhdl = kind.startswith("vhdlSource")
         path = _locate(core, name)
         project.other_inputs.append(path)

@@ -1,6 +1,5 @@
 """Finds a FuseSoC core and those that it depends on, without fetching or writing anything."""
 
-# mypy: disable-error-code="import-untyped"
 import contextlib
 import logging
 import logging.handlers

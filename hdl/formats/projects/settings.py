@@ -11,6 +11,7 @@ SETTINGS = ("-D", "-U", "-G")
 _MACRO_NAME = re.compile(r"[A-Za-z_][\w$]*", re.ASCII)
 _INTEGER = re.compile(r"[+-]?(0|[1-9]\d{0,999}|0x[0-9a-f]+|0b[01]+)", re.ASCII | re.IGNORECASE)
 _REAL = re.compile(r"[+-]?\d+(\.\d+(e[+-]?\d+)?|e[+-]?\d+)", re.ASCII | re.IGNORECASE)
+_EXPRESSION = re.compile(r"[({~!$`]|'\{|[\w']+ *(\*|\+|<<|>>|[|&^%?])|\d+ *[-/] *\d+$")
 
 
 def apply_setting(project: Project, argument: Argument) -> None:
@@ -44,6 +45,14 @@ def _value(text: str, argument: Argument) -> object:
             argument.place,
             advice=f"Write {digits} or 'o{digits}.",
         )
-    if _INTEGER.fullmatch(text):
-        return int(text, 0)
-    return float(text) if _REAL.fullmatch(text) else text
+    if _INTEGER.fullmatch(number := text.replace("_", "")) and not text.startswith("_"):
+        return int(number, 0)
+    if _REAL.fullmatch(text):
+        return float(text)
+    if _EXPRESSION.match(text):
+        raise InputError(
+            f"{quoted(text)} is an expression, and a parameter takes a number or a string",
+            argument.place,
+            advice='Write its value, or \\"quote\\" it if it is a string.',
+        )
+    return text

@@ -40,7 +40,8 @@ _SPELLINGS = {
 }
 _OPTIONS = {each: option for option, names in _SPELLINGS.items() for each in names.split()}
 _ATTACHED = re.compile(
-    r"(-[IDUyY])(.+) | (-[fFv])(.+\.\w+) | (-[GPg])([A-Za-z_/][\w./]*=.*) | (-pvalue)\+(.+)",
+    r"""  (-[IDUyY]) (.+) | (-[fFv]) ([^=]+\.(?:s?v|f|vc|flist))
+        | (-[GPg]) ([A-Za-z_/][\w./]*=.*) | (-pvalue) \+ (.+)""",
     re.VERBOSE,
 )
 _PLUS_OPTIONS = {

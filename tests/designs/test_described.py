@@ -1,0 +1,38 @@
+"""Processors that are read from their own lists and cores, against their own source."""
+
+from pathlib import Path
+
+import pytest
+import pythondata_cpu_mor1kx
+import pythondata_cpu_serv
+from support.sides import VERILATOR
+
+from twoflop import assert_equivalent, load_design
+
+pytestmark = pytest.mark.slow
+
+
+def assert_moved(comparison, *outputs):
+    """A processor that stands still would agree with anything."""
+    still = {each.name: each for each in comparison.result.unchanged}
+    for name in outputs:
+        assert name not in still or len(still[name].bits) < still[name].width / 2, name
+
+
+@pytest.mark.parametrize("rtl", [VERILATOR])
+def test_mor1kx_from_its_core(rtl):
+    comparison = assert_equivalent(
+        load_design(Path(pythondata_cpu_mor1kx.data_location, "mor1kx.core")),
+        rtl=rtl,
+        cycles=3000,
+        reset={"rst": 1},
+        hold={"du_stall_i": 0, "du_stb_i": 0},
+        bias=dict.fromkeys(["iwbm_err_i", "dwbm_err_i", "irq_i"], 0.005),
+    )
+    assert_moved(comparison, "iwbm_adr_o", "dwbm_adr_o", "dwbm_we_o")
+
+
+def test_serv_from_its_core():
+    serv = load_design(Path(pythondata_cpu_serv.data_location, "serv.core"), COMPRESSED=1)
+    comparison = assert_equivalent(serv, cycles=3000, reset={"i_rst": 1}, bias={"i_ibus_ack": 0.02})
+    assert_moved(comparison, "o_ibus_adr")
