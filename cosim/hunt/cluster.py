@@ -6,23 +6,31 @@ A part's result depends on nothing but the part, so when a worker dies, another 
 import concurrent.futures
 import functools
 import itertools
+import logging
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
 from twoflop.cosim.hunt.parts import History, Part, Runner, first_failure
 from twoflop.cosim.hunt.setup import Setup
-from twoflop.hdl.errors import InputError, ToolError, install_advice
+from twoflop.hdl.errors import InputError, ToolError, TwoflopError, install_advice
 from twoflop.hdl.ir import serial
 
 _POLL_SECONDS = 0.1
 _CONNECT_SECONDS = 5
-_PATIENCE_SECONDS = 30  # for a cluster that has no worker, and for a silent client
+_PATIENCE_SECONDS = 30  # for a cluster that has no worker, and for a silent client or scheduler
+_CLOSE_SECONDS = 1
+
+_log = logging.getLogger(__name__)
+
+
+class _BreakdownError(ToolError):
+    """The cluster can do no more work."""
 
 
 def _distributed() -> Any:
@@ -71,29 +79,96 @@ def _run_part(part: Part, variable: str, *hunt: Any) -> list[History]:
     return work.result()
 
 
+def _is_stalled(worker: Mapping[str, Any]) -> bool:
+    """A paused worker finishes what it is doing, and starts nothing new."""
+    return worker["status"] == "paused" and not worker["metrics"]["task_counts"].get("executing")
+
+
 class Cluster:
     def __init__(self, client: Any, address: str, setup: Setup) -> None:
         self._client, self._address = client, address
         # An import's source serves only RTL simulators, and may be impossible to pickle.
         circuit = replace(setup.circuit, marked=None)
         self._hunt = serial.dumps(replace(setup, circuit=circuit)), version("twoflop")
+        self._lane_ticks = 0  # that have come back
+        self._failing: list[History] = []  # the last part in which a check failed
+        self._last_worker_seen = time.monotonic()
 
     def _workers(self) -> list[str]:
-        give_up = time.monotonic() + _PATIENCE_SECONDS
-        while not (workers := list(self._client.nthreads())):
-            if time.monotonic() > give_up:
-                raise ToolError(
-                    f"the cluster at {self._address} has had no worker for {_PATIENCE_SECONDS} s",
-                    advice=f"Start one for each GPU: dask worker {self._address} --nthreads 1",
+        """Those that can work. It is an error if there has been none for long."""
+        scheduler = self._client.scheduler
+        if scheduler is None:
+            raise ConnectionError
+        known = self._client.sync(scheduler.identity, callback_timeout=_PATIENCE_SECONDS)["workers"]
+        workers = [address for address, worker in known.items() if not _is_stalled(worker)]
+        if workers:
+            self._last_worker_seen = time.monotonic()
+        elif time.monotonic() - self._last_worker_seen > _PATIENCE_SECONDS:
+            if known:
+                raise self._breakdown(
+                    f"has had every worker paused for lack of memory for {_PATIENCE_SECONDS} s",
+                    "Give the workers a higher --memory-limit, or hunt with fewer --lanes.",
                 )
+            raise self._breakdown(
+                f"has had no worker for {_PATIENCE_SECONDS} s",
+                f"Start one for each GPU: dask worker {self._address} --nthreads 1",
+            )
+        return workers
+
+    def _some_workers(self) -> list[str]:
+        while not (workers := self._workers()):
             time.sleep(_POLL_SECONDS)
         return workers
 
-    def _finished(self, futures: Sequence[Any], poll: Callable[[], None]) -> Iterator[Any]:
-        """Their results, as they come."""
-        pending, news = set(futures), threading.Event()
-        for future in futures:
+    def _breakdown(self, what: str, advice: str) -> ToolError:
+        if self._lane_ticks and not self._failing:
+            advice = (
+                f"Until then, no check had failed in {self._lane_ticks:,} lane-ticks.\n{advice}"
+            )
+        return _BreakdownError(f"the cluster at {self._address} {what}", advice=advice)
+
+    @contextmanager
+    def _talking(self) -> Iterator[None]:
+        """Turns the many ways in which Dask reports a breakdown into one."""
+        try:
+            yield
+        except TwoflopError:
+            raise
+        except Exception as error:
+            distributed = _distributed()
+            lost = (
+                concurrent.futures.CancelledError,
+                distributed.comm.CommClosedError,
+                ConnectionError,
+                TimeoutError,
+            )
+            if isinstance(error, lost) or self._client.status != "running":
+                raise self._breakdown(
+                    "has lost its scheduler", "Start it again, and repeat the hunt."
+                ) from None
+            if isinstance(error, distributed.KilledWorker | OSError | ImportError | RuntimeError):
+                raise self._breakdown(
+                    f"broke down: {error}",
+                    "The scheduler and every worker need this version of twoflop.",
+                ) from None
+            raise
+
+    def _results(
+        self, calls: Sequence[tuple[Any, ...]], workers: Sequence[str], poll: Callable[[], None]
+    ) -> Iterator[Any]:
+        """Run each call, a function and its arguments, on a worker. Yields results as they come."""
+        pending: dict[Any, tuple[tuple[Any, ...], str]] = {}
+        news = threading.Event()
+
+        def submit(call: tuple[Any, ...], worker: str) -> None:
+            future = self._client.submit(
+                *call, *self._hunt, workers=[worker], allow_other_workers=True, pure=False
+            )
             future.add_done_callback(lambda _: news.set())
+            pending[future] = call, worker
+
+        for call, worker in zip(calls, workers, strict=False):
+            submit(call, worker)
         while pending:
             news.wait(_POLL_SECONDS)
             news.clear()
@@ -101,52 +176,90 @@ class Cluster:
                 # Its worker may die with the result, which then is a while in coming again.
                 with suppress(TimeoutError):
                     result = future.result(timeout=_CONNECT_SECONDS)
-                    pending.remove(future)
+                    del pending[future]
                     yield result
             poll()
-            if pending:
-                self._workers()
+            # Dask leaves a task with a worker that has paused, even while others are idle.
+            able = self._workers() if pending else []
+            for future, (call, worker) in list(pending.items()):
+                if able and worker not in able and not future.done():
+                    del pending[future]
+                    future.release()
+                    busy = [each for _, each in pending.values()]
+                    submit(call, min(able, key=busy.count))
 
     def count(self) -> int:
-        return len(self._workers())
+        with self._talking():
+            return len(self._some_workers())
 
     def usual_lanes(self) -> int:
-        future = self._client.submit(_usual_lanes, *self._hunt, pure=False)
-        [lanes] = self._finished([future], lambda: None)
+        with self._talking():
+            [lanes] = self._results([(_usual_lanes,)], self._some_workers(), lambda: None)
         return int(lanes)
 
     def run(
         self, part: Part, horizon: Callable[[], int], progress: Callable[[int], None]
     ) -> list[History]:
-        workers, histories = self._workers(), list[History]()
-        size = max(32, -(-len(part.lanes) // (32 * len(workers))) * 32)
-        variable = _distributed().Variable(f"twoflop-{uuid.uuid4().hex}", client=self._client)
-        beats = itertools.count()
+        """If the cluster breaks down after a check has failed, that failure is the result."""
+        histories = list[History]()
 
-        def poll() -> None:
-            progress(0)
-            variable.set([min(horizon(), first_failure(histories)), next(beats)])
+        def limit() -> int:
+            return min(horizon(), first_failure(histories))
 
-        poll()
-        futures = [
-            self._client.submit(
-                _run_part,
-                replace(part, lanes=part.lanes[start : start + size]),
-                variable.name,
-                *self._hunt,
-                workers=[worker],
-                allow_other_workers=True,
-                pure=False,
-            )
-            for start, worker in zip(range(0, len(part.lanes), size), workers, strict=False)
-        ]
         try:
-            for done in self._finished(futures, poll):
-                histories += done
-                progress(sum(history[-1].ticks for history in done))
-        finally:
-            variable.delete()
+            for done in self._run(part, limit, progress):
+                histories.extend(done)
+                if any(history[-1].result.failed_lanes for history in done):
+                    self._failing = histories
+                ticks = sum(history[-1].ticks for history in done)
+                self._lane_ticks += ticks
+                progress(ticks)
+        except _BreakdownError as error:
+            if not self._failing:
+                raise
+            _log.warning("warning: %s\n  A check had failed before that.", error)
+            return self._failing
         return histories
+
+    def _run(
+        self, part: Part, horizon: Callable[[], int], progress: Callable[[int], None]
+    ) -> Iterator[list[History]]:
+        with self._talking():
+            workers = self._some_workers()
+            size = max(32, -(-len(part.lanes) // (32 * len(workers))) * 32)
+            variable = _distributed().Variable(f"twoflop-{uuid.uuid4().hex}", client=self._client)
+            beats = itertools.count()
+
+            def poll() -> None:
+                progress(0)
+                variable.set([horizon(), next(beats)], callback_timeout=_PATIENCE_SECONDS)
+
+            poll()
+            calls = [
+                (_run_part, replace(part, lanes=part.lanes[start : start + size]), variable.name)
+                for start in range(0, len(part.lanes), size)
+            ]
+            try:
+                yield from self._results(calls, workers, poll)
+            finally:
+                # Without a scheduler this fails, which must not hide why the run has ended.
+                with suppress(Exception):
+                    variable.delete()
+
+
+@contextmanager
+def _without_dask_tracebacks() -> Iterator[None]:
+    """The client logs one for each connection that it loses. The hunt's own error says enough."""
+    loggers = [logging.getLogger(f"distributed.{name}") for name in ("client", "batched")]
+
+    def refuse(_: logging.LogRecord) -> bool:
+        return False
+
+    with ExitStack() as cleanup:
+        for logger in loggers:
+            logger.addFilter(refuse)
+            cleanup.callback(logger.removeFilter, refuse)
+        yield
 
 
 @contextmanager
@@ -165,17 +278,9 @@ def connect(address: str, setup: Setup) -> Iterator[Cluster]:
         raise ToolError(
             f"no scheduler answers at {address}", advice="Start one: dask scheduler"
         ) from None
-    with client:
+    with _without_dask_tracebacks():
         try:
             yield Cluster(client, address, setup)
-        except (
-            distributed.KilledWorker,
-            concurrent.futures.CancelledError,
-            OSError,
-            ImportError,
-            RuntimeError,
-        ) as error:
-            raise ToolError(
-                f"the cluster at {address} broke down: {error}",
-                advice="The scheduler and every worker need this version of twoflop.",
-            ) from None
+        finally:
+            with suppress(OSError):
+                client.close(timeout=_CLOSE_SECONDS)

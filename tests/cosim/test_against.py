@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib import metadata
 
 import numpy as np
 import pytest
@@ -190,9 +191,9 @@ def test_an_old_verilator_on_the_path_yields_to_one_beside_the_interpreter(no_to
 
 def test_cocotb_is_needed_only_by_the_sides_that_use_it(monkeypatch):
     def absent(name):
-        raise tools.metadata.PackageNotFoundError(name)
+        raise metadata.PackageNotFoundError(name)
 
-    monkeypatch.setattr(tools.metadata, "distribution", absent)
+    monkeypatch.setattr(metadata, "distribution", absent)
     with pytest.raises(ToolError, match=r'pip install "\.\[cocotb\]"'):
         cosimulate(counter, rtl="icarus")
     code = "import sys, twoflop.cosim.compare; sys.exit('cocotb' in sys.modules)"

@@ -10,8 +10,9 @@ import pytest
 from distributed import Client, LocalCluster
 from support import quarry
 
-from twoflop import ToolError, hunt
+from twoflop import Machine, ToolError, hunt
 from twoflop.cosim.hunt import cluster as clustering
+from twoflop.hdl.tools import started_tool
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +61,82 @@ def test_a_worker_that_is_killed_in_mid_run_loses_nothing(client):
     )
     assert killed and killed[0] not in client.nthreads()
     assert essence(spread) == essence(hunt(design, **arguments))
+
+
+def set_paused(client, workers, paused):
+    """Through Dask's own memory monitor: any use of memory is past a tiny limit."""
+
+    def limit(dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = 1e-9 if paused else 0.8
+
+    def statuses():
+        return set(
+            client.run(lambda dask_worker: dask_worker.status.name, workers=workers).values()
+        )
+
+    client.run(limit, workers=workers)
+    while statuses() != {"paused" if paused else "running"}:
+        time.sleep(0.05)
+
+
+@pytest.mark.parametrize("paused", [1, 2])
+def test_paused_workers_are_passed_over_and_with_no_other_the_hunt_ends(
+    client, monkeypatch, paused
+):
+    monkeypatch.setattr(clustering, "_PATIENCE_SECONDS", 2)
+    client.wait_for_workers(2)
+    workers, design = list(client.nthreads())[:paused], quarry.counter(fixed=True)
+    arguments = {"cycles": 50, "lanes": 64, "engine": "reference"}
+    # The first report of progress comes after the workers are chosen, and before they get work.
+    spread = {
+        "cluster": client.scheduler.address,
+        "progress": lambda _: set_paused(client, workers, True),
+    }
+    try:
+        if paused == 1:
+            assert essence(hunt(design, **spread, **arguments)) == essence(
+                hunt(design, **arguments)
+            )
+        else:
+            with pytest.raises(ToolError, match="every worker paused for lack of memory"):
+                hunt(design, **spread, **arguments)
+    finally:
+        set_paused(client, workers, False)
+
+
+@pytest.fixture
+def scheduler(tmp_path):
+    """The address and the process of a scheduler that can be killed. It has one worker."""
+    file = tmp_path / "scheduler.json"
+    common = ["--host", "127.0.0.1", "--scheduler-file", file, "--no-dashboard"]
+    common += ["--dashboard-address", "127.0.0.1:0"]
+    dask = [sys.executable, "-m", "dask"]
+    with (
+        started_tool([*dask, "scheduler", "--port", "0", *common]) as process,
+        started_tool([*dask, "worker", "--no-nanny", *common]),
+    ):
+        with Client(scheduler_file=file, set_as_default=False) as client:
+            address = client.scheduler.address
+        yield address, process
+
+
+@pytest.mark.parametrize("limit", [200, 256])
+def test_when_the_scheduler_dies_a_failure_that_was_found_is_kept(tmp_path, scheduler, limit):
+    address, process = scheduler
+    m = Machine("limited")
+    m.check("is below the limit", m.input("number", 8) < limit)
+    arguments = {
+        "cluster": address,
+        "progress": lambda _: process.kill(),  # first called after a short survey of the lanes
+        "lanes": 8192,
+        "engine": "reference",
+        "out": tmp_path / "failure.json",
+    }
+    if limit == 256:
+        with pytest.raises(ToolError, match=r"lost its scheduler\n.* in 262,144 lane-ticks"):
+            hunt(m, **arguments)
+    else:
+        assert hunt(m, **arguments).failures and arguments["out"].exists()
 
 
 def test_a_scheduler_that_does_not_answer_is_a_missing_tool(monkeypatch):
