@@ -10,20 +10,21 @@ from twoflop.hdl.ir import build
 from twoflop.hdl.ir.circuit import Circuit, Clock, Input, InputKind, Output, Waiver, Wire
 from twoflop.hdl.ir.derived import resize
 from twoflop.hdl.ir.names import Names
-from twoflop.hdl.ir.node import LoopError, Node, Op, walk
+from twoflop.hdl.ir.node import LoopError, Node, Op, sources, walk
 from twoflop.hdl.ir.rewrite import resolve
+from twoflop.hdl.lang.assembly import Assembly, Instance, flatten
 from twoflop.hdl.lang.body import Number
 from twoflop.hdl.lang.design import Design, Lowered, called, lower
 from twoflop.hdl.lang.draft import declaration_of
 from twoflop.hdl.lang.instance import Port, Ports, Terminal, paired
-from twoflop.hdl.lang.lowering import CLOCK, follow_handles, narrowed
+from twoflop.hdl.lang.lowering import CLOCK, narrowed
 from twoflop.hdl.lang.machine import checked_mhz
 from twoflop.hdl.lang.seal import Seal
 from twoflop.hdl.lang.shape import Shape, stored
 from twoflop.hdl.lang.source import checked_name, here, misuse, suggest
 from twoflop.hdl.lang.value import Value
 from twoflop.hdl.limits import require_few_nodes
-from twoflop.hdl.passes.hierarchy import instantiate, under, union
+from twoflop.hdl.passes.hierarchy import instantiate
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,10 @@ class System(Design):
         self._place = here()
         self._clocks: dict[str, Clock] = {}
         self._instances = Names()
-        self._parts: list[Circuit] = []
+        self._parts: list[Instance] = []
         self._size = 0  # the nodes of the parts
-        self._signals: set[str] = set()  # what their nodes can refer to
-        self._origins: dict[str, list[Node]] = {}
+        self._signals: set[str] = set()  # what their ports refer to
+        self._data_ports: set[str] = set()
         self._terminals: list[Terminal] = []
         self._drivers: dict[Terminal, _Driver] = {}
         self._used: set[Terminal] = set()
@@ -105,21 +106,21 @@ class System(Design):
     ) -> Ports:
         """Add an instance. For a design with several clocks, `clock` maps their names to ours."""
         self._seal.require_open()
-        lowered = adopt(design)
-        child = lowered.circuit
+        adopted = _adopt_part(design)
+        child = adopted.circuit
         if name is not None and checked_name(name) in self._instances:
             raise misuse(f"'{self.name}' has two instances named '{name}'")
-        size = len(walk(child.nodes()))
+        size = adopted.size if isinstance(adopted, Assembly) else len(walk(child.nodes()))
         require_few_nodes(self._size + size, f"'{self.name}'", here(in_library=False))
         clocks = self._map_clocks(child, clock)
         instance = self._instances.claim(name or child.name)
-        part = instantiate(child, instance, clocks)
-        self._parts.append(part)
+        self._parts.append(Instance(instance, adopted, clocks))
         self._size += size
-        self._signals.update(part.named)
-        moved = under(instance, (node for nodes in lowered.origins.values() for node in nodes))
-        for handle, nodes in lowered.origins.items():
-            self._origins.setdefault(handle, []).extend(map(moved.__getitem__, nodes))
+        self._data_ports.update(f"{instance}.{port.name}" for port in child.data_ports)
+        # Only the ports are copied now. Copying all at every level would take quadratic time.
+        shell = Circuit(name=child.name, clocks=(), inputs=child.inputs, outputs=child.outputs)
+        part = instantiate(shell, instance, clocks)
+        self._signals.update(part.named, sources(part.nodes()))
         ports: list[Input | Output] = [*part.inputs, *part.outputs]
         terminals = [
             Terminal(self, instance, port.name[len(instance) + 1 :], port, here()) for port in ports
@@ -227,6 +228,9 @@ class System(Design):
         return ports
 
     def _lower(self) -> Lowered:
+        return flatten(self._assemble())
+
+    def _assemble(self) -> Assembly:
         if not self._parts:
             raise InputError(
                 f"'{self.name}' is empty", self._place, advice="Add a machine with `add`."
@@ -262,8 +266,40 @@ class System(Design):
             ),
             waivers=tuple(self._waivers),
         )
-        circuit = union(top, *map(_inside, self._parts))
-        return _wired(circuit, drivers, self._origins)
+        # The marks let a crossing name the ports on its path. A data port has its own already.
+        connections = {
+            Port(sink).node: each.value
+            if sink.port.name in self._data_ports
+            else build.wire(sink.port.name, each.value)
+            for sink, each in drivers.items()
+            if sink.port.width
+        }
+        try:
+            resolved = resolve(top.nodes(), connections)
+        except LoopError as loop:
+            sinks = [sink for sink in drivers if Port(sink).node in loop.nodes]
+            raise InputError(
+                "a combinational loop runs through "
+                + ", ".join(f"'{each.port.name}'" for each in sinks),
+                *(drivers[sink].place for sink in sinks),
+            ) from None
+        return Assembly(
+            top.mapped(resolved),
+            {sink: resolved[sink] for sink in connections},
+            tuple(self._parts),
+            self._size + len(connections),
+        )
+
+
+def _adopt_part(design: object) -> Assembly | Lowered:
+    """As `adopt`, but a system is not flattened yet."""
+    if callable(design) and not isinstance(design, Design):
+        design = called(design)
+    if not isinstance(design, System):
+        return adopt(design)
+    assembly = design._assemble()
+    design._seal.close()
+    return assembly
 
 
 def adopt(design: object) -> Lowered:
@@ -292,43 +328,3 @@ def _require_shareable(first: Input | Output, other: Input | Output) -> None:
             other.place,
             advice="Expose them as two ports.",
         )
-
-
-def _inside(part: Circuit) -> Circuit:
-    """An instance without its ports. Outputs that are not registers keep their names as wires."""
-    taken = {*part.named, *(wire.name for wire in part.wires)}
-    wires = [
-        Wire(name=port.name, value=port.value, signed=port.signed, place=port.place)
-        for port in part.outputs
-        if port.name not in taken
-    ]
-    return replace(part, inputs=(), outputs=(), wires=(*part.wires, *wires))
-
-
-def _wired(
-    circuit: Circuit, drivers: Mapping[Terminal, _Driver], origins: Mapping[str, list[Node]]
-) -> Lowered:
-    memories = {handle: nodes[0] for handle, nodes in origins.items() if len(nodes) == 1}
-    circuit = circuit.mapped(follow_handles(list(circuit.nodes()), memories))
-    # The marks let a crossing name the ports on its path. A data port has its own already.
-    data = {port.name for port in circuit.data_ports}
-    definitions = {
-        Port(sink).node: each.value
-        if sink.port.name in data
-        else build.wire(sink.port.name, each.value)
-        for sink, each in drivers.items()
-        if sink.port.width
-    }
-    try:
-        new = resolve(
-            [*circuit.nodes(), *(n for nodes in origins.values() for n in nodes)], definitions
-        )
-    except LoopError as loop:
-        sinks = [sink for sink in drivers if Port(sink).node in loop.nodes]
-        raise InputError(
-            "a combinational loop runs through "
-            + ", ".join(f"'{each.port.name}'" for each in sinks),
-            *(drivers[sink].place for sink in sinks),
-        ) from None
-    moved = {handle: tuple(map(new.__getitem__, nodes)) for handle, nodes in origins.items()}
-    return Lowered(circuit.mapped(new), moved)

@@ -1,0 +1,110 @@
+"""Flattens a tree of systems into one circuit, and copies each part only once on the way."""
+
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from twoflop.hdl.ir.circuit import Circuit, Wire
+from twoflop.hdl.ir.node import Node, sources
+from twoflop.hdl.ir.rewrite import resolve
+from twoflop.hdl.lang.design import Lowered
+from twoflop.hdl.lang.lowering import follow_handles
+from twoflop.hdl.passes.hierarchy import instantiate, under, union
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    name: str
+    design: "Assembly | Lowered"
+    clocks: Mapping[str, str]  # for each of the design's clocks, the parent's
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Assembly:
+    """A finished system whose instances have not been copied into it."""
+
+    circuit: Circuit  # only its own clocks, ports, wires and waivers
+    connections: Mapping[Node, Node]  # what drives each input of an instance
+    instances: Sequence[Instance]
+    size: int  # in nodes, once it is flat
+
+
+class _Flattener:
+    def __init__(self, top: Assembly) -> None:
+        self._pieces = [top.circuit]
+        self._connections = dict(top.connections)
+        self._names: set[str] = set()
+        # What each handle became in each instance, with the number of the piece that has it.
+        self._origins: dict[str, list[tuple[int, Node]]] = {}
+        # The pieces that read a memory of a machine outside them, with the handles of those.
+        self._readers: dict[int, set[str]] = {}
+
+        # A stack takes the place of recursion, as systems can nest thousands deep.
+        clocks = {clock.name: clock.name for clock in top.circuit.clocks}
+        stack = [(iter(top.instances), "", clocks, 0, Circuit(name="", clocks=()))]
+        while stack:
+            instances, prefix, clocks, first, piece = stack[-1]
+            if (instance := next(instances, None)) is None:
+                stack.pop()
+                self._bind_memories(first)
+                self._name_outputs(piece)
+                continue
+            path = prefix + instance.name
+            inner = {own: clocks[outer] for own, outer in instance.clocks.items()}
+            design, first = instance.design, len(self._pieces)
+            piece = instantiate(design.circuit, path, inner)
+            self._names.update(piece.named, (wire.name for wire in piece.wires))
+            self._pieces.append(replace(piece, inputs=(), outputs=()))
+            if isinstance(design, Assembly):
+                moved = under(path, [*design.connections, *design.connections.values()])
+                self._connections |= {moved[a]: moved[b] for a, b in design.connections.items()}
+                stack.append((iter(design.instances), f"{path}.", inner, first, piece))
+            else:
+                self._note_handles(design, path, first)
+                self._name_outputs(piece)
+
+    def _note_handles(self, design: Lowered, path: str, number: int) -> None:
+        moved = under(path, (node for nodes in design.origins.values() for node in nodes))
+        for handle, nodes in design.origins.items():
+            self._origins.setdefault(handle, []).extend((number, moved[node]) for node in nodes)
+        if outside := set(sources(design.circuit.nodes())) - design.circuit.named.keys():
+            self._readers[number] = outside
+
+    def _bind_memories(self, first: int) -> None:
+        """In the system that began at piece `first`, a memory with one instance is that one."""
+        for number in [each for each in self._readers if each >= first]:
+            memories = {}
+            for handle in self._readers[number]:
+                origins = self._origins.get(handle, [])
+                if len(origins) - bisect_left(origins, first, key=lambda each: each[0]) == 1:
+                    memories[handle] = origins[-1][1]
+            if memories:
+                piece = self._pieces[number]
+                self._pieces[number] = piece.mapped(follow_handles(list(piece.nodes()), memories))
+                self._readers[number] -= memories.keys()
+            if not self._readers[number]:
+                del self._readers[number]
+
+    def _name_outputs(self, piece: Circuit) -> None:
+        """Outputs of an instance that are not registers keep their names as wires."""
+        wires = tuple(
+            Wire(name=port.name, value=port.value, signed=port.signed, place=port.place)
+            for port in piece.outputs
+            if port.name not in self._names
+        )
+        if wires:
+            self._names.update(wire.name for wire in wires)
+            self._pieces.append(Circuit(name=piece.name, clocks=(), wires=wires))
+
+    def result(self) -> Lowered:
+        circuit = union(*self._pieces)
+        origins = (node for each in self._origins.values() for _, node in each)
+        new = resolve([*circuit.nodes(), *origins], self._connections)
+        moved = {
+            handle: tuple(new[node] for _, node in each) for handle, each in self._origins.items()
+        }
+        return Lowered(circuit.mapped(new), moved)
+
+
+def flatten(top: Assembly) -> Lowered:
+    return _Flattener(top).result()
