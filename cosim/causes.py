@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from twoflop.cosim.activity import exercised_checks, listed
-from twoflop.cosim.experiment import SURVEY_LANES, Experiment
+from twoflop.cosim.experiment import SURVEY_LANES, SURVEY_TICKS, Experiment
 from twoflop.cosim.result import TICKS_TO_EXERCISE, Result
 from twoflop.hdl.harness.options import RunOptions, Settings
 from twoflop.hdl.harness.stimulus import RESET_EDGES
@@ -122,7 +122,7 @@ def _exercises_a_check(circuit: Circuit, settings: Settings, ticks: int) -> bool
         results_only=True,
         activity=True,
     )
-    reached = trial.survey(ticks)
+    reached = trial.survey(min(ticks, SURVEY_TICKS))
     return any(exercised_checks(trial.any_harness, reached).values())
 
 

@@ -21,7 +21,8 @@ from twoflop.hdl.limits import MAX_LANES
 from twoflop.hdl.passes.crossings import require_sound
 
 SURVEY_LANES = 128
-_SURVEY_TICKS = 256
+SURVEY_TICKS = 256
+_LONGEST_SURVEY = 8  # times as many ticks, for a run that is as many times longer than a long one
 _SURVEY_STEP = 16  # ticks
 # From so many lane-ticks on, watching everything costs a run more than a survey does.
 _LONG_ON_SOFTWARE = 1 << 28
@@ -105,11 +106,11 @@ class Experiment:
         self._random_circuit = None
 
     def survey(self, ticks: int) -> frozenset[int]:
-        """The points that the first lanes reach early in a random run of `ticks` from tick 0."""
+        """The points that the first lanes reach in their first random `ticks`."""
         harness, lanes = self.harness(Mode()), self.lanes[:SURVEY_LANES]
         reference = open_backend("reference", "auto")  # it needs no compiling
         engine = self._with_held_inputs(reference.make(harness, lanes, self._seed), lanes)
-        reached, ticks = frozenset[int](), min(ticks, _SURVEY_TICKS)
+        reached = frozenset[int]()
         for tick in range(0, ticks, _SURVEY_STEP):
             count = min(_SURVEY_STEP, ticks - tick)
             deque(engine.advance(harness.circuit, count, {}, lambda _: None), maxlen=0)
@@ -125,8 +126,10 @@ class Experiment:
         """
         harness = self.harness(Mode())
         long = _LONG_ON_SOFTWARE if self.backend.is_software else _LONG_ON_GPU
-        if ticks * len(self.lanes) >= long and len(self._unwatched) < len(harness.points):
-            found = [harness.reached(each.totals()) for each in started] or [self.survey(ticks)]
+        length = min(ticks * len(self.lanes) // long, _LONGEST_SURVEY)
+        if length and len(self._unwatched) < len(harness.points):
+            found = [harness.reached(each.totals()) for each in started]
+            found = found or [self.survey(min(ticks, length * SURVEY_TICKS))]
             reached = self._unwatched.union(*found)
             # Another circuit is another compilation, so it must at least halve what is watched.
             if not self._unwatched or 2 * len(reached) >= len(harness.points) + len(

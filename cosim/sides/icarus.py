@@ -9,7 +9,7 @@ from pathlib import Path
 
 from twoflop.cosim.sides.cocotb_session import cocotb_session
 from twoflop.cosim.sides.side import Side
-from twoflop.cosim.sides.texts import Texts, blanked
+from twoflop.cosim.sides.texts import Texts, blanked, without_properties
 from twoflop.cosim.sides.tools import find_cocotb, find_icarus
 from twoflop.cosim.sides.verilog import Unit, VerilogSource, prepare, simulated_texts
 from twoflop.hdl.ir.circuit import Circuit
@@ -59,7 +59,7 @@ def _compile(compiler: Path, unit: Unit) -> Path:
         texts = texts.with_typedefs(types, source.parameters)
     if not (newer := complaint("-g2012", texts.written(scratch))):
         return program
-    texts = texts.with_typedefs(texts.type_parameters(), {})
+    texts = texts.with_typedefs(texts.type_parameters(), {}).edited(without_properties)
     newer = complaint("-g2012", texts.written(scratch))
     while (
         newer and (fewer := _without_labels(texts, texts.with_own_names(newer, scratch))) != texts

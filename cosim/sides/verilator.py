@@ -10,7 +10,7 @@ from pathlib import Path
 
 from twoflop.cosim.sides.cocotb_session import cocotb_session
 from twoflop.cosim.sides.side import Side
-from twoflop.cosim.sides.texts import Texts
+from twoflop.cosim.sides.texts import Texts, without_properties
 from twoflop.cosim.sides.tools import find_cocotb, find_verilator
 from twoflop.cosim.sides.verilog import Unit, VerilogSource, prepare, simulated_texts
 from twoflop.hdl.cache import cached_folder
@@ -84,7 +84,10 @@ def _build(verilator: Tool, unit: Unit, text: str, options: list[str], tools: li
     command: list[str | Path] = [verilator.path, *_OPTIONS, *options, "design.v"]
     done = run_tool(command, folder)
     if done.returncode and run_tool([*command, "--language", "1364-2005"], folder).returncode:
-        raise unit.compile_error("Verilator", done.stderr)
+        # It refuses many temporal properties, though it is told to run none.
+        (folder / "design.v").write_bytes(os.fsencode(without_properties(text, "final")))
+        if (done := run_tool(command, folder)).returncode:
+            raise unit.compile_error("Verilator", done.stderr)
 
     # A Verilator from conda has its own compiler beside it.
     path = os.pathsep.join([*os.get_exec_path(), str(verilator.path.parent)])

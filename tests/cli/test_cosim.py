@@ -62,3 +62,23 @@ def test_a_mismatch_too_wide_for_decimal_digits_is_reported(twoflop, folder):
     assert f"engine: 0x{'f' * 4096}\n" in twoflop(line).out
     found = twoflop(line, "--json").json["mismatch"]
     assert (found["engine_value"], found["rtl_value"]) == ("0x" + "f" * 4096, 0)
+
+
+HELD_IN_RESET = """
+module held(input clk, rst_n, input [7:0] d, output reg [7:0] q = 0);
+    always @(posedge clk) if (!rst_n) q <= 0; else begin q <= d; assert (0); end
+endmodule
+"""
+
+
+@pytest.mark.parametrize(("command", "status"), [("sim", 1), ("hunt", 1), ("cosim", 0)])
+def test_a_reset_at_the_wrong_level_is_told_in_json(twoflop, folder, command, status):
+    (folder / "held.v").write_text(HELD_IN_RESET)
+    line = f"{command} held.v --reset rst_n=1 --hold d=3 --cycles 100 --lanes 2"
+    done = twoflop(f"{line} --engine reference --json")
+    assert done.status == status and "by its name, 'rst_n' is active at 0" in done.err
+    assert done.json["likely_cause"].endswith("--reset rst_n=0") and done.json["skipped"] == []
+    assert [each["line"] for each in done.json["unexercised"]] == [3]
+    assert done.json["unchanged"] == [{"name": "q", "width": 8, "bits": [*range(2, 8)]}]
+    if status:
+        assert twoflop(done.json["repeat"].removeprefix("twoflop ")).status == status

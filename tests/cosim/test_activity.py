@@ -89,7 +89,9 @@ def test_a_long_run_watches_all_lanes_for_what_its_survey_missed(engine, monkeyp
 def test_watching_keeps_the_name_by_which_a_tuning_is_found():
     def workload(activity):
         sizes = {"lanes": 1 << 20, "first_lane": 0, "seed": 0, "results_only": True}
-        run = Experiment(lib.sync_fifo, {}, kernel="auto", activity=activity, **sizes, **REFERENCE)
+        run = Experiment(
+            lib.sync_fifo(), {}, kernel="auto", activity=activity, **sizes, **REFERENCE
+        )
         return workload_of(
             run.random_circuit(1 << 20, ()) if activity else run.harness(Mode()).circuit
         )

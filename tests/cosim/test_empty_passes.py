@@ -122,6 +122,29 @@ def test_the_assertions_of_verilog_that_cannot_be_imported_are_skipped(tmp_path)
     assert comparison.report().endswith("passed, but checked no assertion: all were skipped")
 
 
+TEMPORAL = r"""
+    default clocking edges @(posedge clk); endclocking
+    default disable iff (rst);
+    sequence rises; !d[0] ##1 d[0]; endsequence
+    property follows(bit_number);  // not the endproperty
+        d[bit_number] |=> q[bit_number];
+    endproperty : follows
+    `define SOON(name, condition) name: assert property (@(posedge clk) \
+        (condition) |-> ##[1:3] 1) else $error("late :)");
+    named: assert property (follows(0)) else begin $error("lost"); end
+    `SOON(by_macro, d == 3)
+    if (1) begin : block cover property (rises ##1 (d[1] throughout rises)); end
+    always @(posedge clk) begin inner: assume property (d[2] |-> d[2]); end
+"""
+
+
+@pytest.mark.parametrize("rtl", VERILOG_SIDES)
+def test_concurrent_assertions_do_not_keep_a_simulator_from_the_design(tmp_path, rtl):
+    comparison = compared(tmp_path, verilog(TEMPORAL), rtl=rtl)
+    assert comparison.passed and "named" in [each.name for each in comparison.skipped]
+    assert compared(tmp_path, verilog(TEMPORAL, source="~d"), rtl=rtl).mismatch
+
+
 @pytest.mark.parametrize("rtl", VERILOG_SIDES)
 def test_files_may_have_a_byte_order_mark_and_cr_line_ends(tmp_path, rtl):
     texts = {"source.vh": "// the input\n`define SOURCE d\n"}
