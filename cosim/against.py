@@ -48,7 +48,13 @@ class Assertions:
 
 def _found_in_text(source: VerilogSource) -> Iterator[Skipped]:
     """What looks like an assertion. This takes no Verilog reader, so it knows no macros."""
+    previous = None
     for file, found in read_texts(source).search(_ASSERTION):
+        # The `$error` in an assertion's own statement is part of that assertion.
+        start = found.string.rfind(";", 0, found.start())
+        if (file, start) == previous and found[2].startswith("$"):
+            continue
+        previous = file, start
         place = Place(str(file), found.string.count("\n", 0, found.start(2)) + 1)
         kind = _KINDS.get(found[2], MonitorKind.CHECK)
         yield Skipped(kind=kind, name=found[1] or f"{found[2]} at {place}", reason="", place=place)

@@ -87,7 +87,8 @@ def cosimulate(
     circuit, total = annotated(circuit, options), lanes if lane is None else None
     settings = settings_for(circuit, options)
     hardware, whole = shipped(circuit), simplify(circuit)
-    assertions, skipped = read_assertions(hardware, source) if against and source else (None, ())
+    foreign_files = source if against and rtl != "amaranth" else None  # which refuses files
+    assertions, skipped = read_assertions(hardware, foreign_files) if foreign_files else (None, ())
     if source and (assertions or not against):
         source = replace(source, checked=True)
     simulator_of = functools.partial(
