@@ -13,6 +13,10 @@ MAX_MEMORY_BITS = 1 << 32  # in one memory
 MAX_MONITORS = (1 << 16) - 1  # checks, assumptions and covers: a verdict has 16 bits to name one
 MAX_GATES = 1 << 21  # in a bit-sliced kernel
 
+MAX_ITERATIONS = 1 << 21  # of the loops in one block of Verilog
+MAX_OPEN_ITERATIONS = 1 << 14  # of one loop whose end depends on signals
+MAX_CALL_DEPTH = 1 << 10  # of Verilog's functions and tasks
+
 MAX_LANES = 1 << 32
 MAX_TICKS = 1 << 47
 

@@ -140,16 +140,16 @@ class _Top:
 
 
 def _defines(sources: Sequence[VerilogFiles]) -> dict[str, str]:
-    """A simulator compiles all files with one set. Yosys defines SYNTHESIS, and so read them."""
+    """A simulator compiles all files with one set: that under which the hardware was read."""
     defines: dict[str, str] = {}
     for source in sources:
-        for name, text in source.defines.items():
+        for name, text in source.synthesis_defines.items():
             if defines.setdefault(name, text) != text:
                 raise InputError(
                     f"two imports define '{name}' differently, and a simulator takes only one",
                     advice="Make it a parameter.",
                 )
-    return {"SYNTHESIS": "1"} | defines
+    return defines
 
 
 def original_source(hardware: Circuit, rtl: str | None) -> VerilogSource | None:

@@ -78,6 +78,10 @@ class Node:
 _interned: WeakValueDictionary[tuple[object, ...], Node] = WeakValueDictionary()
 
 
+def nodes_alive() -> int:
+    return len(_interned)
+
+
 class LoopError(Exception):
     """A node depends on itself; `nodes` go round the loop."""
 

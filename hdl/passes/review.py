@@ -80,8 +80,7 @@ def brief_warnings(
 
 def _notes(circuit: Circuit) -> Iterator[Problem]:
     for note in circuit.notes:
-        if not note.text.endswith("has no initial value, and starts at 0"):
-            yield Problem(note.text, (note.place,), kind=note.kind, module=note.module)
+        yield Problem(note.text, (note.place,), kind=note.kind, module=note.module)
 
 
 def _uninitialized(circuit: Circuit, resets: Collection[str] = ()) -> Iterator[Problem]:

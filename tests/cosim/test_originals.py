@@ -12,7 +12,7 @@ from twoflop.cosim.compare import assert_equivalent, cosimulate
 ADDER = """
     module adder #(parameter STEP = 1) (input clk, input [7:0] a, output [8:0] packed_);
         reg [7:0] sum = 0;
-    `ifdef YOSYS
+    `ifndef __ICARUS__
         always @(posedge clk) sum <= a + STEP;
     `else
         always @(posedge clk) sum <= a + STEP + (a == 5 ? `SKEW : 0);

@@ -104,13 +104,13 @@ def test_a_system_that_doubles_at_each_level_is_stopped_where_it_is_added(monkey
             design = system
 
 
-def test_the_cells_of_an_import(tmp_path, monkeypatch):
+def test_the_operations_of_an_import(tmp_path, monkeypatch):
     text = "module m(input [7:0] a, b, output [7:0] y); assign y = (a + b) * a - b; endmodule"
     monkeypatch.setattr(limits, "MAX_NODES", 3)
     assert imported(tmp_path, text).outputs
     monkeypatch.setattr(limits, "MAX_NODES", 2)
     with pytest.raises(InputError, match="past the limit of 2 nodes"):
-        imported(tmp_path, text)
+        imported(tmp_path, text, "other.v")
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,11 @@
-"""Imports Verilog and SystemVerilog through Yosys."""
+"""Imports Verilog and SystemVerilog."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from twoflop.hdl.errors import InputError
-from twoflop.hdl.formats.verilog.elaborate import elaborate
-from twoflop.hdl.formats.verilog.lowering import lower_netlist
 from twoflop.hdl.formats.verilog.source import describe_source
 from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.tools import find_package
 
 __all__ = ["read_verilog"]
 
@@ -26,11 +24,22 @@ def read_verilog(
 ) -> Circuit:
     """The circuit of the module `top`, or of the only one that no other instantiates.
 
-    A parameter is a number, text, a path, or a Verilog literal such as "8'hff".
+    A parameter is a number, text, a path, a Verilog literal such as "8'hff", a package's constant,
+    or a type. A module that `files` lack is taken from `library_files`, or from the file of its
+    name in one of the `library_dirs`.
     """
-    paths = [files] if isinstance(files, str | Path) else list(files)
-    if undefines or library_dirs or library_files or library_suffixes:
-        raise InputError("libraries and -U are not read yet")
-    source = describe_source(paths, top, include_dirs, defines or {}, parameters or {})
-    source, netlist = elaborate(source)
-    return lower_netlist(netlist, source.top, source)
+    source = describe_source(
+        [files] if isinstance(files, str | Path) else list(files),
+        top=top,
+        include_dirs=include_dirs,
+        defines=defines or {},
+        parameters=parameters or {},
+        undefines=undefines,
+        library_dirs=library_dirs,
+        library_files=library_files,
+        library_suffixes=library_suffixes,
+    )
+    find_package("pyslang", extra="verilog")
+    from twoflop.hdl.formats.verilog.importing import import_source
+
+    return import_source(source)

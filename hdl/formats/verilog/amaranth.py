@@ -1,5 +1,6 @@
 """Imports an Amaranth elaboratable, by way of its RTLIL."""
 
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,7 @@ from twoflop.hdl.cache import cached_folder
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.verilog.lowering import lower_netlist
 from twoflop.hdl.formats.verilog.rtlil import read_rtlil
-from twoflop.hdl.formats.verilog.yosys import FLATTEN, WORK, Yosys, flattened, version
+from twoflop.hdl.formats.verilog.yosys.running import FLATTEN, find_yosys, started_yosys
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.names import Names
 
@@ -136,10 +137,13 @@ def read_amaranth(design: Any) -> Circuit:
         raise InputError(f"Amaranth refuses '{name}': {summary}", advice=details) from None
 
     def build(folder: Path) -> None:
-        (folder / "design.il").write_text(source.rtlil, encoding="utf-8")
-        Yosys().run(f"read_rtlil {WORK}/design.il\nhierarchy\n{FLATTEN}", folder)
+        with started_yosys() as yosys:
+            text = yosys.flatten(
+                f"read_rtlil {yosys.saved('design.il', source.rtlil)}", "hierarchy"
+            )
+        (folder / "flat.il").write_bytes(os.fsencode(text))
 
-    folder = cached_folder("amaranth", [version(), FLATTEN, source.rtlil], build)
-    netlist = read_rtlil(flattened(folder), str)
+    folder = cached_folder("amaranth", [find_yosys().version, *FLATTEN, source.rtlil], build)
+    netlist = read_rtlil(os.fsdecode((folder / "flat.il").read_bytes()), str)
     netlist.ports.sort(key=lambda port: list(source.signals).index(port.name))
     return lower_netlist(netlist, name, source)

@@ -1,12 +1,15 @@
 """Looks into words bit by bit, where whole words would show a dependence that no bit has."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
+from typing import TypeVar
 
 from twoflop.hdl.ir.build import FALSE, bit, concat, parts_of, rebuild, slice_
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.ir.rewrite import rewrite
+
+T = TypeVar("T")
 
 BITWISE = (Op.NOT, Op.AND, Op.OR, Op.XOR, Op.MUX)
 WIRING = (Op.SLICE, Op.CONCAT, Op.ZEXT, Op.SEXT)
@@ -88,12 +91,43 @@ def bits_of(root: Node, depth: int) -> list[Node]:
     return split_into_bits([root], opened, {})[0]
 
 
-def untangle(definitions: Mapping[Node, Node]) -> list[Node]:
-    """The values of signals that are defined by each other, if no bit is defined by itself."""
+def components(roots: Iterable[T], feeders: Callable[[T], Iterable[T]]) -> Iterator[list[T]]:
+    """Groups of items that feed each other, each after those that feed it (Tarjan's method).
+
+    `roots` and `feeders` must leave out the items of the groups that have been handed out.
+    """
+    unfinished: list[T] = []
+    position: dict[T, int] = {}
+    reach: list[int] = []  # for each item on the path, the lowest position that it leads to
+    path: list[tuple[int, Iterator[T]]] = [(0, iter(roots))]
+    while path:
+        start, pending = path[-1]
+        for item in pending:
+            if item in position:
+                reach[-1] = min(reach[-1], position[item])
+                continue
+            position[item] = len(unfinished)
+            unfinished.append(item)
+            reach.append(position[item])
+            path.append((position[item], iter(feeders(item))))
+            break
+        else:
+            path.pop()
+            if path and (lowest := reach.pop()) < start:
+                reach[-1] = min(reach[-1], lowest)
+            elif path:
+                yield unfinished[start:]
+                del unfinished[start:]
+
+
+def untangle(definitions: Mapping[Node, Node], plain: set[Node]) -> list[Node]:
+    """The values of signals that are defined by each other, if no bit is defined by itself.
+
+    `plain` gathers the nodes that depend on no such signal, so that a later call need not look.
+    """
     tangled = set(definitions)
-    for node in walk(definitions.values()):
-        if not tangled.isdisjoint(node.args):
-            tangled.add(node)
+    for node in walk(definitions.values(), lambda node: () if node in plain else node.args):
+        (tangled if node in tangled or not tangled.isdisjoint(node.args) else plain).add(node)
     return [concat(*bits) for bits in split_into_bits(list(definitions), tangled, definitions)]
 
 

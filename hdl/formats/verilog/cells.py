@@ -1,12 +1,13 @@
 """What each of Yosys's combinational cells computes. Where Yosys says x, the value is 0."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 from twoflop.hdl.formats.verilog.netlist import Cell
+from twoflop.hdl.formats.verilog.operators import any_bit, every_bit, power
 from twoflop.hdl.ir import build, derived
 from twoflop.hdl.ir.build import and_, bit, concat, const, mux, not_, or_, slice_, xor
-from twoflop.hdl.ir.derived import all_of, any_of, resize
-from twoflop.hdl.ir.node import Node, Op
+from twoflop.hdl.ir.derived import resize
+from twoflop.hdl.ir.node import Node
 
 Operands = Mapping[str, Node]
 Lowering = Callable[[Cell, Operands], Node]  # gives all the cell's outputs, side by side
@@ -33,15 +34,6 @@ def _widest(operands: Operands) -> int:
 
 def _words(packed: Node, width: int) -> list[Node]:
     return [slice_(packed, start, width) for start in range(0, packed.width, width)]
-
-
-# Testing the parts of a concatenation one by one saves packing them.
-def _any_bit(a: Node) -> Node:
-    return any_of(*map(derived.nonzero, build.parts_of(a)))
-
-
-def _every_bit(a: Node) -> Node:
-    return all_of(*(build.eq(part, const(-1, part.width)) for part in build.parts_of(a)))
 
 
 def _unary(operation: Callable[[Node], Node]) -> Lowering:
@@ -76,18 +68,9 @@ def _division(signed: Callable[[Node, Node], tuple[Node, Node]], result: int) ->
 
 
 def _power(cell: Cell, operands: Operands) -> Node:
-    exponent, base = operands["B"], _first(cell, operands, cell.width)
-    one, zero = const(1, cell.width), const(0, cell.width)
-    result, square = one, base
-    for index in range(exponent.width):
-        result = mux(bit(exponent, index), build.mul(result, square), result)
-        square = build.mul(square, square)
-    if not cell["B_SIGNED"]:
-        return result
-    # To a negative power, only 1 and -1 give anything but 0.
-    whole = _first(cell, operands, operands["A"].width + 1)
-    unit = or_(derived.equals(whole, 1), _every_bit(whole))
-    return mux(bit(exponent, -1), mux(unit, mux(bit(exponent, 0), base, one), zero), result)
+    base, signed = operands["A"], bool(cell["A_SIGNED"] and operands["A"].width)
+    base = resize(base, max(cell.width, base.width), signed)
+    return resize(power(base, signed, operands["B"], bool(cell["B_SIGNED"])), cell.width)
 
 
 def _shift_left(cell: Cell, operands: Operands) -> Node:
@@ -108,32 +91,6 @@ def _shift_either_way(cell: Cell, operands: Operands) -> Node:
     if not cell["B_SIGNED"]:
         return right
     return mux(bit(amount, -1), build.shl(resize(a, cell.width), derived.negate(amount)), right)
-
-
-def _select(condition: Node, one: Node, zero: Node) -> Node:
-    """A multiplexer. Nested conditions around one assignment cost one, not one for each."""
-    if one.op is Op.MUX and one.args[2] is zero:
-        return mux(and_(condition, one.args[0]), one.args[1], zero)
-    if one.op is Op.MUX and one.args[1] is zero:
-        return mux(and_(condition, not_(one.args[0])), one.args[2], zero)
-    if zero.op is Op.MUX and zero.args[1] is one:
-        return mux(or_(condition, zero.args[0]), one, zero.args[2])
-    if zero.op is Op.MUX and zero.args[2] is one:
-        return mux(and_(not_(condition), zero.args[0]), zero.args[1], one)
-    return mux(condition, one, zero)
-
-
-def first_match(arms: Sequence[tuple[Node, Node]], default: Node, exclusive: bool) -> Node:
-    """The value of the first arm whose condition holds."""
-    if exclusive:
-        conditions: dict[Node, list[Node]] = {}
-        for condition, value in arms:
-            conditions.setdefault(value, []).append(condition)
-        conditions.pop(default, None)
-        arms = [(any_of(*each), value) for value, each in conditions.items()]
-    for condition, value in reversed(arms):
-        default = _select(condition, value, default)
-    return default
 
 
 def _demux(cell: Cell, operands: Operands) -> Node:
@@ -172,14 +129,14 @@ LOWERINGS: Mapping[str, Lowering] = {
     "$modfloor": _division(derived.divide_flooring, 1),
     "$pow": _power,
     "$alu": _alu,
-    "$reduce_and": _test(_every_bit),
-    "$reduce_or": _test(_any_bit),
-    "$reduce_bool": _test(_any_bit),
+    "$reduce_and": _test(every_bit),
+    "$reduce_or": _test(any_bit),
+    "$reduce_bool": _test(any_bit),
     "$reduce_xor": _test(build.parity),
     "$reduce_xnor": _test(lambda a: not_(build.parity(a))),
-    "$logic_not": _test(lambda a: not_(_any_bit(a))),
-    "$logic_and": _test(lambda a, b: and_(_any_bit(a), _any_bit(b))),
-    "$logic_or": _test(lambda a, b: or_(_any_bit(a), _any_bit(b))),
+    "$logic_not": _test(lambda a: not_(any_bit(a))),
+    "$logic_and": _test(lambda a, b: and_(any_bit(a), any_bit(b))),
+    "$logic_or": _test(lambda a, b: or_(any_bit(a), any_bit(b))),
     "$eq": _EQUAL,
     "$eqx": _EQUAL,
     "$ne": _UNEQUAL,

@@ -1,57 +1,28 @@
 """Which ports are clocks, and to which clock each other input belongs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
 
-from twoflop.hdl.errors import InputError
-from twoflop.hdl.formats.verilog.logic import Logic
-from twoflop.hdl.formats.verilog.netlist import Cell
-from twoflop.hdl.ir.build import is_const, not_
+from twoflop.hdl.errors import InputError, Place
 from twoflop.hdl.ir.circuit import Circuit, InputKind, nodes_in
 from twoflop.hdl.ir.node import Node, Op, sources
 from twoflop.hdl.passes.crossings import clocks_of
 
 
-class Clocks:
-    """Follows the clock inputs of cells back to ports."""
-
-    def __init__(self, logic: Logic) -> None:
-        self._logic = logic
-        self._ports = {port.name for port in logic.netlist.ports if port.direction == "input"}
-        self.found: set[str] = set()
-
-    def _rising(self, cell: Cell, port: str, index: int) -> Node:
-        level = self._logic.value([cell.inputs[port][index]], cell.place)
-        return level if cell[f"{port}_POLARITY"] >> index & 1 else not_(level)
-
-    def of(self, cell: Cell) -> str | Node | None:
-        """The name of a clock; or the stand-in for one that is refused; or None if it is still."""
-        return self._named(self._rising(cell, "CLK", 0), cell)
-
-    def of_monitor(self, cell: Cell) -> str | Node | None:
-        """As `of`. Beside the clock, an asynchronous reset may be among a monitor's triggers."""
-        edges = [self._rising(cell, "TRG", index) for index in range(len(cell.inputs["TRG"]))]
-        return self._named(next((e for e in edges if e.name in self.found), edges[0]), cell)
-
-    def _named(self, rising: Node, cell: Cell) -> str | Node | None:
-        if is_const(rising):
-            self._logic.note("the clock of this block never changes", cell.place)
-            return None
-        if rising.op is Op.SIGNAL and rising.name in self._ports:
-            self.found.add(rising.name)
-            return rising.name
-        inner = rising.args[0] if rising.op in (Op.NOT, Op.SLICE) else rising
-        if inner.op is Op.SIGNAL and inner.name in self._ports and rising.op is Op.NOT:
-            summary = f"the falling edge of '{inner.name}' cannot be simulated"
-            advice = "Every flip-flop must take the rising edge of an input port."
-        elif inner.op is Op.SIGNAL and inner.name in self._ports:
-            summary = f"one bit of the port '{inner.name}' cannot be a clock"
-            advice = "Wrap the module in one that has a port for each clock."
-        else:
-            origins = ", ".join(repr(name) for name in sources([rising])[:4] if name[0] != "@")
-            summary = f"a clock that is derived from {origins or 'logic'} cannot be simulated"
-            advice = "Use a clock enable, or make this clock an input port."
-        return self._logic.refused(InputError(summary, cell.place, advice=advice), 1)
+def refused_clock(rising: Node, ports: Container[str], place: Place | None) -> InputError:
+    """Why a block that runs when `rising` goes from 0 to 1 cannot be simulated."""
+    inner = rising.args[0] if rising.op in (Op.NOT, Op.SLICE) else rising
+    if inner.op is Op.SIGNAL and inner.name in ports and rising.op is Op.NOT:
+        summary = f"the falling edge of '{inner.name}' cannot be simulated"
+        advice = "Every flip-flop must take the rising edge of an input port."
+    elif inner.op is Op.SIGNAL and inner.name in ports:
+        summary = f"one bit of the port '{inner.name}' cannot be a clock"
+        advice = "Wrap the module in one that has a port for each clock."
+    else:
+        origins = ", ".join(repr(name) for name in sources([rising])[:4] if name[0] != "@")
+        summary = f"a clock that is derived from {origins or 'logic'} cannot be simulated"
+        advice = "Use a clock enable, or make this clock an input port."
+    return InputError(summary, place, advice=advice)
 
 
 def _readers(uses: Iterable[tuple[str, Iterable[Node]]]) -> Mapping[str, set[str]]:

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from twoflop.hdl.errors import InputError, Place
-from twoflop.hdl.formats.verilog.bits import untangle
-from twoflop.hdl.formats.verilog.cells import LOWERINGS, first_match
+from twoflop.hdl.formats.verilog.bits import components, untangle
+from twoflop.hdl.formats.verilog.cells import LOWERINGS
+from twoflop.hdl.formats.verilog.draft import Draft
 from twoflop.hdl.formats.verilog.netlist import (
     CONSTANTS,
     ONE,
@@ -16,13 +17,12 @@ from twoflop.hdl.formats.verilog.netlist import (
     Nets,
     Storage,
     Variable,
-    loop_error,
 )
+from twoflop.hdl.formats.verilog.operators import first_match
+from twoflop.hdl.formats.verilog.refusals import loop_error
 from twoflop.hdl.ir import build
 from twoflop.hdl.ir.build import FALSE, TRUE, bit, concat, const, signal, slice_
-from twoflop.hdl.ir.circuit import Note
 from twoflop.hdl.ir.derived import below, choose, resize
-from twoflop.hdl.ir.names import Names
 from twoflop.hdl.ir.node import LoopError, Node, sources
 
 _CHOICES = ("$pmux", "$priority")
@@ -36,30 +36,22 @@ class Logic:
 
     def __init__(self, netlist: Netlist) -> None:
         self.netlist = netlist
-        self.names = Names(variable.name for variable in netlist.variables)
-        self.notes: dict[Note, None] = {}
-        self.refusals: dict[str, InputError] = {}  # by the name of the signal that stands in
+        self.draft = Draft(variable.name for variable in netlist.variables)
+        self.draft.input_ports |= {p.name for p in netlist.ports if p.direction == "input"}
         self.stored: dict[Variable, None] = {}  # those whose flip-flops have been read
         self.tables: dict[str, Sequence[int]] = {}  # the initial contents of each memory
-        self.first_tick = signal(self.names.claim("$initstate"), 1)
         self.memory_names = {
-            key: memory.name if memory.public else self.names.claim("case_table")
+            key: memory.name if memory.public else self.draft.names.claim("case_table")
             for key, memory in netlist.memories.items()
         }
         self._values: dict[Cell, Node] = {}
-
-    def refused(self, error: InputError, width: int) -> Node:
-        """A stand-in for what the IR cannot hold. If it reaches an output, `error` is raised."""
-        name = f"@refused{len(self.refusals)}"
-        self.refusals[name] = error
-        return signal(name, width)
-
-    def note(self, text: str, place: Place | None) -> None:
-        self.notes[Note(text=text, place=place)] = None
+        self._plain: set[Node] = set()
 
     def value(self, nets: Nets, reader: Place | None = None) -> Node:
         """Undefined and undriven bits are 0, and are noted if there is a `reader`."""
-        for group in self._groups(self._cells_driving(nets)):
+        for group in components(
+            self._cells_driving(nets), lambda cell: self._cells_driving(*cell.inputs.values())
+        ):
             self._lower_group(group)
         return self._assemble(nets, reader)
 
@@ -101,13 +93,11 @@ class Logic:
 
     def _lone_net(self, net: int, reader: Place | None) -> Node:
         if net in self.netlist.refusals:
-            return self.refused(self.netlist.refusals[net], 1)
-        owner = self.netlist.owners[net]
+            return self.draft.refused(self.netlist.refusals[net], 1)
         if reader and net == UNDEFINED:
-            self.note("an x is taken as 0", reader)
+            self.draft.note_x(reader)
         elif reader and net not in CONSTANTS:
-            name = repr(owner.name) if owner and owner.public else "a net"
-            self.note(f"{name} has undriven bits, which are 0", (owner and owner.place) or reader)
+            self.draft.note_undriven(self.netlist.owners[net], reader)
         return TRUE if net == ONE else FALSE
 
     def _output(self, cell: Cell) -> Node:
@@ -135,34 +125,6 @@ class Logic:
                 if isinstance(driver, Cell) and not (driver in self._values or driver.is_clocked):
                     yield driver
 
-    def _groups(self, roots: Iterator[Cell]) -> Iterator[list[Cell]]:
-        """Groups of cells that feed each other, each after those that feed it (Tarjan's method).
-
-        The caller lowers each group before it takes the next.
-        """
-        unfinished: list[Cell] = []
-        position: dict[Cell, int] = {}
-        reach: list[int] = []  # for each cell on the path, the lowest position that it leads to
-        path: list[tuple[int, Iterator[Cell]]] = [(0, roots)]
-        while path:
-            start, feeders = path[-1]
-            for cell in feeders:
-                if cell in position:
-                    reach[-1] = min(reach[-1], position[cell])
-                    continue
-                position[cell] = len(unfinished)
-                unfinished.append(cell)
-                reach.append(position[cell])
-                path.append((position[cell], self._cells_driving(*cell.inputs.values())))
-                break
-            else:
-                path.pop()
-                if path and (lowest := reach.pop()) < start:
-                    reach[-1] = min(reach[-1], lowest)
-                elif path:
-                    yield unfinished[start:]
-                    del unfinished[start:]
-
     def _lower_group(self, cells: list[Cell]) -> None:
         if len(cells) == 1 and not any(self._cells_driving(*cells[0].inputs.values())):
             self._values[cells[0]] = self._lower(cells[0])
@@ -172,11 +134,12 @@ class Logic:
         }
         self._values |= {cell: node for node, cell in stand_ins.items()}
         try:
-            values = untangle({node: self._lower(cell, True) for node, cell in stand_ins.items()})
+            definitions = {node: self._lower(cell, True) for node, cell in stand_ins.items()}
+            values = untangle(definitions, self._plain)
         except LoopError as loop:
             on_loop = [stand_ins[each.args[0]] for each in loop.nodes if each.args[0] in stand_ins]
             error = self._loop_error(list(dict.fromkeys(on_loop)))
-            values = [self.refused(error, cell.width) for cell in cells]
+            values = [self.draft.refused(error, cell.width) for cell in cells]
         self._values |= zip(cells, values, strict=True)
 
     def _loop_error(self, cells: Sequence[Cell]) -> InputError:
@@ -187,7 +150,7 @@ class Logic:
                 for variable in self.netlist.variables
                 if variable.public and not nets.isdisjoint(map(self.netlist.source, variable.nets))
             ],
-            cells,
+            [cell.place for cell in cells],
             latch=all(cell.type in _LATCHING for cell in cells),
         )
 
@@ -197,7 +160,7 @@ class Logic:
         if cell.type.startswith("$memrd"):
             return self.read(cell)
         if cell.type == "$initstate":
-            return self.first_tick
+            return self.draft.first_tick
         nets = (self.netlist.source(net) for nets in cell.inputs.values() for net in nets)
         if cell.type in ("$eqx", "$nex") and UNDEFINED in nets:
             return const(cell.type == "$nex", cell.width)  # no value is identical to x
@@ -207,8 +170,10 @@ class Logic:
         if cell.type == "$dlatch" and self._is_never_closed(cell, operands["EN"]):
             return operands["D"]
         if cell.type in _LATCHING:
-            return self.refused(self._loop_error([cell]), cell.width)
-        return self.refused(InputError(f"{cell.type} cannot be simulated", cell.place), cell.width)
+            return self.draft.refused(self._loop_error([cell]), cell.width)
+        return self.draft.refused(
+            InputError(f"{cell.type} cannot be simulated", cell.place), cell.width
+        )
 
     def _is_never_closed(self, latch: Cell, enable: Node) -> bool:
         """Whether a latch is open in every branch that the source does not rule out."""

@@ -8,18 +8,18 @@ from operator import countOf
 
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.verilog.bits import bits_of
+from twoflop.hdl.formats.verilog.draft import ClockName
 from twoflop.hdl.formats.verilog.logic import Logic, with_sign
 from twoflop.hdl.formats.verilog.netlist import ONE, UNDEFINED, Cell, Nets
+from twoflop.hdl.formats.verilog.writes import write_ports
 from twoflop.hdl.ir import build
-from twoflop.hdl.ir.build import FALSE, TRUE, and_, concat, or_, sext, slice_
+from twoflop.hdl.ir.build import FALSE, TRUE, and_, concat, sext
 from twoflop.hdl.ir.circuit import Memory, Surface, Write
 from twoflop.hdl.ir.derived import any_of, merge, same_number
 from twoflop.hdl.ir.meaning import as_signed, ones
-from twoflop.hdl.ir.node import Node, Op
+from twoflop.hdl.ir.node import Node
 
-# Gives the name of a cell's clock, or the stand-in for a clock that is refused, or None if the
-# clock stands still.
-ClockOf = Callable[[Cell], str | Node | None]
+ClockOf = Callable[[Cell], ClockName]
 
 _ENABLE_DEPTH = 64  # nested conditions that are looked through to find equal enable bits
 
@@ -58,11 +58,10 @@ def initial_contents(logic: Logic, key: str, cells: Sequence[Cell]) -> list[int]
                 words[index] = words[index] & ~mask.number | word.number & mask.number
                 defined[index] |= mask.number & ~_undefined(nets)
     if missing := memory.depth - countOf(defined.values(), ones(memory.width)):
-        text = f"{missing} of the {memory.depth} words of '{memory.name}' have no initial value"
         if memory.public:
-            logic.note(f"{text}, and start at 0", memory.place)
+            logic.draft.note_unset_words(memory, missing, memory.depth)
         else:
-            logic.note("an x is taken as 0", cells[0].place)
+            logic.draft.note_x(cells[0].place)
     return words
 
 
@@ -90,42 +89,6 @@ def _write(logic: Logic, port: Cell, clock: str) -> Write:
     )
 
 
-def _unused(mask: Node) -> list[bool]:
-    """For each bit of a mask, whether it is always 0."""
-    return [
-        part.op is Op.CONST and not part.number >> index & 1
-        for part in build.parts_of(mask)
-        for index in range(part.width)
-    ]
-
-
-def _joined(first: Write, second: Write) -> Write | None:
-    """One write for two that store different bytes at one address."""
-    if first.clock != second.clock or first.address is not second.address:
-        return None
-    seconds = _unused(first.mask)
-    if not all(a or b for a, b in zip(seconds, _unused(second.mask), strict=True)):
-        return None
-    data, masks, start = [], [], 0
-    for is_second, run in groupby(seconds):
-        write, width = second if is_second else first, len(list(run))
-        data.append(slice_(write.data, start, width))
-        for part in build.parts_of(slice_(write.mask, start, width)):
-            same = first.enable is second.enable or not build.is_const(part)
-            masks.append(part if same else _gated(part, write.enable))
-        start += width
-    enable = or_(first.enable, second.enable)
-    return replace(first, enable=enable, data=concat(*data), mask=concat(*masks))
-
-
-def _gated(mask: Node, enable: Node) -> Node:
-    """A constant mask where `enable` is 1, else 0. Masks that vary already imply their enable."""
-    digits = f"{mask.number:0{mask.width}b}"[::-1]
-    return concat(
-        *(sext(enable if digit == "1" else FALSE, len(list(run))) for digit, run in groupby(digits))
-    )
-
-
 def lower_memory(logic: Logic, key: str, ports: Sequence[Cell], clock_of: ClockOf) -> Memory:
     memory = logic.netlist.memories[key]
     writes: list[Write] = []
@@ -134,21 +97,18 @@ def lower_memory(logic: Logic, key: str, ports: Sequence[Cell], clock_of: ClockO
             clock = clock_of(port)
         else:
             error = f"'{memory.name}' is written without a clock edge, which makes it a latch"
-            clock = logic.refused(InputError(error, port.place), 1)
+            clock = logic.draft.refused(InputError(error, port.place), 1)
         if isinstance(clock, Node):
             writes.append(replace(_write(logic, port, ""), enable=clock))
-        elif clock is not None and (write := _write(logic, port, clock)).enable is not FALSE:
-            if writes and (both := _joined(writes[-1], write)):
-                writes[-1] = both
-            else:
-                writes.append(write)
+        elif clock is not None:
+            writes.append(_write(logic, port, clock))
     return Memory(
         name=logic.memory_names[key],
         width=memory.width,
         depth=memory.depth,
         init=tuple(logic.tables[key]),
-        writes=tuple(writes),
-        surface=Surface.DATA if writes else Surface.CONST,
+        writes=(joined := write_ports(writes)),
+        surface=Surface.DATA if joined else Surface.CONST,
         imported=True,
         place=memory.place,
     )

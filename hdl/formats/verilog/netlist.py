@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.formats.verilog.draft import Declaration
+from twoflop.hdl.formats.verilog.refusals import drivers_error, loop_error
 
 Nets = Sequence[int]  # lowest bit first
 
@@ -21,45 +23,28 @@ def number(bits: str) -> int:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Variable:
-    """A wire or reg."""
+class Variable(Declaration):
+    """A wire or reg, with its nets."""
 
-    name: str
-    public: bool  # the source spells its name
+    width: int = field(init=False)
     nets: range
-    offset: int = 0
-    ascending: bool = False  # declared [0:7]
-    signed: bool = False
     direction: str = ""  # of a port: input, output or inout
     position: int = 0  # among the ports
     init: str = ""  # binary digits
-    place: Place | None = None
 
-    def label(self, start: int, width: int) -> str:
-        """Some of the bits, as Verilog selects them."""
-        if width == len(self.nets):
-            return self.name
-        high, low = (
-            self.offset + (len(self.nets) - 1 - index if self.ascending else index)
-            for index in (start + width - 1, start)
-        )
-        return f"{self.name}[{low}]" if width == 1 else f"{self.name}[{high}:{low}]"
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "width", len(self.nets))
 
 
 def is_public(identifier: str) -> bool:
     return identifier[0] == "\\" and not any(part in identifier for part in _TEMPORARIES)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Storage:
-    """The declaration of a memory."""
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Storage(Declaration):
+    """A memory. Its width is that of a word, and its offset is the address of the first."""
 
-    name: str
-    public: bool
-    width: int
     depth: int
-    offset: int  # the address of the first word
-    place: Place | None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -129,14 +114,7 @@ class Netlist:
             return net not in CONSTANTS
         self._aliases.pop(net, None)
         first = self.drivers[net][0].place if net in self.drivers else None
-        owner = self.owners[net]
-        self.refusals[net] = InputError(
-            f"{repr(owner.name) if owner and owner.public else 'a net'} has more than one driver",
-            owner.place if owner else None,
-            first,
-            place,
-            advice="Drive it from one place. For a tri-state bus, use a multiplexer.",
-        )
+        self.refusals[net] = drivers_error(self.owners[net], first, place)
         return False
 
     def source(self, net: int) -> int:
@@ -172,19 +150,3 @@ class Netlist:
             current, width = found, 1
         if current:
             yield *current, width
-
-
-def loop_error(variables: Sequence[Variable], cells: Sequence[Cell], *, latch: bool) -> InputError:
-    named = list(dict.fromkeys(each for each in variables if each.public))[:4]
-    names = ", ".join(repr(each.name) for each in named) or "a net"
-    places = [cell.place for cell in cells[:8]]
-    places = places if any(places) else [each.place for each in named]
-    if latch:
-        return InputError(
-            f"a latch holds {names}, and latches cannot be simulated",
-            *places,
-            advice="Assign it in every branch, or store it on a rising clock edge.",
-        )
-    return InputError(
-        f"a combinational loop runs through {names}", *places, advice="Break it with a register."
-    )

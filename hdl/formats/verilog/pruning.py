@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.build import FALSE
-from twoflop.hdl.ir.circuit import Circuit, Memory, Register, nodes_in
+from twoflop.hdl.ir.circuit import Circuit, Memory, Register, Skipped, nodes_in
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.passes.hardware import logic_of
 
@@ -14,9 +14,10 @@ from twoflop.hdl.passes.hardware import logic_of
 def without_refused(
     circuit: Circuit, refusals: Mapping[str, InputError], wanted: Iterable[str]
 ) -> Circuit:
-    """Only what is `wanted` or observed. What depends on a refusal goes, or raises if observed.
+    """Only what is `wanted` or observed. An output that depends on a refusal raises it.
 
-    Real designs are full of harmless ones, such as a loop variable that two blocks share.
+    An assertion that does is skipped, and anything else is left out. Real designs are full of
+    harmless refusals, such as a loop variable that two blocks share.
     """
     stored: list[Register | Memory] = [*circuit.registers, *circuit.memories]
     logic = {item.name: logic_of(item) for item in stored}
@@ -33,8 +34,7 @@ def without_refused(
             pending += fresh
         return found
 
-    observed = [*nodes_in(circuit.outputs), *nodes_in(circuit.monitors)]
-    for node in reached(observed):
+    for node in reached(nodes_in(circuit.outputs)):
         if node.op is Op.SIGNAL and node.name in refusals:
             raise refusals[node.name]
 
@@ -46,13 +46,30 @@ def without_refused(
     for node in everything:
         for operand in behind(node):
             users[operand].append(node)
-    tainted = {node for node in everything if node.op is Op.SIGNAL and node.name in refusals}
+    tainted = {n: refusals[n.name] for n in everything if n.op is Op.SIGNAL and n.name in refusals}
     pending = list(tainted)
     while pending:
-        fresh = set(users[pending.pop()]) - tainted
+        node = pending.pop()
+        fresh = {user: tainted[node] for user in users[node] if user not in tainted}
         tainted |= fresh
         pending += fresh
 
+    monitors, skipped = [], list(circuit.skipped)
+    for each in circuit.monitors:
+        if error := tainted.get(each.enable) or tainted.get(each.condition):
+            skipped.append(
+                Skipped(
+                    kind=each.kind,
+                    name=each.name,
+                    reason=str(error).partition("\n")[0],
+                    instance=each.instance,
+                    place=each.place,
+                )
+            )
+        else:
+            monitors.append(each)
+
+    observed = [*nodes_in(circuit.outputs), *nodes_in(tuple(monitors))]
     roots = (handles[name] for name in wanted if handles[name] not in tainted)
     kept = {node.name for node in reached([*observed, *roots])}
     kept |= {port.name for port in circuit.inputs}
@@ -74,4 +91,6 @@ def without_refused(
         ),
         memories=tuple(each for each in circuit.memories if each.name in kept),
         wires=tuple(filter(present, circuit.wires)),
+        monitors=tuple(monitors),
+        skipped=tuple(skipped),
     )

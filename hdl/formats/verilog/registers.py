@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import groupby, islice
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import Place
 from twoflop.hdl.formats.verilog.bits import bits_of
+from twoflop.hdl.formats.verilog.draft import MOST_ASSIGNMENTS, ClockName
 from twoflop.hdl.formats.verilog.logic import Logic, branches
 from twoflop.hdl.formats.verilog.memories import ClockOf, clocked_read
 from twoflop.hdl.formats.verilog.netlist import Cell, Nets, Variable, number
+from twoflop.hdl.formats.verilog.refusals import load_error
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, concat, const, is_const, mux, not_, slice_
 from twoflop.hdl.ir.circuit import Assignment, Clear, Register
 from twoflop.hdl.ir.node import Node
 
-_MOST_ASSIGNMENTS = 64  # for one register; they serve only messages
 _RESET_DEPTH = 8  # of the logic that Yosys puts before set and clear inputs
 
 
@@ -24,7 +25,7 @@ class _Bit:
 
     cell: Cell
     index: int
-    clock: str | Node | None
+    clock: ClockName
     clear: Node
     clear_value: int
 
@@ -38,7 +39,6 @@ class Registers:
         self._writers = writers
         self._next = cache(self._next_value)
         self._bits = cache(self._flip_flops)
-        self.origins: dict[str, tuple[Variable, int]] = {}  # a register's variable and first bit
 
     def of(self, variable: Variable) -> Iterator[Register]:
         """One register for each stretch of a variable's bits that share clock and reset."""
@@ -57,35 +57,23 @@ class Registers:
 
     def _register(self, variable: Variable, start: int, bits: Sequence[_Bit]) -> Register:
         width, first = len(bits), bits[0]
-        name = variable.label(start, width)
-        if name != variable.name:
-            name = self._logic.names.claim(name)
-        self.origins[name] = variable, start
-        held = slice_(self._logic.value(variable.nets), start, width)
+        held = following = slice_(self._logic.value(variable.nets), start, width)
         if isinstance(first.clock, str):
             runs = self._logic.netlist.runs(variable.nets[start : start + width])
             following = concat(*(slice_(self._next(cell), *span) for cell, *span in runs))
-        else:
-            following = concat(*[first.clock] * width) if first.clock else held
-        init = variable.init.rjust(len(variable.nets), "x")[::-1][start : start + width][::-1]
-        unset = 0
-        if "x" in init and variable.public and "MEMID" not in first.cell.parameters:
-            unset = sum(1 << index for index, digit in enumerate(reversed(init)) if digit == "x")
-            self._logic.note(f"'{name}' has no initial value, and starts at 0", variable.place)
+        init = variable.init.rjust(variable.width, "x")[::-1][start : start + width][::-1]
+        unset = sum(1 << index for index, digit in enumerate(reversed(init)) if digit == "x")
         clear_value = sum(each.clear_value << index for index, each in enumerate(bits))
-        return Register(
-            name=name,
-            width=width,
-            signed=variable.signed and width == len(variable.nets),
-            clock=first.clock if isinstance(first.clock, str) else "",
+        return self._logic.draft.register(
+            variable,
+            start,
+            clock=first.clock,
             next=following,
             init=number(init),
-            unset=unset,
-            resettable=False,
+            unset=0 if "MEMID" in first.cell.parameters else unset,
             clear=None if first.clear is FALSE else Clear(condition=first.clear, value=clear_value),
             assignments=self._assignments(bits, held, following),
-            imported=True,
-            place=variable.place or first.cell.place,
+            place=first.cell.place,
         )
 
     def _next_value(self, cell: Cell) -> Node:
@@ -110,12 +98,8 @@ class Registers:
         clock = self._clock_of(cell)
         clears = self._clears(cell)
         if clears is None:
-            error = InputError(
-                "an asynchronous load of anything but one constant cannot be simulated",
-                cell.place,
-                advice="Give each register at most one asynchronous reset value.",
-            )
-            clock, clears = self._logic.refused(error, 1), [(FALSE, 0)] * cell.width
+            clock = self._logic.draft.refused(load_error(cell.place), 1)
+            clears = [(FALSE, 0)] * cell.width
         return [_Bit(cell, index, clock, *clear) for index, clear in enumerate(clears)]
 
     def _clears(self, cell: Cell) -> list[tuple[Node, int]] | None:
@@ -149,8 +133,8 @@ class Registers:
         cell = bits[0].cell
         if "D" in cell.inputs and all(each.cell is cell for each in bits):
             nets = [cell.inputs["D"][each.index] for each in bits]
-            found = list(islice(self._statements(nets, cell), _MOST_ASSIGNMENTS + 1))
-            if len(found) <= _MOST_ASSIGNMENTS:
+            found = list(islice(self._statements(nets, cell), MOST_ASSIGNMENTS + 1))
+            if len(found) <= MOST_ASSIGNMENTS:
                 return tuple(each for each in found if each.value is not held)
         return (Assignment(condition=TRUE, value=following, place=cell.place),)
 

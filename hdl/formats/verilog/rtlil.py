@@ -6,10 +6,10 @@ is the reg, and how the source nested its conditions.
 
 import os
 import re
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import Place
 from twoflop.hdl.formats.verilog.netlist import (
     ANY,
     ONE,
@@ -23,7 +23,13 @@ from twoflop.hdl.formats.verilog.netlist import (
     is_public,
 )
 from twoflop.hdl.formats.verilog.processes import Process
-from twoflop.hdl.limits import MAX_DEPTH, MAX_MEMORY_BITS, MAX_WIDTH, require_few_nodes
+from twoflop.hdl.formats.verilog.refusals import (
+    missing_module_error,
+    require_narrow,
+    require_small_memory,
+    tri_state_error,
+)
+from twoflop.hdl.limits import require_few_nodes
 
 _DIGITS = {"0": ZERO, "1": ONE, "x": UNDEFINED, "-": ANY}
 _OUTPUTS = ("Y", "Q", "X", "CO")
@@ -55,10 +61,9 @@ def _option(words: Sequence[str], name: str, default: int) -> int:
 
 
 class _Reader:
-    def __init__(self, text: str, locate: Callable[[str], str], signed: Container[str]) -> None:
+    def __init__(self, text: str, locate: Callable[[str], str]) -> None:
         self.netlist = Netlist()
         self._locate = cache(locate)
-        self._signed = signed
         self._variables: dict[str, Variable] = {}
         self._attributes: dict[str, str] = {}
         self._statements = self._split(text)
@@ -106,7 +111,7 @@ class _Reader:
         if "z" not in bits:
             return [_DIGITS[digit] for digit in bits]
         (floating,) = self.netlist.new_nets(1)
-        self.netlist.refusals[floating] = _tri_state("a tri-state value (z)", place)
+        self.netlist.refusals[floating] = tri_state_error("a tri-state value (z)", place)
         return [_DIGITS.get(digit, floating) for digit in bits]
 
     def _connection(self, text: str, place: Place | None) -> tuple[Nets, Nets]:
@@ -131,9 +136,9 @@ class _Reader:
     def _wire(self, words: list[str]) -> None:
         name, width, place = _plain(words[-1]), _option(words, "width", 1), self._span()[0]
         if "inout" in words:
-            raise _tri_state(f"the inout port '{name}'", place)
-        if width > MAX_WIDTH and is_public(words[-1]):
-            raise InputError(f"'{name}' has {width} bits, and the limit is {MAX_WIDTH}", place)
+            raise tri_state_error(f"the inout port '{name}'", place)
+        if is_public(words[-1]):
+            require_narrow(name, width, place)
         direction = next((word for word in words if word in ("input", "output")), "")
         variable = self._variables[words[-1]] = Variable(
             name=name,
@@ -141,7 +146,7 @@ class _Reader:
             nets=self.netlist.new_nets(width),
             offset=_option(words, "offset", 0),
             ascending="upto" in words,
-            signed="signed" in words or name in self._signed,
+            signed="signed" in words,
             direction=direction,
             position=_option(words, direction, 0),
             init=_bits(self._attributes.get("init", "0'")),
@@ -158,23 +163,12 @@ class _Reader:
             offset=_option(words, "offset", 0),
             place=self._span()[0],
         )
-        for size, unit, limit in (
-            (memory.depth, "words", MAX_DEPTH),
-            (memory.width, "bits a word", MAX_WIDTH),
-            (memory.depth * memory.width, "bits", MAX_MEMORY_BITS),
-        ):
-            if size > limit:
-                message = f"'{memory.name}' has {size} {unit}, and the limit is {limit}"
-                raise InputError(message, memory.place)
+        require_small_memory(memory.name, memory.width, memory.depth, memory.place)
 
     def _cell(self, kind: str, name: str) -> None:
         place, last_line = self._span()
         if kind[0] == "\\" or kind.startswith("$paramod"):
-            raise InputError(
-                f"the module '{_plain(kind)}' is missing",
-                place,
-                advice="Give the file that defines it too. A vendor's primitive needs a model.",
-            )
+            raise missing_module_error(_plain(kind), place)
         parameters: dict[str, str] = {}
         inputs: dict[str, Nets] = {}
         outputs: dict[str, Nets] = {}
@@ -190,7 +184,7 @@ class _Reader:
         if kind == "$buf":
             self.netlist.connect(outputs["Y"], inputs["A"], place)
         elif kind == "$tribuf":
-            error = _tri_state("a tri-state buffer", place)
+            error = tri_state_error("a tri-state buffer", place)
             self.netlist.refusals |= dict.fromkeys(outputs["Y"], error)
         else:
             self.netlist.add_cell(
@@ -232,19 +226,8 @@ def _z_as_x(digits: re.Match[str]) -> str:
     return digits[0].replace("z", "x")
 
 
-def _tri_state(what: str, place: Place | None) -> InputError:
-    return InputError(
-        f"{what} cannot be simulated: every bit is 0 or 1, and has one driver",
-        place,
-        advice="Split the tri-state net into an input, an output and an enable.",
-    )
-
-
-def read_rtlil(text: str, locate: Callable[[str], str], signed: Container[str] = ()) -> Netlist:
-    """The one module in `text`. `locate` gives the real path of a file that Yosys names.
-
-    `signed` has the variables that are so although the text does not say it.
-    """
+def read_rtlil(text: str, locate: Callable[[str], str]) -> Netlist:
+    """The one module in `text`. `locate` gives the real path of a file that Yosys names."""
     # The cells that fill a memory become its contents, and no nodes.
     require_few_nodes(text.count("\n  cell ") - text.count("\n  cell $meminit"), "the design")
-    return _Reader(text, locate, signed).read()
+    return _Reader(text, locate).read()

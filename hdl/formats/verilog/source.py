@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -11,12 +11,12 @@ from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.files import read_utf8
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
-_LITERAL = re.compile(r"""-?(\d[\d_]*)?'[sS]?[bodhBODH][0-9a-fA-F_]+|-?\d+|"[^"\n]*\"""")
+_LITERAL = re.compile(
+    r"""-?(\d[\d_]*)?'[sS]?[bodhBODH][0-9a-fA-FxXzZ?_]+|'[01]|-?\d[\d_]*|"[^"\n]*\""""
+)
 _STRING = re.compile(r'"([^"\n]{1,250})"')
 _INCLUDE = re.compile(r'`include\s*"([^"\n]{1,250})"')
-_COMPUTED_INCLUDE = re.compile(r'`include\s*+[^"]')
-_DATA_TYPES = (".hex", ".mem", ".bin", ".dat", ".data", ".rom")
-_COMPUTED_NAME = re.compile(r'\$readmem[bh]\s*\(\s*[^"\s]')
+_MEMORY_FILE = re.compile(r"\$readmem[bh]\b")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +27,13 @@ class VerilogFiles:
     defines: Mapping[str, str]
     parameters: Mapping[str, str]  # as Verilog writes their values
     folder: Path  # the working directory at the time of the import
+    undefines: tuple[str, ...] = ()
+    library_dirs: tuple[Path, ...] = ()
+    library_files: tuple[Path, ...] = ()  # after an import, those that were needed are in `files`
+    library_suffixes: tuple[str, ...] = ()
+    # For each port of the top that is an unpacked array or structure: its packed pieces, from the
+    # lowest bits up, each with its select and its width.
+    unpacked_ports: Mapping[str, tuple[tuple[str, int], ...]] = field(default_factory=dict)
 
     @property
     def search_path(self) -> list[Path]:
@@ -35,8 +42,9 @@ class VerilogFiles:
         return list(dict.fromkeys([self.folder, *beside, *self.include_dirs]))
 
     @property
-    def preamble(self) -> str:
-        return "".join(f"`define {name} {text}\n" for name, text in self.defines.items())
+    def synthesis_defines(self) -> dict[str, str]:
+        """The macros under which the hardware is read."""
+        return ({} if "SYNTHESIS" in self.undefines else {"SYNTHESIS": "1"}) | dict(self.defines)
 
     @property
     def overrides(self) -> str:
@@ -69,25 +77,22 @@ class VerilogFiles:
         folders = dict.fromkeys([*self.search_path, *(file.parent for file in self._texts)])
         return [*self._texts, *(folder / name for name in self._strings() for folder in folders)]
 
-    def find(self, name: str) -> Path | None:
-        """The file that a name in the source leads to."""
-        paths = (folder / name for folder in (*self.search_path, *(f.parent for f in self._texts)))
+    def find(self, name: str, beside: Iterable[Path] = ()) -> Path | None:
+        """The file that a name in the source leads to, if need be from the folders `beside`."""
+        paths = (folder / name for folder in (*self.search_path, *beside))
         return next(filter(os.path.isfile, paths), None)
 
-    def is_data(self, file: Path) -> bool:
-        """Whether a file that was read with the source is known to be no part of its text."""
-        if file.resolve() in self._texts:
-            return False
-        named_by_macro = any(map(_COMPUTED_INCLUDE.search, self._texts.values()))
-        return not named_by_macro or file.suffix.lower() in _DATA_TYPES
-
-    def may_compute_names(self) -> bool:
-        """Whether a memory's file is named by anything but a plain string."""
-        return any(map(_COMPUTED_NAME.search, self._texts.values()))
+    def memory_files(self) -> list[Path]:
+        """The files that strings in the source name, if it loads any memory."""
+        if not any(map(_MEMORY_FILE.search, self._texts.values())):
+            return []
+        beside = [file.parent for file in self._texts]
+        found = (self.find(name, beside) for name in self._strings())
+        return [file for file in found if file and file.resolve() not in self._texts]
 
 
 def data_folder(sources: Sequence[VerilogFiles]) -> Path | None:
-    """Where a simulator should run: unlike Yosys, it looks for memory files nowhere else."""
+    """Where a simulator should run: unlike an import, it looks for memory files nowhere else."""
     names = [name for source in sources for name in source._strings()]
     folders = [folder for source in sources for folder in source.search_path]
     return max(folders, key=lambda at: sum(os.access(at / n, os.R_OK) for n in names), default=None)
@@ -125,35 +130,54 @@ def _checked(names: Iterable[str], what: str) -> None:
             raise InputError(f"{name!r} cannot be the name of a {what}")
 
 
+def _folders(folders: Iterable[str | Path], what: str) -> tuple[Path, ...]:
+    paths = tuple(dict.fromkeys(Path(folder).resolve() for folder in folders))
+    for folder in paths:
+        if not folder.is_dir():
+            raise InputError(f"there is no {what} folder {folder}")
+    return paths
+
+
+def _files(files: Iterable[str | Path]) -> tuple[Path, ...]:
+    paths = tuple(dict.fromkeys(Path(file).resolve() for file in files))
+    for path in paths:
+        # Verilog's tools cannot escape a quote or a line break, and open only UTF-8 names.
+        if unfit := re.search('["\r\n\udc80-\udcff]', str(path)):
+            raise InputError(
+                f"Verilog's tools cannot read a file whose path holds {unfit[0]!r}: {path}",
+                advice="Rename it, in UTF-8.",
+            )
+    return paths
+
+
 def describe_source(
     files: Sequence[str | Path],
+    *,
     top: str | None,
     include_dirs: Iterable[str | Path],
     defines: Mapping[str, object],
     parameters: Mapping[str, object],
+    undefines: Iterable[str] = (),
+    library_dirs: Iterable[str | Path] = (),
+    library_files: Iterable[str | Path] = (),
+    library_suffixes: Iterable[str] = (),
 ) -> VerilogFiles:
-    if not files:
-        raise InputError("no Verilog file is given")
-    folders = tuple(Path(folder).resolve() for folder in include_dirs)
-    for folder in folders:
-        if not folder.is_dir():
-            raise InputError(f"there is no include folder {folder}")
-    paths = tuple(dict.fromkeys(Path(file).resolve() for file in files))
-    for path in paths:
-        # Yosys's scripts cannot escape a quote or a line break, and it opens only UTF-8 names.
-        if unfit := re.search('["\r\n\udc80-\udcff]', str(path)):
-            raise InputError(
-                f"Yosys cannot read a file whose path holds {unfit[0]!r}: {path}",
-                advice="Rename it, in UTF-8.",
-            )
+    undefined = tuple(undefines)
     _checked([top] if top else [], "module")
-    _checked(defines, "macro")
+    _checked([*defines, *undefined], "macro")
     _checked(parameters, "parameter")
-    return VerilogFiles(
-        files=paths,
+    source = VerilogFiles(
+        files=_files(files),
         top=top or "",
-        include_dirs=folders,
-        defines={name: _definition(value) for name, value in defines.items()},
+        include_dirs=_folders(include_dirs, "include"),
+        defines={n: _definition(value) for n, value in defines.items() if n not in undefined},
         parameters={name: _literal(name, value) for name, value in parameters.items()},
         folder=Path.cwd(),
+        undefines=undefined,
+        library_dirs=_folders(library_dirs, "library"),
+        library_files=_files(library_files),
+        library_suffixes=tuple(library_suffixes),
     )
+    if not source.files and not (top and (source.library_files or source.library_dirs)):
+        raise InputError("no Verilog file is given")
+    return source

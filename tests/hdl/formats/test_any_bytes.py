@@ -10,7 +10,7 @@ from twoflop.cosim.hunt.failure_file import read_failure
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.csv_stimulus import read_stimulus
 from twoflop.hdl.formats.load import READERS
-from twoflop.hdl.formats.verilog.memory_files import require_readable
+from twoflop.hdl.formats.verilog.yosys.memory_files import require_readable
 from twoflop.hdl.ir.printer import format_circuit
 from twoflop.hdl.passes.review import review
 

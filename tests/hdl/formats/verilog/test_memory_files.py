@@ -5,7 +5,7 @@ from support.verilog import imported, saved
 
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.verilog import read_verilog
-from twoflop.hdl.formats.verilog.memory_files import require_readable
+from twoflop.hdl.formats.verilog.yosys.memory_files import require_readable
 
 ROM = """
     module rom #(parameter NAME = "words") (input [1:0] a, output [15:0] y);

@@ -194,7 +194,6 @@ def test_what_is_undefined_is_zero_and_noted(tmp_path):
     circuit = imported(tmp_path, text)
     assert settled(circuit, a=[0, 1]) == {"y": [2, 5], "q": [0, 0], "t": [1, 2], "same": [0, 0]}
     assert sorted((note.place.line, note.text) for note in circuit.notes) == [
-        (1, "'q' has no initial value, and starts at 0"),
         (2, "'floating' has undriven bits, which are 0"),
         (3, "an x is taken as 0"),
     ]

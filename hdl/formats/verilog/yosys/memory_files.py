@@ -4,12 +4,8 @@ Yosys splits a line at blanks and drops from each word what is no digit, so `12,
 would become another number in silence.
 """
 
-import contextlib
-import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from twoflop.hdl.errors import InputError, Place
 from twoflop.hdl.formats.files import quoted, read_utf8
@@ -44,25 +40,3 @@ def require_readable(path: Path) -> None:
         )
     place = Place(str(path), data.count(b"\n", 0, readable.end()) + 1)
     raise InputError(f"the memory file {path.name} {problem}", place, advice=advice)
-
-
-def named_in(tree: Any) -> Iterator[str]:
-    """The names that slang's syntax tree gives to `$readmemh` and `$readmemb`."""
-    pending = [tree]
-    while pending:
-        item = pending.pop()
-        if isinstance(item, list):
-            pending += item
-        elif isinstance(item, dict):
-            pending += item.values()
-            if item.get("subroutine") in ("$readmemh", "$readmemb"):
-                value = item["arguments"][0].get("constant", "")
-                with contextlib.suppress(ValueError):  # a name that slang did not evaluate
-                    yield value[1:-1] if value.startswith('"') else _as_text(value)
-
-
-def _as_text(vector: str) -> str:
-    """The characters in a constant such as 16'h6162."""
-    size, digits = re.split("'s?", vector)
-    number = int(digits[1:], {"b": 2, "d": 10}.get(digits[0], 16))
-    return os.fsdecode(number.to_bytes((int(size) + 7) // 8).lstrip(b"\0"))

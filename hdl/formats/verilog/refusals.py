@@ -1,0 +1,73 @@
+"""The errors that every importer gives for what the IR cannot hold."""
+
+from collections.abc import Sequence
+
+from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.formats.verilog.draft import Declaration
+from twoflop.hdl.limits import MAX_DEPTH, MAX_MEMORY_BITS, MAX_WIDTH
+
+
+def loop_error(
+    variables: Sequence[Declaration], places: Sequence[Place | None], *, latch: bool
+) -> InputError:
+    """`places` are those of the logic on the loop."""
+    named = list(dict.fromkeys(each for each in variables if each.public))[:4]
+    names = ", ".join(repr(each.name) for each in named) or "a net"
+    places = places[:8] if any(places[:8]) else [each.place for each in named]
+    if latch:
+        return InputError(
+            f"a latch holds {names}, and latches cannot be simulated",
+            *places,
+            advice="Assign it in every branch, or store it on a rising clock edge.",
+        )
+    return InputError(
+        f"a combinational loop runs through {names}", *places, advice="Break it with a register."
+    )
+
+
+def drivers_error(net: Declaration | None, *drivers: Place | None) -> InputError:
+    return InputError(
+        f"{repr(net.name) if net and net.public else 'a net'} has more than one driver",
+        net.place if net else None,
+        *drivers,
+        advice="Drive it from one place. For a tri-state bus, use a multiplexer.",
+    )
+
+
+def tri_state_error(what: str, place: Place | None) -> InputError:
+    return InputError(
+        f"{what} cannot be simulated: every bit is 0 or 1, and has one driver",
+        place,
+        advice="Split the tri-state net into an input, an output and an enable.",
+    )
+
+
+def load_error(place: Place | None) -> InputError:
+    return InputError(
+        "an asynchronous load of anything but one constant cannot be simulated",
+        place,
+        advice="Give each register at most one asynchronous reset value.",
+    )
+
+
+def missing_module_error(name: str, place: Place | None) -> InputError:
+    return InputError(
+        f"the module '{name}' is missing",
+        place,
+        advice="Give the file that defines it too. A vendor's primitive needs a model.",
+    )
+
+
+def require_narrow(name: str, width: int, place: Place | None) -> None:
+    if width > MAX_WIDTH:
+        raise InputError(f"'{name}' has {width} bits, and the limit is {MAX_WIDTH}", place)
+
+
+def require_small_memory(name: str, width: int, depth: int, place: Place | None) -> None:
+    for size, unit, limit in (
+        (depth, "words", MAX_DEPTH),
+        (width, "bits a word", MAX_WIDTH),
+        (depth * width, "bits", MAX_MEMORY_BITS),
+    ):
+        if size > limit:
+            raise InputError(f"'{name}' has {size} {unit}, and the limit is {limit}", place)

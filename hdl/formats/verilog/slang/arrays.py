@@ -1,0 +1,126 @@
+"""Finds what the source writes, and so which arrays are memories.
+
+Either form of an array gives the same values. A memory is far cheaper where the address is only
+known in the run; words of their own can be reset, wired and recognised as synchronizers.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from pyslang import ast
+
+from twoflop.hdl.formats.verilog.slang.parsing import nodes_of
+from twoflop.hdl.formats.verilog.slang.signals import Dimension
+
+_EXPR, _U = ast.ExpressionKind, ast.UnaryOperator
+_STEPS = (_U.Preincrement, _U.Postincrement, _U.Predecrement, _U.Postdecrement)
+_NAMES = (_EXPR.NamedValue, _EXPR.HierarchicalValue)
+_MOST_WORDS = 1024  # of an array that need not be split into words, and still is
+
+
+class Target(NamedTuple):
+    symbol: Any
+    indices: list[Any]  # the expressions that choose its word
+    blocking: bool
+
+
+def dimensions_of(type_: Any) -> tuple[list[Dimension], Any]:
+    """Those of an unpacked array, and the type of its words."""
+    dimensions = []
+    while type_.isUnpackedArray and type_.hasFixedRange:
+        bounds = type_.fixedRange
+        dimensions.append(Dimension(bounds.lower, bounds.width, bounds.left >= bounds.right))
+        type_ = type_.arrayElementType
+    return dimensions, type_
+
+
+def _roots(expr: Any, blocking: bool) -> Iterator[Target]:
+    indices = []
+    while expr.kind in (_EXPR.ElementSelect, _EXPR.RangeSelect, _EXPR.MemberAccess):
+        if expr.kind is _EXPR.ElementSelect and expr.value.type.isUnpackedArray:
+            indices.append(expr.selector)
+        expr = expr.value
+    if expr.kind in _NAMES:
+        yield Target(getattr(expr.symbol, "internalSymbol", None) or expr.symbol, indices, blocking)
+    elif expr.kind is _EXPR.Concatenation:
+        for each in expr.operands:
+            yield from _roots(each, blocking)
+    elif expr.kind is _EXPR.Streaming:
+        for each in expr.streams:
+            yield from _roots(each.operand, blocking)
+
+
+def targets_in(root: Any) -> Iterator[Target]:
+    """What the assignments under a symbol, a statement or an expression write."""
+    for each in nodes_of(root, _EXPR.Assignment, _EXPR.UnaryOp):
+        if each.kind is _EXPR.Assignment:
+            yield from _roots(each.left, not each.isNonBlocking)
+        elif each.op in _STEPS:
+            yield from _roots(each.operand, True)
+
+
+def with_subroutines(root: Any) -> list[Any]:
+    """`root`, and the functions and tasks that it calls, however indirectly."""
+    found = [root]
+    for each in found:
+        calls = (call for call in nodes_of(each, _EXPR.Call) if not call.isSystemCall)
+        found += (s for s in dict.fromkeys(call.subroutine for call in calls) if s not in found)
+    return found
+
+
+def loop_variables(procedures: Iterable[Any]) -> set[Any]:
+    loops = (loop for each in procedures for loop in nodes_of(each, ast.StatementKind.ForLoop))
+    return {target.symbol for loop in loops for step in loop.steps for target in targets_in(step)}
+
+
+def edges_of(procedure: Any) -> list[Any]:
+    """The edges on which an `always` block runs; none if it is combinational."""
+    body = procedure.body
+    if procedure.procedureKind is ast.ProceduralBlockKind.Initial or not isinstance(
+        body, ast.TimedStatement
+    ):
+        return []
+    events = body.timing.events if isinstance(body.timing, ast.EventListControl) else [body.timing]
+    edges = (ast.EdgeKind.PosEdge, ast.EdgeKind.NegEdge, ast.EdgeKind.BothEdges)
+    return list(events) if any(getattr(each, "edge", None) in edges for each in events) else []
+
+
+def find_memories(
+    arrays: set[Any], procedures: Iterable[Any], wiring: Iterable[Any], counters: set[Any]
+) -> set[Any]:
+    """Of the `arrays`, those that only `initial` blocks write, or clocks at a varying address.
+
+    `wiring` has the continuous assignments and connections, and `counters` the loop variables.
+    """
+
+    def varies(index: Any) -> bool:
+        symbols = (name.symbol for name in nodes_of(index, *_NAMES))
+        return any(
+            isinstance(each, ast.NetSymbol | ast.VariableSymbol | ast.ModportPortSymbol)
+            and not isinstance(each, ast.IteratorSymbol)
+            and each not in counters
+            for each in symbols
+        )
+
+    def is_small(symbol: Any) -> bool:
+        return math.prod(each.size for each in dimensions_of(symbol.type)[0]) <= _MOST_WORDS
+
+    words = {target.symbol for each in wiring for target in targets_in(each)}
+    addressed: dict[Any, bool] = defaultdict(bool)
+    for procedure in procedures:
+        if procedure.procedureKind is ast.ProceduralBlockKind.Initial:
+            continue
+        edges, parts = len(edges_of(procedure)), with_subroutines(procedure)
+        targets = [each for part in parts for each in targets_in(part) if each.symbol in arrays]
+        for symbol, indices, _ in targets:
+            is_addressed = any(map(varies, indices))
+            addressed[symbol] |= is_addressed
+            if not edges or (edges > 1 and not is_addressed):  # a memory has no reset
+                words.add(symbol)
+        for symbol in {each.symbol for each in targets if each.blocking and is_small(each.symbol)}:
+            uses = sum(name.symbol == symbol for part in parts for name in nodes_of(part, *_NAMES))
+            if uses > sum(each.symbol == symbol for each in targets):  # it is scratch space
+                words.add(symbol)
+    return {each for each in arrays - words if addressed.get(each, True) or not is_small(each)}

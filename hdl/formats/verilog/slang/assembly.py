@@ -1,0 +1,356 @@
+"""Gathers flip-flops, memories and assertions as the parts of a circuit."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import accumulate, groupby, pairwise
+from typing import NamedTuple
+
+from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.formats.verilog.draft import MOST_ASSIGNMENTS, ClockName
+from twoflop.hdl.formats.verilog.refusals import load_error
+from twoflop.hdl.formats.verilog.slang.resolve import Resolver
+from twoflop.hdl.formats.verilog.slang.signals import (
+    Array,
+    FlipFlops,
+    Signals,
+    Variable,
+    variables_of,
+)
+from twoflop.hdl.formats.verilog.slang.view import Key, Sample, View
+from twoflop.hdl.formats.verilog.writes import write_ports
+from twoflop.hdl.ir.build import (
+    EMPTY,
+    FALSE,
+    TRUE,
+    and_,
+    concat,
+    const,
+    is_const,
+    mux,
+    not_,
+    parts_of,
+    signal,
+    slice_,
+)
+from twoflop.hdl.ir.circuit import (
+    Assignment,
+    Circuit,
+    Clear,
+    Input,
+    Memory,
+    Monitor,
+    MonitorKind,
+    Output,
+    Register,
+    Surface,
+    Wire,
+    Write,
+    nodes_in,
+)
+from twoflop.hdl.ir.derived import any_of
+from twoflop.hdl.ir.meaning import ones
+from twoflop.hdl.ir.names import Names
+from twoflop.hdl.ir.node import Node, Op, sources
+from twoflop.hdl.ir.rewrite import rewrite
+from twoflop.hdl.limits import MAX_WIDTH, require_few_nodes
+
+
+class _Stretch(NamedTuple):
+    """Flip-flops of one variable that have one clock and one asynchronous reset."""
+
+    start: int
+    clock: ClockName
+    clear: Node
+    clear_value: int
+    next: Node
+    origin: FlipFlops
+
+
+class Assembly:
+    def __init__(self, signals: Signals) -> None:
+        self._signals, self._draft = signals, signals.draft
+        self._resolver = Resolver(signals)
+        self._resolve = self._resolver.resolve
+        self._hardware_clock = cache(self._clock_of_hardware)
+        self._data_ports: set[str] = set()  # the inputs that the hardware reads
+
+    def parts(self, views: Sequence[View], inputs: list[Input], outputs: list[Output]) -> Circuit:
+        """The first view is the hardware."""
+        signals = self._signals
+        for array in signals.arrays:
+            for word in array.words.values():
+                word.refusal = word.refusal or array.refusal
+        outputs = [replace(port, value=self._resolve(port.value)) for port in outputs]
+        stored = [each for each in signals.variables if each.flip_flops and not each.refusal]
+        memories = [each for each in signals.arrays if each.is_memory]
+
+        def only_watches(each: Variable | Array) -> bool:
+            return each.bench or getattr(each, "past_of", None) is not None
+
+        registers = [r for each in stored if not only_watches(each) for r in self._registers(each)]
+        rams = [self._memory(each) for each in memories if not each.bench]
+        self._data_ports = set(sources(nodes_in((*outputs, *registers, *rams))))
+        monitors = list(self._monitors(views))
+        watching = [r for each in stored if only_watches(each) for r in self._registers(each)]
+        registers += self._with_first_values(watching)
+        rams += (self._memory(each) for each in memories if each.bench)
+        require_few_nodes(self._resolver.operations, "the design")
+        for variable in self._resolver.undriven:
+            self._note_undriven(variable)
+        notes = tuple(self._draft.notes)  # what only a name shows is not worth a note
+        run = {sample.key for view in views for sample in view.samples}
+        run |= {key for view in views for key in view.settled}
+        skipped = {key: each for view in reversed(views) for key, each in view.skipped.items()}
+        return Circuit(
+            name=views[0].top.definition.name,
+            clocks=(),
+            inputs=tuple(inputs),
+            outputs=tuple(outputs),
+            registers=tuple(registers),
+            memories=(*rams, *signals.roms.values()),
+            wires=tuple(self._wires(self._draft.input_ports | {p.name for p in outputs})),
+            monitors=tuple(monitors),
+            skipped=tuple(each for key, each in skipped.items() if key not in run),
+            notes=notes,
+        )
+
+    def _note_undriven(self, variable: Variable) -> None:
+        declared = variable.declared
+        if variable.local and not variable.bench:
+            text = f"'{declared.name}' may be read before it is assigned, and is 0 then"
+            self._draft.note(
+                text, declared.place, "local variables that may be unassigned", declared.module
+            )
+        elif not variable.bench:
+            self._draft.note_undriven(declared, None)
+
+    def _clock_of_hardware(self, rising: Node, place: Place | None) -> ClockName:
+        return self._draft.clock(self._resolve(rising), place)
+
+    def _clock_of_assertion(self, rising: Node, place: Place | None, guarded: bool) -> ClockName:
+        """An assertion must not change what the hardware's ports are for."""
+        edge, clocks = self._resolve(rising), self._draft.clock_ports
+        is_new = edge.op is Op.SIGNAL and edge.name not in clocks
+        if is_new and (edge.name in self._data_ports or (guarded and clocks)):
+            return self._draft.refused(InputError(f"'{edge.name}' is no clock of the design"), 1)
+        return None if is_const(edge) else self._draft.clock(edge, place)
+
+    def _stretches(self, variable: Variable, flip_flops: FlipFlops) -> Iterator[_Stretch]:
+        resolve, first, place = self._resolve, flip_flops.start, flip_flops.place
+        if variable.bench or variable.past_of:
+            clock = self._clock_of_assertion(flip_flops.rising, place, variable.bench)
+        else:
+            clock = self._hardware_clock(flip_flops.rising, place)
+        following = resolve(flip_flops.next)
+        cases = [(resolve(when), value) for when, value in flip_flops.reset_values]
+        cases = [(when, resolve(value)) for when, value in cases if when is not FALSE]
+        cuts = {0, following.width}
+        for _, value in cases:
+            cuts.update(accumulate(part.width for part in parts_of(value)))
+        for start, end in pairwise(sorted(cuts)):
+            held = slice_(
+                signal(variable.declared.name, variable.node.width), first + start, end - start
+            )
+            values = [(when, slice_(value, start, end - start)) for when, value in cases]
+            loads = [(when, value) for when, value in values if value is not held]
+            loaded = {value for _, value in loads}
+            value = slice_(following, start, end - start)
+            if len(loaded) > 1 or not all(map(is_const, loaded)):
+                refused = self._draft.refused(load_error(place), 1)
+                yield _Stretch(first + start, refused, FALSE, 0, value, flip_flops)
+                continue
+            holding = any_of(*(when for when, value in values if value is held))
+            clear = any_of(*(when for when, _ in loads))
+            if loads and holding is FALSE:
+                clear = resolve(flip_flops.in_reset)
+            number = loaded.pop().number if loaded else 0
+            yield _Stretch(
+                first + start, clock, clear, number, mux(holding, held, value), flip_flops
+            )
+
+    def _registers(self, variable: Variable) -> Iterator[Register]:
+        """One for each stretch of a variable's bits that share clock and reset."""
+        stretches, end = [], 0
+        for flip_flops in sorted(variable.flip_flops, key=lambda each: each.start):
+            for each in self._stretches(variable, flip_flops):
+                # Bits with two drivers are refused where they are read. They only need a register.
+                if each.start + each.next.width > end:
+                    cut = max(end - each.start, 0)
+                    rest = slice_(each.next, cut, each.next.width - cut)
+                    stretches.append(each._replace(start=each.start + cut, next=rest))
+                    end = each.start + each.next.width
+        if variable.drivers or end < sum(each.next.width for each in variable.flip_flops):
+            stretches = list(self._refusing_clashes(variable, stretches))
+        gaps = accumulate(
+            (b.start != a.start + a.next.width for a, b in pairwise(stretches)), initial=0
+        )
+        runs = groupby(zip(gaps, stretches, strict=True), lambda n: (n[0], n[1].clock, n[1].clear))
+        for _, run in runs:
+            yield self._register(variable, [stretch for _, stretch in run])
+
+    def _refusing_clashes(
+        self, variable: Variable, stretches: Iterable[_Stretch]
+    ) -> Iterator[_Stretch]:
+        for each in stretches:
+            value = self._resolve(slice_(variable.node, each.start, each.next.width))
+            clash = next((n for n in sources([value]) if n in self._draft.refusals), None)
+            yield (
+                each._replace(clock=self._draft.refused(self._draft.refusals[clash], 1))
+                if clash
+                else each
+            )
+
+    def _register(self, variable: Variable, stretches: Sequence[_Stretch]) -> Register:
+        first = stretches[0]
+        following = concat(*(each.next for each in stretches))
+        start, mask = first.start, ones(following.width)
+        clear_value = sum(each.clear_value << each.start - start for each in stretches)
+        register = self._draft.register(
+            variable.declared,
+            start,
+            clock=first.clock,
+            next=following,
+            init=variable.initial >> start & mask,
+            unset=~variable.defined >> start & mask,
+            clear=None if first.clear is FALSE else Clear(condition=first.clear, value=clear_value),
+            assignments=self._assignments(variable, stretches, following),
+            place=first.origin.place,
+        )
+        return replace(register, bench=True) if variable.bench else register
+
+    def _assignments(
+        self, variable: Variable, stretches: Sequence[_Stretch], following: Node
+    ) -> tuple[Assignment, ...]:
+        origin, start, width = stretches[0].origin, stretches[0].start, following.width
+        statements = origin.statements
+        if len(statements) > MOST_ASSIGNMENTS or any(
+            each.origin is not origin for each in stretches
+        ):
+            return (Assignment(condition=TRUE, value=following, place=origin.place),)
+        held = self._resolve(slice_(variable.node, start, width))
+        found = (
+            Assignment(
+                condition=self._resolve(each.condition),
+                value=self._resolve(each.value.read(start, width)),
+                place=each.place,
+            )
+            for each in statements
+            if each.start < start + width and start < each.end
+        )
+        return tuple(
+            each for each in found if each.condition is not FALSE and each.value is not held
+        )
+
+    def _with_first_values(self, registers: list[Register]) -> list[Register]:
+        """Before the first tick, `$past` gives the value that its operand starts with."""
+        variables = {each.declared.name: each for each in self._signals.variables}
+        operands = {
+            each.name: self._resolve(operand)
+            for each in registers
+            if each.name in variables and (operand := variables[each.name].past_of)
+        }
+
+        def rule(node: Node, _: Sequence[Node]) -> Node | None:
+            if node.op not in (Op.SIGNAL, Op.READ):
+                return None
+            variable = variables.get(node.name) if node.op is Op.SIGNAL else None
+            return const(variable.initial if variable else 0, node.width)
+
+        first = rewrite(operands.values(), rule)
+        return [
+            replace(r, init=first[operands[r.name]].number) if r.name in operands else r
+            for r in registers
+        ]
+
+    def _memory(self, array: Array) -> Memory:
+        declared, draft, writes = array.declared, self._draft, []
+        if array.refusal:
+            nothing, enable = const(0, declared.width), draft.refused(array.refusal, 1)
+            writes.append(Write(clock="", enable=enable, address=EMPTY, data=nothing, mask=nothing))
+        for rising, write in array.writes:
+            if array.bench:
+                clock = self._clock_of_assertion(rising, write.place, guarded=True)
+            else:
+                clock = self._hardware_clock(rising, write.place)
+            if clock is not None:
+                writes.append(
+                    Write(
+                        clock=clock if isinstance(clock, str) else "",
+                        enable=self._resolve(write.enable) if isinstance(clock, str) else clock,
+                        address=self._resolve(write.address),
+                        data=self._resolve(write.data),
+                        mask=self._resolve(write.mask),
+                        place=write.place,
+                    )
+                )
+        full = sum(mask == ones(declared.width) for mask in array.defined.values())
+        if declared.public and not array.two_state and full < array.depth:
+            draft.note_unset_words(declared, array.depth - full, array.depth)
+        ports = write_ports(writes)
+        return Memory(
+            name=declared.name,
+            width=declared.width,
+            depth=array.depth,
+            init=tuple(
+                array.initial.get(each, 0) for each in range(max(array.initial, default=-1) + 1)
+            ),
+            writes=ports,
+            surface=Surface.DATA if ports else Surface.CONST,
+            bench=array.bench,
+            imported=True,
+            place=declared.place,
+        )
+
+    def _monitors(self, views: Sequence[View]) -> Iterator[Monitor]:
+        """One for each assertion of each instance, however often a loop comes by it."""
+        groups: dict[tuple[Key, Node | None], list[Sample]] = defaultdict(list)
+        hardware = {sample.key for sample in views[0].samples} | views[0].settled
+        for view in views:
+            for sample in view.samples:
+                if view.is_hardware or sample.key not in hardware:
+                    groups[sample.key, sample.rising and self._resolve(sample.rising)].append(
+                        sample
+                    )
+        names: dict[str, Names] = defaultdict(Names)
+        for samples in sorted(
+            groups.values(), key=lambda each: each[0].place.line if each[0].place else 0
+        ):
+            first = samples[0]
+            looks = [(self._resolve(each.enable), self._resolve(each.holds)) for each in samples]
+            enable, condition = any_of(*(each for each, _ in looks)), looks[0][1]
+            if len(looks) > 1 and first.kind is MonitorKind.COVER:
+                condition = any_of(*(and_(*each) for each in looks))
+            elif len(looks) > 1:
+                condition = not_(any_of(*(and_(each, not_(holds)) for each, holds in looks)))
+            clock = None
+            if first.rising:
+                clock = self._clock_of_assertion(
+                    first.rising, first.place, first.key not in hardware
+                )
+                enable = enable if isinstance(clock, str) else clock or FALSE
+            yield Monitor(
+                kind=first.kind,
+                name=names[first.instance].claim(first.name),
+                clock=clock if isinstance(clock, str) else None,
+                enable=enable,
+                condition=condition,
+                instance=first.instance,
+                place=first.place,
+            )
+
+    def _wires(self, ports: set[str]) -> Iterator[Wire]:
+        for array in self._signals.arrays:
+            declared = array.declared
+            is_whole = len(array.words) == array.depth <= MAX_WIDTH // declared.width
+            if declared.public and is_whole and declared.name not in ports:
+                value = concat(*(self._resolve(each.node) for each in variables_of(array)))
+                yield Wire(name=declared.name, value=value, place=declared.place)
+        for variable in self._signals.variables:
+            declared = variable.declared
+            if declared.public and declared.name not in ports:
+                value = self._resolve(variable.node)
+                yield Wire(
+                    name=declared.name, value=value, signed=declared.signed, place=declared.place
+                )

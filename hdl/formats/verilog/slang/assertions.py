@@ -1,0 +1,135 @@
+"""Turns the assertions that look at one tick into samples, and skips the others by name."""
+
+from typing import TYPE_CHECKING, Any
+
+from pyslang import ast
+
+from twoflop.hdl.formats.verilog.slang.inventory import Assertion
+from twoflop.hdl.formats.verilog.slang.parsing import nodes_of
+from twoflop.hdl.formats.verilog.slang.view import Sample
+from twoflop.hdl.ir.build import FALSE, TRUE, and_, bit, not_
+from twoflop.hdl.ir.node import Node
+
+if TYPE_CHECKING:
+    from twoflop.hdl.formats.verilog.slang.statements import Statements
+
+_SPANS_TICKS = "a property that spans ticks is not run"
+
+
+class _NotRun(Exception):
+    """The reason why a property is skipped."""
+
+
+def _sample(run: "Statements", syntax: Any, enable: Node, holds: Node) -> None:
+    assertion, view, scope = Assertion.of(syntax), run.view, run.scope
+    run.samples.append(
+        Sample(
+            key=view.key(assertion, scope),
+            kind=assertion.kind,
+            name=assertion.name(view.parsed, scope.path or scope.module),
+            instance=scope.path,
+            place=view.place(assertion.keyword.location),
+            rising=run.rising,
+            enable=enable,
+            holds=holds,
+        )
+    )
+
+
+def immediate(run: "Statements", statement: Any) -> None:
+    holds = run.truth(statement.cond)
+    _sample(run, statement.syntax, run.state.path(), holds)
+    # What the assertion prints is of no account, but it may count its failures in a variable.
+    actions = [statement.ifTrue, statement.ifFalse]
+    kinds = (ast.ExpressionKind.Assignment, ast.ExpressionKind.UnaryOp)
+    if not run.is_initial and any(nodes_of(each, *kinds) for each in actions if each):
+        outer, run.in_action_block = run.in_action_block, True
+        run.branch(holds, *actions)
+        run.in_action_block = outer
+
+
+def failing_task(run: "Statements", call: Any) -> None:
+    """`if (wrong) $error(...)` is `assert (!wrong)`."""
+    if not run.in_action_block:
+        state = run.state
+        _sample(run, call.syntax, state.path(max(state.depth - 1, 0)), not_(state.path()))
+
+
+def rising_of(run: "Statements", event: Any) -> Node | None:
+    """The signal that rises at an event; None if the event is anything but one edge."""
+    while isinstance(getattr(event, "expr", None), ast.ArbitrarySymbolExpression):
+        event = getattr(event.expr.symbol, "event", None)  # of a clocking block
+    if not isinstance(event, ast.SignalEventControl):
+        return None
+    if event.edge not in (ast.EdgeKind.PosEdge, ast.EdgeKind.NegEdge):
+        return None
+    levels, run.levels = run.levels, {}
+    level = bit(run.value(event.expr), 0)
+    run.levels = levels
+    return level if event.edge is ast.EdgeKind.PosEdge else not_(level)
+
+
+def _unnamed(spec: Any) -> Any:
+    """The body of a named property or sequence, with its arguments in place."""
+    while isinstance(spec, ast.SimpleAssertionExpr) and spec.repetition is None:
+        if not isinstance(spec.expr, ast.AssertionInstanceExpression):
+            break
+        if spec.expr.isRecursiveProperty:
+            raise _NotRun(_SPANS_TICKS)
+        spec = spec.expr.body
+    return spec
+
+
+def _attempt(run: "Statements", spec: Any) -> tuple[Node, Node]:
+    """That a property's condition arises on this tick, and that the property then holds."""
+    spec = _unnamed(spec)
+    if isinstance(spec, ast.SimpleAssertionExpr) and spec.repetition is None:
+        return TRUE, run.truth(spec.expr)
+    if isinstance(spec, ast.UnaryAssertionExpr) and spec.op is ast.UnaryAssertionOperator.Not:
+        arises, holds = _attempt(run, spec.expr)
+        return TRUE, and_(arises, not_(holds))
+    if isinstance(spec, ast.BinaryAssertionExpr):
+        if spec.op is ast.BinaryAssertionOperator.OverlappedImplication:
+            arises, holds = _attempt(run, spec.right)
+            return and_(_attempt(run, spec.left)[1], arises), holds
+        if spec.op.name in ("And", "Or", "Iff", "Implies", "Intersect"):
+            raise _NotRun(f"a property with `{spec.op.name.lower()}` is not run")
+    raise _NotRun(_SPANS_TICKS)
+
+
+def _look(run: "Statements", statement: Any) -> None:
+    if run.is_initial or statement.assertionKind in (
+        ast.AssertionKind.Expect,
+        ast.AssertionKind.Restrict,
+    ):
+        raise _NotRun(
+            "a property that starts only once, or that only restricts a proof, is not run"
+        )
+    spec, disable = _unnamed(statement.propertySpec), run.scope.default_disable
+    clock = None if run.rising else run.scope.default_clock
+    while isinstance(spec, ast.ClockingAssertionExpr | ast.DisableIffAssertionExpr):
+        if isinstance(spec, ast.ClockingAssertionExpr):
+            clock = spec.clocking
+        else:
+            disable = spec.condition
+        spec = _unnamed(spec.expr)
+    enable = run.state.path()
+    if clock:
+        run.rising = rising_of(run, clock)
+        if run.rising is None:
+            raise _NotRun("its clock is not one edge of a signal")
+        if clock.iffCondition:
+            enable = and_(enable, run.truth(clock.iffCondition))
+    arises, holds = _attempt(run, spec)
+    disabled = run.truth(disable) if disable else FALSE
+    _sample(run, statement.syntax, and_(and_(enable, not_(disabled)), arises), holds)
+
+
+def concurrent(run: "Statements", statement: Any) -> None:
+    rising, run.sampling = run.rising, True
+    try:
+        _look(run, statement)
+    except _NotRun as reason:
+        run.view.skip(statement.syntax, run.scope, str(reason))
+    finally:
+        run.rising, run.sampling = rising, False

@@ -1,0 +1,181 @@
+"""Has slang elaborate the top module, with its parameters."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyslang
+from pyslang import ast, syntax
+
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.verilog.refusals import missing_module_error
+from twoflop.hdl.formats.verilog.slang.constants import width_of
+from twoflop.hdl.formats.verilog.slang.parsing import Parsed, SlangError, nodes_of
+from twoflop.hdl.formats.verilog.source import VerilogFiles
+
+_KIND, _FLAG, _DIAG = syntax.SyntaxKind, ast.CompilationFlags, pyslang.Diags
+_WRAPPER = "twoflop_wrapper"
+_SCOPED_NAME = re.compile(r"[A-Za-z_][\w$]*::[A-Za-z_][\w$]*")
+# What simulators and synthesis tools accept beyond the standard.
+_LENIENT = (
+    _FLAG.AllowHierarchicalConst
+    | _FLAG.RelaxEnumConversions
+    | _FLAG.AllowUseBeforeDeclare
+    | _FLAG.RelaxStringConversions
+    | _FLAG.AllowRecursiveImplicitCall
+    | _FLAG.AllowBareValParamAssignment
+    | _FLAG.AllowSelfDeterminedStreamConcat
+    | _FLAG.AllowMergingAnsiPorts
+    | _FLAG.AllowUnnamedGenerate
+    | _FLAG.AllowArrayConcatAssignPattern
+    | _FLAG.DisableInstanceCaching
+)
+# Errors after which slang's tree still says what the source means.
+_HARMLESS = (_DIAG.IndexValueInvalid,)
+# Warnings after which it does not.
+_HARMFUL = (
+    _DIAG.DuplicateDefinition,
+    _DIAG.ParameterDoesNotExist,
+    _DIAG.RangeSelectReversed,
+    _DIAG.Redefinition,
+    _DIAG.RedefinitionDifferentType,
+    _DIAG.UnknownSystemName,
+)
+# The system functions of formal tools.
+_FORMAL = ("$initstate", "$anyconst", "$anyseq", "$allconst", "$allseq")
+
+
+@dataclass(frozen=True)
+class Compiled:
+    parsed: Parsed
+    compilation: ast.Compilation
+    top: ast.InstanceSymbol
+    errors: list[InputError]
+
+
+def top_candidates(parsed: Parsed, source: VerilogFiles) -> list[str]:
+    """The modules, outside libraries, that no other instantiates."""
+    modules = {
+        name: each
+        for name, each in parsed.definitions.items()
+        if each.kind is _KIND.ModuleDeclaration
+        and parsed.file_of(each.sourceRange.start) in source.files
+    }
+    used: set[str] = set()
+    for member in getattr(parsed.tree.root, "members", ()):
+        own = member.header.name.valueText if member.kind is _KIND.ModuleDeclaration else ""
+        used |= parsed.instantiated(member) - {own}
+    return [name for name in modules if name not in used] or list(modules)
+
+
+def find_top(source: VerilogFiles, views: Iterable[Parsed]) -> str:
+    """The module that was asked for, or else the only one that no other instantiates.
+
+    The second view, a simulator's, is asked for only if the first leaves a choice.
+    """
+    files = ", ".join(file.name for file in (*source.files, *source.library_files))
+    tops: list[str] = []
+    for parsed in views:
+        modules = [
+            n for n, each in parsed.definitions.items() if each.kind is _KIND.ModuleDeclaration
+        ]
+        if source.top in modules:
+            return source.top
+        if source.top and modules:
+            advice = f"The modules are {', '.join(modules)}."
+            raise InputError(f"there is no module '{source.top}' in {files}", advice=advice)
+        found = top_candidates(parsed, source)
+        tops = ([name for name in tops if name in found] or tops) if tops else found
+        if not tops:
+            raise InputError(f"there is no module in {files}")
+        if len(tops) == 1:
+            return tops[0]
+    raise InputError(
+        f"the top module of {files} could be {' or '.join(tops)}", advice="Name it with --top."
+    )
+
+
+def with_typed_parameters(source: VerilogFiles, parsed: Parsed) -> VerilogFiles:
+    """Text is a string, unless it is given to a type parameter or names a package's constant."""
+    module = parsed.definitions[source.top]
+    declarations = nodes_of(module, _KIND.TypeParameterDeclaration)
+    assignments = (each for found in declarations for each in nodes_of(found, _KIND.TypeAssignment))
+    types = {each.name.valueText for each in assignments}
+    parameters = dict(source.parameters)
+    for name, text in parameters.items():
+        inner = text.removeprefix('"').removesuffix('"')
+        is_constant = (
+            _SCOPED_NAME.fullmatch(inner) and inner.partition(":")[0] in parsed.definitions
+        )
+        if name in types or is_constant:
+            parameters[name] = inner
+    return replace(source, parameters=parameters)
+
+
+def _compile(parsed: Parsed, top: str, wrapper: str) -> ast.Compilation:
+    options = ast.CompilationOptions()
+    options.flags |= _LENIENT
+    options.topModules = {_WRAPPER if wrapper else top}
+    options.defaultTimeScale = pyslang.TimeScale.fromString("1ns/1ps")
+    options.maxInstanceDepth = options.maxConstexprDepth = 1024
+    options.maxGenerateSteps = 1 << 20
+    options.maxConstexprSteps = 1 << 26
+    options.errorLimit = 0
+    compilation = ast.Compilation(pyslang.Bag([options]))
+    for name in _FORMAL:
+        compilation.addSystemSubroutine(ast.NonConstantFunction(name, compilation.bitType))
+    compilation.addSyntaxTree(parsed.tree)
+    if wrapper:
+        compilation.addSyntaxTree(syntax.SyntaxTree.fromFileInMemory(wrapper, parsed.manager, "<>"))
+    return compilation
+
+
+def _error(parsed: Parsed, diagnostic: Any, source: VerilogFiles) -> InputError:
+    error = parsed.error(diagnostic)
+    # Only Yosys knows its own cells, whose names start with a dollar sign.
+    if diagnostic.code == _DIAG.UnknownModule and not diagnostic.args[0].startswith("$"):
+        return missing_module_error(diagnostic.args[0], error.place)
+    if error.place or not source.parameters:
+        return error
+    if diagnostic.code == _DIAG.ParameterDoesNotExist:
+        return InputError(f"'{source.top}' has no parameter '{diagnostic.args[0]}'")
+    return InputError(f"'{source.top}' does not take {source.overrides}: {error.reason}")
+
+
+def compile_top(parsed: Parsed, source: VerilogFiles) -> Compiled:
+    # An instance gives parameters the signs and types that a simulator would, and takes types too.
+    wrapper = (
+        source.overrides
+        and f"module {_WRAPPER}; \\{source.top} {source.overrides} \\{source.top} (); endmodule"
+    )
+    compilation = _compile(parsed, source.top, wrapper)
+    errors = [
+        _error(parsed, each, source)
+        for each in compilation.getAllDiagnostics()
+        if each.code in _HARMFUL or (each.isError() and each.code not in _HARMLESS)
+    ]
+    tops = compilation.getRoot().topInstances
+    top: Any = tops[0] if tops else None
+    if top and wrapper:
+        top = top.body.find(source.top)
+    if not isinstance(top, ast.InstanceSymbol):
+        raise next(iter(errors), SlangError(f"'{source.top}' cannot be the top module", None))
+    return Compiled(parsed, compilation, top, errors)
+
+
+def _packed_pieces(type_: Any, select: str) -> Iterator[tuple[str, int]]:
+    if type_.isUnpackedArray:
+        left, right = type_.fixedRange.left, type_.fixedRange.right
+        for index in range(right, left + 1) if right <= left else range(right, left - 1, -1):
+            yield from _packed_pieces(type_.arrayElementType, f"{select}[{index}]")
+    elif type_.isUnpackedStruct:
+        for member in reversed([m for m in type_.canonicalType if isinstance(m, ast.FieldSymbol)]):
+            yield from _packed_pieces(member.type, f"{select}.{member.name}")
+    else:
+        yield select, width_of(type_)
+
+
+def unpacked_ports(top: Any) -> dict[str, tuple[tuple[str, int], ...]]:
+    ports = (each for each in top.body.portList if each.type.isAggregate)
+    return {each.name: tuple(_packed_pieces(each.type, "")) for each in ports}

@@ -1,0 +1,404 @@
+"""The values of expressions. slang has already given each operand its width and its sign."""
+
+import abc
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+from pyslang import ast
+
+from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.formats.verilog.operators import any_bit, every_bit, power
+from twoflop.hdl.formats.verilog.slang import reals
+from twoflop.hdl.formats.verilog.slang.constants import (
+    Constant,
+    of_integer,
+    of_value,
+    to_value,
+    width_of,
+)
+from twoflop.hdl.formats.verilog.slang.selects import NAMES, SELECTS, Selects, Store, split
+from twoflop.hdl.formats.verilog.slang.signals import Unsupported, Variable
+from twoflop.hdl.formats.verilog.slang.view import Scope, View
+from twoflop.hdl.ir import build, derived
+from twoflop.hdl.ir.build import FALSE, TRUE, and_, concat, const, is_const, mux, not_, or_, slice_
+from twoflop.hdl.ir.derived import any_of, resize
+from twoflop.hdl.ir.node import Node
+
+_B, _U = ast.BinaryOperator, ast.UnaryOperator
+_Binary = Callable[[Node, Node], Node]
+
+# The low bits of their results need only the low bits of their operands.
+_UPWARDS: dict[Any, _Binary] = {
+    _B.Add: build.add,
+    _B.Subtract: build.sub,
+    _B.Multiply: build.mul,
+    _B.BinaryAnd: and_,
+    _B.BinaryOr: or_,
+    _B.BinaryXor: build.xor,
+    _B.BinaryXnor: lambda a, b: not_(build.xor(a, b)),
+}
+COMPARISONS: dict[Any, Callable[[_Binary, Node, Node], Node]] = {
+    _B.Equality: lambda _, a, b: build.eq(a, b),
+    _B.Inequality: lambda _, a, b: not_(build.eq(a, b)),
+    _B.LessThan: lambda less, a, b: less(a, b),
+    _B.LessThanEqual: lambda less, a, b: not_(less(b, a)),
+    _B.GreaterThan: lambda less, a, b: less(b, a),
+    _B.GreaterThanEqual: lambda less, a, b: not_(less(a, b)),
+}
+_MATCHES = (_B.CaseEquality, _B.CaseInequality, _B.WildcardEquality, _B.WildcardInequality)
+_REDUCTIONS: dict[Any, Callable[[Node], Node]] = {
+    _U.BitwiseAnd: every_bit,
+    _U.BitwiseOr: any_bit,
+    _U.BitwiseXor: build.parity,
+    _U.BitwiseNand: lambda a: not_(every_bit(a)),
+    _U.BitwiseNor: lambda a: not_(any_bit(a)),
+    _U.BitwiseXnor: lambda a: not_(build.parity(a)),
+    _U.LogicalNot: lambda a: not_(any_bit(a)),
+}
+_STEPS = {_U.Preincrement: 1, _U.Postincrement: 1, _U.Predecrement: -1, _U.Postdecrement: -1}
+
+
+class Pattern:
+    """A value with its x and z bits, as the label of a `case` or an operand of `===` needs it."""
+
+    def __init__(self, value: Node, x: int = 0, z: int = 0) -> None:
+        self.value, self.x, self.z = value, x, z
+
+    def matches(self, other: "Pattern", ignored: int = 0) -> Node:
+        """That the two are identical outside the `ignored` bits. A signal is never x or z."""
+        if (self.x ^ other.x | self.z ^ other.z) & ~ignored:
+            return FALSE
+        if not ignored:
+            return build.eq(self.value, other.value)
+        cared = const(~ignored, self.value.width)
+        return build.eq(and_(self.value, cared), and_(other.value, cared))
+
+
+def _extends_sign(conversion: Any) -> bool:
+    """An operand takes the sign of the expression around it first, and its width then."""
+    propagated = conversion.conversionKind is ast.ConversionKind.Propagated
+    return bool((conversion if propagated else conversion.operand).type.isSigned)
+
+
+def _reversed_slices(value: Node, size: int) -> Node:
+    """What `{<<size{value}}` gives. A size of 0 stands for `>>`, which keeps the order."""
+    if not size:
+        return value
+    starts = reversed(range(0, value.width, size))
+    return concat(*(slice_(value, start, min(size, value.width - start)) for start in starts))
+
+
+class Expressions(Selects):
+    view: View
+    scope: Scope
+    _assigned: Any = None  # the target of the compound assignment that is being evaluated
+    port_value: Node = build.EMPTY  # what an output port or argument hands to its connection
+
+    @abc.abstractmethod
+    def call(self, expr: Any) -> Node: ...
+
+    @abc.abstractmethod
+    def apply(self, stores: list[Store], blocking: bool, where: Any) -> None: ...
+
+    @abc.abstractmethod
+    def either(
+        self, condition: Node, if_true: Callable[[], object], if_false: Callable[[], object]
+    ) -> None:
+        """Execute both, each as a branch."""
+
+    @abc.abstractmethod
+    def ignore_delay(self, timing: Any) -> None: ...
+
+    def place(self, where: Any) -> Place | None:
+        return self.view.place(where.sourceRange.start)
+
+    def unsupported(self, what: str, where: Any) -> InputError:
+        if getattr(where, "bad", False):  # slang has dropped it, so what it writes is not known
+            return self.view.rejection(self.place(where))
+        return Unsupported(f"{what} cannot be simulated", self.place(where))
+
+    def value(self, expr: Any, width: int | None = None) -> Node:
+        if width is None:
+            width = width_of(expr.type)
+        if (folded := expr.constant) is not None and (known := of_value(folded)):
+            return self.node_of(known, width, expr)
+        result: Node = _HANDLERS.get(type(expr), Expressions.by_slang)(self, expr, width)
+        return result if result.width == width else slice_(result, 0, width)
+
+    def truth(self, expr: Any) -> Node:
+        return any_bit(self.value(expr))
+
+    def node_of(self, known: Constant, width: int, where: Any) -> Node:
+        if not known.x and not known.z:
+            return const(known.number, width)
+        return self.view.node_of(known, width, self.place(where), self.scope.module)
+
+    def evaluated(self, expr: Any) -> Constant | None:
+        """What slang makes of an expression, given the variables that now hold constants."""
+        context = ast.EvalContext(self.view.root, ast.EvalFlags.IsScript)
+        context.pushEmptyFrame()
+        names: list[Any] = []
+        expr.visit(lookup_table={ast.ExpressionKind.NamedValue: names.append})
+        for name in {each.symbol: each for each in names}.values():
+            if isinstance(name.symbol, ast.VariableSymbol) and width_of(name.type):
+                found = self.lookup(name.symbol)
+                now = self.read(found, 0, found.node.width) if isinstance(found, Variable) else None
+                if now and is_const(now) and (held := to_value(now.number, name.type)) is not None:
+                    context.createLocal(name.symbol, held)
+        return of_value(expr.eval(context))
+
+    def by_slang(self, expr: Any, width: int) -> Node:
+        """Reals, strings and all else that has a value only if it is constant."""
+        if known := self.evaluated(expr):
+            return self.node_of(known, width, expr)
+        text = " ".join(str(expr.syntax or "").split())[:60]
+        error = self.unsupported(repr(text) if text else "this expression", expr)
+        if not width or expr.bad:
+            raise error
+        return self.signals.draft.refused(error, width)
+
+    def pattern(self, expr: Any) -> Pattern:
+        kind, width = type(expr), width_of(expr.type)
+        folded = expr.constant
+        if known := of_value(expr.eval(self.view.constants) if folded is None else folded):
+            return Pattern(const(known.number, width), known.x, known.z)
+        if kind is ast.ConcatenationExpression and expr.type.isIntegral:
+            parts = [self.pattern(each) for each in expr.operands if width_of(each.type)]
+            x = z = 0
+            for part in parts:
+                x, z = x << part.value.width | part.x, z << part.value.width | part.z
+            return Pattern(concat(*(part.value for part in reversed(parts))), x, z)
+        if kind is ast.ConversionExpression and type(expr.operand) is ast.ConcatenationExpression:
+            inner = self.pattern(expr.operand)
+            if inner.value.width <= width and expr.type.isIntegral:
+                return Pattern(build.zext(inner.value, width), inner.x, inner.z)
+        return Pattern(self.value(expr))
+
+    def is_inside(self, subject: Node, signed: bool, item: Any) -> Node:
+        """That `subject` is in one item of an `inside` list: a value, a range or an array."""
+        if type(item) is ast.ValueRangeExpression:
+            if (op := getattr(item.syntax, "op", None)) and op.rawText != ":":
+                raise self.unsupported("a range with a tolerance", item)
+            less, inside = build.slt if signed else build.ult, TRUE
+            for bound, is_low in ((item.left, True), (item.right, False)):
+                if not _is_unbounded(bound):
+                    limit = self.value(bound)
+                    inside = and_(
+                        inside, not_(less(subject, limit) if is_low else less(limit, subject))
+                    )
+            return inside
+        element = item.type
+        while element.isUnpackedArray:
+            element = element.arrayElementType
+        if item.type.isUnpackedArray:
+            words = split(self.value(item), width_of(element))
+            return any_of(*(build.eq(subject, resize(w, subject.width, signed)) for w in words))
+        pattern = self.pattern(item)
+        return pattern.matches(Pattern(subject), pattern.x | pattern.z)
+
+    def assign(self, target: Any, value: Node, blocking: bool, where: Any) -> None:
+        if type(target) is ast.StreamingConcatenationExpression:
+            size, width = target.sliceSize, target.bitstreamWidth
+            value = slice_(value, value.width - width, width)
+            if size:  # the last slice from the right is the short one
+                ends = range(width, 0, -size)
+                value = concat(*(slice_(value, max(end - size, 0), min(size, end)) for end in ends))
+            targets = [each.operand for each in target.streams]
+            self.apply(self.stores_side_by_side(targets, value, 0, None, TRUE), blocking, where)
+        else:
+            self.apply(self.stores(target, value), blocking, where)
+
+    def _assignment(self, expr: Any, _: int) -> Node:
+        if timing := expr.timingControl:
+            self.ignore_delay(timing)
+        target, outer = expr.left, self._assigned
+        self._assigned = target
+        value = self.value(expr.right, self._stream_width(expr.right))
+        self._assigned = outer
+        self.assign(target, value, not expr.isNonBlocking, expr)
+        return value
+
+    def _stream_width(self, expr: Any) -> int | None:
+        return expr.bitstreamWidth if type(expr) is ast.StreamingConcatenationExpression else None
+
+    def _stream(self, expr: Any, _: int) -> Node:
+        if any(each.withExpr for each in expr.streams):
+            raise self.unsupported("a stream with `with`", expr)
+        parts = [
+            self.value(each.operand, self._stream_width(each.operand)) for each in expr.streams
+        ]
+        return _reversed_slices(concat(*reversed(parts)), expr.sliceSize)
+
+    def _reference(self, expr: Any, width: int) -> Node:
+        if not width or (type(expr) not in NAMES and not _has_fixed_bits(expr.value.type)):
+            return self.by_slang(expr, width)
+        return self.bits(expr, 0, width)
+
+    def _conversion(self, expr: Any, width: int) -> Node:
+        operand = expr.operand
+        if stream_width := self._stream_width(operand):
+            stream = self.value(operand, stream_width)
+            return concat(const(0, width_of(expr.type) - stream_width), stream)
+        source = operand.type
+        if not (source.isIntegral and expr.type.isIntegral):
+            if source.isFloating and expr.type.isIntegral and not self.evaluated(expr):
+                return reals.rounded(self, operand, width) or self.by_slang(expr, width)
+            if not (_has_fixed_bits(source) and _has_fixed_bits(expr.type)):
+                return self.by_slang(expr, width)
+        if width <= (narrow := width_of(source)):
+            return self.value(operand, width)
+        return resize(self.value(operand, narrow), width, _extends_sign(expr))
+
+    def _unary(self, expr: Any, width: int) -> Node:
+        op, operand = expr.op, expr.operand
+        if operand.type.isFloating:
+            if op in _STEPS:
+                raise self.unsupported("a step of a real variable", expr)
+            return self.by_slang(expr, width)
+        if op in _REDUCTIONS:
+            return resize(_REDUCTIONS[op](self.value(operand)), width)
+        if op in _STEPS:
+            old = self.value(operand)
+            new = build.add(old, const(_STEPS[op], old.width))
+            self.assign(operand, new, True, expr)
+            return new if op in (_U.Preincrement, _U.Predecrement) else old
+        value = self.value(operand, width)
+        return (
+            value
+            if op is _U.Plus
+            else not_(value)
+            if op is _U.BitwiseNot
+            else derived.negate(value)
+        )
+
+    def _binary(self, expr: Any, width: int) -> Node:
+        op, left, right = expr.op, expr.left, expr.right
+        if op in (_B.LogicalAnd, _B.LogicalOr, _B.LogicalImplication):
+            return resize(self._logical(op, left, right), width)
+        if op is _B.LogicalEquivalence:
+            return resize(build.eq(self.truth(left), self.truth(right)), width)
+        kind = left.type
+        if not kind.isIntegral and not _has_fixed_bits(kind):
+            varies = kind.isFloating and op in COMPARISONS and not self.evaluated(expr)
+            if varies and (pair := reals.comparable(self, left, right)):
+                return resize(COMPARISONS[op](build.slt, *pair), width)
+            return self.by_slang(expr, width)
+        if op in _UPWARDS:
+            return _UPWARDS[op](self.value(left, width), self.value(right, width))
+        if op in _MATCHES:
+            a, b = self.pattern(left), self.pattern(right)
+            wild = op in (_B.WildcardEquality, _B.WildcardInequality)
+            same = a.matches(b, b.x | b.z if wild else 0)
+            return resize(
+                same if op in (_B.CaseEquality, _B.WildcardEquality) else not_(same), width
+            )
+        if op in (_B.LogicalShiftLeft, _B.ArithmeticShiftLeft):
+            return build.shl(self.value(left, width), self.value(right))
+        if op is _B.Power and not right.type.isIntegral:
+            return self.by_slang(expr, width)
+        first, second, signed = self.value(left), self.value(right), kind.isSigned
+        if op in COMPARISONS:
+            return resize(COMPARISONS[op](build.slt if signed else build.ult, first, second), width)
+        if op is _B.Power:
+            return power(first, signed, second, right.type.isSigned)
+        if op in (_B.Divide, _B.Mod):
+            if signed:
+                return derived.divide_truncating(first, second)[op is _B.Mod]
+            return (build.urem if op is _B.Mod else build.udiv)(first, second)
+        return (build.ashr if signed and op is _B.ArithmeticShiftRight else build.lshr)(
+            first, second
+        )
+
+    def _logical(self, op: Any, left: Any, right: Any) -> Node:
+        """The right operand may call a function, so it is evaluated only where it matters."""
+        first, second = self.truth(left), [FALSE]
+        if op is _B.LogicalImplication:
+            first = not_(first)
+        matters = first if op is _B.LogicalAnd else not_(first)
+        self.either(matters, lambda: second.append(self.truth(right)), lambda: None)
+        return (and_ if op is _B.LogicalAnd else or_)(first, second[-1])
+
+    def condition(self, choice: Any) -> Node:
+        """Of an `if` or a `?:`."""
+        conditions = choice.conditions
+        if any(each.pattern for each in conditions):
+            raise self.unsupported("pattern matching", choice)
+        return reduce(and_, [self.truth(each.expr) for each in conditions])
+
+    def _conditional(self, expr: Any, width: int) -> Node:
+        condition = self.condition(expr)
+        if is_const(condition):
+            return self.value(expr.left if condition.number else expr.right, width)
+        values: list[Node] = []
+        self.either(
+            condition,
+            lambda: values.append(self.value(expr.left, width)),
+            lambda: values.append(self.value(expr.right, width)),
+        )
+        return mux(condition, values[0], values[-1])
+
+    def _side_by_side(self, expr: Any, operands: Any, count: int, width: int) -> Node:
+        if not _has_fixed_bits(expr.type):
+            return self.by_slang(expr, width)
+        parts = [self.value(each) for each in operands if not each.type.isVoid]
+        whole = concat(*reversed(parts))
+        if whole.width * count != width_of(expr.type):
+            return self.by_slang(expr, width)
+        if whole.width == 1:
+            return build.sext(whole, count)
+        return concat(*[whole] * min(count, -(-width // whole.width)))
+
+    def _replication(self, expr: Any, operands: Any, width: int) -> Node:
+        count = self.value(expr.count)
+        return self._side_by_side(expr, operands, count.number if is_const(count) else 0, width)
+
+    def _inside(self, expr: Any, width: int) -> Node:
+        if not expr.left.type.isIntegral:
+            return self.by_slang(expr, width)
+        subject, signed = self.value(expr.left), expr.left.type.isSigned
+        return resize(
+            any_of(*(self.is_inside(subject, signed, each) for each in expr.rangeList)), width
+        )
+
+    def _literal(self, expr: Any, width: int) -> Node:
+        return self.node_of(of_integer(expr.value), width, expr)
+
+
+def _is_unbounded(bound: Any) -> bool:
+    while isinstance(bound, ast.ConversionExpression):
+        bound = bound.operand
+    return bool(bound.type.isUnbounded)
+
+
+def _has_fixed_bits(type_: Any) -> bool:
+    """Whether a value of this type is just its bits, unlike a real, a string or a queue."""
+    return bool(type_.isIntegral or (type_.isAggregate and type_.isFixedSize))
+
+
+_E = Expressions
+_HANDLERS: dict[type, Callable[[Expressions, Any, int], Node]] = {
+    **dict.fromkeys((*NAMES, *SELECTS, ast.MemberAccessExpression), _E._reference),
+    ast.IntegerLiteral: _E._literal,
+    ast.UnbasedUnsizedIntegerLiteral: _E._literal,
+    ast.ConversionExpression: _E._conversion,
+    ast.UnaryExpression: _E._unary,
+    ast.BinaryExpression: _E._binary,
+    ast.ConditionalExpression: _E._conditional,
+    ast.InsideExpression: _E._inside,
+    ast.AssignmentExpression: lambda run, expr, width: run._assignment(expr, width),
+    ast.StreamingConcatenationExpression: _E._stream,
+    ast.CallExpression: lambda run, expr, _: run.call(expr),
+    ast.LValueReferenceExpression: lambda run, _, width: run.value(run._assigned, width),
+    ast.EmptyArgumentExpression: lambda run, _, width: run.port_value,
+    ast.MinTypMaxExpression: lambda run, expr, width: run.value(expr.selected, width),
+    ast.ConcatenationExpression: lambda run, e, width: run._side_by_side(e, e.operands, 1, width),
+    ast.ReplicationExpression: lambda run, e, width: run._replication(e, [e.concat], width),
+    **dict.fromkeys(
+        (ast.SimpleAssignmentPatternExpression, ast.StructuredAssignmentPatternExpression),
+        lambda run, expr, width: run._side_by_side(expr, expr.elements, 1, width),
+    ),
+    ast.ReplicatedAssignmentPatternExpression: (
+        lambda run, expr, width: run._replication(expr, expr.elements, width)
+    ),
+}

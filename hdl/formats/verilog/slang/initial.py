@@ -1,0 +1,212 @@
+"""Runs initializers and `initial` blocks, which give variables and memories their first values."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pyslang import ast
+
+from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.formats.verilog.slang.constants import as_text, width_of
+from twoflop.hdl.formats.verilog.slang.memory_files import read_words
+from twoflop.hdl.formats.verilog.slang.resolve import Resolver
+from twoflop.hdl.formats.verilog.slang.selects import Store, split
+from twoflop.hdl.formats.verilog.slang.signals import Array, Variable, set_initial
+from twoflop.hdl.formats.verilog.slang.statements import Statements
+from twoflop.hdl.formats.verilog.slang.view import Scope, View
+from twoflop.hdl.ir import build
+from twoflop.hdl.ir.build import FALSE, TRUE, const, is_const, slice_
+from twoflop.hdl.ir.meaning import as_signed, ones
+from twoflop.hdl.ir.node import Node, sources
+
+_BASES = {"$readmemh": 16, "$readmemb": 2}
+
+
+class _Finished(Exception):
+    """The block has reached a `$finish` that only ends a simulation after some time."""
+
+
+class InitialRun(Statements):
+    """A signal that is not constant is x at this time: no branch is taken on it."""
+
+    is_initial = True
+
+    def __init__(self, view: View, scope: Scope, deferred: list[tuple[Store, int]]) -> None:
+        super().__init__(view, scope)
+        self._deferred = deferred  # what nonblocking assignments store after all blocks have run
+        self._delay: Place | None = None  # the first that has passed
+        self._resolver: Resolver | None = None
+
+    def run(self, body: Any) -> None:
+        with suppress(_Finished):
+            self.execute(body)
+
+    def initialize(self, symbol: Any, expr: Any) -> None:
+        storage, pattern = self.lookup(symbol), self.pattern(expr)
+        value = self._constant(pattern.value, expr)
+        known = ~(pattern.x | pattern.z) if is_const(value) else 0
+        value = value if known else const(0, value.width)
+        if isinstance(storage, Variable):
+            set_initial(storage, value.number, ones(value.width), known)
+            return
+        width = storage.declared.width
+        for position, word in enumerate(split(value, width)):
+            address = storage.address_at(0, position)
+            storage.set_initial(address, word.number, ones(width), known >> position * width)
+
+    def read(self, variable: Variable, start: int, width: int) -> Node:
+        if variable.local:
+            return self.state.read(variable, start, width)
+        if variable.drivers:
+            return slice_(variable.node, start, width)
+        return const(variable.initial >> start, width)
+
+    def read_memory(self, memory: Array, address: Node) -> Node:
+        if is_const(address):
+            return const(memory.initial.get(address.number, 0), memory.declared.width)
+        return super().read_memory(memory, address)
+
+    def _constant(self, node: Node, where: Any) -> Node:
+        """`node` as a constant, if wires make it one."""
+        if all(map(is_const, build.parts_of(node))):
+            return node
+        self._resolver = self._resolver or Resolver(self.signals)
+        node = self._resolver.resolve(node)
+        for name in sources([node]):
+            if name in self.signals.draft.refusals:
+                raise self.signals.draft.refusals[name]
+        if not is_const(node):
+            text = "a signal has no value yet when `initial` runs, and counts as x here"
+            self.signals.draft.note(
+                text, self.place(where), "signals that `initial` reads", self.scope.module
+            )
+        return node
+
+    def decided(self, condition: Node, statement: Any) -> Node:
+        condition = self._constant(condition, statement)
+        if not is_const(condition):
+            self.view.skip(statement.syntax, self.scope, "in `initial`, it depends on a signal")
+        return condition if is_const(condition) else FALSE
+
+    def ignore_delay(self, timing: Any) -> None:
+        super().ignore_delay(timing)
+        amount = self.evaluated(timing.expr) if isinstance(timing, ast.DelayControl) else None
+        if not amount or amount.number:
+            self._delay = self._delay or self.place(timing)
+
+    def _assignment(self, expr: Any, width: int) -> Node:
+        right = expr.right
+        if expr.isCompound or expr.isLValueArg or not (right.type.isIntegral and width):
+            return super()._assignment(expr, width)
+        if expr.timingControl:
+            super().ignore_delay(expr.timingControl)
+        pattern = self.pattern(right)
+        stores = self.stores(expr.left, pattern.value)
+        unknown = [0] * len(stores)
+        if pattern.x | pattern.z:
+            masks = self.stores(expr.left, const(pattern.x | pattern.z, pattern.value.width))
+            unknown = [each.data.number for each in masks]
+        self._store_all(stores, unknown, not expr.isNonBlocking, expr)
+        return pattern.value
+
+    def apply(self, stores: list[Store], blocking: bool, where: Any) -> None:
+        self._store_all(stores, [0] * len(stores), blocking, where)
+
+    def _store_all(
+        self, stores: list[Store], unknowns: list[int], blocking: bool, where: Any
+    ) -> None:
+        for store, unknown in zip(stores, unknowns, strict=True):
+            if isinstance(store.target, Variable) and store.target.local:
+                super().apply([store], blocking, where)
+                continue
+            address, data, mask, enable = (
+                each and self._constant(each, where)
+                for each in (store.address, store.data, store.mask, store.enable)
+            )
+            if enable is not TRUE or not all(is_const(each) for each in (address, mask) if each):
+                continue
+            if self._delay:
+                text = "this delay is ignored, so what follows it sets initial values"
+                self.signals.draft.note(text, self._delay, "delays in `initial`", self.scope.module)
+            assert data
+            store = store._replace(address=address, data=data, mask=mask)
+            unknown = unknown if is_const(data) else -1
+            if blocking:
+                store_initial(self.view, store, unknown)
+            else:
+                self._deferred.append((store, unknown))
+
+    def call(self, expr: Any) -> Node:
+        name = expr.subroutineName
+        if expr.isSystemCall and name in _BASES:
+            self._load(expr)
+            return build.EMPTY
+        if expr.isSystemCall and name in ("$finish", "$stop"):
+            if self._delay or self.samples or not self.view.is_hardware:
+                raise _Finished
+            raise InputError(f"the design calls `{name}` as it starts", self.place(expr))
+        return super().call(expr)
+
+    def execute(self, statement: Any) -> None:
+        taken = len(self.samples)
+        super().execute(statement)
+        if self._delay and len(self.samples) > taken and self.samples[-1].holds is not TRUE:
+            del self.samples[taken:]
+            self.view.skip(statement.syntax, self.scope, "it follows a delay in `initial`")
+
+    def _number(self, expr: Any) -> int:
+        node = self._constant(self.value(expr), expr)
+        if not is_const(node):
+            raise self.unsupported("an argument that is not constant", expr)
+        return int(as_signed(node.number, node.width)) if expr.type.isSigned else node.number
+
+    def _load(self, call: Any) -> None:
+        name_argument, target, *bounds = call.arguments
+        name, place = as_text(self._number(name_argument)), self.place(call)
+        row = self._row(target.left)
+        if row is None or row.level == len(row.array.dimensions) or not is_const(row.number):
+            raise self.unsupported(f"this target of `{call.subroutineName}`", call)
+        array, (low, size, _) = row.array, row.array.dimensions[row.level]
+        if not self.view.owns(array) or row.valid is not TRUE:
+            return
+        first, last = [*map(self._number, bounds), *[low, low + size - 1][len(bounds) :]]
+        if not low <= min(first, last) <= max(first, last) < low + size:
+            summary = f"the addresses {first} to {last} are not all in '{array.declared.name}'"
+            raise InputError(summary, place)
+
+        beside = Path(place.file).parent if place else self.view.source.folder
+        self.view.memory_files.append((name, str(beside)))
+        path = self.view.source.find(name, [beside])
+        if path is None:
+            folders = ", ".join(map(str, self.view.source.search_path))
+            raise InputError(
+                f"there is no memory file {name!r}",
+                place,
+                advice=f"It was looked for in {folders}.",
+            )
+
+        def warn(text: str, where: Place) -> None:
+            self.signals.draft.note(text, where, "faults in memory files", self.scope.module)
+
+        width = array.declared.width
+        count = width_of(target.left.type) // width
+        start = row.number.number * count + (min(first, last) - low) * (count // size)
+        step = 1 if first <= last else -1
+        addresses = range(first, last + step, step)
+        base = _BASES[call.subroutineName]
+        for word in read_words(path, base, width, addresses, count // size, warn):
+            if start + word.number < array.depth:
+                array.set_initial(start + word.number, word.value, ones(width), word.known)
+
+
+def store_initial(view: View, store: Store, unknown: int) -> None:
+    """`unknown` is a mask of the bits of the data that are x."""
+    target, start = store.target, store.start
+    mask = (store.mask.number if store.mask else ones(store.data.width)) << start
+    value, known = (store.data.number & ~unknown) << start, ~unknown << start
+    if not view.owns(target):
+        return
+    if isinstance(target, Variable):
+        set_initial(target, value, mask, known)
+    elif store.address and store.address.number < target.depth:
+        target.set_initial(store.address.number, value, mask, known)

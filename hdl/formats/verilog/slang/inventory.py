@@ -1,0 +1,148 @@
+"""Finds and names the assertions in the source's text, whether or not they can run."""
+
+import re
+from collections.abc import Container, Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyslang
+from pyslang import syntax
+
+from twoflop.hdl.errors import Place
+from twoflop.hdl.formats.files import read_bytes
+from twoflop.hdl.formats.verilog.messages import from_verilog_format
+from twoflop.hdl.formats.verilog.slang.parsing import Parsed, decoded, nodes_of
+from twoflop.hdl.ir.circuit import MonitorKind, Skipped
+
+_KIND = syntax.SyntaxKind
+_STATEMENTS = {
+    _KIND.ImmediateAssertStatement: MonitorKind.CHECK,
+    _KIND.AssertPropertyStatement: MonitorKind.CHECK,
+    _KIND.ExpectPropertyStatement: MonitorKind.CHECK,
+    _KIND.ImmediateAssumeStatement: MonitorKind.ASSUME,
+    _KIND.AssumePropertyStatement: MonitorKind.ASSUME,
+    _KIND.RestrictPropertyStatement: MonitorKind.ASSUME,
+    _KIND.ImmediateCoverStatement: MonitorKind.COVER,
+    _KIND.CoverPropertyStatement: MonitorKind.COVER,
+    _KIND.CoverSequenceStatement: MonitorKind.COVER,
+}
+FAILING_TASKS = ("$error", "$fatal")
+_KEYWORDS = {b"assume": MonitorKind.ASSUME, b"cover": MonitorKind.COVER}
+_TEXT = re.compile(
+    rb"""//[^\r\n]* | /\*.*?\*/ | "(?:\\.|[^"\\\r\n])*" | `define\b(?:\\\r\n|\\.|[^\r\n])*
+       | `(?P<directive>ifdef|ifndef|elsif|else|endif)\b(?:(?<=f)(?<!endif)\s+(?P<macro>\w+))?
+       | \belse\s*\$(?:error|fatal)
+       | (?:\b(?P<label>[A-Za-z_]\w*)\s*:\s*)?(?<![\w`$\\])
+         (?P<keyword>(?:assert|assume|cover)(?=\s*(?:[(\#]|(?:property|sequence|final)\b))
+           | \$(?:error|fatal)\b)""",
+    re.DOTALL | re.VERBOSE,
+)
+
+
+class Assertion(NamedTuple):
+    """An assertion, an assumption, a cover, or a call of `$error` or `$fatal`."""
+
+    kind: MonitorKind
+    node: Any  # its syntax
+    keyword: Any
+
+    @classmethod
+    def of(cls, node: Any) -> "Assertion":
+        if node.kind in _STATEMENTS:
+            return cls(_STATEMENTS[node.kind], node, node.keyword)
+        return cls(MonitorKind.CHECK, node, node.getFirstToken())
+
+    def identity(self, parsed: Parsed) -> tuple[Path, int, int]:
+        """Equal in every parse of the source. One use of a macro may make several assertions."""
+        used = parsed.manager.getFullyExpandedLoc(self.keyword.location)
+        written = parsed.manager.getFullyOriginalLoc(self.keyword.location)
+        return parsed.manager.getFullPath(used.buffer), used.offset, written.offset
+
+    def name(self, parsed: Parsed, scope: str) -> str:
+        """Its label, or else its message, or else its line."""
+        statement = self.node if self.node.kind in _STATEMENTS else self.node.parent
+        if label := getattr(statement, "label", None):
+            return str(label.name.valueText)
+        words = self.node
+        if self.node.kind in _STATEMENTS:
+            words = self.node.action.elseClause
+        place = parsed.place(self.keyword.location)
+        return (words and _message(words, scope)) or f"{self.keyword.valueText} at {place}"
+
+
+def _message(node: Any, scope: str) -> str:
+    for call in nodes_of(node, _KIND.ArgumentList):
+        arguments = [each for each in call.parameters if isinstance(each, syntax.SyntaxNode)]
+        for index, argument in enumerate(arguments):
+            first = argument.getFirstToken()
+            if first.kind is pyslang.parsing.TokenKind.StringLiteral:
+                rest = [" ".join(decoded(each.__str__).split()) for each in arguments[index + 1 :]]
+                return from_verilog_format(decoded(lambda: first.valueText), rest, scope)  # noqa: B023
+    return ""
+
+
+def _is_action(node: Any) -> bool:
+    while node is not None and node.kind is not _KIND.ActionBlock:
+        node = node.parent
+    return node is not None
+
+
+def assertions_in(root: Any) -> list[Assertion]:
+    """An `$error` that only words the failure of an assertion does not count by itself."""
+    found = []
+    for node in nodes_of(root, *_STATEMENTS, _KIND.SystemName):
+        if node.kind is not _KIND.SystemName:
+            found.append(Assertion.of(node))
+        elif node.systemIdentifier.valueText in FAILING_TASKS and not _is_action(node):
+            called = node.parent.kind is _KIND.InvocationExpression
+            found.append(Assertion.of(node.parent if called else node))
+    return found
+
+
+def left_out(views: Iterable[Parsed], modules: Container[str]) -> Iterator[Skipped]:
+    """The assertions in these modules that the preprocessor leaves out of every view."""
+    seen: set[tuple[Path, int]] = set()
+    spans: dict[Path, set[tuple[int, int]]] = {}
+    for parsed in views:
+        manager = parsed.manager
+        for name, definition in parsed.definitions.items():
+            span = definition.sourceRange
+            start, end = map(manager.getFullyExpandedLoc, (span.start, span.end))
+            if name in modules and start.buffer == end.buffer:
+                spans.setdefault(manager.getFullPath(start.buffer), set()).add(
+                    (start.offset, end.offset)
+                )
+                for node in nodes_of(
+                    definition, *_STATEMENTS, _KIND.SystemName, _KIND.ElabSystemTask
+                ):
+                    token = getattr(node, "keyword", None) or getattr(node, "name", None)
+                    at = manager.getFullyOriginalLoc((token or node.getFirstToken()).location)
+                    seen.add((manager.getFullPath(at.buffer), at.offset))
+    for file, within in spans.items():
+        text = read_bytes(file)
+        if b"`if" not in text:
+            continue
+        guards: list[str] = []
+        for found in _TEXT.finditer(text):
+            directive, macro = found["directive"], (found["macro"] or b"").decode()
+            if directive in (b"ifdef", b"ifndef"):
+                guards.append(f"`{directive.decode()} {macro}")
+            elif directive and guards:
+                outer = guards.pop()
+                if directive != b"endif":
+                    guards.append(f"`elsif {macro}" if macro else f"the `else of {outer}")
+            elif found["keyword"] and guards:
+                offset = found.start("keyword")
+                if (file, offset) not in seen and any(a <= offset < b for a, b in within):
+                    yield _left_out(found, file, " and ".join(guards[-2:]))
+
+
+def _left_out(found: re.Match[bytes], file: Path, guards: str) -> Skipped:
+    place = Place(str(file), len(found.string[: found.start("keyword") + 1].splitlines()))
+    label = found["label"] if found["label"] != b"default" else None
+    return Skipped(
+        kind=_KEYWORDS.get(found["keyword"], MonitorKind.CHECK),
+        name=label.decode() if label else f"{found['keyword'].decode()} at {place}",
+        reason=f"the preprocessor leaves it out, under {guards}",
+        place=place,
+    )

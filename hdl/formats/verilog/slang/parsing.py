@@ -1,0 +1,222 @@
+"""Has slang preprocess and parse the source, with the library files that it needs."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pyslang
+from pyslang import parsing, syntax
+
+from twoflop.hdl.cache import cached_folder
+from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.formats.files import read_utf8
+from twoflop.hdl.formats.verilog.source import VerilogFiles
+
+_KIND = syntax.SyntaxKind
+_DEFINITIONS = (_KIND.ModuleDeclaration, _KIND.InterfaceDeclaration, _KIND.PackageDeclaration)
+_VENDORS = ("pragma", "synopsys", "synthesis", "xilinx")
+_REGIONS = {"translate_off": "translate_on", "synthesis_off": "synthesis_on"}
+_MOST_NESTING = 20_000  # an `else if` counts as one level
+
+
+class SlangError(InputError):
+    """slang rejects the source."""
+
+    def __init__(self, reason: str, place: Place | None) -> None:
+        super().__init__(reason, place)
+        self.reason, self.place = reason, place
+
+
+def decoded(text: Callable[[], str]) -> str:
+    """A text of slang's. Its bindings raise an error for bytes that are not UTF-8."""
+    try:
+        return text()
+    except UnicodeDecodeError as error:
+        return error.object.decode(errors="replace")
+
+
+def nodes_of(root: Any, *kinds: Any) -> list[Any]:
+    """The nodes of these kinds under the root of a syntax tree or of an elaborated one."""
+    found: list[Any] = []
+    root.visit(lookup_table=dict.fromkeys(kinds, found.append))
+    return found
+
+
+@dataclass(frozen=True)
+class Parsed:
+    tree: syntax.SyntaxTree
+    manager: pyslang.SourceManager
+    files: tuple[Path, ...]  # with the library files that were needed
+
+    def place(self, location: pyslang.SourceLocation) -> Place | None:
+        """Text that a macro made is placed where the macro is used."""
+        location = self.manager.getFullyExpandedLoc(location)
+        name = self.manager.getFileName(location)
+        if not name or name.startswith("<"):
+            return None
+        return Place(name, self.manager.getLineNumber(location))
+
+    def file_of(self, location: pyslang.SourceLocation) -> Path:
+        """The file of the source that holds a location, or that includes the one that does."""
+        location = self.manager.getFullyExpandedLoc(location)
+        while self.manager.isIncludedFileLoc(location):
+            outer = self.manager.getIncludedFrom(location.buffer)
+            location = self.manager.getFullyExpandedLoc(outer)
+        return self.manager.getFullPath(location.buffer)
+
+    def error(self, diagnostic: pyslang.Diagnostic) -> SlangError:
+        engine = pyslang.DiagnosticEngine(self.manager)
+        message = decoded(lambda: engine.formatMessage(diagnostic))
+        return SlangError(message, self.place(diagnostic.location))
+
+    @cached_property
+    def errors(self) -> list[pyslang.Diagnostic]:
+        return [each for each in self.tree.diagnostics if each.isError()]
+
+    @cached_property
+    def files_read(self) -> list[Path]:
+        """Includes too."""
+        paths = map(self.manager.getFullPath, self.manager.getAllBuffers())
+        return [path for path in dict.fromkeys(paths) if path.is_absolute()]
+
+    @cached_property
+    def definitions(self) -> dict[str, Any]:
+        """The modules, interfaces and packages, by name."""
+        members: Any = getattr(self.tree.root, "members", ())
+        return {m.header.name.valueText: m for m in members if m.kind in _DEFINITIONS}
+
+    def instantiated(self, root: Any = None) -> set[str]:
+        """The names of the modules that are instantiated, even where that is switched off."""
+        found = nodes_of(root or self.tree.root, _KIND.HierarchyInstantiation)
+        return {each.type.valueText for each in found}
+
+    def missing(self) -> set[str]:
+        """The modules, interfaces and packages that may have to come from a library."""
+        names = self.instantiated()
+        kinds = (_KIND.PackageImportItem, _KIND.InterfacePortHeader, _KIND.ScopedName)
+        for each in nodes_of(self.tree.root, *kinds):
+            if each.kind is not _KIND.ScopedName or each.separator.rawText == "::":
+                names.add(each.getFirstToken().valueText)
+        return names - self.definitions.keys()
+
+
+def _options(source: VerilogFiles, synthesis: bool) -> pyslang.Bag:
+    lexer, preprocessor, parser = (
+        parsing.LexerOptions(),
+        parsing.PreprocessorOptions(),
+        parsing.ParserOptions(),
+    )
+    if synthesis:
+        handlers = {}
+        for start, end in _REGIONS.items():
+            handlers[start] = handler = syntax.CommentHandler()
+            handler.kind, handler.endRegion = syntax.CommentHandler.Kind.TranslateOff, end
+        lexer.commentHandlers = dict.fromkeys(_VENDORS, handlers)
+    macros = source.synthesis_defines if synthesis else source.defines
+    preprocessor.predefines = [f"{name}={text}" for name, text in macros.items()]
+    preprocessor.additionalIncludePaths = [*source.include_dirs, *source.search_path]
+    parser.maxRecursionDepth = _MOST_NESTING
+    return pyslang.Bag([lexer, preprocessor, parser])
+
+
+def _parse_as(
+    source: VerilogFiles, files: Sequence[Path], older: set[Path], synthesis: bool
+) -> Parsed:
+    """All files are one compilation unit. The `older` ones have only Verilog-2005's keywords."""
+    manager = pyslang.SourceManager()
+    manager.setDisableProximatePaths(True)
+    buffers = [manager.assignText("\n")]
+    for file in files:
+        if file in older:
+            buffers.append(manager.assignText('`begin_keywords "1364-2005"\n'))
+        buffers.append(manager.readSource(file))
+        if file in older:
+            buffers.append(manager.assignText("`end_keywords\n"))
+    tree = syntax.SyntaxTree.fromBuffers(buffers, manager, _options(source, synthesis))
+    return Parsed(tree, manager, tuple(files))
+
+
+def _parse_files(source: VerilogFiles, files: Sequence[Path], synthesis: bool) -> Parsed:
+    """A `.v` file may use `logic` or `bit` as a name, or may hold assertions and other
+    SystemVerilog. The keywords under which it parses tell which."""
+    for file in files:
+        read_utf8(file)  # for its limits and its messages
+    older: set[Path] = set()
+    parsed = _parse_as(source, files, older, synthesis)
+    while parsed.errors:
+        suspects = {parsed.file_of(each.location) for each in parsed.errors}
+        suspects = {file for file in suspects - older if file.suffix.lower() != ".sv"}
+        if not suspects:
+            break
+        other = _parse_as(source, files, older | suspects, synthesis)
+        better = {file for file in suspects if _faults(other, file) < _faults(parsed, file)}
+        if not better:
+            break
+        older |= better
+        parsed = other if better == suspects else _parse_as(source, files, older, synthesis)
+    return parsed
+
+
+def _faults(parsed: Parsed, file: Path) -> int:
+    return sum(parsed.file_of(each.location) == file for each in parsed.errors)
+
+
+def _without_shadowed(library: Parsed, defined: set[str]) -> Path:
+    """A library file, or a copy without the modules that the design has already."""
+    (file,) = library.files
+    text = original = read_utf8(file)
+    for name in defined & library.definitions.keys():
+        span = library.definitions[name].sourceRange
+        start, end = (library.manager.getFullyExpandedLoc(each) for each in (span.start, span.end))
+        if library.manager.getFullPath(start.buffer) == file:
+            blanks = re.sub(rb"[^\r\n]", b" ", text[start.offset : end.offset])
+            text = text[: start.offset] + blanks + text[end.offset :]
+    if text == original:
+        return file
+    text = b'`line 1 "%s" 0\n%s' % (os.fsencode(file), text.removeprefix(b"\xef\xbb\xbf"))
+    copy = cached_folder("library", [text], lambda folder: (folder / file.name).write_bytes(text))
+    return copy / file.name
+
+
+def _from_libraries(source: VerilogFiles, parsed: Parsed, used: set[Path]) -> Iterator[Path]:
+    """Files that define what is missing: those of `-v` first, then those in the folders of `-y`."""
+    missing = parsed.missing() | ({source.top} - {""} - parsed.definitions.keys())
+    defined = set(parsed.definitions)
+    for file in source.library_files:
+        if missing and file not in used:
+            library = _parse_files(source, [file], synthesis=True)
+            if missing & library.definitions.keys():
+                used.add(file)
+                yield _without_shadowed(library, defined)
+                missing -= library.definitions.keys()
+                defined |= library.definitions.keys()
+    for name in sorted(missing):
+        suffixes = source.library_suffixes or (".v", ".sv")
+        paths = (folder / f"{name}{end}" for folder in source.library_dirs for end in suffixes)
+        if (found := next(filter(os.path.isfile, paths), None)) and found not in used:
+            used.add(found)
+            yield found
+
+
+def parse(source: VerilogFiles, *, synthesis: bool) -> Parsed:
+    """The source as a synthesis tool sees it, or as a simulator does."""
+    parsed, used = _parse_files(source, source.files, synthesis), set(source.files)
+    if source.library_dirs or source.library_files:
+        while found := list(_from_libraries(source, parsed, used)):
+            parsed = _parse_files(source, [*parsed.files, *found], synthesis)
+        parsed = replace(parsed, files=_packages_first(parsed, source.files))
+    return parsed
+
+
+def _packages_first(parsed: Parsed, given: Sequence[Path]) -> tuple[Path, ...]:
+    """Simulators need a package before its users, and a library's is found after them."""
+    packages = (
+        each for each in parsed.definitions.values() if each.kind is _KIND.PackageDeclaration
+    )
+    files = [parsed.file_of(each.sourceRange.start) for each in packages]
+    first = [file for file in reversed(files) if file not in given]
+    return tuple(dict.fromkeys([*first, *parsed.files]))

@@ -1,0 +1,196 @@
+"""Turns what a procedure does into drivers, flip-flops and write ports."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from pyslang import ast
+
+from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.formats.verilog.refusals import load_error
+from twoflop.hdl.formats.verilog.slang.arrays import edges_of
+from twoflop.hdl.formats.verilog.slang.assertions import rising_of
+from twoflop.hdl.formats.verilog.slang.signals import Driver, FlipFlops, Variable
+from twoflop.hdl.formats.verilog.slang.state import Change, segments
+from twoflop.hdl.formats.verilog.slang.statements import Statements
+from twoflop.hdl.formats.verilog.slang.view import Scope, View
+from twoflop.hdl.ir.build import FALSE, TRUE, and_, is_const, not_, sext, slice_
+from twoflop.hdl.ir.derived import all_of, any_of
+from twoflop.hdl.ir.node import Node
+
+_MOST_RESETS = 4  # of one block; it is executed for each combination of them
+_ALWAYS = (ast.ProceduralBlockKind.Always, ast.ProceduralBlockKind.AlwaysFF)
+
+
+def _outcome(run: Statements) -> dict[Variable, Change]:
+    """What each variable holds when the nonblocking assignments have taken effect."""
+    changes = run.state.changes()
+    found = {
+        each: change
+        for each, change in changes.items()
+        if isinstance(each, Variable) and each.declared.name and not each.local
+    }
+    for variable, scheduled in run.scheduled.items():
+        # Where nothing is scheduled, the variable keeps what blocking assignments left in it.
+        scheduled.drivers = [Driver(0, run.state.read(variable, 0, variable.node.width), None)]
+        if scheduled in changes:
+            spans = found[variable].spans if variable in found else set()
+            found[variable] = Change(changes[scheduled].value, changes[scheduled].spans | spans)
+    return {variable: change for variable, change in found.items() if run.view.owns(variable)}
+
+
+def _stretches(spans: Any) -> Iterator[tuple[int, int]]:
+    """The bits that the spans cover, with neighbours joined."""
+    first = last = 0
+    for start, end in segments(spans):
+        if start > last:
+            if last > first:
+                yield first, last
+            first = start
+        last = end
+    if last > first:
+        yield first, last
+
+
+def run_combinational(
+    view: View, scope: Scope, action: Callable[[Statements], object], place: Place | None
+) -> None:
+    run = Statements(view, scope)
+    action(run)
+    for variable, change in _outcome(run).items():
+        for start, end in _stretches(change.spans):
+            variable.drivers += (Driver(*each, place) for each in change.value.within(start, end))
+    for memory, write, _ in run.writes:
+        if view.owns(memory):
+            summary = (
+                f"'{memory.declared.name}' is written without a clock edge, which makes it a latch"
+            )
+            memory.refusal = InputError(summary, write.place)
+    view.samples += run.samples
+
+
+def run_always(view: View, scope: Scope, procedure: Any) -> None:
+    body, place = procedure.body, view.place(procedure.location)
+    if edges := edges_of(procedure):
+        _Clocked(view, scope, body.stmt, edges, place).lower()
+        return
+
+    def action(run: Statements) -> None:
+        statement = body
+        if procedure.procedureKind in _ALWAYS and not _is_assertion(procedure):
+            is_timed = isinstance(body, ast.TimedStatement)
+            if not is_timed or isinstance(body.timing, ast.DelayControl):
+                run.has_delays(body)
+                raise run.unsupported("an `always` block with no event control", body)
+            statement = body.stmt
+        run.execute(statement)
+
+    run_combinational(view, scope, action, place)
+
+
+def _is_assertion(procedure: Any) -> bool:
+    """slang makes a block of each assertion that stands outside any."""
+    return procedure.syntax is None or "Block" not in procedure.syntax.kind.name
+
+
+class _Clocked:
+    """Of a block's edges, those that it tests are asynchronous resets, and the other is its clock.
+
+    The block is executed once with no reset active, and once for each combination that is. So it
+    does not matter how the source words the test.
+    """
+
+    def __init__(
+        self, view: View, scope: Scope, body: Any, events: Sequence[Any], place: Place | None
+    ) -> None:
+        self._view, self._scope, self._body, self._place = view, scope, body, place
+        self._gate: Any = None  # the clock's `iff`
+        probe = Statements(view, scope)
+        edges = {}
+        for event in events:
+            if (rising := rising_of(probe, event)) is None:
+                raise probe.unsupported("an event that is not one edge, in a clocked block,", event)
+            edges[rising] = event
+        # An edge of a constant never comes.
+        moving = [edge for edge in edges if not is_const(view.signals.bit_source(edge)[0])]
+        self._rising, self._resets = self._tell_apart(moving or [next(iter(edges))])
+        self._gate = edges[self._rising].iffCondition if self._rising in edges else None
+
+    def _execute(self, rising: Node, active: Mapping[Node, bool], gate: Any = None) -> Statements:
+        run = Statements(self._view, self._scope, rising)
+        for edge, is_active in active.items():
+            source, inverted = self._view.signals.bit_source(edge)
+            run.levels[source] = is_active != inverted
+        run.either(run.truth(gate) if gate else TRUE, lambda: run.execute(self._body), lambda: None)
+        return run
+
+    def _tell_apart(self, edges: list[Node]) -> tuple[Node, list[Node]]:
+        signals, resets = self._view.signals, list[Node]()
+        while len(edges) > 1:
+            run = self._execute(edges[0], dict.fromkeys(resets, False) | dict.fromkeys(edges, True))
+            tested = [each for each in edges if signals.bit_source(each)[0] in run.levels_read]
+            resets += tested
+            edges = [each for each in edges if each not in tested]
+            if not tested or not edges or len(resets) > _MOST_RESETS:
+                error = InputError(
+                    "this block has several edges, and none is plainly its one clock",
+                    self._place,
+                    advice="Test each asynchronous reset in the block, and never the clock.",
+                )
+                return signals.draft.refused(error, 1), []
+        return edges[0], resets
+
+    def lower(self) -> None:
+        rising, resets = self._rising, self._resets
+        in_reset = any_of(*resets)
+        running = self._execute(rising, {rising: True} | dict.fromkeys(resets, False), self._gate)
+        self._keep_effects(running, not_(in_reset))
+        outcomes = [(not_(in_reset), _outcome(running))]
+        for levels in itertools.product((False, True), repeat=len(resets)):
+            if any(levels):
+                active = dict(zip(resets, levels, strict=True))
+                run = self._execute(rising, active)
+                condition = all_of(*(edge if on else not_(edge) for edge, on in active.items()))
+                self._keep_effects(run, condition, in_reset=True)
+                outcomes.append((condition, _outcome(run)))
+
+        for variable in dict.fromkeys(each for _, outcome in outcomes for each in outcome):
+            changes = [outcome.get(variable) for _, outcome in outcomes]
+            for start, end in _stretches(span for each in changes if each for span in each.spans):
+                following, *reset_values = (
+                    each.value.read(start, end - start)
+                    if each
+                    else slice_(variable.node, start, end - start)
+                    for each in changes
+                )
+                conditions = (condition for condition, _ in outcomes[1:])
+                flip_flops = FlipFlops(
+                    start=start,
+                    rising=rising,
+                    next=following,
+                    in_reset=in_reset,
+                    reset_values=list(zip(conditions, reset_values, strict=True)),
+                    statements=running.statements.get(variable, ()),
+                    place=self._place,
+                )
+                variable.flip_flops.append(flip_flops)
+
+    def _keep_effects(self, run: Statements, condition: Node, in_reset: bool = False) -> None:
+        """The assertions and the memory writes of an execution, which counts under `condition`."""
+        view = self._view
+        view.samples += (each._replace(enable=and_(condition, each.enable)) for each in run.samples)
+        for memory, write, _ in sorted(run.writes, key=lambda each: not each.blocking):
+            if not view.owns(memory) or write.enable is FALSE:
+                continue
+            if in_reset:
+                memory.refusal = load_error(self._place)
+            # A mask that varies must imply the enable, for writes to be joined.
+            mask = (
+                write.mask
+                if is_const(write.mask)
+                else and_(write.mask, sext(condition, write.mask.width))
+            )
+            memory.writes.append(
+                (self._rising, replace(write, enable=and_(condition, write.enable), mask=mask))
+            )

@@ -1,0 +1,77 @@
+"""Real arithmetic on signals, such as `count == HZ / 1e3`, where fixed point makes it exact."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from pyslang import ast
+
+from twoflop.hdl.formats.verilog.slang.constants import as_real
+from twoflop.hdl.ir import build
+from twoflop.hdl.ir.build import bit, concat, const, mux, sext, slice_
+from twoflop.hdl.ir.derived import magnitude, negate, resize
+from twoflop.hdl.ir.node import Node
+
+if TYPE_CHECKING:
+    from twoflop.hdl.formats.verilog.slang.expressions import Expressions
+
+_EXACT_BITS = 54  # a real holds every signed number of this many bits
+_B = ast.BinaryOperator
+
+
+class _Fixed(NamedTuple):
+    value: Node  # signed
+    point: int  # how many of its bits follow the point
+
+
+def _aligned(a: _Fixed, b: _Fixed) -> tuple[Node, Node]:
+    """Both with one point and one width, which has room for their sum."""
+    point = max(a.point, b.point)
+    first, second = (concat(const(0, point - each.point), each.value) for each in (a, b))
+    width = max(first.width, second.width) + 1
+    return sext(first, width), sext(second, width)
+
+
+def _fixed(run: "Expressions", expr: Any) -> _Fixed | None:
+    if expr.type.isIntegral:
+        value = run.value(expr)
+        if not expr.type.isSigned:
+            value = resize(value, build.significant(value) + 1)
+        return _Fixed(value, 0) if value.width <= _EXACT_BITS else None
+    if known := run.evaluated(expr):
+        if known.number >> 52 & 0x7FF == 0x7FF:  # infinite, or not a number
+            return None
+        numerator, denominator = as_real(known.number).as_integer_ratio()
+        return _Fixed(const(numerator, numerator.bit_length() + 1), denominator.bit_length() - 1)
+    if isinstance(expr, ast.ConversionExpression):
+        return _fixed(run, expr.operand)
+    if not isinstance(expr, ast.BinaryExpression) or expr.op not in (
+        _B.Add,
+        _B.Subtract,
+        _B.Multiply,
+    ):
+        return None
+    a, b = _fixed(run, expr.left), _fixed(run, expr.right)
+    if not a or not b:
+        return None
+    if expr.op is _B.Multiply:
+        width = a.value.width + b.value.width
+        result = _Fixed(build.mul(sext(a.value, width), sext(b.value, width)), a.point + b.point)
+    else:
+        operation = build.add if expr.op is _B.Add else build.sub
+        result = _Fixed(operation(*_aligned(a, b)), max(a.point, b.point))
+    return result if result.value.width <= _EXACT_BITS else None
+
+
+def comparable(run: "Expressions", left: Any, right: Any) -> tuple[Node, Node] | None:
+    """Signed integers that compare as the two reals do."""
+    a, b = _fixed(run, left), _fixed(run, right)
+    return _aligned(a, b) if a and b else None
+
+
+def rounded(run: "Expressions", expr: Any, width: int) -> Node | None:
+    """The nearest integer, with halves rounded away from 0."""
+    if not (fixed := _fixed(run, expr)):
+        return None
+    wide = sext(fixed.value, fixed.value.width + fixed.point + 1)
+    size = build.add(magnitude(wide), const(1 << fixed.point >> 1, wide.width))
+    whole = resize(slice_(size, fixed.point, wide.width - fixed.point), width)
+    return mux(bit(wide, -1), negate(whole), whole)

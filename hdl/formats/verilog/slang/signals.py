@@ -1,0 +1,225 @@
+"""The nets, variables and arrays of a flattened design, and what drives them.
+
+Logic reads a variable as a placeholder signal. `resolve.py` replaces that by its drivers, once all
+are known.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.formats.verilog.draft import Declaration, Draft
+from twoflop.hdl.formats.verilog.slang.state import Pieces
+from twoflop.hdl.ir.build import const, read, signal, slice_
+from twoflop.hdl.ir.circuit import Memory, Surface, Write
+from twoflop.hdl.ir.derived import choose
+from twoflop.hdl.ir.meaning import ones
+from twoflop.hdl.ir.node import Node, Op, nodes_alive
+from twoflop.hdl.limits import require_few_nodes
+
+_SMALL_TABLE = 32  # words; a table of constants up to this size is cheaper as logic than as ROM
+_NODES_A_GATE = 4  # at most, with the placeholders and slices that only wire operations together
+
+
+class Unsupported(InputError):
+    """The source is legal, but uses something that has no meaning as hardware."""
+
+
+class Driver(NamedTuple):
+    """Combinational logic that drives a variable from bit `start` up."""
+
+    start: int
+    value: Node
+    place: Place | None
+
+
+class Statement(NamedTuple):
+    """A procedural assignment: when it runs, which bits it writes, and the value after it."""
+
+    condition: Node
+    start: int
+    end: int
+    value: Pieces
+    place: Place | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FlipFlops:
+    """The bits of a variable, from `start` up, that one clocked procedure writes."""
+
+    start: int
+    rising: Node  # the clock, as it goes from 0 to 1
+    next: Node
+    in_reset: Node  # that any asynchronous reset of the procedure is active
+    reset_values: Sequence[tuple[Node, Node]] = ()  # for each combination of active resets
+    statements: Sequence[Statement] = ()
+    place: Place | None
+
+
+@dataclass(kw_only=True, eq=False)
+class Variable:
+    declared: Declaration
+    node: Node
+    local: bool = False  # it lives only while a block or a subroutine is executed
+    bench: bool = False  # only simulators see it
+    is_port: bool = False  # of the top module
+    wired: Callable[[Node, Node], Node] | None = None  # joins several drivers
+    drivers: list[Driver] = field(default_factory=list)
+    flip_flops: list[FlipFlops] = field(default_factory=list)
+    initial: int = 0  # also what the bits that nothing drives are pulled to
+    defined: int = 0  # a mask of the bits that have an initial value
+    past_of: Node | None = None  # it holds earlier values of this, and starts as this does
+    refusal: InputError | None = None  # why its value is not known
+
+
+class Dimension(NamedTuple):
+    low: int
+    size: int
+    descending: bool
+
+
+@dataclass(kw_only=True, eq=False)
+class Array:
+    """An unpacked array: a memory, or else a variable for each word.
+
+    Words are numbered from the lowest indices up, and the last index changes fastest.
+    """
+
+    declared: Declaration  # of a word, but with the array's name
+    dimensions: Sequence[Dimension]
+    is_memory: bool
+    new_word: Callable[[Declaration], Variable]
+    bench: bool = False
+    two_state: bool = False  # its words start at 0
+    words: dict[int, Variable] = field(default_factory=dict)  # those that have been used
+    writes: list[tuple[Node, Write]] = field(default_factory=list)  # with their clocks
+    initial: dict[int, int] = field(default_factory=dict)
+    defined: dict[int, int] = field(default_factory=dict)
+    refusal: InputError | None = None
+
+    @property
+    def depth(self) -> int:
+        return math.prod(each.size for each in self.dimensions)
+
+    def word(self, address: int) -> Variable:
+        if address not in self.words:
+            indices, rest = "", address
+            for low, size, _ in reversed(self.dimensions):
+                rest, index = divmod(rest, size)
+                indices = f"[{low + index}]{indices}"
+            declared = replace(self.declared, name=self.declared.name + indices)
+            self.words[address] = self.new_word(declared)
+        return self.words[address]
+
+    def address_at(self, level: int, position: int) -> int:
+        """Of a word in a part of the array that has the dimensions from `level` on.
+
+        `position` counts words from the right, as the bits of the part's value do.
+        """
+        address, stride = 0, 1
+        for _, size, descending in reversed(self.dimensions[level:]):
+            position, index = divmod(position, size)
+            address += stride * (index if descending else size - 1 - index)
+            stride *= size
+        return address
+
+    def set_initial(self, address: int, value: int, mask: int, known: int) -> None:
+        """Store the bits of `value` under `mask`. Those outside `known` are x."""
+        if self.is_memory:
+            self.initial[address] = self.initial.get(address, 0) & ~mask | value & mask
+            self.defined[address] = self.defined.get(address, 0) & ~mask | known & mask
+        else:
+            set_initial(self.word(address), value, mask, known)
+
+
+def variables_of(storage: Variable | Array) -> list[Variable]:
+    """Those that make up a variable or an array that is no memory, from its lowest bits up."""
+    if isinstance(storage, Variable):
+        return [storage]
+    return [storage.word(storage.address_at(0, each)) for each in range(storage.depth)]
+
+
+def set_initial(variable: Variable, value: int, mask: int, known: int) -> None:
+    variable.initial = variable.initial & ~mask | value & mask
+    variable.defined = variable.defined & ~mask | known & mask
+
+
+class Signals:
+    def __init__(self) -> None:
+        self.draft = Draft()
+        self.placeholders: dict[str, Variable] = {}
+        self.variables: list[Variable] = []  # those that outlive a procedure, in order
+        self.arrays: list[Array] = []
+        self.roms: dict[tuple[int, tuple[int, ...]], Memory] = {}
+        self._nodes_before = nodes_alive()
+        self._bit_sources: dict[Node, tuple[Node, bool]] = {}
+        self._driven_bits: dict[Variable, dict[int, Driver]] = {}
+
+    def require_bounded(self, place: Place | None) -> None:
+        """Refuse a design that is far past the limit, before all of it has been lowered."""
+        require_few_nodes(
+            (nodes_alive() - self._nodes_before) // _NODES_A_GATE, "the design", place
+        )
+
+    def variable(self, declared: Declaration, local: bool = False, bench: bool = False) -> Variable:
+        node = signal(f"@{len(self.placeholders)}", declared.width)
+        variable = Variable(declared=declared, node=node, local=local, bench=bench)
+        self.placeholders[node.name] = variable
+        if declared.name and not local:
+            self.variables.append(variable)
+        return variable
+
+    def temporary(self, name: str, width: int, bench: bool = False) -> Variable:
+        return self.variable(Declaration(name=name, public=False, width=width), bench=bench)
+
+    def referred_to(self, node: Node) -> Variable | None:
+        """The variable of which `node` is the placeholder, or some bits of it."""
+        whole = node.args[0] if node.op is Op.SLICE else node
+        return self.placeholders.get(whole.name) if whole.op is Op.SIGNAL else None
+
+    def table(self, index: Node, words: Sequence[int], width: int) -> Node:
+        """`words[index]`, or 0 out of range. Equal tables share one ROM."""
+        if len(words) <= _SMALL_TABLE:
+            return choose(index, [const(word, width) for word in words])
+        key = width, tuple(word & ones(width) for word in words)
+        if key not in self.roms:
+            self.roms[key] = Memory(
+                name=self.draft.names.claim("case_table"),
+                width=width,
+                depth=len(words),
+                init=key[1],
+                surface=Surface.CONST,
+                imported=True,
+            )
+        return read(self.roms[key].name, width, index)
+
+    def bit_source(self, node: Node) -> tuple[Node, bool]:
+        """What a bit comes from through wires and inverters, and whether it is inverted.
+
+        All combinational drivers must be known by now.
+        """
+        if node not in self._bit_sources:
+            source, inverted, seen = node, False, set()
+            while source not in seen:
+                seen.add(source)
+                if source.op is Op.NOT:
+                    source, inverted = source.args[0], not inverted
+                else:
+                    source = self._driving_bit(source) or source
+            self._bit_sources[node] = source, inverted
+        return self._bit_sources[node]
+
+    def _driving_bit(self, node: Node) -> Node | None:
+        variable = self.referred_to(node)
+        if variable is None or variable.wired:
+            return None
+        if variable not in self._driven_bits:
+            self._driven_bits[variable] = {
+                each.start + index: each
+                for each in variable.drivers
+                for index in range(each.value.width)
+            }
+        driver = self._driven_bits[variable].get(node.number)
+        return driver and slice_(driver.value, node.number - driver.start, 1)

@@ -1,0 +1,136 @@
+"""System functions and tasks."""
+
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from pyslang import ast
+
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.verilog.operators import any_bit
+from twoflop.hdl.formats.verilog.slang import assertions
+from twoflop.hdl.formats.verilog.slang.constants import width_of
+from twoflop.hdl.formats.verilog.slang.inventory import FAILING_TASKS
+from twoflop.hdl.formats.verilog.slang.signals import FlipFlops
+from twoflop.hdl.ir import build
+from twoflop.hdl.ir.build import FALSE, TRUE, and_, bit, const, is_const, mux, not_, zext
+from twoflop.hdl.ir.derived import below, resize, tree
+from twoflop.hdl.ir.node import Node
+from twoflop.hdl.limits import MAX_OPEN_ITERATIONS
+
+if TYPE_CHECKING:
+    from twoflop.hdl.formats.verilog.slang.statements import Statements
+
+# These only print, or steer a simulator.
+_PRINTING = re.compile(
+    r"\$(f?(display|write|strobe|monitor)[bho]?|monitoro(n|ff)|fflush|fclose|writemem[bh]|info"
+    r"|warning|dump\w+|timeformat|printtimescale|stacktrace|fsdb\w+|vcdplus\w+)"
+)
+_ENDING = ("$finish", "$stop")
+_EDGE_TESTS: dict[str, Callable[[Node, Node], Node]] = {
+    "$rose": lambda old, new: and_(not_(bit(old, 0)), bit(new, 0)),
+    "$fell": lambda old, new: and_(bit(old, 0), not_(bit(new, 0))),
+    "$stable": build.eq,
+    "$changed": lambda old, new: not_(build.eq(old, new)),
+}
+
+
+def _ones_in(value: Node) -> Node:
+    def add(a: Node, b: Node) -> Node:
+        width = max(a.width, b.width) + 1
+        return build.add(zext(a, width), zext(b, width))
+
+    return tree(add, (bit(value, index) for index in range(value.width)), FALSE)
+
+
+def _at_most_one(value: Node) -> Node:
+    return not_(any_bit(and_(value, build.sub(value, const(1, value.width)))))
+
+
+def _log2_up(value: Node) -> Node:
+    result = const(0, value.width.bit_length())
+    for exponent in range(value.width):
+        result = mux(below(value, (1 << exponent) + 1), result, const(exponent + 1, result.width))
+    return result
+
+
+_OF_ONE_VALUE: dict[str, Callable[[Node], Node]] = {
+    "$signed": lambda value: value,
+    "$unsigned": lambda value: value,
+    "$countones": _ones_in,
+    "$onehot0": _at_most_one,
+    "$onehot": lambda value: and_(any_bit(value), _at_most_one(value)),
+    "$clog2": _log2_up,
+}
+
+
+def _sampled(run: "Statements", expr: Any) -> Node:
+    outer, run.sampling = run.sampling, True
+    value = run.value(expr)
+    run.sampling = outer
+    return value
+
+
+def _past(run: "Statements", call: Any, ticks: Any, gate: Any, clock: Any) -> Node:
+    event = clock.timingControl if clock else None if run.rising else run.scope.default_clock
+    rising = assertions.rising_of(run, event) if event else run.rising
+    count = run.value(ticks) if ticks else TRUE
+    if rising is None or not is_const(count) or count.number > MAX_OPEN_ITERATIONS:
+        error = run.unsupported(
+            f"this `{call.subroutineName}`, with no clock or no fixed depth,", call
+        )
+        return run.signals.draft.refused(error, width_of(call.arguments[0].type))
+    enable = any_bit(_sampled(run, gate)) if gate else TRUE
+    value = now = _sampled(run, call.arguments[0])
+    for _ in range(count.number):
+        if (value, enable, rising) not in run.view.pasts:
+            name = run.signals.draft.names.claim("$past")
+            held = run.signals.temporary(name, value.width, bench=not run.view.is_hardware)
+            following = mux(enable, value, held.node)
+            held.flip_flops.append(
+                FlipFlops(
+                    start=0, rising=rising, next=following, in_reset=FALSE, place=run.place(call)
+                )
+            )
+            held.past_of = now
+            run.view.pasts[value, enable, rising] = held.node
+        value = run.view.pasts[value, enable, rising]
+    return value
+
+
+def call(run: "Statements", expr: Any) -> Node:
+    name, width = expr.subroutineName, width_of(expr.type)
+    given: list[Any] = [
+        None if isinstance(a, ast.EmptyArgumentExpression) else a for a in expr.arguments
+    ]
+    first, second, third, fourth, *_ = given + [None] * 4
+    if name in _OF_ONE_VALUE and not first.type.isFloating:
+        return resize(_OF_ONE_VALUE[name](run.value(first)), width)
+    if name == "$isunknown":
+        pattern = run.pattern(first)
+        return const(bool(pattern.x | pattern.z), width)
+    if name == "$sampled":
+        return _sampled(run, first)
+    if name == "$past":
+        return _past(run, expr, second, third, fourth)
+    if name in _EDGE_TESTS:
+        return _EDGE_TESTS[name](_past(run, expr, None, None, second), _sampled(run, first))
+    if name == "$initstate":
+        return run.signals.draft.first_tick
+    if name in ("$test$plusargs", "$value$plusargs"):  # a run has none
+        return const(0, width)
+
+    if name in FAILING_TASKS:
+        assertions.failing_task(run, expr)
+    elif name in _ENDING:
+        if run.view.is_hardware and not run.in_action_block:
+            raise InputError(
+                f"`{name}` cannot be simulated: lanes do not end by themselves",
+                run.place(expr),
+                advice="Use `$error` to fail a lane, or put it under `ifndef SYNTHESIS.",
+            )
+    elif not _PRINTING.fullmatch(name):
+        if not width or any(getattr(each, "isLValueArg", False) for each in given):
+            raise run.unsupported(f"`{name}`", expr)
+        return run.by_slang(expr, width)
+    return const(0, width)

@@ -1,0 +1,239 @@
+"""One elaboration of the source: what its symbols stand for, and what became of its assertions.
+
+The hardware is the view that synthesis has. A simulator's view, without `SYNTHESIS` and with the
+`translate_off` regions, adds only assertions and the logic that feeds them.
+"""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pyslang import ast
+
+from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.formats.verilog.draft import Declaration
+from twoflop.hdl.formats.verilog.refusals import (
+    require_narrow,
+    require_small_memory,
+    tri_state_error,
+)
+from twoflop.hdl.formats.verilog.slang.arrays import dimensions_of, targets_in, with_subroutines
+from twoflop.hdl.formats.verilog.slang.compiling import Compiled
+from twoflop.hdl.formats.verilog.slang.constants import Constant, of_value, width_of
+from twoflop.hdl.formats.verilog.slang.inventory import Assertion, assertions_in
+from twoflop.hdl.formats.verilog.slang.parsing import SlangError
+from twoflop.hdl.formats.verilog.slang.signals import (
+    Array,
+    Driver,
+    Signals,
+    Unsupported,
+    Variable,
+)
+from twoflop.hdl.formats.verilog.source import VerilogFiles
+from twoflop.hdl.ir import build
+from twoflop.hdl.ir.build import concat, const
+from twoflop.hdl.ir.circuit import MonitorKind, Skipped
+from twoflop.hdl.ir.meaning import ones
+from twoflop.hdl.ir.node import Node
+
+_NET = ast.NetType.NetKind
+_PULLS = {_NET.Tri0: 0, _NET.Tri1: -1, _NET.Supply0: 0, _NET.Supply1: -1}
+_WIRED = {
+    _NET.WAnd: build.and_,
+    _NET.TriAnd: build.and_,
+    _NET.WOr: build.or_,
+    _NET.TriOr: build.or_,
+}
+_CONSTANTS = (ast.ParameterSymbol, ast.EnumValueSymbol, ast.SpecparamSymbol)
+# Blocks with no name are numbered, and the two views may number them differently.
+_UNNAMED = re.compile(r"\bgenblk\d+")
+
+Key = tuple[str, tuple[Path, int, int]]  # tells an assertion from all others, in either view
+
+
+class Scope(NamedTuple):
+    """An instance, or a generate block in one."""
+
+    path: str  # from the top, which has none
+    module: str
+    default_clock: Any = None
+    default_disable: Any = None
+
+    def named(self, name: str) -> str:
+        return f"{self.path}.{name}" if self.path else name
+
+
+class Sample(NamedTuple):
+    """One look at an assertion: where `enable` is 1, `holds` should be."""
+
+    key: Key
+    kind: MonitorKind
+    name: str
+    instance: str
+    place: Place | None
+    rising: Node | None
+    enable: Node
+    holds: Node
+
+
+class View:
+    def __init__(
+        self, compiled: Compiled, source: VerilogFiles, signals: Signals, hardware: "View | None"
+    ) -> None:
+        self.parsed, self.compilation, self.top = (
+            compiled.parsed,
+            compiled.compilation,
+            compiled.top,
+        )
+        self.source, self.signals, self._hardware = source, signals, hardware
+        self.is_hardware = hardware is None
+        self.root = self.compilation.getRoot()
+        self.constants = ast.EvalContext(self.root)
+        self.place = self.parsed.place
+        self.known: dict[Any, Any] = {}  # by symbol; see `Selects.lookup`
+        self.declared: list[tuple[Any, Scope]] = []  # the nets and variables that this view owns
+        self.samples: list[Sample] = []
+        self.settled: set[Key] = set()  # the assertions that are known to hold for all time
+        self.skipped: dict[Key, Skipped] = {}
+        self.failure: InputError | None = next(iter(compiled.errors), None)  # the first
+        self._errors = compiled.errors
+        self.pasts: dict[object, Node] = {}
+        self.memory_files: list[tuple[str, str]] = []  # as they are named, and in which folder
+        self._by_name: dict[object, Variable | Array] = {}
+
+    def rejection(self, place: Place | None) -> InputError:
+        """Why slang has dropped the part of the source that starts at `place`."""
+
+        def follows(error: InputError) -> bool:
+            at = getattr(error, "place", None)
+            return bool(at and place and at.file == place.file and at.line >= place.line)
+
+        return next(filter(follows, self._errors), SlangError("slang cannot elaborate this", place))
+
+    def owns(self, storage: Variable | Array) -> bool:
+        """A simulator's view reads the hardware's variables, and cannot write them."""
+        return storage.bench != self.is_hardware
+
+    def node_of(self, known: Constant, width: int, place: Place | None, module: str = "") -> Node:
+        node, draft = const(known.number, width), self.signals.draft
+        if known.x & ones(width):
+            draft.note_x(place, module)
+        if not known.z & ones(width):
+            return node
+        floating = draft.refused(tri_state_error("a tri-state value (z)", place), 1)
+        return concat(*(floating if known.z >> k & 1 else build.bit(node, k) for k in range(width)))
+
+    def declare(self, symbol: Any) -> Any:
+        """Give a meaning to a symbol that is no net or variable of an instance."""
+        place = self.place(symbol.location)
+        if isinstance(symbol, _CONSTANTS) and (known := of_value(symbol.value)):
+            self.known[symbol] = self.node_of(known, width_of(symbol.type), place)
+        elif isinstance(symbol, ast.ModportPortSymbol):
+            inner = symbol.internalSymbol
+            found = symbol.explicitConnection or self.known.get(inner) or self.declare(inner)
+            self.known[symbol] = found
+        elif isinstance(symbol, ast.VariableSymbol | ast.NetSymbol) and width_of(symbol.type):
+            scope = Scope(symbol.hierarchicalPath.rpartition(".")[0], "")
+            self.add(symbol, scope, public=False, is_memory=False)
+        else:
+            raise Unsupported(f"'{symbol.name}' cannot be simulated", place)
+        return self.known[symbol]
+
+    def add(self, symbol: Any, scope: Scope, *, public: bool, is_memory: bool) -> None:
+        """Make the net or variable of a symbol."""
+        name = scope.named(symbol.name)
+        at = self.parsed.manager.getFullyExpandedLoc(symbol.location)
+        key = _UNNAMED.sub("", name), self.parsed.manager.getFullPath(at.buffer), at.offset
+        shared = self._hardware and self._hardware._by_name.get((*key, width_of(symbol.type)))
+        if shared and _is_driven(shared):
+            self.known[symbol] = shared
+            return
+        storage = self._storage(symbol, name, scope, public and self.is_hardware, is_memory, False)
+        self.known[symbol] = self._by_name[(*key, width_of(symbol.type))] = storage
+        self.declared.append((symbol, scope))
+        if isinstance(storage, Array):
+            self.signals.arrays.append(storage)
+
+    def new_local(self, symbol: Any, scope: Scope) -> Variable | Array:
+        if not width_of(symbol.type):
+            place = self.place(symbol.location)
+            raise Unsupported(f"'{symbol.name}' has no fixed size, and cannot be simulated", place)
+        return self._storage(symbol, symbol.name, scope, False, False, True)
+
+    def _storage(
+        self, symbol: Any, name: str, scope: Scope, public: bool, is_memory: bool, local: bool
+    ) -> Variable | Array:
+        dimensions, word = dimensions_of(symbol.type)
+        names, width, bench = self.signals.draft.names, width_of(word), not self.is_hardware
+        bounds: Any = word.fixedRange if word.isIntegral else None
+        plain = bounds and bounds.width == width
+        declared = Declaration(
+            name=name if local else names.claim(name),
+            public=public and word.isFixedSize and not word.isFloating,
+            width=width,
+            offset=bounds.lower if plain else 0,
+            ascending=bool(plain and bounds.left < bounds.right),
+            signed=word.isSigned,
+            module=scope.module,
+            place=self.place(symbol.location),
+        )
+        kind: Any = symbol.netType.netKind if isinstance(symbol, ast.NetSymbol) else None
+        two_state = kind is None and not word.isFourState
+
+        def new_variable(declared: Declaration) -> Variable:
+            variable = self.signals.variable(declared, local, bench)
+            variable.wired = _WIRED.get(kind)
+            if two_state or kind in _PULLS:
+                variable.initial, variable.defined = _PULLS.get(kind, 0) & ones(width), ones(width)
+            if kind in (_NET.Supply0, _NET.Supply1):
+                variable.drivers.append(Driver(0, const(variable.initial, width), declared.place))
+            return variable
+
+        if not dimensions:
+            require_narrow(name, width, declared.place)
+            return new_variable(declared)
+        array = Array(
+            declared=declared,
+            dimensions=dimensions,
+            is_memory=is_memory,
+            new_word=new_variable
+            if local
+            else lambda d: new_variable(replace(d, name=names.claim(d.name))),
+            bench=bench,
+            two_state=two_state,
+        )
+        require_small_memory(name, width, array.depth, declared.place)
+        return array
+
+    def key(self, assertion: Assertion, scope: Scope) -> Key:
+        return _UNNAMED.sub("", scope.path), assertion.identity(self.parsed)
+
+    def skip(self, syntax: Any, scope: Scope, reason: str) -> None:
+        """Record that the assertions in a piece of the source do not run."""
+        for each in assertions_in(syntax) if syntax else ():
+            skipped = Skipped(
+                kind=each.kind,
+                name=each.name(self.parsed, scope.path or scope.module),
+                reason=reason,
+                instance=scope.path,
+                place=self.place(each.keyword.location),
+            )
+            self.skipped.setdefault(self.key(each, scope), skipped)
+
+    def give_up(self, root: Any, scope: Scope, error: InputError) -> None:
+        """What a procedure or a subroutine writes is unknown, and its assertions are skipped."""
+        self.failure = self.failure or error
+        for part in with_subroutines(root):
+            self.skip(part.syntax, scope, str(error).partition("\n")[0])
+            for target in targets_in(part):
+                storage = self.known.get(target.symbol)
+                if isinstance(storage, Variable | Array) and self.owns(storage):
+                    storage.refusal = error
+
+
+def _is_driven(storage: Variable | Array) -> bool:
+    if isinstance(storage, Variable):
+        return bool(storage.drivers or storage.flip_flops or storage.refusal)
+    filled = storage.writes or storage.initial or storage.refusal
+    return bool(filled) or any(map(_is_driven, storage.words.values()))

@@ -1,0 +1,1 @@
+"""Runs Yosys: for Amaranth, and for the Verilog that only its own reader accepts."""
