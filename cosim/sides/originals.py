@@ -81,6 +81,7 @@ class _Top:
         self.memories: dict[str, str] = {}
         self._wires: list[str] = []
         self._instances: list[str] = []
+        self._joins: list[str] = []
         self._ports = [
             *(f"input wire {port}" for port in self._clocks.values()),
             *(
@@ -101,6 +102,17 @@ class _Top:
         pins = ", ".join(f".{_escaped(port)}({net})" for port, net in nets.items())
         self._instances.append(f"{module} {name} ({pins});")
 
+    def join_pieces(
+        self, port: str, pieces: Sequence[tuple[str, int]], net: str, is_input: bool
+    ) -> None:
+        """A port of an unpacked type cannot take a vector, so each of its pieces gets its bits."""
+        low = 0
+        for select, width in pieces:
+            inside, outside = f"{port}{select}", f"{net}[{low + width - 1}:{low}]"
+            target, value = (inside, outside) if is_input else (outside, inside)
+            self._joins.append(f"assign {target} = {value};")
+            low += width
+
     def add_glue(self, glue: Circuit) -> None:
         elaborated = Elaborated(glue)
         naming, netlist = elaborated.naming, elaborated.netlist()
@@ -119,6 +131,10 @@ class _Top:
         renamed: Mapping[str, str] = {}
         if isinstance(source := original.source, VerilogFiles):
             module = f"{_escaped(source.top)}{source.overrides}"
+            inputs = {wire.name for wire in original.inputs}
+            for port, pieces in source.unpacked_ports.items():
+                if net := nets.pop(port, None):
+                    self.join_pieces(f"{instance}.{_escaped(port)}", pieces, net, port in inputs)
         else:
             from twoflop.cosim.sides.amaranth_original import verilog_of
 
@@ -136,6 +152,9 @@ class _Top:
         yield from self.modules
         yield f"module {_TOP}({', '.join(self._ports)});"
         yield from (f"  {line}" for line in (*self._wires, *self._instances))
+        if self._joins:
+            yield "  /* verilator lint_off ASSIGNIN */"
+            yield from (f"  {line}" for line in self._joins)
         yield "endmodule\n"
 
 

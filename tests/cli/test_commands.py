@@ -87,7 +87,7 @@ def test_doctor_names_the_device_and_says_how_to_get_a_missing_tool(twoflop, mon
     assert device in done.out
     assert "apt-get install iverilog" in done.out
     assert "apt-get install ghdl" in done.out
-    assert f"Yosys {metadata.version('pyosys')} (pyosys)" in done.out
+    assert f"Yosys {metadata.version('pyosys')} (native)" in done.out
 
 
 def test_doctor_names_every_extra_that_is_missing(twoflop, monkeypatch):

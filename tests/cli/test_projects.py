@@ -1,5 +1,6 @@
 """File lists and cores on the command line, and in failure files."""
 
+import shlex
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,7 @@ endmodule
     "sim/plain.f": "$RTL/m.sv -GW=${WIDTH}\n-v cells.v +define+GONE",
     "sim/own.f": "+incdir+../inc",
 }
+OPTIONS = "-f sim/plain.f -F sim/own.f -ylib +libext+.vlib +define+MORE=3+OTHER -U GONE --top m"
 HUNT = "--engine reference --lanes 32 --cycles 50"
 
 RELEASED_DESIGN = """`include "bad.vh"
@@ -90,6 +92,34 @@ def test_files_and_folders_keep_their_order(twoflop, folder, line, value):
     assert output_of(twoflop, line) == value
 
 
+def test_the_command_that_repeats_a_run_has_the_whole_project(twoflop, project):
+    first = twoflop(f"sim {OPTIONS} {HUNT} --json").json
+    _, *words = shlex.split(first["repeat"])
+    again = twoflop("", *words, "--json").json
+    assert again["failures"] == first["failures"][:1] != []
+    assert again["repeat"] == first["repeat"]
+
+
+def test_a_failure_replays_from_elsewhere_after_the_project_has_moved(
+    twoflop, project, monkeypatch
+):
+    assert twoflop(f"hunt {OPTIONS} {HUNT} --out sim/failure.json").status == 1
+    assert '"set": {"a": 10}' in (project / "sim/failure.json").read_text()
+    monkeypatch.delenv("RTL")
+    monkeypatch.setenv("WIDTH", "2")
+    monkeypatch.chdir(project.parent)
+    project.rename("moved")
+    replay = "replay moved/sim/failure.json --engine reference --json"
+    done = twoflop(replay)
+    assert (done.status, done.json["changed"], len(done.json["failures"])) == (1, False, 1)
+    assert twoflop(f"{replay} -D MORE=0").status == 0
+
+    write_files("other", {"bad.vh": "`define BAD 0\n"})
+    assert twoflop(f"{replay} +incdir+other").status == 0
+    write_files("moved", {"sim/own.f": "+incdir+../../other"})
+    assert twoflop(replay).status == 0
+
+
 def test_a_failure_keeps_the_target_of_a_core(twoflop, project, monkeypatch):
     core = """CAPI=2:
 name: ::m:1
@@ -123,6 +153,16 @@ def test_a_failure_file_of_the_first_release_replays(twoflop, folder):
     )
     done = twoflop("replay out/f.json --engine reference --json")
     assert [(each["name"], each["tick"]) for each in done.json["failures"]] == [("fine", 1)]
+    assert twoflop("replay -f other.f out/f.json --engine reference").status == 0
+
+
+@pytest.mark.parametrize(
+    "output", ["rtl/m.sv", "sim/own.f", "cells.v", "lib/from_folder.vlib", "inc/bad.vh"]
+)
+def test_no_input_of_a_project_is_overwritten(twoflop, project, output):
+    done = twoflop(f"emit {OPTIONS} --to verilog -o {output}")
+    assert (done.status, "would be overwritten" in done.err) == (2, True)
+    assert (project / output).read_text() == PROJECT[output]
 
 
 @pytest.mark.parametrize(

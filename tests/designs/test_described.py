@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+import pythondata_cpu_ibex
 import pythondata_cpu_mor1kx
 import pythondata_cpu_serv
 from support.sides import VERILATOR
@@ -11,12 +12,36 @@ from twoflop import assert_equivalent, load_design
 
 pytestmark = pytest.mark.slow
 
+# Ibex's own list has neither its headers' folders nor its newest modules.
+IBEX_LIST = """
++incdir+$IBEX/vendor/lowrisc_ip/ip/prim/rtl+$IBEX/vendor/lowrisc_ip/dv/sv/dv_utils
++define+SYNTHESIS
+-F $IBEX/rtl/ibex_core.f
+-y $IBEX/rtl +libext+.sv
+--top-module ibex_core
+"""
+
 
 def assert_moved(comparison, *outputs):
     """A processor that stands still would agree with anything."""
     still = {each.name: each for each in comparison.result.unchanged}
     for name in outputs:
         assert name not in still or len(still[name].bits) < still[name].width / 2, name
+
+
+@pytest.mark.parametrize("rtl", [VERILATOR])
+def test_ibex_from_a_file_list(tmp_path, monkeypatch, rtl):
+    monkeypatch.setenv("IBEX", pythondata_cpu_ibex.data_location)
+    (tmp_path / "ibex.f").write_text(IBEX_LIST)
+    comparison = assert_equivalent(
+        load_design(tmp_path / "ibex.f"),
+        rtl=rtl,
+        cycles=3000,
+        reset={"rst_ni": 0},
+        hold={"fetch_enable_i": 0b0101},
+        bias=dict.fromkeys(["instr_err_i", "data_err_i", "irq_nm_i", "debug_req_i"], 0.005),
+    )
+    assert_moved(comparison, "instr_addr_o", "data_addr_o", "data_we_o", "rf_wdata_wb_ecc_o")
 
 
 @pytest.mark.parametrize("rtl", [VERILATOR])

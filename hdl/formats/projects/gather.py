@@ -102,6 +102,8 @@ class _Gatherer:
         """To Verilator, -y and +incdir+ are one path, for headers, modules and listed files."""
         project = self._project
         folders = project.include_dirs = [*project.include_dirs, *project.library_dirs]
+        if self._lists_read:
+            project.library_dirs = list(dict.fromkeys([*project.library_dirs, *folders]))
         for index, (argument, start) in self._missing.items():
             found = [path for folder in folders for path in _existing_files(argument.value, folder)]
             if not found:

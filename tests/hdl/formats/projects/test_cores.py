@@ -190,6 +190,28 @@ targets:
     assert not Path("ran").exists()
 
 
+def test_a_memory_file_is_found_under_the_name_it_is_copied_to(files):
+    text = """
+filesets:
+  rtl:
+    files:
+      - m.v: {file_type: verilogSource}
+      - sw/a.hex: {file_type: user, copyto: rom.hex}
+      - sw/b.hex: {file_type: user, copyto: .}
+parameters:
+  FILE: {datatype: file, default: b.hex, paramtype: vlogparam}
+targets:
+  default: {filesets: [rtl], toplevel: m, parameters: [FILE]}
+"""
+    verilog = """module m #(parameter FILE = "") (output [31:0] y);
+      reg [7:0] a [0:1], b [0:1];
+      initial begin $readmemh("rom.hex", a); $readmemh(FILE, b); end
+      assign y = {a[1], b[0]};
+    endmodule"""
+    files({"m.core": core(text), "m.v": verilog, "sw/a.hex": "00 12\n", "sw/b.hex": "34 00\n"})
+    assert value_of(load_design("m.core")) == 0x1234
+
+
 def test_a_mapping_chooses_among_the_cores_of_a_virtual_name(files):
     user = with_targets("  default: {filesets: [rtl], toplevel: m}\n")
     files({"m.core": user.replace("[m.v]", '[m.v], depend: ["::cell"]')})

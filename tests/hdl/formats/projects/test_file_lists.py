@@ -1,6 +1,7 @@
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 from pyslang.driver import Driver
@@ -217,6 +218,28 @@ def test_a_list_without_files_or_with_both_languages_is_refused(files):
         load_design("empty.f")
     with pytest.raises(InputError, match="cannot mix Verilog and VHDL"):
         load_design("mixed.f")
+
+
+def test_keywords_are_options_of_a_project(files):
+    files(
+        {
+            "sources.txt": "$WHERE/m.v -DA=1 -DB",
+            "rtl/m.v": constant(
+                "m", "`A + target\n`ifdef B\n+ 100\n`endif\n", "#(parameter target = 0)"
+            )
+            + constant("other", 0),
+        }
+    )
+    design = load_design(
+        "sources.txt",
+        relative_to=Path(),
+        environment={"WHERE": Path("rtl")},
+        top="m",
+        defines={"A": 5},
+        undefines=["B"],
+        parameters={"target": 10},
+    )
+    assert value_of(design) == 15
 
 
 def test_a_parameter_may_have_the_name_of_an_option(files):
