@@ -96,8 +96,8 @@ def _session(
     try:
         with cocotb_session(command, unit, plan, lanes) as session:
             yield session
-    except TwoflopError:
-        log = (unit.scratch / "simulator.log").read_text(errors="replace")
+    except TwoflopError as error:
+        log = str(error)  # it has the simulator's last lines
         if not (stop := _RUNTIME_ERROR.search(log)):
             raise
         # It may be inside one of IEEE's functions; the call is further down the backtrace.

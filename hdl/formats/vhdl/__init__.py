@@ -7,7 +7,7 @@ from pathlib import Path
 from twoflop.hdl.formats.verilog.lowering import lower_netlist
 from twoflop.hdl.formats.vhdl.checks import Checks
 from twoflop.hdl.formats.vhdl.elaborate import elaborate
-from twoflop.hdl.formats.vhdl.flatten import flatten
+from twoflop.hdl.formats.vhdl.flatten import flatten, notes_on_inputs
 from twoflop.hdl.formats.vhdl.ghdl import find_ghdl
 from twoflop.hdl.formats.vhdl.source import read_texts
 from twoflop.hdl.ir.circuit import Circuit, Marked
@@ -33,6 +33,7 @@ def read_vhdl(
     checks = Checks(texts, design.texts)
     circuit = lower_netlist(flatten(design, checks), design.source.entity.name, design.source)
     assert circuit.marked
-    skipped = tuple(checks.skipped())
-    marked = Marked(replace(circuit.marked.circuit, skipped=skipped))
-    return replace(circuit, skipped=skipped, marked=marked)
+    skipped = (*circuit.skipped, *checks.skipped())
+    notes = (*circuit.notes, *notes_on_inputs(design.source))
+    marked = Marked(replace(circuit.marked.circuit, skipped=skipped, notes=notes))
+    return replace(circuit, skipped=skipped, notes=notes, marked=marked)

@@ -142,7 +142,9 @@ def _ports(top: Entity, types: TypeDump) -> Iterator[VhdlPort]:
             )
         for name in port.names:
             is_input, type_ = port.mode in ("", "in"), type_of(types, name)
-            yield from _fields(VhdlPort(spelling=name, fields="", is_input=is_input, type=type_))
+            yield from _fields(
+                VhdlPort(spelling=name, fields="", is_input=is_input, type=type_, place=port.place)
+            )
 
 
 def _elaborate(

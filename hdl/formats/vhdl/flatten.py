@@ -12,10 +12,11 @@ from twoflop.hdl.formats.vhdl.indexing import ACCESSES, INDICES, access
 from twoflop.hdl.formats.vhdl.memories import add_memory, find_arrays
 from twoflop.hdl.formats.vhdl.partial_resets import infer_partial_resets
 from twoflop.hdl.formats.vhdl.scope import Scope
-from twoflop.hdl.formats.vhdl.source import VhdlPort
+from twoflop.hdl.formats.vhdl.source import VhdlFiles, VhdlPort
 from twoflop.hdl.formats.vhdl.storage import FLIP_FLOPS, Signal, add_storage
 from twoflop.hdl.formats.vhdl.text import folded
 from twoflop.hdl.formats.vhdl.type_dump import scalars
+from twoflop.hdl.ir.circuit import Note
 from twoflop.hdl.ir.names import Names
 from twoflop.hdl.limits import require_few_nodes
 
@@ -46,6 +47,16 @@ def _legal(cells: Cells, port: VhdlPort, nets: Nets) -> Nets:
             bits = cells.mux(cells.add("$or", 1, A=below, B=above), bits, low)
         legal += bits
     return legal
+
+
+def notes_on_inputs(source: VhdlFiles) -> Iterator[Note]:
+    for port in source.ports:
+        if port.is_input and any(scalar.has_gaps for _, scalar in scalars(port.type)):
+            yield Note(
+                text=f"bits of '{port.name}' that are no value of its type are read as its lowest",
+                kind="inputs that read an illegal value as their lowest",
+                place=port.place,
+            )
 
 
 class _Flattening:

@@ -16,6 +16,7 @@ _OPTIONS = ("-fsynopsys", "-fexplicit", "-frelaxed", "-fpsl", "--mb-comments")
 _PLAIN_MESSAGES = ("-fno-caret-diagnostics", "-fno-color-diagnostics")
 _COPY = re.compile(r"(?:[^\s\"']*/)?twoflop_file(\d+)\.vhd")
 _MESSAGE = re.compile(r"(?:(.+?):(\d+):\d+:|\S*ghdl[\w-]*:)\s*(?:error:\s*)?(.*)")
+_PLACE_LAST = re.compile(r"(.*) at (.*):(\d+)")
 _HARMLESS = re.compile(r"(@\w+:)?(warning:|note:|info:|\((assertion|report) (note|warning)\))")
 _ADVICE = {
     "cannot find resource library": "Give that library's files too, each with its library.",
@@ -95,6 +96,8 @@ class Workspace:
         errors = []
         for message in filter(None, map(_MESSAGE.fullmatch, output.splitlines())):
             file, line, reason = message.groups()
+            if not file and (at_run_time := _PLACE_LAST.fullmatch(reason)):
+                reason, file, line = at_run_time.groups()
             if not _HARMLESS.match(reason):
                 located = self.locate(file or "")
                 place = Place(located, int(line)) if located else None

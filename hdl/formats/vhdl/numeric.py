@@ -22,7 +22,7 @@ def _operator(symbol: str, left: str, right: str, result: str, value: str) -> st
 
 
 def _mixed(name: str, integer: str) -> Iterator[str]:
-    """The operators between a vector and an integer, with the integer at its full width."""
+    """The operators between a vector and an integer."""
     vector = f"{_STD}.{name}"
     for left, right, length, operands in (
         (vector, integer, "l'length", f"l, {_STD}.to_{name}(r, 32)"),
@@ -33,6 +33,9 @@ def _mixed(name: str, integer: str) -> Iterator[str]:
         for symbol in ("/", "mod", "rem"):
             value = f'resize({_STD}."{symbol}"({operands}), {length})'
             yield _operator(symbol, left, right, vector, f"{_STD}." * (name == "unsigned") + value)
+        # Here the library does cut the integer, and GHDL does not.
+        factors = operands.replace("32", length)
+        yield _operator("*", left, right, vector, f'{_STD}."*"({factors})')
 
 
 _NUMERIC_STD = (

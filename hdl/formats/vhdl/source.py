@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from twoflop.hdl.errors import InputError
+from twoflop.hdl.errors import InputError, Place
 from twoflop.hdl.formats.files import read_text
 from twoflop.hdl.formats.vhdl.ghdl import Workspace
 from twoflop.hdl.formats.vhdl.text import Edit, Entity, VhdlText, folded
@@ -25,6 +25,7 @@ class VhdlPort:
     fields: str  # what selects this part of it, such as `.adr`
     is_input: bool
     type: Type
+    place: Place
 
     @property
     def name(self) -> str:
