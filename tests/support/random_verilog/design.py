@@ -6,7 +6,14 @@ from dataclasses import dataclass, replace
 
 from support.random_verilog import generate, logic, routines, storage, systemverilog
 from support.random_verilog.expressions import expression, literal
-from support.random_verilog.marks import ANSI_PORTS, NAMED_PORTS, optional, ports, verilog
+from support.random_verilog.marks import (
+    ANSI_PORTS,
+    NAMED_PORTS,
+    optional,
+    ports,
+    spelled_out,
+    verilog,
+)
 from support.random_verilog.resets import RESET_PORTS
 from support.random_verilog.scope import Range, Scope, Signal
 from support.random_verilog.selects import ADDRESS_FUNCTION
@@ -91,10 +98,15 @@ def instance(scope):
 
     wires = {name: scope.vector("y") for name, way in ports(body).items() if way == "output"}
     pins = {name: name for name in CONTROLS}
-    pins |= {each.name: expression(scope, scope.pick(0, 0, 1)) for each in inputs}
+    text = "".join(f"output {each};\n" for each in wires.values())
+    for port in inputs:
+        # A connection is a continuous assignment, but Icarus does not size or extend it as one.
+        value, net = expression(scope, scope.pick(0, 0, 1)), replace(port, name=scope.name("w"))
+        text += spelled_out("", f"wire {net} = {value};\n")
+        pins[port.name] = spelled_out(value, net.name)
     pins |= {name: wire.name for name, wire in wires.items()}
     values = {each.name: expression(scope.elaboration(), 1) for each in (typed, untyped)}
-    name, text = scope.name("u"), "".join(f"output {each};\n" for each in wires.values())
+    name = scope.name("u")
     connections = ", ".join(f".{port}({value})" for port, value in pins.items())
     if scope.chance(0.3):
         connections = ", ".join(pins.values())

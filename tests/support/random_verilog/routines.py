@@ -27,7 +27,6 @@ def _routine(scope, keyword, head, result, outputs=()):
     inner = replace(scope, signals=[*inputs * 3, *scope.parameters], tasks=[])
     last = ""
     if scope.sv and keyword == "function":
-        # Icarus crashes on `+=` into a part of a function's result.
         name, result = result.name, replace(result, name=scope.name("t"))
         declarations.append(f"logic {result};\n")
         last = scope.pick(f"return {result.name};\n", f"{name} = {result.name};\n")

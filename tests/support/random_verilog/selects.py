@@ -28,7 +28,9 @@ def _field(scope, width):
     signal = scope.rng.choice(vectors)
     if signal.width <= width and not signal.signed:
         return signal.name
-    return signal.name + _constant_part(scope, signal.bits, min(width, signal.width), margin=0)
+    if signal.width <= width:  # in an index, Icarus lets a select of all the bits keep the sign
+        return spelled_out(f"{signal.name}{signal.bits}", f"{{{signal.name}}}")
+    return signal.name + _constant_part(scope, signal.bits, width, margin=0)
 
 
 def _constant_part(scope, bits, size, margin):

@@ -4,7 +4,7 @@ import textwrap
 from dataclasses import dataclass, field, replace
 
 from support.random_verilog.expressions import arguments, condition, expression
-from support.random_verilog.marks import optional
+from support.random_verilog.marks import optional, spelled_out
 from support.random_verilog.scope import Range, Scope, Signal
 from support.random_verilog.selects import reference, write_past_word
 
@@ -65,16 +65,20 @@ class Process:
             task = scope.rng.choice(scope.tasks)
             return f"{task.name}({arguments(scope, task)}, {self._target(scope, target)});\n"
         if is_blocking and scope.sv and target in scope.signals and scope.chance(0.3):
-            # Icarus crashes on `+=` into a part of an array's word.
-            updated = reference(scope, target, whole=1 if target.dimensions else 0.5)
-            change = scope.pick("+", "-", "*", "&", "|", "^", "<<", ">>", ">>>")
-            return scope.pick(
-                *[f"{updated} {change}= {expression(scope, 1)};\n"] * 3,
-                f"{updated}{scope.pick('++', '--')};\n",
-                f"{scope.pick('++', '--')}{updated};\n",
-            )
+            return self._update(reference(scope, target))
         value = scope.pick("'0", "'1") if scope.sv and scope.chance(0.05) else expression(scope)
         return f"{self._target(scope, target)} {operator} {value};\n"
+
+    def _update(self, target):
+        """Icarus gets these wrong on selects, and takes every `>>>=` as signed."""
+        scope = self.scope
+        if scope.chance(0.4):
+            sign = scope.pick("+", "-")
+            text = scope.pick(target + sign * 2, sign * 2 + target)
+            return spelled_out(text, f"{target} = {target} {sign} 1") + ";\n"
+        sign = scope.pick("+", "-", "*", "&", "|", "^", "<<", ">>", ">>>")
+        start = spelled_out(f"{target} {sign}=", f"{target} = {target} {sign}")
+        return f"{start} {expression(scope, 1)};\n"
 
     @staticmethod
     def _target(scope, signal):

@@ -4,10 +4,10 @@ import itertools
 
 from support.random_verilog.expressions import condition, expression, literal
 from support.random_verilog.logic import ALWAYS_COMB
-from support.random_verilog.marks import optional
+from support.random_verilog.marks import optional, spelled_out
 from support.random_verilog.resets import always, clocked_block
 from support.random_verilog.scope import Range, Signal
-from support.random_verilog.selects import index
+from support.random_verilog.selects import as_integer, index
 from support.random_verilog.statements import Process, begin_end, indented
 
 
@@ -46,7 +46,9 @@ def packed_array(scope):
 
     def element():
         if scope.chance(0.5):
-            return f"{name}[{index(scope, outer.low, outer.high)}]"
+            row = index(scope, outer.low, outer.high)
+            # Icarus loses the top bits of a narrow index as it scales it.
+            return f"{name}[{spelled_out(row, as_integer(row))}]"
         row = scope.rng.randint(outer.low, outer.high)
         return f"{name}[{row}][{index(scope, inner.low, inner.high)}]"
 
