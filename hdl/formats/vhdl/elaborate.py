@@ -53,7 +53,7 @@ def _cached(workspace: Workspace, task: str, run: Callable[[Path], str]) -> str:
 
     if reads_files(workspace.texts):
         return output()
-    texts = (text.text for text in workspace.texts)
+    texts = (text.text.encode(errors="surrogateescape") for text in workspace.texts)
     key = [
         find_ghdl().version,
         _FORMAT,

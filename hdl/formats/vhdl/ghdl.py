@@ -17,6 +17,7 @@ _PLAIN_MESSAGES = ("-fno-caret-diagnostics", "-fno-color-diagnostics")
 _COPY = re.compile(r"(?:[^\s\"']*/)?twoflop_file(\d+)\.vhd")
 _MESSAGE = re.compile(r"(?:(.+?):(\d+):\d+:|\S*ghdl[\w-]*:)\s*(?:error:\s*)?(.*)")
 _PLACE_LAST = re.compile(r"(.*) at (.*):(\d+)")
+_STRAY_BYTE = re.compile(r"character '[^\x00-\x7f]'")
 _HARMLESS = re.compile(r"(@\w+:)?(warning:|note:|info:|\((assertion|report) (note|warning)\))")
 _ADVICE = {
     "cannot find resource library": "Give that library's files too, each with its library.",
@@ -98,6 +99,7 @@ class Workspace:
             file, line, reason = message.groups()
             if not file and (at_run_time := _PLACE_LAST.fullmatch(reason)):
                 reason, file, line = at_run_time.groups()
+            reason = _STRAY_BYTE.sub("a character outside ASCII", reason)
             if not _HARMLESS.match(reason):
                 located = self.locate(file or "")
                 place = Place(located, int(line)) if located else None

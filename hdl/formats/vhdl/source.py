@@ -13,8 +13,8 @@ from twoflop.hdl.formats.vhdl.text import Edit, Entity, VhdlText, folded
 from twoflop.hdl.formats.vhdl.type_dump import Type
 
 _LIBRARY = re.compile(r"[a-z](_?[a-z0-9])*")
-# These are spaces to VHDL, but GHDL counts them as several columns or as the end of a line.
-_SPACES = str.maketrans("\t\v\f", "   ")
+# These are spaces to VHDL, but GHDL miscounts them or, in UTF-8, does not know them.
+_SPACES = str.maketrans("\t\v\f\xa0", "    ")
 
 
 @dataclass(frozen=True, kw_only=True)

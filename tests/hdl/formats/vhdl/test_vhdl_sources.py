@@ -63,7 +63,10 @@ def test_a_file_that_the_source_reads_is_found_beside_it_and_read_again(tmp_path
 
 @pytest.mark.parametrize("start, end", [("\ufeff", "\r\n"), ("-- gr\udcf6\udcdfer €\r", "\r")])
 def test_a_file_as_an_editor_saves_it(tmp_path, start, end):
-    lines = ["entity e is port (y : out bit); end;", "architecture a of e is begin\ty <= '1'; end;"]
+    lines = [
+        "entity e is port (y : out bit); end;",
+        "architecture a of e is begin\ty <=\xa0'1'; end;",
+    ]
     (file := tmp_path / "my désign.VHD").write_bytes(
         (start + end.join(lines)).encode(errors="surrogateescape")
     )
@@ -171,6 +174,7 @@ def test_registers_and_memories_have_the_names_lines_and_indices_of_the_source(t
     "statement, message",
     [
         ("y <= missing;", 'no declaration for "missing"'),
+        ("y <= a ∧ b;", "outside ASCII"),
         ("y <= a and;", "expected"),
         ("y <= a when b = '1';", "latch"),
         ("y <= a when falling_edge(b);", "falling edge of 'b'"),
