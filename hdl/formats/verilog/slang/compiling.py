@@ -98,8 +98,8 @@ def find_top(source: VerilogFiles, views: Iterable[Parsed]) -> str:
 
 def with_typed_parameters(source: VerilogFiles, parsed: Parsed) -> VerilogFiles:
     """Text is a string, unless it is given to a type parameter or names a package's constant."""
-    module = parsed.definitions[source.top]
-    declarations = nodes_of(module, _KIND.TypeParameterDeclaration)
+    module = parsed.definitions.get(source.top)
+    declarations = nodes_of(module, _KIND.TypeParameterDeclaration) if module else []
     assignments = (each for found in declarations for each in nodes_of(found, _KIND.TypeAssignment))
     types = {each.name.valueText for each in assignments}
     parameters = dict(source.parameters)
@@ -131,6 +131,12 @@ def _compile(parsed: Parsed, top: str, wrapper: str) -> ast.Compilation:
     return compilation
 
 
+def _matters(diagnostic: Any) -> bool:
+    if isinstance(diagnostic.symbol, ast.SpecifyBlockSymbol):  # it holds only timing
+        return False
+    return diagnostic.code in _HARMFUL or (diagnostic.isError() and diagnostic.code not in _HARMLESS)
+
+
 def _error(parsed: Parsed, diagnostic: Any, source: VerilogFiles) -> InputError:
     error = parsed.error(diagnostic)
     # Only Yosys knows its own cells, whose names start with a dollar sign.
@@ -150,11 +156,7 @@ def compile_top(parsed: Parsed, source: VerilogFiles) -> Compiled:
         and f"module {_WRAPPER}; \\{source.top} {source.overrides} \\{source.top} (); endmodule"
     )
     compilation = _compile(parsed, source.top, wrapper)
-    errors = [
-        _error(parsed, each, source)
-        for each in compilation.getAllDiagnostics()
-        if each.code in _HARMFUL or (each.isError() and each.code not in _HARMLESS)
-    ]
+    errors = [_error(parsed, d, source) for d in compilation.getAllDiagnostics() if _matters(d)]
     tops = compilation.getRoot().topInstances
     top: Any = tops[0] if tops else None
     if top and wrapper:

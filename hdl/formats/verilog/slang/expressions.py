@@ -209,7 +209,7 @@ class Expressions(Selects):
         else:
             self.apply(self.stores(target, value), blocking, where)
 
-    def _assignment(self, expr: Any, _: int) -> Node:
+    def _assignment(self, expr: Any, width: int) -> Node:
         if timing := expr.timingControl:
             self.ignore_delay(timing)
         target, outer = expr.left, self._assigned
@@ -217,7 +217,7 @@ class Expressions(Selects):
         value = self.value(expr.right, self._stream_width(expr.right))
         self._assigned = outer
         self.assign(target, value, not expr.isNonBlocking, expr)
-        return value
+        return resize(value, width)
 
     def _stream_width(self, expr: Any) -> int | None:
         return expr.bitstreamWidth if type(expr) is ast.StreamingConcatenationExpression else None

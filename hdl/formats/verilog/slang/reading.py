@@ -36,9 +36,10 @@ class Reading:
         try:
             source = replace(source, top=find_top(source, self._views()))
         except InputError:
-            if self.hardware.errors:
+            if not self.hardware.errors:
+                raise
+            if not source.top:
                 raise self.hardware.error(self.hardware.errors[0]) from None
-            raise
         files = dict.fromkeys(file for view in self._views() for file in view.files)
         self.source = with_typed_parameters(replace(source, files=tuple(files)), self.hardware)
 
