@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -278,8 +279,21 @@ class Simulator:
             )
         return self._items[name]
 
+    def _words_of(self, name: str) -> list[str]:
+        """The words of an imported array that is a register for each, from the lowest up."""
+        if name in self._items:
+            return []
+        found = (re.fullmatch(rf"{re.escape(str(name))}((?:\[-?\d+\])+)", n) for n in self._items)
+        words = [(list(map(int, each[1][1:-1].split("]["))), each[0]) for each in found if each]
+        fewest = min((len(indices) for indices, _ in words), default=0)
+        return [word for indices, word in sorted(words) if len(indices) == fewest]
+
     def __getitem__(self, name: str) -> Lanes:
         """A port, register or wire, [lane], or a memory, [lane, address], before the tick."""
+        if words := self._words_of(name):
+            numbers = np.stack([self[word] for word in words], axis=1)
+            numbers.flags.writeable = False
+            return numbers
         item = self._item(name)
         if isinstance(item, Memory) or (isinstance(item, Register) and not item.clear):
             bits = self._read(name)
@@ -307,6 +321,12 @@ class Simulator:
 
     def __setitem__(self, name: str, values: ArrayLike) -> None:
         """Set an input for `step`, a register, or a memory: for all lanes alike, or for each."""
+        if words := self._words_of(name):
+            width = self._item(words[0]).width
+            bits = spread(fitted(values, width, name), (len(self.lanes), len(words)), name)
+            for word, column in zip(words, bits.T, strict=True):
+                self[word] = column
+            return
         item = self._item(name)
         if isinstance(item, Wire):
             shown = unmarked(item.value)

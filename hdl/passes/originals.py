@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from twoflop.hdl.ir.build import wire
-from twoflop.hdl.ir.circuit import Circuit, Marked, Original, Wire
+from twoflop.hdl.ir.circuit import Circuit, Marked, Note, Original, Wire
 from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.ir.rewrite import rewrite
 
@@ -37,6 +37,15 @@ def with_original(
     )
     marked = replace(circuit, outputs=tuple(outputs), originals=(original,))
     return replace(circuit, marked=Marked(marked))
+
+
+def with_notes(circuit: Circuit, *notes: Note) -> Circuit:
+    """An import with these notes before its own, also where it becomes part of another design."""
+    assert circuit.marked
+    notes = (*notes, *circuit.notes)
+    return replace(
+        circuit, notes=notes, marked=Marked(replace(circuit.marked.circuit, notes=notes))
+    )
 
 
 def with_marks(circuit: Circuit) -> Circuit:

@@ -58,7 +58,8 @@ def icarus_outputs(folder, circuit, files, inputs):
     bench = saved(folder, "\n".join([*lines, "end endmodule"]), "bench.v")
     subprocess.run(["iverilog", "-s", "bench", "-o", folder / "bench", bench, *files], check=True)
     printed = subprocess.run(["vvp", folder / "bench"], check=True, capture_output=True, text=True)
-    columns = zip(*(line.split() for line in printed.stdout.splitlines()), strict=True)
+    rows = (line for line in printed.stdout.splitlines() if not line.startswith("WARNING"))
+    columns = zip(*map(str.split, rows), strict=True)
     return dict(zip((port.name for port in circuit.outputs), columns, strict=True))
 
 

@@ -93,6 +93,8 @@ class Draft:
         if is_const(rising):
             self.note("the clock of this block never changes", place, "blocks that never run")
             return None
+        if rising.name in self.refusals:
+            return rising
         if rising.op is Op.SIGNAL and rising.name in self.input_ports:
             self.clock_ports.add(rising.name)
             return rising.name

@@ -1,10 +1,13 @@
 """Chooses the reader for a source, and keeps its circuit in the cache."""
 
+import gc
 import hashlib
 import json
+import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -20,23 +23,49 @@ from twoflop.hdl.formats.verilog.yosys.reading import read_leniently
 from twoflop.hdl.formats.verilog.yosys.running import Rejection
 from twoflop.hdl.ir import serial
 from twoflop.hdl.ir.circuit import Circuit, Note
+from twoflop.hdl.passes.originals import with_notes
 
-_MOST_FRAMES = 500_000  # lowering recurses on the nesting of statements and expressions
+_MOST_FRAMES = 500_000
+_YOSYS = re.compile(rb"`(ifn?def|elsif)\s+YOSYS\b")
 
 
 def import_source(source: VerilogFiles) -> Circuit:
-    reading = Reading(source)
-    try:
-        return _cached(reading)
-    except SlangError as error:
-        text = (
-            f"slang rejects this source: {error.reason}. Yosys's own reader, which is more lenient"
-            " and less exact, was used instead"
-        )
+    with _room():
+        reading = Reading(source)
         try:
-            return read_leniently(reading, Note(text=text, place=error.place))
-        except Rejection:
-            raise error from None
+            return _cached(reading)
+        except InputError as error:
+            failure = error
+        if circuit := _as_yosys_sees_it(reading, source, failure):
+            return circuit
+    if not isinstance(failure, SlangError):
+        raise failure
+    text = (
+        f"slang rejects this source: {failure.reason}. Yosys's own reader, which is more lenient"
+        " and less exact, was used instead"
+    )
+    try:
+        return read_leniently(reading, Note(text=text, place=failure.place))
+    except Rejection:
+        raise failure from None
+
+
+def _as_yosys_sees_it(
+    reading: Reading, source: VerilogFiles, failure: InputError
+) -> Circuit | None:
+    """Some sources have a vendor's primitives, but plain logic under `ifdef YOSYS."""
+    if "YOSYS" in (*source.defines, *source.undefines):
+        return None
+    if not any(_YOSYS.search(read_bytes(file)) for file in reading.files_read):
+        return None
+    try:
+        circuit = _cached(Reading(replace(source, defines={**source.defines, "YOSYS": "1"})))
+    except InputError:
+        return None
+    reason = str(failure).partition("\n")[0]
+    return with_notes(
+        circuit, Note(text=f"this was read with -D YOSYS, because without it {reason}")
+    )
 
 
 @cache
@@ -49,15 +78,24 @@ def _version() -> bytes:
 
 
 @contextmanager
-def _deep_recursion() -> Iterator[None]:
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, _MOST_FRAMES))
-    try:
-        yield
-    except RecursionError:
-        raise InputError("the source nests too deeply") from None
-    finally:
-        sys.setrecursionlimit(limit)
+def _room() -> Iterator[None]:
+    """slang and the lowering recurse on the nesting of the source, and make no garbage cycles."""
+    with ExitStack() as undo:
+        undo.callback(sys.setrecursionlimit, sys.getrecursionlimit())
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _MOST_FRAMES))
+        if sys.platform == "linux":
+            import resource
+
+            limits = resource.getrlimit(resource.RLIMIT_STACK)
+            undo.callback(resource.setrlimit, resource.RLIMIT_STACK, limits)
+            resource.setrlimit(resource.RLIMIT_STACK, (limits[1], limits[1]))
+        if gc.isenabled():
+            undo.callback(gc.enable)
+            gc.disable()
+        try:
+            yield
+        except RecursionError:
+            raise InputError("the source nests too deeply") from None
 
 
 def _cached(reading: Reading) -> Circuit:
@@ -72,8 +110,7 @@ def _cached(reading: Reading) -> Circuit:
         return json.dumps([names, list(map(str, found)), digests])
 
     def build(folder: Path) -> None:
-        with _deep_recursion():
-            fresh.append(reading.lower())
+        fresh.append(reading.lower())
         (folder / "circuit").write_bytes(serial.dumps(fresh[0]))
         (folder / "memory_files").write_text(contents([list(n) for n in reading.memory_files]))
 

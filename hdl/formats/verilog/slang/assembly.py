@@ -344,7 +344,10 @@ class Assembly:
         for array in self._signals.arrays:
             declared = array.declared
             is_whole = len(array.words) == array.depth <= MAX_WIDTH // declared.width
-            if declared.public and is_whole and declared.name not in ports:
+            # A simulator shows the words of a plain register file as it does a memory's.
+            stored = [each for word in array.words.values() for each in word.flip_flops]
+            is_flat = not stored or any(each.reset_values for each in stored)
+            if declared.public and is_whole and is_flat and declared.name not in ports:
                 value = concat(*(self._resolve(each.node) for each in variables_of(array)))
                 yield Wire(name=declared.name, value=value, place=declared.place)
         for variable in self._signals.variables:

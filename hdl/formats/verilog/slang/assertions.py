@@ -105,6 +105,8 @@ def _look(run: "Statements", statement: Any) -> None:
         raise _NotRun(
             "a property that starts only once, or that only restricts a proof, is not run"
         )
+    if statement.propertySpec.bad:
+        raise _NotRun(str(run.view.rejection(run.place(statement))).partition("\n")[0])
     spec, disable = _unnamed(statement.propertySpec), run.scope.default_disable
     clock = None if run.rising else run.scope.default_clock
     while isinstance(spec, ast.ClockingAssertionExpr | ast.DisableIffAssertionExpr):

@@ -134,7 +134,9 @@ def _compile(parsed: Parsed, top: str, wrapper: str) -> ast.Compilation:
 def _matters(diagnostic: Any) -> bool:
     if isinstance(diagnostic.symbol, ast.SpecifyBlockSymbol):  # it holds only timing
         return False
-    return diagnostic.code in _HARMFUL or (diagnostic.isError() and diagnostic.code not in _HARMLESS)
+    return diagnostic.code in _HARMFUL or (
+        diagnostic.isError() and diagnostic.code not in _HARMLESS
+    )
 
 
 def _error(parsed: Parsed, diagnostic: Any, source: VerilogFiles) -> InputError:
@@ -142,6 +144,9 @@ def _error(parsed: Parsed, diagnostic: Any, source: VerilogFiles) -> InputError:
     # Only Yosys knows its own cells, whose names start with a dollar sign.
     if diagnostic.code == _DIAG.UnknownModule and not diagnostic.args[0].startswith("$"):
         return missing_module_error(diagnostic.args[0], error.place)
+    if diagnostic.code == _DIAG.InvalidTopModule and not parsed.errors:
+        advice = "Give each parameter that has no default a value, with --param."
+        return InputError(f"'{source.top}' cannot be the top module as it stands", advice=advice)
     if error.place or not source.parameters:
         return error
     if diagnostic.code == _DIAG.ParameterDoesNotExist:
@@ -151,10 +156,8 @@ def _error(parsed: Parsed, diagnostic: Any, source: VerilogFiles) -> InputError:
 
 def compile_top(parsed: Parsed, source: VerilogFiles) -> Compiled:
     # An instance gives parameters the signs and types that a simulator would, and takes types too.
-    wrapper = (
-        source.overrides
-        and f"module {_WRAPPER}; \\{source.top} {source.overrides} \\{source.top} (); endmodule"
-    )
+    instance = f"\\{source.top} {source.overrides} \\{source.top} ();"
+    wrapper = f"module {_WRAPPER}; {instance} endmodule" if source.parameters else ""
     compilation = _compile(parsed, source.top, wrapper)
     errors = [_error(parsed, d, source) for d in compilation.getAllDiagnostics() if _matters(d)]
     tops = compilation.getRoot().topInstances

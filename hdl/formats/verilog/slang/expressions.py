@@ -17,6 +17,7 @@ from twoflop.hdl.formats.verilog.slang.constants import (
     to_value,
     width_of,
 )
+from twoflop.hdl.formats.verilog.slang.parsing import SlangError
 from twoflop.hdl.formats.verilog.slang.selects import NAMES, SELECTS, Selects, Store, split
 from twoflop.hdl.formats.verilog.slang.signals import Unsupported, Variable
 from twoflop.hdl.formats.verilog.slang.view import Scope, View
@@ -115,7 +116,7 @@ class Expressions(Selects):
 
     def unsupported(self, what: str, where: Any) -> InputError:
         if getattr(where, "bad", False):  # slang has dropped it, so what it writes is not known
-            return self.view.rejection(self.place(where))
+            return SlangError("slang cannot elaborate this", None)
         return Unsupported(f"{what} cannot be simulated", self.place(where))
 
     def value(self, expr: Any, width: int | None = None) -> Node:

@@ -11,6 +11,7 @@ from twoflop.hdl.formats.verilog.refusals import require_narrow, tri_state_error
 from twoflop.hdl.formats.verilog.slang import arrays
 from twoflop.hdl.formats.verilog.slang.constants import width_of
 from twoflop.hdl.formats.verilog.slang.initial import InitialRun, store_initial
+from twoflop.hdl.formats.verilog.slang.parsing import SlangError
 from twoflop.hdl.formats.verilog.slang.procedures import run_always, run_combinational
 from twoflop.hdl.formats.verilog.slang.selects import Store
 from twoflop.hdl.formats.verilog.slang.signals import (
@@ -167,9 +168,13 @@ class Hierarchy:
         """What cannot be lowered is an error only if the hardware turns out to depend on it."""
         try:
             action()
-        except InputError as error:
+        except InputError as caught:
+            error = caught
+            if isinstance(caught, SlangError):
+                at = member.location if isinstance(member, ast.Symbol) else member.sourceRange.start
+                error = self._view.rejection(self._view.place(at))
             if self._view.is_hardware and not isinstance(error, Unsupported):
-                raise
+                raise error from None
             self._view.give_up(member, scope, error)
         self._view.signals.require_bounded(None)
 

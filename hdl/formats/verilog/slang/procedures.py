@@ -9,8 +9,9 @@ from pyslang import ast
 
 from twoflop.hdl.errors import InputError, Place
 from twoflop.hdl.formats.verilog.refusals import load_error
-from twoflop.hdl.formats.verilog.slang.arrays import edges_of
+from twoflop.hdl.formats.verilog.slang.arrays import edges_of, targets_in
 from twoflop.hdl.formats.verilog.slang.assertions import rising_of
+from twoflop.hdl.formats.verilog.slang.parsing import nodes_of
 from twoflop.hdl.formats.verilog.slang.signals import Driver, FlipFlops, Variable
 from twoflop.hdl.formats.verilog.slang.state import Change, segments
 from twoflop.hdl.formats.verilog.slang.statements import Statements
@@ -20,6 +21,7 @@ from twoflop.hdl.ir.derived import all_of, any_of
 from twoflop.hdl.ir.node import Node
 
 _MOST_RESETS = 4  # of one block; it is executed for each combination of them
+_EVENTS = (ast.ImplicitEventControl, ast.SignalEventControl, ast.EventListControl)
 _ALWAYS = (ast.ProceduralBlockKind.Always, ast.ProceduralBlockKind.AlwaysFF)
 
 
@@ -80,13 +82,31 @@ def run_always(view: View, scope: Scope, procedure: Any) -> None:
         statement = body
         if procedure.procedureKind in _ALWAYS and not _is_assertion(procedure):
             is_timed = isinstance(body, ast.TimedStatement)
-            if not is_timed or isinstance(body.timing, ast.DelayControl):
+            if not is_timed or not isinstance(body.timing, _EVENTS):
                 run.has_delays(body)
                 raise run.unsupported("an `always` block with no event control", body)
             statement = body.stmt
+            _note_missing_events(run, body)
         run.execute(statement)
 
     run_combinational(view, scope, action, place)
+
+
+def _note_missing_events(run: Statements, timed: Any) -> None:
+    """A simulator does not wake a block for a signal that its list leaves out. Hardware does."""
+    if isinstance(timed.timing, ast.ImplicitEventControl):
+        return
+    kinds = (ast.ExpressionKind.NamedValue, ast.ExpressionKind.HierarchicalValue)
+    events = getattr(timed.timing, "events", [timed.timing])
+    listed = {name.symbol for each in events for name in nodes_of(each.expr, *kinds)}
+    listed |= {target.symbol for target in targets_in(timed.stmt)}
+    for name in nodes_of(timed.stmt, *kinds):
+        storage = run.view.known.get(name.symbol)
+        if name.symbol not in listed and isinstance(storage, Variable):
+            listed.add(name.symbol)
+            text = f"this block's event list lacks '{name.symbol.name}'; it is read as `@*`"
+            kind = "signals that an event list lacks"
+            run.signals.draft.note(text, run.place(timed), kind, run.scope.module)
 
 
 def _is_assertion(procedure: Any) -> bool:

@@ -293,9 +293,9 @@ class Selects(abc.ABC):
         found = []
         for target in reversed(targets):
             width = width_of(target.type)
-            found.append(self._clipped(target, width, data, start, mask, enable))
+            found += self._clipped(target, width, data, start, mask, enable)
             start -= width
-        return [store for stores in reversed(found) for store in stores]
+        return found
 
     def _clipped(
         self, expr: Any, size: int, data: Node, start: int, mask: Node | None, enable: Node

@@ -16,6 +16,7 @@ from twoflop.hdl.formats.verilog.slang import assertions, system_calls
 from twoflop.hdl.formats.verilog.slang.cases import execute_case
 from twoflop.hdl.formats.verilog.slang.constants import width_of
 from twoflop.hdl.formats.verilog.slang.expressions import Expressions
+from twoflop.hdl.formats.verilog.slang.parsing import nodes_of
 from twoflop.hdl.formats.verilog.slang.selects import Store, split
 from twoflop.hdl.formats.verilog.slang.signals import (
     Array,
@@ -35,6 +36,7 @@ from twoflop.hdl.limits import MAX_CALL_DEPTH, MAX_ITERATIONS, MAX_OPEN_ITERATIO
 
 _DELAYS = (ast.DelayControl, ast.Delay3Control)
 _IN, _OUT = ast.ArgumentDirection.In, ast.ArgumentDirection.Out
+_SUSPECT_ITERATIONS = 1000  # after which a loop is asked whether it can end
 _LOOP, _LOOP_BODY = "loop", "loop body"
 
 
@@ -114,7 +116,8 @@ class Statements(Expressions):
 
     def read(self, variable: Variable, start: int, width: int) -> Node:
         value = self.state.read(variable, start, width)
-        if self.sampling and not (variable.local or is_const(value)):
+        is_counter = is_const(value) and not variable.declared.public
+        if self.sampling and not (variable.local or is_counter):
             return slice_(variable.node, start, width)
         if width == 1 and self.levels and not self.sampling:
             source, inverted = self.signals.bit_source(value)
@@ -259,7 +262,7 @@ class Statements(Expressions):
     def _leave(self, target: object, statement: Any) -> None:
         for exit_ in reversed(self._exits):
             self.state.write(exit_, 0, TRUE)
-            if exit_.target == target:
+            if type(exit_.target) is type(target) and exit_.target == target:
                 return
         raise self.unsupported("`disable` of a block that does not enclose it", statement)
 
@@ -299,7 +302,7 @@ class Statements(Expressions):
 
     def _loop(self, statement: Any, going: Iterable[Node]) -> None:
         """`going` makes ready for each iteration, and gives the condition for running it."""
-        body, place = statement.body, self.place(statement)
+        body, place, count = statement.body, self.place(statement), itertools.count()
 
         def iterate() -> None:
             self._iterations += 1
@@ -308,6 +311,9 @@ class Statements(Expressions):
                     f"the loops of this block are past the limit of {MAX_ITERATIONS:,} iterations"
                 )
                 raise InputError(summary, place, advice="Does this loop ever end?")
+            if next(count) == _SUSPECT_ITERATIONS and self._never_ends(statement):
+                advice = "Its condition always holds. Is its counter too narrow, or unsigned?"
+                raise InputError("this loop never ends", place, advice=advice)
             self.signals.require_bounded(place)
             with self._exitable(_LOOP_BODY):
                 self.execute(body)
@@ -316,6 +322,20 @@ class Statements(Expressions):
         steps = (lambda: self.decided(next(conditions, FALSE), statement), iterate)
         with self._exitable(_LOOP):
             self._in_turn(itertools.cycle(steps), statement)
+
+    def _never_ends(self, loop: Any) -> bool:
+        """Whether nothing leaves a loop, and its condition holds whatever the variables do."""
+        kinds = ast.StatementKind
+        if isinstance(loop, ast.RepeatLoopStatement | ast.ForeachLoopStatement):
+            return False
+        if nodes_of(loop.body, kinds.Break, kinds.Return, kinds.Disable):
+            return False
+        condition = getattr(loop, "stopExpr", None) or getattr(loop, "cond", None)
+        if condition is None:
+            return True
+        probe = Statements(self.view, self.scope)  # it knows the value of no variable
+        probe._locals = self._locals
+        return probe.truth(condition) is TRUE
 
     def _for(self, statement: Any) -> None:
         for each in statement.initializers:
@@ -370,9 +390,7 @@ class Statements(Expressions):
 
     def has_delays(self, statement: Any) -> bool:
         """Whether there are any, on whatever branch. Other waits are refused."""
-        timed: list[Any] = []
-        waits = {ast.StatementKind.Timed: timed.append, ast.StatementKind.Wait: timed.append}
-        statement.visit(lookup_table=waits)
+        timed = nodes_of(statement, ast.StatementKind.Timed, ast.StatementKind.Wait)
         for each in timed:
             self.ignore_delay(getattr(each, "timing", each))
         return bool(timed)

@@ -13,8 +13,8 @@ from twoflop.hdl.formats.verilog.slang.constants import width_of
 from twoflop.hdl.formats.verilog.slang.inventory import FAILING_TASKS
 from twoflop.hdl.formats.verilog.slang.signals import FlipFlops
 from twoflop.hdl.ir import build
-from twoflop.hdl.ir.build import FALSE, TRUE, and_, bit, const, is_const, mux, not_, zext
-from twoflop.hdl.ir.derived import below, resize, tree
+from twoflop.hdl.ir.build import FALSE, TRUE, and_, bit, const, is_const, mux, not_, or_, sext, zext
+from twoflop.hdl.ir.derived import any_of, below, resize, tree
 from twoflop.hdl.ir.node import Node
 from twoflop.hdl.limits import MAX_OPEN_ITERATIONS
 
@@ -106,6 +106,14 @@ def call(run: "Statements", expr: Any) -> Node:
     first, second, third, fourth, *_ = given + [None] * 4
     if name in _OF_ONE_VALUE and not first.type.isFloating:
         return resize(_OF_ONE_VALUE[name](run.value(first)), width)
+    if name == "$countbits":
+        value, controls = run.value(first), [run.pattern(each) for each in given[1:]]
+        known = [bit(each.value, 0) for each in controls if not (each.x | each.z) & 1]
+        counted = [
+            sext(any_of(*(build.eq(k, level) for k in known)), value.width)
+            for level in (TRUE, FALSE)
+        ]
+        return resize(_ones_in(or_(and_(value, counted[0]), and_(not_(value), counted[1]))), width)
     if name == "$isunknown":
         pattern = run.pattern(first)
         return const(bool(pattern.x | pattern.z), width)

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from amaranth.hdl import Assert, ClockDomain, Elaboratable, Module, Signal, signed
+from amaranth.hdl import Assert, ClockDomain, Elaboratable, Format, Module, Signal, signed
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 from support.sides import ALL_SIDES
@@ -103,3 +103,17 @@ def test_the_command_line_finds_it_and_runs_it_the_same_each_time(tmp_path, monk
         texts.add(subprocess.run(command, check=True, capture_output=True, text=True).stdout)
     (text,) = texts
     assert "circuit AsyncFIFO" in text
+
+
+def test_a_formatted_message_names_its_arguments():
+    class Limited(wiring.Component):
+        level: wiring.In(4)
+
+        def elaborate(self, platform):
+            m = Module()
+            message = Format("level {:#x} is past {{9}}, by {}", self.level, self.level - 9)
+            m.d.sync += Assert(self.level < 10, message)
+            return m
+
+    (check,) = to_circuit(Limited()).monitors
+    assert check.name == "level {level} is past {9}, by {...}"

@@ -1,7 +1,7 @@
 """The file of a `$readmemh` gives its words, or a message; never other words."""
 
 import pytest
-from support.verilog import imported, saved
+from support.verilog import icarus_outputs, imported, saved, settled
 
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.verilog import read_verilog
@@ -18,7 +18,7 @@ FILE = "words with a long name.txt"
 
 
 @pytest.mark.parametrize("name", ["rom.v", "rom.sv"])
-def test_each_reader_gives_the_words_or_refuses_the_file(tmp_path, name):
+def test_a_file_gives_its_words_or_is_refused(tmp_path, name):
     text = b"\xef\xbb\xbf12/* a\r\n b */3_4\t// caf\xe9 /* c */\r\n\r\n@2 ab CD"
     (tmp_path / FILE).write_bytes(text)
     assert imported(tmp_path, ROM, name).memories[0].init == (0x12, 0x34, 0xAB, 0xCD)
@@ -45,6 +45,37 @@ def test_what_yosys_would_misread(tmp_path, content, message):
     (tmp_path / FILE).write_bytes(content)
     with pytest.raises(InputError, match=message):
         require_readable(tmp_path / FILE)
+
+
+LOADS = {
+    "after a fill loop": ("[0:7]", "for (k = 0; k < 8; k = k + 1) m[k] = 9; LOAD m);", "1 2 3"),
+    "before other writes": ("[0:7]", "LOAD m); m[1] = 7;", "1 2 3 4 5 6 7 8"),
+    "with addresses in any order": ("[7:0]", "LOAD m);", "@5 1 2 3 @0 4 5//six\r6 /* @7 */ 7 8"),
+    "downwards": ("[0:7]", "LOAD m, 7, 0);", "1 2 3 4 5 6 7 8"),
+    "from an address on": ("[0:7]", "m[0] = 1; m[1] = 2; LOAD m, 2);", "a b c d e f"),
+    "with words that are too wide": ("[0:7]", "LOAD m);", "1 2 3 1a4 5 6 7 8"),
+    "with too many words": ("[0:7]", "LOAD m);", "1 2 3 4 5 6 7 8 9"),
+}
+
+
+@pytest.mark.parametrize("case", LOADS)
+def test_the_words_are_those_that_icarus_loads(tmp_path, case):
+    bounds, block, words = LOADS[case]
+    file = saved(tmp_path, words.replace("\r", "\n"), "words.hex")
+    block = block.replace("LOAD", f'$readmemh("{file}",')
+    text = f"""
+        module rom(input [2:0] a, output [7:0] y);
+            reg [7:0] m {bounds}; integer k;
+            initial begin {block} end
+            assign y = m[a];
+        endmodule
+    """
+    inputs = {"a": list(range(8))}
+    expected = icarus_outputs(tmp_path, imported(tmp_path, text), [tmp_path / "design.v"], inputs)
+    file.write_bytes(words.encode())
+    circuit = imported(tmp_path, text)
+    assert settled(circuit, **inputs)["y"] == [int(bits, 2) for bits in expected["y"]]
+    assert [note.place.file for note in circuit.notes] == [str(file)] * ("too" in case)
 
 
 def test_an_include_that_a_macro_names_is_no_memory_file_and_its_folder_may_hold_a_colon(tmp_path):

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from support.verilog import imported, saved, settled
 
-from twoflop import InputError, Simulator, read_verilog
+from twoflop import Simulator, read_verilog
 from twoflop.hdl.ir.node import Op, walk
 
-both_readers = pytest.mark.parametrize("name", ["design.v", "design.sv"])
+both_suffixes = pytest.mark.parametrize("name", ["design.v", "design.sv"])
 
 
 def test_values_that_other_tools_got_wrong(tmp_path, engine):
@@ -47,7 +47,7 @@ def test_arithmetic_on_512_bits(tmp_path, engine):
     }
 
 
-@both_readers
+@both_suffixes
 def test_a_memory_of_five_words(tmp_path, engine, name):
     text = """
         module m(input clk, we, input [3:0] a, input [7:0] d, output [7:0] now, output reg [7:0] q);
@@ -66,7 +66,7 @@ def test_a_memory_of_five_words(tmp_path, engine, name):
         assert (sim["q"], sim["now"]) == (22, 33)  # a read on the edge of a write sees the old word
 
 
-@both_readers
+@both_suffixes
 def test_byte_enables_offsets_and_the_later_of_two_writes(tmp_path, engine, name):
     text = """
         module m(input clk, clear, input [3:0] a, b, input [1:0] bytes, input [15:0] d,
@@ -90,7 +90,7 @@ def test_byte_enables_offsets_and_the_later_of_two_writes(tmp_path, engine, name
         assert sim["words"][5].tolist() == [0x1111, 0x2222, 0x3333]
 
 
-@both_readers
+@both_suffixes
 def test_initial_values_two_clocks_and_an_asynchronous_reset(tmp_path, engine, name):
     text = """
         module m(input a_clk, b_clk, rst_n, output reg signed [7:0] a = -5, output reg [7:0] b = 9);
@@ -108,7 +108,7 @@ def test_initial_values_two_clocks_and_an_asynchronous_reset(tmp_path, engine, n
         assert (sim["a"], sim["b"]) == (3, 3)
 
 
-@both_readers
+@both_suffixes
 def test_bits_that_an_asynchronous_reset_leaves_alone_hold(tmp_path, name):
     text = """
         module m(input clk, rst, input [3:0] d, output reg [3:0] q);
@@ -121,7 +121,7 @@ def test_bits_that_an_asynchronous_reset_leaves_alone_hold(tmp_path, name):
         assert sim["q"] == 0b1001
 
 
-@both_readers
+@both_suffixes
 def test_case_attributes_change_nothing_as_in_a_simulator(tmp_path, name):
     text = """
         module m(input clk, a, b, output reg [1:0] q = 3);
@@ -136,7 +136,7 @@ def test_case_attributes_change_nothing_as_in_a_simulator(tmp_path, name):
         assert sim["q"].tolist() == [3, 1, 2, 1]
 
 
-@both_readers
+@both_suffixes
 def test_a_case_that_is_promised_to_be_full_is_no_latch(tmp_path, name):
     text = """
         module m(input [1:0] s, output logic [1:0] y, z);
@@ -164,7 +164,7 @@ def test_a_long_table_is_a_rom_and_a_long_chain_of_conditions_is_no_trouble(tmp_
     assert outputs == {"y": [k * k % 251 for k in range(256)], "z": [k ^ 85 for k in range(256)]}
 
 
-@both_readers
+@both_suffixes
 def test_a_vector_whose_bits_feed_each_other_is_no_loop(tmp_path, name):
     text = """
         module m(input [3:0] a, b, output [3:0] binary, output [4:0] carry, output [7:0] twice);
@@ -199,7 +199,7 @@ def test_what_is_undefined_is_zero_and_noted(tmp_path):
     ]
 
 
-@both_readers
+@both_suffixes
 def test_names_and_lines_are_those_of_the_source(tmp_path, name):
     text = """
         module counter(input clk, go, output [3:0] value);
@@ -227,7 +227,7 @@ def test_names_and_lines_are_those_of_the_source(tmp_path, name):
         assert (sim["lane[0].u.full"], sim["values"]) == (1, 0xFF)
 
 
-@both_readers
+@both_suffixes
 def test_assertions_become_checks_assumptions_and_covers(tmp_path, name):
     text = """
         module m(input clk, input [1:0] step, output reg [3:0] count = 0);
@@ -286,7 +286,7 @@ BELOW_ZERO = """
 """
 
 
-@both_readers
+@both_suffixes
 def test_an_array_that_starts_below_zero_takes_both_kinds_of_index(tmp_path, name):
     circuit = imported(tmp_path, BELOW_ZERO, name, defines={"FIRST": -1, "FLAG": False})
     assert settled(circuit, u=[0, 3, 4, 6], s=[-1, 0, 2, 3]) == {
@@ -298,6 +298,7 @@ def test_an_array_that_starts_below_zero_takes_both_kinds_of_index(tmp_path, nam
     assert [note.text for note in circuit.notes if "initial value" in note.text] == []
 
 
-def test_an_index_whose_sign_decides_between_two_words_is_refused(tmp_path):
-    with pytest.raises(InputError, match="loses the sign of this 3-bit index into 'taps'"):
-        imported(tmp_path, BELOW_ZERO, defines={"FIRST": -2, "FLAG": True})
+def test_the_sign_of_an_index_decides_between_two_words(tmp_path):
+    circuit = imported(tmp_path, BELOW_ZERO, defines={"FIRST": -2, "FLAG": True})
+    outputs = settled(circuit, u=[6], s=[-2])  # the same three bits
+    assert (outputs["by_u"], outputs["by_s"]) == ([26], [18])

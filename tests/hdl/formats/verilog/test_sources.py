@@ -7,7 +7,7 @@ from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.verilog import read_verilog
 from twoflop.hdl.formats.verilog.slang.reading import Reading
 
-both_readers = pytest.mark.parametrize("suffix", ["v", "sv"])
+both_suffixes = pytest.mark.parametrize("suffix", ["v", "sv"])
 
 ROM = """
     `include "step.vh"
@@ -23,7 +23,7 @@ def words(circuit):
     return settled(circuit, a=[0, 1, 2, 3])["y"]
 
 
-@both_readers
+@both_suffixes
 def test_a_change_to_any_file_that_was_read_is_seen(tmp_path, monkeypatch, suffix):
     folder = tmp_path / "mes données"
     file = saved(folder, ROM.replace("(FILE,", '("words.hex",'), f"la rom.{suffix}")
@@ -47,7 +47,7 @@ def test_a_change_to_any_file_that_was_read_is_seen(tmp_path, monkeypatch, suffi
     assert read() == [0x53, 0x63, 0x73, 0x83]
 
 
-@both_readers
+@both_suffixes
 def test_a_file_whose_name_is_computed_counts_too(tmp_path, suffix):
     file = saved(tmp_path, ROM.replace("(FILE,", '({"wor", "ds2", ".hex"},'), f"rom.{suffix}")
     saved(tmp_path, "`define STEP 0", "step.vh")
@@ -56,7 +56,7 @@ def test_a_file_whose_name_is_computed_counts_too(tmp_path, suffix):
         assert words(read_verilog(file)) == contents
 
 
-@both_readers
+@both_suffixes
 def test_memory_files_by_absolute_and_relative_paths(tmp_path, monkeypatch, suffix):
     file = saved(tmp_path / "rtl", ROM, f"rom.{suffix}")
     saved(tmp_path / "rtl", "`define STEP 0", "step.vh")
@@ -68,7 +68,7 @@ def test_memory_files_by_absolute_and_relative_paths(tmp_path, monkeypatch, suff
         read_verilog(file, parameters={"FILE": "absent.hex"})
 
 
-@both_readers
+@both_suffixes
 def test_parameters_and_defines(tmp_path, suffix):
     text = """
         module m #(parameter N = 0, BIG = 0, BYTE = 0) (output [63:0] n, big, byte_, macro);
@@ -83,7 +83,7 @@ def test_parameters_and_defines(tmp_path, suffix):
         read_verilog(file, parameters={"NOPE": 1}, defines=defines)
 
 
-@both_readers
+@both_suffixes
 def test_the_top_is_the_module_that_no_other_names(tmp_path, suffix):
     text = """
         module spare(output y); assign y = 0; endmodule
