@@ -1,6 +1,6 @@
 """Expressions that are never x, over mixed widths and signs."""
 
-from support.random_verilog.marks import replaceable
+from support.random_verilog.marks import replaceable, spelled_out
 from support.random_verilog.scope import NARROW
 from support.random_verilog.selects import reference
 
@@ -44,7 +44,9 @@ def _operation(scope, depth, sized):
         return operand() if sized or scope.chance(0.85) else f"({scope.rng.randint(-9, 40)})"
 
     def amount():
-        return pick(operand(), f"({operand()} & 3'd7)", f"3'd{scope.rng.randrange(8)}")
+        # Icarus may take a select of all the bits of a signed vector as a negative amount.
+        whole = spelled_out("", "{") + operand(True) + spelled_out("", "}")
+        return pick(whole, f"({operand()} & 3'd7)", f"3'd{scope.rng.randrange(8)}")
 
     forms = [
         *[lambda: f"({operand()} {pick(*ARITHMETIC)} {second()})"] * 7,

@@ -80,11 +80,12 @@ def wild_index(scope, low, high, is_single=False):
         f"{narrow} + {_field(scope, width)}",
         f"{_field(scope, 2)} * {scope.pick(2, 3, 4, 8)}",
     ]
-    # Icarus cuts an index to 32 bits and takes them as signed.
-    top, offset = _field(scope, 1), scope.pick(1, 2)
-    choices.append(spelled_out(f"{{{top}, 32'd0}} | {narrow}", f"{top} ? {FAR} : {narrow}"))
+    # Icarus cuts an index to 32 bits and takes them as signed. slang cannot evaluate a write with
+    # a wider one, so there is none in constant code, which has no `i`.
+    if any(each.name == "i" for each in scope.signals):
+        choices.append(spelled_out(f"{{i[0], 32'd0}} | {narrow}", f"i[0] ? {FAR} : {narrow}"))
     if low >= 0 and is_single:
-        choices.append(f"{narrow} - {offset}")
+        choices.append(f"{narrow} - {scope.pick(1, 2)}")
     return scope.rng.choice(choices)
 
 
@@ -99,6 +100,12 @@ def as_integer(index):
     return f"(({index}) < 1'sb0 ? 0 + $signed({index}) : $signed(0 + $unsigned({index})))"
 
 
+def _wild_base(scope, low, high):
+    """Icarus lets a narrow base wrap as it turns it into an offset."""
+    text = wild_index(scope, low, high)
+    return spelled_out(text, as_integer(text))
+
+
 def _address(scope, addresses, wild):
     """Icarus does not keep an array index to its own width and sign, lets an inner one that is
     out of range reach the next row, and crashes on a constant one before a wide one.
@@ -109,7 +116,7 @@ def _address(scope, addresses, wild):
 
 def bit_select(scope, signal, wild=False):
     """A bit, part or indexed part of a vector."""
-    bits, anywhere = signal.bits, wild_index if wild else index
+    bits, anywhere = signal.bits, _wild_base if wild else index
     size = scope.rng.randint(1, min(len(bits), scope.pick(4, 4, 64)))
     match scope.pick("bit", "part", "up", "down"):
         case "bit":

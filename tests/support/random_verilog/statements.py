@@ -110,7 +110,8 @@ class Process:
         labels = [", ".join(label() for _ in range(scope.pick(1, 1, 2))) for _ in range(3)]
         if scope.chance(0.5):
             labels.insert(scope.pick(0, 3, 3, 3), "default")
-        head = {"first true": "case (1'b1)", "signed": f"case ($signed({subject}))"}
+        widened = spelled_out("", "0 + ")  # Icarus forgets the sign of a bare `$signed` here
+        head = {"first true": "case (1'b1)", "signed": f"case ({widened}$signed({subject}))"}
         first, *rest = (f"{each}: {self._inner(depth)}" for each in labels)
         arms = indented(first + "".join(map(optional, rest)))
         return f"{head.get(kind, f'{kind} ({subject})')}\n{arms}endcase\n"
