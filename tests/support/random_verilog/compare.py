@@ -15,6 +15,7 @@ from twoflop import Simulator, Stimulus, read_verilog
 
 TICKS = 48
 PATIENCE = 60  # seconds, after which Icarus is taken to be in a loop
+REFUSALS = ("InputError", "MisreadError", "SlangError")  # how the kinds of those faults start
 
 
 class IcarusError(Exception):
@@ -111,11 +112,12 @@ def _twoflop_trace(circuit, columns):
     }
 
 
-def find_fault(design, folder, expected=None):
+def find_fault(design, folder, expected=None, is_exact=True):
     """The first way in which twoflop fails on a design, whose trace in Icarus is `expected`.
 
     An output is x only where it shows a select out of range or a missing initial value, with no
-    logic in between. twoflop promises 0 for those, so no bit is left unchecked.
+    logic in between. twoflop promises 0 for those, so no bit is left unchecked. Unless
+    `is_exact`, they may be anything, and Yosys's own reader may be used.
     """
     columns, expected = stimulus(design), expected or icarus_trace(design, folder)
     try:
@@ -125,11 +127,12 @@ def find_fault(design, folder, expected=None):
         message = f"{type(error).__name__}: {error}".replace(f"{folder}/", "")
         return Fault(re.sub(r"'.*?'|\d+", "", message.splitlines()[0]), message)
     for note in circuit.notes:
-        if "own reader" in str(note):
+        if is_exact and "own reader" in note.text:
             return Fault("read without slang", str(note))
     for tick in range(TICKS):
         for name, rows in expected.items():
-            if actual[name][tick] != re.sub("[xz]", "0", rows[tick]):
+            pattern = re.sub("[xz]", "0" if is_exact else ".", rows[tick])
+            if not re.fullmatch(pattern, actual[name][tick]):
                 inputs = " ".join(f"{port}={column[tick]}" for port, column in columns.items())
                 values = f"{rows[tick]} in Icarus, {actual[name][tick]} in twoflop"
                 return Fault("wrong bit", f"on tick {tick} ({inputs}), {name} is {values}")

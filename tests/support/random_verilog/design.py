@@ -123,6 +123,12 @@ def instance(scope):
     return text
 
 
+def rejected_by_slang(design):
+    """The same design with a net that is declared twice, which only Yosys's own reader takes."""
+    body, end, _ = design.marked.rpartition("endmodule")
+    return replace(design, marked=body + spelled_out("wire twice; wire twice;\n", "") + end)
+
+
 def random_design(seed, suffix, size=10):
     """A design of `size` items, in Verilog-2005 for the suffix "v" and SystemVerilog for "sv"."""
     scope = Scope(random.Random(f"{seed}.{suffix}"), suffix == "sv", itertools.count(), {}, [])

@@ -34,6 +34,13 @@ def expression(scope, depth=2, sized=False):
     return _marked(scope, _operation(scope, depth, sized) if depth else _leaf(scope, sized))
 
 
+def division(scope, divisor=None):
+    """Its operands are narrow, since Icarus divides some numbers of more than 64 bits wrongly."""
+    narrow = scope.without([each for each in scope.signals if not each.bits or each.width > 64])
+    divisor = divisor or f"({expression(narrow, 0, sized=True)} | 2'sd1)"
+    return f"{expression(narrow, 0, sized=True)} {scope.pick('/', '%')} {divisor}"
+
+
 def _operation(scope, depth, sized):
     pick = scope.pick
 
@@ -52,7 +59,7 @@ def _operation(scope, depth, sized):
         *[lambda: f"({operand()} {pick(*ARITHMETIC)} {second()})"] * 7,
         *[lambda: f"({operand()} {pick(*SHIFTS)} {amount()})"] * 2,
         *[lambda: f"({condition(scope, depth - 1, sized)} ? {operand()} : {second()})"] * 2,
-        lambda: f"({operand()} {pick('/', '%')} ({operand()} | 2'sd1))",
+        lambda: f"{pick('$signed', '$unsigned')}({division(scope)})",
         lambda: f"({operand()} {pick(*COMPARISONS)} {second()})",
         lambda: f"({pick('-', '~', '-', '~', '+', pick(*REDUCTIONS))}{operand()})",
         lambda: f"({operand()} ** 2'd{pick(0, 1, 2, 2, 3)})",

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from support.random_verilog.expressions import expression
+from support.random_verilog.expressions import division, expression
 from support.random_verilog.marks import optional, spelled_out
 from support.random_verilog.scope import Range, Signal
 from support.random_verilog.selects import bit_select, reference
@@ -46,8 +46,7 @@ def wild_read(scope, signal=None):
 def quotient(scope):
     """An output that shows a division, at times by zero. Nothing else reads it."""
     output, divisor = scope.vector("y", 8), scope.pick("i", "j", "k", "$signed(j)")
-    value = f"{expression(scope, 1)} {scope.pick('/', '%')} {divisor}"
-    return f"output {output};\nassign {output.name} = {value};\n"
+    return f"output {output};\nassign {output.name} = {division(scope, divisor)};\n"
 
 
 def ripple(scope):

@@ -79,12 +79,12 @@ def reduced(design, still_fails):
     return replace(design, marked=text)
 
 
-def smallest_with(fault, design, folder):
+def smallest_with(fault, design, folder, is_exact=True):
     """The design cut down as far as it keeps a fault of the same kind."""
 
     def still_fails(candidate):
         try:
-            found = find_fault(candidate, folder)
+            found = find_fault(candidate, folder, is_exact=is_exact)
         except IcarusError:  # most likely a declaration is gone that is still needed
             return False
         return found is not None and found.kind == fault.kind

@@ -85,7 +85,8 @@ def wild_index(scope, low, high, is_single=False):
     if any(each.name == "i" for each in scope.signals):
         choices.append(spelled_out(f"{{i[0], 32'd0}} | {narrow}", f"i[0] ? {FAR} : {narrow}"))
     if low >= 0 and is_single:
-        choices.append(f"{narrow} - {scope.pick(1, 2)}")
+        wrapping = f"{narrow} - {scope.pick(1, 2)}"
+        choices.append(spelled_out(wrapping, as_integer(wrapping)))
     return scope.rng.choice(choices)
 
 

@@ -94,12 +94,14 @@ class Process:
         kind = scope.pick("case", "casez", "casex", "first true", "signed")
         subject = f"{{{condition(scope, 0, True)} != 1'b0, ^{expression(scope, 0)}}}"
         if vectors := [each for each in scope.signals if each.width <= 4 and not each.dimensions]:
-            subject = scope.pick(subject, rng.choice(vectors).name)
+            # Icarus extends the sign of a signed variable even against unsigned labels.
+            name = rng.choice(vectors).name
+            subject = scope.pick(subject, spelled_out(name, f"{{{name}}}"))
 
         def label():
             match kind:
                 case "case":
-                    return scope.pick(str(rng.randrange(4)), f"3'd{rng.randrange(5)}")
+                    return scope.pick(f"'d{rng.randrange(4)}", f"3'd{rng.randrange(5)}")
                 case "first true":
                     return f"^{expression(scope, 0)}"
                 case "signed":
