@@ -20,7 +20,6 @@ from twoflop.hdl.formats.verilog.slang.parsing import SlangError
 from twoflop.hdl.formats.verilog.slang.reading import Reading
 from twoflop.hdl.formats.verilog.source import VerilogFiles
 from twoflop.hdl.formats.verilog.yosys.reading import read_leniently
-from twoflop.hdl.formats.verilog.yosys.running import Rejection
 from twoflop.hdl.ir import serial
 from twoflop.hdl.ir.circuit import Circuit, Note
 from twoflop.hdl.passes.originals import with_notes
@@ -40,14 +39,7 @@ def import_source(source: VerilogFiles) -> Circuit:
             return circuit
     if not isinstance(failure, SlangError):
         raise failure
-    text = (
-        f"slang rejects this source: {failure.reason}. Yosys's own reader, which is more lenient"
-        " and less exact, was used instead"
-    )
-    try:
-        return read_leniently(reading, Note(text=text, place=failure.place))
-    except Rejection:
-        raise failure from None
+    return read_leniently(reading, failure)
 
 
 def _as_yosys_sees_it(

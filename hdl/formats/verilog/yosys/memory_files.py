@@ -5,10 +5,21 @@ would become another number in silence.
 """
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+from pyslang import ast
 
 from twoflop.hdl.errors import InputError, Place
 from twoflop.hdl.formats.files import quoted, read_utf8
+from twoflop.hdl.formats.verilog.slang.compiling import Compiled
+from twoflop.hdl.formats.verilog.slang.constants import as_text, of_value
+from twoflop.hdl.formats.verilog.slang.memory_files import read_words
+from twoflop.hdl.formats.verilog.slang.parsing import SlangError
+from twoflop.hdl.formats.verilog.source import VerilogFiles
+from twoflop.hdl.formats.verilog.yosys.misreads import LOADS, MisreadError, calls, code_of, members
+from twoflop.hdl.ir.circuit import Note
 
 _BOM = re.compile(rb"\xef\xbb\xbf(?=[0-9a-fA-F])")  # before a digit, it does no harm
 _READABLE = re.compile(
@@ -40,3 +51,39 @@ def require_readable(path: Path) -> None:
         )
     place = Place(str(path), data.count(b"\n", 0, readable.end()) + 1)
     raise InputError(f"the memory file {path.name} {problem}", place, advice=advice)
+
+
+def _loads(compiled: Compiled) -> Iterator[Any]:
+    for member in members(compiled.top):
+        for code in code_of(member):
+            yield from calls(code, *LOADS)
+
+
+def check_loads(compiled: Compiled, source: VerilogFiles, rejection: SlangError) -> list[Note]:
+    """Refuse the files that Yosys misreads, and return the warnings about the others."""
+    context, notes = ast.EvalContext(compiled.top), list[Note]()
+
+    def warn(text: str, place: Place) -> None:
+        notes.append(Note(text=text, place=place))
+
+    for call in _loads(compiled):
+        place = compiled.parsed.place(call.sourceRange.start)
+        named, target, *bounds = call.arguments
+        name, array = of_value(named.eval(context)), target.left.type
+        limits = [each.eval(context) for each in bounds]
+        if name is None or not all(limits) or array.arrayElementType.isUnpackedArray:
+            raise MisreadError(f"some calls of {call.subroutineName} like this", place, rejection)
+        path = source.find(as_text(name.number), [Path(place.file).parent] if place else [])
+        if path is None:  # Yosys has not missed it, so the call is switched off
+            continue
+        require_readable(path)
+        ends = [array.fixedRange.lower, array.fixedRange.upper]
+        ends[: len(limits)] = [int(each.value) for each in limits]
+        first, last = ends
+        step, base = 1 if first <= last else -1, 16 if call.subroutineName == LOADS[0] else 2
+        addresses, width = range(first, last + step, step), array.arrayElementType.bitWidth
+        numbers = [word.number for word in read_words(path, base, width, addresses, 1, warn)]
+        if last - min(first, last) in numbers[:-1]:
+            construct = f"{path.name}, as it stops at the word for the last address"
+            raise MisreadError(construct, place, rejection)
+    return list(dict.fromkeys(notes))

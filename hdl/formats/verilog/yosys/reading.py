@@ -1,18 +1,37 @@
 """Reads Verilog that slang rejects with Yosys's own reader, which is more lenient."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
+from pyslang import ast, syntax
+
+from twoflop.hdl.errors import Place, ToolError
+from twoflop.hdl.formats.files import read_utf8
 from twoflop.hdl.formats.verilog.lowering import lower_netlist
 from twoflop.hdl.formats.verilog.netlist import Netlist
 from twoflop.hdl.formats.verilog.rtlil import read_rtlil
+from twoflop.hdl.formats.verilog.slang.compiling import Compiled, compile_top
+from twoflop.hdl.formats.verilog.slang.inventory import assertions_in
+from twoflop.hdl.formats.verilog.slang.parsing import SlangError, nodes_of
 from twoflop.hdl.formats.verilog.slang.reading import Reading
 from twoflop.hdl.formats.verilog.source import VerilogFiles
-from twoflop.hdl.formats.verilog.yosys.memory_files import require_readable
-from twoflop.hdl.formats.verilog.yosys.running import Rejection, started_yosys
+from twoflop.hdl.formats.verilog.yosys.memory_files import check_loads
+from twoflop.hdl.formats.verilog.yosys.misreads import members, require_read_right
+from twoflop.hdl.formats.verilog.yosys.running import Rejection, Yosys, find_yosys, started_yosys
 from twoflop.hdl.ir.circuit import Circuit, Marked, Note
 
 _WRAPPER = "twoflop_wrapper"
+
+
+def _readable(yosys: Yosys, number: int, file: Path) -> str:
+    """Yosys miscounts the lines after `resetall`, so it gets a copy with what that stands for."""
+    text = os.fsdecode(read_utf8(file))
+    if "`resetall" not in text:
+        return yosys.quoted(file)
+    text = text.removeprefix("\ufeff").replace("`resetall", "`default_nettype wire ")
+    return yosys.saved(f"{number}.v", f"`file_push {yosys.quoted(file)}\n{text}\n`file_pop\n")
 
 
 def _netlist(source: VerilogFiles, dialect: str) -> Netlist:
@@ -26,7 +45,8 @@ def _netlist(source: VerilogFiles, dialect: str) -> Netlist:
     paths = [*source.files, *filter(os.path.isfile, source.mentioned_files())]
     with started_yosys(paths, source.search_path) as yosys:
         defines, wrapper = (yosys.saved(name, text) for name, text in texts.items())
-        files = " ".join([defines, *map(yosys.quoted, source.files), wrapper])
+        given = (_readable(yosys, number, file) for number, file in enumerate(source.files))
+        files = " ".join([defines, *given, wrapper])
         options = f"-defer -noblackbox -icells -nosynthesis {dialect} {yosys.include_options}"
         text = yosys.flatten(
             f"read_verilog {options} {files}",
@@ -37,20 +57,49 @@ def _netlist(source: VerilogFiles, dialect: str) -> Netlist:
         return read_rtlil(text, yosys.locate)
 
 
-def read_leniently(reading: Reading, warning: Note) -> Circuit:
-    """Raises `Rejection` if Yosys cannot read the source either."""
+def _lenient_netlist(source: VerilogFiles, rejection: SlangError) -> Netlist:
+    find_yosys()
+    for dialect in ("", "-sv"):
+        with suppress(Rejection, ToolError):  # Yosys crashes on some sources that are in error
+            return _netlist(source, dialect)
+    raise rejection
+
+
+def _reset_assertions(compiled: Compiled) -> set[Place | None]:
+    """The places of the assertions in blocks with an asynchronous reset."""
+    blocks = (m.syntax for m in members(compiled.top) if m.kind is ast.SymbolKind.ProceduralBlock)
+    return {
+        compiled.parsed.place(each.keyword.location)
+        for block in blocks
+        if sum(bool(e.edge) for e in nodes_of(block, syntax.SyntaxKind.SignalEventExpression)) > 1
+        for each in assertions_in(block)
+    }
+
+
+def read_leniently(reading: Reading, rejection: SlangError) -> Circuit:
+    """Raises slang's `rejection` if Yosys cannot read the source either."""
     source = reading.source
-    try:
-        netlist = _netlist(source, "")
-    except Rejection:
-        netlist = _netlist(source, "-sv")
-    for file in source.memory_files():
-        require_readable(file)
+    netlist = _lenient_netlist(source, rejection)
+    compiled = compile_top(reading.hardware, source)
+    memories = {each.name.rpartition(".")[2] for each in netlist.memories.values()}
+    require_read_right(compiled, memories, rejection)
+    text = (
+        f"slang rejects this source: {rejection.reason}. Yosys's own reader, which is more lenient"
+        " and less exact, was used instead"
+    )
+    warnings = [Note(text=text, place=rejection.place), *check_loads(compiled, source, rejection)]
     circuit = lower_netlist(netlist, source.top, source)
-    found = {each.place for each in circuit.monitors} | {each.place for each in circuit.skipped}
-    absent = reading.assertions("Yosys's own reader, which this design needs, leaves it out")
+
+    # Yosys would keep these on during the reset, whichever branch they are in.
+    unfit = _reset_assertions(compiled)
+    monitors = tuple(each for each in circuit.monitors if each.place not in unfit)
+    found = {each.place for each in monitors} | {each.place for each in circuit.skipped}
+    absent = reading.assertions("Yosys's own reader, which this design needs, cannot run it")
     skipped = (*circuit.skipped, *(each for each in absent if each.place not in found))
+
+    def amended(whole: Circuit) -> Circuit:
+        kept = tuple(each for each in whole.monitors if each.place not in unfit)
+        return replace(whole, notes=(*warnings, *circuit.notes), monitors=kept, skipped=skipped)
+
     assert circuit.marked
-    notes = (warning, *circuit.notes)
-    marked = Marked(replace(circuit.marked.circuit, notes=notes, skipped=skipped))
-    return replace(circuit, notes=notes, skipped=skipped, marked=marked)
+    return replace(amended(circuit), marked=Marked(amended(circuit.marked.circuit)))
