@@ -98,6 +98,9 @@ class Scope:
         return Range(*ends) if self.chance(0.65) else Range(*reversed(ends))
 
     def vector(self, prefix, width=None):
+        if width is None and prefix == "y" and self.chance(0.7):
+            # The upper bits of a wide output are mostly padding, and never move.
+            width = self.rng.randint(2, 6)
         width = width or self.rng.choice(WIDE if self.chance(0.1) else NARROW)
         return Signal(self.name(prefix), self.range(width), self.chance(0.35))
 
