@@ -102,9 +102,9 @@ def as_integer(index):
 
 
 def _wild_base(scope, low, high):
-    """Icarus lets a narrow base wrap as it turns it into an offset."""
+    """Icarus lets a narrow base wrap, and ignores a constant one that selects a word's width."""
     text = wild_index(scope, low, high)
-    return spelled_out(text, as_integer(text))
+    return spelled_out(text, f"address({as_integer(text)}, -{FAR}, {FAR})")
 
 
 def _address(scope, addresses, wild):
