@@ -137,7 +137,9 @@ class Expressions(Selects):
 
     def evaluated(self, expr: Any) -> Constant | None:
         """What slang makes of an expression, given the variables that now hold constants."""
-        context = ast.EvalContext(self.view.root, ast.EvalFlags.IsScript)
+        context = ast.EvalContext(
+            self.view.root, ast.EvalFlags.IsScript | ast.EvalFlags.RequireConstant
+        )
         context.pushEmptyFrame()
         names: list[Any] = []
         expr.visit(lookup_table={ast.ExpressionKind.NamedValue: names.append})

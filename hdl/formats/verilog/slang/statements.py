@@ -14,7 +14,7 @@ from twoflop.hdl.formats.verilog.draft import MOST_ASSIGNMENTS
 from twoflop.hdl.formats.verilog.operators import first_match
 from twoflop.hdl.formats.verilog.slang import assertions, system_calls
 from twoflop.hdl.formats.verilog.slang.cases import execute_case
-from twoflop.hdl.formats.verilog.slang.constants import width_of
+from twoflop.hdl.formats.verilog.slang.constants import of_value, width_of
 from twoflop.hdl.formats.verilog.slang.expressions import Expressions
 from twoflop.hdl.formats.verilog.slang.parsing import nodes_of
 from twoflop.hdl.formats.verilog.slang.selects import Store, split
@@ -351,14 +351,13 @@ class Statements(Expressions):
         self._loop(statement, going())
 
     def _while(self, statement: Any) -> None:
-        tests = (self.truth(statement.cond) for _ in itertools.count())
+        """Also `do` and `forever`."""
+        if self.has_delays(statement):
+            raise self.unsupported("a loop with delays", statement)
+        condition = getattr(statement, "cond", None)
+        tests = (self.truth(condition) if condition else TRUE for _ in itertools.count())
         first = [TRUE] * isinstance(statement, ast.DoWhileLoopStatement)
         self._loop(statement, itertools.chain(first, tests))
-
-    def _forever(self, statement: Any) -> None:
-        if self.has_delays(statement):
-            raise self.unsupported("a `forever` loop with delays", statement)
-        self._loop(statement, itertools.repeat(TRUE))
 
     def _repeat(self, statement: Any) -> None:
         count = self.value(statement.count)
@@ -420,6 +419,12 @@ class Statements(Expressions):
             if not width_of(expr.type) or any(a.direction is not _IN for a in subroutine.arguments):
                 raise self.unsupported(f"the call of '{subroutine.name}'", expr)
             return self.by_slang(expr, width_of(expr.type))
+        # slang is far quicker at a constant function, such as one that works out a CRC's matrix.
+        # Under a clock, a function with constant arguments may still keep state.
+        context = ast.EvalContext(self.view.root, ast.EvalFlags.RequireConstant)
+        known = of_value(expr.eval(context)) if width_of(expr.type) and not self.rising else None
+        if known and not known.x | known.z:
+            return const(known.number, width_of(expr.type))
         if len(self._calls) == MAX_CALL_DEPTH:
             raise InputError(f"calls nest past the limit of {MAX_CALL_DEPTH:,}", self.place(expr))
         arguments = list(zip(subroutine.arguments, expr.arguments, strict=True))
@@ -492,7 +497,7 @@ _HANDLERS: dict[type, Callable[[Statements, Any], object]] = {
     ast.ForLoopStatement: _S._for,
     ast.WhileLoopStatement: _S._while,
     ast.DoWhileLoopStatement: _S._while,
-    ast.ForeverLoopStatement: _S._forever,
+    ast.ForeverLoopStatement: _S._while,
     ast.RepeatLoopStatement: _S._repeat,
     ast.ForeachLoopStatement: _S._foreach,
     ast.BreakStatement: lambda run, statement: run._leave(_LOOP, statement),

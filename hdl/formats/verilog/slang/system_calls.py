@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pyslang import ast
 
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.formats.verilog.operators import any_bit
+from twoflop.hdl.formats.verilog.operators import any_bit, first_match
 from twoflop.hdl.formats.verilog.slang import assertions
 from twoflop.hdl.formats.verilog.slang.constants import width_of
 from twoflop.hdl.formats.verilog.slang.inventory import FAILING_TASKS
@@ -64,6 +64,13 @@ _OF_ONE_VALUE: dict[str, Callable[[Node], Node]] = {
 }
 
 
+def _neighbour(value: Node, enum: Any, step: int) -> Node:
+    """The member of an enumeration that comes after `value`, or before it."""
+    members = [const(int(each.value.value), value.width) for each in enum.canonicalType]
+    arms = [(build.eq(value, m), members[(n + step) % len(members)]) for n, m in enumerate(members)]
+    return first_match(arms, const(0, value.width), exclusive=True)
+
+
 def _sampled(run: "Statements", expr: Any) -> Node:
     outer, run.sampling = run.sampling, True
     value = run.value(expr)
@@ -114,6 +121,8 @@ def call(run: "Statements", expr: Any) -> Node:
             for level in (TRUE, FALSE)
         ]
         return resize(_ones_in(or_(and_(value, counted[0]), and_(not_(value), counted[1]))), width)
+    if name in ("next", "prev") and first.type.isEnum and second is None:
+        return _neighbour(run.value(first), first.type, 1 if name == "next" else -1)
     if name == "$isunknown":
         pattern = run.pattern(first)
         return const(bool(pattern.x | pattern.z), width)

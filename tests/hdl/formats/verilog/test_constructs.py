@@ -153,6 +153,10 @@ SYSTEMVERILOG = {
         {CLOCKED} q <= {{kind, a inside {{[3:70], 200}}, a ==? 8'b1?0?????, $onehot0(i),
             4'($countones(b)), 4'($countbits(b, '0)), 3'($clog2(a[3:0]))}};
     """,
+    "the methods of an enumeration": f"""
+        enum logic [2:0] {{IDLE = 0, LOAD = 5, SEND = 2}} state = IDLE;
+        {CLOCKED} begin state <= i[0] ? state.next() : state.prev(); q <= state; end
+    """,
     "an interface with modports": f"""
         link l(); sender u(l, a, i);
         {CLOCKED} q <= l.doubled();
