@@ -24,6 +24,7 @@ from twoflop.hdl.ir.node import LoopError, Node, Op
 from twoflop.hdl.ir.rewrite import resolve, substitute
 from twoflop.hdl.passes.originals import with_original
 
+X_NOTES = "uses of x, taken as 0"
 MOST_ASSIGNMENTS = 64  # that are kept for one register; they serve only messages and coverage
 
 # The name of a clock; or the stand-in for a clock that is refused; or None if it stands still.
@@ -76,7 +77,7 @@ class Draft:
         self.notes[Note(text=text, kind=kind, module=module, place=place)] = None
 
     def note_x(self, place: Place | None, module: str = "") -> None:
-        self.note("an x is taken as 0", place, "uses of x, taken as 0", module)
+        self.note("an x is taken as 0", place, X_NOTES, module)
 
     def note_undriven(self, net: Declaration | None, reader: Place | None) -> None:
         name = repr(net.name) if net and net.public else "a net"

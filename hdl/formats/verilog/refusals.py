@@ -12,6 +12,7 @@ def loop_error(
 ) -> InputError:
     """`places` are those of the logic on the loop."""
     named = list(dict.fromkeys(each for each in variables if each.public))[:4]
+    named = named or [each for each in variables if each.module][:1]  # a subroutine's, perhaps
     names = ", ".join(repr(each.name) for each in named) or "a net"
     places = places[:8] if any(places[:8]) else [each.place for each in named]
     if latch:

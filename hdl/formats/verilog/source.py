@@ -16,7 +16,6 @@ _LITERAL = re.compile(
 )
 _STRING = re.compile(r'"([^"\n]{1,250})"')
 _INCLUDE = re.compile(r'`include\s*"([^"\n]{1,250})"')
-_MEMORY_FILE = re.compile(r"\$readmem[bh]\b")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,14 +80,6 @@ class VerilogFiles:
         """The file that a name in the source leads to, if need be from the folders `beside`."""
         paths = (folder / name for folder in (*self.search_path, *beside))
         return next(filter(os.path.isfile, paths), None)
-
-    def memory_files(self) -> list[Path]:
-        """The files that strings in the source name, if it loads any memory."""
-        if not any(map(_MEMORY_FILE.search, self._texts.values())):
-            return []
-        beside = [file.parent for file in self._texts]
-        found = (self.find(name, beside) for name in self._strings())
-        return [file for file in found if file and file.resolve() not in self._texts]
 
 
 def data_folder(sources: Sequence[VerilogFiles]) -> Path | None:

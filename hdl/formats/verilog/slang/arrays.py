@@ -66,7 +66,7 @@ def with_subroutines(root: Any) -> list[Any]:
     found = [root]
     for each in found:
         calls = (call for call in nodes_of(each, _EXPR.Call) if not call.isSystemCall)
-        found += (s for s in dict.fromkeys(call.subroutine for call in calls) if s not in found)
+        found += (s for s in dict.fromkeys(call.subroutine for call in calls) if s not in found[1:])
     return found
 
 
@@ -95,7 +95,7 @@ def find_memories(
     `wiring` has the continuous assignments and connections, and `counters` the loop variables.
     """
 
-    def varies(index: Any) -> bool:
+    def varies(index: Any, counters: set[Any]) -> bool:
         symbols = (name.symbol for name in nodes_of(index, *_NAMES))
         return any(
             isinstance(each, ast.NetSymbol | ast.VariableSymbol | ast.ModportPortSymbol)
@@ -114,8 +114,13 @@ def find_memories(
             continue
         edges, parts = len(edges_of(procedure)), with_subroutines(procedure)
         targets = [each for part in parts for each in targets_in(part) if each.symbol in arrays]
+        # A reset may clear an array through any variable of its block.
+        own = {each.symbol for each in targets_in(procedure) if each.blocking and edges > 1}
+        declared = nodes_of(procedure, ast.StatementKind.VariableDeclaration) if edges > 1 else []
+        own |= {each.symbol for each in declared}
         for symbol, indices, _ in targets:
-            is_addressed = any(map(varies, indices))
+            fixed = counters | own if own and is_small(symbol) else counters
+            is_addressed = any(varies(each, fixed) for each in indices)
             addressed[symbol] |= is_addressed
             if not edges or (edges > 1 and not is_addressed):  # a memory has no reset
                 words.add(symbol)

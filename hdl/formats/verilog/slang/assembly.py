@@ -11,6 +11,7 @@ from twoflop.hdl.errors import InputError, Place
 from twoflop.hdl.formats.verilog.draft import MOST_ASSIGNMENTS, ClockName
 from twoflop.hdl.formats.verilog.refusals import load_error
 from twoflop.hdl.formats.verilog.slang.resolve import Resolver
+from twoflop.hdl.formats.verilog.slang.samples import chosen_samples, skipped_assertions
 from twoflop.hdl.formats.verilog.slang.signals import (
     Array,
     FlipFlops,
@@ -100,9 +101,6 @@ class Assembly:
         for variable in self._resolver.undriven:
             self._note_undriven(variable)
         notes = tuple(self._draft.notes)  # what only a name shows is not worth a note
-        run = {sample.key for view in views for sample in view.samples}
-        run |= {key for view in views for key in view.settled}
-        skipped = {key: each for view in reversed(views) for key, each in view.skipped.items()}
         return Circuit(
             name=views[0].top.definition.name,
             clocks=(),
@@ -112,7 +110,7 @@ class Assembly:
             memories=(*rams, *signals.roms.values()),
             wires=tuple(self._wires(self._draft.input_ports | {p.name for p in outputs})),
             monitors=tuple(monitors),
-            skipped=tuple(each for key, each in skipped.items() if key not in run),
+            skipped=tuple(skipped_assertions(views)),
             notes=notes,
         )
 
@@ -252,11 +250,18 @@ class Assembly:
             if each.name in variables and (operand := variables[each.name].past_of)
         }
 
-        def rule(node: Node, _: Sequence[Node]) -> Node | None:
-            if node.op not in (Op.SIGNAL, Op.READ):
-                return None
-            variable = variables.get(node.name) if node.op is Op.SIGNAL else None
-            return const(variable.initial if variable else 0, node.width)
+        roms = {each.name: dict(enumerate(each.init)) for each in self._signals.roms.values()}
+        arrays = {each.declared.name: each for each in self._signals.arrays}
+
+        def rule(node: Node, args: Sequence[Node]) -> Node | None:
+            if node.op is Op.SIGNAL:
+                return const(
+                    variables[node.name].initial if node.name in variables else 0, node.width
+                )
+            if node.op is Op.READ:
+                words = arrays[node.name].initial if node.name in arrays else roms[node.name]
+                return const(words.get(args[0].number, 0), node.width)
+            return None
 
         first = rewrite(operands.values(), rule)
         return [
@@ -306,13 +311,9 @@ class Assembly:
     def _monitors(self, views: Sequence[View]) -> Iterator[Monitor]:
         """One for each assertion of each instance, however often a loop comes by it."""
         groups: dict[tuple[Key, Node | None], list[Sample]] = defaultdict(list)
-        hardware = {sample.key for sample in views[0].samples} | views[0].settled
-        for view in views:
-            for sample in view.samples:
-                if view.is_hardware or sample.key not in hardware:
-                    groups[sample.key, sample.rising and self._resolve(sample.rising)].append(
-                        sample
-                    )
+        hardware = {sample.key for sample in views[0].samples}
+        for sample in chosen_samples(views):
+            groups[sample.key, sample.rising and self._resolve(sample.rising)].append(sample)
         names: dict[str, Names] = defaultdict(Names)
         for samples in sorted(
             groups.values(), key=lambda each: each[0].place.line if each[0].place else 0

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from pyslang import ast
 
-from twoflop.hdl.formats.verilog.slang.inventory import Assertion
-from twoflop.hdl.formats.verilog.slang.parsing import nodes_of
+from twoflop.hdl.formats.verilog.slang.arrays import targets_in
+from twoflop.hdl.formats.verilog.slang.inventory import Assertion, assertions_in
 from twoflop.hdl.formats.verilog.slang.view import Sample
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, bit, not_
 from twoflop.hdl.ir.node import Node
@@ -13,7 +13,8 @@ from twoflop.hdl.ir.node import Node
 if TYPE_CHECKING:
     from twoflop.hdl.formats.verilog.slang.statements import Statements
 
-_SPANS_TICKS = "a property that spans ticks is not run"
+_SPANS_TICKS = "a property that spans ticks, or that joins others, is not run"
+_IN_ACTION = "it stands in the action block of another assertion"
 
 
 class _NotRun(Exception):
@@ -22,6 +23,9 @@ class _NotRun(Exception):
 
 def _sample(run: "Statements", syntax: Any, enable: Node, holds: Node) -> None:
     assertion, view, scope = Assertion.of(syntax), run.view, run.scope
+    if run.delay and holds is not TRUE:
+        view.skip_one(assertion, scope, "it follows a delay")
+        return
     run.samples.append(
         Sample(
             key=view.key(assertion, scope),
@@ -39,12 +43,24 @@ def _sample(run: "Statements", syntax: Any, enable: Node, holds: Node) -> None:
 def immediate(run: "Statements", statement: Any) -> None:
     holds = run.truth(statement.cond)
     _sample(run, statement.syntax, run.state.path(), holds)
-    # What the assertion prints is of no account, but it may count its failures in a variable.
-    actions = [statement.ifTrue, statement.ifFalse]
-    kinds = (ast.ExpressionKind.Assignment, ast.ExpressionKind.UnaryOp)
-    if not run.is_initial and any(nodes_of(each, *kinds) for each in actions if each):
-        outer, run.in_action_block = run.in_action_block, True
-        run.branch(holds, *actions)
+    run.view.skip(statement.syntax.action, run.scope, _IN_ACTION)
+    # What an assertion prints is of no account, but it may count its failures, or check more.
+    steps = (
+        target
+        for each in (statement.ifTrue, statement.ifFalse)
+        if each
+        for target in targets_in(each)
+    )
+    if not run.is_initial and (any(steps) or assertions_in(statement.syntax.action)):
+        outer = run.in_action_block
+
+        def act(action: Any, on_failure: bool) -> None:
+            run.in_action_block = on_failure
+            run.execute(action)
+
+        run.either(
+            holds, lambda: act(statement.ifTrue, False), lambda: act(statement.ifFalse, True)
+        )
         run.in_action_block = outer
 
 
@@ -88,12 +104,9 @@ def _attempt(run: "Statements", spec: Any) -> tuple[Node, Node]:
     if isinstance(spec, ast.UnaryAssertionExpr) and spec.op is ast.UnaryAssertionOperator.Not:
         arises, holds = _attempt(run, spec.expr)
         return TRUE, and_(arises, not_(holds))
-    if isinstance(spec, ast.BinaryAssertionExpr):
-        if spec.op is ast.BinaryAssertionOperator.OverlappedImplication:
-            arises, holds = _attempt(run, spec.right)
-            return and_(_attempt(run, spec.left)[1], arises), holds
-        if spec.op.name in ("And", "Or", "Iff", "Implies", "Intersect"):
-            raise _NotRun(f"a property with `{spec.op.name.lower()}` is not run")
+    if isinstance(spec, ast.BinaryAssertionExpr) and spec.op.name == "OverlappedImplication":
+        arises, holds = _attempt(run, spec.right)
+        return and_(_attempt(run, spec.left)[1], arises), holds
     raise _NotRun(_SPANS_TICKS)
 
 
@@ -120,18 +133,24 @@ def _look(run: "Statements", statement: Any) -> None:
         run.rising = rising_of(run, clock)
         if run.rising is None:
             raise _NotRun("its clock is not one edge of a signal")
-        if clock.iffCondition:
-            enable = and_(enable, run.truth(clock.iffCondition))
+        run.gate = clock.iffCondition
+        enable = and_(enable, run.truth(run.gate)) if run.gate else enable
     arises, holds = _attempt(run, spec)
     disabled = run.truth(disable) if disable else FALSE
     _sample(run, statement.syntax, and_(and_(enable, not_(disabled)), arises), holds)
 
 
 def concurrent(run: "Statements", statement: Any) -> None:
-    rising, run.sampling = run.rising, True
+    run.view.skip(statement.syntax.action, run.scope, _IN_ACTION)
+    rising, gate, run.sampling = run.rising, run.gate, True
     try:
         _look(run, statement)
     except _NotRun as reason:
         run.view.skip(statement.syntax, run.scope, str(reason))
     finally:
-        run.rising, run.sampling = rising, False
+        run.rising, run.gate, run.sampling = rising, gate, False
+
+
+def skip_checkers(run: "Statements", statement: Any) -> None:
+    for instance in statement.instances:
+        run.view.skip_checkers(instance, run.scope)

@@ -62,7 +62,7 @@ def _label(
                 bounds = (as_signed(b.number, width) if signed else b.number for b in (low, high))
                 cubes = _range_cubes(next(bounds), next(bounds), width)
         return matches, cubes
-    pattern = run.pattern(label)
+    pattern = run.pattern(label) if kind is _KIND.Normal else run.wildcards(label)
     ignored = {
         _KIND.Normal: 0,
         _KIND.WildcardJustZ: pattern.z | subject.z,

@@ -1,8 +1,8 @@
 """Has slang elaborate the top module, with its parameters."""
 
-import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import pyslang
@@ -11,12 +11,11 @@ from pyslang import ast, syntax
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.verilog.refusals import missing_module_error
 from twoflop.hdl.formats.verilog.slang.constants import width_of
-from twoflop.hdl.formats.verilog.slang.parsing import Parsed, SlangError, nodes_of
+from twoflop.hdl.formats.verilog.slang.parsing import Parsed, SlangError
 from twoflop.hdl.formats.verilog.source import VerilogFiles
 
 _KIND, _FLAG, _DIAG = syntax.SyntaxKind, ast.CompilationFlags, pyslang.Diags
 _WRAPPER = "twoflop_wrapper"
-_SCOPED_NAME = re.compile(r"[A-Za-z_][\w$]*::[A-Za-z_][\w$]*")
 # What simulators and synthesis tools accept beyond the standard.
 _LENIENT = (
     _FLAG.AllowHierarchicalConst
@@ -96,27 +95,12 @@ def find_top(source: VerilogFiles, views: Iterable[Parsed]) -> str:
     )
 
 
-def with_typed_parameters(source: VerilogFiles, parsed: Parsed) -> VerilogFiles:
-    """Text is a string, unless it is given to a type parameter or names a package's constant."""
-    module = parsed.definitions.get(source.top)
-    declarations = nodes_of(module, _KIND.TypeParameterDeclaration) if module else []
-    assignments = (each for found in declarations for each in nodes_of(found, _KIND.TypeAssignment))
-    types = {each.name.valueText for each in assignments}
-    parameters = dict(source.parameters)
-    for name, text in parameters.items():
-        inner = text.removeprefix('"').removesuffix('"')
-        is_constant = (
-            _SCOPED_NAME.fullmatch(inner) and inner.partition(":")[0] in parsed.definitions
-        )
-        if name in types or is_constant:
-            parameters[name] = inner
-    return replace(source, parameters=parameters)
-
-
-def _compile(parsed: Parsed, top: str, wrapper: str) -> ast.Compilation:
+def _compile(parsed: Parsed, source: VerilogFiles, wrapper: str) -> ast.Compilation:
     options = ast.CompilationOptions()
     options.flags |= _LENIENT
-    options.topModules = {_WRAPPER if wrapper else top}
+    options.topModules = {_WRAPPER if wrapper else source.top}
+    if not wrapper:
+        options.paramOverrides = [f"{name}={text}" for name, text in source.parameters.items()]
     options.defaultTimeScale = pyslang.TimeScale.fromString("1ns/1ps")
     options.maxInstanceDepth = options.maxConstexprDepth = 1024
     options.maxGenerateSteps = 1 << 20
@@ -158,7 +142,27 @@ def compile_top(parsed: Parsed, source: VerilogFiles) -> Compiled:
     # An instance gives parameters the signs and types that a simulator would, and takes types too.
     instance = f"\\{source.top} {source.overrides} \\{source.top} ();"
     wrapper = f"module {_WRAPPER}; {instance} endmodule" if source.parameters else ""
-    compilation = _compile(parsed, source.top, wrapper)
+    compiled = _compiled(parsed, source, wrapper)
+    if (
+        wrapper
+        and compiled.errors
+        and all(getattr(each, "place", None) for each in compiled.errors)
+    ):
+        # The overrides are sound, but under the wrapper no path from $root leads to the top.
+        with suppress(InputError):
+            plain = _compiled(parsed, source, "")
+            if not plain.errors and not _has_types(compiled.top, source):
+                return plain
+    return compiled
+
+
+def _has_types(top: Any, source: VerilogFiles) -> bool:
+    """Whether a type is among the overrides. Without the wrapper, slang would pass it over."""
+    return any(isinstance(top.body.find(n), ast.TypeParameterSymbol) for n in source.parameters)
+
+
+def _compiled(parsed: Parsed, source: VerilogFiles, wrapper: str) -> Compiled:
+    compilation = _compile(parsed, source, wrapper)
     errors = [_error(parsed, d, source) for d in compilation.getAllDiagnostics() if _matters(d)]
     tops = compilation.getRoot().topInstances
     top: Any = tops[0] if tops else None

@@ -69,8 +69,8 @@ def as_text(number: int) -> str:
 
 
 def to_value(number: int, type_: Any) -> pyslang.ConstantValue | None:
-    """None for an unpacked array or structure."""
-    if type_.isFloating:
+    """None for an unpacked array or structure, and for a `shortreal`."""
+    if type_.isFloating and type_.bitWidth == 64:
         return pyslang.ConstantValue(as_real(number))
     if type_.isString:
         return pyslang.ConstantValue(as_text(number))

@@ -10,6 +10,7 @@ from pyslang import ast
 from twoflop.hdl.errors import InputError, Place
 from twoflop.hdl.formats.verilog.operators import any_bit, every_bit, power
 from twoflop.hdl.formats.verilog.slang import reals
+from twoflop.hdl.formats.verilog.slang.arrays import targets_in, with_subroutines
 from twoflop.hdl.formats.verilog.slang.constants import (
     Constant,
     of_integer,
@@ -17,13 +18,14 @@ from twoflop.hdl.formats.verilog.slang.constants import (
     to_value,
     width_of,
 )
-from twoflop.hdl.formats.verilog.slang.parsing import SlangError
+from twoflop.hdl.formats.verilog.slang.parsing import SlangError, nodes_of
 from twoflop.hdl.formats.verilog.slang.selects import NAMES, SELECTS, Selects, Store, split
 from twoflop.hdl.formats.verilog.slang.signals import Unsupported, Variable
 from twoflop.hdl.formats.verilog.slang.view import Scope, View
 from twoflop.hdl.ir import build, derived
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, concat, const, is_const, mux, not_, or_, slice_
 from twoflop.hdl.ir.derived import any_of, resize
+from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node
 
 _B, _U = ast.BinaryOperator, ast.UnaryOperator
@@ -70,10 +72,23 @@ class Pattern:
         """That the two are identical outside the `ignored` bits. A signal is never x or z."""
         if (self.x ^ other.x | self.z ^ other.z) & ~ignored:
             return FALSE
+        ours, theirs = self.value, other.value
+        if is_const(ours) and not is_const(theirs):
+            # A constant bit of the subject, such as a reset that is taken to be active, decides.
+            start, significant = 0, build.significant(theirs)
+            for part in build.parts_of(theirs):
+                if is_const(part) and start < significant:
+                    bits = ones(part.width) << start
+                    if (part.number << start ^ ours.number) & bits & ~ignored:
+                        return FALSE
+                    ignored |= bits
+                start += part.width
+            if not ones(significant) & ~ignored:
+                return const(not ours.number & ~ignored, 1)
         if not ignored:
-            return build.eq(self.value, other.value)
-        cared = const(~ignored, self.value.width)
-        return build.eq(and_(self.value, cared), and_(other.value, cared))
+            return build.eq(ours, theirs)
+        cared = const(~ignored, ours.width)
+        return build.eq(and_(ours, cared), and_(theirs, cared))
 
 
 def _extends_sign(conversion: Any) -> bool:
@@ -178,6 +193,15 @@ class Expressions(Selects):
                 return Pattern(build.zext(inner.value, width), inner.x, inner.z)
         return Pattern(self.value(expr))
 
+    def wildcards(self, expr: Any) -> Pattern:
+        """A pattern whose x and z bits match anything, so that none of them may be lost."""
+        if expr.constant is None and (known := self.evaluated(expr)):
+            return Pattern(const(known.number, width_of(expr.type)), known.x, known.z)
+        pattern = self.pattern(expr)
+        if not (pattern.x | pattern.z or is_const(pattern.value)) and _has_unknowns(expr):
+            raise self.unsupported("a wildcard that a signal chooses", expr)
+        return pattern
+
     def is_inside(self, subject: Node, signed: bool, item: Any) -> Node:
         """That `subject` is in one item of an `inside` list: a value, a range or an array."""
         if type(item) is ast.ValueRangeExpression:
@@ -197,7 +221,7 @@ class Expressions(Selects):
         if item.type.isUnpackedArray:
             words = split(self.value(item), width_of(element))
             return any_of(*(build.eq(subject, resize(w, subject.width, signed)) for w in words))
-        pattern = self.pattern(item)
+        pattern = self.wildcards(item)
         return pattern.matches(Pattern(subject), pattern.x | pattern.z)
 
     def assign(self, target: Any, value: Node, blocking: bool, where: Any) -> None:
@@ -212,10 +236,28 @@ class Expressions(Selects):
         else:
             self.apply(self.stores(target, value), blocking, where)
 
+    def require_plain_indices(self, target: Any) -> None:
+        """A target that is also read is evaluated twice, so doing that must change nothing."""
+        if type(target) in NAMES:
+            return
+        own, *called = with_subroutines(target)
+        outer = (
+            t
+            for each in called
+            for t in targets_in(each)
+            if not t.symbol.parentScope.isProceduralContext
+        )
+        if any(targets_in(own)) or any(outer):
+            raise self.unsupported(
+                "a side effect in the index of a target that is also read", target
+            )
+
     def _assignment(self, expr: Any, width: int) -> Node:
         if timing := expr.timingControl:
             self.ignore_delay(timing)
         target, outer = expr.left, self._assigned
+        if expr.isCompound:
+            self.require_plain_indices(target)
         self._assigned = target
         value = self.value(expr.right, self._stream_width(expr.right))
         self._assigned = outer
@@ -262,6 +304,7 @@ class Expressions(Selects):
         if op in _REDUCTIONS:
             return resize(_REDUCTIONS[op](self.value(operand)), width)
         if op in _STEPS:
+            self.require_plain_indices(operand)
             old = self.value(operand)
             new = build.add(old, const(_STEPS[op], old.width))
             self.assign(operand, new, True, expr)
@@ -290,8 +333,8 @@ class Expressions(Selects):
         if op in _UPWARDS:
             return _UPWARDS[op](self.value(left, width), self.value(right, width))
         if op in _MATCHES:
-            a, b = self.pattern(left), self.pattern(right)
             wild = op in (_B.WildcardEquality, _B.WildcardInequality)
+            a, b = self.pattern(left), (self.wildcards if wild else self.pattern)(right)
             same = a.matches(b, b.x | b.z if wild else 0)
             return resize(
                 same if op in (_B.CaseEquality, _B.WildcardEquality) else not_(same), width
@@ -366,6 +409,16 @@ class Expressions(Selects):
 
     def _literal(self, expr: Any, width: int) -> Node:
         return self.node_of(of_integer(expr.value), width, expr)
+
+
+def _has_unknowns(expr: Any) -> bool:
+    """Whether a literal or a parameter in an expression has an x or a z."""
+    kinds = ast.ExpressionKind
+    found = nodes_of(expr, kinds.IntegerLiteral, kinds.UnbasedUnsizedIntegerLiteral)
+    if any(each.value.hasUnknown for each in found):
+        return True
+    symbols = (each.symbol for each in nodes_of(expr, kinds.NamedValue))
+    return any(s.value.hasUnknown() for s in symbols if isinstance(s, ast.ParameterSymbol))
 
 
 def _is_unbounded(bound: Any) -> bool:

@@ -96,8 +96,7 @@ class Hierarchy:
         elif isinstance(member, ast.ContinuousAssignSymbol | ast.PrimitiveInstanceSymbol):
             self._wiring.append((member, scope))
         elif isinstance(member, ast.CheckerInstanceSymbol):
-            inner = scope._replace(path=scope.named(name))
-            self._view.skip(member.body.checker.syntax, inner, "a `checker` is not run")
+            self._view.skip_checkers(member, scope)
         elif isinstance(member, ast.NetAliasSymbol):
             self._wiring.append((member, scope))
 
@@ -115,16 +114,18 @@ class Hierarchy:
 
     def _with_defaults(self, body: Any, scope: Scope) -> Scope:
         """With the clock and the `disable iff` that the assertions in a scope take by default."""
-        for member in _items(body.syntax):
+        first: Any = next(iter(body), None)
+        for member in _items(body.syntax) if first is not None else ():
             if member.kind is _SYNTAX.DefaultDisableDeclaration:
                 # The bindings offer no other way to bind an expression than as an argument.
                 binder = self._view.compilation.getSystemSubroutine("$countones")
-                context = ast.ASTContext(_scope_of(body), ast.LookupLocation.max)
+                context = ast.ASTContext(first.parentScope, ast.LookupLocation.max)
                 scope = scope._replace(
                     default_disable=binder.bindArgument(0, context, member.expr, [])
                 )
             elif member.kind is _SYNTAX.DefaultClockingReference:
-                scope = scope._replace(default_clock=body.lookupName(member.name.valueText).event)
+                block = body.lookupName(member.name.valueText)
+                scope = scope._replace(default_clock=getattr(block, "event", None))
             elif (
                 member.kind is _SYNTAX.ClockingDeclaration
                 and member.globalOrDefault.rawText == "default"
@@ -164,8 +165,13 @@ class Hierarchy:
             public = public and (symbol not in counters or symbol in self._ports)
             self._view.add(symbol, scope, public=public, is_memory=symbol in memories)
 
-    def _guarded(self, member: Any, scope: Scope, action: Callable[[], object]) -> None:
-        """What cannot be lowered is an error only if the hardware turns out to depend on it."""
+    def _guarded(
+        self, member: Any, scope: Scope, action: Callable[[], object], *driven: Any
+    ) -> None:
+        """What cannot be lowered is an error only if the hardware turns out to depend on it.
+
+        `driven` has the symbols that it drives with no assignment.
+        """
         try:
             action()
         except InputError as caught:
@@ -175,14 +181,19 @@ class Hierarchy:
                 error = self._view.rejection(self._view.place(at))
             if self._view.is_hardware and not isinstance(error, Unsupported):
                 raise error from None
-            self._view.give_up(member, scope, error)
+            self._view.give_up(member, scope, error, driven)
         self._view.signals.require_bounded(None)
 
     def _combinational(
-        self, member: Any, scope: Scope, at: Any, action: Callable[[Statements], object]
+        self,
+        member: Any,
+        scope: Scope,
+        at: Any,
+        action: Callable[[Statements], object],
+        *driven: Any,
     ) -> None:
         lower = partial(run_combinational, self._view, scope, action, self._view.place(at))
-        self._guarded(member, scope, lower)
+        self._guarded(member, scope, lower, *driven)
 
     def lower(self) -> tuple[list[Input], list[Output]]:
         """Give every variable its drivers and its initial value, and return the top's ports."""
@@ -190,12 +201,14 @@ class Hierarchy:
         self._declare()
         ports = self._top_ports() if view.is_hardware else ([], [])
         for member, scope in self._wiring:
-            self._combinational(member, scope, member.location, partial(self._wire, member))
+            self._combinational(member, scope, member.location, partial(self._wire, member), member)
         for connection, scope in self._connections:
             expr = connection.expression
             if expr and not isinstance(connection.port, ast.InterfacePortSymbol):
                 connect = partial(self._connect, connection.port, expr)
-                self._combinational(expr, scope, expr.sourceRange.start, connect)
+                parts = self._inside(connection.port)
+                inputs = [p.internalSymbol for p in parts if p.direction is not _DIRECTION.Out]
+                self._combinational(expr, scope, expr.sourceRange.start, connect, *inputs)
         for store in reversed(self._inouts):
             self._join_inout(store)
 
@@ -328,6 +341,9 @@ class Hierarchy:
         elif port.direction is _DIRECTION.Out:
             run.port_value = self._port_value(port, run)
             run.value(expr)
+        elif port.direction is _DIRECTION.Ref:
+            summary = f"the `ref` port '{port.name}' cannot be simulated"
+            raise InputError(summary, run.place(expr), advice="Make it an input or an output.")
         else:
             outside = expr.left if isinstance(expr, ast.AssignmentExpression) else expr
             inside = resize(self._port_value(port, run), width_of(outside.type))
@@ -400,7 +416,3 @@ def _items(node: Any) -> Iterator[Any]:
             yield from _items(member)
         else:
             yield member
-
-
-def _scope_of(body: Any) -> Any:
-    return next(iter(body)).parentScope

@@ -4,8 +4,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pyslang import ast
-
 from twoflop.hdl.errors import InputError, Place
 from twoflop.hdl.formats.verilog.slang.constants import as_text, width_of
 from twoflop.hdl.formats.verilog.slang.memory_files import read_words
@@ -34,7 +32,6 @@ class InitialRun(Statements):
     def __init__(self, view: View, scope: Scope, deferred: list[tuple[Store, int]]) -> None:
         super().__init__(view, scope)
         self._deferred = deferred  # what nonblocking assignments store after all blocks have run
-        self._delay: Place | None = None  # the first that has passed
         self._resolver: Resolver | None = None
 
     def run(self, body: Any) -> None:
@@ -57,7 +54,7 @@ class InitialRun(Statements):
     def read(self, variable: Variable, start: int, width: int) -> Node:
         if variable.local:
             return self.state.read(variable, start, width)
-        if variable.drivers:
+        if variable.drivers or variable.refusal:
             return slice_(variable.node, start, width)
         return const(variable.initial >> start, width)
 
@@ -88,18 +85,12 @@ class InitialRun(Statements):
             self.view.skip(statement.syntax, self.scope, "in `initial`, it depends on a signal")
         return condition if is_const(condition) else FALSE
 
-    def ignore_delay(self, timing: Any) -> None:
-        super().ignore_delay(timing)
-        amount = self.evaluated(timing.expr) if isinstance(timing, ast.DelayControl) else None
-        if not amount or amount.number:
-            self._delay = self._delay or self.place(timing)
-
     def _assignment(self, expr: Any, width: int) -> Node:
         right = expr.right
         if expr.isCompound or expr.isLValueArg or not (right.type.isIntegral and width):
             return super()._assignment(expr, width)
         if expr.timingControl:
-            super().ignore_delay(expr.timingControl)
+            self.ignore_delay(expr.timingControl)
         pattern = self.pattern(right)
         stores = self.stores(expr.left, pattern.value)
         unknown = [0] * len(stores)
@@ -119,15 +110,22 @@ class InitialRun(Statements):
             if isinstance(store.target, Variable) and store.target.local:
                 super().apply([store], blocking, where)
                 continue
-            address, data, mask, enable = (
-                each and self._constant(each, where)
-                for each in (store.address, store.data, store.mask, store.enable)
-            )
+            try:
+                address, data, mask, enable = (
+                    each and self._constant(each, where)
+                    for each in (store.address, store.data, store.mask, store.enable)
+                )
+            except InputError as error:  # such as the value of `$fopen`, which may not matter
+                if self.view.owns(store.target):
+                    store.target.refusal = error
+                continue
             if enable is not TRUE or not all(is_const(each) for each in (address, mask) if each):
                 continue
-            if self._delay:
+            if self.delay and store.target.bench:
+                store.target.refusal = self.unsupported("a value that is set after a delay", where)
+            elif self.delay:
                 text = "this delay is ignored, so what follows it sets initial values"
-                self.signals.draft.note(text, self._delay, "delays in `initial`", self.scope.module)
+                self.signals.draft.note(text, self.delay, "delays in `initial`", self.scope.module)
             assert data
             store = store._replace(address=address, data=data, mask=mask)
             unknown = unknown if is_const(data) else -1
@@ -142,17 +140,10 @@ class InitialRun(Statements):
             self._load(expr)
             return build.EMPTY
         if expr.isSystemCall and name in ("$finish", "$stop"):
-            if self._delay or self.samples or not self.view.is_hardware:
+            if self.delay or self.samples or not self.view.is_hardware:
                 raise _Finished
             raise InputError(f"the design calls `{name}` as it starts", self.place(expr))
         return super().call(expr)
-
-    def execute(self, statement: Any) -> None:
-        taken = len(self.samples)
-        super().execute(statement)
-        if self._delay and len(self.samples) > taken and self.samples[-1].holds is not TRUE:
-            del self.samples[taken:]
-            self.view.skip(statement.syntax, self.scope, "it follows a delay in `initial`")
 
     def _number(self, expr: Any) -> int:
         node = self._constant(self.value(expr), expr)

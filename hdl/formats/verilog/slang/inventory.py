@@ -52,11 +52,15 @@ class Assertion(NamedTuple):
             return cls(_STATEMENTS[node.kind], node, node.keyword)
         return cls(MonitorKind.CHECK, node, node.getFirstToken())
 
-    def identity(self, parsed: Parsed) -> tuple[Path, int, int]:
-        """Equal in every parse of the source. One use of a macro may make several assertions."""
-        used = parsed.manager.getFullyExpandedLoc(self.keyword.location)
-        written = parsed.manager.getFullyOriginalLoc(self.keyword.location)
-        return parsed.manager.getFullPath(used.buffer), used.offset, written.offset
+    def identity(self, parsed: Parsed) -> tuple[Path | int, ...]:
+        """Its place in each macro and file that it comes through. That is equal in every parse."""
+        manager, at, trail = parsed.manager, self.keyword.location, []
+        while manager.isMacroLoc(at):
+            trail.append(manager.getFullyOriginalLoc(at).offset)
+            at = manager.getExpansionLoc(at)
+        if manager.isIncludedFileLoc(at):
+            trail.append(manager.getFullyExpandedLoc(manager.getIncludedFrom(at.buffer)).offset)
+        return manager.getFullPath(at.buffer), at.offset, *trail
 
     def name(self, parsed: Parsed, scope: str) -> str:
         """Its label, or else its message, or else its line."""
@@ -81,10 +85,13 @@ def _message(node: Any, scope: str) -> str:
     return ""
 
 
-def _is_action(node: Any) -> bool:
-    while node is not None and node.kind is not _KIND.ActionBlock:
-        node = node.parent
-    return node is not None
+def _words_a_failure(node: Any) -> bool:
+    """Whether it stands in the `else` of an assertion."""
+    while (parent := node.parent) is not None:
+        if parent.kind is _KIND.ActionBlock:
+            return bool(node.kind is _KIND.ElseClause)
+        node = parent
+    return False
 
 
 def assertions_in(root: Any) -> list[Assertion]:
@@ -93,7 +100,7 @@ def assertions_in(root: Any) -> list[Assertion]:
     for node in nodes_of(root, *_STATEMENTS, _KIND.SystemName):
         if node.kind is not _KIND.SystemName:
             found.append(Assertion.of(node))
-        elif node.systemIdentifier.valueText in FAILING_TASKS and not _is_action(node):
+        elif node.systemIdentifier.valueText in FAILING_TASKS and not _words_a_failure(node):
             called = node.parent.kind is _KIND.InvocationExpression
             found.append(Assertion.of(node.parent if called else node))
     return found

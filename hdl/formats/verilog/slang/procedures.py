@@ -80,6 +80,7 @@ def run_always(view: View, scope: Scope, procedure: Any) -> None:
 
     def action(run: Statements) -> None:
         statement = body
+        run.is_combinational = procedure.procedureKind is not ast.ProceduralBlockKind.AlwaysLatch
         if procedure.procedureKind in _ALWAYS and not _is_assertion(procedure):
             is_timed = isinstance(body, ast.TimedStatement)
             if not is_timed or not isinstance(body.timing, _EVENTS):
@@ -98,6 +99,8 @@ def _note_missing_events(run: Statements, timed: Any) -> None:
         return
     kinds = (ast.ExpressionKind.NamedValue, ast.ExpressionKind.HierarchicalValue)
     events = getattr(timed.timing, "events", [timed.timing])
+    if any(each.expr.type.isEvent for each in events):
+        raise run.unsupported("a block that waits for a named event", timed)
     listed = {name.symbol for each in events for name in nodes_of(each.expr, *kinds)}
     listed |= {target.symbol for target in targets_in(timed.stmt)}
     for name in nodes_of(timed.stmt, *kinds):
@@ -142,6 +145,7 @@ class _Clocked:
         for edge, is_active in active.items():
             source, inverted = self._view.signals.bit_source(edge)
             run.levels[source] = is_active != inverted
+        run.gate = gate
         run.either(run.truth(gate) if gate else TRUE, lambda: run.execute(self._body), lambda: None)
         return run
 

@@ -1,28 +1,33 @@
 """The steps from source files to a circuit."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from pyslang import syntax
+
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.files import read_bytes
+from twoflop.hdl.formats.verilog.draft import X_NOTES
 from twoflop.hdl.formats.verilog.slang.assembly import Assembly
 from twoflop.hdl.formats.verilog.slang.compiling import (
     compile_top,
     find_top,
     unpacked_ports,
-    with_typed_parameters,
 )
 from twoflop.hdl.formats.verilog.slang.hierarchy import Hierarchy
 from twoflop.hdl.formats.verilog.slang.inventory import assertions_in, left_out
-from twoflop.hdl.formats.verilog.slang.parsing import Parsed, parse
+from twoflop.hdl.formats.verilog.slang.parameters import with_members, with_typed_parameters
+from twoflop.hdl.formats.verilog.slang.parsing import Parsed, SlangError, nodes_of, parse
 from twoflop.hdl.formats.verilog.slang.signals import Signals
 from twoflop.hdl.formats.verilog.slang.view import View
 from twoflop.hdl.formats.verilog.source import VerilogFiles
 from twoflop.hdl.ir.circuit import Circuit, Skipped
 
+_BIND, _SYSTEM_NAME = syntax.SyntaxKind.BindDirective, syntax.SyntaxKind.SystemName
+_FORMAL = re.compile(rb"`(ifn?def|elsif)\s+FORMAL\b")
 _GUARD = re.compile(rb"SYNTHESIS|(translate|synthesis)_off")
 
 
@@ -46,7 +51,7 @@ class Reading:
     @cached_property
     def _simulation(self) -> Parsed | None:
         """The source as a simulator sees it, if that can differ."""
-        if any(_GUARD.search(read_bytes(file)) for file in self.hardware.files_read):
+        if self._mentions(_GUARD):
             return parse(self._given, synthesis=False)
         return None
 
@@ -59,23 +64,60 @@ class Reading:
     def files_read(self) -> list[Path]:
         return list(dict.fromkeys(file for view in self._views() for file in view.files_read))
 
+    def _under_top(self, view: Parsed, reason: str) -> dict[object, Skipped]:
+        """The assertions in the top module and in what it may instantiate, as if none were run."""
+        members = getattr(view.tree.root, "members", ())
+        bound = (each.instantiation for each in members if each.kind is _BIND)
+        return self._under(
+            [self.source.top, *(each.type.valueText for each in bound)], view, reason
+        )
+
+    def _under(self, modules: list[str], view: Parsed, reason: str) -> dict[object, Skipped]:
+        found: dict[object, Skipped] = {}
+        for name in modules:
+            if definition := view.definitions.get(name):
+                modules += sorted(view.instantiated(definition).difference(modules))
+                for each in assertions_in(definition):
+                    place = view.place(each.keyword.location)
+                    found[each.identity(view)] = Skipped(
+                        kind=each.kind, name=each.name(view, name), reason=reason, place=place
+                    )
+        return found
+
     def assertions(self, reason: str) -> list[Skipped]:
-        """All in the top module and in what it may instantiate, as if none were run."""
-        found, modules = {}, [self.source.top]
-        for view in self._views():
-            for name in modules:
-                if definition := view.definitions.get(name):
-                    modules += sorted(view.instantiated(definition).difference(modules))
-                    for each in assertions_in(definition):
-                        place = view.place(each.keyword.location)
-                        skipped = Skipped(
-                            kind=each.kind, name=each.name(view, name), reason=reason, place=place
-                        )
-                        found[each.identity(view)] = skipped
-        return [*found.values(), *left_out(self._views(), modules)]
+        found = {
+            k: each for view in self._views() for k, each in self._under_top(view, reason).items()
+        }
+        return [*found.values(), *self._left_out(self.hardware.definitions)]
+
+    def _left_out(self, modules: Container[str]) -> list[Skipped]:
+        """The assertions that the preprocessor, or a `bind` that is not elaborated, keeps away.
+
+        The text shows most. Those for formal tools may come from macros, headers and instances.
+        """
+        found = list(left_out(self._views(), modules))
+        view = self._simulation or self.hardware
+        for name, definition in view.definitions.items():
+            for bind in nodes_of(definition, _BIND) if name not in modules else ():
+                checker = bind.instantiation.type.valueText
+                if bind.target.getFirstToken().valueText in modules and checker not in modules:
+                    reason = f"its `bind` stands in '{name}', which is not under the top module"
+                    found += self._under([checker], view, reason).values()
+        if "FORMAL" not in self.source.defines and self._mentions(_FORMAL):
+            formal = replace(self._given, defines={**self._given.defines, "FORMAL": "1"})
+            more = self._under_top(parse(formal, synthesis=False), "it needs -D FORMAL")
+            seen = {key for view in self._views() for key in self._under_top(view, "")}
+            places = {each.place for each in found}
+            found += (s for key, s in more.items() if key not in seen and s.place not in places)
+        return found
+
+    def _mentions(self, pattern: re.Pattern[bytes]) -> bool:
+        return any(pattern.search(read_bytes(file)) for file in self.hardware.files_read)
 
     def lower(self) -> Circuit:
         compiled = compile_top(self.hardware, self.source)
+        if (source := with_members(self.source, compiled.top)) != self.source:
+            self.source, compiled = source, compile_top(self.hardware, source)
         if compiled.errors:
             raise compiled.errors[0]
         signals = Signals()
@@ -86,7 +128,7 @@ class Reading:
         for view in views:
             self.memory_files += view.memory_files
         parts = Assembly(signals).parts(views, inputs, outputs)
-        parts = replace(parts, skipped=(*parts.skipped, *left_out(self._views(), modules)))
+        parts = replace(parts, skipped=(*parts.skipped, *self._left_out(modules)))
         source = replace(self.source, unpacked_ports=unpacked_ports(compiled.top))
         memories = (each.declared for each in signals.arrays if each.is_memory)
         return signals.draft.finish(parts, source, [each.name for each in memories if each.public])
@@ -96,15 +138,14 @@ class Reading:
         parsed, draft = self._simulation, signals.draft
         if parsed is None:
             return set()
-        notes = dict(draft.notes)
-        known = {each.identity(self.hardware) for each in assertions_in(self.hardware.tree.root)}
-        is_more = any(
-            each.identity(parsed) not in known for each in assertions_in(parsed.tree.root)
-        )
+        notes, faults = dict(draft.notes), [parsed.error(each) for each in parsed.errors[:1]]
         modules: set[str] = set()
-        if is_more or (known and parsed.instantiated() != self.hardware.instantiated()):
+        root = parsed.tree.root
+        stops = (each.getFirstToken().valueText == "$stop" for each in nodes_of(root, _SYSTEM_NAME))
+        if (assertions_in(root) or any(stops)) and not root.isEquivalentTo(self.hardware.tree.root):
             try:
-                view = View(compile_top(parsed, self.source), self.source, signals, views[0])
+                compiled = compile_top(parsed, self.source)
+                view = View(compiled, self.source, signals, views[0])
                 hierarchy = Hierarchy(view)
                 hierarchy.lower()
             except InputError as error:
@@ -116,13 +157,13 @@ class Reading:
             else:
                 views.append(view)
                 modules = hierarchy.modules
+                faults = faults or [e for e in compiled.errors[:1] if isinstance(e, SlangError)]
                 for variable in signals.variables:
                     # It may be one that the faulty part of the source would drive.
                     if variable.bench and not (variable.drivers or variable.flip_flops):
                         variable.refusal = variable.refusal or view.failure
-        draft.notes = notes
-        if parsed.errors:
-            fault = parsed.error(parsed.errors[0])
-            text = f"assertions may be missed in the code that synthesis leaves out: {fault.reason}"
-            draft.note(text, fault.place)
+        draft.notes = notes | {each: None for each in draft.notes if each.kind != X_NOTES}
+        for fault in faults:
+            text = "code that synthesis leaves out is faulty, and may hide assertions"
+            draft.note(f"{text}: {fault.reason}", fault.place)
         return modules

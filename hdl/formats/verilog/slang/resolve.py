@@ -92,7 +92,7 @@ class Resolver:
 
     def _gap(self, variable: Variable, start: int, width: int) -> Node:
         value = const(variable.initial >> start, width)
-        if variable.defined >> start & ones(width) == ones(width):
+        if variable.defined >> start & ones(width) == ones(width) and not variable.local:
             return value
         stand_in = signal(f"@undriven{len(self._gaps)}", width)
         self._gaps[stand_in] = variable, value

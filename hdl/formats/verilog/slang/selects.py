@@ -247,16 +247,18 @@ class Selects(abc.ABC):
             return [Store(found, None, start, data, mask, enable)]
         if kind in NAMES and not isinstance(found, Array | Node):
             return self.stores(found, data, start, mask, enable)
-        if kind is ast.MemberAccessExpression:
+        if kind is ast.MemberAccessExpression and not expr.value.type.isHandleType:
             return self.stores(expr.value, data, _field_start(expr) + start, mask, enable)
         if kind is ast.ConversionExpression and width_of(expr.type) == width_of(expr.operand.type):
             return self.stores(expr.operand, data, start, mask, enable)
         if kind is ast.ConcatenationExpression:
             return self.stores_side_by_side(expr.operands, data, start, mask, enable)
         if kind is ast.SimpleAssignmentPatternExpression:
-            targets = [each.left for each in expr.elements]
-            if sum(width_of(each.type) for each in targets) == width_of(expr.type):
-                return self.stores_side_by_side(targets, data, start, mask, enable)
+            elements = expr.elements
+            if all(type(each.right) is ast.EmptyArgumentExpression for each in elements):
+                return self.stores_side_by_side(
+                    [each.left for each in elements], data, start, mask, enable
+                )
         if row := self._row(expr):
             return list(self._row_stores(row, data, start, mask, and_(enable, row.valid)))
         if kind not in SELECTS or not expr.value.type.hasFixedRange:
@@ -292,7 +294,8 @@ class Selects(abc.ABC):
     ) -> list[Store]:
         found = []
         for target in reversed(targets):
-            width = width_of(target.type)
+            if not (width := width_of(target.type)):
+                raise self.unsupported("this target of an assignment", target)
             found += self._clipped(target, width, data, start, mask, enable)
             start -= width
         return found

@@ -4,17 +4,18 @@ import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from pyslang import ast
+from pyslang import ast, syntax
 
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.verilog.operators import any_bit, first_match
 from twoflop.hdl.formats.verilog.slang import assertions
 from twoflop.hdl.formats.verilog.slang.constants import width_of
-from twoflop.hdl.formats.verilog.slang.inventory import FAILING_TASKS
+from twoflop.hdl.formats.verilog.slang.inventory import FAILING_TASKS, Assertion
+from twoflop.hdl.formats.verilog.slang.selects import split
 from twoflop.hdl.formats.verilog.slang.signals import FlipFlops
 from twoflop.hdl.ir import build
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, bit, const, is_const, mux, not_, or_, sext, zext
-from twoflop.hdl.ir.derived import any_of, below, resize, tree
+from twoflop.hdl.ir.derived import all_of, any_of, below, resize, tree
 from twoflop.hdl.ir.node import Node
 from twoflop.hdl.limits import MAX_OPEN_ITERATIONS
 
@@ -26,6 +27,8 @@ _PRINTING = re.compile(
     r"\$(f?(display|write|strobe|monitor)[bho]?|monitoro(n|ff)|fflush|fclose|writemem[bh]|info"
     r"|warning|dump\w+|timeformat|printtimescale|stacktrace|fsdb\w+|vcdplus\w+)"
 )
+_REDUCTIONS = {"sum": build.add, "product": build.mul, "and": and_, "or": or_, "xor": build.xor}
+_WITH = syntax.SyntaxKind.ArrayOrRandomizeMethodExpression
 _ENDING = ("$finish", "$stop")
 _EDGE_TESTS: dict[str, Callable[[Node, Node], Node]] = {
     "$rose": lambda old, new: and_(not_(bit(old, 0)), bit(new, 0)),
@@ -87,7 +90,8 @@ def _past(run: "Statements", call: Any, ticks: Any, gate: Any, clock: Any) -> No
             f"this `{call.subroutineName}`, with no clock or no fixed depth,", call
         )
         return run.signals.draft.refused(error, width_of(call.arguments[0].type))
-    enable = any_bit(_sampled(run, gate)) if gate else TRUE
+    gates = (gate, getattr(event, "iffCondition", None) if event else run.gate)
+    enable = all_of(*(any_bit(_sampled(run, each)) for each in gates if each))
     value = now = _sampled(run, call.arguments[0])
     for _ in range(count.number):
         if (value, enable, rising) not in run.view.pasts:
@@ -137,17 +141,41 @@ def call(run: "Statements", expr: Any) -> Node:
     if name in ("$test$plusargs", "$value$plusargs"):  # a run has none
         return const(0, width)
 
+    if name in _REDUCTIONS and expr.syntax.kind is not _WITH and first.type.hasFixedRange:
+        words = split(run.value(first), width_of(first.type.arrayElementType))
+        return tree(_REDUCTIONS[name], words, words[0])
+    _task(run, expr, given)
+    return run.by_slang(expr, width) if width else build.EMPTY
+
+
+def _task(run: "Statements", expr: Any, given: list[Any]) -> None:
+    """Do what a call does beside giving a value."""
+    name, draft = expr.subroutineName, run.signals.draft
+    outputs = [each.left for each in given if getattr(each, "isLValueArg", False)]
     if name in FAILING_TASKS:
         assertions.failing_task(run, expr)
     elif name in _ENDING:
-        if run.view.is_hardware and not run.in_action_block:
+        has_failed = bool(run.samples) and run.samples[-1].holds is not_(run.state.path())
+        if run.in_action_block or has_failed:
+            return
+        if not run.view.is_hardware:
+            run.view.skip_one(
+                Assertion.of(expr.syntax), run.scope, f"`{name}` is no check, as `$error` is"
+            )
+        else:
             raise InputError(
                 f"`{name}` cannot be simulated: lanes do not end by themselves",
                 run.place(expr),
                 advice="Use `$error` to fail a lane, or put it under `ifndef SYNTHESIS.",
             )
-    elif not _PRINTING.fullmatch(name):
-        if not width or any(getattr(each, "isLValueArg", False) for each in given):
-            raise run.unsupported(f"`{name}`", expr)
-        return run.by_slang(expr, width)
-    return const(0, width)
+    elif name.startswith("$assert"):
+        text = f"`{name}` is ignored: assertions are always on"
+        draft.note(text, run.place(expr), "calls that switch assertions", run.scope.module)
+    elif _PRINTING.fullmatch(name):
+        run.view.skip_called(expr, run.scope, f"only `{name}` reaches it")
+    elif outputs and all(width_of(each.type) for each in outputs):
+        for each in outputs:
+            unknown = draft.refused(run.unsupported(f"`{name}`", expr), width_of(each.type))
+            run.assign(each, unknown, True, expr)
+    elif outputs or not width_of(expr.type):
+        raise run.unsupported(f"`{name}`", expr)

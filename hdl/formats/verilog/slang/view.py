@@ -5,6 +5,7 @@ The hardware is the view that synthesis has. A simulator's view, without `SYNTHE
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,13 +23,14 @@ from twoflop.hdl.formats.verilog.slang.arrays import dimensions_of, targets_in, 
 from twoflop.hdl.formats.verilog.slang.compiling import Compiled
 from twoflop.hdl.formats.verilog.slang.constants import Constant, of_value, width_of
 from twoflop.hdl.formats.verilog.slang.inventory import Assertion, assertions_in
-from twoflop.hdl.formats.verilog.slang.parsing import SlangError
+from twoflop.hdl.formats.verilog.slang.parsing import SlangError, nodes_of
 from twoflop.hdl.formats.verilog.slang.signals import (
     Array,
     Driver,
     Signals,
     Unsupported,
     Variable,
+    set_initial,
 )
 from twoflop.hdl.formats.verilog.source import VerilogFiles
 from twoflop.hdl.ir import build
@@ -49,7 +51,7 @@ _CONSTANTS = (ast.ParameterSymbol, ast.EnumValueSymbol, ast.SpecparamSymbol)
 # Blocks with no name are numbered, and the two views may number them differently.
 _UNNAMED = re.compile(r"\bgenblk\d+")
 
-Key = tuple[str, tuple[Path, int, int]]  # tells an assertion from all others, in either view
+Key = tuple[str, tuple[Path | int, ...]]  # tells an assertion from all others, in either view
 
 
 class Scope(NamedTuple):
@@ -96,6 +98,8 @@ class View:
         self.samples: list[Sample] = []
         self.settled: set[Key] = set()  # the assertions that are known to hold for all time
         self.skipped: dict[Key, Skipped] = {}
+        self.incomplete: set[Key] = set()  # skipped where they are called, though run elsewhere
+        self.shadowed: list[tuple[Variable | Array, Variable | Array]] = []  # see `add`
         self.failure: InputError | None = next(iter(compiled.errors), None)  # the first
         self._errors = compiled.errors
         self.pasts: dict[object, Node] = {}
@@ -134,7 +138,8 @@ class View:
             found = symbol.explicitConnection or self.known.get(inner) or self.declare(inner)
             self.known[symbol] = found
         elif isinstance(symbol, ast.VariableSymbol | ast.NetSymbol) and width_of(symbol.type):
-            scope = Scope(symbol.hierarchicalPath.rpartition(".")[0], "")
+            path = symbol.hierarchicalPath.rpartition(".")[0]
+            scope = Scope(path, path.partition(".")[0])
             self.add(symbol, scope, public=False, is_memory=False)
         else:
             raise Unsupported(f"'{symbol.name}' cannot be simulated", place)
@@ -146,12 +151,14 @@ class View:
         at = self.parsed.manager.getFullyExpandedLoc(symbol.location)
         key = _UNNAMED.sub("", name), self.parsed.manager.getFullPath(at.buffer), at.offset
         shared = self._hardware and self._hardware._by_name.get((*key, width_of(symbol.type)))
-        if shared and _is_driven(shared):
+        if shared and is_driven(shared):
             self.known[symbol] = shared
             return
         storage = self._storage(symbol, name, scope, public and self.is_hardware, is_memory, False)
         self.known[symbol] = self._by_name[(*key, width_of(symbol.type))] = storage
         self.declared.append((symbol, scope))
+        if shared:  # the hardware declares it, and only guarded code may drive it
+            self.shadowed.append((shared, storage))
         if isinstance(storage, Array):
             self.signals.arrays.append(storage)
 
@@ -180,12 +187,16 @@ class View:
         )
         kind: Any = symbol.netType.netKind if isinstance(symbol, ast.NetSymbol) else None
         two_state = kind is None and not word.isFourState
+        # The members of a structure may have initial values of their own.
+        default = of_value(word.defaultValue) if kind is None and word.isUnpackedStruct else None
 
         def new_variable(declared: Declaration) -> Variable:
             variable = self.signals.variable(declared, local, bench)
             variable.wired = _WIRED.get(kind)
             if two_state or kind in _PULLS:
                 variable.initial, variable.defined = _PULLS.get(kind, 0) & ones(width), ones(width)
+            if default:
+                set_initial(variable, default.number, ones(width), ~default.x)
             if kind in (_NET.Supply0, _NET.Supply1):
                 variable.drivers.append(Driver(0, const(variable.initial, width), declared.place))
             return variable
@@ -204,36 +215,56 @@ class View:
             two_state=two_state,
         )
         require_small_memory(name, width, array.depth, declared.place)
+        for address in range(array.depth) if default and default.number and is_memory else ():
+            assert default
+            array.set_initial(address, default.number, ones(width), ~default.x)
         return array
 
     def key(self, assertion: Assertion, scope: Scope) -> Key:
         return _UNNAMED.sub("", scope.path), assertion.identity(self.parsed)
 
-    def skip(self, syntax: Any, scope: Scope, reason: str) -> None:
-        """Record that the assertions in a piece of the source do not run."""
-        for each in assertions_in(syntax) if syntax else ():
-            skipped = Skipped(
-                kind=each.kind,
-                name=each.name(self.parsed, scope.path or scope.module),
+    def skip_one(self, assertion: Assertion, scope: Scope, reason: str) -> Key:
+        key = self.key(assertion, scope)
+        if key not in self.skipped:
+            self.skipped[key] = Skipped(
+                kind=assertion.kind,
+                name=assertion.name(self.parsed, scope.path or scope.module),
                 reason=reason,
                 instance=scope.path,
-                place=self.place(each.keyword.location),
+                place=self.place(assertion.keyword.location),
             )
-            self.skipped.setdefault(self.key(each, scope), skipped)
+        return key
 
-    def give_up(self, root: Any, scope: Scope, error: InputError) -> None:
+    def skip(self, syntax: Any, scope: Scope, reason: str) -> list[Key]:
+        """Record that the assertions in a piece of the source are skipped, unless they do run."""
+        return [
+            self.skip_one(each, scope, reason) for each in (assertions_in(syntax) if syntax else ())
+        ]
+
+    def skip_called(self, root: Any, scope: Scope, reason: str) -> None:
+        """Skip those in a part of the elaborated source, and in the subroutines that it calls."""
+        for part in with_subroutines(root):
+            self.incomplete.update(self.skip(part.syntax, scope, reason))
+
+    def skip_checkers(self, root: Any, scope: Scope) -> None:
+        for each in nodes_of(root, ast.SymbolKind.CheckerInstance):
+            inner = scope._replace(path=scope.named(each.name))
+            self.skip(each.body.checker.syntax, inner, "a `checker` is not run")
+
+    def give_up(
+        self, root: Any, scope: Scope, error: InputError, driven: Iterable[Any] = ()
+    ) -> None:
         """What a procedure or a subroutine writes is unknown, and its assertions are skipped."""
         self.failure = self.failure or error
-        for part in with_subroutines(root):
-            self.skip(part.syntax, scope, str(error).partition("\n")[0])
-            for target in targets_in(part):
-                storage = self.known.get(target.symbol)
-                if isinstance(storage, Variable | Array) and self.owns(storage):
-                    storage.refusal = error
+        self.skip_called(root, scope, str(error).partition("\n")[0])
+        written = (each.symbol for part in with_subroutines(root) for each in targets_in(part))
+        for storage in map(self.known.get, (*driven, *written)):
+            if isinstance(storage, Variable | Array) and self.owns(storage):
+                storage.refusal = error
 
 
-def _is_driven(storage: Variable | Array) -> bool:
+def is_driven(storage: Variable | Array) -> bool:
     if isinstance(storage, Variable):
         return bool(storage.drivers or storage.flip_flops or storage.refusal)
     filled = storage.writes or storage.initial or storage.refusal
-    return bool(filled) or any(map(_is_driven, storage.words.values()))
+    return bool(filled) or any(map(is_driven, storage.words.values()))

@@ -5,7 +5,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from support.verilog import imported, saved
+from support.verilog import imported, saved, settled
 
 from twoflop import Simulator, Stimulus, simulate
 from twoflop.cosim.sides.tools import find_verilator
@@ -119,6 +119,10 @@ def test_an_instance_names_its_assertions_and_a_bound_checker_counts(tmp_path):
         ("left: assert property (@(posedge up) n != 3);", "no clock of the design"),
         ("always @(posedge clk) left: assert (n != $anyconst);", "anyconst"),
         ("always @(posedge clk) left: assert ($time < 100);", "time"),
+        ("checker c(x); left: assert property (@(posedge clk) x); endchecker c u(up);", "checker"),
+        ("always @(posedge clk) begin #1; left: assert (n != 3); end", "delay"),
+        ("logic s; wire t = s; always @(posedge clk) left: assert (t == up);"
+         " `ifndef SYNTHESIS assign s = up; `endif", "only code that synthesis leaves out"),
         ("final left: assert (n == 0);", "final"),
         ("initial #5 left: assert (up);", "delay"),
         ("`ifdef FORMAL always @(posedge clk) left: assert (up); `endif", "`ifdef FORMAL"),
@@ -166,3 +170,60 @@ def test_a_check_of_parameters_fails_even_behind_a_reset(tmp_path):
     wide = imported(tmp_path, text, "m.sv", parameters={"W": 5})
     (failure,) = simulate(wide, cycles=20, reset={"rst": 1}, engine="reference").failures
     assert failure.name == "too wide"
+
+
+LOOK = "module look(input clk, v); always @(posedge clk) inner: assert (v); endmodule"
+
+
+@pytest.mark.parametrize(
+    ("body", "run", "skipped"),
+    [
+        (
+            "`define ONE(name, p) name: assert property (@(posedge clk) p);\n"
+            "`define ALL `ONE(x, n != 3) `ONE(y, up |=> rst) `ONE(z, n != 4)\n`ALL",
+            {"x", "z"},
+            {"y"},
+        ),
+        ("look u(clk, up);\n`ifndef SYNTHESIS\nlook v(clk, rst);\n`endif",
+         {"u.inner", "v.inner"}, set()),
+        (
+            "task automatic check(v); x: assert (v); endtask\n"
+            "`ifndef SYNTHESIS\nalways @(posedge clk) check(up);\n`endif",
+            {"x"},
+            set(),
+        ),
+        ("always @(posedge clk) x: assert (up) y: assert (rst); else z: assert (n);",
+         {"x", "y", "z"}, set()),
+        ('always @(posedge clk) if (n == 3) begin $error("x"); $finish; end', {"x"}, set()),
+        ("`ifdef FORMAL\nlook u(clk, up);\n`endif", set(), {"inner"}),
+        ("endmodule module binds; bind m look u(clk, up);", set(), {"inner"}),
+    ],
+)  # fmt: skip
+def test_however_an_assertion_comes_in_it_is_run_or_listed(tmp_path, body, run, skipped):
+    circuit = imported(tmp_path, COUNTER.format(f"\n{body}\n") + LOOK, "m.sv", top="m")
+    assert {f"{each.instance}.{each.name}".lstrip(".") for each in circuit.monitors} == run
+    assert {each.name for each in circuit.skipped} == skipped
+
+
+def test_the_past_is_that_of_the_gated_clock_and_starts_as_its_operand(tmp_path):
+    body = """
+        logic [3:0] last = 5; always @(posedge clk iff up) last <= n;
+        logic [3:0] fixed [2] = '{1, 2};
+        follows: assert property (@(posedge clk iff up) $past(last) == 5 || last == $past(n));
+        steady: assert property (@(posedge clk) $stable(fixed[1]));
+    """
+    circuit = imported(tmp_path, COUNTER.format(body), "m.sv")
+    assert len(circuit.monitors) == 2
+    assert simulate(circuit, cycles=200, lanes=8, engine="reference").passed
+
+
+def test_a_bind_to_an_instance_works_beside_an_override(tmp_path):
+    text = f"""
+        {LOOK} module part(input clk, v); endmodule
+        module m #(parameter P = 0) (input clk, v, output y);
+            part i(clk, v); assign y = P; endmodule
+        bind m.i look u(clk, v);
+    """
+    circuit = imported(tmp_path, text, "m.sv", parameters={"P": 1})
+    assert ([each.instance for each in circuit.monitors], circuit.notes) == (["i.u"], ())
+    assert settled(circuit, v=[1])["y"] == [1]

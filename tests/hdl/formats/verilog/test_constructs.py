@@ -110,6 +110,21 @@ VERILOG = {
         reg odd; initial r = 0;
         {CLOCKED} begin bump(a, r, odd); q <= {{odd, r}}; end
     """,
+    "a function that keeps a sum": f"""
+        function [15:0] total(input [7:0] v, input clear);
+            reg [15:0] sum; begin sum = clear ? 0 : sum + v; total = sum; end
+        endfunction
+        reg started = 0;
+        {CLOCKED} begin started <= 1; q <= total(a, !started); end
+    """,
+    "wildcards that a loop shifts": f"""
+        integer k;
+        {CLOCKED} for (k = 0; k < 8; k = k + 1) casex (a) (8'bxxxxxxx1 << k): q <= k; endcase
+    """,
+    "a reset in a case": """
+        always @(posedge clk, posedge rst)
+            casez ({rst, a[0]}) 2'b1?: q <= 3; 2'b01: q <= q + 1; endcase
+    """,
     "reals": f"""
         localparam real HALF = 201 / 2.0; reg [7:0] sine [0:3]; integer k;
         wire [7:0] scaled = a * 0.75;
@@ -152,6 +167,20 @@ SYSTEMVERILOG = {
             [192:255]: kind = 2; endcase
         {CLOCKED} q <= {{kind, a inside {{[3:70], 200}}, a ==? 8'b1?0?????, $onehot0(i),
             4'($countones(b)), 4'($countbits(b, '0)), 3'($clog2(a[3:0]))}};
+    """,
+    "references, defaults of members and reductions": f"""
+        typedef struct {{ logic [7:0] base = 8'h5a; }} s_t;
+        s_t preset; logic [7:0] pair [2], x;
+        function automatic [7:0] sum(const ref logic [7:0] v [2]); return v.sum(); endfunction
+        function automatic [7:0] bump(ref logic [7:0] v); v++; return x; endfunction
+        assign pair = '{{a, b}};
+        {CLOCKED} begin x = a; q[7:0] <= bump(x); q[15:8] <= sum(pair) + preset.base; end
+    """,
+    "two blocks that write one packed array": f"""
+        logic [3:0][7:0] m = 0;
+        {CLOCKED} m[i][3:0] <= a;
+        {CLOCKED} m[b[1:0]][7:4] <= a;
+        {CLOCKED} q <= m[3:2] ^ m[1:0];
     """,
     "the methods of an enumeration": f"""
         enum logic [2:0] {{IDLE = 0, LOAD = 5, SEND = 2}} state = IDLE;
@@ -223,7 +252,8 @@ def test_line_ends_and_resetall_keep_the_lines(tmp_path, ending):
 TYPED = """
     package kinds; typedef enum {SLOW, FAST} speed_t; endpackage
     module m #(parameter type word_t = logic, parameter kinds::speed_t SPEED = kinds::SLOW,
-               localparam FIXED = 1) (input logic clk, input word_t d, output word_t q = '0);
+               parameter STEP = 0, localparam FIXED = 1)
+              (input logic clk, input word_t d, output word_t q = '0);
         always_ff @(posedge clk) q <= d + word_t'(SPEED);
     endmodule
 """
@@ -239,12 +269,21 @@ def test_types_and_constants_of_packages_are_parameters(tmp_path):
     assert cosimulate(circuit, rtl="verilator", cycles=50, lanes=1, engine="reference").passed
 
 
+def test_a_member_of_an_enumeration_is_set_by_its_name(tmp_path):
+    circuit = imported(tmp_path, TYPED, "m.sv", parameters={"SPEED": "FAST"})
+    with Simulator(circuit, engine="reference") as sim:
+        sim.step(d=0)
+        assert sim["q"] == 1
+
+
 @pytest.mark.parametrize(
     ("parameters", "words"),
     [
         ({"FIXED": 2}, "does not take .*FIXED"),
         ({"word_t": 8}, "does not take .*word_t"),
         ({"word_t": "nothing_t"}, "nothing_t"),
+        ({"SPEED": "QUICK"}, "takes SLOW or FAST"),
+        ({"STEP": "4*2"}, "takes a number"),
         ({"WIDTH": 8}, "has no parameter 'WIDTH'"),
     ],
 )
@@ -273,6 +312,9 @@ def test_an_instance_that_sets_a_parameter_which_is_not_there_is_refused(tmp_pat
         (r"`\$finish`", f"{CLOCKED} if (rst) $finish;"),
         (r"\$random", f"{CLOCKED} q <= $random;"),
         ("this statement", f"{CLOCKED} if (rst) force q = 1; else q <= a;"),
+        ("side effect", f"integer k = 0; {CLOCKED} q[k++] += 1;"),
+        ("wildcard", f"{CLOCKED} casex (i) (rst ? 2'b1x : 2'b0x): q <= a; endcase"),
+        ("latch", "always_latch unique case (i) 0: q = a; 1: q = b; endcase"),
         ("several edges", "always @(posedge clk or posedge rst) q <= a;"),
         ("asynchronous load", "always @(posedge clk, posedge rst, negedge rst_n)"
          " if (rst) q <= 1; else if (!rst_n) q <= 0; else q <= a;"),

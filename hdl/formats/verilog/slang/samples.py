@@ -1,0 +1,68 @@
+"""Decides, between the two views of a source, which assertions are run and which are skipped."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.verilog.slang.signals import Array, Signals, Variable
+from twoflop.hdl.formats.verilog.slang.view import Sample, View, is_driven
+from twoflop.hdl.ir.circuit import Skipped, nodes_in
+from twoflop.hdl.ir.node import Node, sources
+
+
+def chosen_samples(views: Sequence[View]) -> Iterator[Sample]:
+    """A simulator's view of an assertion is the one that was meant, unless that view is faulty."""
+    first, *others = views if views[-1].failure else views[::-1]
+    known = {sample.key for sample in first.samples}
+    samples = [*first.samples, *(s for view in others for s in view.samples if s.key not in known)]
+    signals = first.signals
+    unset = _fed_by_guarded_code(signals, views[-1])
+    for sample in samples:
+        if unset and (
+            name := next((n for n in sources([sample.enable, sample.holds]) if n in unset), None)
+        ):
+            reason = (
+                f"it depends on '{unset[name]}', which only code that synthesis leaves out drives"
+            )
+            sample = sample._replace(holds=signals.draft.refused(InputError(reason), 1))
+        yield sample
+
+
+def _name(storage: Variable | Array) -> str:
+    """By which nodes refer to it."""
+    return storage.node.name if isinstance(storage, Variable) else storage.declared.name
+
+
+def _fed_by_guarded_code(signals: Signals, view: View) -> dict[str, str]:
+    """The signals that lack a value in the hardware which a simulator has, each with its origin."""
+    found: dict[str, str] = {}
+    for hardware, simulated in view.shadowed:
+        if is_driven(simulated):
+            words = hardware.words.values() if isinstance(hardware, Array) else ()
+            found |= {_name(each): hardware.declared.name for each in (hardware, *words)}
+    if not found:
+        return found
+    readers: dict[str, list[str]] = defaultdict(list)
+    logic: list[tuple[Variable | Array, list[Node]]] = [
+        (each, [d.value for d in each.drivers] + [f.next for f in each.flip_flops])
+        for each in signals.placeholders.values()
+    ]
+    logic += ((each, [n for _, w in each.writes for n in nodes_in(w)]) for each in signals.arrays)
+    for storage, nodes in logic:
+        for name in sources(nodes):
+            readers[name].append(_name(storage))
+    pending = list(found)
+    while pending:
+        name = pending.pop()
+        fresh = {reader: found[name] for reader in readers[name] if reader not in found}
+        found |= fresh
+        pending += fresh
+    return found
+
+
+def skipped_assertions(views: Sequence[View]) -> Iterator[Skipped]:
+    run = [{sample.key for sample in view.samples} | view.settled for view in views]
+    partly = {key for view, own in zip(views, run, strict=True) for key in view.incomplete & own}
+    complete = set().union(*run) - partly
+    skipped = {key: each for view in reversed(views) for key, each in view.skipped.items()}
+    return (each for key, each in skipped.items() if key not in complete)
