@@ -393,9 +393,7 @@ class Hierarchy:
             name, width, signed = port.name, width_of(port.type), port.type.isSigned
             require_narrow(name, width, place)
             inside = view.known.get(getattr(port, "internalSymbol", None))
-            if isinstance(inside, Variable) and inside.declared.name == name:
-                inside.is_port = True
-            elif not (isinstance(inside, Array) and inside.declared.name == name):
+            if not (inside and inside.declared.name == name):
                 name = view.signals.draft.names.claim(name or "port")
             if port.direction is _DIRECTION.In:
                 run_combinational(

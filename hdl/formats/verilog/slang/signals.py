@@ -64,7 +64,6 @@ class Variable:
     node: Node
     local: bool = False  # it lives only while a block or a subroutine is executed
     bench: bool = False  # only simulators see it
-    is_port: bool = False  # of the top module
     wired: Callable[[Node, Node], Node] | None = None  # joins several drivers
     drivers: list[Driver] = field(default_factory=list)
     flip_flops: list[FlipFlops] = field(default_factory=list)

@@ -6,6 +6,7 @@ from support.random_verilog.design import random_design, rejected_by_slang
 from support.verilog import imported, saved, settled
 
 from twoflop import InputError, simulate
+from twoflop.hdl.formats.verilog.yosys import running
 
 CLOCKED = "always @(posedge clk)"
 
@@ -120,3 +121,23 @@ def test_random_designs_are_equal_to_icarus_or_refused(tmp_path):
     faults = [find_fault(each, tmp_path / str(each.seed), is_exact=False) for each in designs]
     assert [each for each in faults if each and not each.kind.startswith(REFUSALS)] == []
     assert faults.count(None) >= 5
+
+
+def test_yowasp_serves_where_there_is_no_native_yosys(tmp_path, monkeypatch):
+    monkeypatch.setattr(running, "_is_native", lambda: False)
+    assert running.find_yosys().version.endswith("(YoWASP)")
+    headers = saved(tmp_path / "my headers", "`define STEP 1", "step.vh").parent
+    saved(tmp_path, "10 20", "words.hex")
+    text = """
+        `include "step.vh"
+        module m(input a, output [7:0] y);
+            wire twice; wire twice;
+            reg [7:0] words [0:1];
+            initial $readmemh("words.hex", words);
+            assign y = words[a] + `STEP;
+        endmodule
+    """
+    circuit = imported(tmp_path, text, include_dirs=[headers])
+    assert "own reader" in circuit.notes[0].text
+    assert circuit.named["words"].place.file == str(tmp_path / "design.v")
+    assert settled(circuit, a=[0, 1])["y"] == [0x11, 0x21]
