@@ -1,6 +1,8 @@
 """Puts a netlist's ports, registers, memories and assertions together as a circuit."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 
 from twoflop.hdl.errors import InputError
@@ -11,7 +13,17 @@ from twoflop.hdl.formats.verilog.messages import from_yosys_format
 from twoflop.hdl.formats.verilog.netlist import Cell, Netlist, Variable
 from twoflop.hdl.formats.verilog.registers import Registers
 from twoflop.hdl.ir.build import FALSE, and_, not_
-from twoflop.hdl.ir.circuit import Circuit, Input, Monitor, MonitorKind, Output, Register, Wire
+from twoflop.hdl.ir.circuit import (
+    Circuit,
+    Input,
+    Monitor,
+    MonitorKind,
+    Note,
+    Output,
+    Register,
+    Skipped,
+    Wire,
+)
 from twoflop.hdl.ir.names import Names
 from twoflop.hdl.ir.node import Node
 
@@ -56,7 +68,7 @@ class _Lowering:
                 yield from self.gatherer.of(variable)
 
     def _monitors(self) -> Iterator[Monitor]:
-        names = Names()
+        names: dict[str, Names] = defaultdict(Names)
         cells = [cell for cell in self.netlist.cells if cell.type == "$check"]
         for cell in sorted(cells, key=lambda cell: cell.place.line if cell.place else 0):
             flavor = cell.parameters["FLAVOR"]
@@ -73,7 +85,10 @@ class _Lowering:
                 enable = and_(enable, self.draft.first_tick)
             yield Monitor(
                 kind=_MONITORS[flavor],
-                name=names.claim(cell.name or self._message(cell) or f"{flavor} at {cell.place}"),
+                instance=cell.instance,
+                name=names[cell.instance].claim(
+                    cell.name or self._message(cell) or f"{flavor} at {cell.place}"
+                ),
                 clock=clock,
                 enable=enable,
                 condition=self.logic.value(cell.inputs["A"], cell.place),
@@ -128,8 +143,20 @@ class _Lowering:
         )
 
 
-def lower_netlist(netlist: Netlist, name: str, source: object) -> Circuit:
-    """The circuit of a netlist. It remembers its `source`, for cosim to run."""
+def lower_netlist(
+    netlist: Netlist,
+    name: str,
+    source: object,
+    *,
+    skipped: Iterable[Skipped] = (),
+    notes: Iterable[Note] = (),
+) -> Circuit:
+    """The circuit of a netlist. It remembers its `source`, for cosim to run.
+
+    `skipped` and `notes` are what the reader has found, beside what lowering finds.
+    """
     lowering = _Lowering(netlist)
     memories = [memory.name for memory in netlist.memories.values() if memory.public]
-    return lowering.draft.finish(lowering.parts(name), source, memories)
+    parts = lowering.parts(name)
+    parts = replace(parts, skipped=tuple(skipped), notes=(*parts.notes, *notes))
+    return lowering.draft.finish(parts, source, memories)

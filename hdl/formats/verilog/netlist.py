@@ -54,6 +54,7 @@ class Cell:
     outputs: Mapping[str, Nets]
     parameters: Mapping[str, str] = field(default_factory=dict)  # binary digits, or text
     name: str = ""  # empty unless the source gives one
+    instance: str = ""  # the path that a check is in
     place: Place | None = None
     last_line: int = 0
     branches: Sequence[Place | None] = ()  # of a `case` or `if`: each arm, then the default

@@ -1,7 +1,6 @@
 """Imports VHDL through GHDL."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from twoflop.hdl.formats.verilog.lowering import lower_netlist
@@ -10,7 +9,7 @@ from twoflop.hdl.formats.vhdl.elaborate import elaborate
 from twoflop.hdl.formats.vhdl.flatten import flatten, notes_on_inputs
 from twoflop.hdl.formats.vhdl.ghdl import find_ghdl
 from twoflop.hdl.formats.vhdl.source import read_texts
-from twoflop.hdl.ir.circuit import Circuit, Marked
+from twoflop.hdl.ir.circuit import Circuit
 
 __all__ = ["find_ghdl", "read_vhdl"]
 
@@ -31,9 +30,7 @@ def read_vhdl(
     texts, names = read_texts(paths, by_path)
     design = elaborate(texts, names, top, parameters or {})
     checks = Checks(texts, design.texts)
-    circuit = lower_netlist(flatten(design, checks), design.source.entity.name, design.source)
-    assert circuit.marked
-    skipped = (*circuit.skipped, *checks.skipped())
-    notes = (*circuit.notes, *notes_on_inputs(design.source))
-    marked = Marked(replace(circuit.marked.circuit, skipped=skipped, notes=notes))
-    return replace(circuit, skipped=skipped, notes=notes, marked=marked)
+    netlist, source = flatten(design, checks), design.source
+    return lower_netlist(
+        netlist, source.entity.name, source, skipped=checks.skipped(), notes=notes_on_inputs(source)
+    )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from twoflop.hdl.errors import Place
-from twoflop.hdl.formats.vhdl.text import Edit, VhdlText
+from twoflop.hdl.formats.vhdl.text import BEFORE_STATEMENT, Edit, VhdlText
 from twoflop.hdl.ir.circuit import MonitorKind
 
 _KINDS = {
@@ -15,8 +15,6 @@ _KINDS = {
     "restrict": MonitorKind.ASSUME,
     "cover": MonitorKind.COVER,
 }
-# The words after which a statement starts. The first two end a label and a `when` choice.
-_BEFORE_STATEMENT = (":", ">", ";", "begin", "then", "else", "loop", "generate", "is")
 # In VHDL-93, PSL's keywords are ordinary names. These words follow such a name, but no keyword.
 _AFTER_NAME = ("<", ":", ":=", ",", ".", ";", ")")
 _STRONG = re.compile(r"\b(eventually|next(_\w+)?|until|before)!|\}!", re.IGNORECASE)
@@ -52,7 +50,7 @@ def _message(text: VhdlText, start: int, end: int) -> str:
 def find_assertions(text: VhdlText) -> Iterator[Assertion]:
     for index in text.indices(*_KINDS):
         keyword = text.words[index]
-        if text.word(index - 1) not in _BEFORE_STATEMENT or text.word(index + 1) in _AFTER_NAME:
+        if text.word(index - 1) not in BEFORE_STATEMENT or text.word(index + 1) in _AFTER_NAME:
             continue
         end, report = text.find(index), text.find(index, "report")
         severity = text.find(index, "severity")

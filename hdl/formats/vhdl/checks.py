@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from twoflop.hdl.errors import Place
 from twoflop.hdl.formats.verilog.netlist import ONE, ZERO, Cell, Nets
 from twoflop.hdl.formats.vhdl.assertions import Assertion, find_assertions
-from twoflop.hdl.formats.vhdl.dump import Gate, source_name
+from twoflop.hdl.formats.vhdl.dump import Gate
 from twoflop.hdl.formats.vhdl.gates import Cells, parameters
 from twoflop.hdl.formats.vhdl.scope import Scope
 from twoflop.hdl.formats.vhdl.storage import FLIP_FLOPS
@@ -45,8 +45,8 @@ class Checks:
         on_line = self._by_line.get(gate.place, []) if gate.place else []
         return next((each for each in reversed(on_line) if each.column <= gate.column), None)
 
-    def add_scope(self, scope: Scope, entity: str) -> None:
-        self._entities[entity].append(scope.path)
+    def add_scope(self, scope: Scope) -> None:
+        self._entities[scope.entity].append(scope.path)
         gates = [gate for gate in scope.module.gates if gate.kind in CHECKS]
         for gate, following in zip(gates, [*gates[1:], None], strict=False):
             # One with no place is in a function of IEEE's, and is about unknown bits or sizes.
@@ -72,15 +72,16 @@ class Checks:
         if flip_flop and "adff" in flip_flop.kind:
             enable = cells.mux(scope.nets(flip_flop.inputs[2]), enable, [ZERO])
         name = statement.name if statement else f"{gate.kind[1:]} at {gate.place}"
-        if labelled := source_name(gate.name):  # the label, after those of its blocks
-            name = labelled[: -len(name)] + name if labelled.endswith(name.lower()) else labelled
+        # A label comes after those of its blocks and generates.
+        instance = scope.name(gate).rpartition(".")[0] or scope.path
         scope.netlist.add_cell(
             Cell(
                 type="$check",
                 inputs={"A": condition, "EN": enable, "TRG": clock},
                 outputs={},
                 parameters={"FLAVOR": gate.kind[1:], **parameters(TRG_POLARITY=rising)},
-                name=f"{scope.path}.{name}" if scope.path else name,
+                name=name,
+                instance=instance,
                 place=gate.place,
             )
         )

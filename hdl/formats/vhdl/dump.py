@@ -55,17 +55,17 @@ class Module:
         return sinks
 
 
-def source_name(name: str) -> str:
+def source_name(name: str, index: Callable[[str, int], object] = lambda _, number: number) -> str:
     """A name as the source spells it; empty if GHDL made it up.
 
-    The iterations of a `for ... generate` are counted from 0, as in `lanes[0].count`.
+    `index` gives the 2 in `lanes[2].count`, from the path of a generate and a count from 0.
     """
     path = ""
     for own, made_up in _PART.findall(name):
         if own or not made_up.isdigit():
             path += f".{own or made_up}" if path else own or made_up
         elif path:
-            path += f"[{int(made_up) - 1}]"
+            path += f"[{index(path, int(made_up) - 1)}]"
     return "" if re.search(r"%\d+$", name) else path
 
 

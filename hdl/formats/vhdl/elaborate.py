@@ -14,7 +14,7 @@ from twoflop.hdl.formats.vhdl.assertions import report_edits
 from twoflop.hdl.formats.vhdl.dump import Module, read_dump
 from twoflop.hdl.formats.vhdl.ghdl import GhdlRejection, Workspace, find_ghdl
 from twoflop.hdl.formats.vhdl.initial_values import leftmost_edits
-from twoflop.hdl.formats.vhdl.numeric import numeric_edits
+from twoflop.hdl.formats.vhdl.numeric import conversion_edits, numeric_edits
 from twoflop.hdl.formats.vhdl.source import (
     VhdlFiles,
     VhdlPort,
@@ -24,8 +24,17 @@ from twoflop.hdl.formats.vhdl.source import (
     synthesized,
     two_valued_edits,
 )
+from twoflop.hdl.formats.vhdl.statements import conditional_edits, constant_edits, default_edits
 from twoflop.hdl.formats.vhdl.text import Entity, VhdlText, folded
-from twoflop.hdl.formats.vhdl.type_dump import Opaque, Record, Type, TypeDump, read_types, type_of
+from twoflop.hdl.formats.vhdl.type_dump import (
+    Opaque,
+    Record,
+    Scalar,
+    Type,
+    TypeDump,
+    read_types,
+    type_of,
+)
 from twoflop.hdl.tools import scratch_folder
 
 _FORMAT = "1"  # changes with the commands whose output is cached
@@ -42,6 +51,7 @@ class Design(NamedTuple):
     source: VhdlFiles
     texts: Sequence[VhdlText]  # as they were synthesized, which the gates' columns refer to
     modules: Sequence[Module]  # the top one first
+    generates: Mapping[str, Scalar]  # the range of each `for ... generate`, by its path
 
 
 def _cached(workspace: Workspace, task: str, run: Callable[[Path], str]) -> str:
@@ -147,6 +157,13 @@ def _ports(top: Entity, types: TypeDump) -> Iterator[VhdlPort]:
             )
 
 
+def _for_synthesis(text: VhdlText, standard: str) -> VhdlText:
+    for rewording in (conditional_edits, conversion_edits, default_edits):
+        text = text.edited(rewording(text))
+    text = text.edited(constant_edits(text, standard))
+    return text.edited(edit for edits in _FOR_SYNTHESIS for edit in edits(text))
+
+
 def _elaborate(
     workspace: Workspace, number: int, top: Entity, parameters: Mapping[str, object]
 ) -> Design:
@@ -154,14 +171,15 @@ def _elaborate(
     source = VhdlFiles(
         workspace=workspace, entity=top, ports=tuple(_ports(top, _probe(workspace, top)))
     )
-    texts = (
-        text.edited(edit for edits in _FOR_SYNTHESIS for edit in edits(text))
-        for text in workspace.texts
-    )
+    texts = (_for_synthesis(text, workspace.standard) for text in workspace.texts)
     explicit = replace(workspace, texts=tuple(texts))
     name = folded(top.name)
     dump = _cached(explicit, f"netlist {name}", lambda scratch: explicit.synthesize(name, scratch))
-    return Design(source, explicit.texts, read_dump(dump, explicit.locate))
+    modules = read_dump(dump, explicit.locate)
+    # The netlist only counts the iterations of a generate. The simulator knows their indices.
+    has_iterations = any(".%" in gate.name for module in modules for gate in module.gates)
+    generates = dump_types(workspace, top.name, "").generates if has_iterations else {}
+    return Design(source, explicit.texts, modules, generates)
 
 
 def elaborate(

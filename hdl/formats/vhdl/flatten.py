@@ -12,6 +12,7 @@ from twoflop.hdl.formats.vhdl.indexing import ACCESSES, INDICES, access
 from twoflop.hdl.formats.vhdl.memories import add_memory, find_arrays
 from twoflop.hdl.formats.vhdl.partial_resets import infer_partial_resets
 from twoflop.hdl.formats.vhdl.scope import Scope
+from twoflop.hdl.formats.vhdl.slices import require_aligned_slices
 from twoflop.hdl.formats.vhdl.source import VhdlFiles, VhdlPort
 from twoflop.hdl.formats.vhdl.storage import FLIP_FLOPS, Signal, add_storage
 from twoflop.hdl.formats.vhdl.text import folded
@@ -49,12 +50,26 @@ def _legal(cells: Cells, port: VhdlPort, nets: Nets) -> Nets:
     return legal
 
 
+def _assigned(scope: Scope, number: int, init: Nets) -> Nets:
+    """The value of a signal. Bits that no statement assigns keep their initial value."""
+    gate = scope.driver(number)
+    if gate is None or gate.kind == "$const_Z":
+        return init
+    if not gate.kind.startswith("$concat"):
+        return scope.nets(number)
+    nets: list[int] = []
+    for part in reversed(gate.inputs):
+        nets += _assigned(scope, part, init[len(nets) : len(nets) + scope.module.widths[part]])
+    return nets
+
+
 def notes_on_inputs(source: VhdlFiles) -> Iterator[Note]:
     for port in source.ports:
         if port.is_input and any(scalar.has_gaps for _, scalar in scalars(port.type)):
             yield Note(
                 text=f"bits of '{port.name}' that are no value of its type are read as its lowest",
                 kind="inputs that read an illegal value as their lowest",
+                module=folded(source.entity.name),
                 place=port.place,
             )
 
@@ -63,7 +78,7 @@ class _Flattening:
     def __init__(self, design: Design, checks: Checks) -> None:
         self.netlist, source, modules = Netlist(), design.source, design.modules
         self._lines = {text.file: text.text.split("\n") for text in design.texts}
-        self._source, self._checks = source, checks
+        self._source, self._checks, self._generates = source, checks, design.generates
         self._modules = {module.name: module for module in modules}
         self._names = Names(port.name for port in source.ports)
         self._entities = {
@@ -72,6 +87,17 @@ class _Flattening:
             for entity in text.entities
         }
         self._pending: list[tuple[Scope, Sequence[Signal]]] = []
+
+    def _scope(self, module: Module, path: str) -> Scope:
+        place = module.boundary and module.boundary.place
+        return Scope(
+            netlist=self.netlist,
+            names=self._names,
+            module=module,
+            entity=self._entities.get(place, "") if place else "",
+            path=path,
+            generates=self._generates,
+        )
 
     def _signal(self, name: str, value: Nets, place: Place | None, init: Nets = ()) -> Signal:
         nets = self.netlist.new_nets(len(value))
@@ -85,7 +111,7 @@ class _Flattening:
                 gate.place,
                 advice="Give the file that defines it too. A vendor's primitive needs a model.",
             )
-        inner = Scope(self.netlist, self._names, module, outer.name(gate))
+        inner = self._scope(module, outer.name(gate))
         for own, number in zip(module.boundary.outputs, gate.inputs, strict=True):
             inner.drive(own, outer.nets(number) or [UNDEFINED] * module.widths[own])
         ports = []
@@ -120,7 +146,7 @@ class _Flattening:
             widths = [scope.module.widths[number] for number in gate.outputs]
             if gate.kind in _SIGNALS:
                 init = inputs[1] if inputs[1:] else ()
-                value = inputs[0] or init or [UNDEFINED] * widths[0]
+                value = _assigned(scope, gate.inputs[0], init or [UNDEFINED] * widths[0])
                 signal = self._signal(scope.name(gate) or "unnamed", value, gate.place, init)
                 scope.drive(gate.outputs[0], signal.nets)
                 yield signal
@@ -199,7 +225,7 @@ class _Flattening:
     def add_top(self, module: Module) -> None:
         if module.boundary is None:
             raise ToolError("GHDL printed a netlist that twoflop cannot read")
-        top = Scope(self.netlist, self._names, module, "")
+        top = self._scope(module, "")
         self._pending.append((top, list(self._top_ports(top, module.boundary))))
         for scope, ports in self._pending:  # it grows with each instance
             arrays = list(find_arrays(scope.module))
@@ -208,8 +234,7 @@ class _Flattening:
             signals = list(self._add_gates(scope, gates))
             for array in arrays:
                 add_memory(scope, array)
-            place = scope.module.boundary and scope.module.boundary.place
-            self._checks.add_scope(scope, self._entities.get(place, "") if place else "")
+            self._checks.add_scope(scope)
             flip_flops = (gate for gate in gates if gate.kind in FLIP_FLOPS)
             add_storage(scope, flip_flops, [*signals, *ports])
             require_few_nodes(len(self.netlist.cells), "the design")
@@ -217,6 +242,7 @@ class _Flattening:
 
 def flatten(design: Design, checks: Checks) -> Netlist:
     for module in design.modules:
+        require_aligned_slices(module, design.texts)
         infer_partial_resets(module)
     flattening = _Flattening(design, checks)
     flattening.add_top(design.modules[0])

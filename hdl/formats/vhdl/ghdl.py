@@ -17,12 +17,17 @@ _PLAIN_MESSAGES = ("-fno-caret-diagnostics", "-fno-color-diagnostics")
 _COPY = re.compile(r"(?:[^\s\"']*/)?twoflop_file(\d+)\.vhd")
 _MESSAGE = re.compile(r"(?:(.+?):(\d+):\d+:|\S*ghdl[\w-]*:)\s*(?:error:\s*)?(.*)")
 _PLACE_LAST = re.compile(r"(.*) at (.*):(\d+)")
+_GAVE_UP = re.compile(r"cannot handle IIR_KIND_(\w+) \((.*):(\d+):\d+\)")
+_CRASH_ADVICE = """GHDL names no line. To find the entity, try each with --top.
+GHDL 2.0 crashes on boolean'pos of a computed value, on `unaffected`, on reading a slice with
+computed bounds from an array of vectors, and on `<` between vectors of different lengths."""
 _STRAY_BYTE = re.compile(r"character '[^\x00-\x7f]'")
 _HARMLESS = re.compile(r"(@\w+:)?(warning:|note:|info:|\((assertion|report) (note|warning)\))")
 _ADVICE = {
     "cannot find resource library": "Give that library's files too, each with its library.",
     "not found in library": "Give the file that declares it too, in that library.",
     "unhandled": "This release of GHDL cannot synthesize that. Rewrite it, or use a newer GHDL.",
+    "same variable part": "Compute the index first, in an integer variable or signal.",
     "cannot open file": "A relative name starts at the current folder, or beside the source.",
 }
 
@@ -95,6 +100,10 @@ class Workspace:
 
     def _failure(self, output: str) -> Exception:
         errors = []
+        if gave_up := _GAVE_UP.search(output):
+            file, construct = self.locate(gave_up[2]), gave_up[1].lower().replace("_", " ")
+            place = Place(file, int(gave_up[3])) if file else None
+            return GhdlRejection(f"GHDL stops at an unhandled {construct}", place)
         for message in filter(None, map(_MESSAGE.fullmatch, output.splitlines())):
             file, line, reason = message.groups()
             if not file and (at_run_time := _PLACE_LAST.fullmatch(reason)):
@@ -109,7 +118,7 @@ class Workspace:
             lines = [each for each in lines if each.startswith("raised ")] or lines[-8:]
             return ToolError(
                 "GHDL crashed on this design",
-                advice=self.with_user_names("\n".join([*lines, "A newer GHDL may read it."])),
+                advice=self.with_user_names("\n".join([*lines, _CRASH_ADVICE])),
             )
         first, *others = sorted(dict.fromkeys(errors), key=lambda error: error[1] is None)
         return GhdlRejection(*first, [f"{at}: {text}" for text, at in others[:4] if at])
@@ -124,13 +133,13 @@ class Workspace:
         return self.run([*command, "-e", top])
 
     def compile(self, entity: str, architecture: str, scratch: Path) -> list[str | Path]:
-        """The command that simulates this architecture. GHDL finds the order of the files."""
+        """The command that simulates this architecture, or the last one if it is empty."""
         ghdl, options = find_ghdl().path, [*self.options, f"--workdir={scratch}", f"-P{scratch}"]
         for library, copies in self._write(scratch).items():
             self.run([ghdl, "-i", *options, f"--work={library}", *copies], scratch)
-        unit = [*options, f"--work={self.work}", entity, architecture]
+        unit = [*options, f"--work={self.work}", entity, *filter(None, [architecture])]
         self.run([ghdl, "-m", *unit], scratch)
         # Only GHDL's LLVM and GCC back ends make a program.
-        program = scratch / f"{entity}-{architecture}".lower()
+        program = scratch / f"{entity}-{architecture}".lower().rstrip("-")
         start: list[str | Path] = [program] if os.access(program, os.X_OK) else [ghdl, "-r", *unit]
         return [*start, "--assert-level=none", "--asserts=disable"]

@@ -180,6 +180,7 @@ class _Memory:
             width=self._width,
             depth=self._depth,
             offset=0,
+            module=scope.entity,
             place=root.place or self._array.reads[0].place,
         )
         contents = scope.driver(root.inputs[1]) if root.kind == "$isignal" else None

@@ -28,7 +28,9 @@ def _mixed(name: str, integer: str) -> Iterator[str]:
         (vector, integer, "l'length", f"l, {_STD}.to_{name}(r, 32)"),
         (integer, vector, "r'length", f"{_STD}.to_{name}(l, 32), r"),
     ):
-        for symbol in ("=", "/=", "<", "<=", ">", ">="):
+        # GHDL cannot evaluate "/=" of two constant vectors.
+        yield _operator("/=", left, right, "boolean", f'not {_STD}."="({operands})')
+        for symbol in ("=", "<", "<=", ">", ">="):
             yield _operator(symbol, left, right, "boolean", f'{_STD}."{symbol}"({operands})')
         for symbol in ("/", "mod", "rem"):
             value = f'resize({_STD}."{symbol}"({operands}), {length})'
@@ -60,7 +62,46 @@ def _synopsys_difference(right: str, result: str) -> str:
     return _operator("-", "integer", right, result, f'{result}({_STD}."-"({operands}))')
 
 
+_OPAQUE = (
+    "function twoflop_opaque (n : integer) return integer is"
+    f" constant bits : {_STD}.unsigned(32 downto 0) :="
+    f" {_STD}.resize({_STD}.unsigned({_STD}.to_signed(n, 32)), 33);"
+    f" begin return {_STD}.to_integer({_STD}.signed(bits(31 downto 0))); end;"
+)
+_WRAPPING = {"+", "-", "*", "resize", "to_unsigned", "conv_unsigned", "ext"}
+
+
+def conversion_edits(text: VhdlText) -> Iterator[Edit]:
+    """Edits that hide from GHDL how a vector was computed, once it is an integer.
+
+    In the bounds of a slice, GHDL looks through sums and truncations as if they never wrapped.
+    """
+    signals, variables = text.names_of("signal", "port"), text.names_of("variable")
+    for index in text.indices("to_integer", "conv_integer"):
+        end = text.find(index + 2)
+        if text.word(index - 1) in ("function", ".") or text.word(index + 1) != "(":
+            continue
+        words = set(text.words[index:end])
+        may_wrap = words & variables or (words & signals and _computes(text, index))
+        if may_wrap and text.word(end) == ")":
+            yield Edit(text.tokens[index].start, text.tokens[index].start, "twoflop_opaque(")
+            yield Edit(text.tokens[end].end, text.tokens[end].end, ")")
+
+
+def _computes(text: VhdlText, call: int) -> bool:
+    """Whether the argument of a call has arithmetic outside the bounds of its slices."""
+    index, end = call + 2, text.find(call + 2)
+    while index < end and text.words[index] not in _WRAPPING:
+        is_slice = text.words[index] == "(" and text.find(index + 1, "to", "downto") < text.find(
+            index + 1
+        )
+        index = text.find(index + 1) if is_slice else index + 1
+    return index < end
+
+
 def _functions(words: set[str]) -> Iterator[str]:
+    if "twoflop_opaque" in words:
+        yield _OPAQUE
     # An architecture may take its packages from a context, or from its entity's file.
     if "numeric_std" in words or words.isdisjoint(_SYNOPSYS):
         yield from _NUMERIC_STD

@@ -1,17 +1,26 @@
 """One instance of a module of GHDL's netlist, while it is added to the flat netlist."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.verilog.netlist import ONE, UNDEFINED, ZERO, Netlist, Nets
 from twoflop.hdl.formats.vhdl.dump import Gate, Module, source_name
+from twoflop.hdl.formats.vhdl.type_dump import Scalar
 from twoflop.hdl.ir.names import Names
 
 _DIGITS = {ZERO: "0", ONE: "1"}
 
 
+@dataclass(kw_only=True)
 class Scope:
-    def __init__(self, netlist: Netlist, names: Names, module: Module, path: str) -> None:
-        self.netlist, self.names, self.module, self.path = netlist, names, module, path
-        self._nets: dict[int, Nets] = {0: []}
+    netlist: Netlist
+    names: Names
+    module: Module
+    entity: str
+    path: str
+    generates: Mapping[str, Scalar]  # the range of each `for ... generate`, by its path
+    _nets: dict[int, Nets] = field(init=False, default_factory=lambda: {0: []})
 
     def nets(self, number: int) -> Nets:
         """The bits of one of GHDL's nets. They can be used before they are driven."""
@@ -29,8 +38,13 @@ class Scope:
 
     def name(self, gate: Gate) -> str:
         """With the instance's path; empty if the source gives the gate none."""
-        own = source_name(gate.name)
+        own = source_name(gate.name, self._index)
         return f"{self.path}.{own}" if own and self.path else own
+
+    def _index(self, generate: str, number: int) -> object:
+        if not (bounds := self.generates.get(f"{self.path}.{generate}".lstrip("."))):
+            return number
+        return bounds.image(bounds.left + (number if bounds.left < bounds.right else -number))
 
     def is_constant(self, nets: Nets) -> bool:
         return all(self.netlist.source(net) <= UNDEFINED for net in nets)

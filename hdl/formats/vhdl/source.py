@@ -9,6 +9,7 @@ from pathlib import Path
 from twoflop.hdl.errors import InputError, Place
 from twoflop.hdl.formats.files import read_text
 from twoflop.hdl.formats.vhdl.ghdl import Workspace
+from twoflop.hdl.formats.vhdl.statements import matching_case_edits
 from twoflop.hdl.formats.vhdl.text import Edit, Entity, VhdlText, folded
 from twoflop.hdl.formats.vhdl.type_dump import Type
 
@@ -63,8 +64,9 @@ def read_texts(
 
 
 def synthesized(text: VhdlText) -> VhdlText:
-    """Without the translate_off regions. The hardware is what synthesis sees."""
-    return text.edited(Edit(region.start, region.stop, "") for region in text.untranslated)
+    """What both synthesis and cosim read: with no translate_off regions, and no `case?`."""
+    text = text.edited(Edit(region.start, region.stop, "") for region in text.untranslated)
+    return text.edited(matching_case_edits(text))
 
 
 def two_valued_edits(text: VhdlText) -> Iterator[Edit]:

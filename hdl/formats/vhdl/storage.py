@@ -89,6 +89,7 @@ def add_storage(scope: Scope, flip_flops: Iterable[Gate], signals: Sequence[Sign
                 direction=signal.direction,
                 position=signal.position,
                 init="".join(reversed(init)),
+                module=scope.entity,
                 place=signal.place,
             )
         )

@@ -24,6 +24,8 @@ _PRAGMA = re.compile(
     re.IGNORECASE,
 )
 _TYPE_MARK = re.compile(r"(?:\w+ )??([\w.]+)(?: ?\(| range\b|$)", re.IGNORECASE)
+# The words after which a statement starts. The first two end a label and a `when` choice.
+BEFORE_STATEMENT = (":", ">", ";", "begin", "then", "else", "loop", "generate", "is")
 _CONTEXT = ("library", "use", "context")
 _CLASSES = ("constant", "signal")
 _MODES = ("in", "out", "inout", "buffer", "linkage")
@@ -41,6 +43,14 @@ class Edit(NamedTuple):
     start: int
     end: int
     text: str
+
+
+class Body(NamedTuple):
+    """A process or subprogram, by the numbers of its first token, its `begin` and its `end`."""
+
+    head: int
+    begin: int
+    end: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,6 +165,36 @@ class VhdlText:
             end=self.tokens[end - 1].end,
             place=self.place(self.tokens[start].start),
         )
+
+    def names_of(self, *classes: str) -> set[str]:
+        """Those that the text declares anywhere as a `signal`, a `variable` or a `port`."""
+        found = [self.declaration(index + 1) for index in self.indices(*{*classes} - {"port"})]
+        if "port" in classes:
+            found += (port for entity in self.entities for port in entity.ports)
+        return {folded(name) for each in found if each for name in each.names}
+
+    @cached_property
+    def bodies(self) -> list[Body]:
+        bodies, heads, begin = [], list[int](), 0
+        for index in self.indices("process", "function", "procedure", "begin", "end"):
+            word = self.words[index]
+            if word == "begin":
+                begin = index if heads else 0
+            elif word == "end":
+                if begin and self.word(index + 1) not in ("if", "case", "loop"):
+                    bodies.append(Body(heads.pop(), begin, index))
+                    begin = 0
+            elif word == "process":
+                before = index - 1 - (self.word(index - 1) == "postponed")
+                heads += [index] * (self.word(before) != "end")
+            elif self.word(index - 1) not in ("end", ":") and not self.in_parentheses(index):
+                last = self.find(index, "is")
+                heads += [index] * (self.word(last) == "is" and self.word(last + 1) != "new")
+        return bodies
+
+    def is_sequential(self, index: int) -> bool:
+        """Whether a token is among the statements of a process or subprogram."""
+        return any(body.begin < index < body.end for body in self.bodies)
 
     def _interface(self, keyword: str, start: int) -> tuple[Sequence[Declaration], int]:
         """The generic or port clause at `start`, if there is one, and the token after it."""

@@ -13,6 +13,7 @@ from twoflop.hdl.formats.vhdl.text import folded
 _NAME = r"\\(?:\\\\|[^\\])*\\|\w+"
 _LINE = re.compile(rf"( *)ghdl_rtik_(\w+)(?:, D=\d+)?(?:, sloc=(\d+):\d+)?[:;] ({_NAME})(.*)")
 _WORD = re.compile(rf"'.'|-?\d[\w.+-]*|{_NAME}|\S")
+_SCOPES = ("for_generate", "if_generate", "block", "instance")
 _OBJECTS = ("generic", "port", "signal", "variable")
 
 
@@ -126,6 +127,7 @@ class TypedObject(NamedTuple):
 class TypeDump:
     types: dict[str, Type] = field(default_factory=dict)  # by name; the latest declaration
     objects: list[TypedObject] = field(default_factory=list)
+    generates: dict[str, Scalar] = field(default_factory=dict)  # their ranges, by path
 
 
 class _Indication:
@@ -211,10 +213,13 @@ def read_types(dump: str, workspace: Workspace) -> TypeDump:
     result, package, scope = TypeDump(), "", ""
     fields: dict[str, Type] = {}
     files: list[tuple[int, str | None]] = []  # of the units round the line, with their depth
+    paths = [(-1, "")]  # of the blocks and instances round the line, with their depth
     for line in dump.split("\n"):
         depth = len(line) - len(line.lstrip(" "))
         while files and files[-1][0] > depth:
             files.pop()
+        while paths[-1][0] >= depth:
+            paths.pop()
         if line.startswith("filename: ", depth):
             name = line[depth:].removeprefix("filename: ")
             files.append((depth, workspace.locate(name)))
@@ -224,6 +229,13 @@ def read_types(dump: str, workspace: Workspace) -> TypeDump:
             _, kind, number, name, rest = match.groups()
             if kind in ("package", "package_body", "architecture", "entity"):
                 package = name if kind == "package" else ""
+            elif kind in _SCOPES:
+                paths.append((depth, f"{paths[-1][1]}.{name}".lstrip(".")))
+            elif kind == "iterator":
+                indication, _, value = rest[2:].partition(" := ")
+                if isinstance(type_ := _Indication(indication, result.types).subtype(), Scalar):
+                    result.generates[paths[-1][1]] = type_
+                    paths.append((depth - 1, f"{paths[-1][1]}[{value}]"))
             elif kind == "element":
                 fields[name] = _Indication(rest[2:], result.types).subtype()
             elif kind in _OBJECTS:
