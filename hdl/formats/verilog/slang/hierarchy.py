@@ -1,39 +1,29 @@
 """Walks the instances of a design, and lowers all that stands in them."""
 
 from collections.abc import Callable, Iterator
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 from pyslang import ast, syntax
 
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.formats.verilog.refusals import require_narrow, tri_state_error
 from twoflop.hdl.formats.verilog.slang import arrays
 from twoflop.hdl.formats.verilog.slang.constants import width_of
 from twoflop.hdl.formats.verilog.slang.initial import InitialRun, store_initial
 from twoflop.hdl.formats.verilog.slang.parsing import SlangError
+from twoflop.hdl.formats.verilog.slang.ports import connect, join_inout, parts_inside, top_ports
 from twoflop.hdl.formats.verilog.slang.procedures import run_always, run_combinational
 from twoflop.hdl.formats.verilog.slang.selects import Store
 from twoflop.hdl.formats.verilog.slang.signals import (
-    Array,
-    Driver,
     Unsupported,
-    Variable,
-    set_initial,
 )
 from twoflop.hdl.formats.verilog.slang.statements import Statements
 from twoflop.hdl.formats.verilog.slang.view import Scope, View
-from twoflop.hdl.ir import build
-from twoflop.hdl.ir.build import FALSE, TRUE, and_, concat, is_const, not_, signal, slice_
+from twoflop.hdl.formats.verilog.slang.wiring import lower_wiring
+from twoflop.hdl.ir.build import FALSE, TRUE, and_
 from twoflop.hdl.ir.circuit import Input, MonitorKind, Output
-from twoflop.hdl.ir.derived import resize
-from twoflop.hdl.ir.meaning import ones
-from twoflop.hdl.ir.node import Node
 
 _DIRECTION, _BLOCK, _SYNTAX = ast.ArgumentDirection, ast.ProceduralBlockKind, syntax.SyntaxKind
-_GATES = {"and": build.and_, "or": build.or_, "xor": build.xor, "buf": build.and_}
-_INVERTING = {"nand": "and", "nor": "or", "xnor": "xor", "not": "buf"}
-_PULLS = {"pullup": -1, "pulldown": 0}
 
 _Member = tuple[Any, Scope]
 
@@ -47,7 +37,6 @@ class Hierarchy:
         self._connections: list[_Member] = []
         self._procedures: list[_Member] = []
         self._ports: dict[Any, Any] = {}  # by the net or variable inside
-        self._inouts: list[Store] = []
         self._instance(view.top, "")
 
     def _instance(self, instance: Any, path: str) -> None:
@@ -197,20 +186,22 @@ class Hierarchy:
 
     def lower(self) -> tuple[list[Input], list[Output]]:
         """Give every variable its drivers and its initial value, and return the top's ports."""
-        view = self._view
+        view, inouts = self._view, list[Store]()
         self._declare()
-        ports = self._top_ports() if view.is_hardware else ([], [])
+        ports = top_ports(view) if view.is_hardware else ([], [])
         for member, scope in self._wiring:
-            self._combinational(member, scope, member.location, partial(self._wire, member), member)
+            self._combinational(
+                member, scope, member.location, partial(lower_wiring, member), member
+            )
         for connection, scope in self._connections:
             expr = connection.expression
             if expr and not isinstance(connection.port, ast.InterfacePortSymbol):
-                connect = partial(self._connect, connection.port, expr)
-                parts = self._inside(connection.port)
+                action = partial(connect, connection.port, expr, inouts)
+                parts = parts_inside(connection.port)
                 inputs = [p.internalSymbol for p in parts if p.direction is not _DIRECTION.Out]
-                self._combinational(expr, scope, expr.sourceRange.start, connect, *inputs)
-        for store in reversed(self._inouts):
-            self._join_inout(store)
+                self._combinational(expr, scope, expr.sourceRange.start, action, *inputs)
+        for store in reversed(inouts):
+            join_inout(view, store)
 
         initial, clocked = [], []
         for procedure, scope in self._procedures:
@@ -266,145 +257,6 @@ class Hierarchy:
         run_initializers()
         for store, unknown in deferred:
             store_initial(view, store, unknown)
-
-    def _wire(self, member: Any, run: Statements) -> None:
-        if isinstance(member, ast.NetSymbol):
-            run.set(run.lookup(member), run.value(member.initializer))
-        elif isinstance(member, ast.ContinuousAssignSymbol):
-            run.value(member.assignment)
-        elif isinstance(member, ast.PrimitiveInstanceSymbol):
-            self._gate(member, run)
-        else:
-            raise InputError(
-                "`alias` cannot be simulated",
-                self._view.place(member.location),
-                advice="Use `assign`.",
-            )
-
-    def _gate(self, gate: Any, run: Statements) -> None:
-        name, place = gate.primitiveType.name, self._view.place(gate.location)
-        outputs = [each for each in gate.portConnections if getattr(each, "isLValueArg", False)]
-        inputs = [each for each in gate.portConnections if not getattr(each, "isLValueArg", False)]
-        if gate.primitiveType.primitiveKind is ast.PrimitiveSymbol.PrimitiveKind.UserDefined:
-            raise Unsupported(f"the primitive '{name}' cannot be simulated", place)
-        if name in _PULLS:
-            for store in (
-                s
-                for each in outputs
-                for s in run.stores(each.left, build.const(0, width_of(each.type)))
-            ):
-                assert isinstance(store.target, Variable)
-                if self._view.owns(store.target):
-                    set_initial(
-                        store.target, _PULLS[name], ones(store.data.width) << store.start, -1
-                    )
-            return
-        if operation := _GATES.get(_INVERTING.get(name, name)):
-            value = reduce(operation, (run.value(each, 1) for each in inputs))
-            value = not_(value) if name in _INVERTING else value
-        else:
-            value = run.signals.draft.refused(
-                tri_state_error(f"the tri-state gate `{name}`", place), 1
-            )
-        for each in outputs:
-            run.assign(each.left, resize(value, width_of(each.left.type)), True, each)
-
-    def _inside(self, port: Any) -> Iterator[Any]:
-        """The parts of a port, from its lowest bits up."""
-        return reversed(port.ports) if isinstance(port, ast.MultiPortSymbol) else iter([port])
-
-    def _port_value(self, port: Any, run: Statements) -> Node:
-        return concat(
-            *(
-                run.value(each.internalExpr)
-                if each.internalExpr
-                else run.get(run.lookup(each.internalSymbol))
-                for each in self._inside(port)
-            )
-        )
-
-    def _drive_port(self, port: Any, value: Node, run: Statements) -> None:
-        start = 0
-        for each in self._inside(port):
-            part = slice_(value, start, width_of(each.type))
-            start += part.width
-            if each.internalExpr:
-                run.assign(each.internalExpr, part, True, each.internalExpr)
-            else:
-                run.set(run.lookup(each.internalSymbol), part)
-
-    def _connect(self, port: Any, expr: Any, run: Statements) -> None:
-        if port.isNullPort:
-            return
-        if port.direction is _DIRECTION.In:
-            self._drive_port(port, run.value(expr), run)
-        elif port.direction is _DIRECTION.Out:
-            run.port_value = self._port_value(port, run)
-            run.value(expr)
-        elif port.direction is _DIRECTION.Ref:
-            summary = f"the `ref` port '{port.name}' cannot be simulated"
-            raise InputError(summary, run.place(expr), advice="Make it an input or an output.")
-        else:
-            outside = expr.left if isinstance(expr, ast.AssignmentExpression) else expr
-            inside = resize(self._port_value(port, run), width_of(outside.type))
-            for store in run.stores(outside, inside):
-                start = store.start
-                for part in build.parts_of(store.data):
-                    if not is_const(part):
-                        self._inouts.append(store._replace(start=start, data=part))
-                    start += part.width
-
-    def _join_inout(self, store: Store) -> None:
-        """Make one net of the two sides of an `inout` port. The outer one takes all drivers."""
-        inner, outer = self._view.signals.referred_to(store.data), store.target
-        if inner is None or isinstance(outer, Array) or not self._view.owns(inner):
-            return
-        low, high, kept = store.data.number, store.data.number + store.data.width, []
-        shift = store.start - low
-        for start, value, place in inner.drivers:
-            end = start + value.width
-            for a, b in ((start, min(end, low)), (max(start, high), end)):
-                if a < b:
-                    kept.append(Driver(a, slice_(value, a - start, b - a), place))
-            if (a := max(start, low)) < (b := min(end, high)) and self._view.owns(outer):
-                outer.drivers.append(Driver(a + shift, slice_(value, a - start, b - a), place))
-        pulled = (inner.defined >> low & ones(high - low)) << store.start
-        set_initial(outer, inner.initial >> low << store.start, pulled, -1)
-        joined = Driver(low, slice_(outer.node, store.start, high - low), inner.declared.place)
-        inner.drivers = [*kept, joined]
-
-    def _top_ports(self) -> tuple[list[Input], list[Output]]:
-        view, inputs, outputs = self._view, [], []
-        scope = Scope("", view.top.definition.name)
-        for port in view.top.body.portList:
-            place = view.place(port.location)
-            if isinstance(port, ast.InterfacePortSymbol) or not (
-                port.isNullPort or width_of(port.type)
-            ):
-                raise InputError(
-                    f"the port '{port.name}' of the top module is no plain signal",
-                    place,
-                    advice="Wrap the module in one that has a port for each signal.",
-                )
-            if port.isNullPort:
-                continue
-            if port.direction not in (_DIRECTION.In, _DIRECTION.Out):
-                raise tri_state_error(f"the inout port '{port.name}'", place)
-            name, width, signed = port.name, width_of(port.type), port.type.isSigned
-            require_narrow(name, width, place)
-            inside = view.known.get(getattr(port, "internalSymbol", None))
-            if not (inside and inside.declared.name == name):
-                name = view.signals.draft.names.claim(name or "port")
-            if port.direction is _DIRECTION.In:
-                run_combinational(
-                    view, scope, partial(self._drive_port, port, signal(name, width)), place
-                )
-                view.signals.draft.input_ports.add(name)
-                inputs.append(Input(name=name, width=width, signed=signed, clock=None, place=place))
-            else:
-                value = self._port_value(port, Statements(view, scope))
-                outputs.append(Output(name=name, value=value, signed=signed, place=place))
-        return inputs, outputs
 
 
 def _items(node: Any) -> Iterator[Any]:
