@@ -15,8 +15,8 @@ from amaranth.lib import wiring
 
 from twoflop.hdl.cache import cached_folder
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.formats.verilog.lowering import lower_netlist
-from twoflop.hdl.formats.verilog.rtlil import read_rtlil
+from twoflop.hdl.formats.verilog.netlist.lowering import lower_netlist
+from twoflop.hdl.formats.verilog.netlist.rtlil import read_rtlil
 from twoflop.hdl.formats.verilog.yosys.running import FLATTEN, find_yosys, started_yosys
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.names import Names

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from twoflop.hdl.formats.verilog.lowering import lower_netlist
+from twoflop.hdl.formats.verilog.netlist.lowering import lower_netlist
 from twoflop.hdl.formats.vhdl.checks import Checks
 from twoflop.hdl.formats.vhdl.elaborate import elaborate
 from twoflop.hdl.formats.vhdl.flatten import flatten, notes_on_inputs

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from twoflop.hdl.errors import Place
-from twoflop.hdl.formats.verilog.netlist import ONE, ZERO, Cell, Nets
+from twoflop.hdl.formats.verilog.netlist.nets import ONE, ZERO, Cell, Nets
 from twoflop.hdl.formats.vhdl.assertions import Assertion, find_assertions
 from twoflop.hdl.formats.vhdl.dump import Gate
 from twoflop.hdl.formats.vhdl.gates import Cells, parameters

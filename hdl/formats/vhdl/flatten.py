@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from twoflop.hdl.errors import InputError, Place, ToolError
-from twoflop.hdl.formats.verilog.netlist import UNDEFINED, ZERO, Netlist, Nets, Variable
+from twoflop.hdl.formats.verilog.netlist.nets import UNDEFINED, ZERO, Netlist, Nets, Variable
 from twoflop.hdl.formats.vhdl.checks import CHECKS, Checks
 from twoflop.hdl.formats.vhdl.dump import Gate, Module, source_name
 from twoflop.hdl.formats.vhdl.elaborate import Design

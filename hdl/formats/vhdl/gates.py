@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from twoflop.hdl.errors import InputError, Place
-from twoflop.hdl.formats.verilog.netlist import ONE, UNDEFINED, ZERO, Cell, Netlist, Nets
+from twoflop.hdl.formats.verilog.netlist.nets import ONE, UNDEFINED, ZERO, Cell, Netlist, Nets
 from twoflop.hdl.formats.vhdl.dump import Gate
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from twoflop.hdl.formats.verilog.netlist import ONE, ZERO, Nets
+from twoflop.hdl.formats.verilog.netlist.nets import ONE, ZERO, Nets
 from twoflop.hdl.formats.vhdl.dump import Gate, Module
 from twoflop.hdl.formats.vhdl.gates import Cells, constant, resized
 from twoflop.hdl.formats.vhdl.scope import Scope

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.formats.verilog.netlist import ONE, ZERO, Cell, Nets, Storage
+from twoflop.hdl.formats.verilog.netlist.nets import ONE, ZERO, Cell, Nets, Storage
 from twoflop.hdl.formats.vhdl.dump import Gate, Module
 from twoflop.hdl.formats.vhdl.gates import Cells, constant, parameters, resized
 from twoflop.hdl.formats.vhdl.indexing import Term, extracted, index_gates, placed, term

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.formats.verilog.netlist import ONE, UNDEFINED, ZERO, Netlist, Nets
+from twoflop.hdl.formats.verilog.netlist.nets import ONE, UNDEFINED, ZERO, Netlist, Nets
 from twoflop.hdl.formats.vhdl.dump import Gate, Module, source_name
 from twoflop.hdl.formats.vhdl.type_dump import Scalar
 from twoflop.hdl.ir.names import Names

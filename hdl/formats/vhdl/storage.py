@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from twoflop.hdl.errors import InputError, Place
-from twoflop.hdl.formats.verilog.netlist import Cell, Nets, Variable
+from twoflop.hdl.formats.verilog.netlist.nets import Cell, Nets, Variable
 from twoflop.hdl.formats.vhdl.dump import Gate
 from twoflop.hdl.formats.vhdl.gates import parameters
 from twoflop.hdl.formats.vhdl.scope import Scope

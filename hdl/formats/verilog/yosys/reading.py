@@ -9,9 +9,9 @@ from pyslang import ast, syntax
 
 from twoflop.hdl.errors import Place, ToolError
 from twoflop.hdl.formats.files import read_utf8
-from twoflop.hdl.formats.verilog.lowering import lower_netlist
-from twoflop.hdl.formats.verilog.netlist import Netlist
-from twoflop.hdl.formats.verilog.rtlil import read_rtlil
+from twoflop.hdl.formats.verilog.netlist.lowering import lower_netlist
+from twoflop.hdl.formats.verilog.netlist.nets import Netlist
+from twoflop.hdl.formats.verilog.netlist.rtlil import read_rtlil
 from twoflop.hdl.formats.verilog.slang.compiling import Compiled, compile_top
 from twoflop.hdl.formats.verilog.slang.inventory import assertions_in
 from twoflop.hdl.formats.verilog.slang.parsing import SlangError, nodes_of

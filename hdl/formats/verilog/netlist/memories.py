@@ -9,8 +9,8 @@ from operator import countOf
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.verilog.bits import bits_of
 from twoflop.hdl.formats.verilog.draft import ClockName
-from twoflop.hdl.formats.verilog.logic import Logic, with_sign
-from twoflop.hdl.formats.verilog.netlist import ONE, UNDEFINED, Cell, Nets
+from twoflop.hdl.formats.verilog.netlist.logic import Logic, with_sign
+from twoflop.hdl.formats.verilog.netlist.nets import ONE, UNDEFINED, Cell, Nets
 from twoflop.hdl.formats.verilog.writes import write_ports
 from twoflop.hdl.ir import build
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, concat, sext

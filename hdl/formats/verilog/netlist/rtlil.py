@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from twoflop.hdl.errors import Place
-from twoflop.hdl.formats.verilog.netlist import (
+from twoflop.hdl.formats.verilog.netlist.nets import (
     ANY,
     ONE,
     UNDEFINED,
@@ -22,7 +22,7 @@ from twoflop.hdl.formats.verilog.netlist import (
     Variable,
     is_public,
 )
-from twoflop.hdl.formats.verilog.processes import Process
+from twoflop.hdl.formats.verilog.netlist.processes import Process
 from twoflop.hdl.formats.verilog.refusals import (
     missing_module_error,
     require_narrow,

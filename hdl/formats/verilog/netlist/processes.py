@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from twoflop.hdl.errors import Place
-from twoflop.hdl.formats.verilog.netlist import ANY, ONE, UNDEFINED, ZERO, Cell, Netlist, Nets
+from twoflop.hdl.formats.verilog.netlist.nets import ANY, ONE, UNDEFINED, ZERO, Cell, Netlist, Nets
 
 Values = dict[int, int | None]  # by assigned net
 

@@ -7,11 +7,11 @@ from functools import cache
 
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.verilog.draft import ClockName
-from twoflop.hdl.formats.verilog.logic import Logic
-from twoflop.hdl.formats.verilog.memories import initial_contents, lower_memory, ports_of
 from twoflop.hdl.formats.verilog.messages import from_yosys_format
-from twoflop.hdl.formats.verilog.netlist import Cell, Netlist, Variable
-from twoflop.hdl.formats.verilog.registers import Registers
+from twoflop.hdl.formats.verilog.netlist.logic import Logic
+from twoflop.hdl.formats.verilog.netlist.memories import initial_contents, lower_memory, ports_of
+from twoflop.hdl.formats.verilog.netlist.nets import Cell, Netlist, Variable
+from twoflop.hdl.formats.verilog.netlist.registers import Registers
 from twoflop.hdl.ir.build import FALSE, and_, not_
 from twoflop.hdl.ir.circuit import (
     Circuit,

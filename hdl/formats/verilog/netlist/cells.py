@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from twoflop.hdl.formats.verilog.netlist import Cell
+from twoflop.hdl.formats.verilog.netlist.nets import Cell
 from twoflop.hdl.formats.verilog.operators import any_bit, every_bit, power
 from twoflop.hdl.ir import build, derived
 from twoflop.hdl.ir.build import and_, bit, concat, const, mux, not_, or_, slice_, xor

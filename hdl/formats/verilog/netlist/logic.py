@@ -5,9 +5,9 @@ from itertools import groupby
 
 from twoflop.hdl.errors import InputError, Place
 from twoflop.hdl.formats.verilog.bits import components, untangle
-from twoflop.hdl.formats.verilog.cells import LOWERINGS
 from twoflop.hdl.formats.verilog.draft import Draft
-from twoflop.hdl.formats.verilog.netlist import (
+from twoflop.hdl.formats.verilog.netlist.cells import LOWERINGS
+from twoflop.hdl.formats.verilog.netlist.nets import (
     CONSTANTS,
     ONE,
     UNDEFINED,
