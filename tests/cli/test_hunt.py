@@ -74,10 +74,10 @@ def test_a_clean_hunt_writes_coverage_and_no_failure(twoflop, folder):
     assert twoflop(f"hunt quarry.py:patchy {SMALL} --require-covers").status == 1
 
 
-# Yosys defines YOSYS and Icarus does not, so the import and its source differ.
+# Only Icarus defines its macro, so the import and its source differ.
 TWO_FACED = """
 module two_faced(input clk, output reg [3:0] count = 0);
-`ifdef YOSYS
+`ifndef __ICARUS__
     always @(posedge clk) count <= count + 1;
 `else
     always @(posedge clk) count <= count + 2;

@@ -8,7 +8,7 @@ from support.verilog import imported, saved
 from twoflop import InputError, Machine, Simulator, System, Testbench, read_verilog
 from twoflop.cosim.compare import assert_equivalent, cosimulate
 
-# Yosys defines YOSYS and no simulator does, so with SKEW the import and its source differ.
+# Only Icarus defines its macro, so with SKEW the import and its source differ.
 ADDER = """
     module adder #(parameter STEP = 1) (input clk, input [7:0] a, output [8:0] packed_);
         reg [7:0] sum = 0;

@@ -110,7 +110,7 @@ def test_icarus_takes_labelled_assertions_and_keeps_the_labels_of_a_case(tmp_pat
     assert (result.rtl_failure.name, result.rtl_failure.tick) == ("low", 5)
     assert not result.mismatch and source.read_text() == LABELLED
 
-    hidden = "`ifndef YOSYS\n    wire 3;\n`endif\nendmodule"
+    hidden = "`ifdef __ICARUS__\n    wire 3;\n`endif\nendmodule"
     source.write_text(LABELLED.replace("endmodule", hidden))
     with pytest.raises(InputError, match=r"labelled\.sv:14: syntax error"):
         replay(file, read_verilog(source), rtl="icarus", engine="reference")
