@@ -115,7 +115,7 @@ def test_the_other_verilog_gets_each_lanes_inputs_by_its_own_names(tmp_path):
 
 
 def test_the_assertions_of_verilog_that_cannot_be_imported_are_skipped(tmp_path):
-    body = "wire a, b; assign a = b & d[0], b = a; always @(posedge clk) assert (a) else $error;"
+    body = "always @(posedge clk) begin wait (d[0]); assert (d[1]) else $error; end"
     comparison = compared(tmp_path, verilog(body))
     [skipped] = comparison.skipped
     assert skipped.place.line == 3 and "could not be imported" in skipped.reason
