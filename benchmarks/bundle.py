@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.rows import Row, located
 from benchmarks.wrapper import TOP, has_peer, wrap_for_peer
-from twoflop.cosim.sides.tools import Tool, find_verilator, run_tool
+from twoflop.cosim.compare.simulators.tools import Tool, find_verilator, run_tool
 from twoflop.hdl import rtl
 from twoflop.hdl.cache import cached_folder
 from twoflop.hdl.errors import InputError, ToolError
@@ -15,7 +15,7 @@ from twoflop.hdl.formats.load import load
 from twoflop.hdl.ir import serial
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.printer import format_circuit
-from twoflop.hdl.rtl.convert import shipped, to_verilog
+from twoflop.hdl.rtl.convert import synthesizable, to_verilog
 from twoflop.hdl.rtl.naming import Naming
 
 _INDEX = "index.pickle"
@@ -59,7 +59,7 @@ def _verilated(verilator: Tool, row: Row, circuit: Circuit) -> Path:
         names = {name: name for name in (*circuit.named, *(port.name for port in circuit.outputs))}
         wrapper = wrap_for_peer(circuit, row, circuit.name, clock, names)
     else:
-        files, naming = [_emitted(circuit)], Naming(shipped(circuit))
+        files, naming = [_emitted(circuit)], Naming(synthesizable(circuit))
         clock = naming.clock_ports[clock]
         wrapper = wrap_for_peer(circuit, row, naming.module, clock, naming.ports)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.timing import median_rate
-from twoflop.cosim.sides.tools import run_tool
+from twoflop.cosim.compare.simulators.tools import run_tool
 from twoflop.hdl.cache import cached_folder
 from twoflop.hdl.errors import ToolError
 

@@ -11,7 +11,7 @@ from benchmarks.bundle import Entry, read_circuit, read_index
 from benchmarks.peer import CORES, Peer, compile_peers, processor
 from benchmarks.rows import Target
 from benchmarks.worker import Check, GaveUp, Job, Sample, Timed, Worker, backend_of
-from twoflop.cosim.engines import open_backend
+from twoflop.cosim.simulate.engines import open_backend
 from twoflop.hdl.errors import InputError, ToolError
 from twoflop.hdl.ir.circuit import Circuit
 

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from benchmarks.bundle import Entry, read_circuit
 from benchmarks.peer import SEED
 from benchmarks.timing import median_rate
-from twoflop.cosim.experiment import Experiment
+from twoflop.cosim.simulate.experiment import Experiment
+from twoflop.hdl.drivers.builder import LANE, HarnessBuilder
+from twoflop.hdl.drivers.harness import Mode
+from twoflop.hdl.drivers.signature import add_signature
 from twoflop.hdl.errors import ToolError, TwoflopError
-from twoflop.hdl.harness.scaffold import LANE, Scaffold
-from twoflop.hdl.harness.signature import add_signature
-from twoflop.hdl.harness.wrap import Mode
 from twoflop.hdl.ir.reference import Evaluator
 from twoflop.hdl.limits import MAX_TICKS
 
@@ -45,7 +45,7 @@ class Sample:
 
     def signature(self, lanes: int) -> str:
         """That of a run of only the first lanes."""
-        low, high = add_signature([], Scaffold())
+        low, high = add_signature([], HarnessBuilder())
         state = {LANE.name: np.arange(lanes, dtype=np.uint64), _SIGNATURE: self.registers[:lanes]}
         shares = Evaluator([low, high])(state)
         return "".join(f"{int(shares[half].sum()) % (1 << 32):08x}" for half in (high, low))

@@ -25,7 +25,7 @@ def has_peer(circuit: Circuit) -> bool:
     return (
         len(circuit.clocks) == 1
         and not circuit.data_ports
-        and not any(register.clear for register in circuit.registers)
+        and not any(register.async_reset for register in circuit.registers)
         and not any(each.gray for each in circuit.synchronizers)
         and not any(port.driver or port.kind is InputKind.RANDOM for port in circuit.inputs)
     )

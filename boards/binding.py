@@ -8,10 +8,10 @@ from fnmatch import fnmatchcase
 
 from twoflop.boards.resources import Pin, Resources, summary
 from twoflop.hdl.errors import InputError, counted, describe
-from twoflop.hdl.harness.options import Settings
 from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Output, nodes_in
 from twoflop.hdl.ir.node import sources
 from twoflop.hdl.lang.source import suggest
+from twoflop.hdl.model.options import Settings
 from twoflop.hdl.passes.hardware import logic_of
 
 Pins = Mapping[str, str | Sequence[str]]

@@ -26,11 +26,11 @@ from twoflop.boards.table import to_board
 from twoflop.boards.timing import Timing
 from twoflop.boards.top import Top, constraints
 from twoflop.hdl.errors import InputError, describe
-from twoflop.hdl.harness.options import RunOptions, Settings, annotated, settings_for
 from twoflop.hdl.ir.circuit import Circuit, InputKind
 from twoflop.hdl.lang.design import to_circuit
+from twoflop.hdl.model.options import RunOptions, Settings, annotated, settings_for
 from twoflop.hdl.passes.review import brief_warnings
-from twoflop.hdl.rtl.convert import shipped
+from twoflop.hdl.rtl.convert import synthesizable
 from twoflop.hdl.tools import scratch_folder
 
 Folder = str | os.PathLike[str]
@@ -66,7 +66,9 @@ def build(
         "waive": waive,
     }
     circuit = annotated(to_circuit(design), options)
-    built = build_hardware(shipped(circuit), to_board(board), pins or {}, options, out, progress)
+    built = build_hardware(
+        synthesizable(circuit), to_board(board), pins or {}, options, out, progress
+    )
     doubts = brief_warnings(circuit, options["reset"])
     return replace(built, warnings=(*doubts, *built.warnings))
 

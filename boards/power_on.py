@@ -15,7 +15,7 @@ def powered_on(circuit: Circuit, family: Family) -> Circuit:
     if not family.starts_cleared:
         return circuit
     registers = (
-        replace(each, init=each.clear.value, unset=0) if each.clear else each
+        replace(each, init=each.async_reset.value, unset=0) if each.async_reset else each
         for each in circuit.registers
     )
     return replace(circuit, registers=tuple(registers))
@@ -28,11 +28,11 @@ def changed_starts(circuit: Circuit, family: Family, reset: Mapping[str, int]) -
         each.node: const(reset[each.name], 1) for each in circuit.inputs if each.name in reset
     }
     for each in circuit.registers:
-        if not (family.starts_cleared and each.clear and each.clear.value != each.init):
+        if not (family.starts_cleared and each.async_reset and each.async_reset.value != each.init):
             continue
-        if substitute([each.clear.condition], levels)[each.clear.condition] is not TRUE:
+        if substitute([each.async_reset.condition], levels)[each.async_reset.condition] is not TRUE:
             yield describe(
-                f"'{each.name}' starts at {each.clear.value} on this chip,"
+                f"'{each.name}' starts at {each.async_reset.value} on this chip,"
                 f" and at {each.init} in a simulation",
                 [each.place],
                 "A flip-flop starts at the value of its asynchronous reset."

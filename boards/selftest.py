@@ -13,9 +13,9 @@ from twoflop.boards.families.table import family_of
 from twoflop.boards.holding import enabled
 from twoflop.boards.reporter import BAUD, reporter
 from twoflop.boards.result import Build, TimingError
+from twoflop.hdl.drivers.builder import LANE, SEED, TICK
+from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.harness.scaffold import LANE, SEED, TICK
-from twoflop.hdl.harness.wrap import Harness
 from twoflop.hdl.ir.build import (
     add,
     and_,

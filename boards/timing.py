@@ -9,7 +9,7 @@ from typing import Any
 from twoflop.boards.core import Core
 from twoflop.boards.netlist import Cell, Netlist
 from twoflop.boards.top import INSTANCE, Constraint
-from twoflop.hdl.errors import Place, ToolError, describe
+from twoflop.hdl.errors import Location, ToolError, describe
 from twoflop.hdl.ir.circuit import Memory, Register
 
 _SURROUNDINGS = "the logic that starts the clocks"
@@ -116,7 +116,7 @@ class Timing:
         return None
 
 
-def _place(item: Register | Memory | None) -> Place | None:
+def _place(item: Register | Memory | None) -> Location | None:
     return item.place if item else None
 
 

@@ -12,8 +12,8 @@ from twoflop.boards.core import MODULE, Core
 from twoflop.boards.families.family import Kind, Wires
 from twoflop.boards.holding import hold_name
 from twoflop.boards.resources import Pin
-from twoflop.hdl.harness.options import Settings
 from twoflop.hdl.ir.circuit import Input, InputKind
+from twoflop.hdl.model.options import Settings
 
 INSTANCE = "design"
 # An iCE40's oscillator takes 100 us to settle, and its block RAM reads 0 for the first 3.

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class Location:
     """A line of a user's file."""
 
     file: str
@@ -25,7 +25,7 @@ class Place:
         return text if len(text) <= 100 else text[:97] + "..."
 
 
-def describe(summary: str, places: Iterable[Place | None] = (), advice: str = "") -> str:
+def describe(summary: str, places: Iterable[Location | None] = (), advice: str = "") -> str:
     """Lay a message out: what is wrong, the lines concerned, and what to do."""
     known = list(dict.fromkeys(place for place in places if place is not None))
     column = max((len(str(place)) for place in known), default=0)
@@ -47,7 +47,7 @@ class TwoflopError(Exception):
 
     exit_status: ClassVar[int]
 
-    def __init__(self, summary: str, *places: Place | None, advice: str = "") -> None:
+    def __init__(self, summary: str, *places: Location | None, advice: str = "") -> None:
         super().__init__(describe(summary, places, advice))
 
 

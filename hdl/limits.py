@@ -1,6 +1,6 @@
 """The sizes past which input is refused. docs/limits.md lists them."""
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 
 MAX_FILE_SIZE = 128 << 20  # bytes in a text file that is read
 MAX_FILE_WORDS = 2_000_000  # in a table or a netlist
@@ -27,6 +27,6 @@ MAX_PIXELS = 1 << 30  # in a picture, or in all frames: Pillow holds them until 
 MAX_FRAMES = 10_000
 
 
-def require_few_nodes(count: int, what: str, place: Place | None = None) -> None:
+def require_few_nodes(count: int, what: str, place: Location | None = None) -> None:
     if count > MAX_NODES:
         raise InputError(f"{what} is past the limit of {MAX_NODES:,} nodes", place)

@@ -4,17 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from twoflop.cosim.compare import assert_equivalent, cosimulate
-    from twoflop.cosim.comparison import Comparison
-    from twoflop.cosim.golden import GoldenModel
+    from twoflop.cosim.compare.comparison import Comparison
+    from twoflop.cosim.compare.cosimulate import assert_equivalent, cosimulate
+    from twoflop.cosim.compare.golden import GoldenModel
+    from twoflop.cosim.compare.selftest import build_selftest
+    from twoflop.cosim.compare.simulators.verilog import VerilogSource
     from twoflop.cosim.grid_simulator import GridSimulator
     from twoflop.cosim.hunt.hunt import hunt
     from twoflop.cosim.hunt.replay import Replay, replay
     from twoflop.cosim.hunt.result import HuntResult
-    from twoflop.cosim.result import Result
-    from twoflop.cosim.selftest import build_selftest
-    from twoflop.cosim.sides.verilog import VerilogSource
-    from twoflop.cosim.simulator import Simulator, simulate
+    from twoflop.cosim.simulate.result import Result
+    from twoflop.cosim.simulate.simulator import Simulator, simulate
     from twoflop.hdl.errors import DesignError, InputError, ToolError, TwoflopError
     from twoflop.hdl.formats.load import load_design
     from twoflop.hdl.formats.verilog import read_verilog
@@ -31,17 +31,17 @@ if TYPE_CHECKING:
 
 # Each name is imported when it is first used, so that a command loads only what it needs.
 _MODULES = {
-    "twoflop.cosim.compare": ("assert_equivalent", "cosimulate"),
-    "twoflop.cosim.comparison": ("Comparison",),
-    "twoflop.cosim.golden": ("GoldenModel",),
+    "twoflop.cosim.compare.cosimulate": ("assert_equivalent", "cosimulate"),
+    "twoflop.cosim.compare.comparison": ("Comparison",),
+    "twoflop.cosim.compare.golden": ("GoldenModel",),
     "twoflop.cosim.grid_simulator": ("GridSimulator",),
     "twoflop.cosim.hunt.hunt": ("hunt",),
     "twoflop.cosim.hunt.replay": ("Replay", "replay"),
     "twoflop.cosim.hunt.result": ("HuntResult",),
-    "twoflop.cosim.result": ("Result",),
-    "twoflop.cosim.selftest": ("build_selftest",),
-    "twoflop.cosim.sides.verilog": ("VerilogSource",),
-    "twoflop.cosim.simulator": ("Simulator", "simulate"),
+    "twoflop.cosim.simulate.result": ("Result",),
+    "twoflop.cosim.compare.selftest": ("build_selftest",),
+    "twoflop.cosim.compare.simulators.verilog": ("VerilogSource",),
+    "twoflop.cosim.simulate.simulator": ("Simulator", "simulate"),
     "twoflop.hdl.errors": ("DesignError", "InputError", "ToolError", "TwoflopError"),
     "twoflop.hdl.formats.load": ("load_design",),
     "twoflop.hdl.formats.verilog": ("read_verilog",),

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from twoflop.cosim.comparison import Comparison
+    from twoflop.cosim.compare.comparison import Comparison
     from twoflop.cosim.hunt.result import HuntResult
 
 _SECONDS = 2.0  # of a hunt whose test does not say
@@ -121,7 +121,7 @@ def cosim(pytestconfig: pytest.Config) -> Callable[..., "Comparison"]:
     """`twoflop.assert_equivalent`, with the seed, engine and simulator of the command line."""
 
     def compare(design: object, /, **arguments: Any) -> "Comparison":
-        from twoflop.cosim.compare import assert_equivalent
+        from twoflop.cosim.compare.cosimulate import assert_equivalent
 
         __tracebackhide__ = True
         return assert_equivalent(

@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from twoflop.cosim.hunt.story import bit_list
-from twoflop.hdl.errors import Place
+from twoflop.cosim.hunt.report import bit_list
+from twoflop.hdl.drivers.coverage import Kind, Point
+from twoflop.hdl.errors import Location
 from twoflop.hdl.formats.files import whole_file
-from twoflop.hdl.harness.coverage import Kind, Point
 
 _MOST_LINES = 12  # of one kind, in a report
 _NEVER = {
@@ -28,7 +28,7 @@ class Gap:
     kind: str
     name: str
     text: str
-    place: Place | None
+    place: Location | None
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Coverage:
             for point in missed
             if point.kind is kind
         ]
-        toggles: dict[tuple[str, Place | None], list[Point]] = defaultdict(list)
+        toggles: dict[tuple[str, Location | None], list[Point]] = defaultdict(list)
         for point in missed:
             if point.kind is Kind.TOGGLE:
                 toggles[point.name, point.place].append(point)

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from twoflop.cosim.hunt.drafts import Column, Drafts
+from twoflop.cosim.hunt.candidates import Candidates, Column
 from twoflop.hdl.ir.lanes import Lanes
 from twoflop.hdl.ir.meaning import ones
 
 
 def _without(
-    draft: Drafts, starts: Lanes, gaps: Mapping[str, tuple[Lanes | int, Lanes | int]]
-) -> Drafts:
+    draft: Candidates, starts: Lanes, gaps: Mapping[str, tuple[Lanes | int, Lanes | int]]
+) -> Candidates:
     """`gaps` has, by clock, each lane's first cycle to leave out, and how many."""
     most, values = draft.schedule.ticks - int(starts.min()), {}
     for column, rows in draft.values.items():
@@ -21,7 +21,7 @@ def _without(
         cycles = np.arange(min(most, len(rows)))[:, None] + 0 * starts
         cycles = cycles + count * (cycles >= first)
         values[column] = rows[np.minimum(cycles, len(rows) - 1), 0]
-    return Drafts(draft.schedule, starts, values)
+    return Candidates(draft.schedule, starts, values)
 
 
 def _spread_out(random: np.random.Generator, most: Lanes | int, count: int) -> Lanes:
@@ -29,7 +29,7 @@ def _spread_out(random: np.random.Generator, most: Lanes | int, count: int) -> L
     return np.power(np.add(most, 1), random.random(count)).astype(np.intp)
 
 
-def cuts(draft: Drafts, longest: int, count: int, random: np.random.Generator) -> Drafts:
+def cuts(draft: Candidates, longest: int, count: int, random: np.random.Generator) -> Candidates:
     """Up to `count` drafts of at most `longest` ticks, each with one stretch of time left out.
 
     What comes after the stretch keeps its exact timing, and what comes before moves up to it.
@@ -50,7 +50,7 @@ def cuts(draft: Drafts, longest: int, count: int, random: np.random.Generator) -
     return _without(draft, starts, gaps)
 
 
-def slips(draft: Drafts, count: int, random: np.random.Generator) -> Drafts:
+def slips(draft: Candidates, count: int, random: np.random.Generator) -> Candidates:
     """Drafts in which one clock's inputs come sooner, or the clocks start in another phase."""
     clocks, gaps = list(draft.schedule.edges), {}
     which = random.integers(len(clocks), size=count)
@@ -73,7 +73,7 @@ class Edit:
     value: int
 
 
-def edited(draft: Drafts, edits: Sequence[Edit], together: bool = False) -> Drafts:
+def edited(draft: Candidates, edits: Sequence[Edit], together: bool = False) -> Candidates:
     """Lane k has edit k; and if `together`, also all before it."""
     drafts = draft.copies(len(edits))
     for lane, edit in enumerate(edits):

@@ -10,18 +10,18 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from twoflop.cosim.hunt.script import MOST_TICKS, Script
-from twoflop.cosim.hunt.story import set_bits
-from twoflop.hdl.errors import InputError, Place
+from twoflop.cosim.hunt.counterexample import MOST_TICKS, Counterexample
+from twoflop.cosim.hunt.report import set_bits
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.files import quoted, read_text, whole_file
 from twoflop.hdl.formats.load import Source
 from twoflop.hdl.formats.projects.project import OPTIONS, PATH_OPTIONS, Argument
-from twoflop.hdl.harness.options import RunOptions
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.lanes import Lanes
 from twoflop.hdl.ir.printer import format_circuit
 from twoflop.hdl.lib import BUILT_IN
 from twoflop.hdl.limits import MAX_FILE_SIZE, MAX_WIDTH
+from twoflop.hdl.model.options import RunOptions
 
 FORMAT = "twoflop failure"
 VERSION = 1
@@ -42,7 +42,7 @@ class FailureFile:
     instance: str
     found: Mapping[str, int]  # the seed, the lane and its tick
     options: RunOptions
-    script: Script
+    script: Counterexample
 
 
 def digest_of(circuit: Circuit) -> str:
@@ -102,7 +102,7 @@ def _spelled(value: int) -> int | str:
     return hex(value) if value >> _EXACT_BITS else value
 
 
-def _rows(script: Script) -> list[dict[str, Any]]:
+def _rows(script: Counterexample) -> list[dict[str, Any]]:
     rows: list[dict[str, Any]] = [{"ps": ps, "rise": []} for ps in script.intervals.tolist()]
 
     def where(values: Lanes) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -207,7 +207,7 @@ class _Value:
         return float(self._value)  # type: ignore[arg-type]
 
 
-def _script(root: _Value) -> Script:
+def _script(root: _Value) -> Counterexample:
     rows = list(root["ticks"])
     if not 0 < len(rows) <= MOST_TICKS:
         raise root["ticks"].wrong(f"must hold from 1 to {MOST_TICKS:,} ticks")
@@ -244,7 +244,7 @@ def _script(root: _Value) -> Script:
             column("inputs", port)[tick] = level
         for register, bits in row["late"].items():
             column("late", register)[tick] = sum({1 << each.number(16) for each in bits})
-    return Script(
+    return Counterexample(
         intervals=np.array([row["ps"].number(_EXACT_BITS) for row in rows], np.uint64),
         mhz=mhz,
         edges={name: column("edges", name) for name in mhz},
@@ -285,7 +285,7 @@ def read_failure(path: Path) -> FailureFile:
         data = json.loads(read_text(path))
     except json.JSONDecodeError as error:
         raise InputError(
-            f"{path} is not JSON: {error.msg}", Place(str(path), error.lineno)
+            f"{path} is not JSON: {error.msg}", Location(str(path), error.lineno)
         ) from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not a failure file: {error}") from None

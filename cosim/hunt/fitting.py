@@ -6,20 +6,20 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
+from twoflop.cosim.hunt.counterexample import Counterexample
 from twoflop.cosim.hunt.failure_file import FailureFile
-from twoflop.cosim.hunt.script import Script
+from twoflop.hdl.drivers.stimulus import resting_values
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.harness.options import RunOptions, annotated, settings_for
-from twoflop.hdl.harness.stimulus import resting_values
 from twoflop.hdl.ir.circuit import Circuit, InputKind
 from twoflop.hdl.ir.lanes import Lanes, to_bits
 from twoflop.hdl.ir.meaning import ones
+from twoflop.hdl.model.options import RunOptions, annotated, settings_for
 
 
 @dataclass(frozen=True)
 class Fitted:
     options: RunOptions
-    script: Script
+    script: Counterexample
     notes: tuple[str, ...]
 
 
@@ -28,7 +28,7 @@ def _listed(names: Iterable[str], text: str) -> Iterator[str]:
         yield text.format(", ".join(map(repr, names)))
 
 
-def _require_clocks(script: Script, circuit: Circuit) -> None:
+def _require_clocks(script: Counterexample, circuit: Circuit) -> None:
     own = [clock.name for clock in circuit.clocks]
     if set(own) != script.edges.keys() and max(len(own), len(script.edges)) > 1:
         raise InputError(

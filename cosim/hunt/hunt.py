@@ -11,26 +11,26 @@ from pathlib import Path
 from typing import Unpack
 
 from twoflop.cosim.arguments import count_in
-from twoflop.cosim.causes import judged
+from twoflop.cosim.hunt.counterexample import MOST_TICKS, ReplayRunner, transcribe
 from twoflop.cosim.hunt.coverage import Coverage
 from twoflop.cosim.hunt.failure_file import FailureFile, digest_of
 from twoflop.cosim.hunt.parts import Runner
+from twoflop.cosim.hunt.report import FailureReport
 from twoflop.cosim.hunt.result import HuntResult, Shrunk
-from twoflop.cosim.hunt.script import MOST_TICKS, Stage, transcribe
 from twoflop.cosim.hunt.search import Devices, Effort, Search
 from twoflop.cosim.hunt.setup import Setup, checked, require_checks
 from twoflop.cosim.hunt.shrink import shrink
-from twoflop.cosim.hunt.story import Story
-from twoflop.cosim.result import Failure
+from twoflop.cosim.simulate.causes import judged
+from twoflop.cosim.simulate.result import Failure
+from twoflop.hdl.drivers.harness import Mode, wrap
+from twoflop.hdl.drivers.randomization import JITTER, Randomization
+from twoflop.hdl.drivers.stimulus import pulsed_resets
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.load import Source
-from twoflop.hdl.harness.options import RunOptions
-from twoflop.hdl.harness.stimulus import pulsed_resets
-from twoflop.hdl.harness.variety import JITTER, Variety
-from twoflop.hdl.harness.wrap import Mode, wrap
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.lib import BUILT_IN
 from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
+from twoflop.hdl.model.options import RunOptions
 
 SECONDS = 10.0
 _MOST_JITTER = 0.25
@@ -56,9 +56,11 @@ def _source_of(design: object) -> Source | None:
 
 
 def _notes(setup: Setup) -> Iterator[str]:
-    if setup.variety.resets and not pulsed_resets(setup.circuit, setup.settings):
+    if setup.randomization.resets and not pulsed_resets(setup.circuit, setup.settings):
         yield "nothing was reset at random: name the reset of a single clock, --reset PORT=LEVEL"
-    if setup.variety.initial_values and not any(each.unset for each in setup.circuit.registers):
+    if setup.randomization.initial_values and not any(
+        each.unset for each in setup.circuit.registers
+    ):
         yield "nothing started at random: every register has an initial value"
 
 
@@ -66,10 +68,10 @@ def _shrunk(
     setup: Setup, failure: Failure, source: Source | None, stop: Callable[[], bool]
 ) -> Shrunk:
     script = shrink(setup, transcribe(setup, failure.lane, failure.tick + 1), failure, stop)
-    stage = Stage(setup.for_errands(2 * script.ticks), recorded=True)
+    stage = ReplayRunner(setup.for_short_runs(2 * script.ticks), recorded=True)
     end = stage.outcome(script)
     assert end and (end.tick, end.monitor.name) == (script.ticks - 1, failure.name), (end, failure)
-    story = Story(setup, script, end)
+    story = FailureReport(setup, script, end)
     deque(story.watch(stage.traces(script, script.ticks)), maxlen=0)
     return Shrunk(
         ticks=script.ticks,
@@ -148,13 +150,17 @@ def hunt(
     setup = Setup(
         circuit=circuit,
         options=options,
-        variety=Variety(jitter=float(jitter), resets=random_resets, initial_values=random_init),
+        randomization=Randomization(
+            jitter=float(jitter), resets=random_resets, initial_values=random_init
+        ),
         seed=count_in(seed, 0, (1 << 64) - 1, "the seed"),
         engine=engine,
         kernel=kernel,
         profile=profile,
     )
-    harness = wrap(circuit, setup.settings, Mode(variety=setup.variety, reached=frozenset()))
+    harness = wrap(
+        circuit, setup.settings, Mode(randomization=setup.randomization, reached=frozenset())
+    )
     require_checks(harness, circuit.skipped, or_covers=require_covers)
 
     stop = stop or (lambda: False)

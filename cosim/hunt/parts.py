@@ -9,11 +9,11 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from twoflop.cosim.hunt.setup import Rig, Setup
-from twoflop.cosim.result import Result
-from twoflop.gpu.engines.engine import Engine, Outlook
+from twoflop.cosim.hunt.setup import SearchContext, Setup
+from twoflop.cosim.simulate.result import Result
+from twoflop.gpu.engines.engine import Engine, WorkloadHint
 from twoflop.gpu.graph import StepController
-from twoflop.hdl.harness.wrap import Mode
+from twoflop.hdl.drivers.harness import Mode
 from twoflop.hdl.limits import MAX_TICKS
 
 FIRST_CHECKPOINT = 256
@@ -32,7 +32,7 @@ class Part:
     lanes: range
     ticks: int
     reached: frozenset[int]  # the points of coverage that need no watching
-    outlook: Outlook  # of one lane
+    outlook: WorkloadHint  # of one lane
     least_ticks: int = 0  # are run even if the time is up
 
 
@@ -79,12 +79,12 @@ class Runner:
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self._rigs: dict[frozenset[int], Rig] = {}
+        self._rigs: dict[frozenset[int], SearchContext] = {}
 
-    def _rig(self, reached: frozenset[int]) -> Rig:
+    def _rig(self, reached: frozenset[int]) -> SearchContext:
         if reached not in self._rigs:
-            mode = Mode(variety=self._setup.variety, reached=reached)
-            self._rigs = {reached: Rig(self._setup, mode)}
+            mode = Mode(randomization=self._setup.randomization, reached=reached)
+            self._rigs = {reached: SearchContext(self._setup, mode)}
         return self._rigs[reached]
 
     def count(self) -> int:
@@ -124,7 +124,7 @@ class Runner:
 
 
 class _Batch:
-    def __init__(self, rig: Rig, engine: Engine, lanes: range, part: Part) -> None:
+    def __init__(self, rig: SearchContext, engine: Engine, lanes: range, part: Part) -> None:
         self._rig, self._engine, self._lanes, self._part = rig, engine, lanes, part
 
     def _tally(self, tick: int) -> Tally:

@@ -7,32 +7,32 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from twoflop.cosim.activity import describe_skipped
 from twoflop.cosim.arguments import File, require_known
+from twoflop.cosim.compare.lockstep import Lockstep
+from twoflop.cosim.compare.mismatch import Mismatch, explain
+from twoflop.cosim.compare.plan import make_plan
+from twoflop.cosim.compare.rtl_checks import RtlChecks
+from twoflop.cosim.compare.simulators.ghdl import vhdl_notes
+from twoflop.cosim.compare.simulators.originals import original_source
+from twoflop.cosim.compare.simulators.player import Role
+from twoflop.cosim.compare.simulators.table import RTL_SIMULATORS
+from twoflop.cosim.hunt.counterexample import Counterexample, ReplayRunner
 from twoflop.cosim.hunt.failure_file import FailureFile, digest_of, read_failure
 from twoflop.cosim.hunt.fitting import fitted
-from twoflop.cosim.hunt.script import Script, Stage
+from twoflop.cosim.hunt.report import FailureReport
 from twoflop.cosim.hunt.setup import Setup, checked, require_checks
-from twoflop.cosim.hunt.story import Story
-from twoflop.cosim.lockstep import Lockstep
-from twoflop.cosim.mismatch import Mismatch, explain
-from twoflop.cosim.plan import make_plan
-from twoflop.cosim.result import Failure, named
-from twoflop.cosim.rtl_checks import RtlChecks
-from twoflop.cosim.sides.ghdl import vhdl_notes
-from twoflop.cosim.sides.originals import original_source
-from twoflop.cosim.sides.player import Role
-from twoflop.cosim.sides.table import SIDES
+from twoflop.cosim.simulate.activity import describe_skipped
+from twoflop.cosim.simulate.result import Failure, named
+from twoflop.hdl.drivers.randomization import Randomization
 from twoflop.hdl.errors import InputError, counted
 from twoflop.hdl.formats.files import require_distinct
 from twoflop.hdl.formats.load import Source, load
 from twoflop.hdl.formats.traces import trace_file
-from twoflop.hdl.harness.variety import Variety
 from twoflop.hdl.ir.circuit import Circuit, Skipped
 from twoflop.hdl.ir.trace import Trace
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.passes.simplify import simplify
-from twoflop.hdl.rtl.convert import shipped
+from twoflop.hdl.rtl.convert import synthesizable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,9 +87,9 @@ class Replay:
 class _Rtl:
     """Takes an RTL simulator along a stage's traces."""
 
-    def __init__(self, name: str, stage: Stage, script: Script) -> None:
+    def __init__(self, name: str, stage: ReplayRunner, script: Counterexample) -> None:
         circuit = stage.setup.circuit
-        self._name, self._hardware, self._whole = name, shipped(circuit), simplify(circuit)
+        self._name, self._hardware, self._whole = name, synthesizable(circuit), simplify(circuit)
         self._source = original_source(self._hardware, name) if circuit.marked else None
         self._source = self._source and replace(self._source, checked=True)
         if name == "ghdl" and (
@@ -118,7 +118,7 @@ class _Rtl:
 
     def follow(self, traces: Iterable[Trace]) -> Iterator[Trace]:
         with (
-            SIDES[self._name](self._hardware, self._source) as side,
+            RTL_SIMULATORS[self._name](self._hardware, self._source) as side,
             side(self._plan, 1) as session,
         ):
             yield from self._lockstep.follow(session, traces)
@@ -153,24 +153,24 @@ def replay_failure(
     trace: Path | None,
 ) -> Replay:
     if rtl is not None:
-        require_known("RTL simulator", rtl, SIDES)
+        require_known("RTL simulator", rtl, RTL_SIMULATORS)
     fit = fitted(failure, design)
     circuit, options = checked(design, fit.options)
     setup = Setup(
         circuit=circuit,
         options=options,
-        variety=Variety(),
+        randomization=Randomization(),
         seed=0,
         engine=engine,
         kernel=kernel,
         profile=profile,
     )
-    script, stage = fit.script, Stage(setup, recorded=True)
+    script, stage = fit.script, ReplayRunner(setup, recorded=True)
     require_checks(stage.harness, circuit.skipped)
     driven = [name for name, rows in script.inputs.items() if rows.any()]
     with trace_file(trace, circuit, driven) if trace else nullcontext() as write:
         stop = stage.outcome(script)
-        story, side = Story(setup, script, stop), _Rtl(rtl, stage, script) if rtl else None
+        story, side = FailureReport(setup, script, stop), _Rtl(rtl, stage, script) if rtl else None
         traces = watched = story.watch(
             stage.traces(script, stop.tick + 1 if stop else script.ticks)
         )

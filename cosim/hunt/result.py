@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from twoflop.cosim.activity import describe_skipped, describe_unchanged
 from twoflop.cosim.hunt.coverage import Coverage
 from twoflop.cosim.hunt.failure_file import FailureFile, write_failure
-from twoflop.cosim.result import Result, caveat, describe_failure
+from twoflop.cosim.simulate.activity import describe_skipped, describe_unchanged
+from twoflop.cosim.simulate.result import Result, caveat, describe_failure
 from twoflop.hdl.errors import counted
 
 

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from twoflop.cosim.hunt.counterexample import MOST_TICKS
 from twoflop.cosim.hunt.parts import FIRST_CHECKPOINT, History, Part, Tally, joined
-from twoflop.cosim.hunt.script import MOST_TICKS
-from twoflop.gpu.engines.engine import Outlook
+from twoflop.gpu.engines.engine import WorkloadHint
 from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
 
 _FIRST_ROUND = 1 << 10  # ticks
@@ -72,7 +72,7 @@ class Search:
             part,
             lanes=part.lanes[:_SURVEY_LANES],
             ticks=part.least_ticks,
-            outlook=Outlook(lane_ticks=part.least_ticks),
+            outlook=WorkloadHint(lane_ticks=part.least_ticks),
         )
         if len(part.lanes) * part.ticks <= 16 * _SURVEY_LANES * FIRST_CHECKPOINT:
             return part
@@ -101,7 +101,7 @@ class Search:
                 lanes=effort.lanes,
                 ticks=ticks,
                 reached=frozenset(),
-                outlook=Outlook(lane_ticks=effort.cycles, seconds=effort.seconds),
+                outlook=WorkloadHint(lane_ticks=effort.cycles, seconds=effort.seconds),
                 least_ticks=min(ticks, FIRST_CHECKPOINT),
             )
         )

@@ -5,17 +5,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from twoflop.cosim.activity import describe_skipped
-from twoflop.cosim.experiment import Experiment
-from twoflop.gpu.engines.engine import Engine, Outlook
+from twoflop.cosim.simulate.activity import describe_skipped
+from twoflop.cosim.simulate.experiment import Experiment
+from twoflop.gpu.engines.engine import Engine, WorkloadHint
+from twoflop.hdl.crossings.analysis import require_sound
+from twoflop.hdl.drivers.harness import Harness, Mode
+from twoflop.hdl.drivers.randomization import Randomization
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.harness.options import RunOptions, Settings, annotated, settings_for
-from twoflop.hdl.harness.variety import Variety
-from twoflop.hdl.harness.wrap import Harness, Mode
 from twoflop.hdl.ir.circuit import Circuit, MonitorKind, Skipped
 from twoflop.hdl.ir.node import walk
 from twoflop.hdl.lang.design import to_circuit
-from twoflop.hdl.passes.crossings import require_sound
+from twoflop.hdl.model.options import RunOptions, Settings, annotated, settings_for
 
 # Up to this many ticks times operations, the reference is done before a shader has compiled.
 _BRIEF = 50_000
@@ -26,7 +26,7 @@ _HARNESS_OPERATIONS = 100
 class Setup:
     circuit: Circuit
     options: RunOptions
-    variety: Variety
+    randomization: Randomization
     seed: int
     engine: str
     kernel: str
@@ -40,7 +40,7 @@ class Setup:
     def operations(self) -> int:
         return len(walk(self.circuit.nodes()))
 
-    def for_errands(self, ticks: int) -> "Setup":
+    def for_short_runs(self, ticks: int) -> "Setup":
         """For a short run beside the search. What the user has not chosen is chosen for it."""
         is_brief = ticks * (self.operations + _HARNESS_OPERATIONS) < _BRIEF
         if (self.engine, self.kernel, self.profile) == ("auto", "auto", None) and is_brief:
@@ -74,7 +74,7 @@ def require_checks(harness: Harness, skipped: Sequence[Skipped], or_covers: bool
         )
 
 
-class Rig:
+class SearchContext:
     """A setup in one mode, for which it opens engines."""
 
     def __init__(self, setup: Setup, mode: Mode) -> None:
@@ -97,7 +97,7 @@ class Rig:
         return self.experiment.backend.capacity(self.harness)
 
     @contextmanager
-    def open(self, lanes: range, outlook: Outlook) -> Iterator[Engine]:
+    def open(self, lanes: range, outlook: WorkloadHint) -> Iterator[Engine]:
         engine = self.experiment.open(lanes)
         try:
             engine.expect(outlook)

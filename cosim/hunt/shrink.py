@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from twoflop.cosim.hunt import edits
-from twoflop.cosim.hunt.drafts import Column, Drafts, columns_of, draft_of
-from twoflop.cosim.hunt.script import Script, Stage
+from twoflop.cosim.hunt.candidates import Candidates, Column, columns_of, draft_of
+from twoflop.cosim.hunt.counterexample import Counterexample, ReplayRunner
 from twoflop.cosim.hunt.setup import Setup
-from twoflop.cosim.result import Failure
-from twoflop.gpu.engines.engine import Outlook
+from twoflop.cosim.simulate.result import Failure
+from twoflop.gpu.engines.engine import WorkloadHint
 from twoflop.hdl.ir.lanes import Lanes
 
 _LANES = 2048
@@ -27,9 +27,9 @@ _Editor = Callable[[Column, Lanes], Iterator[edits.Edit]]
 
 class _Shrinker:
     def __init__(
-        self, setup: Setup, script: Script, failure: Failure, stop: Callable[[], bool]
+        self, setup: Setup, script: Counterexample, failure: Failure, stop: Callable[[], bool]
     ) -> None:
-        self._stage = stage = Stage(setup.for_errands(8 * script.ticks))
+        self._stage = stage = ReplayRunner(setup.for_short_runs(8 * script.ticks))
         self._stop = stop
         self._wanted = [
             number
@@ -43,7 +43,7 @@ class _Shrinker:
         self._patience, self._gave_up = 1, False  # in passes, for the edits of one kind
         self._random = np.random.default_rng(0)
         self._draft = draft_of(script, columns_of(script, setup, stage.harness.circuit))
-        self.improved: Drafts | None = None
+        self.improved: Candidates | None = None
 
     @property
     def _ticks(self) -> int:
@@ -57,21 +57,21 @@ class _Shrinker:
         affordable = max(_FEWEST_LANES, _PASS_EFFORT // (ticks * self._tick_effort))
         return min(_LANES, affordable, self._stage.capacity)
 
-    def _lengths(self, drafts: Drafts) -> Lanes:
+    def _lengths(self, drafts: Candidates) -> Lanes:
         """For each lane, the ticks up to its failure; 0 if it does not fail, or not that way."""
         ticks, lanes = int(drafts.ticks.max()), len(drafts.starts)
         self._effort += max(_LEAST_PASS_EFFORT, ticks * max(lanes, 32) * self._tick_effort)
-        with self._stage.open(range(lanes), Outlook(lane_ticks=ticks * lanes)) as engine:
+        with self._stage.open(range(lanes), WorkloadHint(lane_ticks=ticks * lanes)) as engine:
             for _ in self._stage.start(engine, ticks, drafts.streams(), drafts.initial()):
                 pass
             monitors, failed_at = self._stage.verdicts(engine)
         fails = np.isin(monitors, self._wanted) & (failed_at < drafts.ticks)
         return np.where(fails, failed_at + 1, 0)
 
-    def _take_best(self, drafts: Drafts, lengths: Lanes) -> bool:
+    def _take_best(self, drafts: Candidates, lengths: Lanes) -> bool:
         """Whether one of the failing lanes is better than the draft so far, and now is it."""
 
-        def size(draft: Drafts) -> tuple[int, ...]:
+        def size(draft: Candidates) -> tuple[int, ...]:
             return draft.schedule.ticks, *(int(each[0]) for each in draft.complexity())
 
         if not lengths.any():
@@ -83,7 +83,7 @@ class _Shrinker:
         self._draft = self.improved = best
         return True
 
-    def _try(self, drafts: Drafts) -> bool:
+    def _try(self, drafts: Candidates) -> bool:
         return self._take_best(drafts, self._lengths(drafts))
 
     def _cut(self) -> bool:
@@ -147,7 +147,9 @@ class _Shrinker:
             self._settle()
 
 
-def shrink(setup: Setup, script: Script, failure: Failure, stop: Callable[[], bool]) -> Script:
+def shrink(
+    setup: Setup, script: Counterexample, failure: Failure, stop: Callable[[], bool]
+) -> Counterexample:
     """A script that fails the same check: with the fewest ticks, then late bits, then changes."""
     shrinker = _Shrinker(setup, script, failure, stop)
     shrinker.run()

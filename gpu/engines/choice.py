@@ -5,7 +5,7 @@ import math
 from dataclasses import replace
 
 from twoflop.gpu.device import Device
-from twoflop.gpu.engines.engine import Outlook
+from twoflop.gpu.engines.engine import WorkloadHint
 from twoflop.gpu.engines.estimates import Estimate, size_of, sliced_estimates, word_estimate
 from twoflop.gpu.engines.planes import sliced_lanes
 from twoflop.gpu.engines.profiles import tuned_seconds
@@ -13,8 +13,8 @@ from twoflop.gpu.glsl.layout import KEPT, layout_of
 from twoflop.gpu.glsl.slicing import slice_tick
 from twoflop.gpu.glsl.step_text import TILE
 from twoflop.gpu.glsl.task import Target, Task
+from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.harness.wrap import Harness
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.limits import MAX_GATES
 
@@ -74,7 +74,7 @@ class Chooser:
         bearable = max(LONGEST_SET_UP, min(each.set_up for each in estimates.values()))
         return {name: each for name, each in estimates.items() if each.set_up <= bearable}
 
-    def choose(self, ticks: int, outlook: Outlook) -> str:
+    def choose(self, ticks: int, outlook: WorkloadHint) -> str:
         """The kernel for the next `ticks`."""
         if self._wanted not in ("auto", "sliced"):
             return self._wanted

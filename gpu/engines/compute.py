@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from twoflop.gpu.device import Device
 from twoflop.gpu.engines.choice import Chooser, task_for
 from twoflop.gpu.engines.dispatch import add_kernel, allocate, run_once, work_groups
-from twoflop.gpu.engines.engine import Engine, Outlook
+from twoflop.gpu.engines.engine import Engine, WorkloadHint
 from twoflop.gpu.engines.kernels import KERNELS
 from twoflop.gpu.engines.planes import sliced_lanes
 from twoflop.gpu.engines.program import Program
@@ -17,8 +17,8 @@ from twoflop.gpu.glsl import ends
 from twoflop.gpu.glsl.layout import Rows, from_words, initial_images, layout_of, rows_of, to_words
 from twoflop.gpu.glsl.step_text import TILE
 from twoflop.gpu.graph import Graph, Inspector, read
-from twoflop.hdl.harness.monitors import VERDICT
-from twoflop.hdl.harness.wrap import Harness
+from twoflop.hdl.drivers.harness import Harness
+from twoflop.hdl.drivers.verdict import VERDICT
 from twoflop.hdl.ir.circuit import Circuit, Memory
 from twoflop.hdl.ir.lanes import Lanes, dtype_for
 
@@ -52,7 +52,7 @@ class ComputeEngine(Engine):
         inspect: bool = False,
     ) -> None:
         self._device, self._harness, self._lanes = device, harness, lanes
-        self._wanted, self._inspect, self._outlook = kernel, inspect, Outlook()
+        self._wanted, self._inspect, self._outlook = kernel, inspect, WorkloadHint()
         self._layout = layout_of(harness)
         self._choosers: dict[Circuit, Chooser] = {}
         self._programs: dict[Circuit, tuple[str, Program]] = {}
@@ -111,7 +111,7 @@ class ComputeEngine(Engine):
             self._programs[circuit] = self.kernel, program
         return self._programs[circuit][1].run(ticks, inputs, done)
 
-    def expect(self, outlook: Outlook) -> None:
+    def expect(self, outlook: WorkloadHint) -> None:
         self._outlook = outlook
 
     @property

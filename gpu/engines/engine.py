@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from twoflop.hdl.harness.monitors import VERDICT
+from twoflop.hdl.drivers.verdict import VERDICT
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.lanes import Lanes
 
@@ -19,7 +19,7 @@ CHUNK_BYTES = 1 << 22
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outlook:
+class WorkloadHint:
     """How much work is to come, as far as is known: whichever limit is reached first."""
 
     lane_ticks: int | None = None
@@ -36,7 +36,7 @@ class Engine(Protocol):
         """For each graph that has run, if the engine was asked to inspect them."""
         return {}
 
-    def expect(self, outlook: Outlook) -> None:
+    def expect(self, outlook: WorkloadHint) -> None:
         """A hint for weighing a compiler's time against a run's."""
 
     def restrict(self, lanes: range | None) -> None:

@@ -17,7 +17,7 @@ from twoflop.gpu.glsl.slicing import becomes_gates
 from twoflop.gpu.glsl.steps import Tick
 from twoflop.gpu.glsl.task import Task
 from twoflop.gpu.glsl.word import SHARED_WORDS
-from twoflop.hdl.harness.monitors import VERDICT
+from twoflop.hdl.drivers.verdict import VERDICT
 from twoflop.hdl.ir.node import Node, Op, walk
 
 _FREE = (Op.CONST, Op.SIGNAL, Op.WIRE)

@@ -14,7 +14,7 @@ from twoflop.gpu.engines.planes import (
     padded_groups,
     transient_planes,
 )
-from twoflop.gpu.engines.program import Graphs, Workplace
+from twoflop.gpu.engines.program import Graphs, KernelContext
 from twoflop.gpu.glsl.chunks import Chunks, chunked_kernel
 from twoflop.gpu.glsl.interpreter import interpreter_kernel
 from twoflop.gpu.glsl.sliced import sliced_kernel
@@ -35,7 +35,7 @@ _LARGE_TILE = 1 << 14
 _MOST_WORK_GROUPS = 1 << 15
 
 
-def _most_ticks(place: Workplace, shader: Shader) -> int:
+def _most_ticks(place: KernelContext, shader: Shader) -> int:
     if not place.device.is_software:
         return _MOST_TICKS
     if shader.most_ticks < 1:
@@ -49,7 +49,7 @@ def _most_ticks(place: Workplace, shader: Shader) -> int:
 class _Ticks:
     """The graph that runs ticks, with the buffers that all kernels use."""
 
-    def __init__(self, place: Workplace, inputs: Physical, record: Physical) -> None:
+    def __init__(self, place: KernelContext, inputs: Physical, record: Physical) -> None:
         self._place = place
         self.graph = graph = Graph()
         self._reads: dict[str, View] = {
@@ -87,7 +87,7 @@ class _Ticks:
         )
 
 
-def _word(place: Workplace) -> Graphs:
+def _word(place: KernelContext) -> Graphs:
     shader, ticks = word_kernel(place.task), _Ticks(place, place.inputs, place.record)
     ticks.add("word", shader, len(place.lanes), {})
     return Graphs(tick=ticks.graph, most_ticks=_most_ticks(place, shader))
@@ -96,7 +96,7 @@ def _word(place: Workplace) -> Graphs:
 class _Sliced:
     """What the bit-sliced kernels share: their state and their streams are planes."""
 
-    def __init__(self, place: Workplace, tile: int = TILE) -> None:
+    def __init__(self, place: KernelContext, tile: int = TILE) -> None:
         self.place, self.tick, self.tile = place, slice_tick(place.task), tile
         self.groups = lane_uniforms(place.lanes)["groups"]
         self.planes = allocate_planes(place, len(self.tick.rows), tile)
@@ -155,7 +155,7 @@ class _Sliced:
         )
 
 
-def _one_shader(place: Workplace, in_array: bool) -> Graphs:
+def _one_shader(place: KernelContext, in_array: bool) -> Graphs:
     sliced = _Sliced(place)
     shader = sliced_kernel(place.task, sliced.tick, in_array)
     planes = import_any(sliced.ticks.graph, "planes", sliced.planes)
@@ -163,7 +163,7 @@ def _one_shader(place: Workplace, in_array: bool) -> Graphs:
     return sliced.graphs(_most_ticks(place, shader))
 
 
-def _chunks_and_tile(place: Workplace) -> tuple[Chunks, int]:
+def _chunks_and_tile(place: KernelContext) -> tuple[Chunks, int]:
     """Large tiles serve many lanes on a GPU, if the padded planes and scratch still fit a block."""
     task, tick, block = place.task, slice_tick(place.task), place.device.limits.storage_block_size
     streams = place.streamed_ticks * max(task.inputs.rows, task.record.rows)
@@ -179,7 +179,7 @@ def _chunks_and_tile(place: Workplace) -> tuple[Chunks, int]:
     return chunked_kernel(task, tick, TILE), TILE
 
 
-def _chunks(place: Workplace) -> Graphs:
+def _chunks(place: KernelContext) -> Graphs:
     chunks, tile = _chunks_and_tile(place)
     sliced = _Sliced(place, tile)
     graph = sliced.ticks.graph
@@ -212,7 +212,7 @@ def _chunks(place: Workplace) -> Graphs:
     return replace(graphs, swap={current: other, following: sliced.planes}, leave_swapped=leave)
 
 
-def _interpreter(place: Workplace) -> Graphs:
+def _interpreter(place: KernelContext) -> Graphs:
     sliced = _Sliced(place)
     kernel, graph = interpreter_kernel(place.task, sliced.tick), sliced.ticks.graph
     buffer = place.allocate(kernel.program.size)
@@ -238,7 +238,7 @@ def _interpreter(place: Workplace) -> Graphs:
     return sliced.graphs(_most_ticks(place, kernel.shader))
 
 
-KERNELS: dict[str, Callable[[Workplace], Graphs]] = {
+KERNELS: dict[str, Callable[[KernelContext], Graphs]] = {
     "word": _word,
     "sliced-registers": partial(_one_shader, in_array=False),
     "sliced-array": partial(_one_shader, in_array=True),

@@ -7,7 +7,7 @@ import moderngl
 import numpy as np
 
 from twoflop.gpu.engines.dispatch import add_kernel, work_groups
-from twoflop.gpu.engines.program import Span, Workplace
+from twoflop.gpu.engines.program import KernelContext, Span
 from twoflop.gpu.glsl.step_text import IMAGE_WIDTH, storage
 from twoflop.gpu.glsl.task import Task
 from twoflop.gpu.glsl.text import shader
@@ -24,7 +24,7 @@ def lane_uniforms(lanes: range) -> dict[str, int]:
     return {"lanes": len(lanes), "skipped": skipped, "groups": -(-(skipped + len(lanes)) // 32)}
 
 
-def padded_groups(place: Workplace, tile: int) -> int:
+def padded_groups(place: KernelContext, tile: int) -> int:
     return -(-lane_uniforms(place.lanes)["groups"] // tile) * tile
 
 
@@ -38,7 +38,7 @@ def _image_height(words: int) -> int:
     return max(1, -(-words // IMAGE_WIDTH))
 
 
-def allocate_planes(place: Workplace, rows: int, tile: int) -> Physical:
+def allocate_planes(place: KernelContext, rows: int, tile: int) -> Physical:
     words = 32 * rows * padded_groups(place, tile)
     if not place.device.is_software:
         return place.allocate(words)
@@ -47,7 +47,7 @@ def allocate_planes(place: Workplace, rows: int, tile: int) -> Physical:
     return image
 
 
-def transient_planes(place: Workplace, graph: Graph, name: str, words: int) -> View:
+def transient_planes(place: KernelContext, graph: Graph, name: str, words: int) -> View:
     if place.device.is_software:
         return graph.texture(name, IMAGE_WIDTH, _image_height(words), components=1)
     return graph.buffer(name, 4 * max(1, words))
@@ -64,7 +64,7 @@ class Transposition:
     """A contributor: some rows of `words` into `planes`, or back."""
 
     name: str
-    place: Workplace
+    place: KernelContext
     words: moderngl.Buffer
     planes: Physical
     rows: Sequence[int]

@@ -7,9 +7,9 @@ from pathlib import Path
 import platformdirs
 
 from twoflop.gpu.graph import GraphError, Profile, Tuning
+from twoflop.hdl.drivers.coverage import without_coverage
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.files import read_text, whole_file
-from twoflop.hdl.harness.coverage import without_coverage
 from twoflop.hdl.ir.circuit import Circuit
 
 

@@ -38,7 +38,7 @@ class Span(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Workplace:
+class KernelContext:
     """The device and the buffers on which a kernel runs."""
 
     device: Device
@@ -80,7 +80,7 @@ class Program:
         lanes: range,
         state: moderngl.Buffer,
         rom: moderngl.Buffer,
-        kernel: Callable[[Workplace], Graphs],
+        kernel: Callable[[KernelContext], Graphs],
         inspect: bool,
     ) -> None:
         self._owned = ExitStack()
@@ -89,7 +89,7 @@ class Program:
         padded_words = (len(lanes) + 32 * 33) * max(task.inputs.rows, task.record.rows)
         room = min(CHUNK_BYTES, device.limits.storage_block_size)
         streamed = max(1, min(_MOST_STREAMED_TICKS, room // (4 * padded_words or 1)))
-        self._place = place = Workplace(
+        self._place = place = KernelContext(
             device=device,
             task=task,
             lanes=lanes,

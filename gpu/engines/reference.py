@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from twoflop.gpu.engines.engine import CHUNK_BYTES, Engine
-from twoflop.hdl.harness.scaffold import LANE, SEED
-from twoflop.hdl.harness.wrap import Harness
+from twoflop.hdl.drivers.builder import LANE, SEED
+from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.lanes import Lanes, dtype_for
 from twoflop.hdl.ir.node import walk

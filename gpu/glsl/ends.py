@@ -6,8 +6,8 @@ from twoflop.gpu.glsl.expressions import Printer, field
 from twoflop.gpu.glsl.layout import KEPT, Layout
 from twoflop.gpu.glsl.text import block, shader
 from twoflop.gpu.glsl.word import rows_text
-from twoflop.hdl.harness.scaffold import LANE, SEED
-from twoflop.hdl.harness.wrap import Harness
+from twoflop.hdl.drivers.builder import LANE, SEED
+from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.passes.simplify import narrow
 from twoflop.hdl.passes.words import split_into_words, word_name
 

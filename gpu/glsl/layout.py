@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from twoflop.hdl.harness.wrap import Harness
+from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.ir.circuit import Memory, Signal
 from twoflop.hdl.ir.lanes import Lanes, dtype_for
 from twoflop.hdl.ir.meaning import ones

@@ -8,8 +8,8 @@ from twoflop.gpu.glsl.layout import KEPT, Slot
 from twoflop.gpu.glsl.order import order_steps
 from twoflop.gpu.glsl.steps import Step, Tick
 from twoflop.gpu.glsl.task import Task
-from twoflop.hdl.harness.monitors import VERDICT
-from twoflop.hdl.harness.scaffold import PLACE
+from twoflop.hdl.drivers.builder import PLACE
+from twoflop.hdl.drivers.verdict import VERDICT
 from twoflop.hdl.ir import build
 from twoflop.hdl.ir.circuit import Memory, Write, nodes_in
 from twoflop.hdl.ir.derived import below, choose, equals, merge, resize

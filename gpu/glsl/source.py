@@ -3,10 +3,10 @@
 from twoflop.gpu.glsl.layout import layout_of
 from twoflop.gpu.glsl.task import Target, Task
 from twoflop.gpu.glsl.word import word_kernel
-from twoflop.hdl.harness.options import annotated, settings_for
-from twoflop.hdl.harness.wrap import Mode, wrap
+from twoflop.hdl.crossings.analysis import require_sound
+from twoflop.hdl.drivers.harness import Mode, wrap
 from twoflop.hdl.lang.design import to_circuit
-from twoflop.hdl.passes.crossings import require_sound
+from twoflop.hdl.model.options import annotated, settings_for
 
 
 def to_glsl(design: object) -> str:

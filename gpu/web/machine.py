@@ -8,14 +8,14 @@ from twoflop.gpu.glsl.fragment.lanes import LaneLayout
 from twoflop.gpu.glsl.fragment.profile import Profile
 from twoflop.gpu.glsl.fragment.ticks import TickPlan
 from twoflop.gpu.web.page import Build, Data, fields, page
+from twoflop.hdl.crossings.analysis import require_sound
+from twoflop.hdl.drivers.harness import Harness, Mode, wrap
+from twoflop.hdl.drivers.stimulus import held_name, streamed_input, unmarked
+from twoflop.hdl.drivers.verdict import TICK_BITS, VERDICT
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.harness.monitors import TICK_BITS, VERDICT
-from twoflop.hdl.harness.options import annotated, settings_for
-from twoflop.hdl.harness.stimulus import held_name, streamed_input, unmarked
-from twoflop.hdl.harness.wrap import Harness, Mode, wrap
 from twoflop.hdl.ir.build import const
 from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Output, Register, Signal, Wire
-from twoflop.hdl.passes.crossings import require_sound
+from twoflop.hdl.model.options import annotated, settings_for
 
 _SHOWN_WORDS = 64  # of each RAM
 

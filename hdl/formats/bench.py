@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.files import quoted, statements
 from twoflop.hdl.formats.netlist import Logic, Netlist
 from twoflop.hdl.ir.build import FALSE, TRUE, not_, xor
@@ -48,7 +48,7 @@ def read_bench(path: Path) -> Circuit:
     return netlist.circuit()
 
 
-def _add_gate(netlist: Netlist, name: str, kind: str, operands: list[str], place: Place) -> None:
+def _add_gate(netlist: Netlist, name: str, kind: str, operands: list[str], place: Location) -> None:
     if kind != "DFF" and kind not in _GATES:
         advice = f"The gates are DFF, {', '.join(_GATES)}."
         raise InputError(f"{quoted(kind)} is not a gate", place, advice=advice)

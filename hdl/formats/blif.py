@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.files import quoted, require_few_words, statements
 from twoflop.hdl.formats.netlist import Netlist
 from twoflop.hdl.ir.build import not_
@@ -40,9 +40,9 @@ class _Table:
     def __init__(self, inputs: int) -> None:
         self._inputs = inputs
         self._cubes: list[str] = []
-        self._first: tuple[str, Place] | None = None
+        self._first: tuple[str, Location] | None = None
 
-    def add_row(self, words: list[str], place: Place) -> None:
+    def add_row(self, words: list[str], place: Location) -> None:
         cube, output = "".join(words[:-1]), words[-1]
         if len(cube) != self._inputs or cube.strip("01-") or output not in ("0", "1"):
             raise InputError(
@@ -98,7 +98,7 @@ def read_blif(path: Path) -> Circuit:
     return netlist.circuit()
 
 
-def _declare(netlist: Netlist, keyword: str, words: list[str], place: Place) -> None:
+def _declare(netlist: Netlist, keyword: str, words: list[str], place: Location) -> None:
     if keyword in (".inputs", ".input"):
         for name in words:
             netlist.input(name, place)
@@ -120,7 +120,7 @@ def _declare(netlist: Netlist, keyword: str, words: list[str], place: Place) -> 
         raise InputError(f"{quoted(keyword)} is not a BLIF keyword", place)
 
 
-def _add_latch(netlist: Netlist, words: list[str], place: Place) -> None:
+def _add_latch(netlist: Netlist, words: list[str], place: Location) -> None:
     init = words[-1] if len(words) % 2 else "3"
     kind, clock = (words[2].lower(), words[3]) if len(words) > 3 else ("re", "NIL")
     if kind in _OTHER_LATCHES:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.columns import Column, Role, Spellings, columns
 from twoflop.hdl.formats.files import as_lines, quoted, read_utf8
 from twoflop.hdl.ir.circuit import Circuit
@@ -23,10 +23,10 @@ _DELIMITERS = ",;\t"
 _HEADER_ROWS = 50  # the header is among this many rows that are not empty
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$|N/A$)")  # but not a spreadsheet's error, such as #REF!
 
-Row = tuple[Place, list[str]]
+Row = tuple[Location, list[str]]
 
 
-class _Lines(Sequence[Place]):
+class _Lines(Sequence[Location]):
     """Places in one file. An object for each would take more memory than its row does."""
 
     def __init__(self, file: str, numbers: Sequence[int]) -> None:
@@ -36,7 +36,7 @@ class _Lines(Sequence[Place]):
         return len(self._numbers)
 
     def __getitem__(self, index: Any) -> Any:
-        kind: Any = _Lines if isinstance(index, slice) else Place
+        kind: Any = _Lines if isinstance(index, slice) else Location
         return kind(self._file, self._numbers[index])
 
 
@@ -77,7 +77,9 @@ def read_stimulus(path: Path, circuit: Circuit, held: Collection[str] = ()) -> S
     )
 
 
-def _match(headings: Spellings[Column], header: Sequence[str], place: Place) -> list[Column | None]:
+def _match(
+    headings: Spellings[Column], header: Sequence[str], place: Location
+) -> list[Column | None]:
     """A column for each heading; None under an empty one."""
     for heading in header:
         if heading and not headings.find(heading):
@@ -105,9 +107,11 @@ def _rows(path: Path, data: bytes, delimiter: str) -> Iterator[Row]:
     reader = csv.reader(as_lines(data), delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
-            yield Place(name, reader.line_num), list(map(str.strip, row))
+            yield Location(name, reader.line_num), list(map(str.strip, row))
     except csv.Error as error:
-        raise InputError(f"cannot read this row: {error}", Place(name, reader.line_num)) from None
+        raise InputError(
+            f"cannot read this row: {error}", Location(name, reader.line_num)
+        ) from None
 
 
 def _find_header(path: Path, data: bytes, headings: Spellings[Column]) -> tuple[Row, Iterator[Row]]:
@@ -130,7 +134,7 @@ def _find_header(path: Path, data: bytes, headings: Spellings[Column]) -> tuple[
 
 
 def _require_columns(
-    circuit: Circuit, chosen: Sequence[Column | None], held: Collection[str], place: Place
+    circuit: Circuit, chosen: Sequence[Column | None], held: Collection[str], place: Location
 ) -> None:
     present = {(column.role, column.name) for column in chosen if column}
     absent = [column for column in columns(circuit) if (column.role, column.name) not in present]
@@ -197,7 +201,7 @@ def _read_rows(
     return lines, values
 
 
-def _require_counting(cycles: Lanes, places: Sequence[Place]) -> None:
+def _require_counting(cycles: Lanes, places: Sequence[Location]) -> None:
     """Rows that were sorted or left out would otherwise run as if they were not."""
     wanted = np.arange(len(cycles), dtype=np.uint64) + np.uint64(cycles[0] == 1)
     for row in np.flatnonzero(cycles != wanted)[:1]:
@@ -208,7 +212,7 @@ def _require_counting(cycles: Lanes, places: Sequence[Place]) -> None:
         )
 
 
-def _require_edges(edges: Mapping[str, Lanes], places: Sequence[Place]) -> None:
+def _require_edges(edges: Mapping[str, Lanes], places: Sequence[Location]) -> None:
     if edges:
         for row in np.flatnonzero(sum(edges.values()) == 0)[:1]:
             raise InputError(

@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.limits import MAX_FILE_SIZE, MAX_FILE_WORDS
 
 # Turns each word into a run of `x`, so that words are counted without being made.
@@ -52,7 +52,7 @@ def require_few_words(count: int, path: Path) -> None:
         raise InputError(f"{path} is past the limit of {MAX_FILE_WORDS:,} words")
 
 
-def statements(path: Path) -> Iterator[tuple[Place, str]]:
+def statements(path: Path) -> Iterator[tuple[Location, str]]:
     """The lines that say something, without `#` comments, and joined where `\\` continues them."""
     name, data = str(path), read_utf8(path)
     require_few_words((b" " + data).translate(_WORDS).count(b" x"), path)
@@ -63,7 +63,7 @@ def statements(path: Path) -> Iterator[tuple[Place, str]]:
         if line.endswith("\\"):
             continue
         if text := " ".join(" ".join(pieces).split()):
-            place = Place(name, number - len(pieces) + 1)
+            place = Location(name, number - len(pieces) + 1)
             if not text.isprintable():
                 raise InputError(
                     "this line holds a character that is not printable UTF-8 text",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.cubes import TangleError, find_contradiction
 from twoflop.hdl.formats.files import design_name, quoted, statements
 from twoflop.hdl.ir.build import TRUE, and_, const, eq, mux, or_, signal, slice_
@@ -41,13 +41,13 @@ class _Row:
     source: str
     target: str
     outputs: str
-    place: Place
+    place: Location
 
 
 @dataclass(frozen=True)
 class _Setting:
     value: str
-    place: Place
+    place: Location
 
 
 def read_kiss2(path: Path) -> Circuit:
@@ -86,7 +86,7 @@ def read_kiss2(path: Path) -> Circuit:
     )
 
 
-def _parse(path: Path) -> tuple[dict[str, _Setting], list[tuple[Place, list[str]]]]:
+def _parse(path: Path) -> tuple[dict[str, _Setting], list[tuple[Location, list[str]]]]:
     settings: dict[str, _Setting] = {}
     lines = []
     end = None
@@ -124,7 +124,7 @@ def _width(path: Path, settings: Mapping[str, _Setting], keyword: str, what: str
     return int(text)
 
 
-def _row(place: Place, words: list[str], inputs: int, outputs: int) -> _Row:
+def _row(place: Location, words: list[str], inputs: int, outputs: int) -> _Row:
     fields = [""] * (inputs == 0) + words + [""] * (outputs == 0)
     if len(fields) != 4:
         raise InputError(
@@ -190,7 +190,7 @@ def _one_of(cases: Mapping[Node, Node], width: int) -> Node:
 
 
 def _registers(
-    rows: Sequence[_Row], codes: Mapping[str, int], state: Node, port: Node, place: Place
+    rows: Sequence[_Row], codes: Mapping[str, int], state: Node, port: Node, place: Location
 ) -> tuple[Register, Register]:
     @cache
     def matches(cube: str) -> Node:

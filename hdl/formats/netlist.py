@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.files import design_name, quoted
 from twoflop.hdl.ir.build import FALSE, TRUE, signal
 from twoflop.hdl.ir.circuit import (
@@ -44,46 +44,46 @@ class Netlist:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._drivers: dict[Node, Place] = {}
-        self._first_uses: dict[Node, Place] = {}
-        self._inputs: dict[Node, Place] = {}
-        self._outputs: dict[Node, Place] = {}
-        self._clocks: dict[Node, Place] = {}
+        self._drivers: dict[Node, Location] = {}
+        self._first_uses: dict[Node, Location] = {}
+        self._inputs: dict[Node, Location] = {}
+        self._outputs: dict[Node, Location] = {}
+        self._clocks: dict[Node, Location] = {}
         self._gates: dict[Node, _Gate] = {}
         self._flip_flops: dict[Node, _FlipFlop] = {}
         self._notes: list[Note] = []
 
-    def note(self, text: str, place: Place, kind: str = "") -> None:
+    def note(self, text: str, place: Location, kind: str = "") -> None:
         self._notes.append(Note(text=text, kind=kind, place=place))
 
-    def input(self, name: str, place: Place) -> None:
+    def input(self, name: str, place: Location) -> None:
         if signal(name, 1) not in self._inputs:
             self._inputs[self._drive(name, place)] = place
 
-    def clock(self, name: str, place: Place) -> None:
+    def clock(self, name: str, place: Location) -> None:
         self.input(name, place)
         self._clocks[signal(name, 1)] = place
 
-    def output(self, name: str, place: Place) -> None:
+    def output(self, name: str, place: Location) -> None:
         self._outputs.setdefault(self._use(name, place), place)
 
-    def gate(self, name: str, logic: Logic, operands: Iterable[str], place: Place) -> None:
+    def gate(self, name: str, logic: Logic, operands: Iterable[str], place: Location) -> None:
         nets = [self._use(operand, place) for operand in operands]
         self._gates[self._drive(name, place)] = _Gate(logic, nets)
 
     def flip_flop(
-        self, name: str, data: str, place: Place, init: int = 0, clock: str | None = None
+        self, name: str, data: str, place: Location, init: int = 0, clock: str | None = None
     ) -> None:
         control = self._use(clock, place) if clock else None
         flip_flop = _FlipFlop(self._use(data, place), init, control)
         self._flip_flops[self._drive(name, place)] = flip_flop
 
-    def _use(self, name: str, place: Place) -> Node:
+    def _use(self, name: str, place: Location) -> Node:
         net = _net(name, place)
         self._first_uses.setdefault(net, place)
         return net
 
-    def _drive(self, name: str, place: Place) -> Node:
+    def _drive(self, name: str, place: Location) -> Node:
         net = _net(name, place)
         if net in self._drivers:
             raise InputError(f"the net {quoted(name)} has two drivers", self._drivers[net], place)
@@ -197,7 +197,7 @@ class Netlist:
         return next(iter(clocks), None)
 
 
-def _net(name: str, place: Place) -> Node:
+def _net(name: str, place: Location) -> Node:
     if name.startswith("@"):
         raise InputError(f"a name cannot start with '@', as {quoted(name)} does", place)
     return signal(name, 1)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from twoflop.hdl.errors import InputError, Place, TwoflopError
+from twoflop.hdl.errors import InputError, Location, TwoflopError
 from twoflop.hdl.formats.files import read_utf8
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.lang.design import Design, is_elaboratable
@@ -108,22 +108,22 @@ def _users_code() -> Iterator[None]:
     except (Exception, SystemExit) as error:
         libraries = ("<", sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
         places = [
-            Place(frame.f_code.co_filename, line)
+            Location(frame.f_code.co_filename, line)
             for frame, line in traceback.walk_tb(error.__traceback__)
             if not frame.f_code.co_filename.startswith(libraries)
             and not frame.f_globals.get("__name__", "").startswith("twoflop.")
         ]
         reason = str(error)
         if isinstance(error, SyntaxError) and error.filename and error.lineno:
-            places.append(Place(error.filename, error.lineno))
+            places.append(Location(error.filename, error.lineno))
             reason = error.msg
         summary = f"{type(error).__name__}: {reason}".removesuffix(": ")
         raise InputError(summary, *places[::-1][:_PLACES]) from error
 
 
-def _place_of(function: object) -> Place | None:
+def _place_of(function: object) -> Location | None:
     code = getattr(function, "__code__", None)
-    return Place(code.co_filename, code.co_firstlineno) if code else None
+    return Location(code.co_filename, code.co_firstlineno) if code else None
 
 
 def _unfit(function: Callable[..., object], parameters: Mapping[str, object]) -> str:

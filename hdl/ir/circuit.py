@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from twoflop.hdl.errors import Place
+from twoflop.hdl.errors import Location
 from twoflop.hdl.ir.build import read, signal
 from twoflop.hdl.ir.node import Node
 
@@ -39,7 +39,7 @@ class Clock:
     name: str
     reset: str | None = None  # the input of kind RESET; None if the design brings its own
     mhz: float | None = None
-    place: Place | None = None
+    place: Location | None = None
 
 
 class InputKind(enum.Enum):
@@ -58,7 +58,7 @@ class Signal:
     width: int
     signed: bool = False
     shared: bool = False  # the harness keeps it equal in each group of 32 lanes
-    place: Place | None = None
+    place: Location | None = None
 
     @property
     def node(self) -> Node:
@@ -79,7 +79,7 @@ class Wire:
     name: str
     value: Node
     signed: bool = False
-    place: Place | None = None
+    place: Location | None = None
 
     @property
     def width(self) -> int:
@@ -97,11 +97,11 @@ class Assignment:
 
     condition: Node
     value: Node
-    place: Place | None = None
+    place: Location | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Clear:
+class AsyncReset:
     """An asynchronous reset: while `condition` is 1, the register reads and becomes `value`."""
 
     condition: Node
@@ -116,7 +116,7 @@ class Register(Signal):
     unset: int = 0  # the bits that the source gives no initial value; `init` has 0 there
     surface: Surface = Surface.DATA
     resettable: bool = True  # the clock's reset, if it has one, restores `init`
-    clear: Clear | None = None
+    async_reset: AsyncReset | None = None
     assignments: tuple[Assignment, ...] = ()
     bench: bool = False  # part of a testbench, so not hardware
     imported: bool = False  # a bad crossing into it is a warning, not an error
@@ -132,7 +132,7 @@ class Write:
     address: Node
     data: Node
     mask: Node
-    place: Place | None = None
+    place: Location | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,7 +148,7 @@ class Memory:
     surface: Surface = Surface.DATA
     bench: bool = False
     imported: bool = False
-    place: Place | None = None
+    place: Location | None = None
 
     def read(self, address: Node) -> Node:
         return read(self.name, self.width, address)
@@ -162,7 +162,7 @@ class Synchronizer:
     first: str
     second: str
     gray: bool = False  # declared to change one bit at a time
-    place: Place | None = None
+    place: Location | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,7 +171,7 @@ class DataRead:
 
     target: str
     condition: Node
-    place: Place | None = None
+    place: Location | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -183,7 +183,7 @@ class DataPort:
     source: Node
     grant: Node
     reads: tuple[DataRead, ...] = ()
-    place: Place | None = None
+    place: Location | None = None
 
 
 class MonitorKind(enum.Enum):
@@ -202,7 +202,7 @@ class Monitor:
     enable: Node
     condition: Node
     instance: str = ""
-    place: Place | None = None
+    place: Location | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -213,7 +213,7 @@ class Skipped:
     name: str
     reason: str
     instance: str = ""
-    place: Place | None = None
+    place: Location | None = None
 
     def __str__(self) -> str:
         instance = f" in {self.instance}" if self.instance else ""
@@ -236,7 +236,7 @@ class Transition:
     source: int | None  # None: from any state
     target: int
     label: str  # the condition, in the terms of the source
-    place: Place | None = None
+    place: Location | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -246,7 +246,7 @@ class StateMachine:
     register: str
     states: tuple[str, ...]
     transitions: tuple[Transition, ...] = ()
-    places: tuple[Place | None, ...] = ()  # of the states, if the source declares them
+    places: tuple[Location | None, ...] = ()  # of the states, if the source declares them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -255,7 +255,7 @@ class Waiver:
 
     pattern: str
     reason: str
-    place: Place | None = None
+    place: Location | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -268,11 +268,11 @@ class Note:
     text: str
     kind: str = ""  # what such notes are about, in the plural: "nets with undriven bits"
     module: str = ""  # empty: they are grouped by the file of `place`
-    place: Place | None = None
+    place: Location | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Original:
+class ImportedModule:
     """An imported module. The names in it are the module's own, without `instance`."""
 
     source: object  # what its importer read
@@ -284,7 +284,7 @@ class Original:
     variables: Mapping[str, tuple[str, int]]  # by register: its name in the source, and first bit
 
 
-class Marked:
+class WithBoundaries:
     """Holds a circuit where passes, which go through all of a circuit's records, do not see it."""
 
     def __init__(self, circuit: "Circuit") -> None:
@@ -308,8 +308,8 @@ class Circuit:
     waivers: tuple[Waiver, ...] = ()
     notes: tuple[Note, ...] = ()
     # Of a design with imports; see `passes.originals`. Only the marked circuit has originals.
-    originals: tuple[Original, ...] = ()
-    marked: Marked | None = None
+    originals: tuple[ImportedModule, ...] = ()
+    marked: WithBoundaries | None = None
 
     @cached_property
     def named(self) -> Mapping[str, Input | Register | Memory]:
@@ -339,7 +339,7 @@ class Circuit:
 
 
 def _is_record(item: object) -> bool:
-    return hasattr(item, "__dataclass_fields__") and not isinstance(item, Place)
+    return hasattr(item, "__dataclass_fields__") and not isinstance(item, Location)
 
 
 def _is_table(item: object) -> bool:

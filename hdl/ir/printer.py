@@ -109,7 +109,9 @@ def _declarations(circuit: Circuit) -> Iterator[str]:
 
 def _logic(circuit: Circuit) -> Iterator[str]:
     roots = [register.next for register in circuit.registers]
-    roots += [register.clear.condition for register in circuit.registers if register.clear]
+    roots += [
+        register.async_reset.condition for register in circuit.registers if register.async_reset
+    ]
     for table in (circuit.inputs, circuit.outputs, circuit.memories, circuit.monitors):
         roots += nodes_in(table)
     roots += [node for port in circuit.data_ports for node in (port.source, port.grant)]
@@ -135,7 +137,7 @@ def _logic(circuit: Circuit) -> Iterator[str]:
         yield f"output {_name(output.name)} = {ref[output.value]}"
     for register in circuit.registers:
         yield f"next {_name(register.name)} = {ref[register.next]}"
-        if clear := register.clear:
+        if clear := register.async_reset:
             yield f"clear {_name(register.name)} = {_number(clear.value)} if {ref[clear.condition]}"
     for memory in circuit.memories:
         for write in memory.writes:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from twoflop.hdl.errors import Place
+from twoflop.hdl.errors import Location
 from twoflop.hdl.ir.lanes import Lanes
 
 
@@ -16,7 +16,7 @@ class Stimulus:
     edges: Mapping[str, Lanes] = field(default_factory=dict)  # by clock, [tick]; may be empty
     expected: Mapping[str, Lanes] = field(default_factory=dict)  # by output, [tick]
     known: Mapping[str, Lanes] = field(default_factory=dict)  # where `expected` counts, [tick]
-    places: Sequence[Place] = ()  # the line of each tick
+    places: Sequence[Location] = ()  # the line of each tick
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, not_, or_
 from twoflop.hdl.ir.node import Node
 from twoflop.hdl.lang.seal import Seal
@@ -17,7 +17,7 @@ class Level:
     condition: Node = TRUE
     local_condition: Node = TRUE  # without the test of the state
     state: str | None = None
-    place: Place | None = None
+    place: Location | None = None
     taken: Node | None = None  # that a branch just above was taken; None if there is no such chain
 
 
@@ -31,7 +31,7 @@ class Blocks:
         self._owner = owner
         self._levels = [Level()]
         self._older = [level for _, level in _open.get()]
-        self._unentered: list[Place | None] = []
+        self._unentered: list[Location | None] = []
         self._seal = seal
 
     def require_entered(self) -> None:

@@ -9,7 +9,7 @@ import itertools
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
-from twoflop.hdl.errors import Place
+from twoflop.hdl.errors import Location
 from twoflop.hdl.ir.build import signal
 from twoflop.hdl.ir.circuit import Monitor, Surface, Wire
 from twoflop.hdl.ir.node import Node
@@ -41,7 +41,7 @@ class Statement:
     value: Node
     mask: Node
     address: Node | None = None
-    place: Place | None
+    place: Location | None
 
 
 @dataclass(kw_only=True, eq=False)
@@ -50,7 +50,7 @@ class Declaration:
     owner: str
     name: str
     shape: Shape
-    place: Place | None
+    place: Location | None
     init: tuple[int, ...] = (0,)
     depth: int = 1
     surface: Surface = Surface.DATA
@@ -90,7 +90,7 @@ class Jump:
     target: str
     condition: Node
     local_condition: Node  # without the test of the state
-    place: Place | None
+    place: Location | None
 
 
 @dataclass(kw_only=True)
@@ -98,7 +98,7 @@ class Draft:
     name: str
     declarations: list[Declaration] = field(default_factory=list)
     mentioned_states: dict[str, Declaration] = field(default_factory=dict)
-    states: dict[str, Place | None] = field(default_factory=dict)  # those that have a block
+    states: dict[str, Location | None] = field(default_factory=dict)  # those that have a block
     jumps: list[Jump] = field(default_factory=list)
     monitors: list[Monitor] = field(default_factory=list)
     deadlines: dict[int, int] = field(default_factory=dict)  # `within`, by the monitor's index

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from twoflop.hdl.errors import Place
+from twoflop.hdl.errors import Location
 from twoflop.hdl.ir.circuit import Input, Output
 from twoflop.hdl.lang.source import checked_name, misuse, suggest
 from twoflop.hdl.lang.value import Value
@@ -16,7 +16,7 @@ class Terminal:
     instance: str
     name: str
     port: Input | Output  # as the system's circuit has it
-    place: Place | None  # where the instance was added
+    place: Location | None  # where the instance was added
 
 
 class Port(Value):

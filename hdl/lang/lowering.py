@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.ir import build
 from twoflop.hdl.ir.circuit import (
     Assignment,
@@ -74,7 +74,7 @@ def _all_names(circuit: Circuit) -> list[str]:
     return [*circuit.named, *(wire.name for wire in circuit.wires)]
 
 
-def _uses(draft: Draft) -> Iterator[tuple[list[Node], Place | None]]:
+def _uses(draft: Draft) -> Iterator[tuple[list[Node], Location | None]]:
     for declaration in draft.declarations:
         if declaration.grant:
             yield [declaration.grant], declaration.place
@@ -83,7 +83,7 @@ def _uses(draft: Draft) -> Iterator[tuple[list[Node], Place | None]]:
         yield from ((list(nodes_in(each)), each.place) for each in table)
 
 
-def narrowed(uses: Sequence[tuple[list[Node], Place | None]]) -> dict[Node, Node]:
+def narrowed(uses: Sequence[tuple[list[Node], Location | None]]) -> dict[Node, Node]:
     """Narrow the nodes of some statements, and refuse those that stay past the limit."""
     new = narrow(node for nodes, _ in uses for node in nodes)
     if any(node.width > MAX_WIDTH for node in new.values()):

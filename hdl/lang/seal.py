@@ -1,13 +1,13 @@
 """Refuses changes to a design that has been copied into another, as they would be lost."""
 
-from twoflop.hdl.errors import Place
+from twoflop.hdl.errors import Location
 from twoflop.hdl.lang.source import here, misuse
 
 
 class Seal:
     def __init__(self, owner: str) -> None:
         self._owner = owner
-        self._place: Place | None = None
+        self._place: Location | None = None
         self.is_closed = False
 
     def close(self) -> None:

@@ -7,7 +7,7 @@ from itertools import islice
 from types import FrameType
 from typing import TypeVar
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.limits import MAX_DEPTH
 
 T = TypeVar("T")
@@ -15,7 +15,7 @@ T = TypeVar("T")
 _NOT_THE_USERS = ("twoflop.", "contextlib.")
 
 
-def here(*, in_library: bool = True) -> Place | None:
+def here(*, in_library: bool = True) -> Location | None:
     """The line outside twoflop that is running now. The library's designs can count as outside."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
@@ -24,12 +24,12 @@ def here(*, in_library: bool = True) -> Place | None:
             break
         is_library = in_library and module.startswith("twoflop.hdl.lib.")
         if is_library or not module.startswith(_NOT_THE_USERS):
-            return Place(frame.f_code.co_filename, frame.f_lineno)
+            return Location(frame.f_code.co_filename, frame.f_lineno)
         frame = frame.f_back
     return None
 
 
-def misuse(summary: str, *others: Place | None, advice: str = "") -> InputError:
+def misuse(summary: str, *others: Location | None, advice: str = "") -> InputError:
     """An error at the user's current line."""
     return InputError(summary, here(in_library=False), *others, advice=advice)
 

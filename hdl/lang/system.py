@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.ir import build
 from twoflop.hdl.ir.circuit import Circuit, Clock, Input, InputKind, Output, Waiver, Wire
 from twoflop.hdl.ir.derived import resize
@@ -30,7 +30,7 @@ from twoflop.hdl.passes.hierarchy import instantiate
 @dataclass(frozen=True)
 class _Driver:
     value: Node
-    place: Place | None
+    place: Location | None
 
 
 def _is_input(end: object) -> bool:
@@ -52,7 +52,7 @@ class System(Design):
         self._terminals: list[Terminal] = []
         self._drivers: dict[Terminal, _Driver] = {}
         self._used: set[Terminal] = set()
-        self._exposed: dict[str, tuple[list[Terminal], Place | None]] = {}
+        self._exposed: dict[str, tuple[list[Terminal], Location | None]] = {}
         self._waivers: list[Waiver] = []
         self._seal = Seal(name)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.ir.build import EMPTY
 from twoflop.hdl.ir.circuit import Circuit, Clock, Input, Wire
 from twoflop.hdl.ir.circuit import Memory as StoredMemory
@@ -118,7 +118,7 @@ class Testbench(Process, Design):
         self.dut = Probe(self, "")
         self._processes: list[Process] = [self]
         self._aliases: dict[str, tuple[Declaration, Node]] = {}
-        self._drivers: dict[str, tuple[Node, Place | None]] = {}
+        self._drivers: dict[str, tuple[Node, Location | None]] = {}
 
     def _clock_named(self, clock: Clock | str) -> str:
         name = clock.name if isinstance(clock, Clock) else clock

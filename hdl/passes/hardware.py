@@ -11,7 +11,7 @@ def logic_of(item: Register | Memory) -> list[Node]:
     """The nodes that decide what a register or memory stores."""
     if isinstance(item, Memory):
         return list(nodes_in(item.writes))
-    return [item.next, *nodes_in(item.clear)]
+    return [item.next, *nodes_in(item.async_reset)]
 
 
 def cone(circuit: Circuit, roots: Iterable[Node], names: Iterable[str] = ()) -> set[str]:

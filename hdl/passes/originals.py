@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from twoflop.hdl.ir.build import wire
-from twoflop.hdl.ir.circuit import Circuit, Marked, Note, Original, Wire
+from twoflop.hdl.ir.circuit import Circuit, ImportedModule, Note, Wire, WithBoundaries
 from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.ir.rewrite import rewrite
 
@@ -27,7 +27,7 @@ def with_original(
 ) -> Circuit:
     """`circuit`, as the import of `source`."""
     outputs = [replace(port, value=wire(port.name + _MARK, port.value)) for port in circuit.outputs]
-    original = Original(
+    original = ImportedModule(
         source=source,
         clocks={each.name: each.name for each in circuit.clocks if each.name in clock_ports},
         inputs=tuple(Wire(name=port.name, value=port.node) for port in circuit.inputs),
@@ -36,7 +36,7 @@ def with_original(
         variables=variables,
     )
     marked = replace(circuit, outputs=tuple(outputs), originals=(original,))
-    return replace(circuit, marked=Marked(marked))
+    return replace(circuit, marked=WithBoundaries(marked))
 
 
 def with_notes(circuit: Circuit, *notes: Note) -> Circuit:
@@ -44,7 +44,7 @@ def with_notes(circuit: Circuit, *notes: Note) -> Circuit:
     assert circuit.marked
     notes = (*notes, *circuit.notes)
     return replace(
-        circuit, notes=notes, marked=Marked(replace(circuit.marked.circuit, notes=notes))
+        circuit, notes=notes, marked=WithBoundaries(replace(circuit.marked.circuit, notes=notes))
     )
 
 
@@ -62,4 +62,4 @@ def without_marks(circuit: Circuit) -> Circuit:
         return args[0] if is_mark(node) else None
 
     plain = replace(circuit, originals=())
-    return replace(plain.mapped(rewrite(plain.nodes(), rule)), marked=Marked(circuit))
+    return replace(plain.mapped(rewrite(plain.nodes(), rule)), marked=WithBoundaries(circuit))

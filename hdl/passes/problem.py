@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 
-from twoflop.hdl.errors import Place, counted, describe
+from twoflop.hdl.errors import Location, counted, describe
 
 _MOST_UNGROUPED = 3  # of one kind
 
@@ -13,7 +13,7 @@ _MOST_UNGROUPED = 3  # of one kind
 @dataclass(frozen=True)
 class Problem:
     summary: str
-    places: tuple[Place | None, ...] = ()
+    places: tuple[Location | None, ...] = ()
     advice: str = ""
     _: KW_ONLY
     is_error: bool = False  # or else a warning
@@ -25,7 +25,7 @@ class Problem:
         return describe(self.summary, self.places, self.advice)
 
     @property
-    def place(self) -> Place | None:
+    def place(self) -> Location | None:
         """Where it arises. That is the last place: a crossing's path ends at its target."""
         return self.places[-1] if self.places else None
 

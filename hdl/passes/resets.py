@@ -79,10 +79,10 @@ def _evaluate(roots: Iterable[Node], signals: Mapping[str, _Bits]) -> dict[Node,
 
 def _after_an_edge(register: Register, values: Mapping[Node, _Bits]) -> _Bits:
     following = values[register.next]
-    if register.clear is None:
+    if register.async_reset is None:
         return following
-    cleared = _exactly(register.clear.value, register.width)
-    return _select(values[register.clear.condition], cleared, following)
+    cleared = _exactly(register.async_reset.value, register.width)
+    return _select(values[register.async_reset.condition], cleared, following)
 
 
 def _few_sources(circuit: Circuit) -> dict[str, frozenset[str]]:
@@ -174,12 +174,14 @@ def never_initialized(circuit: Circuit, resets: Collection[str] = ()) -> list[Re
     registers = [
         each
         for each in circuit.registers
-        if each.unset and not each.clear and not (each.resettable and each.clock in has_reset)
+        if each.unset and not each.async_reset and not (each.resettable and each.clock in has_reset)
     ]
     if not registers:
         return []
     analysis = _Resets(circuit)
-    asynchronous = set(sources(each.clear.condition for each in circuit.registers if each.clear))
+    asynchronous = set(
+        sources(each.async_reset.condition for each in circuit.registers if each.async_reset)
+    )
     levels = {
         port.name: _exactly(analysis.active_level(port)[0], port.width)
         for port in circuit.inputs

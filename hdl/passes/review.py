@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
+from twoflop.hdl.crossings.analysis import Crossing, find_crossings, find_problems
 from twoflop.hdl.errors import counted
 from twoflop.hdl.ir.circuit import Circuit, InputKind, Memory, Output, Register, Skipped, Surface
 from twoflop.hdl.ir.node import Node, Op, walk
-from twoflop.hdl.passes.crossings import Crossing, find_crossings, find_problems
 from twoflop.hdl.passes.hardware import hardware
 from twoflop.hdl.passes.problem import Problem, describe_group, grouped
 from twoflop.hdl.passes.resets import never_initialized

@@ -4,10 +4,10 @@ import re
 import sys
 from typing import Any
 
+from twoflop.hdl.crossings.analysis import require_sound
 from twoflop.hdl.errors import ToolError
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.lang.design import to_circuit
-from twoflop.hdl.passes.crossings import require_sound
 from twoflop.hdl.passes.hardware import hardware
 from twoflop.hdl.passes.simplify import simplify
 from twoflop.hdl.rtl.elaborated import Elaborated, instantiate
@@ -29,7 +29,7 @@ _ASSIGNMENT = re.compile(rf"^( *(?:assign )?(?:{_NAME}))((?:\[.*\])? <?= .*)", r
 _OPERAND = re.compile(rf"(?<![\w$'\\])(?<!\$signed\()(?:{_NAME})(?![\[,]| }})")
 
 
-def shipped(design: object) -> Circuit:
+def synthesizable(design: object) -> Circuit:
     """The circuit that the RTL is made from. Raises `DesignError` if it breaks a crossing rule."""
     circuit = to_circuit(design)
     require_sound(circuit)
@@ -38,17 +38,17 @@ def shipped(design: object) -> Circuit:
 
 def to_amaranth(design: object) -> str:
     """The Python source of a `wiring.Component`. It needs Amaranth alone."""
-    return print_component(shipped(design)).text
+    return print_component(synthesizable(design)).text
 
 
 def to_component(design: object) -> Any:
     """An instance of the `wiring.Component` that `to_amaranth` prints."""
-    return instantiate(print_component(shipped(design)))
+    return instantiate(print_component(synthesizable(design)))
 
 
 def to_rtlil(design: object) -> str:
     """The component in Yosys's own format."""
-    return Elaborated(shipped(design)).netlist().rtlil
+    return Elaborated(synthesizable(design)).netlist().rtlil
 
 
 def to_verilog(design: object) -> str:

@@ -93,7 +93,7 @@ class Naming:
         registers = {register.node: register for register in circuit.registers}
         for output in circuit.outputs:
             shown = registers.get(output.value)
-            if shown and shown.width and shown.signed == output.signed and not shown.clear:
+            if shown and shown.width and shown.signed == output.signed and not shown.async_reset:
                 self.shown_by.setdefault(shown.name, output.name)
         inner = [each.name for each in circuit.registers if each.name not in self.shown_by]
         inner += [memory.name for memory in circuit.memories]

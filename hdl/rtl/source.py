@@ -86,8 +86,10 @@ class _Printer:
             for name, pair in self.synchronizers.items()
             for stage, register in enumerate(pair)
         }
-        self.cleared = [each for each in self.registers.values() if each.clear]
-        plain = [r for r in self.registers.values() if not r.clear and r.name not in self.stages]
+        self.cleared = [each for each in self.registers.values() if each.async_reset]
+        plain = [
+            r for r in self.registers.values() if not r.async_reset and r.name not in self.stages
+        ]
         self.statements = [
             statement
             for clock in circuit.clocks
@@ -117,7 +119,7 @@ class _Printer:
                 == (first.node, first.init, first.clock)
                 and uses[first.node] == 1
                 and first.name not in self.naming.shown_by
-                and not any(stage.clear or self._resets(stage) for stage in (first, second))
+                and not any(stage.async_reset or self._resets(stage) for stage in (first, second))
                 and paired.isdisjoint((first.name, second.name))
             ):
                 paired |= {first.name, second.name}
@@ -199,10 +201,10 @@ class _Printer:
 
     def _register(self, register: Register) -> Block:
         target = self._target(register)
-        keeps = not (self._resets(register) or register.clear or register.name in self.stages)
+        keeps = not (self._resets(register) or register.async_reset or register.name in self.stages)
         if register.name in self.naming.shown_by and not keeps:
             return []  # the signature makes it
-        start = register.clear.value if register.clear else register.init
+        start = register.async_reset.value if register.async_reset else register.init
         options = self._init(register, start) + ", reset_less=True" * keeps
         if start != register.init:
             # Amaranth has one value for power-on and reset; the attribute gives Yosys the other.
@@ -290,9 +292,9 @@ class _Printer:
         """Registers with an asynchronous reset, which in Amaranth only a domain can have."""
         domains: dict[tuple[str, Node], str] = {}
         for register in self.cleared:
-            assert register.clear
+            assert register.async_reset
             key, parent = (
-                (register.clock, register.clear.condition),
+                (register.clock, register.async_reset.condition),
                 self.naming.domains[register.clock],
             )
             if key not in domains:

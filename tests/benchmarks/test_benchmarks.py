@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from twoflop import Simulator
-from twoflop.cosim.sides.tools import find_verilator
+from twoflop.cosim.compare.simulators.tools import find_verilator
 from twoflop.hdl.errors import ToolError
 from twoflop.hdl.formats.load import load
 

@@ -10,8 +10,8 @@ from support.verilog import imported
 
 from twoflop import InputError, Machine, System, signed
 from twoflop.boards.gates import synthesize
-from twoflop.cosim.compare import cosimulate
-from twoflop.cosim.sides import netlist
+from twoflop.cosim.compare.cosimulate import cosimulate
+from twoflop.cosim.compare.simulators import netlist
 
 RUN = {"cycles": 200, "lanes": 1, "engine": "gpu", "bias": {"a_rst": 0.02, "b_rst": 0.02}}
 

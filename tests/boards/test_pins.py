@@ -8,8 +8,8 @@ from twoflop import InputError, Machine
 from twoflop.boards import BOARDS, build
 from twoflop.boards.binding import bind
 from twoflop.boards.resources import Resources
-from twoflop.hdl.harness.options import settings_for
 from twoflop.hdl.lang.design import to_circuit
+from twoflop.hdl.model.options import settings_for
 
 
 def panel():

@@ -8,7 +8,7 @@ from support.bitstreams import icestorm, run_icebreaker, run_netlist
 from support.netlists import FLIP_FLOP, Chip
 
 from twoflop import InputError, Machine, System, simulate
-from twoflop.cosim.selftest import build_selftest
+from twoflop.cosim.compare.selftest import build_selftest
 
 RUN = {"cycles": 500, "seed": 7, "engine": "gpu"}
 PINS = ["clock", "tx", "green", "red"]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from twoflop.hdl.errors import Place
+from twoflop.hdl.errors import Location
 from twoflop.hdl.formats import load
 from twoflop.hdl.ir.circuit import MonitorKind, Skipped
 
@@ -96,7 +96,7 @@ def test_skipped_assertions_are_listed_and_counted(twoflop, monkeypatch):
         name="later",
         reason="it is temporal",
         instance="u",
-        place=Place("top.sv", 7),
+        place=Location("top.sv", 7),
     )
     read = load.load
     monkeypatch.setattr(load, "load", lambda source: replace(read(source), skipped=(skipped,)))

@@ -7,12 +7,12 @@ import pytest
 from support.verilog import imported
 
 from twoflop import Machine, Simulator, Stimulus, cosimulate, hunt, lib, simulate
-from twoflop.cosim import experiment
-from twoflop.cosim.experiment import Experiment
+from twoflop.cosim.simulate import experiment
+from twoflop.cosim.simulate.experiment import Experiment
 from twoflop.gpu.engines import reference
 from twoflop.gpu.engines.profiles import workload_of
-from twoflop.hdl.errors import InputError, Place
-from twoflop.hdl.harness.wrap import Mode
+from twoflop.hdl.drivers.harness import Mode
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.ir.circuit import MonitorKind, Skipped
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.lib import BUILT_IN
@@ -185,7 +185,9 @@ def test_a_reset_that_outlasts_the_run_is_named():
 
 
 def test_a_design_whose_assertions_are_all_skipped_does_not_read_as_checked():
-    later = Skipped(kind=MonitorKind.CHECK, name="later", reason="temporal", place=Place("a.sv", 7))
+    later = Skipped(
+        kind=MonitorKind.CHECK, name="later", reason="temporal", place=Location("a.sv", 7)
+    )
     some = replace(to_circuit(gated), skipped=(later,))
     only = replace(some, monitors=())
     for run in (simulate, cosimulate, hunt):

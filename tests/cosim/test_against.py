@@ -9,9 +9,9 @@ import pytest
 from support.sides import VERILOG_SIDES
 
 from twoflop import InputError, Machine, ToolError
-from twoflop.cosim.compare import cosimulate
-from twoflop.cosim.sides import tools
-from twoflop.cosim.sides.verilog import VerilogSource
+from twoflop.cosim.compare.cosimulate import cosimulate
+from twoflop.cosim.compare.simulators import tools
+from twoflop.cosim.compare.simulators.verilog import VerilogSource
 from twoflop.hdl.ir.trace import Stimulus
 from twoflop.hdl.lib import BUILT_IN
 
@@ -196,5 +196,5 @@ def test_cocotb_is_needed_only_by_the_sides_that_use_it(monkeypatch):
     monkeypatch.setattr(metadata, "distribution", absent)
     with pytest.raises(ToolError, match=r'pip install "\.\[cocotb\]"'):
         cosimulate(counter, rtl="icarus")
-    code = "import sys, twoflop.cosim.compare; sys.exit('cocotb' in sys.modules)"
+    code = "import sys, twoflop.cosim.compare.cosimulate; sys.exit('cocotb' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

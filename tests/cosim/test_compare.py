@@ -6,11 +6,11 @@ from support.sides import ALL_SIDES
 
 import twoflop
 from twoflop import InputError, Machine, System, signed
-from twoflop.cosim.compare import assert_equivalent, cosimulate
-from twoflop.cosim.sides import player
-from twoflop.cosim.simulator import simulate
+from twoflop.cosim.compare.cosimulate import assert_equivalent, cosimulate
+from twoflop.cosim.compare.simulators import player
+from twoflop.cosim.simulate.simulator import simulate
 from twoflop.hdl.ir.build import TRUE, add, const, not_, signal
-from twoflop.hdl.ir.circuit import Circuit, Clear, Clock, Input, Output, Register
+from twoflop.hdl.ir.circuit import AsyncReset, Circuit, Clock, Input, Output, Register
 from twoflop.hdl.ir.trace import Stimulus
 from twoflop.hdl.lib import BUILT_IN
 
@@ -76,12 +76,14 @@ def test_every_engine_can_be_compared(engine):
 
 def counters_with_clears():
     """`released` ends the reset of `inner`, which is active from power-on."""
-    outer = Clear(condition=not_(signal("nrst", 1)), value=5)
-    inner = Clear(condition=not_(signal("released", 1)), value=3)
+    outer = AsyncReset(condition=not_(signal("nrst", 1)), value=5)
+    inner = AsyncReset(condition=not_(signal("released", 1)), value=3)
     registers = [Register(name="released", width=1, clock="clk", next=TRUE)]
     for name, clear in {"outer": outer, "inner": inner}.items():
         following = add(signal(name, 4), const(1, 4))
-        registers.append(Register(name=name, width=4, clock="clk", next=following, clear=clear))
+        registers.append(
+            Register(name=name, width=4, clock="clk", next=following, async_reset=clear)
+        )
     return Circuit(
         name="clears",
         clocks=(Clock(name="clk"),),

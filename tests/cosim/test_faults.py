@@ -8,8 +8,8 @@ import pytest
 from support.sides import VERILATOR, break_verilog, substituted
 
 from twoflop import Machine, System
-from twoflop.cosim.compare import assert_equivalent, cosimulate
-from twoflop.cosim.simulator import Simulator
+from twoflop.cosim.compare.cosimulate import assert_equivalent, cosimulate
+from twoflop.cosim.simulate.simulator import Simulator
 from twoflop.gpu.device import Device
 from twoflop.hdl.ir.trace import Stimulus
 from twoflop.hdl.lib import BUILT_IN

@@ -6,7 +6,7 @@ from support.sides import VERILOG_SIDES
 from support.verilog import imported, saved
 
 from twoflop import InputError, Machine, Simulator, System, Testbench, read_verilog
-from twoflop.cosim.compare import assert_equivalent, cosimulate
+from twoflop.cosim.compare.cosimulate import assert_equivalent, cosimulate
 
 # Only Icarus defines its macro, so with SKEW the import and its source differ.
 ADDER = """

@@ -9,7 +9,7 @@ import pytest
 from support.runs import trace_of, whole_trace
 
 from twoflop import InputError, Machine, Simulator, System, Testbench, signed, simulate
-from twoflop.cosim import experiment
+from twoflop.cosim.simulate import experiment
 from twoflop.hdl.ir.trace import Stimulus
 from twoflop.hdl.lib import handshake, pipeline
 

@@ -4,8 +4,8 @@ import pytest
 from support.sides import VERILOG_SIDES, break_verilog
 
 from twoflop import InputError, Machine, ToolError, read_verilog
-from twoflop.cosim.compare import cosimulate
-from twoflop.cosim.sides import cocotb_session
+from twoflop.cosim.compare.cosimulate import cosimulate
+from twoflop.cosim.compare.simulators import cocotb_session
 
 ARRAYS = """
 module arrays(input logic clk, rst_n, input logic [1:0] k, output logic [17:0] y);
@@ -60,7 +60,7 @@ def test_verilog_that_finishes_is_quoted_once(tmp_path, rtl):
 def test_a_lane_that_crashes_is_reported_with_its_signal_and_last_words(monkeypatch, tmp_path):
     (tmp_path / "crashing.py").write_text(
         "import os\n"
-        "from twoflop.cosim.sides.cocotb_lanes import Player, play_lanes\n"
+        "from twoflop.cosim.compare.simulators.cocotb_lanes import Player, play_lanes\n"
         "Player.play = lambda *_: os.kill(os.getpid(), 9)\n"
     )
     monkeypatch.syspath_prepend(tmp_path)

@@ -9,9 +9,9 @@ from amaranth.lib.fifo import AsyncFIFO, SyncFIFOBuffered
 from support.sides import ALL_SIDES, VERILOG_SIDES
 
 from twoflop import Simulator, read_verilog
-from twoflop.cosim.compare import assert_equivalent
+from twoflop.cosim.compare.cosimulate import assert_equivalent
+from twoflop.hdl.crossings.analysis import find_crossings
 from twoflop.hdl.lang.design import to_circuit
-from twoflop.hdl.passes.crossings import find_crossings
 
 SERV = Path(pythondata_cpu_serv.data_location)
 PICOSOC = Path(pythondata_cpu_picorv32.data_location, "picosoc")

@@ -6,7 +6,7 @@ import pytest
 from support.sides import VERILOG_SIDES
 
 from twoflop import Array, Cat, Const, Testbench, read_verilog
-from twoflop.cosim.compare import assert_equivalent
+from twoflop.cosim.compare.cosimulate import assert_equivalent
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "picorv32" / "computer.py"
 example = type("Example", (), runpy.run_path(EXAMPLE))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from twoflop import Simulator, simulate
-from twoflop.cosim.compare import assert_equivalent
+from twoflop.cosim.compare.cosimulate import assert_equivalent
 from twoflop.hdl.formats.load import load_design
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

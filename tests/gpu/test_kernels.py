@@ -9,12 +9,12 @@ from twoflop import InputError, Machine, Simulator, hunt, simulate
 from twoflop.gpu.device import open_device
 from twoflop.gpu.engines import compute, kernels
 from twoflop.gpu.engines.choice import Chooser, task_for
-from twoflop.gpu.engines.engine import Outlook
+from twoflop.gpu.engines.engine import WorkloadHint
 from twoflop.gpu.glsl import chunks, step_text
-from twoflop.hdl.harness.options import settings_for
-from twoflop.hdl.harness.wrap import Mode, wrap
+from twoflop.hdl.drivers.harness import Mode, wrap
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.lib import uart
+from twoflop.hdl.model.options import settings_for
 
 
 def mixer():
@@ -102,7 +102,7 @@ def test_auto_takes_the_word_kernel_if_no_tile_of_planes_fits_a_block(small_bloc
     harness = wrap(circuit, settings_for(circuit, {}), Mode())
     lanes = compute.capacity(device, harness)
     task = task_for(device, harness, harness.circuit)
-    assert Chooser(device, task, lanes, "auto").choose(1 << 40, Outlook()) == "word"
+    assert Chooser(device, task, lanes, "auto").choose(1 << 40, WorkloadHint()) == "word"
 
 
 @pytest.mark.parametrize("kernel", ["word", "sliced-registers"])
@@ -167,22 +167,24 @@ def netlist(bits):
     ],
 )
 def test_auto_goes_by_size_and_length(make, lanes, ticks, kernel):
-    assert chooser(make(), lanes).choose(ticks, Outlook()) == kernel
+    assert chooser(make(), lanes).choose(ticks, WorkloadHint()) == kernel
 
 
 def test_many_short_stretches_earn_a_faster_kernel_and_keep_it():
     choosing = chooser(uart(), 1 << 23)
-    chosen = [choosing.choose(1000, Outlook()) for _ in range(200)]
+    chosen = [choosing.choose(1000, WorkloadHint()) for _ in range(200)]
     assert chosen[0] == "word"
     assert chosen[-1] == "sliced-registers"
     assert chosen == sorted(chosen, reverse=True)
 
 
 def test_a_time_limit_is_not_spent_on_compiling():
-    assert chooser(netlist(1500), 1 << 22).choose(1, Outlook(seconds=3)) == "sliced-interpreter"
+    assert (
+        chooser(netlist(1500), 1 << 22).choose(1, WorkloadHint(seconds=3)) == "sliced-interpreter"
+    )
 
 
 def test_too_many_gates_are_refused_before_slicing():
-    assert chooser(product(2000), 1 << 20).choose(10**9, Outlook()) == "word"
+    assert chooser(product(2000), 1 << 20).choose(10**9, WorkloadHint()) == "word"
     with pytest.raises(InputError, match=r"about [\d,]+ gates(.|\n)*--kernel word"):
         chooser(product(2000), 1, "sliced")

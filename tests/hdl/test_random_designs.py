@@ -14,7 +14,7 @@ from support.random_designs import WIDTHS, random_machine, random_system
 from support.runs import whole_trace
 
 from twoflop import Simulator
-from twoflop.cosim.compare import cosimulate
+from twoflop.cosim.compare.cosimulate import cosimulate
 from twoflop.hdl.ir.trace import Stimulus
 from twoflop.hdl.lang.design import to_circuit
 

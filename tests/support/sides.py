@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from twoflop.cosim.sides.tools import find_verilator
+from twoflop.cosim.compare.simulators.tools import find_verilator
 from twoflop.hdl.errors import ToolError
 from twoflop.hdl.rtl import convert
 

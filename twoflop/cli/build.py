@@ -70,7 +70,7 @@ def build(
     error: TwoflopError | None = None
     try:
         if selftest:
-            from twoflop.cosim.selftest import build_selftest
+            from twoflop.cosim.compare.selftest import build_selftest
 
             built = build_selftest(circuit, target, progress=_progress, **arguments)
         else:

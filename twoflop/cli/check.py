@@ -12,8 +12,8 @@ from twoflop.cli.output import complain, print_json, print_table, say
 from twoflop.hdl.errors import DesignError, counted
 
 if TYPE_CHECKING:
+    from twoflop.hdl.crossings.analysis import Crossing
     from twoflop.hdl.ir.circuit import Circuit
-    from twoflop.hdl.passes.crossings import Crossing
     from twoflop.hdl.passes.review import Review
 
 _SIGNALS_SHOWN = 6
@@ -35,7 +35,7 @@ def check(
 ) -> None:
     """Check the crossing rules; list surfaces and crossings."""
     from twoflop.hdl.formats.load import load
-    from twoflop.hdl.harness.options import annotated
+    from twoflop.hdl.model.options import annotated
     from twoflop.hdl.passes.problem import Problem
     from twoflop.hdl.passes.review import Review, review
 

@@ -12,7 +12,7 @@ from twoflop.cli.runs import failures_json, mismatch_json, prepare, result_json,
 from twoflop.hdl.errors import DesignError
 
 if TYPE_CHECKING:
-    from twoflop.cosim.comparison import Comparison
+    from twoflop.cosim.compare.comparison import Comparison
 
 _LANES = 4
 
@@ -37,7 +37,7 @@ def cosim(
 
     Unless told otherwise, it runs 4 lanes for 1,000 ticks, or a stimulus on one lane.
     """
-    from twoflop.cosim import compare
+    from twoflop.cosim.compare import cosimulate as compare
 
     prepared = prepare(design, run, _LANES)
     lanes, stimulus, surprise = prepared.lanes, prepared.stimulus, ""

@@ -16,7 +16,7 @@ from twoflop.hdl.tools import Tool, find_package
 def doctor(as_json: Json = False) -> None:
     """Show the GPU's limits, the tools found, and how to get the others."""
     from twoflop.boards.tools import TOOLS as BOARD_TOOLS
-    from twoflop.cosim.sides.tools import TOOLS
+    from twoflop.cosim.compare.simulators.tools import TOOLS
     from twoflop.hdl.formats.vhdl import find_ghdl
 
     device = _device()

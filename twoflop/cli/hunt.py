@@ -107,9 +107,9 @@ def hunt(
 ) -> None:
     """Search inputs, clocks and metastability for a failure; shrink it."""
     from twoflop.cosim.hunt import hunt as hunting
+    from twoflop.hdl.drivers.randomization import JITTER
     from twoflop.hdl.formats.files import require_distinct
     from twoflop.hdl.formats.load import load
-    from twoflop.hdl.harness.variety import JITTER
 
     source, options = design.source(), run.harness()
     if run.lane is not None and run.lanes is not None:

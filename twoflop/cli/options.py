@@ -17,7 +17,7 @@ from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
 
 if TYPE_CHECKING:
     from twoflop.hdl.formats.load import Source
-    from twoflop.hdl.harness.options import RunOptions
+    from twoflop.hdl.model.options import RunOptions
 
 T = TypeVar("T")
 

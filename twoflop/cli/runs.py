@@ -9,14 +9,14 @@ from twoflop.cli.options import DesignGroup, RunGroup
 from twoflop.cli.output import complain, progress_bar
 
 if TYPE_CHECKING:
-    from twoflop.cosim.activity import Check
-    from twoflop.cosim.mismatch import Mismatch
-    from twoflop.cosim.recording import Outcome
-    from twoflop.cosim.result import Failure, Result
+    from twoflop.cosim.compare.mismatch import Mismatch
+    from twoflop.cosim.simulate.activity import Check
+    from twoflop.cosim.simulate.recording import Outcome
+    from twoflop.cosim.simulate.result import Failure, Result
     from twoflop.hdl.formats.traces import Writer
-    from twoflop.hdl.harness.options import RunOptions
     from twoflop.hdl.ir.circuit import Circuit
     from twoflop.hdl.ir.trace import Stimulus
+    from twoflop.hdl.model.options import RunOptions
 
 _CYCLES = 1000
 
@@ -30,8 +30,8 @@ class Prepared:
 
 
 def warn_of(circuit: "Circuit", options: "RunOptions", random_init: bool = False) -> None:
-    from twoflop.cosim.causes import doubtful_resets
-    from twoflop.hdl.harness.options import annotated
+    from twoflop.cosim.simulate.causes import doubtful_resets
+    from twoflop.hdl.model.options import annotated
     from twoflop.hdl.passes.review import brief_warnings
 
     for warning in brief_warnings(annotated(circuit, options), options["reset"], random_init):
@@ -45,7 +45,7 @@ def warn_of(circuit: "Circuit", options: "RunOptions", random_init: bool = False
 
 def prepare(design: DesignGroup, run: RunGroup, default_lanes: int) -> Prepared:
     """Read the design and the stimulus, and warn of what is doubtful in them."""
-    from twoflop.cosim.recording import load_stimulus
+    from twoflop.cosim.simulate.recording import load_stimulus
     from twoflop.hdl.formats.files import require_distinct
     from twoflop.hdl.formats.load import load
 
@@ -73,7 +73,7 @@ def tracing(prepared: Prepared, run: RunGroup) -> "AbstractContextManager[Writer
 def run_engine(
     prepared: Prepared, run: RunGroup, lanes: range, write: "Writer | None", inspect: bool = False
 ) -> "Outcome":
-    from twoflop.cosim.recording import run_with_files
+    from twoflop.cosim.simulate.recording import run_with_files
 
     with progress_bar("simulating", len(lanes) * prepared.cycles) as advance:
         return run_with_files(
@@ -93,7 +93,7 @@ def run_engine(
 
 
 def mismatch_json(mismatch: "Mismatch") -> dict[str, object]:
-    from twoflop.cosim.mismatch import printable
+    from twoflop.cosim.compare.mismatch import printable
 
     return asdict(mismatch) | {
         "engine_value": printable(mismatch.engine_value),

@@ -22,7 +22,7 @@ def tune(
 
     Later runs of `sim` with the same design, options and about as many lanes use it.
     """
-    from twoflop.cosim import tuning
+    from twoflop.cosim.simulate import tuning
     from twoflop.hdl.formats.load import load
 
     tuned = tuning.tune(

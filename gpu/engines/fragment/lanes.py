@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from twoflop.gpu.device import Device
-from twoflop.gpu.engines.engine import CHUNK_BYTES, Engine, Outlook
+from twoflop.gpu.engines.engine import CHUNK_BYTES, Engine, WorkloadHint
 from twoflop.gpu.engines.fragment.textures import Pass, Textures
 from twoflop.gpu.glsl.fragment.lanes import LaneLayout
 from twoflop.gpu.glsl.fragment.profile import Profile
 from twoflop.gpu.glsl.fragment.ticks import TickPlan
 from twoflop.gpu.glsl.task import MOST_ITERATIONS
 from twoflop.gpu.graph import Inspector, StepController
+from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.errors import ToolError
-from twoflop.hdl.harness.wrap import Harness
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.lanes import Lanes, dtype_for
 
@@ -126,7 +126,7 @@ class FragmentEngine(Engine):
         found = [program.ticks.inspector for program in self._programs.values()]
         return {"tick": found[-1]} if found and found[-1] else {}
 
-    def expect(self, outlook: Outlook) -> None:
+    def expect(self, outlook: WorkloadHint) -> None:
         """There is one kernel, so nothing to weigh."""
 
     def restrict(self, lanes: range | None) -> None:

@@ -15,8 +15,8 @@ from twoflop.gpu.glsl.fragment.tables import (
     rom_tables,
     state_bands,
 )
-from twoflop.hdl.harness.scaffold import LANE, SEED
-from twoflop.hdl.harness.wrap import Harness
+from twoflop.hdl.drivers.builder import LANE, SEED
+from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.ir.circuit import Circuit, Memory, Surface
 from twoflop.hdl.ir.lanes import Lanes, dtype_for
 from twoflop.hdl.ir.node import sources

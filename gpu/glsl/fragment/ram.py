@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from twoflop.gpu.glsl.fragment.tables import Table
 from twoflop.gpu.glsl.layout import rows_of
-from twoflop.hdl.harness.scaffold import TICK
+from twoflop.hdl.drivers.builder import TICK
 from twoflop.hdl.ir.build import add, and_, const, eq, is_zero, mux, signal, slice_, zext
 from twoflop.hdl.ir.circuit import Circuit, Memory, Register, Surface
 from twoflop.hdl.ir.derived import below, choose, equals, merge, resize

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.ir.grid_reference import Cells
 from twoflop.hdl.limits import MAX_SIDE
 
@@ -29,7 +29,7 @@ class Pattern:
     height: int
     cells: Callable[[Look], Cells]  # [y, x]
     rule: str | None = None
-    rule_place: Place | None = None
+    rule_place: Location | None = None
     size: tuple[int, int] | None = None  # of the grid, if the file has a say in that
     boundary: str | None = None
 

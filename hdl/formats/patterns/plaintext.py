@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.files import read_text
 from twoflop.hdl.formats.patterns.pattern import Look, Pattern
 from twoflop.hdl.ir.grid_reference import Cells
@@ -23,7 +23,7 @@ def read_plaintext(path: Path) -> Pattern:
         if stray := re.search(r"[^.Oo*Xx]", row):
             raise InputError(
                 f"{stray[0]!a} has no meaning in a plaintext pattern",
-                Place(str(path), number),
+                Location(str(path), number),
                 advice="Write O for a live cell and . for a dead one. Comments start with !.",
             )
         if row and not rows:
@@ -31,7 +31,7 @@ def read_plaintext(path: Path) -> Pattern:
         if row and not line.startswith(indent + row):
             raise InputError(
                 "this row is not indented as the first one is",
-                Place(str(path), number),
+                Location(str(path), number),
                 advice="Write . for a dead cell, not a blank.",
             )
         rows.append(row)

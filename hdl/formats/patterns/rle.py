@@ -9,7 +9,7 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.files import quoted, read_text
 from twoflop.hdl.formats.patterns.pattern import Pattern
 from twoflop.hdl.ir.grid_reference import Cells
@@ -42,13 +42,15 @@ class _Body:
     first_line: int
     text: str
 
-    def place(self, offset: int) -> Place:
-        return Place(str(self.path), self.first_line + self.text.count("\n", 0, offset))
+    def place(self, offset: int) -> Location:
+        return Location(str(self.path), self.first_line + self.text.count("\n", 0, offset))
 
-    def place_of_visible(self, index: int) -> Place:
+    def place_of_visible(self, index: int) -> Location:
         """The line of a character, where blanks are not counted."""
         ends = np.cumsum([len("".join(line.split())) for line in self.text.split("\n")])
-        return Place(str(self.path), self.first_line + int(np.searchsorted(ends, index, "right")))
+        return Location(
+            str(self.path), self.first_line + int(np.searchsorted(ends, index, "right"))
+        )
 
 
 def _tokens(text: str) -> tuple[_Numbers, _Numbers, _Numbers]:
@@ -107,7 +109,7 @@ def _painted(tables: list[NDArray[np.int32]], width: int, height: int) -> Cells:
     return np.cumsum(steps, axis=1, out=steps)[:, :width]
 
 
-def _with_rule(pattern: Pattern, rule: str, place: Place) -> Pattern:
+def _with_rule(pattern: Pattern, rule: str, place: Location) -> Pattern:
     """Golly ends a rule in `:T30,20` for a torus of that size, and in `:P30,20` for a plane."""
     rule, _, suffix = rule.partition(":")
     pattern = replace(pattern, rule=rule, rule_place=place)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from twoflop.hdl.cache import cached_folder
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.files import read_bytes, read_text
 from twoflop.hdl.formats.projects.core_library import (
     CoreLibrary,
@@ -84,10 +84,10 @@ def add_core(
         )
 
 
-def _place(core: Any, text: str) -> Place:
+def _place(core: Any, text: str) -> Location:
     """The first line of a core's file that holds the text."""
     lines = read_text(Path(core.core_file)).split("\n")
-    return Place(core.core_file, next((n for n, line in enumerate(lines, 1) if text in line), 1))
+    return Location(core.core_file, next((n for n, line in enumerate(lines, 1) if text in line), 1))
 
 
 def _target_flags(core: Any, target: str, given: Flags) -> Flags:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from twoflop.hdl.errors import Place
+from twoflop.hdl.errors import Location
 from twoflop.hdl.ir.circuit import Note
 
 VERILOG_SUFFIXES = (".v", ".sv")
@@ -33,7 +33,7 @@ class Argument:
 
     option: str
     value: str
-    place: Place | None = None  # in a file list
+    place: Location | None = None  # in a file list
 
     @property
     def is_list(self) -> bool:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 
 Lookup = Callable[[str], str | None]
 
@@ -42,7 +42,7 @@ _IN_DOUBLE_QUOTES = re.compile(rf"""\\ \n | \\ (["\\$]) | ( {_VARIABLE} )""", re
 @dataclass(frozen=True)
 class Word:
     text: str
-    place: Place
+    place: Location
     # Why the text is not known. It is an error only in a word that the design depends on.
     unset_variable: str | None = None
 
@@ -69,10 +69,10 @@ def split_words(text: str, file: str, lookup: Lookup, line: int = 1) -> Iterator
     for match in _PIECE.finditer(text + "\n"):
         kind = match.lastgroup or ""
         if not pieces:
-            place, first_kind = Place(file, line), kind
+            place, first_kind = Location(file, line), kind
         if kind.startswith("unclosed_"):
             what = kind.removeprefix("unclosed_")
-            raise InputError(f"this {what} is never closed", Place(file, line))
+            raise InputError(f"this {what} is never closed", Location(file, line))
         if kind == "gap":
             word = "".join(pieces)
             if first_kind == "variable" and len(pieces) == 1 and not os.path.exists(word):  # noqa: PTH110

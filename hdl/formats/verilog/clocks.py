@@ -3,13 +3,13 @@
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.crossings.analysis import clocks_of
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.ir.circuit import Circuit, InputKind, nodes_in
 from twoflop.hdl.ir.node import Node, Op, sources
-from twoflop.hdl.passes.crossings import clocks_of
 
 
-def refused_clock(rising: Node, ports: Container[str], place: Place | None) -> InputError:
+def refused_clock(rising: Node, ports: Container[str], place: Location | None) -> InputError:
     """Why a block that runs when `rising` goes from 0 to 1 cannot be simulated."""
     inner = rising.args[0] if rising.op in (Op.NOT, Op.SLICE) else rising
     if inner.op is Op.SIGNAL and inner.name in ports and rising.op is Op.NOT:
@@ -50,7 +50,10 @@ def with_input_clocks(circuit: Circuit) -> Circuit:
     if len(circuit.clocks) > 1:
         evidence += [
             _readers(
-                (each.clock, [*nodes_in(each.clear), *[each.next] * (each.name in first_stages)])
+                (
+                    each.clock,
+                    [*nodes_in(each.async_reset), *[each.next] * (each.name in first_stages)],
+                )
                 for each in registers
             ),
             _readers((each.clock, nodes_in(each)) for each in circuit.monitors if each.clock),

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.bits import separate_clocks
 from twoflop.hdl.formats.verilog.clocks import refused_clock, with_input_clocks
 from twoflop.hdl.formats.verilog.pruning import without_refused
@@ -12,8 +12,8 @@ from twoflop.hdl.formats.verilog.synchronizers import with_synchronizers
 from twoflop.hdl.ir.build import FALSE, concat, const, is_const, parts_of, sext, signal
 from twoflop.hdl.ir.circuit import (
     Assignment,
+    AsyncReset,
     Circuit,
-    Clear,
     Clock,
     Note,
     Register,
@@ -42,7 +42,7 @@ class Declaration:
     ascending: bool = False  # declared [0:7]
     signed: bool = False
     module: str = ""
-    place: Place | None = None
+    place: Location | None = None
 
     def label(self, start: int, width: int) -> str:
         """Some of the bits, as Verilog selects them."""
@@ -73,13 +73,13 @@ class Draft:
         self.refusals[name] = error
         return signal(name, width)
 
-    def note(self, text: str, place: Place | None, kind: str = "", module: str = "") -> None:
+    def note(self, text: str, place: Location | None, kind: str = "", module: str = "") -> None:
         self.notes[Note(text=text, kind=kind, module=module, place=place)] = None
 
-    def note_x(self, place: Place | None, module: str = "") -> None:
+    def note_x(self, place: Location | None, module: str = "") -> None:
         self.note("an x is taken as 0", place, X_NOTES, module)
 
-    def note_undriven(self, net: Declaration | None, reader: Place | None) -> None:
+    def note_undriven(self, net: Declaration | None, reader: Location | None) -> None:
         name = repr(net.name) if net and net.public else "a net"
         place, module = (net.place or reader, net.module) if net else (reader, "")
         self.note(f"{name} has undriven bits, which are 0", place, "undriven nets", module)
@@ -89,7 +89,7 @@ class Draft:
         kind = "memories with no initial value"
         self.note(f"{text}, and start at 0", memory.place, kind, memory.module)
 
-    def clock(self, rising: Node, place: Place | None) -> ClockName:
+    def clock(self, rising: Node, place: Location | None) -> ClockName:
         """The clock of a block that runs when `rising` goes from 0 to 1."""
         if is_const(rising):
             self.note("the clock of this block never changes", place, "blocks that never run")
@@ -110,9 +110,9 @@ class Draft:
         next: Node,
         init: int,
         unset: int,
-        clear: Clear | None,
+        async_reset: AsyncReset | None,
         assignments: tuple[Assignment, ...],
-        place: Place | None,
+        place: Location | None,
     ) -> Register:
         """The register for the bits of `variable` from `start` up. `place` is of its block."""
         width = next.width
@@ -131,7 +131,7 @@ class Draft:
             init=init,
             unset=unset if variable.public else 0,
             resettable=False,
-            clear=clear,
+            async_reset=async_reset,
             assignments=assignments,
             imported=True,
             module=variable.module,
@@ -211,7 +211,9 @@ class Draft:
 
 def _require_no_reset_loop(circuit: Circuit) -> None:
     """A register shows its asynchronous reset at once, so that is a path through it."""
-    resets = {r.node: sext(r.clear.condition, r.width) for r in circuit.registers if r.clear}
+    resets = {
+        r.node: sext(r.async_reset.condition, r.width) for r in circuit.registers if r.async_reset
+    }
     try:
         resolve(resets, resets)
     except LoopError as loop:

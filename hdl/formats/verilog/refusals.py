@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.draft import Declaration
 from twoflop.hdl.limits import MAX_DEPTH, MAX_MEMORY_BITS, MAX_WIDTH
 
 
 def loop_error(
-    variables: Sequence[Declaration], places: Sequence[Place | None], *, latch: bool
+    variables: Sequence[Declaration], places: Sequence[Location | None], *, latch: bool
 ) -> InputError:
     """`places` are those of the logic on the loop."""
     named = list(dict.fromkeys(each for each in variables if each.public))[:4]
@@ -26,7 +26,7 @@ def loop_error(
     )
 
 
-def drivers_error(net: Declaration | None, *drivers: Place | None) -> InputError:
+def drivers_error(net: Declaration | None, *drivers: Location | None) -> InputError:
     return InputError(
         f"{repr(net.name) if net and net.public else 'a net'} has more than one driver",
         net.place if net else None,
@@ -35,7 +35,7 @@ def drivers_error(net: Declaration | None, *drivers: Place | None) -> InputError
     )
 
 
-def tri_state_error(what: str, place: Place | None) -> InputError:
+def tri_state_error(what: str, place: Location | None) -> InputError:
     return InputError(
         f"{what} cannot be simulated: every bit is 0 or 1, and has one driver",
         place,
@@ -43,7 +43,7 @@ def tri_state_error(what: str, place: Place | None) -> InputError:
     )
 
 
-def load_error(place: Place | None) -> InputError:
+def load_error(place: Location | None) -> InputError:
     return InputError(
         "an asynchronous load of anything but one constant cannot be simulated",
         place,
@@ -51,7 +51,7 @@ def load_error(place: Place | None) -> InputError:
     )
 
 
-def missing_module_error(name: str, place: Place | None) -> InputError:
+def missing_module_error(name: str, place: Location | None) -> InputError:
     return InputError(
         f"the module '{name}' is missing",
         place,
@@ -59,12 +59,12 @@ def missing_module_error(name: str, place: Place | None) -> InputError:
     )
 
 
-def require_narrow(name: str, width: int, place: Place | None) -> None:
+def require_narrow(name: str, width: int, place: Location | None) -> None:
     if width > MAX_WIDTH:
         raise InputError(f"'{name}' has {width} bits, and the limit is {MAX_WIDTH}", place)
 
 
-def require_small_memory(name: str, width: int, depth: int, place: Place | None) -> None:
+def require_small_memory(name: str, width: int, depth: int, place: Location | None) -> None:
     for size, unit, limit in (
         (depth, "words", MAX_DEPTH),
         (width, "bits a word", MAX_WIDTH),

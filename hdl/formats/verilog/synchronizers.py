@@ -73,7 +73,7 @@ def _candidates(circuit: Circuit) -> Iterator[_Pair]:
     samplers = {
         name
         for name, each in registers.items()
-        if each.clear or any(outside(other, each.clock) for other in near[name])
+        if each.async_reset or any(outside(other, each.clock) for other in near[name])
     }
     for second in (each for each in registers.values() if near[each.name] & samplers):
         for position, value in enumerate(following(second.name)):
@@ -84,8 +84,12 @@ def _candidates(circuit: Circuit) -> Iterator[_Pair]:
                 sampled = following(first.name)[stage.position]
                 # A gate is a reset, and not logic, if it acts on both stages.
                 fed_by = [copied.name for copied, gate in _copies(sampled) if gate is running]
-                resets = [*nodes_in(first.clear)]
-                if is_const(sampled) and running is TRUE and resets == [*nodes_in(second.clear)]:
+                resets = [*nodes_in(first.async_reset)]
+                if (
+                    is_const(sampled)
+                    and running is TRUE
+                    and resets == [*nodes_in(second.async_reset)]
+                ):
                     fed_by = sources(resets)  # it synchronizes the end of a reset
                 source = next((name for name in fed_by if outside(name, first.clock)), None)
                 if source and not any(elsewhere(n, first.clock) for n in sources([running])):
@@ -118,7 +122,7 @@ def _pairs(circuit: Circuit) -> list[_Pair]:
     second_stages: Counter[str] = Counter()
     for pair in candidates:
         second_stages[pair.second.name] |= 1 << pair.second.position
-    clears = tuple(register.clear for register in circuit.registers if register.clear)
+    clears = tuple(register.async_reset for register in circuit.registers if register.async_reset)
     read = _bits_read(
         [(each.next, ones(each.width) & ~second_stages[each.name]) for each in circuit.registers]
         + [
@@ -170,7 +174,8 @@ def _piece(register: Register, start: int, width: int, name: str) -> Register:
         next=_part(register.next, start, width),
         init=bits(register.init),
         unset=bits(register.unset),
-        clear=register.clear and replace(register.clear, value=bits(register.clear.value)),
+        async_reset=register.async_reset
+        and replace(register.async_reset, value=bits(register.async_reset.value)),
         assignments=tuple(
             replace(each, value=slice_(each.value, start, width)) for each in register.assignments
         ),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from twoflop.hdl.errors import Place
+from twoflop.hdl.errors import Location
 from twoflop.hdl.formats.vhdl.text import BEFORE_STATEMENT, Edit, VhdlText
 from twoflop.hdl.ir.circuit import MonitorKind
 
@@ -27,7 +27,7 @@ class Assertion:
     kind: MonitorKind
     keyword: str
     name: str
-    place: Place
+    place: Location
     column: int  # of its label or its keyword, from 1
     offset: int  # of its keyword
     unit: str  # the entity that it belongs to; empty in a package

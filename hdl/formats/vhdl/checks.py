@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from twoflop.hdl.errors import Place
+from twoflop.hdl.errors import Location
 from twoflop.hdl.formats.verilog.netlist.nets import ONE, ZERO, Cell, Nets
 from twoflop.hdl.formats.vhdl.assertions import Assertion, find_assertions
 from twoflop.hdl.formats.vhdl.dump import Gate
@@ -34,7 +34,7 @@ def _skipped(statement: Assertion, path: str, reason: str) -> Skipped:
 class Checks:
     def __init__(self, originals: Iterable[VhdlText], synthesized: Iterable[VhdlText]) -> None:
         self._originals = [each for text in originals for each in find_assertions(text)]
-        self._by_line: dict[Place, list[Assertion]] = defaultdict(list)
+        self._by_line: dict[Location, list[Assertion]] = defaultdict(list)
         for text in synthesized:
             for each in find_assertions(text):
                 self._by_line[each.place].append(each)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from twoflop.hdl.errors import Place
+from twoflop.hdl.errors import Location
 
 # A name is a path of parts: `\name` from the source, `$name` built in, or `%1` numbered.
 _PART = re.compile(r"\\(\\(?:\\\\|[^\\])*\\|[^.]*)|[$%]?([^.]+)")
@@ -23,7 +23,7 @@ class Gate:
 
     name: str  # as the dump has it
     kind: str  # `$add`, or the name of a module
-    place: Place | None
+    place: Location | None
     column: int
     parameters: list[int] = field(default_factory=list)
     inputs: list[int] = field(default_factory=list)  # nets, by number; 0 is unconnected
@@ -73,7 +73,7 @@ def read_dump(text: str, locate: Callable[[str], str | None]) -> list[Module]:
     """The modules of the design, the top one first. `locate` gives the user's name for a file."""
     modules: list[Module] = []
     module, gate = Module(""), Gate("", "", None, 0)
-    places: dict[str, tuple[Place | None, int]] = {"": (None, 0)}
+    places: dict[str, tuple[Location | None, int]] = {"": (None, 0)}
     location = ""
     for whole in text.split("\n"):
         line = whole.lstrip(" ")
@@ -94,7 +94,7 @@ def read_dump(text: str, locate: Callable[[str], str | None]) -> list[Module]:
         elif match := _LOCATION.fullmatch(line):
             file = locate(match[1])
             location = line
-            places[line] = Place(file, int(match[2])) if file else None, int(match[3])
+            places[line] = Location(file, int(match[2])) if file else None, int(match[3])
         elif match := _INSTANCE.fullmatch(line):
             gate, location = Gate(match[1], match[2], *places[location]), ""
             if gate.kind == "$top":

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from twoflop.hdl.errors import InputError, Place, ToolError
+from twoflop.hdl.errors import InputError, Location, ToolError
 from twoflop.hdl.formats.verilog.netlist.nets import UNDEFINED, ZERO, Netlist, Nets, Variable
 from twoflop.hdl.formats.vhdl.checks import CHECKS, Checks
 from twoflop.hdl.formats.vhdl.dump import Gate, Module, source_name
@@ -99,7 +99,7 @@ class _Flattening:
             generates=self._generates,
         )
 
-    def _signal(self, name: str, value: Nets, place: Place | None, init: Nets = ()) -> Signal:
+    def _signal(self, name: str, value: Nets, place: Location | None, init: Nets = ()) -> Signal:
         nets = self.netlist.new_nets(len(value))
         return Signal(name=self._names.claim(name), nets=nets, value=value, init=init, place=place)
 
@@ -212,7 +212,7 @@ class _Flattening:
             netlist.connect(whole[name], bits[name])
 
     def _require_widths(
-        self, ours: Mapping[str, Nets], theirs: Mapping[str, Nets], places: Mapping[str, Place]
+        self, ours: Mapping[str, Nets], theirs: Mapping[str, Nets], places: Mapping[str, Location]
     ) -> None:
         for name, place in places.items():
             if len(ours[name]) != len(theirs[name]):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.netlist.nets import ONE, UNDEFINED, ZERO, Cell, Netlist, Nets
 from twoflop.hdl.formats.vhdl.dump import Gate
 
@@ -23,7 +23,7 @@ def resized(nets: Nets, width: int, signed: bool = False) -> list[int]:
 class Cells:
     """Adds cells for one gate to a netlist. Each method gives the nets of its result."""
 
-    def __init__(self, netlist: Netlist, place: Place | None) -> None:
+    def __init__(self, netlist: Netlist, place: Location | None) -> None:
         self.netlist, self.place = netlist, place
 
     def add(self, kind: str, width: int, signed: bool = False, **inputs: Nets) -> Nets:

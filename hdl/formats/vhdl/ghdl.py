@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from twoflop.hdl.errors import InputError, Place, ToolError
+from twoflop.hdl.errors import InputError, Location, ToolError
 from twoflop.hdl.formats.vhdl.text import VhdlText
 from twoflop.hdl.tools import Tool, run_tool
 
@@ -45,7 +45,7 @@ def find_ghdl() -> Tool:
 class GhdlRejection(InputError):
     """GHDL found an error in the source."""
 
-    def __init__(self, reason: str, place: Place | None, more: Sequence[str] = ()) -> None:
+    def __init__(self, reason: str, place: Location | None, more: Sequence[str] = ()) -> None:
         advice = [text for phrase, text in _ADVICE.items() if phrase in reason]
         super().__init__(reason, place, advice="\n".join([*advice, *more]))
         self.reason, self.place = reason, place
@@ -102,7 +102,7 @@ class Workspace:
         errors = []
         if gave_up := _GAVE_UP.search(output):
             file, construct = self.locate(gave_up[2]), gave_up[1].lower().replace("_", " ")
-            place = Place(file, int(gave_up[3])) if file else None
+            place = Location(file, int(gave_up[3])) if file else None
             return GhdlRejection(f"GHDL stops at an unhandled {construct}", place)
         for message in filter(None, map(_MESSAGE.fullmatch, output.splitlines())):
             file, line, reason = message.groups()
@@ -111,7 +111,7 @@ class Workspace:
             reason = _STRAY_BYTE.sub("a character outside ASCII", reason)
             if not _HARMLESS.match(reason):
                 located = self.locate(file or "")
-                place = Place(located, int(line)) if located else None
+                place = Location(located, int(line)) if located else None
                 errors.append((self.with_user_names(reason), place))
         if not errors:
             lines = output.strip().splitlines()

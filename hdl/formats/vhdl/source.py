@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.files import read_text
 from twoflop.hdl.formats.vhdl.ghdl import Workspace
 from twoflop.hdl.formats.vhdl.statements import matching_case_edits
@@ -26,7 +26,7 @@ class VhdlPort:
     fields: str  # what selects this part of it, such as `.adr`
     is_input: bool
     type: Type
-    place: Place
+    place: Location
 
     @property
     def name(self) -> str:

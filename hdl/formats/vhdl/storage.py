@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.netlist.nets import Cell, Nets, Variable
 from twoflop.hdl.formats.vhdl.dump import Gate
 from twoflop.hdl.formats.vhdl.gates import parameters
@@ -24,7 +24,7 @@ class Signal:
     signed: bool = False
     direction: str = ""
     position: int = 0
-    place: Place | None
+    place: Location | None
 
 
 @dataclass

@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-from twoflop.hdl.errors import Place
+from twoflop.hdl.errors import Location
 
 _TOKEN = re.compile(
     r"""(?P<psl>--[ ]*psl\b) | (?P<comment>--.*|/\*(?s:.*?)\*/)
@@ -63,7 +63,7 @@ class Declaration:
     default: str  # empty if there is none
     start: int  # of the first name
     end: int
-    place: Place
+    place: Location
 
     @property
     def type_mark(self) -> str:
@@ -78,7 +78,7 @@ class Entity:
     context: str  # the library and use clauses before it
     generics: tuple[Declaration, ...]
     ports: tuple[Declaration, ...]
-    place: Place
+    place: Location
 
 
 def folded(name: str) -> str:
@@ -115,8 +115,8 @@ class VhdlText:
             done = end
         return VhdlText("".join([*parts, self.text[done:]]), self.file) if parts else self
 
-    def place(self, offset: int) -> Place:
-        return Place(self.file, self.text.count("\n", 0, offset) + 1)
+    def place(self, offset: int) -> Location:
+        return Location(self.file, self.text.count("\n", 0, offset) + 1)
 
     def word(self, index: int) -> str:
         return self.words[index] if 0 <= index < len(self.words) else ""

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from itertools import pairwise
 from weakref import WeakKeyDictionary
 
-from twoflop.hdl.harness.options import require_reset
+from twoflop.hdl.crossings.analysis import clocks_of
 from twoflop.hdl.ir.circuit import Input
 from twoflop.hdl.ir.node import sources
 from twoflop.hdl.lang.expressions import Const
 from twoflop.hdl.lang.source import here, misuse, suggest
 from twoflop.hdl.lang.testbench import Process, Testbench
 from twoflop.hdl.lang.value import Value, ValueLike
-from twoflop.hdl.passes.crossings import clocks_of
+from twoflop.hdl.model.options import require_reset
 
 _RESET_ROUNDS = 8  # no shorter than `--reset`, so that waiting for the one covers the other
 _START_ROUND = _RESET_ROUNDS + 2

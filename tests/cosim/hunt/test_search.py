@@ -8,7 +8,7 @@ from support import quarry
 
 from twoflop import InputError, Machine, hunt, read_verilog
 from twoflop.cosim.hunt import search
-from twoflop.cosim.hunt.setup import Rig
+from twoflop.cosim.hunt.setup import SearchContext
 from twoflop.hdl.lib import BUILT_IN
 
 SMALL = {"cycles": 300, "lanes": 1024, "engine": "reference"}
@@ -40,7 +40,7 @@ def test_batches_stop_at_the_same_checkpoint_as_one_would(monkeypatch):
     arguments = {"cycles": 100_000, "lanes": 96, "engine": "gpu", "kernel": "word", "seed": 4}
     whole = hunt(quarry.lock, **arguments)
     assert whole.failures[0].lane >= 32 and whole.failures[0].tick < whole.cycles < 100_000
-    monkeypatch.setattr(Rig, "capacity", 32)
+    monkeypatch.setattr(SearchContext, "capacity", 32)
     assert essence(hunt(quarry.lock, **arguments)) == essence(whole)
 
 

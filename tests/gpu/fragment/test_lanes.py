@@ -12,17 +12,17 @@ from support.cpu_program import STIMULUS
 
 from twoflop import InputError, Machine, Simulator, simulate
 from twoflop.cli import main
-from twoflop.cosim.compare import cosimulate
+from twoflop.cosim.compare.cosimulate import cosimulate
 from twoflop.gpu.device import open_device
 from twoflop.gpu.engines.fragment import lanes as engine_module
 from twoflop.gpu.glsl.fragment.lanes import LaneLayout
 from twoflop.gpu.glsl.fragment.profile import DESKTOP, MOBILE, PROFILES, profile_for
 from twoflop.gpu.glsl.fragment.ticks import TickPlan
 from twoflop.gpu.graph import StepController
-from twoflop.hdl.harness.options import settings_for
-from twoflop.hdl.harness.wrap import Mode, wrap
+from twoflop.hdl.drivers.harness import Mode, wrap
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.lib import BUILT_IN
+from twoflop.hdl.model.options import settings_for
 
 
 def counter():

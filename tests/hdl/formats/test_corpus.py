@@ -8,7 +8,7 @@ from support.corpus import CORPUS, corpus_files
 from support.plain_walks import Gates, Table
 from support.stepping import outputs_of
 
-from twoflop.cosim.simulator import Simulator
+from twoflop.cosim.simulate.simulator import Simulator
 from twoflop.hdl.formats.load import Source, load
 from twoflop.hdl.ir.trace import Stimulus
 

@@ -3,7 +3,7 @@
 from support.runs import rows, waves
 
 from twoflop import Array, Cat, Machine, Simulator, signed
-from twoflop.cosim.compare import assert_equivalent
+from twoflop.cosim.compare.cosimulate import assert_equivalent
 from twoflop.hdl.ir.printer import format_circuit
 from twoflop.hdl.lang.design import to_circuit
 

@@ -5,7 +5,7 @@ import pytest
 from support.runs import rows, trace_of, waves
 
 from twoflop import Grid, GridSimulator, InputError, Machine, Simulator, Stimulus, System, simulate
-from twoflop.cosim.compare import cosimulate
+from twoflop.cosim.compare.cosimulate import cosimulate
 
 REFERENCE = {"engine": "reference"}
 

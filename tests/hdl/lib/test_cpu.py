@@ -7,7 +7,7 @@ from support.cpu_program import PROGRAM, STIMULUS, TOTALS, loading, sending
 from support.runs import trace_of, whole_trace
 
 from twoflop import InputError, Simulator
-from twoflop.cosim.compare import cosimulate
+from twoflop.cosim.compare.cosimulate import cosimulate
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.lib.cpu import assemble, cpu
 from twoflop.hdl.passes.review import review

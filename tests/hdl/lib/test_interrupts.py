@@ -3,7 +3,7 @@
 import pytest
 from support.runs import trace_of
 
-from twoflop.cosim.compare import cosimulate
+from twoflop.cosim.compare.cosimulate import cosimulate
 from twoflop.hdl.lib.interrupts import interrupts
 
 QUIET = {"enable": 0.97, **{f"line{index}": 0.01 for index in range(4)}}

@@ -7,7 +7,7 @@ import pytest
 from support.runs import trace_of, waves, whole_trace
 
 from twoflop import InputError, Simulator, Stimulus, lib, simulate
-from twoflop.cosim.compare import cosimulate
+from twoflop.cosim.compare.cosimulate import cosimulate
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.passes.hardware import not_hardware
 from twoflop.hdl.passes.review import review

@@ -3,9 +3,9 @@
 import pytest
 
 from twoflop import Machine, Mux, System
+from twoflop.hdl.crossings.analysis import find_crossings, find_problems
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.lib import handshake
-from twoflop.hdl.passes.crossings import find_crossings, find_problems
 from twoflop.hdl.passes.hardware import hardware
 
 

@@ -15,7 +15,7 @@ from support.rtl_benches import on_amaranth, on_icarus
 import twoflop
 from twoflop import DesignError, Machine, Mux, System
 from twoflop.hdl.ir.build import TRUE, add, and_, const, not_, signal, xor
-from twoflop.hdl.ir.circuit import Circuit, Clear, Clock, Input, Output, Register
+from twoflop.hdl.ir.circuit import AsyncReset, Circuit, Clock, Input, Output, Register
 from twoflop.hdl.lib import BUILT_IN
 from twoflop.hdl.rtl import to_amaranth, to_component, to_rtlil, to_verilog
 
@@ -218,10 +218,10 @@ def test_clocks_that_rise_together_swap_their_registers(tmp_path):
 def cleared_counter(init):
     """`count` has an active-low asynchronous reset to 5. `edges`, which it follows, has none."""
     edges = signal("edges", 4)
-    clear = Clear(condition=not_(signal("nrst", 1)), value=5)
+    clear = AsyncReset(condition=not_(signal("nrst", 1)), value=5)
     registers = (
         Register(name="edges", width=4, clock="clock", next=add(edges, const(1, 4))),
-        Register(name="count", width=4, clock="clock", init=init, next=edges, clear=clear),
+        Register(name="count", width=4, clock="clock", init=init, next=edges, async_reset=clear),
     )
     return Circuit(
         name="cleared",

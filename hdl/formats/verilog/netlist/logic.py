@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.bits import components, untangle
 from twoflop.hdl.formats.verilog.draft import Draft
 from twoflop.hdl.formats.verilog.netlist.cells import LOWERINGS
@@ -47,7 +47,7 @@ class Logic:
         self._values: dict[Cell, Node] = {}
         self._plain: set[Node] = set()
 
-    def value(self, nets: Nets, reader: Place | None = None) -> Node:
+    def value(self, nets: Nets, reader: Location | None = None) -> Node:
         """Undefined and undriven bits are 0, and are noted if there is a `reader`."""
         for group in components(
             self._cells_driving(nets), lambda cell: self._cells_driving(*cell.inputs.values())
@@ -60,7 +60,7 @@ class Logic:
         level = self.value(cell.inputs[port], cell.place)
         return level if cell[f"{port}_POLARITY"] else build.not_(level)
 
-    def word_index(self, memory: Storage, address: Node, place: Place | None) -> Node:
+    def word_index(self, memory: Storage, address: Node, place: Location | None) -> Node:
         if memory.offset == 0:
             return address
         if memory.offset < 0:
@@ -69,7 +69,7 @@ class Logic:
         width = max(address.width, (abs(memory.offset) + memory.depth).bit_length()) + 1
         return build.sub(resize(address, width, memory.offset < 0), const(memory.offset, width))
 
-    def _assemble(self, nets: Nets, reader: Place | None) -> Node:
+    def _assemble(self, nets: Nets, reader: Location | None) -> Node:
         if max(nets, default=ZERO) <= ONE:  # far quicker, for the many words of a memory's file
             return const(int("0" + "".join(map(str, reversed(nets))), 2), len(nets))
         parts: list[Node] = []
@@ -91,7 +91,7 @@ class Logic:
             parts[-1] = build.sext(parts[-1], parts[-1].width + copies)
         return concat(*parts)
 
-    def _lone_net(self, net: int, reader: Place | None) -> Node:
+    def _lone_net(self, net: int, reader: Location | None) -> Node:
         if net in self.netlist.refusals:
             return self.draft.refused(self.netlist.refusals[net], 1)
         if reader and net == UNDEFINED:
@@ -216,7 +216,7 @@ class Logic:
         return build.read(self.memory_names[key], memory.width, index)
 
 
-def with_sign(memory: Storage, address: Node, place: Place | None) -> Node:
+def with_sign(memory: Storage, address: Node, place: Location | None) -> Node:
     """An address in two's complement, for a memory that starts below 0.
 
     Yosys does not say whether an index is signed, so it is read in the way that reaches a word.
@@ -236,7 +236,7 @@ def with_sign(memory: Storage, address: Node, place: Place | None) -> Node:
     return concat(address, build.not_(not_negative))
 
 
-def branches(cell: Cell) -> Iterator[tuple[int, Nets, Place | None]]:
+def branches(cell: Cell) -> Iterator[tuple[int, Nets, Location | None]]:
     """The condition, value and place of each arm of a choice, and then of its default."""
     selects, words, width = cell.inputs["S"], cell.inputs["B"], cell.width
     places = cell.branches or [cell.place] * (len(selects) + 1)

@@ -4,7 +4,7 @@ import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.draft import Declaration
 from twoflop.hdl.formats.verilog.refusals import drivers_error, loop_error
 
@@ -55,9 +55,9 @@ class Cell:
     parameters: Mapping[str, str] = field(default_factory=dict)  # binary digits, or text
     name: str = ""  # empty unless the source gives one
     instance: str = ""  # the path that a check is in
-    place: Place | None = None
+    place: Location | None = None
     last_line: int = 0
-    branches: Sequence[Place | None] = ()  # of a `case` or `if`: each arm, then the default
+    branches: Sequence[Location | None] = ()  # of a `case` or `if`: each arm, then the default
 
     def __getitem__(self, parameter: str) -> int:
         return number(self.parameters.get(parameter, ""))
@@ -105,12 +105,12 @@ class Netlist:
             if self._is_free(net, driver.place):
                 self.drivers[net] = driver, index
 
-    def connect(self, targets: Nets, sources: Nets, place: Place | None = None) -> None:
+    def connect(self, targets: Nets, sources: Nets, place: Location | None = None) -> None:
         for target, source in zip(targets, sources, strict=True):
             if self._aliases.get(target) != source and self._is_free(target, place):
                 self._aliases[target] = source
 
-    def _is_free(self, net: int, place: Place | None) -> bool:
+    def _is_free(self, net: int, place: Location | None) -> bool:
         if net not in self.drivers and net not in self._aliases:
             return net not in CONSTANTS
         self._aliases.pop(net, None)

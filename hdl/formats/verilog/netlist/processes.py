@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from twoflop.hdl.errors import Place
+from twoflop.hdl.errors import Location
 from twoflop.hdl.formats.verilog.netlist.nets import ANY, ONE, UNDEFINED, ZERO, Cell, Netlist, Nets
 
 Values = dict[int, int | None]  # by assigned net
@@ -19,7 +19,7 @@ Values = dict[int, int | None]  # by assigned net
 @dataclass
 class _Arm:
     patterns: Sequence[Nets]  # none: the default
-    place: Place | None
+    place: Location | None
     values: Values = field(default_factory=dict)
     select: int = ONE
 
@@ -29,14 +29,14 @@ class _Switch:
     subject: Nets
     complete: bool  # its patterns cover every value
     promised: bool  # the source says that an arm always matches: `unique`, `full_case`
-    place: Place | None
+    place: Location | None
     arms: list[_Arm] = field(default_factory=list)
 
 
 class Process:
     """Takes statements in their order. Later assignments win, and all read final values."""
 
-    def __init__(self, netlist: Netlist, place: Place | None) -> None:
+    def __init__(self, netlist: Netlist, place: Location | None) -> None:
         self._netlist = netlist
         self.place = place
         self._open = [_Switch((), True, False, place, [_Arm((), place)])]
@@ -49,10 +49,10 @@ class Process:
             # The address and data of a write that does not happen.
             values.update((net, None) for net in targets if values[net] == UNDEFINED)
 
-    def switch(self, subject: Nets, complete: bool, promised: bool, place: Place | None) -> None:
+    def switch(self, subject: Nets, complete: bool, promised: bool, place: Location | None) -> None:
         self._open.append(_Switch(subject, complete, promised, place or self._open[-1].place))
 
-    def case(self, patterns: Sequence[Nets], place: Place | None) -> None:
+    def case(self, patterns: Sequence[Nets], place: Location | None) -> None:
         self._open[-1].arms.append(_Arm(patterns, place or self._open[-1].place))
 
     def end(self) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import groupby, islice
 
-from twoflop.hdl.errors import Place
+from twoflop.hdl.errors import Location
 from twoflop.hdl.formats.verilog.bits import bits_of
 from twoflop.hdl.formats.verilog.draft import MOST_ASSIGNMENTS, ClockName
 from twoflop.hdl.formats.verilog.netlist.logic import Logic, branches
@@ -13,7 +13,7 @@ from twoflop.hdl.formats.verilog.netlist.memories import ClockOf, clocked_read
 from twoflop.hdl.formats.verilog.netlist.nets import Cell, Nets, Variable, number
 from twoflop.hdl.formats.verilog.refusals import load_error
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, concat, const, is_const, mux, not_, slice_
-from twoflop.hdl.ir.circuit import Assignment, Clear, Register
+from twoflop.hdl.ir.circuit import Assignment, AsyncReset, Register
 from twoflop.hdl.ir.node import Node
 
 _RESET_DEPTH = 8  # of the logic that Yosys puts before set and clear inputs
@@ -26,7 +26,7 @@ class _Bit:
     cell: Cell
     index: int
     clock: ClockName
-    clear: Node
+    async_reset: Node
     clear_value: int
 
 
@@ -49,7 +49,7 @@ class Registers:
             stored = isinstance(cell, Cell) and cell.is_clocked and net not in netlist.refusals
             bits.append(self._bits(cell)[index] if stored else None)
         start = 0
-        for _, group in groupby(bits, lambda each: each and (each.clock, each.clear)):
+        for _, group in groupby(bits, lambda each: each and (each.clock, each.async_reset)):
             run = list(group)
             if flip_flops := [each for each in run if each]:
                 yield self._register(variable, start, flip_flops)
@@ -71,7 +71,9 @@ class Registers:
             next=following,
             init=number(init),
             unset=0 if "MEMID" in first.cell.parameters else unset,
-            clear=None if first.clear is FALSE else Clear(condition=first.clear, value=clear_value),
+            async_reset=None
+            if first.async_reset is FALSE
+            else AsyncReset(condition=first.async_reset, value=clear_value),
             assignments=self._assignments(bits, held, following),
             place=first.cell.place,
         )
@@ -142,7 +144,7 @@ class Registers:
         """The branches of an always block that give `nets` their value."""
         logic, block = self._logic, flip_flop.place
 
-        def in_block(place: Place | None) -> bool:
+        def in_block(place: Location | None) -> bool:
             if not place or not block or place.file != block.file:
                 return False
             return block.line <= place.line <= flip_flop.last_line

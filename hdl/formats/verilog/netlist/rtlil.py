@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
-from twoflop.hdl.errors import Place
+from twoflop.hdl.errors import Location
 from twoflop.hdl.formats.verilog.netlist.nets import (
     ANY,
     ONE,
@@ -79,14 +79,14 @@ class _Reader:
                 yield keyword, rest
                 self._attributes.clear()
 
-    def _span(self) -> tuple[Place | None, int]:
+    def _span(self) -> tuple[Location | None, int]:
         """Where the current statement starts in the source, and its last line."""
         found = _SPAN.fullmatch(_text(self._attributes.get("src", "")).rpartition("|")[2])
         if not found or found[2] == "0":
             return None, 0
-        return Place(self._locate(found[1]), int(found[2])), int(found[3] or found[2])
+        return Location(self._locate(found[1]), int(found[2])), int(found[3] or found[2])
 
-    def _signals(self, text: str, place: Place | None) -> list[Nets]:
+    def _signals(self, text: str, place: Location | None) -> list[Nets]:
         """The signals that stand in a row in `text`."""
         levels: list[list[Nets]] = [[]]
         for token in text.split():
@@ -106,7 +106,7 @@ class _Reader:
                 levels[-1].append(self._constant(token, place))
         return levels[0]
 
-    def _constant(self, token: str, place: Place | None) -> Nets:
+    def _constant(self, token: str, place: Location | None) -> Nets:
         bits = _bits(token)[::-1]
         if "z" not in bits:
             return [_DIGITS[digit] for digit in bits]
@@ -114,7 +114,7 @@ class _Reader:
         self.netlist.refusals[floating] = tri_state_error("a tri-state value (z)", place)
         return [_DIGITS.get(digit, floating) for digit in bits]
 
-    def _connection(self, text: str, place: Place | None) -> tuple[Nets, Nets]:
+    def _connection(self, text: str, place: Location | None) -> tuple[Nets, Nets]:
         targets, sources = self._signals(text, place)
         return targets, sources
 

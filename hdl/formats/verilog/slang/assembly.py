@@ -7,7 +7,7 @@ from functools import cache
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.draft import MOST_ASSIGNMENTS, ClockName
 from twoflop.hdl.formats.verilog.refusals import load_error
 from twoflop.hdl.formats.verilog.slang.resolve import Resolver
@@ -37,8 +37,8 @@ from twoflop.hdl.ir.build import (
 )
 from twoflop.hdl.ir.circuit import (
     Assignment,
+    AsyncReset,
     Circuit,
-    Clear,
     Input,
     Memory,
     Monitor,
@@ -63,7 +63,7 @@ class _Stretch(NamedTuple):
 
     start: int
     clock: ClockName
-    clear: Node
+    async_reset: Node
     clear_value: int
     next: Node
     origin: FlipFlops
@@ -124,10 +124,10 @@ class Assembly:
         elif not variable.bench:
             self._draft.note_undriven(declared, None)
 
-    def _clock_of_hardware(self, rising: Node, place: Place | None) -> ClockName:
+    def _clock_of_hardware(self, rising: Node, place: Location | None) -> ClockName:
         return self._draft.clock(self._resolve(rising), place)
 
-    def _clock_of_assertion(self, rising: Node, place: Place | None, guarded: bool) -> ClockName:
+    def _clock_of_assertion(self, rising: Node, place: Location | None, guarded: bool) -> ClockName:
         """An assertion must not change what the hardware's ports are for."""
         edge, clocks = self._resolve(rising), self._draft.clock_ports
         is_new = edge.op is Op.SIGNAL and edge.name not in clocks
@@ -184,7 +184,9 @@ class Assembly:
         gaps = accumulate(
             (b.start != a.start + a.next.width for a, b in pairwise(stretches)), initial=0
         )
-        runs = groupby(zip(gaps, stretches, strict=True), lambda n: (n[0], n[1].clock, n[1].clear))
+        runs = groupby(
+            zip(gaps, stretches, strict=True), lambda n: (n[0], n[1].clock, n[1].async_reset)
+        )
         for _, run in runs:
             yield self._register(variable, [stretch for _, stretch in run])
 
@@ -212,7 +214,9 @@ class Assembly:
             next=following,
             init=variable.initial >> start & mask,
             unset=~variable.defined >> start & mask,
-            clear=None if first.clear is FALSE else Clear(condition=first.clear, value=clear_value),
+            async_reset=None
+            if first.async_reset is FALSE
+            else AsyncReset(condition=first.async_reset, value=clear_value),
             assignments=self._assignments(variable, stretches, following),
             place=first.origin.place,
         )

@@ -7,7 +7,7 @@ from typing import Any
 
 from pyslang import ast
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.operators import any_bit, every_bit, power
 from twoflop.hdl.formats.verilog.slang import reals
 from twoflop.hdl.formats.verilog.slang.arrays import targets_in, with_subroutines
@@ -126,7 +126,7 @@ class Expressions(Selects):
     @abc.abstractmethod
     def ignore_delay(self, timing: Any) -> None: ...
 
-    def place(self, where: Any) -> Place | None:
+    def place(self, where: Any) -> Location | None:
         return self.view.place(where.sourceRange.start)
 
     def unsupported(self, what: str, where: Any) -> InputError:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.slang.constants import as_text, width_of
 from twoflop.hdl.formats.verilog.slang.memory_files import read_words
 from twoflop.hdl.formats.verilog.slang.resolve import Resolver
@@ -176,7 +176,7 @@ class InitialRun(Statements):
                 advice=f"It was looked for in {folders}.",
             )
 
-        def warn(text: str, where: Place) -> None:
+        def warn(text: str, where: Location) -> None:
             self.signals.draft.note(text, where, "faults in memory files", self.scope.module)
 
         width = array.declared.width

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pyslang
 from pyslang import syntax
 
-from twoflop.hdl.errors import Place
+from twoflop.hdl.errors import Location
 from twoflop.hdl.formats.files import read_bytes
 from twoflop.hdl.formats.verilog.messages import from_verilog_format
 from twoflop.hdl.formats.verilog.slang.parsing import Parsed, decoded, nodes_of
@@ -145,7 +145,7 @@ def left_out(views: Iterable[Parsed], modules: Container[str]) -> Iterator[Skipp
 
 
 def _left_out(found: re.Match[bytes], file: Path, guards: str) -> Skipped:
-    place = Place(str(file), len(found.string[: found.start("keyword") + 1].splitlines()))
+    place = Location(str(file), len(found.string[: found.start("keyword") + 1].splitlines()))
     label = found["label"] if found["label"] != b"default" else None
     return Skipped(
         kind=_KEYWORDS.get(found["keyword"], MonitorKind.CHECK),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.files import quoted, read_text
 from twoflop.hdl.ir.meaning import ones
 
@@ -38,15 +38,15 @@ def read_words(
     width: int,
     addresses: range,
     row: int,
-    warn: Callable[[str, Place], None],
+    warn: Callable[[str, Location], None],
 ) -> Iterator[Word]:
     """The words of a file. They go to `addresses` in turn, each of which holds `row` words."""
     text = read_text(path)
     pattern = re.compile(f"_*[{_DIGITS[base]}{_UNKNOWN}][{_DIGITS[base]}{_UNKNOWN}_]*")
     position, is_cut = 0, False
 
-    def place() -> Place:
-        return Place(str(path), text.count("\n", 0, found.start()) + 1)
+    def place() -> Location:
+        return Location(str(path), text.count("\n", 0, found.start()) + 1)
 
     for found in _TOKEN.finditer(text):
         if not (token := (found["word"] or "").lower()):

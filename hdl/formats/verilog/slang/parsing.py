@@ -12,7 +12,7 @@ import pyslang
 from pyslang import parsing, syntax
 
 from twoflop.hdl.cache import cached_folder
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.files import read_utf8
 from twoflop.hdl.formats.verilog.source import VerilogFiles
 
@@ -26,7 +26,7 @@ _MOST_NESTING = 20_000  # an `else if` counts as one level
 class SlangError(InputError):
     """slang rejects the source."""
 
-    def __init__(self, reason: str, place: Place | None) -> None:
+    def __init__(self, reason: str, place: Location | None) -> None:
         super().__init__(reason, place)
         self.reason, self.place = reason, place
 
@@ -52,13 +52,13 @@ class Parsed:
     manager: pyslang.SourceManager
     files: tuple[Path, ...]  # with the library files that were needed
 
-    def place(self, location: pyslang.SourceLocation) -> Place | None:
+    def place(self, location: pyslang.SourceLocation) -> Location | None:
         """Text that a macro made is placed where the macro is used."""
         location = self.manager.getFullyExpandedLoc(location)
         name = self.manager.getFileName(location)
         if not name or name.startswith("<"):
             return None
-        return Place(name, self.manager.getLineNumber(location))
+        return Location(name, self.manager.getLineNumber(location))
 
     def file_of(self, location: pyslang.SourceLocation) -> Path:
         """The file of the source that holds a location, or that includes the one that does."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from pyslang import ast
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.refusals import load_error
 from twoflop.hdl.formats.verilog.slang.arrays import edges_of, targets_in
 from twoflop.hdl.formats.verilog.slang.assertions import rising_of
@@ -56,7 +56,7 @@ def _stretches(spans: Any) -> Iterator[tuple[int, int]]:
 
 
 def run_combinational(
-    view: View, scope: Scope, action: Callable[[Statements], object], place: Place | None
+    view: View, scope: Scope, action: Callable[[Statements], object], place: Location | None
 ) -> None:
     run = Statements(view, scope)
     action(run)
@@ -125,7 +125,7 @@ class _Clocked:
     """
 
     def __init__(
-        self, view: View, scope: Scope, body: Any, events: Sequence[Any], place: Place | None
+        self, view: View, scope: Scope, body: Any, events: Sequence[Any], place: Location | None
     ) -> None:
         self._view, self._scope, self._body, self._place = view, scope, body, place
         self._gate: Any = None  # the clock's `iff`

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import reduce
 from itertools import pairwise
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.bits import WIRING, components, untangle
 from twoflop.hdl.formats.verilog.refusals import drivers_error, loop_error
 from twoflop.hdl.formats.verilog.slang.signals import Driver, Signals, Variable
@@ -120,7 +120,7 @@ class Resolver:
         return values
 
     def _loop_error(self, on_loop: list[Node], stand_ins: dict[Node, Node]) -> InputError:
-        variables, places = [], list[Place | None]()
+        variables, places = [], list[Location | None]()
         for node in (stand_ins[each] for each in on_loop if each in stand_ins):
             variable = self._signals.referred_to(node)
             assert variable

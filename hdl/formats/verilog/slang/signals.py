@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.draft import Declaration, Draft
 from twoflop.hdl.formats.verilog.slang.state import Pieces
 from twoflop.hdl.ir.build import const, read, signal, slice_
@@ -32,7 +32,7 @@ class Driver(NamedTuple):
 
     start: int
     value: Node
-    place: Place | None
+    place: Location | None
 
 
 class Statement(NamedTuple):
@@ -42,7 +42,7 @@ class Statement(NamedTuple):
     start: int
     end: int
     value: Pieces
-    place: Place | None
+    place: Location | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +55,7 @@ class FlipFlops:
     in_reset: Node  # that any asynchronous reset of the procedure is active
     reset_values: Sequence[tuple[Node, Node]] = ()  # for each combination of active resets
     statements: Sequence[Statement] = ()
-    place: Place | None
+    place: Location | None
 
 
 @dataclass(kw_only=True, eq=False)
@@ -156,7 +156,7 @@ class Signals:
         self._bit_sources: dict[Node, tuple[Node, bool]] = {}
         self._driven_bits: dict[Variable, dict[int, Driver]] = {}
 
-    def require_bounded(self, place: Place | None) -> None:
+    def require_bounded(self, place: Location | None) -> None:
         """Refuse a design that is far past the limit, before all of it has been lowered."""
         require_few_nodes(
             (nodes_alive() - self._nodes_before) // _NODES_A_GATE, "the design", place

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from pyslang import ast
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.draft import MOST_ASSIGNMENTS
 from twoflop.hdl.formats.verilog.operators import first_match
 from twoflop.hdl.formats.verilog.slang import assertions, loops, system_calls
@@ -60,7 +60,7 @@ class Statements(Expressions):
         self.view, self.signals, self.scope = view, view.signals, scope
         self.rising = rising  # the procedure's clock, if it has one
         self.gate: Any = None  # the `iff` of that clock
-        self.delay: Place | None = None  # the first delay that the procedure has waited for
+        self.delay: Location | None = None  # the first delay that the procedure has waited for
         self.is_combinational = rising is None
         self.state = State()
         self.sampling = False  # variables are read as they were before the tick, as assertions do

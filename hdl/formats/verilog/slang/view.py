@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from pyslang import ast
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.draft import Declaration
 from twoflop.hdl.formats.verilog.refusals import (
     require_narrow,
@@ -73,7 +73,7 @@ class Sample(NamedTuple):
     kind: MonitorKind
     name: str
     instance: str
-    place: Place | None
+    place: Location | None
     rising: Node | None
     enable: Node
     holds: Node
@@ -106,7 +106,7 @@ class View:
         self.memory_files: list[tuple[str, str]] = []  # as they are named, and in which folder
         self._by_name: dict[object, Variable | Array] = {}
 
-    def rejection(self, place: Place | None) -> InputError:
+    def rejection(self, place: Location | None) -> InputError:
         """Why slang has dropped the part of the source that starts at `place`."""
 
         def follows(error: InputError) -> bool:
@@ -119,7 +119,9 @@ class View:
         """A simulator's view reads the hardware's variables, and cannot write them."""
         return storage.bench != self.is_hardware
 
-    def node_of(self, known: Constant, width: int, place: Place | None, module: str = "") -> Node:
+    def node_of(
+        self, known: Constant, width: int, place: Location | None, module: str = ""
+    ) -> Node:
         node, draft = const(known.number, width), self.signals.draft
         if known.x & ones(width):
             draft.note_x(place, module)

@@ -11,7 +11,7 @@ from typing import Any
 
 from pyslang import ast
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.files import quoted, read_utf8
 from twoflop.hdl.formats.verilog.slang.compiling import Compiled
 from twoflop.hdl.formats.verilog.slang.constants import as_text, of_value
@@ -49,7 +49,7 @@ def require_readable(path: Path) -> None:
             "Put blanks between words, and before a comment. A comment starts with //, and a"
             " line ends in LF or CRLF."
         )
-    place = Place(str(path), data.count(b"\n", 0, readable.end()) + 1)
+    place = Location(str(path), data.count(b"\n", 0, readable.end()) + 1)
     raise InputError(f"the memory file {path.name} {problem}", place, advice=advice)
 
 
@@ -63,7 +63,7 @@ def check_loads(compiled: Compiled, source: VerilogFiles, rejection: SlangError)
     """Refuse the files that Yosys misreads, and return the warnings about the others."""
     context, notes = ast.EvalContext(compiled.top), list[Note]()
 
-    def warn(text: str, place: Place) -> None:
+    def warn(text: str, place: Location) -> None:
         notes.append(Note(text=text, place=place))
 
     for call in _loads(compiled):

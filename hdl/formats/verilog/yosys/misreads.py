@@ -10,7 +10,7 @@ from typing import Any
 
 from pyslang import ast, syntax
 
-from twoflop.hdl.errors import InputError, Place
+from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.slang.compiling import Compiled
 from twoflop.hdl.formats.verilog.slang.parsing import SlangError, nodes_of
 from twoflop.hdl.formats.verilog.yosys.spans import (
@@ -34,7 +34,7 @@ LOADS = ("$readmemh", "$readmemb")
 class MisreadError(InputError):
     """Only Yosys's own reader takes the source, and it would give it wrong values."""
 
-    def __init__(self, construct: str, place: Place | None, rejection: SlangError) -> None:
+    def __init__(self, construct: str, place: Location | None, rejection: SlangError) -> None:
         super().__init__(
             f"slang rejects this source: {rejection.reason}. Yosys's own reader takes it, but"
             f" misreads {construct}",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pyslang import ast, syntax
 
-from twoflop.hdl.errors import Place, ToolError
+from twoflop.hdl.errors import Location, ToolError
 from twoflop.hdl.formats.files import read_utf8
 from twoflop.hdl.formats.verilog.netlist.lowering import lower_netlist
 from twoflop.hdl.formats.verilog.netlist.nets import Netlist
@@ -20,7 +20,7 @@ from twoflop.hdl.formats.verilog.source import VerilogFiles
 from twoflop.hdl.formats.verilog.yosys.memory_files import check_loads
 from twoflop.hdl.formats.verilog.yosys.misreads import members, require_read_right
 from twoflop.hdl.formats.verilog.yosys.running import Rejection, Yosys, find_yosys, started_yosys
-from twoflop.hdl.ir.circuit import Circuit, Marked, Note
+from twoflop.hdl.ir.circuit import Circuit, Note, WithBoundaries
 
 _WRAPPER = "twoflop_wrapper"
 
@@ -65,7 +65,7 @@ def _lenient_netlist(source: VerilogFiles, rejection: SlangError) -> Netlist:
     raise rejection
 
 
-def _reset_assertions(compiled: Compiled) -> set[Place | None]:
+def _reset_assertions(compiled: Compiled) -> set[Location | None]:
     """The places of the assertions in blocks with an asynchronous reset."""
     blocks = (m.syntax for m in members(compiled.top) if m.kind is ast.SymbolKind.ProceduralBlock)
     return {
@@ -102,4 +102,4 @@ def read_leniently(reading: Reading, rejection: SlangError) -> Circuit:
         return replace(whole, notes=(*warnings, *circuit.notes), monitors=kept, skipped=skipped)
 
     assert circuit.marked
-    return replace(amended(circuit), marked=Marked(amended(circuit.marked.circuit)))
+    return replace(amended(circuit), marked=WithBoundaries(amended(circuit.marked.circuit)))

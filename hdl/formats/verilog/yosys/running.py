@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from twoflop.hdl.errors import InputError, Place, ToolError
+from twoflop.hdl.errors import InputError, Location, ToolError
 from twoflop.hdl.tools import Tool, announce_compiling, find_package, run_tool, scratch_folder
 
 # The passes after elaboration. None optimises: that would merge two synchronizers of one signal,
@@ -113,7 +113,7 @@ class Yosys:
         if error is None:
             return ToolError("Yosys broke", advice="\n".join(log.splitlines()[-10:]))
         file, line, reason = error.groups()
-        place = Place(self.locate(file), int(line)) if file and line != "0" else None
+        place = Location(self.locate(file), int(line)) if file and line != "0" else None
         reason = _QUOTING.sub(r"\1", reason.replace(_HOST, "").replace("`", "'"))
         return Rejection(reason.rstrip(".!"), place)
 

@@ -8,7 +8,7 @@ from pyslang.driver import Driver
 from support.projects import constant, value_of
 
 from twoflop import InputError, load_design
-from twoflop.cosim.sides.tools import find_verilator
+from twoflop.cosim.compare.simulators.tools import find_verilator
 from twoflop.hdl.errors import ToolError
 from twoflop.hdl.formats.load import Source
 from twoflop.hdl.formats.projects.project import Argument

@@ -11,7 +11,7 @@ from support.sides import ALL_SIDES
 from support.verilog import saved
 
 from twoflop import InputError, Simulator
-from twoflop.cosim.compare import assert_equivalent, cosimulate
+from twoflop.cosim.compare.cosimulate import assert_equivalent, cosimulate
 from twoflop.hdl.lang.design import to_circuit
 
 

@@ -8,7 +8,7 @@ import pytest
 from support.verilog import imported, saved, settled
 
 from twoflop import Simulator, Stimulus, simulate
-from twoflop.cosim.sides.tools import find_verilator
+from twoflop.cosim.compare.simulators.tools import find_verilator
 
 COUNTER = """
     module m(input logic clk, rst, up, output logic [3:0] n = 0);

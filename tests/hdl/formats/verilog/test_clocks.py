@@ -4,7 +4,7 @@ import pytest
 from support.verilog import imported
 
 from twoflop import Simulator
-from twoflop.hdl.passes.crossings import find_crossings
+from twoflop.hdl.crossings.analysis import find_crossings
 
 MODULE = """
     module m(input a_clk, b_clk, rst, en, input [1:0] d, output [1:0] y);

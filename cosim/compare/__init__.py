@@ -1,0 +1,1 @@
+"""Compares an engine with an RTL simulator, or with a board."""

@@ -1,0 +1,105 @@
+"""Runs the assertions of the Verilog that a design is compared against.
+
+The RTL simulators run no assertions, and Icarus could not. So that Verilog is imported too, and an
+engine gives it the inputs and edges of each lane.
+"""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from twoflop.cosim.compare.simulators.player import Role
+from twoflop.cosim.compare.simulators.verilog import (
+    VerilogSource,
+    port_names,
+    read_texts,
+    top_module,
+)
+from twoflop.cosim.simulate.simulator import Simulator
+from twoflop.hdl.errors import InputError, Location, TwoflopError
+from twoflop.hdl.ir.circuit import Circuit, MonitorKind, Skipped
+from twoflop.hdl.ir.trace import Stimulus, Trace
+from twoflop.hdl.model.options import RunOptions, Settings
+
+_ASSERTION = re.compile(r"(?:\b(\w+)[ \t]*:\s*)?(\bassert|\bassume|\bcover|\$error|\$fatal)\b")
+_KINDS = {"assume": MonitorKind.ASSUME, "cover": MonitorKind.COVER}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assertions:
+    """The import of the other Verilog, and how it is joined to the design."""
+
+    circuit: Circuit
+    inputs: Mapping[str, str]  # by the Verilog's name for an input, the design's
+    clocks: Mapping[str, str]  # likewise
+
+    def options(self, settings: Settings) -> RunOptions:
+        """Those that turn its checks off for as long as the design's are."""
+        resets = settings.reset
+        return {
+            "reset": {theirs: resets[own] for theirs, own in self.inputs.items() if own in resets},
+            "clocks": {theirs: settings.mhz[own] for theirs, own in self.clocks.items()},
+            "aperture": 0,
+        }
+
+    def follow(self, simulator: Simulator, trace: Trace) -> None:
+        """Take a simulator of `circuit` through a trace of lanes that share their clocks."""
+        edges = {theirs: trace.edges[own][:, 0] for theirs, own in self.clocks.items()}
+        inputs = {theirs: trace.inputs[own] for theirs, own in self.inputs.items()}
+        stimulus = Stimulus(ticks=trace.ticks, inputs=inputs, edges=edges)
+        deque(simulator.record(stimulus), maxlen=0)
+
+
+def _found_in_text(source: VerilogSource) -> Iterator[Skipped]:
+    """What looks like an assertion. This takes no Verilog reader, so it knows no macros."""
+    previous = None
+    for file, found in read_texts(source).search(_ASSERTION):
+        # The `$error` in an assertion's own statement is part of that assertion.
+        start = found.string.rfind(";", 0, found.start())
+        if (file, start) == previous and found[2].startswith("$"):
+            continue
+        previous = file, start
+        place = Location(str(file), found.string.count("\n", 0, found.start(2)) + 1)
+        kind = _KINDS.get(found[2], MonitorKind.CHECK)
+        yield Skipped(kind=kind, name=found[1] or f"{found[2]} at {place}", reason="", place=place)
+
+
+def _joined(design: Circuit, source: VerilogSource, other: Circuit) -> Assertions:
+    def matched(role: Role, theirs: Iterable[str]) -> dict[str, str]:
+        names = set(theirs)
+        return {
+            found: own
+            for (own_role, own), candidates in port_names(design, source).items()
+            if own_role is role and (found := next((n for n in candidates if n in names), None))
+        }
+
+    clocks = [clock.name for clock in other.clocks]
+    for port in matched(Role.INPUT, clocks):
+        raise InputError(f"'{port}' is a clock there, and an input in '{design.name}'")
+    inputs = matched(Role.INPUT, (port.name for port in other.inputs))
+    return Assertions(circuit=other, inputs=inputs, clocks=matched(Role.CLOCK, clocks))
+
+
+def read_assertions(
+    design: Circuit, source: VerilogSource
+) -> tuple[Assertions | None, tuple[Skipped, ...]]:
+    """The assertions of `source` that can be run, if any, and those that are skipped."""
+    from twoflop.hdl.formats.verilog import read_verilog
+
+    if not (found := tuple(_found_in_text(source))):
+        return None, ()
+    top = top_module(design, source)
+    folders = [*source.include_dirs, *filter(None, [source.folder])]
+    try:
+        other = read_verilog(
+            source.files,
+            top=top,
+            include_dirs=folders,
+            defines=source.defines,
+            parameters=source.parameters,
+        )
+        return _joined(design, source, other) if other.monitors else None, other.skipped
+    except TwoflopError as error:
+        reason = f"its Verilog could not be imported: {str(error).splitlines()[0]}"
+        return None, tuple(replace(each, reason=reason) for each in found)

@@ -1,0 +1,229 @@
+"""Compares an engine with an RTL simulator, tick by tick."""
+
+import functools
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from twoflop.cosim.arguments import File, count_in, require_known
+from twoflop.cosim.compare.against import read_assertions
+from twoflop.cosim.compare.comparison import Comparison
+from twoflop.cosim.compare.lockstep import Lockstep
+from twoflop.cosim.compare.mismatch import explain
+from twoflop.cosim.compare.plan import make_plan
+from twoflop.cosim.compare.rtl_checks import RtlChecks
+from twoflop.cosim.compare.simulators.ghdl import VhdlSource, vhdl_notes
+from twoflop.cosim.compare.simulators.netlist import netlist_source
+from twoflop.cosim.compare.simulators.originals import original_source
+from twoflop.cosim.compare.simulators.table import RTL_SIMULATORS
+from twoflop.cosim.compare.simulators.verilog import VerilogSource
+from twoflop.cosim.compare.unknowns import assigns_x
+from twoflop.cosim.simulate.result import MOST_FAILURES, Result
+from twoflop.cosim.simulate.simulator import Progress, Simulator
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.ir.circuit import Skipped
+from twoflop.hdl.ir.trace import Stimulus
+from twoflop.hdl.lang.design import to_circuit
+from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
+from twoflop.hdl.model.options import RunOptions, annotated, settings_for
+from twoflop.hdl.passes.simplify import simplify
+from twoflop.hdl.rtl.convert import synthesizable
+
+Values = TypeVar("Values", bound=ArrayLike)
+
+_NETLIST = "netlist"  # Icarus runs it
+_BATCH = 32  # lanes; a Verilog simulator runs each in a process of its own
+
+
+def cosimulate(
+    design: object,
+    *,
+    rtl: str | None = None,
+    board: object = None,
+    against: File | Iterable[File] | VerilogSource | None = None,
+    cycles: int = 1000,
+    lanes: int = 4,
+    lane: int | None = None,
+    seed: int = 0,
+    engine: str = "auto",
+    kernel: str = "auto",
+    profile: str | None = None,
+    stimulus: Stimulus | None = None,
+    vcd: File | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[RunOptions],
+) -> Comparison:
+    """Run the design on an engine, give each lane's inputs and edges to its RTL, and compare.
+
+    `against` is Verilog to take the place of that RTL. `lane` runs that one lane alone. A
+    `stimulus` takes the place of `cycles` random ticks. `vcd` is written if there is a mismatch.
+    The RTL of an imported module is its own source. With `rtl="netlist"`, it is what synthesis
+    makes of the design for `board`.
+    """
+    circuit = to_circuit(design)
+    source = _source(against)
+    rtl = rtl or (None if board is None else _NETLIST)
+    _require_side(rtl, board, source)
+    if source is None and circuit.marked and rtl != _NETLIST:
+        source = original_source(synthesizable(circuit), rtl)
+    rtl = rtl or ("ghdl" if isinstance(source, VhdlSource) else None)
+    rtl = rtl or ("icarus" if source and source.files else "amaranth")
+    if rtl == _NETLIST or (source and source.registers is None):
+        options["aperture"] = 0
+    if "waive" in options and not isinstance(options["waive"], str):
+        options["waive"] = tuple(options["waive"])
+    cycles = count_in(stimulus.ticks if stimulus else cycles, 1, MAX_TICKS, "the number of ticks")
+    lanes = count_in(lanes, 1, MAX_LANES, "lanes")
+    numbers = range(lanes)
+    if lane is not None:
+        numbers = range(count_in(lane, 0, MAX_LANES - 1, "the lane"), lane + 1)
+
+    circuit, total = annotated(circuit, options), lanes if lane is None else None
+    settings = settings_for(circuit, options)
+    hardware, whole = synthesizable(circuit), simplify(circuit)
+    foreign_files = source if against and rtl != "amaranth" else None  # which refuses files
+    assertions, skipped = read_assertions(hardware, foreign_files) if foreign_files else (None, ())
+    if source and (assertions or not against):
+        source = replace(source, checked=True)
+    simulator_of = functools.partial(
+        Simulator, engine=engine, kernel=kernel, profile=profile, seed=seed
+    )
+
+    def follow(
+        source: VerilogSource | None,
+    ) -> tuple[Lockstep, RtlChecks, list[Result], list[Result]]:
+        """The results are by batch: the design's, and those of the other Verilog's assertions."""
+        plan, checks = make_plan(hardware, source), RtlChecks(whole, settings.reset)
+        foreign = source is not None and rtl != _NETLIST
+        lockstep = Lockstep(whole, hardware, plan, checks, foreign=foreign)
+        results, others = [], []
+        with RTL_SIMULATORS["icarus" if rtl == _NETLIST else rtl](hardware, source) as side:
+            for start in range(0, len(numbers), _BATCH):
+                batch = numbers[start : start + _BATCH]
+                own: RunOptions = {
+                    **options,
+                    "hold": _share(options.get("hold", {}), 1, total, batch),
+                }
+                run = stimulus and replace(
+                    stimulus, inputs=_share(stimulus.inputs, 2, total, batch)
+                )
+                start_lanes = functools.partial(
+                    simulator_of, lanes=len(batch), first_lane=batch.start
+                )
+                with ExitStack() as stack:
+                    simulator = stack.enter_context(start_lanes(circuit, **own))
+                    other = assertions and stack.enter_context(
+                        start_lanes(assertions.circuit, **assertions.options(settings))
+                    )
+                    session = stack.enter_context(side(plan, len(batch)))
+                    for trace in lockstep.follow(session, simulator.record(run or cycles)):
+                        if assertions and other:
+                            assertions.follow(other, trace)
+                        if progress:
+                            progress(trace.ticks * len(batch))
+                    results.append(simulator.result())
+                    others += [other.result()] if other else []
+        return lockstep, checks, results, others
+
+    with netlist_source(hardware, board) if rtl == _NETLIST else nullcontext(source) as source:
+        lockstep, checks, results, others = follow(source)
+    can_zero = rtl == "ghdl" or (
+        rtl == "icarus" and source and (source.registers or source.memories)
+    )
+    if lockstep.finding and source and can_zero:
+        # `if (x)` takes the else branch, and so turns a missing initial value into known bits.
+        source = replace(source, zeroed=True)
+        lockstep, checks, results, others = follow(source)
+
+    mismatch = None
+    if found := lockstep.finding:
+        path = Path(vcd) if vcd else None
+        mismatch = explain(whole, found.difference, found.history, found.missing, path)
+    failures = [*checks.failures, *(each for other in others for each in other.failures)]
+    failures = [each for each in failures if not mismatch or each.tick <= mismatch.tick]
+    # A mismatch cuts batches short, each at its own tick.
+    results.sort(key=lambda result: result.cycles)
+    unknown = () if mismatch else lockstep.unknowns.outputs()
+    # An import that assigns x on purpose leaves the value to synthesis, and to the import.
+    x_is_meant = bool(unknown and source and not against and assigns_x(source))
+    compared = source is None or (lockstep.compared_bits > 0 and (x_is_meant or not unknown))
+    return Comparison(
+        rtl=rtl,
+        lanes=len(numbers),
+        cycles=cycles,
+        equal=mismatch is None and compared,
+        mismatch=mismatch,
+        result=_summed_up(results, others, skipped),
+        rtl_failures=tuple(sorted(failures)[:MOST_FAILURES]),
+        skipped_bits=lockstep.skipped_bits,
+        compared_bits=lockstep.compared_bits,
+        unknown_outputs=unknown,
+        deposits=lockstep.deposits,
+        zeroed=bool(source and source.zeroed),
+        notes=() if against else vhdl_notes(circuit, rtl),
+    )
+
+
+def _summed_up(results: list[Result], others: list[Result], skipped: tuple[Skipped, ...]) -> Result:
+    """The design's result, in which the assertions of the other Verilog are counted too."""
+    result = functools.reduce(Result.joined, results)
+    if others:
+        other = functools.reduce(Result.joined, others)
+        result = replace(
+            result,
+            checks=result.checks + other.checks,
+            unexercised=result.unexercised + other.unexercised,
+            uncovered=result.uncovered + other.uncovered,
+        )
+    # Equal outputs are evidence in themselves, even if no check was exercised.
+    return replace(result, skipped=result.skipped + skipped, vacuous=False)
+
+
+def assert_equivalent(design: object, **arguments: Any) -> Comparison:
+    """`cosimulate`, but a mismatch or a failed check raises `AssertionError` with the report."""
+    __tracebackhide__ = True
+    comparison = cosimulate(design, **arguments)
+    if not comparison.passed:
+        raise AssertionError(comparison.report())
+    return comparison
+
+
+def _require_side(rtl: str | None, board: object, source: VerilogSource | None) -> None:
+    if rtl is not None:
+        require_known("RTL simulator", rtl, [*RTL_SIMULATORS, _NETLIST])
+    if (rtl == _NETLIST) != (board is not None):
+        raise InputError("--rtl netlist and --board go together")
+    if rtl == _NETLIST and source:
+        raise InputError("compare either with a netlist or --against Verilog, not both")
+
+
+def _source(against: File | Iterable[File] | VerilogSource | None) -> VerilogSource | None:
+    if against is None or isinstance(against, VerilogSource):
+        return against
+    files = tuple(map(Path, [against] if isinstance(against, str | os.PathLike) else against))
+    if not files:
+        raise InputError("there are no Verilog files to compare against")
+    return VerilogSource(files=files)
+
+
+def _share(
+    table: Mapping[str, Values], axes: int, lanes: int | None, batch: range
+) -> dict[str, Any]:
+    """A batch's part of the values that are given for each lane: those that have so many axes.
+
+    Without a number of `lanes`, any will do that takes the batch in.
+    """
+    shared: dict[str, Any] = dict(table)
+    for name, values in table.items():
+        array = values if isinstance(values, np.ndarray) else np.array(values, object)
+        if array.ndim == axes and array.shape[-1] != 1:
+            if array.shape[-1] != (wanted := lanes or max(array.shape[-1], batch.stop)):
+                raise InputError(f"'{name}' has values for {array.shape[-1]} lanes, not {wanted}")
+            shared[name] = array[..., batch.start : batch.stop]
+    return shared

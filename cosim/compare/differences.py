@@ -1,0 +1,90 @@
+"""Finds where what an RTL side saw differs from the engine's trace."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from twoflop.cosim.compare.rows import Rows
+from twoflop.cosim.compare.simulators.player import Job, Pin, Plan, Reply, Role, Samples, to_samples
+from twoflop.hdl.ir.lanes import Lanes
+
+
+@dataclass(frozen=True)
+class Difference:
+    tick: int
+    lane: int
+    pin: Pin
+    expected: int
+    bits: int
+    unknown: int
+    address: int | None = None  # in a memory
+
+
+@dataclass(frozen=True)
+class Played:
+    """Some ticks of one lane, on both sides."""
+
+    rows: Rows
+    job: Job
+    reply: Reply
+
+    def expected(self, pin: Pin) -> Lanes:
+        trace = self.rows.trace
+        return self.rows.of(trace.outputs if pin.role is Role.OUTPUT else trace.registers, pin.name)
+
+
+def differences(plan: Plan, played: Played, foreign: bool) -> Iterator[Difference]:
+    """The first difference in each signal. Of `foreign` Verilog, only known bits of ports count."""
+    rows, reply = played.rows, played.reply
+    first_tick = rows.trace.first_tick
+
+    def first(expected: Lanes, seen: Samples) -> int | None:
+        wrong = expected ^ seen.bits
+        wrong = wrong & ~seen.unknown if foreign else wrong | seen.unknown
+        found = np.flatnonzero(wrong)
+        return int(found[0]) if len(found) else None
+
+    def at(
+        tick: int, pin: Pin, expected: int, seen: Samples, row: int, address: int | None
+    ) -> Difference:
+        bits, unknown = int(seen.bits[row]), int(seen.unknown[row])
+        return Difference(first_tick + tick, rows.lane, pin, int(expected), bits, unknown, address)
+
+    for pin, seen in reply.watched.items():
+        if pin.role is Role.OUTPUT or (pin.role is Role.REGISTER and not foreign):
+            expected = played.expected(pin)
+            if (row := first(expected, seen)) is not None:
+                yield at(row, pin, expected[row], seen, row, None)
+
+    # Like any register, one in doubt shows its new value on the next tick.
+    for (tick, pin, _), text in zip(played.job.deposits, reply.overwritten, strict=True):
+        exact = rows.trace.doubts[pin.name].exact[tick : tick + 1, rows.column]
+        if text != format(int(exact[0]), f"0{pin.width}b"):
+            (seen,) = to_samples([text], [pin.width])
+            if first(exact, seen) is not None:
+                yield at(tick + 1, pin, exact[0], seen, 0, None)
+
+    # The word at the RTL's own address reveals a write that the engine did not make.
+    ports = zip(plan.writes, played.job.addresses, reply.words, strict=True)
+    for (memory, port), engine_addresses, words in ports:
+        log, own = rows.memories[memory.name], reply.watched[port]
+        valid = (own.unknown == 0) & (own.bits < len(log.initial))
+        own_addresses = np.where(valid, own.bits.astype(int), -1)
+        for addresses, samples in zip((engine_addresses, own_addresses), words, strict=True):
+            ticks = np.flatnonzero(addresses >= 0)
+            expected = log[ticks + 1, addresses[ticks]]
+            seen = Samples(samples.bits[ticks], samples.unknown[ticks])
+            if (row := first(expected, seen)) is not None:
+                tick = int(ticks[row])
+                yield at(tick, memory, expected[row], seen, row, int(addresses[tick]))
+
+
+def count_bits(played: Played) -> tuple[int, int]:
+    """How many bits of outputs the RTL knew, and how many were `x` or `z`."""
+    total = unknown = 0
+    for pin, seen in played.reply.watched.items():
+        if pin.role is Role.OUTPUT:
+            total += pin.width * len(seen.bits)
+            unknown += int(np.bitwise_count(seen.unknown).sum())
+    return total - unknown, unknown

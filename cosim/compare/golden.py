@@ -1,0 +1,142 @@
+"""Follows the signals of a cocotb test with a design, and fails the test where they differ."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from twoflop.cosim.compare.mismatch import printable
+from twoflop.cosim.simulate.simulator import Simulator
+from twoflop.hdl.errors import InputError, describe
+from twoflop.hdl.ir.circuit import InputKind, Output
+from twoflop.hdl.ir.meaning import ones
+from twoflop.hdl.lang.source import suggest
+from twoflop.hdl.rtl.convert import synthesizable
+from twoflop.hdl.rtl.naming import Naming
+
+_AS_NUMBER = str.maketrans("LHUXZW-", "0100000")
+_INVERTED = str.maketrans("01LH", "10HL")
+
+
+@dataclass(frozen=True)
+class _Pin:
+    handle: Any
+    inverted: bool
+
+    def digits(self) -> str:
+        text = str(self.handle.value).upper()
+        return text.translate(_INVERTED) if self.inverted else text
+
+
+class GoldenModel:
+    """A design that gets the inputs and clock edges of `dut`, and must give the same outputs.
+
+    Ports are found by the names that they have in emitted Verilog. `ports` maps such a name to the
+    one in `dut`, to `~name` for its inverse, or to None to leave it out. `when` maps an output to
+    a signal of the design, and compares it only while that is not 0.
+    """
+
+    def __init__(
+        self,
+        design: object,
+        dut: Any,
+        *,
+        ports: Mapping[str, str | None] | None = None,
+        when: Mapping[str, str] | None = None,
+    ) -> None:
+        self.simulator = Simulator(design, engine="reference")
+        self._dut, self._renamed, self._when = dut, ports or {}, when or {}
+        circuit = self.simulator.circuit
+        naming = Naming(synthesizable(circuit))
+        known = [*naming.ports.values(), *naming.clock_ports.values()]
+        for name in self._renamed.keys() - set(known):
+            raise InputError(f"'{circuit.name}' has no port '{name}'", advice=suggest(name, known))
+        shown = [port.name for port in circuit.outputs]
+        for name in self._when.keys() - set(shown):
+            raise InputError(
+                f"'{circuit.name}' has no output '{name}'", advice=suggest(name, shown)
+            )
+
+        self._clocks = {
+            clock: pin for clock, name in naming.clock_ports.items() if (pin := self._pin(name, 1))
+        }
+        self._inputs = {
+            port.name: pin
+            for port in circuit.inputs
+            if port.name in naming.ports and not port.driver
+            if (pin := self._pin(naming.ports[port.name], port.width, port.kind is InputKind.RESET))
+        }
+        self._outputs = [
+            (port, pin)
+            for port in circuit.outputs
+            if (pin := self._pin(naming.ports[port.name], port.width))
+        ]
+        if not (self._clocks and self._outputs):
+            raise InputError("a golden model needs a clock to follow and an output to compare")
+        self._rising: list[str] = []
+
+    def _pin(self, port: str, width: int, optional: bool = False) -> _Pin | None:
+        name = self._renamed.get(port, port)
+        if name is None or not width:
+            return None
+        handle = getattr(self._dut, name.removeprefix("~"), None)
+        if handle is None and optional and port not in self._renamed:
+            return None
+        if handle is None:
+            raise InputError(
+                f"the module under test has no signal '{name.removeprefix('~')}'",
+                advice=f'Give its name as ports={{"{port}": "NAME"}}, or None to leave it out.',
+            )
+        if len(handle) != width:
+            raise InputError(
+                f"'{port}' has {width} bits in the model, but '{name}' has {len(handle)}"
+            )
+        return _Pin(handle, name.startswith("~"))
+
+    @property
+    def ticks(self) -> int:
+        """How many have been compared."""
+        return self.simulator.tick
+
+    def start(self) -> None:
+        """Compare from the next edge on, to the end of the test. The model starts as if reset."""
+        import cocotb
+
+        for clock in self._clocks:
+            cocotb.start_soon(self._follow(clock))
+
+    async def _follow(self, clock: str) -> None:
+        from cocotb.triggers import FallingEdge, ReadOnly, RisingEdge
+
+        pin = self._clocks[clock]
+        while True:
+            await (FallingEdge if pin.inverted else RisingEdge)(pin.handle)
+            self._rising.append(clock)
+            # Clocks that rise at one instant make one tick, which the first of them sees to.
+            if len(self._rising) == 1:
+                inputs = {name: each.digits() for name, each in self._inputs.items()}
+                outputs = [(port, each.digits()) for port, each in self._outputs]
+                await ReadOnly()
+                self._tick(inputs, outputs)
+                self._rising = []
+
+    def _tick(self, inputs: Mapping[str, str], outputs: list[tuple[Output, str]]) -> None:
+        sim = self.simulator
+        for name, digits in inputs.items():
+            sim[name] = int(digits.translate(_AS_NUMBER), 2)
+        for port, digits in outputs:
+            if port.name in self._when and not sim[self._when[port.name]][0]:
+                continue
+            expected = int(sim[port.name][0]) & ones(port.width)
+            if digits != f"{expected:0{port.width}b}":
+                known = not digits.strip("01")
+                seen = printable(int(digits, 2)) if known else digits
+                summary = (
+                    f"on tick {sim.tick}, '{port.name}' is {seen},"
+                    f" but the model has {printable(expected)}"
+                )
+                advice = "" if known else "If a reset comes first, start the model after it."
+                raise AssertionError(describe(summary, [port.place], advice))
+        sim.step(edges=self._rising)
+        for failure in sim.result().failures if sim.circuit.monitors else ():
+            summary = f"on tick {failure.tick}, the model's check '{failure.name}' fails"
+            raise AssertionError(describe(summary, [failure.place]))

@@ -1,0 +1,104 @@
+"""Runs some lanes of an RTL side along an engine's traces, up to their first difference."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from twoflop.cosim.compare.differences import Difference, Played, count_bits, differences
+from twoflop.cosim.compare.plan import make_job, require_ports
+from twoflop.cosim.compare.rows import Rows, empty_logs
+from twoflop.cosim.compare.rtl_checks import RtlChecks
+from twoflop.cosim.compare.simulators.player import Plan
+from twoflop.cosim.compare.simulators.side import Session
+from twoflop.cosim.compare.unknowns import Unknowns
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.trace import Trace
+
+_HISTORY_TICKS = 1000  # kept to explain a difference
+
+
+@dataclass(frozen=True)
+class Finding:
+    difference: Difference
+    history: list[Played]  # of its lane, ending with its tick
+    missing: bool  # the RTL has no such signal
+
+
+class Lockstep:
+    """Gathers what one or more sessions show."""
+
+    def __init__(
+        self, circuit: Circuit, hardware: Circuit, plan: Plan, checks: RtlChecks, foreign: bool
+    ) -> None:
+        self._circuit, self._hardware, self._plan = circuit, hardware, plan
+        self._checks, self._foreign = checks, foreign
+        self.finding: Finding | None = None  # the earliest, and of those the lowest lane's
+        self.compared_bits = self.skipped_bits = self.deposits = 0
+        self.unknowns = Unknowns()
+
+    def follow(self, session: Session, traces: Iterable[Trace]) -> Iterator[Trace]:
+        """Yields each trace when it has been compared."""
+        widths = session.widths()
+        lacking = require_ports(self._hardware, widths)
+        empty = empty_logs(self._circuit)
+        history: deque[list[Played]] = deque()
+        first: Difference | None = None
+        for trace in traces:
+            for reset in lacking:
+                if trace.inputs[reset].any():
+                    raise InputError(
+                        f"this run drives '{reset}', and the Verilog has no such input"
+                    )
+            logs = [p.rows.memories for p in history[-1]] if history else [empty] * len(trace.lanes)
+            lanes = self._play(
+                session,
+                [
+                    Rows(
+                        trace,
+                        column,
+                        {n: log.following(trace, n, column) for n, log in own.items()},
+                    )
+                    for column, own in enumerate(logs)
+                ],
+            )
+            history.append(lanes)
+            while len(history) > 2 and _start(history[1]) <= trace.first_tick - _HISTORY_TICKS:
+                history.popleft()
+
+            found = [
+                each for played in lanes for each in differences(self._plan, played, self._foreign)
+            ]
+            first = min([*([first] if first else []), *found], key=_order, default=None)
+            end = trace.first_tick + trace.ticks
+            for played in lanes:
+                self._checks.watch(played, first.tick if first else end)
+            yield trace
+
+            if first and first.tick < end:
+                if not self.finding or _order(first) < _order(self.finding.difference):
+                    column = trace.lanes.index(first.lane)
+                    missing = widths[first.pin] != first.pin.width
+                    self.finding = Finding(first, [each[column] for each in history], missing)
+                return
+            if self.finding and self.finding.difference.tick < end:
+                return
+
+    def _play(self, session: Session, lanes: list[Rows]) -> list[Played]:
+        jobs = [make_job(self._plan, rows) for rows in lanes]
+        played = list(map(Played, lanes, jobs, session.play(jobs)))
+        for each in played:
+            known, unknown = count_bits(each)
+            self.compared_bits += known
+            self.skipped_bits += unknown * self._foreign
+            self.unknowns.watch(each)
+            self.deposits += len(each.job.deposits)
+        return played
+
+
+def _start(lanes: list[Played]) -> int:
+    return lanes[0].rows.trace.first_tick
+
+
+def _order(difference: Difference) -> tuple[int, int]:
+    return difference.tick, difference.lane

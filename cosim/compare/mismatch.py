@@ -1,0 +1,229 @@
+"""Explains a difference between the two sides: where it came from, and what led up to it."""
+
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from twoflop.cosim.compare.differences import Difference, Played
+from twoflop.cosim.compare.simulators.player import Pin, Role, Samples
+from twoflop.hdl.errors import Location, describe
+from twoflop.hdl.formats.files import whole_file
+from twoflop.hdl.formats.vcd import write_vcd
+from twoflop.hdl.formats.waves import Wave, draw_waves
+from twoflop.hdl.ir.build import signal
+from twoflop.hdl.ir.circuit import Circuit, Input, Memory, Output, Register, Wire
+from twoflop.hdl.ir.lanes import Lanes
+from twoflop.hdl.ir.meaning import as_signed
+from twoflop.hdl.ir.names import Names
+from twoflop.hdl.ir.node import Op, sources
+from twoflop.hdl.ir.reference import Evaluator
+from twoflop.hdl.ir.trace import Trace
+from twoflop.hdl.passes.hardware import logic_of
+
+_WAVE_TICKS = 12
+_WAVE_SOURCES = 8
+_DECIMAL_BITS = 8192  # Python refuses to write or to read an integer of over 4,300 digits
+
+
+def printable(value: int | str | None) -> int | str | None:
+    """The value, but hexadecimal text for a very large number."""
+    return hex(value) if isinstance(value, int) and value.bit_length() > _DECIMAL_BITS else value
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mismatch:
+    """The first tick on which the two sides differ."""
+
+    lane: int
+    tick: int
+    signal: str  # an output, a register, or `memory[address]`
+    engine_value: int
+    rtl_value: int | str | None  # bits as text if some are `x`; None if the RTL lacks the signal
+    assigned_on: int | None  # the tick whose statement gave the engine its value
+    state: str | None  # the state that its machine was in then
+    place: Location | None  # that statement, or else the declaration
+    waves: str
+    vcd: Path
+
+    def report(self) -> str:
+        rtl = "missing" if self.rtl_value is None else printable(self.rtl_value)
+        lines = [f"engine: {printable(self.engine_value)}", f"RTL:    {rtl}"]
+        if self.assigned_on is not None:
+            state = f", in state '{self.state}'" if self.state else ""
+            lines.append(f"assigned on tick {self.assigned_on}{state}")
+        elif self.state:
+            lines.append(f"in state '{self.state}'")
+        lines += ["", *self.waves.splitlines(), "", f"VCD: {self.vcd}"]
+        summary = f"mismatch in '{self.signal}' on lane {self.lane}, tick {self.tick}"
+        text = describe(summary, [self.place], "\n".join(lines))
+        return "\n".join(line.rstrip() for line in text.splitlines())
+
+
+def _with_unknown(bits: int, unknown: int, width: int) -> str:
+    return "".join("x" if unknown >> i & 1 else str(bits >> i & 1) for i in reversed(range(width)))
+
+
+def _value(item: Input | Register | Memory | Output, bits: int, unknown: int = 0) -> int | str:
+    if unknown:
+        return _with_unknown(bits, unknown, item.width)
+    return as_signed(bits, item.width) if item.signed else bits
+
+
+class _Inquiry:
+    """Looks back from a difference through the last ticks of its lane."""
+
+    def __init__(self, circuit: Circuit, found: Difference, history: Sequence[Played]) -> None:
+        self.circuit, self.found, self.history = circuit, found, history
+        self.start = history[0].rows.trace.first_tick
+        self.states = {machine.register: machine.states for machine in circuit.state_machines}
+        self.item: Input | Register | Memory | Output
+        if found.pin.role is Role.OUTPUT:
+            self.item = next(port for port in circuit.outputs if port.name == found.pin.name)
+        else:
+            self.item = circuit.named[found.pin.name]
+        self.origin = self.item
+        if isinstance(self.item, Output) and self.item.value.op is Op.SIGNAL:
+            self.origin = circuit.named[self.item.value.name]
+        instance = self.origin.name.rpartition(".")[0]
+        self.machine = next((r for r in self.states if r.rpartition(".")[0] == instance), None)
+
+    def _joined(self, parts: Iterator[Lanes]) -> Lanes:
+        """From the start of the history up to the difference."""
+        return np.concatenate(list(parts))[: self.found.tick - self.start + 1]
+
+    def series(self, table: str, name: str) -> Lanes:
+        return self._joined(p.rows.of(getattr(p.rows.trace, table), name) for p in self.history)
+
+    def statement(self) -> tuple[int | None, Location | None]:
+        """The last tick on which the signal was assigned, and the line that did it."""
+        origin, found = self.origin, self.found
+        if isinstance(origin, Memory):
+            last, row = self.history[-1], found.tick - self.history[-1].rows.trace.first_tick
+            for write, port in zip(
+                origin.writes[::-1], last.rows.trace.writes[origin.name][::-1], strict=True
+            ):
+                at = row, last.rows.column
+                if port.enable[at] and port.address[at] == found.address:
+                    return found.tick, write.place
+        if not isinstance(origin, Register) or not origin.assignments:
+            return None, origin.place
+        conditions = [assignment.condition for assignment in origin.assignments]
+        evaluator = Evaluator(conditions)
+        holds = self._joined(
+            np.stack(p.rows.evaluate(evaluator, conditions, {}), axis=1) for p in self.history
+        )
+        reset = next(clock.reset for clock in self.circuit.clocks if clock.name == origin.clock)
+        resets = self.series("inputs", reset) if reset and origin.resettable else 0 * holds[:, 0]
+        rows = np.flatnonzero(
+            ((holds.any(axis=1) | (resets != 0)) * self.series("edges", origin.clock))[:-1]
+        )
+        if not len(rows) or resets[rows[-1]]:
+            return None, origin.place
+        winner = origin.assignments[np.flatnonzero(holds[rows[-1]])[-1]]
+        return self.start + int(rows[-1]), winner.place or origin.place
+
+    def state(self, tick: int) -> str | None:
+        if self.machine is None:
+            return None
+        number = int(self.series("registers", self.machine)[tick - self.start])
+        return self._text(self.circuit.named[self.machine], number, 0)
+
+    def _text(self, item: Input | Register | Memory | Output, bits: int, unknown: int) -> str:
+        states = self.states.get(item.name, ())
+        if unknown:
+            return "x"
+        return states[bits] if bits < len(states) else str(printable(_value(item, bits)))
+
+    def _wave(self, label: str, item: Input | Register | Output, seen: Samples) -> Wave:
+        pairs = zip(*(each[-_WAVE_TICKS:].tolist() for each in seen), strict=True)
+        is_bit = item.width == 1 and not item.signed and item.name not in self.states
+        return Wave(label, [self._text(item, *pair) for pair in pairs], is_bit)
+
+    def waves(self) -> str:
+        found, origin = self.found, self.origin
+        waves = [
+            Wave(
+                clock.name, [" ↑"[e] for e in self.series("edges", clock.name)[-_WAVE_TICKS:]], True
+            )
+            for clock in self.circuit.clocks
+            if len(self.circuit.clocks) > 1
+        ]
+        logic = logic_of(origin) if isinstance(origin, Register | Memory) else []
+        read = sources([origin.value] if isinstance(origin, Output) else logic)
+        names = [n for n in dict.fromkeys([self.machine, *read]) if n and n != origin.name]
+        for item in map(self.circuit.named.__getitem__, names[:_WAVE_SOURCES]):
+            if not isinstance(item, Memory):
+                values = self.series(
+                    "inputs" if isinstance(item, Input) else "registers", item.name
+                )
+                waves.append(self._wave(item.name, item, Samples(values, values * 0)))
+        if not isinstance(self.item, Memory):
+            expected = self._joined(played.expected(found.pin) for played in self.history)
+            watched = [played.reply.watched[found.pin] for played in self.history]
+            seen = Samples(*(self._joined(iter(parts)) for parts in zip(*watched, strict=True)))
+            # A deposit has covered these up, if the register was in doubt.
+            expected[-1], seen.bits[-1], seen.unknown[-1] = (
+                found.expected,
+                found.bits,
+                found.unknown,
+            )
+            for side, samples in (("engine", Samples(expected, expected * 0)), ("RTL", seen)):
+                waves.append(self._wave(f"{self.item.name} ({side})", self.item, samples))
+        return draw_waves(range(self.start, found.tick + 1)[-_WAVE_TICKS:], waves)
+
+    def write_vcd(self, path: Path) -> None:
+        """The engine's signals, and those of the RTL in a scope of their own."""
+        taken = [
+            *self.circuit.named,
+            *(each.name for each in (*self.circuit.wires, *self.circuit.outputs)),
+        ]
+        scope = Names(name.partition(".")[0] for name in taken).claim("rtl")
+        watched = self.history[0].reply.watched
+        pins = {f"{scope}.{pin.name}": pin for pin in watched if pin.role is not Role.ADDRESS}
+        wires = [Wire(name=name, value=signal(name, pin.width)) for name, pin in pins.items()]
+        with whole_file(path) as file:
+            write_vcd(
+                file,
+                replace(self.circuit, wires=(*self.circuit.wires, *wires)),
+                (_with_rtl(played, pins, self.found.tick) for played in self.history),
+                self.found.lane,
+            )
+
+
+def _with_rtl(played: Played, pins: Mapping[str, Pin], last_tick: int) -> Trace:
+    trace, wires = played.rows.trace, {}
+    for name, pin in pins.items():
+        seen = played.reply.watched[pin]
+        values = seen.bits.astype(object)
+        for row in np.flatnonzero(seen.unknown):
+            values[row] = _with_unknown(values[row], int(seen.unknown[row]), pin.width)
+        wires[name] = np.broadcast_to(values[:, None], (trace.ticks, len(trace.lanes)))
+    # The writer draws one tick for each interval.
+    intervals = trace.intervals[: last_tick - trace.first_tick + 1]
+    return replace(trace, wires={**trace.wires, **wires}, intervals=intervals)
+
+
+def explain(
+    circuit: Circuit, found: Difference, history: Sequence[Played], missing: bool, vcd: Path | None
+) -> Mismatch:
+    """`history` ends with the ticks that hold `found`. Without `vcd`, a new file is made."""
+    inquiry = _Inquiry(circuit, found, history)
+    assigned_on, place = inquiry.statement()
+    vcd = vcd or Path(tempfile.mkdtemp(prefix="twoflop-"), "mismatch.vcd")
+    inquiry.write_vcd(vcd)
+    item = inquiry.item
+    return Mismatch(
+        lane=found.lane,
+        tick=found.tick,
+        signal=item.name if found.address is None else f"{item.name}[{found.address}]",
+        engine_value=int(_value(item, found.expected)),
+        rtl_value=None if missing else _value(item, found.bits, found.unknown),
+        assigned_on=assigned_on,
+        state=inquiry.state(found.tick if assigned_on is None else assigned_on),
+        place=place,
+        waves=inquiry.waves(),
+        vcd=vcd,
+    )

@@ -1,0 +1,62 @@
+"""An imported Amaranth design as itself: for Amaranth's simulator, and as Amaranth's Verilog."""
+
+import re
+from typing import Any
+
+from amaranth.hdl import Signal
+from amaranth.hdl._xfrm import FragmentTransformer, StatementTransformer
+
+from twoflop.hdl.formats.verilog.amaranth import AmaranthSource
+from twoflop.hdl.ir.circuit import Circuit, ImportedModule
+from twoflop.hdl.rtl import convert
+
+
+class _Silenced(FragmentTransformer, StatementTransformer):  # type: ignore[misc]
+    """Copies a fragment without its assertions, which end the simulator at a failure."""
+
+    def on_Property(self, _: Any) -> list[Any]:
+        return []
+
+    on_Print = on_Property
+
+    def map_memory_ports(self, fragment: Any, copy: Any) -> None:
+        # Amaranth's simulator would reset a read port, and its netlist does not.
+        for port in copy._read_ports:
+            port._data._reset_less = True
+
+
+class ElaboratedOriginal:
+    """Like `Elaborated`, for the design that was imported."""
+
+    def __init__(self, design: Circuit) -> None:
+        (original,) = design.originals
+        assert isinstance(original.source, AmaranthSource)
+        signals = original.source.signals
+        self.fragment = _Silenced()(original.source.fragment)
+        # A design with no flip-flops has no port for its clock.
+        self.clocks = {clock.name: signals.get(clock.name, Signal()) for clock in design.clocks}
+        self.inputs = {port.name: signals[port.name] for port in design.inputs}
+        self.outputs = {port.name: signals[port.name] for port in design.outputs}
+        self.registers = {}
+        for register in design.registers:
+            if register.name in original.variables:
+                name, start = original.variables[register.name]
+                self.registers[register.name] = signals[name][start : start + register.width]
+        self.memories: dict[str, Any] = {}
+
+
+def verilog_of(original: ImportedModule, module: str) -> tuple[str, dict[str, str]]:
+    """Its Verilog, with `module` as the top, and the variables that have other names there."""
+    source = original.source
+    assert isinstance(source, AmaranthSource)
+    top = rf"^( *(?:module|cell) \\){re.escape(source.top)}(?=[.\s])"
+    text = convert.rtlil_to_verilog(re.sub(top, rf"\g<1>{module}", source.rtlil, flags=re.M))
+    # Yosys gives a memory's read port a reg of its own, and makes the port's signal a wire.
+    renamed = {}
+    modules = rf"^module \\?{module}\.?([^\s(]*) ?\((.*?)^endmodule"
+    for scope, body in re.findall(modules, text, re.MULTILINE | re.DOTALL):
+        regs = set(re.findall(r"^ *reg (?:\[\d+:0\] )?(_\d+_);", body, re.M))
+        for wire, reg in re.findall(r"^ *assign \\?(\S+) += (_\d+_);", body, re.M):
+            if reg in regs:
+                renamed[f"{scope}.{wire}".lstrip(".")] = f"{scope}.{reg}".lstrip(".")
+    return text, renamed

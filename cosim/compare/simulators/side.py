@@ -1,0 +1,21 @@
+"""What a comparison needs of an RTL simulator."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from twoflop.cosim.compare.simulators.player import Job, Pin, Plan, Reply
+
+
+class Session(Protocol):
+    """Some lanes of the RTL, each of which starts from power-on."""
+
+    def widths(self) -> Mapping[Pin, int | None]:
+        """How wide the RTL has each pin of the plan; None if it lacks it."""
+
+    def play(self, jobs: Sequence[Job]) -> list[Reply]:
+        """Run each lane on by its job."""
+
+
+# Compiled RTL: starts a session of so many lanes.
+Side = Callable[[Plan, int], AbstractContextManager[Session]]

@@ -1,0 +1,114 @@
+"""cocotb with Verilator."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from twoflop.cosim.compare.simulators.cocotb_session import cocotb_session
+from twoflop.cosim.compare.simulators.side import Side
+from twoflop.cosim.compare.simulators.texts import Texts, without_properties
+from twoflop.cosim.compare.simulators.tools import find_cocotb, find_verilator
+from twoflop.cosim.compare.simulators.verilog import Unit, VerilogSource, prepare, simulated_texts
+from twoflop.hdl.cache import cached_folder
+from twoflop.hdl.errors import ToolError
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.tools import Tool, run_tool
+
+_PROGRAM = "simulator"
+_INSTANCE = "twoflop_top"  # by default it has the module's name, which no port may then have
+# Make cannot handle a space in a path, so the build names only links in its own folder.
+_OPTIONS = (
+    *("--cc", "--exe", "--vpi", "--public-flat-rw", "--prefix", "Vtop", "--Mdir", "."),
+    *("--l2-name", _INSTANCE),
+    *("--no-MMD", "--no-timing", "--timescale", "1ns/1ps", "--no-assert", "--x-assign", "0"),
+    *("-Wno-fatal", "-Wno-lint", "-Wno-style", "-o", _PROGRAM, "main.cpp"),
+    *("-LDFLAGS", "-Lcocotb -Wl,-rpath-link,cocotb -lcocotbvpi_verilator"),
+)
+# Nearly all of a run is spent in VPI calls, so the design itself is compiled for a short build.
+_MAKE = ("make", "-f", "Vtop.mk", "CURDIR=.", "VERILATOR_ROOT=verilator", "OPT_FAST=-O0")
+
+
+@contextmanager
+def open_side(circuit: Circuit, source: VerilogSource | None) -> Iterator[Side]:
+    cocotb, verilator = find_cocotb(), find_verilator()
+    with prepare(circuit, source) as unit:
+        texts, parameters = simulated_texts(unit.source), unit.source.parameters
+        types = sorted(texts.type_parameters() & parameters.keys())  # -G takes no type
+        text = _preprocess(verilator, unit, texts.with_typedefs(types, parameters))
+        tools = [cocotb.version, verilator.version, str(verilator.path.resolve())]
+        tools += [*_OPTIONS, *_MAKE]
+        options = ["--top-module", unit.top]
+        options += [f"-G{name}={value}" for name, value in parameters.items() if name not in types]
+
+        def build(folder: Path) -> None:
+            shutil.copy(_build(verilator, unit, text, options, tools), folder)
+
+        folder = cached_folder("verilator", [*tools, *options, text], build)
+        yield partial(cocotb_session, [folder / _PROGRAM], replace(unit, top=_INSTANCE))
+
+
+def _preprocess(verilator: Tool, unit: Unit, texts: Texts) -> str:
+    """All of the source as one text, so that the cache's key covers included files too."""
+    source = unit.source
+    if unit.emitted:
+        return source.files[0].read_text()
+    done = run_tool(
+        [
+            *(verilator.path, "-E"),
+            *(f"-I{folder}" for folder in source.include_dirs),
+            *(f"-D{name}={value}" for name, value in source.defines.items()),
+            *texts.written(unit.scratch),
+        ]
+    )
+    if done.returncode:
+        raise unit.compile_error("Verilator", texts.with_own_names(done.stderr, unit.scratch))
+    return texts.with_own_names(done.stdout, unit.scratch)
+
+
+def _build(verilator: Tool, unit: Unit, text: str, options: list[str], tools: list[str]) -> Path:
+    from cocotb_tools.config import libs_dir, share_dir
+
+    folder = unit.scratch / "build"
+    folder.mkdir()
+    root = run_tool([verilator.path, "--getenv", "VERILATOR_ROOT"]).stdout.strip()
+    (folder / "verilator").symlink_to(root)
+    (folder / "cocotb").symlink_to(libs_dir)
+    (folder / "main.cpp").symlink_to(share_dir / "lib/verilator/verilator.cpp")
+
+    # Verilog may use SystemVerilog's keywords as names, and a `.v` file may hold either language.
+    (folder / "design.v").write_bytes(os.fsencode(text))
+    command: list[str | Path] = [verilator.path, *_OPTIONS, *options, "design.v"]
+    done = run_tool(command, folder)
+    if done.returncode and run_tool([*command, "--language", "1364-2005"], folder).returncode:
+        # It refuses many temporal properties, though it is told to run none.
+        (folder / "design.v").write_bytes(os.fsencode(without_properties(text, "final")))
+        if (done := run_tool(command, folder)).returncode:
+            raise unit.compile_error("Verilator", done.stderr)
+
+    # A Verilator from conda has its own compiler beside it.
+    path = os.pathsep.join([*os.get_exec_path(), str(verilator.path.parent)])
+
+    def make() -> None:
+        jobs = f"-j{os.cpu_count() or 1}"
+        done = run_tool([*_MAKE, jobs], folder, {**os.environ, "PATH": path, "MAKEFLAGS": ""})
+        if done.returncode:
+            raise ToolError(
+                "the C++ that Verilator wrote could not be compiled",
+                advice="\n".join(done.stderr.splitlines()[-12:]),
+            )
+
+    def keep_runtime(runtime: Path) -> None:
+        make()
+        for file in folder.glob("verilated*.o"):
+            shutil.copy(file, runtime)
+
+    # Verilator's own library takes most of a build's time, and is the same for every design.
+    for file in cached_folder("verilator-runtime", tools, keep_runtime).iterdir():
+        if not (folder / file.name).exists():
+            shutil.copy(file, folder)
+    make()
+    return folder / _PROGRAM

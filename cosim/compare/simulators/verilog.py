@@ -1,0 +1,154 @@
+"""The Verilog that a simulator compiles: our own, or someone's files."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from twoflop.cosim.compare.simulators.player import Pin, Role
+from twoflop.cosim.compare.simulators.texts import Texts, code_of
+from twoflop.hdl.errors import InputError, ToolError, TwoflopError
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.rtl import convert
+from twoflop.hdl.rtl.elaborated import Elaborated
+from twoflop.hdl.rtl.naming import Naming
+from twoflop.hdl.tools import scratch_folder
+
+_STOPPING_TASK = re.compile(r"\$(error|fatal)\b")
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerilogSource:
+    """Verilog that twoflop did not emit. Only its ports are compared."""
+
+    files: tuple[Path, ...]
+    top: str | None = None  # None: the module named like the design, or the only one unused
+    include_dirs: tuple[Path, ...] = ()
+    defines: Mapping[str, str] = field(default_factory=dict)
+    parameters: Mapping[str, str] = field(default_factory=dict)  # values as Verilog writes them
+    folder: Path | None = None  # where `$readmemh` looks; None: the current one
+    # By the design's name for a port or clock, where the Verilog has another.
+    ports: Mapping[str, str] = field(default_factory=dict)
+    # By the design's name for a register, its path from below the top module, for deposits.
+    # `path@3` is the bits of a reg from bit 3 up. None: the run has no metastability.
+    registers: Mapping[str, str] | None = None
+    memories: Mapping[str, str] = field(default_factory=dict)  # likewise
+    zeroed: bool = False  # those registers and memories start at 0 wherever they would be x
+    checked: bool = False  # its `$error` and `$fatal` are checks on an engine, and only print here
+    elaborate: Callable[[], Any] | None = None  # gives Amaranth's simulator a design in its place
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unit:
+    """What to compile, with absolute paths, and where things are in it."""
+
+    source: VerilogSource
+    top: str
+    emitted: bool
+    paths: Mapping[tuple[Role, str, int], tuple[str, ...]]  # the first that exists counts
+    scratch: Path
+
+    def paths_of(self, pin: Pin) -> tuple[str, ...]:
+        return self.paths.get((pin.role, pin.name, pin.port), ())
+
+    def compile_error(self, tool: str, output: str) -> TwoflopError:
+        lines = "\n".join(output.strip().splitlines()[:12])
+        if self.emitted:
+            return ToolError(f"{tool} could not compile the emitted Verilog", advice=lines)
+        names = ", ".join(file.name for file in self.source.files)
+        return InputError(f"{tool} could not compile {names}", advice=lines)
+
+
+@contextmanager
+def prepare(circuit: Circuit, source: VerilogSource | None) -> Iterator[Unit]:
+    """The unit of `source`, or without one that of the circuit's own Verilog."""
+    with scratch_folder() as scratch:
+        yield _foreign(circuit, source, scratch) if source else _emitted(circuit, scratch)
+
+
+def _absolute(source: VerilogSource) -> VerilogSource:
+    """With absolute paths, and with the folders of its files among those of includes."""
+    folders = (*source.include_dirs, *(file.parent for file in source.files))
+    return replace(
+        source,
+        files=tuple(file.absolute() for file in source.files),
+        include_dirs=tuple(dict.fromkeys(folder.absolute() for folder in folders)),
+    )
+
+
+def read_texts(source: VerilogSource) -> Texts:
+    return Texts.read(source.files, _absolute(source).include_dirs)
+
+
+def simulated_texts(source: VerilogSource) -> Texts:
+    texts = read_texts(source)
+    # Verilator stops at `$error` too. `$info` is legal wherever those are.
+    return texts.edited(partial(_STOPPING_TASK.sub, "$info")) if source.checked else texts
+
+
+def _ports(circuit: Circuit, naming: Naming) -> Iterator[tuple[Role, str, str]]:
+    """Each port, with its name in the circuit and in emitted Verilog."""
+    yield from ((Role.CLOCK, name, port) for name, port in naming.clock_ports.items())
+    yield from ((Role.INPUT, port.name, naming.ports[port.name]) for port in circuit.inputs)
+    yield from ((Role.OUTPUT, port.name, naming.ports[port.name]) for port in circuit.outputs)
+
+
+def _emitted(circuit: Circuit, scratch: Path) -> Unit:
+    elaborated = Elaborated(circuit)
+    netlist = elaborated.netlist()
+    file = scratch / "emitted.v"
+    file.write_text(convert.rtlil_to_verilog(netlist.rtlil))
+    paths = {(role, name, 0): port for role, name, port in _ports(circuit, elaborated.naming)}
+    paths |= {(Role.REGISTER, name, 0): path for name, path in netlist.registers.items()}
+    paths |= {(Role.MEMORY, name, 0): path for name, path in netlist.memories.items()}
+    for name, addresses in netlist.write_addresses.items():
+        paths |= {(Role.ADDRESS, name, port): path for port, path in enumerate(addresses)}
+    return Unit(
+        source=VerilogSource(files=(file,), folder=scratch),
+        top=elaborated.naming.module,
+        emitted=True,
+        paths={key: (path,) for key, path in paths.items()},
+        scratch=scratch,
+    )
+
+
+def port_names(circuit: Circuit, source: VerilogSource) -> dict[tuple[Role, str], tuple[str, ...]]:
+    """For each port of the circuit, the names that it may have in `source`."""
+    return {
+        (role, name): (source.ports[name],) if name in source.ports else (port, name, f"\\{name} ")
+        for role, name, port in _ports(circuit, Naming(circuit))
+    }
+
+
+def _foreign(circuit: Circuit, source: VerilogSource, scratch: Path) -> Unit:
+    paths = {(role, name, 0): names for (role, name), names in port_names(circuit, source).items()}
+    paths |= {(Role.REGISTER, name, 0): (path,) for name, path in (source.registers or {}).items()}
+    paths |= {(Role.MEMORY, name, 0): (path,) for name, path in source.memories.items()}
+    top = top_module(circuit, source)
+    return Unit(source=_absolute(source), top=top, emitted=False, paths=paths, scratch=scratch)
+
+
+def top_module(circuit: Circuit, source: VerilogSource) -> str:
+    if source.top:
+        return source.top
+    design, texts = Naming(circuit).module, read_texts(source)
+    code = "\n".join(code_of(texts.by_file[file]) for file in source.files)
+    modules = list(dict.fromkeys(re.findall(r"\bmodule\s+([A-Za-z_][\w$]*)", code)))
+    if design in modules:
+        return design
+    used = Counter(re.findall(r"([\w$]+)(?=\s*#|\s+[A-Za-z_][\w$]*\s*[(\[])", code))
+    used.subtract(re.findall(r"\bmodule\s+([\w$]+)(?=\s*#)", code))
+    roots: list[str] = [name for name in modules if used[name] <= 0]
+    if len(roots) == 1:
+        return roots[0]
+    names = ", ".join(file.name for file in source.files)
+    if not modules:
+        raise InputError(f"there is no module in {names}")
+    raise InputError(
+        f"cannot tell which module of {names} to compare: {', '.join(roots or modules)}",
+        advice=f"Name it '{design}', like the design, or leave the others out.",
+    )

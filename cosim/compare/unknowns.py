@@ -1,0 +1,93 @@
+"""Finds outputs that an RTL side left `x` for so long that comparing them showed nothing."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from twoflop.cosim.compare.differences import Played
+from twoflop.cosim.compare.simulators.player import Pin, Role
+from twoflop.cosim.compare.simulators.verilog import VerilogSource, read_texts
+from twoflop.cosim.simulate.activity import listed, part_select
+from twoflop.hdl.errors import describe
+
+# As in `q <= 8'bx` or `valid ? d : 'x`, and in VHDL `q <= 'X'` or `(others => '-')`.
+_ASSIGNS_X = re.compile(
+    r"""((?<![=!])=|[:?]|=>)\s*(\{\s*\w*\s*\{\s*)?(\d*\s*'s?([bodh]\s*)?x|'-')""", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnknownOutput:
+    """An output that had `x` or `z` bits on most ticks of a lane, and on its last."""
+
+    name: str
+    width: int
+    lane: int  # the first such
+    since: int  # the tick from which it was never wholly known again
+    bits: tuple[int, ...]  # that were unknown on the last tick
+
+    def __str__(self) -> str:
+        return self.name if len(self.bits) == self.width else part_select(self.name, self.bits)
+
+
+class Unknowns:
+    def __init__(self) -> None:
+        self._ticks: Counter[int] = Counter()  # by lane
+        self._unknown_ticks: Counter[tuple[int, Pin]] = Counter()
+        self._since: dict[tuple[int, Pin], int] = {}
+        self._last: dict[tuple[int, Pin], int] = {}
+
+    def watch(self, played: Played) -> None:
+        lane, trace = played.rows.lane, played.rows.trace
+        self._ticks[lane] += trace.ticks
+        for pin, seen in played.reply.watched.items():
+            if pin.role is Role.OUTPUT:
+                known = np.flatnonzero(seen.unknown == 0)
+                self._unknown_ticks[lane, pin] += trace.ticks - len(known)
+                self._last[lane, pin] = int(seen.unknown[-1])
+                if len(known):
+                    self._since[lane, pin] = trace.first_tick + int(known[-1]) + 1
+
+    def outputs(self) -> tuple[UnknownOutput, ...]:
+        found: dict[str, UnknownOutput] = {}
+        for (lane, pin), last in self._last.items():
+            if last and 2 * self._unknown_ticks[lane, pin] > self._ticks[lane]:
+                bits = tuple(bit for bit in range(pin.width) if last >> bit & 1)
+                since = self._since.get((lane, pin), 0)
+                found.setdefault(
+                    pin.name,
+                    UnknownOutput(
+                        name=pin.name, width=pin.width, lane=lane, since=since, bits=bits
+                    ),
+                )
+        return tuple(sorted(found.values(), key=lambda each: (each.lane, each.since)))
+
+
+def assigns_x(source: VerilogSource) -> bool:
+    """Whether the source uses `x` on purpose, for values that it does not care about."""
+    return any(read_texts(source).search(_ASSIGNS_X))
+
+
+def describe_unknown(outputs: tuple[UnknownOutput, ...], fails: bool) -> str:
+    first, *others = outputs
+    if not fails:
+        [line] = listed("not compared, as the source leaves them x", [*map(str, outputs)])
+        return line
+    if first.since:
+        when = f"from tick {first.since} on"
+        cause = "it took the value of an undriven net, of a word never written, or of an x"
+    else:
+        when = "on every tick"
+        cause = "nothing drives it, or it comes from a register with no initial value or reset"
+    return describe(
+        f"failed: the output '{first}' is x or z {when}, on lane {first.lane}",
+        advice="\n".join(
+            [
+                *listed("so are", [*map(str, others)]),
+                f"likely cause: {cause}",
+                "Drive it, give it an initial value, or name the reset: --reset PORT=LEVEL.",
+            ]
+        ),
+    )

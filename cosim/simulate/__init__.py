@@ -1,0 +1,1 @@
+"""Runs a design on an engine, and says what happened."""

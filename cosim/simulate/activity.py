@@ -1,0 +1,127 @@
+"""What a run left untouched: checks that were never exercised, outputs and states never reached."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from twoflop.hdl.drivers.coverage import Kind
+from twoflop.hdl.drivers.harness import Harness
+from twoflop.hdl.errors import Location, counted
+from twoflop.hdl.ir.circuit import MonitorKind, Skipped
+
+_MOST_NAMES = 10  # on one line of a report
+_MOST_LINES = 8  # of one kind
+_MOST_RANGES = 4  # of one output's bits
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    name: str
+    instance: str = ""
+    place: Location | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unchanged:
+    """The bits of an output that had the same value on every tick of every lane."""
+
+    name: str
+    width: int
+    bits: tuple[int, ...]
+    value: int  # has 0 in the other bits
+
+
+def exercised_checks(harness: Harness, reached: Collection[int]) -> dict[Check, bool]:
+    """Whether each check was exercised. The copies that a loop makes of a line are one check."""
+    monitors = (each for each in harness.monitors if each.kind is MonitorKind.CHECK)
+    numbers = (n for n, point in enumerate(harness.points) if point.kind is Kind.CHECK)
+    exercised: dict[Check, bool] = defaultdict(bool)
+    for monitor, number in zip(monitors, numbers, strict=False):
+        check = Check(name=monitor.name, instance=monitor.instance, place=monitor.place)
+        exercised[check] |= number in reached
+    return exercised
+
+
+def unentered_states(harness: Harness, reached: Collection[int]) -> tuple[str, ...]:
+    return tuple(
+        point.name
+        for number, point in enumerate(harness.points)
+        if point.kind is Kind.STATE and number not in reached
+    )
+
+
+def unchanged_outputs(harness: Harness, reached: Collection[int]) -> tuple[Unchanged, ...]:
+    widths: dict[str, int] = {}
+    seen: dict[tuple[str, bool], int] = defaultdict(int)  # the bits that were 0, and that were 1
+    for number, point in enumerate(harness.points):
+        if point.kind is Kind.OUTPUT and point.bit is not None:
+            widths[point.name] = point.bit + 1
+            seen[point.name, point.rising] |= (number in reached) << point.bit
+    return tuple(
+        Unchanged(
+            name=name,
+            width=width,
+            bits=tuple(bit for bit in range(width) if steady >> bit & 1),
+            value=seen[name, True] & steady,
+        )
+        for name, width in widths.items()
+        if (steady := seen[name, False] ^ seen[name, True])
+    )
+
+
+def unchanged_in_both(
+    ours: Iterable[Unchanged], theirs: Iterable[Unchanged]
+) -> Iterator[Unchanged]:
+    """The bits that had the same value throughout two sets of lanes."""
+    others = {each.name: each for each in theirs}
+    for own in ours:
+        if other := others.get(own.name):
+            differing = own.value ^ other.value
+            bits = sorted(bit for bit in {*own.bits} & {*other.bits} if not differing >> bit & 1)
+            if bits:
+                yield replace(own, bits=tuple(bits), value=own.value & other.value)
+
+
+def bit_ranges(bits: Iterable[int]) -> list[range]:
+    """The runs of neighbouring bits, from the lowest."""
+    runs: list[range] = []
+    for bit in sorted(bits):
+        start = runs.pop().start if runs and runs[-1].stop == bit else bit
+        runs.append(range(start, bit + 1))
+    return runs
+
+
+def part_select(name: str, bits: Sequence[int]) -> str:
+    """As in `address[31:8,0]`. Bits count from 0."""
+    runs = bit_ranges(bits)[::-1]
+    if len(runs) > _MOST_RANGES:
+        return f"{len(bits)} bits of {name}"
+    texts = (f"{run[-1]}:{run[0]}" if len(run) > 1 else str(run[0]) for run in runs)
+    return f"{name}[{','.join(texts)}]"
+
+
+def listed(label: str, names: Sequence[str]) -> Iterator[str]:
+    """One line with the first few names, if there are any."""
+    if names:
+        more = f", and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)
+        yield f"{label}: {', '.join(names[:_MOST_NAMES])}{more}"
+
+
+def indented(lines: Sequence[str]) -> Iterator[str]:
+    """The first few lines of a list in a report."""
+    yield from (f"  {line}" for line in lines[:_MOST_LINES])
+    if more := len(lines[_MOST_LINES:]):
+        yield f"  and {more:,} more, which --json lists"
+
+
+def describe_unchanged(outputs: Sequence[Unchanged]) -> Iterator[str]:
+    whole = [each.name for each in outputs if len(each.bits) == each.width]
+    parts = [part_select(each.name, each.bits) for each in outputs if len(each.bits) < each.width]
+    yield from listed("outputs that never changed", whole)
+    yield from listed("output bits that never changed", parts)
+
+
+def describe_skipped(skipped: Sequence[Skipped]) -> Iterator[str]:
+    if skipped:
+        yield f"skipped {counted(len(skipped), 'assertion')}:"
+        yield from indented([str(each) for each in skipped])

@@ -1,0 +1,178 @@
+"""A design with its checked options and seed. It opens an engine for each batch of lanes."""
+
+from collections import deque
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from twoflop.cosim.arguments import count_in, spread
+from twoflop.cosim.simulate.engines import open_backend
+from twoflop.cosim.simulate.result import Result, collect
+from twoflop.gpu.engines.engine import Engine, WorkloadHint
+from twoflop.hdl.crossings.analysis import require_sound
+from twoflop.hdl.drivers.builder import TICK
+from twoflop.hdl.drivers.coverage import no_longer_watching
+from twoflop.hdl.drivers.harness import Harness, Mode, wrap
+from twoflop.hdl.drivers.pruning import pruned
+from twoflop.hdl.drivers.stimulus import held_name
+from twoflop.hdl.ir.build import EMPTY, FALSE, const
+from twoflop.hdl.ir.circuit import Circuit, Memory, Write
+from twoflop.hdl.lang.design import to_circuit
+from twoflop.hdl.limits import MAX_LANES
+from twoflop.hdl.model.options import RunOptions, annotated, settings_for
+
+SURVEY_LANES = 128
+SURVEY_TICKS = 256
+_LONGEST_SURVEY = 8  # times as many ticks, for a run that is as many times longer than a long one
+_SURVEY_STEP = 16  # ticks
+# From so many lane-ticks on, watching everything costs a run more than a survey does.
+_LONG_ON_SOFTWARE = 1 << 28
+_LONG_ON_GPU = 1 << 35
+
+
+def _as_ram(rom: Memory) -> Memory:
+    """ROM is stored once for all lanes. With a write port, never enabled, each has its own."""
+    nothing = const(0, rom.width)
+    port = Write(clock=TICK, enable=FALSE, address=EMPTY, data=nothing, mask=nothing)
+    return replace(rom, writes=(port,))
+
+
+class Experiment:
+    def __init__(
+        self,
+        design: object,
+        options: RunOptions,
+        *,
+        engine: str,
+        kernel: str,
+        profile: str | None = None,
+        lanes: int,
+        first_lane: int,
+        seed: int,
+        inspect: bool = False,
+        results_only: bool = False,
+        activity: bool = False,
+        ticks: int | None = None,
+        seconds: float | None = None,
+    ) -> None:
+        """With `results_only`, it serves one mode, and drops the state that no result needs.
+
+        With `activity`, results say which checks, states and outputs the run left untouched.
+        `ticks` and `seconds` say how long each lane, and the whole, is expected to run.
+        """
+        self._results_only, self._activity = results_only, activity
+        self.circuit = annotated(to_circuit(design), options)
+        self.settings = settings_for(self.circuit, options)
+        require_sound(self.circuit)
+        first = count_in(first_lane, 0, MAX_LANES - 1, "the first lane")
+        self.lanes = range(first, first + count_in(lanes, 1, MAX_LANES - first, "lanes"))
+        self._outlook = WorkloadHint(lane_ticks=ticks and ticks * len(self.lanes), seconds=seconds)
+        self._seed = count_in(seed, 0, (1 << 64) - 1, "the seed")
+        self._held = {
+            held_name(name): spread(values, (len(self.lanes),), name)
+            for name, values in self.settings.per_lane.items()
+        }
+        self.backend = open_backend(engine, kernel, profile, inspect)
+        self._harnesses: dict[Mode, Harness] = {}
+        self._unshared: set[str] = set()
+        self._unwatched: frozenset[int] = frozenset()  # points that are known to be reached
+        self._random_circuit: Circuit | None = None  # that leaves them unwatched
+
+    def harness(self, mode: Mode) -> Harness:
+        if mode not in self._harnesses:
+            harness = wrap(self.circuit, self.settings, replace(mode, activity=self._activity))
+            if self._results_only:
+                harness = pruned(harness, set(self._held))
+            memories = tuple(
+                _as_ram(memory) if memory.name in self._unshared else memory
+                for memory in harness.circuit.memories
+            )
+            circuit = replace(harness.circuit, memories=memories)
+            self._harnesses[mode] = replace(harness, circuit=circuit)
+        return self._harnesses[mode]
+
+    @property
+    def any_harness(self) -> Harness:
+        """All modes have the same state and monitors, so one that is at hand serves for those."""
+        return self.harness(next(iter(self._harnesses), Mode(directed=True)))
+
+    def is_shared(self, memory: Memory) -> bool:
+        """Whether it is stored once for all lanes."""
+        return not memory.writes and memory.name not in self._unshared
+
+    def unshare(self, rom: Memory) -> None:
+        """In engines that are opened from now on, each lane has its own copy."""
+        self._unshared.add(rom.name)
+        self._harnesses.clear()
+        self._random_circuit = None
+
+    def survey(self, ticks: int) -> frozenset[int]:
+        """The points that the first lanes reach in their first random `ticks`."""
+        harness, lanes = self.harness(Mode()), self.lanes[:SURVEY_LANES]
+        reference = open_backend("reference", "auto")  # it needs no compiling
+        engine = self._with_held_inputs(reference.make(harness, lanes, self._seed), lanes)
+        reached = frozenset[int]()
+        for tick in range(0, ticks, _SURVEY_STEP):
+            count = min(_SURVEY_STEP, ticks - tick)
+            deque(engine.advance(harness.circuit, count, {}, lambda _: None), maxlen=0)
+            if len(reached := harness.reached(engine.totals())) == len(harness.points):
+                break
+        return reached
+
+    def random_circuit(self, ticks: int, started: Collection[Engine]) -> Circuit:
+        """The circuit for `ticks` more random ticks on the `started` engines, or from tick 0.
+
+        A long run stops watching the points that it is known to reach, and so keeps its speed.
+        All lanes watch the other points, so the result is the same as if nothing were known.
+        """
+        harness = self.harness(Mode())
+        long = _LONG_ON_SOFTWARE if self.backend.is_software else _LONG_ON_GPU
+        length = min(ticks * len(self.lanes) // long, _LONGEST_SURVEY)
+        if length and len(self._unwatched) < len(harness.points):
+            found = [harness.reached(each.totals()) for each in started]
+            found = found or [self.survey(min(ticks, length * SURVEY_TICKS))]
+            reached = self._unwatched.union(*found)
+            # Another circuit is another compilation, so it must at least halve what is watched.
+            if not self._unwatched or 2 * len(reached) >= len(harness.points) + len(
+                self._unwatched
+            ):
+                self._unwatched = reached
+                self._random_circuit = no_longer_watching(harness.circuit, reached)
+        return self._random_circuit or harness.circuit
+
+    def batches(self) -> Iterator[range]:
+        """The lanes, in as few parts as each fit one engine."""
+        size = self.backend.capacity(self.any_harness)
+        return (self.lanes[start : start + size] for start in range(0, len(self.lanes), size))
+
+    def place_of(self, batch: range) -> slice:
+        """Where a batch is in an array over all lanes."""
+        return slice(batch.start - self.lanes.start, batch.stop - self.lanes.start)
+
+    def open(self, batch: range) -> Engine:
+        """An engine at tick 0, for the caller to release."""
+        self.backend.claim()
+        engine = self.backend.make(self.any_harness, batch, self._seed)
+        engine.expect(self._outlook)
+        return self._with_held_inputs(engine, batch)
+
+    def _with_held_inputs(self, engine: Engine, batch: range) -> Engine:
+        for name, values in self._held.items():
+            engine.write(name, values[self.place_of(batch)])
+        return engine
+
+    def result(self, engine: Engine, batch: range, ticks: int, seconds: float) -> Result:
+        blank = Result(
+            engine=self.backend.engine,
+            device=self.backend.device,
+            lanes=len(batch),
+            cycles=ticks,
+            live_ticks=len(batch) * ticks,
+            seconds=seconds,
+            signature="",
+            failures=(),
+            failed_lanes=0,
+            dropped_lanes=0,
+            uncovered=(),
+            skipped=self.circuit.skipped,
+        )
+        return collect(engine, batch, self.any_harness, self._unwatched, blank)

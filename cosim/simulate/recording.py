@@ -1,0 +1,161 @@
+"""Runs with files: a stimulus whose expected values are compared, and a trace of one lane."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+
+from twoflop.cosim.simulate.result import MOST_FAILURES, Failure, Result
+from twoflop.cosim.simulate.simulator import Progress, Simulator, simulate
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.columns import columns
+from twoflop.hdl.formats.csv_stimulus import read_stimulus
+from twoflop.hdl.formats.traces import Writer
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.lanes import to_numbers
+from twoflop.hdl.ir.trace import Stimulus, Trace
+from twoflop.hdl.model.options import RunOptions, annotated, settings_for
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: Result
+    surprise: str = ""  # the first value that the stimulus did not expect
+
+
+def load_stimulus(
+    path: Path, circuit: Circuit, cycles: int | None, options: RunOptions
+) -> Stimulus:
+    """The file's first `cycles` rows, or all. It must agree with the ports that are held."""
+    settings = settings_for(annotated(circuit, options), options)
+    stimulus = read_stimulus(path, circuit, held={*settings.constants, *settings.reset})
+    for name in settings.constants.keys() & stimulus.inputs.keys():
+        for row in np.flatnonzero(stimulus.inputs[name] != settings.constants[name])[:1]:
+            raise InputError(f"--hold gives '{name}' another value", stimulus.places[row])
+    if cycles is None:
+        return stimulus
+    if cycles > stimulus.ticks:
+        raise InputError(f"--cycles is {cycles:,}, but {path} ends after {stimulus.ticks:,}")
+    tables = {
+        table: {name: rows[:cycles] for name, rows in getattr(stimulus, table).items()}
+        for table in ("inputs", "edges", "expected", "known")
+    }
+    return Stimulus(ticks=cycles, places=stimulus.places[:cycles], **tables)
+
+
+class _Expectations:
+    """Finds, for each lane, the first value that differs from the stimulus's."""
+
+    def __init__(self, circuit: Circuit, stimulus: Stimulus) -> None:
+        self._stimulus = stimulus
+        self._columns = [
+            column
+            for column in columns(circuit)
+            if column.role.is_expected and column.name in stimulus.expected
+        ]
+        self._first: dict[int, tuple[Failure, str]] = {}
+
+    def watch(self, traces: Iterable[Trace]) -> Iterator[Trace]:
+        for trace in traces:
+            rows = slice(trace.first_tick, trace.first_tick + trace.ticks)
+            for column in self._columns:
+                got, wanted = column.bits(trace), self._stimulus.expected[column.name][rows]
+                wrong = (got != wanted[:, None]) & self._stimulus.known[column.name][rows, None]
+                for index in np.flatnonzero(wrong.any(axis=0)).tolist():
+                    row = int(wrong[:, index].argmax())
+                    tick, lane = trace.first_tick + row, trace.lanes[index]
+                    if lane in self._first and self._first[lane][0].tick <= tick:
+                        continue
+                    pair = np.array([got[row, index], wanted[row]], got.dtype)
+                    texts = map(
+                        column.spell, to_numbers(pair, column.width, column.signed).tolist()
+                    )
+                    self._first[lane] = (
+                        Failure(
+                            tick=tick,
+                            lane=lane,
+                            name=column.name,
+                            place=self._stimulus.places[tick],
+                        ),
+                        "'{}' is {}, where the stimulus expects {}".format(column.name, *texts),
+                    )
+            yield trace
+
+    def outcome(self, result: Result) -> Outcome:
+        if not self._first:
+            return Outcome(result)
+        failures = sorted([*result.failures, *(failure for failure, _ in self._first.values())])
+        by_lane = {failure.lane: failure for failure in reversed(failures)}
+        result = replace(
+            result,
+            failures=tuple(sorted(by_lane.values())[:MOST_FAILURES]),
+            failed_lanes=max(result.failed_lanes, len(by_lane)),
+        )
+        failure, text = min(self._first.values())
+        return Outcome(result, f"on tick {failure.tick}, {text}")
+
+
+def run_with_files(
+    circuit: Circuit,
+    run: int | Stimulus,
+    *,
+    lanes: range,
+    write: Writer | None,
+    traced_lane: int,
+    engine: str,
+    kernel: str,
+    profile: str | None,
+    inspect: bool,
+    seed: int,
+    progress: Progress,
+    **options: Unpack[RunOptions],
+) -> Outcome:
+    """Run some random ticks, or a stimulus, and give `write` the traces of `traced_lane`."""
+
+    def counted(traces: Iterable[Trace]) -> Iterator[Trace]:
+        for each in traces:
+            yield each
+            progress(each.ticks * len(each.lanes))
+
+    result, recorded = None, lanes
+    if isinstance(run, int) and (write is None or len(lanes) > 1):
+        result = simulate(
+            circuit,
+            cycles=run,
+            lanes=len(lanes),
+            first_lane=lanes.start,
+            engine=engine,
+            kernel=kernel,
+            profile=profile,
+            inspect=inspect,
+            seed=seed,
+            progress=progress,
+            **options,
+        )
+        if write is None:
+            return Outcome(result)
+        # A lane's bits do not depend on the others, so it is recorded in a run of its own.
+        recorded = range(traced_lane, traced_lane + 1)
+
+    with Simulator(
+        circuit,
+        lanes=len(recorded),
+        first_lane=recorded.start,
+        engine=engine,
+        kernel=kernel,
+        profile=profile,
+        inspect=inspect,
+        seed=seed,
+        **options,
+    ) as simulator:
+        stimulus = run if isinstance(run, Stimulus) else Stimulus(ticks=run, inputs={})
+        expectations = _Expectations(circuit, stimulus)
+        traces = expectations.watch(counted(simulator.record(run)))
+        if write:
+            write(traces, traced_lane)
+        else:
+            deque(traces, maxlen=0)
+        return expectations.outcome(result or simulator.result())

@@ -1,0 +1,218 @@
+"""What a run found."""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from twoflop.cosim.simulate.activity import (
+    Check,
+    Unchanged,
+    describe_skipped,
+    describe_unchanged,
+    exercised_checks,
+    indented,
+    listed,
+    unchanged_in_both,
+    unchanged_outputs,
+    unentered_states,
+)
+from twoflop.gpu.engines.engine import Engine
+from twoflop.hdl.drivers.harness import Harness
+from twoflop.hdl.drivers.verdict import STOPPED, TICK_BITS, cover_name
+from twoflop.hdl.errors import Location, counted, describe
+from twoflop.hdl.ir.circuit import Monitor, MonitorKind, Skipped
+from twoflop.hdl.ir.meaning import ones
+
+MOST_FAILURES = 100
+TICKS_TO_EXERCISE = 100  # a random run of so many ticks fails if it exercises no check
+
+
+@dataclass(frozen=True, order=True, kw_only=True)
+class Failure:
+    """The first check that a lane broke."""
+
+    tick: int
+    lane: int
+    name: str
+    instance: str = ""
+    place: Location | None = field(default=None, compare=False)
+
+
+def failure_of(monitor: Monitor, tick: int, lane: int) -> Failure:
+    return Failure(
+        tick=tick, lane=lane, name=monitor.name, instance=monitor.instance, place=monitor.place
+    )
+
+
+def named(failure: Failure | Check) -> str:
+    return f"{failure.name} (in '{failure.instance}')" if failure.instance else failure.name
+
+
+def describe_failure(failure: Failure) -> str:
+    summary = f"failed: {named(failure)}, on lane {failure.lane} at tick {failure.tick}"
+    return describe(summary, [failure.place])
+
+
+def caveat(checks: int, skipped: tuple[Skipped, ...]) -> str:
+    """What follows the word that a run passed, so that it is not taken for more than it is."""
+    if not checks and any(each.kind is MonitorKind.CHECK for each in skipped):
+        return ", but checked no assertion: all were skipped"
+    return f", with {counted(len(skipped), 'assertion')} skipped" if skipped else ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    engine: str
+    device: str
+    lanes: int
+    cycles: int
+    live_ticks: int  # the lane-ticks before each lane was dropped
+    seconds: float
+    signature: str
+    failures: tuple[Failure, ...]  # the earliest hundred
+    failed_lanes: int
+    dropped_lanes: int
+    uncovered: tuple[str, ...]
+    skipped: tuple[Skipped, ...] = ()  # the assertions in the source that did not run
+    checks: int = 0  # how many ran
+    unexercised: tuple[Check, ...] = ()
+    unchanged: tuple[Unchanged, ...] = ()
+    unentered: tuple[str, ...] = ()  # states
+    # These two are set for a random run of `TICKS_TO_EXERCISE` or more that exercised no check.
+    vacuous: bool = field(default=False, compare=False)  # it fails for that, as cosim does not
+    likely_cause: str = field(default="", compare=False)
+    kernel: str = field(default="", compare=False)  # the last that ran, if the engine has several
+    inspection: str = field(default="", compare=False, repr=False)  # if it was asked for
+
+    @property
+    def mostly_dropped(self) -> bool:
+        return 2 * self.live_ticks < self.lanes * self.cycles
+
+    @property
+    def passed(self) -> bool:
+        return not (self.failed_lanes or self.mostly_dropped or self.vacuous)
+
+    @property
+    def exercised_no_check(self) -> bool:
+        return 0 < self.checks == len(self.unexercised)
+
+    def _no_check_exercised(self) -> Iterator[str]:
+        if self.exercised_no_check:
+            text = "no check was exercised"
+            yield f"failed: {text}, so the run shows nothing" if self.vacuous else text
+            if self.likely_cause:
+                yield f"  likely cause: {self.likely_cause}"
+
+    def untouched(self) -> Iterator[str]:
+        """The lines of a report on what the run never moved or exercised."""
+        yield from describe_unchanged(self.unchanged)
+        yield from listed("states never entered", self.unentered)
+        if self.unexercised:
+            yield f"never exercised {len(self.unexercised):,} of {counted(self.checks, 'check')}:"
+            yield from indented(
+                [f"{each.place}   " * bool(each.place) + named(each) for each in self.unexercised]
+            )
+        yield from self._no_check_exercised()
+
+    def findings(self) -> Iterator[str]:
+        first_of_each = {
+            (each.name, each.instance, each.place): each for each in self.failures[::-1]
+        }
+        yield from map(describe_failure, sorted(first_of_each.values()))
+        if self.failed_lanes:
+            yield f"{self.failed_lanes:,} of {self.lanes:,} lanes failed"
+        if self.dropped_lanes:
+            share = 1 - self.live_ticks / (self.lanes * self.cycles)
+            text = f"assumptions dropped {self.dropped_lanes:,} lanes, {share:.0%} of all ticks"
+            yield f"failed: {text}, so the run shows little" if self.mostly_dropped else text
+        yield from (f"never covered: {name}" for name in self.uncovered)
+
+    def report(self) -> str:
+        rate = self.lanes * self.cycles / self.seconds if self.seconds else 0
+        return "\n".join(
+            [
+                f"{counted(self.lanes, 'lane')} x {counted(self.cycles, 'tick')}"
+                f" on {self.device}" + f", {self.kernel} kernel" * bool(self.kernel),
+                f"{self.seconds:.2f} s, {rate:.3g} lane-ticks a second, signature {self.signature}",
+                *self.findings(),
+                *([] if self.failed_lanes else self.untouched()),
+                *describe_skipped(self.skipped),
+                *(["passed" + caveat(self.checks, self.skipped)] if self.passed else []),
+            ]
+        )
+
+    def joined(self, other: "Result") -> "Result":
+        """The result of these lanes and of others of the same run."""
+        halves = [
+            (int(self.signature[part], 16) + int(other.signature[part], 16)) & ones(32)
+            for part in (slice(0, 8), slice(8, 16))
+        ]
+        unexercised, unentered = set(other.unexercised), set(other.unentered)
+        return replace(
+            self,
+            lanes=self.lanes + other.lanes,
+            live_ticks=self.live_ticks + other.live_ticks,
+            seconds=self.seconds + other.seconds,
+            signature="{:08x}{:08x}".format(*halves),
+            failures=tuple(heapq.merge(self.failures, other.failures))[:MOST_FAILURES],
+            failed_lanes=self.failed_lanes + other.failed_lanes,
+            dropped_lanes=self.dropped_lanes + other.dropped_lanes,
+            uncovered=tuple(name for name in self.uncovered if name in other.uncovered),
+            unexercised=tuple(each for each in self.unexercised if each in unexercised),
+            unchanged=tuple(unchanged_in_both(self.unchanged, other.unchanged)),
+            unentered=tuple(name for name in self.unentered if name in unentered),
+            vacuous=self.vacuous and other.vacuous,
+            likely_cause=other.likely_cause and self.likely_cause,
+        )
+
+
+def collect(
+    engine: Engine, lanes: range, harness: Harness, unwatched: frozenset[int], blank: Result
+) -> Result:
+    """`blank`, which has the run's names and size, with what the engine's lanes found.
+
+    `unwatched` are the points of coverage that the run is known to reach.
+    """
+    totals, monitors = engine.totals(), harness.monitors
+    reached = harness.reached(totals) | unwatched
+    checks = exercised_checks(harness, reached)
+    covers = {
+        number: f"{each.instance}: {each.name}" if each.instance else each.name
+        for number, each in enumerate(monitors)
+        if each.kind is MonitorKind.COVER
+    }
+    # Covers of one name are one cover, wherever they stand.
+    covered = {name for number, name in covers.items() if totals[cover_name(number)]}
+    result = replace(
+        blank,
+        kernel=engine.kernel,
+        inspection="\n\n".join(
+            f"graph {name}\n{each.text()}" for name, each in engine.inspectors.items()
+        ),
+        signature=f"{totals['high']:08x}{totals['low']:08x}",
+        uncovered=tuple(name for name in dict.fromkeys(covers.values()) if name not in covered),
+        checks=len(checks),
+        unexercised=tuple(check for check, exercised in checks.items() if not exercised),
+        unchanged=unchanged_outputs(harness, reached),
+        unentered=unentered_states(harness, reached),
+    )
+    if not totals[STOPPED.name]:
+        return result
+
+    places, verdicts = engine.stopped(totals[STOPPED.name])
+    numbers, ticks = (verdicts >> TICK_BITS).astype(np.intp), verdicts & ones(TICK_BITS)
+    dropped = np.array([False, *(each.kind is MonitorKind.ASSUME for each in monitors)])[numbers]
+    failed = np.flatnonzero(~dropped)
+    failures = []
+    for index in failed[np.argsort(ticks[failed], kind="stable")[:MOST_FAILURES]].tolist():
+        monitor = monitors[numbers[index] - 1]
+        failures.append(failure_of(monitor, int(ticks[index]), lanes[places[index]]))
+    return replace(
+        result,
+        live_ticks=result.live_ticks - int((blank.cycles - ticks[dropped]).sum()),
+        failures=tuple(failures),
+        failed_lanes=len(failed),
+        dropped_lanes=int(dropped.sum()),
+    )

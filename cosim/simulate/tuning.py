@@ -1,0 +1,97 @@
+"""Times the kernels that can run a design, checks that they agree, and saves what it found."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from twoflop.cosim.simulate.experiment import Experiment
+from twoflop.gpu.device import open_device
+from twoflop.gpu.engines.choice import LONGEST_SET_UP, Chooser, task_for
+from twoflop.gpu.engines.compute import ComputeEngine
+from twoflop.gpu.engines.profiles import read_profile, save_tuning, workload_of
+from twoflop.gpu.graph import GraphError, autotune
+from twoflop.hdl.drivers.harness import Mode
+from twoflop.hdl.errors import ToolError
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.model.options import RunOptions
+
+_SECONDS = 0.1  # of the fastest kernel's timed run
+_COMPARED_TICKS = 32
+_WORTH_TIMING = 4  # times the fastest kernel's first, rough time
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tuned:
+    device: str
+    lanes: int  # in one batch
+    rates: dict[str, float]  # lane-ticks a second, the fastest first
+    skipped: tuple[str, ...]  # these would take too long to compile
+    path: Path
+
+
+def _run(engine: ComputeEngine, circuit: Circuit, ticks: int) -> dict[str, int]:
+    engine.restart()
+    deque(engine.advance(circuit, ticks, {}, lambda _: None), maxlen=0)
+    return engine.totals()
+
+
+def _rough_tick(run: Callable[[int], object]) -> float:
+    ticks = 1
+    while True:
+        start = time.perf_counter()
+        run(ticks)
+        if (seconds := time.perf_counter() - start) > _SECONDS and ticks > 1:
+            return seconds / ticks
+        ticks *= 4
+
+
+def tune(design: object, options: RunOptions, lanes: int, started: Callable[[str], None]) -> Tuned:
+    """`started` is told of each kernel before it is compiled."""
+    read_profile()  # a damaged one is reported before the wait
+    experiment = Experiment(
+        design,
+        options,
+        engine="gpu",
+        kernel="auto",
+        lanes=lanes,
+        first_lane=0,
+        seed=0,
+        results_only=True,
+    )
+    device, harness = open_device(), experiment.harness(Mode())
+    batch, circuit = next(experiment.batches()), harness.circuit
+    task = task_for(device, harness, circuit)
+    estimates = Chooser(device, task, len(batch), "auto").estimates
+    bearable = max(LONGEST_SET_UP, min(each.set_up for each in estimates.values()))
+
+    with ExitStack() as stack:
+        runs, rough = {}, {}
+        for name in (name for name, each in estimates.items() if each.set_up <= bearable):
+            started(name)
+            engine = ComputeEngine(device, harness, batch, 0, name)
+            stack.callback(engine.release)
+            runs[name] = partial(_run, engine, circuit)
+            rough[name] = _rough_tick(runs[name])
+        fastest = min(rough.values())
+        ticks = max(_COMPARED_TICKS, round(2 * _SECONDS / fastest))
+        timing = partial(autotune, device.name, workload_of(circuit), len(batch))
+        close = [name for name in runs if rough[name] < _WORTH_TIMING * fastest]
+        try:
+            timing({name: partial(run, _COMPARED_TICKS) for name, run in runs.items()}, repeats=1)
+            tuning = timing({name: partial(runs[name], ticks) for name in close})
+        except GraphError as error:
+            advice = "The device or its driver computes a wrong result. No profile was saved."
+            raise ToolError(str(error), advice=advice) from None
+
+    seconds = rough | {name: total / ticks for name, total in tuning.seconds.items()}
+    return Tuned(
+        device=device.name,
+        lanes=len(batch),
+        rates={name: len(batch) / seconds[name] for name in sorted(runs, key=seconds.__getitem__)},
+        skipped=tuple(name for name in estimates if name not in runs),
+        path=save_tuning(replace(tuning, seconds=seconds)),
+    )

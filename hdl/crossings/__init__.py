@@ -1,0 +1,1 @@
+"""The structural analysis of clocks and of the paths between them."""

@@ -1,0 +1,185 @@
+"""Lists what a run can reach in a design, and notes on the device whether a lane has."""
+
+import enum
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from twoflop.hdl.drivers.builder import HarnessBuilder
+from twoflop.hdl.errors import Location
+from twoflop.hdl.ir.build import TRUE, and_, bit, concat, const, not_, or_, sext, slice_
+from twoflop.hdl.ir.circuit import (
+    Circuit,
+    Monitor,
+    MonitorKind,
+    Register,
+    StateMachine,
+    Surface,
+)
+from twoflop.hdl.ir.derived import all_of, any_of, equals
+from twoflop.hdl.ir.node import Node
+
+WORD_POINTS = 32
+_WORD_PREFIX = "@reached/"
+
+
+class Kind(enum.StrEnum):
+    CHECK = "check"
+    COVER = "cover"
+    STATE = "state"
+    TRANSITION = "transition"
+    ASSIGNMENT = "assignment"
+    TOGGLE = "toggle"
+    OUTPUT = "output"  # a bit of it was 0, or was 1
+
+
+@dataclass(frozen=True)
+class Point:
+    """Something to reach."""
+
+    kind: Kind
+    name: str
+    place: Location | None
+    bit: int | None = None  # of a toggle or an output
+    rising: bool = False  # of an output: that the bit is 1
+
+
+Hits = Iterator[tuple[Point, Node]]
+
+
+def coverage_word(number: int) -> str:
+    return f"{_WORD_PREFIX}{number}"
+
+
+def title(monitor: Monitor) -> str:
+    return f"{monitor.instance}: {monitor.name}" if monitor.instance else monitor.name
+
+
+def _machine_hits(machine: StateMachine, register: Register, watching: Node) -> Hits:
+    instance = machine.register.rpartition(".")[0]
+    prefix = f"{instance}: " * bool(instance)
+    places = {each.source: each.place for each in reversed(machine.transitions)}
+    places |= dict(enumerate(machine.places))
+    for code, state in enumerate(machine.states):
+        point = Point(Kind.STATE, prefix + state, places.get(code) or register.place)
+        yield point, and_(watching, equals(register.node, code))
+
+    conditions = defaultdict(list)
+    for assignment in register.assignments:
+        conditions[assignment.place].append(assignment.condition)
+    for each in machine.transitions:
+        terms = [watching, equals(register.next, each.target)]
+        terms += [] if each.source is None else [equals(register.node, each.source)]
+        terms += [any_of(*conditions[each.place])] if each.place in conditions else []
+        source = "*" if each.source is None else machine.states[each.source]
+        name = f"{prefix}{source} -> {machine.states[each.target]}"
+        yield Point(Kind.TRANSITION, name, each.place), all_of(*terms)
+
+
+def _toggle_hits(register: Register, following: Node) -> Hits:
+    for rising, changes in (
+        (True, and_(not_(register.node), following)),
+        (False, and_(register.node, not_(following))),
+    ):
+        for index in range(register.width):
+            point = Point(Kind.TOGGLE, register.name, register.place, index, rising)
+            yield point, bit(changes, index)
+
+
+def _output_hits(circuit: Circuit) -> Hits:
+    for port in circuit.outputs:
+        for level, value in ((False, not_(port.value)), (True, port.value)):
+            for index in range(port.width):
+                yield Point(Kind.OUTPUT, port.name, port.place, index, level), bit(value, index)
+
+
+def _monitor_hits(monitors: Sequence[Monitor], watching: Mapping[str | None, Node]) -> Hits:
+    for monitor in monitors:
+        looks = and_(watching[monitor.clock], monitor.enable)
+        if monitor.kind is MonitorKind.CHECK:
+            yield Point(Kind.CHECK, title(monitor), monitor.place), looks
+        elif monitor.kind is MonitorKind.COVER:
+            yield Point(Kind.COVER, title(monitor), monitor.place), and_(looks, monitor.condition)
+
+
+def find_activity(
+    circuit: Circuit, monitors: Sequence[Monitor], watching: Mapping[str | None, Node], live: Node
+) -> Hits:
+    """The points that every run watches: checks, states and outputs.
+
+    A check counts only in a `live` lane. States and outputs count on every tick, as in a trace.
+    """
+    yield from _output_hits(circuit)
+    for machine in circuit.state_machines:
+        register = circuit.named[machine.register]
+        if isinstance(register, Register) and not register.bench:
+            hits = _machine_hits(machine, register, TRUE)
+            yield from ((point, hit) for point, hit in hits if point.kind is Kind.STATE)
+    for point, hit in _monitor_hits(monitors, watching):
+        if point.kind is Kind.CHECK:
+            yield point, and_(hit, live)
+
+
+def find_points(
+    circuit: Circuit,
+    monitors: Sequence[Monitor],
+    watching: Mapping[str | None, Node],
+    clocked: Mapping[str, Node],
+    following: Mapping[str, Node],
+) -> Hits:
+    """Each point, and that it is reached on this tick.
+
+    `watching` is as for monitors. `clocked` says that a clock rises without its built-in reset.
+    """
+    yield from _monitor_hits(monitors, watching)
+    machines = {machine.register: machine for machine in circuit.state_machines}
+    registers = [
+        each
+        for each in circuit.registers
+        if not (each.bench or each.surface is Surface.CONST or each.name.startswith("@"))
+    ]
+    for register in registers:
+        if register.name in machines:
+            yield from _machine_hits(machines[register.name], register, watching[register.clock])
+            continue
+        for each in register.assignments:
+            point = Point(Kind.ASSIGNMENT, register.name, each.place or register.place)
+            yield point, and_(clocked[register.clock], each.condition)
+    for register in registers:
+        if register.name not in machines:
+            yield from _toggle_hits(register, following[register.name])
+    yield from _output_hits(circuit)
+
+
+def add_coverage(hits: Sequence[Node], live: Node, builder: HarnessBuilder) -> dict[str, Node]:
+    """Words with a bit for each of `hits`, which stays 1 once it has been 1 in a `live` lane."""
+    words = {}
+    bits = concat(*hits)
+    for number, start in enumerate(range(0, len(hits), WORD_POINTS)):
+        name, width = coverage_word(number), min(WORD_POINTS, len(hits) - start)
+        words[name] = word = builder.register(name, width)
+        builder.assign(word, or_(word, and_(slice_(bits, start, width), sext(live, width))))
+    return words
+
+
+def no_longer_watching(circuit: Circuit, bits: Collection[int]) -> Circuit:
+    """The harnessed circuit with the same state, in which these bits of coverage keep their value.
+
+    A bit-sliced kernel spends neither gates nor registers on such a bit.
+    """
+    masks: dict[str, int] = defaultdict(int)
+    for index in bits:
+        masks[coverage_word(index // WORD_POINTS)] |= 1 << index % WORD_POINTS
+
+    def masked(word: Register) -> Register:
+        watched = not_(const(masks[word.name], word.width))
+        return replace(word, next=or_(word.node, and_(word.next, watched)))
+
+    registers = (masked(each) if each.name in masks else each for each in circuit.registers)
+    return replace(circuit, registers=tuple(registers))
+
+
+def without_coverage(circuit: Circuit) -> Circuit:
+    """The harnessed circuit without the registers that gather coverage."""
+    registers = (each for each in circuit.registers if not each.name.startswith(_WORD_PREFIX))
+    return replace(circuit, registers=tuple(registers))

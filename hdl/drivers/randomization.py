@@ -1,0 +1,154 @@
+"""What a hunt draws beside the inputs: frequencies, phases, jitter, resets and initial values.
+
+All but the jitter and the resets is drawn once, as a lane starts, and so costs a tick nothing.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from twoflop.hdl.drivers.builder import LANE, HarnessBuilder, scramble
+from twoflop.hdl.ir.build import (
+    add,
+    and_,
+    concat,
+    const,
+    lshr,
+    mul,
+    mux,
+    or_,
+    shift_left,
+    shift_right,
+    shl,
+    slice_,
+    sub,
+    udiv,
+    ult,
+    urem,
+    xor,
+    zext,
+)
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.derived import choose, tree
+from twoflop.hdl.ir.node import Node
+from twoflop.hdl.model.options import Settings
+
+# With this much, a pulse of 1.5 periods still outlasts a long period and the aperture after it.
+JITTER = 1 / 32
+JITTER_BITS = 8
+
+_OCTAVES = 3  # a clock is at most 2**3 times as fast as another
+_SIMPLE_RATIOS = (3, 4, 6, 8, 12, 16, 18, 32, 36, 48, 72, 96, 144, 192)  # in 24ths
+_WIDE = 64  # bits, for products of a period
+
+
+@dataclass(frozen=True, kw_only=True)
+class Randomization:
+    jitter: float = JITTER  # the most by which one period differs from the mean, as a share
+    resets: bool = False
+    initial_values: bool = False
+
+
+@dataclass(frozen=True)
+class Timing:
+    """One clock of a group of lanes, in units of time."""
+
+    period: Node
+    phase: Node
+    jitter_step: Node  # each period is longer or shorter by up to 128 of these
+
+
+def with_free_clocks(settings: Settings) -> Settings:
+    """Clocks that no option sets may be eight times as fast or as slow as those that are set."""
+    pinned = settings.pinned or {next(iter(settings.mhz))}
+    ends = [end for clock in pinned for end in settings.mhz[clock]]
+    free = min(ends) / 2**_OCTAVES, max(ends) * 2**_OCTAVES
+    mhz = {clock: own if clock in pinned else free for clock, own in settings.mhz.items()}
+    return replace(settings, mhz=mhz, pinned=frozenset(pinned))
+
+
+def least(a: Node, b: Node) -> Node:
+    return mux(ult(a, b), a, b)
+
+
+def _most(a: Node, b: Node) -> Node:
+    return mux(ult(a, b), b, a)
+
+
+class _Dice:
+    def __init__(self, builder: HarnessBuilder) -> None:
+        self._builder = builder
+
+    def pick(self, *options: Node) -> Node:
+        return choose(self._builder.draw_below(const(len(options), 32)), options)
+
+    def pick_number(self, numbers: range | tuple[int, ...]) -> Node:
+        return self.pick(*(const(number, _WIDE) for number in numbers))
+
+    def below(self, bound: Node) -> Node:
+        return zext(self._builder.draw_below(slice_(bound, 0, 32)), _WIDE)
+
+    def sliver(self, period: Node) -> Node:
+        """A little time: below a 16th of the period, and as often far below."""
+        return add(lshr(self.below(period), self.pick_number(range(4, 12))), const(1, _WIDE))
+
+    def period_beside(self, other: Node) -> Node:
+        sliver = self.sliver(other)
+        near = self.pick(add(other, sliver), sub(other, sliver))
+        part = zext(udiv(slice_(other, 0, 32), const(24, 32)), _WIDE)
+        simple = mul(part, self.pick_number(_SIMPLE_RATIOS))
+        octave = self.pick_number(range(2 * _OCTAVES))
+        unrelated = shift_right(shl(add(other, self.below(other)), octave), _OCTAVES)
+        return self.pick(other, near, simple, simple, *[unrelated] * 4)
+
+    def phase_beside(self, other: Node, period: Node) -> Node:
+        sliver, unrelated = self.sliver(period), self.below(period)
+        barely = self.pick(add(other, sliver), sub(add(other, period), sliver))
+        phase = self.pick(other, barely, unrelated, unrelated)
+        return zext(urem(slice_(phase, 0, 32), slice_(period, 0, 32)), _WIDE)
+
+
+def draw_timings(
+    builder: HarnessBuilder,
+    ranges: Mapping[str, tuple[int, int]],
+    pinned: frozenset[str],
+    jitter: float,
+) -> dict[str, Timing]:
+    """Each clock takes after one that was drawn before it. `ranges` bound the periods."""
+    dice = _Dice(builder)
+    share = round(jitter * 2**32) >> JITTER_BITS - 1
+    # Half of the groups have no jitter, so that their edges stay together, or barely apart.
+    level = dice.pick_number((0, 0, share // 8, share))
+    periods: dict[str, Node] = {}
+    phases: dict[str, Node] = {}
+    for clock in sorted(ranges, key=lambda c: (c not in pinned, ranges[c][0] != ranges[c][1])):
+        low, high = (const(end, _WIDE) for end in ranges[clock])
+        if clock not in pinned:
+            slowest, fastest = (tree(end, periods.values(), low) for end in (_most, least))
+            low = shift_right(add(slowest, const(2**_OCTAVES - 1, _WIDE)), _OCTAVES)
+            high = _most(low, shift_left(fastest, _OCTAVES))
+        period = low if low is high else add(low, dice.below(add(sub(high, low), const(1, _WIDE))))
+        if periods:
+            other = dice.pick(*(concat(slice_(periods[c], 0, 32), phases[c]) for c in periods))
+            liked = dice.period_beside(zext(slice_(other, 0, 32), _WIDE))
+            if low is not high:
+                period = mux(or_(ult(liked, low), ult(high, liked)), period, liked)
+            phase = dice.phase_beside(zext(slice_(other, 32, 32), _WIDE), period)
+        else:
+            phase = dice.below(period)
+        periods[clock], phases[clock] = period, slice_(phase, 0, 32)
+    return {
+        clock: Timing(
+            slice_(periods[clock], 0, 32), phases[clock], slice_(mul(periods[clock], level), 32, 32)
+        )
+        for clock in ranges
+    }
+
+
+def random_starts(circuit: Circuit, builder: HarnessBuilder) -> Iterator[tuple[str, Node]]:
+    """For each register that lacks an initial value, one for each lane."""
+    for register in circuit.registers:
+        if register.unset:
+            width = register.width
+            words = concat(*(scramble(builder.draw(), LANE) for _ in range(0, width, 32)))
+            drawn = and_(slice_(words, 0, width), const(register.unset, width))
+            yield register.name, xor(drawn, const(register.init, width))

@@ -1,1 +1,0 @@
-"""Passes that wrap a design in everything that a run needs."""

@@ -1,0 +1,1 @@
+"""Gives time, resets and metastability their meaning, as a transition system."""
