@@ -1,6 +1,8 @@
 """A circuit: a pure function from inputs, state and clock edges to outputs and the next state.
 
-On a tick, every register and memory write whose clock rises samples values from before the tick.
+A register, a memory write or a monitor samples when its root `clock` rises or, if it has a
+`trigger`, when that goes from 0 to 1. `hdl/model` turns this into one function for a whole tick.
+
 A circuit is flat: a name is a path with dots. Inputs, registers and memories share one set of
 names, which nodes refer to. Names that start with `@` are the harness's. Values that are stored
 here as `int` are bit patterns, never negative.
@@ -9,7 +11,7 @@ here as `int` are bit patterns, never negative.
 import dataclasses
 import enum
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -36,10 +38,26 @@ class Surface(enum.Enum):
 
 @dataclass(frozen=True, kw_only=True)
 class Clock:
+    """A root clock. A derived clock is no more than the `trigger` of what it clocks."""
+
     name: str
     reset: str | None = None  # the input of kind RESET; None if the design brings its own
     mhz: float | None = None
+    two_edged: bool = False  # something reads its `level`, so its falls are ticks too
+    related_to: str | None = None  # the clock that it keeps step with, which follows no other
+    phase: float = 0  # in degrees of its own period, by which it rises after that clock
+    stops: bool = False  # a hunt pauses it now and then
+    driver: Node | None = None  # what a testbench drives it with
     place: Location | None = None
+
+    @property
+    def level(self) -> Node:
+        return clock_level(self.name)
+
+
+def clock_level(clock: str) -> Node:
+    """The signal as which logic reads a root clock."""
+    return signal(f"@level/{clock}", 1)
 
 
 class InputKind(enum.Enum):
@@ -48,6 +66,7 @@ class InputKind(enum.Enum):
     DATA = "data"  # feeds a DataPort
     RESET = "reset"  # a clock's synchronous reset; 0 unless driven
     RANDOM = "random"  # a testbench's random bits; not a port
+    CLOCK = "clock"  # a clock's level; it is in `Circuit.named`, but not among the inputs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +88,7 @@ class Signal:
 class Input(Signal):
     clock: str | None  # None: ambiguous, until the user says
     kind: InputKind = InputKind.PLAIN
+    asynchronous: bool = False  # declared to change at any moment, so its changes are in doubt
     driver: Node | None = None  # what a testbench drives it with
 
 
@@ -92,6 +112,21 @@ class Output(Wire):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Inout:
+    """A port that the design and the outside can both drive.
+
+    Logic reads the net's level as the input `name`. That is the design's value in the bits that the
+    design drives, and elsewhere what the outside offers, which is what a stimulus gives.
+    """
+
+    name: str
+    value: str  # the output with what the design drives: `name.o`
+    enable: str  # the output that is 1 in the bits that the design drives: `name.oe`
+    pull: int = 0  # the level of the bits that nobody drives
+    place: Location | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Assignment:
     """A statement that went into a register's next value. For messages only; the last wins."""
 
@@ -110,8 +145,13 @@ class AsyncReset:
 
 @dataclass(frozen=True, kw_only=True)
 class Register(Signal):
-    clock: str
+    """Flip-flops, or latches if it has `transparent`."""
+
+    clock: str  # of a derived clock or a latch, the first of its roots
     next: Node
+    trigger: Node | None = None
+    loads: tuple[Node, ...] = ()  # it also takes `next` when one of these rises, as Verilog does
+    transparent: Node | None = None  # while this is 1, it reads and becomes `next`; it has no edge
     init: int = 0
     unset: int = 0  # the bits that the source gives no initial value; `init` has 0 there
     surface: Surface = Surface.DATA
@@ -128,6 +168,7 @@ class Write:
     """If `enable` is 1 and `address` is in range, the bits of `data` under `mask` are stored."""
 
     clock: str
+    trigger: Node | None = None
     enable: Node
     address: Node
     data: Node
@@ -199,6 +240,7 @@ class Monitor:
     kind: MonitorKind
     name: str
     clock: str | None  # None: on every tick
+    trigger: Node | None = None
     enable: Node
     condition: Node
     instance: str = ""
@@ -278,6 +320,13 @@ class ImportedModule:
     source: object  # what its importer read
     instance: str = ""  # empty if it is the whole design
     clocks: Mapping[str, str]  # by port
+    # The clocks that are one bit of a wider port, by that port and the bit's place from the lowest.
+    clock_bits: Mapping[tuple[str, int], str] = field(default_factory=dict)
+    # The outputs of PLLs, by the path of the variable that a simulator has to set.
+    inner_clocks: Mapping[str, str] = field(default_factory=dict)
+    # Those of `inputs` that are outputs of black boxes, each with the path of such a variable.
+    inner_inputs: Mapping[str, str] = field(default_factory=dict)
+    inouts: tuple[Inout, ...] = ()
     inputs: tuple[Wire, ...]
     outputs: tuple[Wire, ...]
     stored: frozenset[str]  # its registers and memories
@@ -297,6 +346,9 @@ class Circuit:
     clocks: tuple[Clock, ...]
     inputs: tuple[Input, ...] = ()
     outputs: tuple[Output, ...] = ()
+    inouts: tuple[Inout, ...] = ()
+    # Nets that join pins. Logic reads one through a WIRE node of its name, and that is no gate.
+    nets: tuple[Wire, ...] = ()
     registers: tuple[Register, ...] = ()
     memories: tuple[Memory, ...] = ()
     wires: tuple[Wire, ...] = ()
@@ -315,8 +367,18 @@ class Circuit:
     def named(self) -> Mapping[str, Input | Register | Memory]:
         """Everything that a node can refer to, by name."""
         items: tuple[Input | Register | Memory, ...]
-        items = (*self.inputs, *self.registers, *self.memories)
+        levels = (
+            Input(name=each.level.name, width=1, clock=each.name, kind=InputKind.CLOCK)
+            for each in self.clocks
+            if each.two_edged or each.driver
+        )
+        items = (*self.inputs, *levels, *self.registers, *self.memories)
         return {item.name: item for item in items}
+
+    @cached_property
+    def free_clocks(self) -> tuple[Clock, ...]:
+        """Those that no testbench drives. Their edges are the ticks of a run."""
+        return tuple(each for each in self.clocks if each.driver is None)
 
     @cached_property
     def first_stages(self) -> frozenset[str]:
@@ -343,7 +405,7 @@ def _is_record(item: object) -> bool:
 
 
 def _is_table(item: object) -> bool:
-    return isinstance(item, tuple) and bool(item) and _is_record(item[0])
+    return isinstance(item, tuple) and bool(item) and (_is_record(item[0]) or type(item[0]) is Node)
 
 
 def nodes_in(item: Any) -> Iterator[Node]:

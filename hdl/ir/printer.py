@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 
-from twoflop.hdl.ir.circuit import Circuit, nodes_in
+from twoflop.hdl.ir.circuit import Circuit, Clock, Input, nodes_in
 from twoflop.hdl.ir.node import Node, Op, walk
 
 _INFIX = {
@@ -79,10 +79,16 @@ def _declarations(circuit: Circuit) -> Iterator[str]:
     yield f"circuit {_name(circuit.name)}"
     for clock in circuit.clocks:
         mhz = f" {clock.mhz:g} MHz" if clock.mhz else ""
-        yield f"clock {_name(clock.name)}{mhz}"
+        traits = " two-edged" * clock.two_edged + " stops" * clock.stops
+        if clock.related_to:
+            traits += f" related to {_name(clock.related_to)} at {clock.phase:g} degrees"
+        yield f"clock {_name(clock.name)}{mhz}{traits}"
     for port in circuit.inputs:
         on = f" on {_name(port.clock)}" if port.clock else ""
         yield f"{port.kind.value} {_name(port.name)}: {shape(port.width, port.signed)}{on}"
+    for inout in circuit.inouts:
+        names = f"{_name(inout.name)} = {_name(inout.value)} if {_name(inout.enable)}"
+        yield f"inout {names} pull {_number(inout.pull)}"
     for register in circuit.registers:
         yield (
             f"register {_name(register.name)}: {shape(register.width, register.signed)}"
@@ -112,6 +118,13 @@ def _logic(circuit: Circuit) -> Iterator[str]:
     roots += [
         register.async_reset.condition for register in circuit.registers if register.async_reset
     ]
+    roots += [
+        node
+        for register in circuit.registers
+        for node in (register.trigger, *register.loads, register.transparent)
+        if node
+    ]
+    roots += nodes_in(circuit.clocks)
     for table in (circuit.inputs, circuit.outputs, circuit.memories, circuit.monitors):
         roots += nodes_in(table)
     roots += [node for port in circuit.data_ports for node in (port.source, port.grant)]
@@ -130,13 +143,19 @@ def _logic(circuit: Circuit) -> Iterator[str]:
             words += [str(node.number)] if node.op is Op.SLICE else []
             yield f"{ref[node]}:{node.width} = {node.op.name.lower()} {' '.join(words)}"
 
-    for port in circuit.inputs:
+    def at(trigger: Node | None) -> str:
+        return f" at {ref[trigger]}" if trigger else ""
+
+    driven: list[Clock | Input] = [*circuit.clocks, *circuit.inputs]
+    for port in driven:
         if port.driver:
             yield f"drive {_name(port.name)} = {ref[port.driver]}"
     for output in circuit.outputs:
         yield f"output {_name(output.name)} = {ref[output.value]}"
     for register in circuit.registers:
-        yield f"next {_name(register.name)} = {ref[register.next]}"
+        when = at(register.trigger) + "".join(f" or{at(each)}" for each in register.loads)
+        when += f" while {ref[register.transparent]}" if register.transparent else ""
+        yield f"next {_name(register.name)} = {ref[register.next]}{when}"
         if clear := register.async_reset:
             yield f"clear {_name(register.name)} = {_number(clear.value)} if {ref[clear.condition]}"
     for memory in circuit.memories:
@@ -144,10 +163,11 @@ def _logic(circuit: Circuit) -> Iterator[str]:
             yield (
                 f"write {_name(memory.name)}[{ref[write.address]}] = {ref[write.data]}"
                 f" mask {ref[write.mask]} if {ref[write.enable]} on {_name(write.clock)}"
+                + at(write.trigger)
             )
     for data in circuit.data_ports:
         yield f"grant {_name(data.name)} = {ref[data.source]} if {ref[data.grant]}"
     for monitor in circuit.monitors:
         on = f" on {_name(monitor.clock)}" if monitor.clock else ""
         condition = f"{ref[monitor.condition]} if {ref[monitor.enable]}"
-        yield f"{monitor.kind.value} {_name(monitor.name)} {condition}{on}"
+        yield f"{monitor.kind.value} {_name(monitor.name)} {condition}{on}{at(monitor.trigger)}"

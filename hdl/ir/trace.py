@@ -47,12 +47,19 @@ class Trace:
     first_tick: int
     ticks: int
     lanes: range
-    edges: Mapping[str, Lanes]  # by clock: 1 if it rises
+    edges: Mapping[str, Lanes]  # by free clock: 1 if it rises or, being two-edged, falls
     intervals: Lanes  # time since the previous tick, in units of `time_unit` seconds
     time_unit: float
-    inputs: Mapping[str, Lanes]  # all of them, resets and a testbench's random bits too
+    # All of them: also resets, a testbench's random bits, and clocks' levels before their edges.
+    inputs: Mapping[str, Lanes]
     outputs: Mapping[str, Lanes]
     registers: Mapping[str, Lanes]
     wires: Mapping[str, Lanes]
     writes: Mapping[str, tuple[WriteTrace, ...]]  # by memory, as in `Memory.writes`
     doubts: Mapping[str, DoubtTrace]  # by register
+    # By each memory that a change in doubt can reach: its writes, had it seen all the new values.
+    exact_writes: Mapping[str, tuple[WriteTrace, ...]] = field(default_factory=dict)
+    # By inout port: what the outside offers. `inputs` has the level of the net.
+    offers: Mapping[str, Lanes] = field(default_factory=dict)
+    # If a testbench drives a clock: all the inputs and levels that it drives, just after the tick.
+    driven: Mapping[str, Lanes] = field(default_factory=dict)

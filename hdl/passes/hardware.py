@@ -11,7 +11,12 @@ def logic_of(item: Register | Memory) -> list[Node]:
     """The nodes that decide what a register or memory stores."""
     if isinstance(item, Memory):
         return list(nodes_in(item.writes))
-    return [item.next, *nodes_in(item.async_reset)]
+    return [item.next, *nodes_in(item.async_reset), *controls_of(item)]
+
+
+def controls_of(register: Register) -> list[Node]:
+    """The derived clock, the loads and the latch's enable that a register has."""
+    return [each for each in (register.trigger, *register.loads, register.transparent) if each]
 
 
 def cone(circuit: Circuit, roots: Iterable[Node], names: Iterable[str] = ()) -> set[str]:
@@ -64,6 +69,7 @@ def hardware(circuit: Circuit) -> Circuit:
 
     return replace(
         circuit,
+        clocks=tuple(replace(clock, driver=None) for clock in circuit.clocks),
         inputs=tuple(
             replace(port, driver=None) for port in circuit.inputs if port.name not in gone
         ),

@@ -1,0 +1,129 @@
+"""Traces each derived clock and each latch's enable back to root clocks."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from twoflop.hdl.ir.circuit import (
+    Circuit,
+    Input,
+    InputKind,
+    Memory,
+    Monitor,
+    Register,
+    Write,
+    nodes_in,
+)
+from twoflop.hdl.ir.node import Node, sources, walk
+from twoflop.hdl.passes.hardware import logic_of
+
+Clocked = Register | Write | Monitor
+C = TypeVar("C", Register, Write, Monitor)
+
+
+def timing_of(item: Clocked) -> Node | None:
+    """Its derived clock, or a latch's enable; None if it takes the rising edge of a root."""
+    return item.trigger or (item.transparent if isinstance(item, Register) else None)
+
+
+class Domains:
+    """Says on the edges of which root clocks each part of a circuit acts."""
+
+    def __init__(self, circuit: Circuit) -> None:
+        self._named = circuit.named
+        self._leaders = {each.name: each.related_to or each.name for each in circuit.clocks}
+        self._traced: dict[Node, tuple[str, ...]] = {}
+
+    def roots_behind(self, clock: Node) -> tuple[str, ...]:
+        """The roots that reach a derived clock by logic or by registers, the nearest first."""
+        if clock not in self._traced:
+            roots: list[str] = []
+            pending = [clock]
+            for node in pending:
+                items = [self._named[name] for name in sources([node]) if name in self._named]
+                for item in sorted(items, key=lambda each: not isinstance(each, Input)):
+                    if isinstance(item, Input):
+                        roots += [item.clock] if item.clock and item.kind is InputKind.CLOCK else []
+                        continue
+                    for each in item.writes if isinstance(item, Memory) else [item]:
+                        if not (timing := timing_of(each)):
+                            roots.append(each.clock)
+                        elif timing not in pending:
+                            pending.append(timing)
+            self._traced[clock] = tuple(dict.fromkeys(roots))
+        return self._traced[clock]
+
+    def roots(self, item: Clocked) -> tuple[str, ...]:
+        """Those on whose edges it can sample. A multiplexed clock has several."""
+        timing = timing_of(item)
+        return (timing and self.roots_behind(timing)) or ((item.clock,) if item.clock else ())
+
+    def writers(self, name: str) -> tuple[str, ...]:
+        """The roots after whose edges an input, a register or a memory can change."""
+        item = self._named[name]
+        if isinstance(item, Memory):
+            return tuple(dict.fromkeys(root for each in item.writes for root in self.roots(each)))
+        if isinstance(item, Register):
+            return self.roots(item)
+        return (item.clock,) if item.clock else ()
+
+    def are_related(self, first: str, second: str) -> bool:
+        return self._leaders[first] == self._leaders[second]
+
+    def foreign(self, writers: Sequence[str], readers: Sequence[str]) -> list[str]:
+        """The `writers` that are unrelated to one of the roots that a reader has.
+
+        Two ends with the same roots are taken to share one multiplexed clock.
+        """
+        if set(writers) == set(readers):
+            return []
+        return [each for each in writers if not all(self.are_related(each, r) for r in readers)]
+
+
+def _needed(circuit: Circuit) -> Iterable[Node]:
+    """All nodes but those that only name or explain a value."""
+    for register in circuit.registers:
+        yield from logic_of(register)
+    for table in (circuit.clocks, circuit.inputs, circuit.outputs, circuit.memories):
+        yield from nodes_in(table)
+    yield from nodes_in(circuit.monitors)
+
+
+def with_domains(circuit: Circuit) -> Circuit:
+    """Finishes the clocking of a circuit that a front end has made, or put together.
+
+    A trigger that is just a root's level becomes that root. Each other trigger and each latch gets
+    its first root as its `clock`. The roots whose level is still read are two-edged.
+    """
+    levels = {each.level: each.name for each in circuit.clocks}
+    all_clocks = tuple(replace(each, two_edged=True) for each in circuit.clocks)
+    domains = Domains(replace(circuit, clocks=all_clocks))
+
+    def placed(item: C) -> C:
+        if not (timing := timing_of(item)):
+            return item
+        if item.trigger in levels:
+            return replace(item, clock=levels[timing], trigger=None)
+        roots = domains.roots_behind(timing) or [item.clock or circuit.clocks[0].name]
+        return replace(item, clock=roots[0])
+
+    circuit = replace(
+        circuit,
+        registers=tuple(map(placed, circuit.registers)),
+        memories=tuple(replace(m, writes=tuple(map(placed, m.writes))) for m in circuit.memories),
+        monitors=tuple(map(placed, circuit.monitors)),
+    )
+    read = levels.keys() & walk(_needed(circuit))
+    clocks = tuple(replace(each, two_edged=each.level in read) for each in circuit.clocks)
+    # A name for a root's wire is no reason to make ticks of its falls.
+    unread: set[Node] = levels.keys() - read
+    explained = (each for register in circuit.registers for each in register.assignments)
+    for node in walk(nodes_in((*circuit.wires, *explained))):
+        if not unread.isdisjoint(node.args):
+            unread.add(node)
+    registers = (
+        each if unread.isdisjoint(nodes_in(each.assignments)) else replace(each, assignments=())
+        for each in circuit.registers
+    )
+    wires = tuple(wire for wire in circuit.wires if wire.value not in unread)
+    return replace(circuit, clocks=clocks, registers=tuple(registers), wires=wires)

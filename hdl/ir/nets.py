@@ -1,0 +1,52 @@
+"""The level of a net with tri-state drivers, and when those contend."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from twoflop.hdl.errors import Location
+from twoflop.hdl.ir.build import FALSE, and_, const, not_, or_
+from twoflop.hdl.ir.circuit import Monitor, MonitorKind
+from twoflop.hdl.ir.derived import nonzero, tree
+from twoflop.hdl.ir.node import Node
+
+
+class Drive(NamedTuple):
+    """One driver of a net. It drives the bits that are 1 in `enable`, which is as wide."""
+
+    value: Node
+    enable: Node
+
+    def over(self, undriven: Node) -> Node:
+        """The net's level, if it is `undriven` wherever this driver leaves it alone."""
+        return or_(and_(self.value, self.enable), and_(undriven, not_(self.enable)))
+
+
+def _any(drives: Sequence[Drive], level: bool) -> Node:
+    """The bits that some driver drives to `level`."""
+    bits = (and_(each.value if level else not_(each.value), each.enable) for each in drives)
+    return tree(or_, bits, const(0, drives[0].value.width))
+
+
+def joined(drives: Sequence[Drive]) -> Drive:
+    """Several drivers as one. Where they contend, 0 wins."""
+    enable = tree(or_, (each.enable for each in drives), FALSE)
+    return drives[0] if len(drives) == 1 else Drive(not_(_any(drives, False)), enable)
+
+
+def contention_checks(
+    net: str, drives: Sequence[Drive], place: Location | None, instance: str = ""
+) -> list[Monitor]:
+    """The check that no two drivers disagree; none if they plainly cannot, as open drains."""
+    contend = nonzero(and_(_any(drives, False), _any(drives, True)))
+    if len(drives) == 1 or contend is FALSE:
+        return []
+    check = Monitor(
+        kind=MonitorKind.CHECK,
+        name=f"the drivers of '{net}' agree",
+        clock=None,
+        enable=nonzero(joined(drives).enable),
+        condition=not_(contend),
+        instance=instance,
+        place=place,
+    )
+    return [check]
