@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from twoflop.hdl.errors import InputError, Location
-from twoflop.hdl.formats.verilog.bits import separate_clocks
 from twoflop.hdl.formats.verilog.clocks import refused_clock, with_input_clocks
 from twoflop.hdl.formats.verilog.pruning import without_refused
 from twoflop.hdl.formats.verilog.synchronizers import with_synchronizers
+from twoflop.hdl.ir.bits import separate_clocks
 from twoflop.hdl.ir.build import FALSE, concat, const, is_const, parts_of, sext, signal
 from twoflop.hdl.ir.circuit import (
     Assignment,

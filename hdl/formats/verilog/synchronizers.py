@@ -7,7 +7,7 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from twoflop.hdl.formats.verilog.bits import BITWISE, WIRING, bits_of
+from twoflop.hdl.ir.bits import BITWISE, WIRING, bits_of
 from twoflop.hdl.ir.build import TRUE, concat, is_const, not_, rebuild, slice_
 from twoflop.hdl.ir.circuit import Circuit, Input, Register, Surface, Synchronizer, nodes_in
 from twoflop.hdl.ir.meaning import ones

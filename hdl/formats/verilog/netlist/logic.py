@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from twoflop.hdl.errors import InputError, Location
-from twoflop.hdl.formats.verilog.bits import components, untangle
 from twoflop.hdl.formats.verilog.draft import Draft
 from twoflop.hdl.formats.verilog.netlist.cells import LOWERINGS
 from twoflop.hdl.formats.verilog.netlist.nets import (
@@ -21,6 +20,7 @@ from twoflop.hdl.formats.verilog.netlist.nets import (
 from twoflop.hdl.formats.verilog.operators import first_match
 from twoflop.hdl.formats.verilog.refusals import loop_error
 from twoflop.hdl.ir import build
+from twoflop.hdl.ir.bits import components, untangle
 from twoflop.hdl.ir.build import FALSE, TRUE, bit, concat, const, signal, slice_
 from twoflop.hdl.ir.derived import below, choose, resize
 from twoflop.hdl.ir.node import LoopError, Node, sources

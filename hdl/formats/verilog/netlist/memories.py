@@ -7,12 +7,12 @@ from itertools import groupby
 from operator import countOf
 
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.formats.verilog.bits import bits_of
 from twoflop.hdl.formats.verilog.draft import ClockName
 from twoflop.hdl.formats.verilog.netlist.logic import Logic, with_sign
 from twoflop.hdl.formats.verilog.netlist.nets import ONE, UNDEFINED, Cell, Nets
 from twoflop.hdl.formats.verilog.writes import write_ports
 from twoflop.hdl.ir import build
+from twoflop.hdl.ir.bits import bits_of
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, concat, sext
 from twoflop.hdl.ir.circuit import Memory, Surface, Write
 from twoflop.hdl.ir.derived import any_of, merge, same_number

@@ -6,12 +6,12 @@ from functools import cache
 from itertools import groupby, islice
 
 from twoflop.hdl.errors import Location
-from twoflop.hdl.formats.verilog.bits import bits_of
 from twoflop.hdl.formats.verilog.draft import MOST_ASSIGNMENTS, ClockName
 from twoflop.hdl.formats.verilog.netlist.logic import Logic, branches
 from twoflop.hdl.formats.verilog.netlist.memories import ClockOf, clocked_read
 from twoflop.hdl.formats.verilog.netlist.nets import Cell, Nets, Variable, number
 from twoflop.hdl.formats.verilog.refusals import load_error
+from twoflop.hdl.ir.bits import bits_of
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, concat, const, is_const, mux, not_, slice_
 from twoflop.hdl.ir.circuit import Assignment, AsyncReset, Register
 from twoflop.hdl.ir.node import Node

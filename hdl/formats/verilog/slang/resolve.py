@@ -6,10 +6,10 @@ from functools import reduce
 from itertools import pairwise
 
 from twoflop.hdl.errors import InputError, Location
-from twoflop.hdl.formats.verilog.bits import WIRING, components, untangle
 from twoflop.hdl.formats.verilog.refusals import drivers_error, loop_error
 from twoflop.hdl.formats.verilog.slang.signals import Driver, Signals, Variable
 from twoflop.hdl.formats.verilog.slang.state import Pieces
+from twoflop.hdl.ir.bits import WIRING, components, untangle
 from twoflop.hdl.ir.build import const, rebuild, signal, slice_
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import LoopError, Node, Op, walk
