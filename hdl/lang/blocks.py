@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, not_, or_
 from twoflop.hdl.ir.node import Node
-from twoflop.hdl.lang.seal import Seal
+from twoflop.hdl.lang.frozen import FrozenFlag
 from twoflop.hdl.lang.source import here, misuse
 
 
@@ -27,12 +27,12 @@ _open: ContextVar[tuple[tuple["Blocks", Level], ...]] = ContextVar("blocks", def
 
 
 class Blocks:
-    def __init__(self, owner: str, seal: Seal) -> None:
+    def __init__(self, owner: str, frozen: FrozenFlag) -> None:
         self._owner = owner
         self._levels = [Level()]
         self._older = [level for _, level in _open.get()]
         self._unentered: list[Location | None] = []
-        self._seal = seal
+        self._frozen = frozen
 
     def require_entered(self) -> None:
         if self._unentered:
@@ -45,7 +45,7 @@ class Blocks:
             raise misuse(f"{what} cannot stand inside a block", self._levels[-1].place)
 
     def _current(self) -> Level:
-        self._seal.require_open()
+        self._frozen.require_unset()
         for blocks, level in _open.get():
             if blocks is not self and all(level is not older for older in self._older):
                 raise misuse(

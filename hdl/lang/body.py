@@ -11,7 +11,7 @@ from twoflop.hdl.ir.node import Node
 from twoflop.hdl.lang.blocks import Blocks
 from twoflop.hdl.lang.draft import Declaration, Draft, Jump, Role, Statement
 from twoflop.hdl.lang.expressions import to_index
-from twoflop.hdl.lang.seal import Seal
+from twoflop.hdl.lang.frozen import FrozenFlag
 from twoflop.hdl.lang.shape import (
     Shape,
     ShapeLike,
@@ -68,8 +68,8 @@ class Body:
     def __init__(self, name: str) -> None:
         self.name = checked_name(name)
         self._draft = Draft(name=name)
-        self._seal = Seal(name)
-        self._blocks = Blocks(name, self._seal)
+        self._frozen = FrozenFlag(name)
+        self._blocks = Blocks(name, self._frozen)
 
     def __setattr__(self, name: str, value: object) -> None:
         if name == "next":
@@ -77,7 +77,7 @@ class Body:
         super().__setattr__(name, value)
 
     def _declare(self, role: Role, name: str, shape: ShapeLike, **details: Any) -> Declaration:
-        self._seal.require_open()
+        self._frozen.require_unset()
         declaration = Declaration(
             role=role,
             owner=self.name,
@@ -190,7 +190,7 @@ class Body:
 
     def wire(self, name: str, value: ValueLike) -> Value:
         """Give a value a name in traces and emitted code."""
-        self._seal.require_open()
+        self._frozen.require_unset()
         named = to_value(value)
         self._draft.wires.append(
             Wire(name=checked_name(name), value=named.node, signed=named.signed, place=here())

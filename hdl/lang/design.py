@@ -9,7 +9,7 @@ from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Assignment, Circuit, Monitor, Write, nodes_in
 from twoflop.hdl.ir.node import Node, sources
 from twoflop.hdl.lang.draft import declaration_of
-from twoflop.hdl.lang.seal import Seal
+from twoflop.hdl.lang.frozen import FrozenFlag
 from twoflop.hdl.lang.source import misuse
 from twoflop.hdl.passes.originals import with_marks, without_marks
 
@@ -25,7 +25,7 @@ class Lowered:
 
 class Design(abc.ABC):
     name: str
-    _seal: Seal
+    _frozen: FrozenFlag
 
     @abc.abstractmethod
     def _lower(self) -> Lowered: ...

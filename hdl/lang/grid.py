@@ -44,7 +44,7 @@ def checked_boundary(boundary: object) -> Boundary:
 class _PassBlocks(Blocks):
     def begin(self, condition: Node) -> None:
         """Let the statements from here on count only under `condition`."""
-        self._seal.require_open()
+        self._frozen.require_unset()
         self.require_top("a new pass")
         self._levels = [Level(condition)]
 
@@ -72,7 +72,7 @@ class Grid(Machine):
             for node in (grid.X, grid.Y, grid.WIDTH, grid.HEIGHT, grid.PASS)
         }
         self._pass_count = 0
-        self._passes = self._blocks = _PassBlocks(name, self._seal)
+        self._passes = self._blocks = _PassBlocks(name, self._frozen)
         self.next_pass()
 
     def _supplied(self, name: str, shape: ShapeLike) -> Declaration:

@@ -309,6 +309,7 @@ class _Lowering:
                     signed=each.shape.signed,
                     clock=CLOCK,
                     kind=InputKind(each.role.value),
+                    asynchronous=each.role is Role.REQ,
                     place=each.place,
                 )
                 for each in self.of(Role.INPUT, Role.REQ, Role.DATA, Role.RANDOM)

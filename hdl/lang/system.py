@@ -16,10 +16,10 @@ from twoflop.hdl.lang.assembly import Assembly, Instance, flatten
 from twoflop.hdl.lang.body import Number
 from twoflop.hdl.lang.design import Design, Lowered, called, lower
 from twoflop.hdl.lang.draft import declaration_of
+from twoflop.hdl.lang.frozen import FrozenFlag
 from twoflop.hdl.lang.instance import Port, Ports, Terminal, paired
 from twoflop.hdl.lang.lowering import CLOCK, narrowed
 from twoflop.hdl.lang.machine import checked_mhz
-from twoflop.hdl.lang.seal import Seal
 from twoflop.hdl.lang.shape import Shape, stored
 from twoflop.hdl.lang.source import checked_name, here, misuse, suggest
 from twoflop.hdl.lang.value import Value
@@ -54,11 +54,11 @@ class System(Design):
         self._used: set[Terminal] = set()
         self._exposed: dict[str, tuple[list[Terminal], Location | None]] = {}
         self._waivers: list[Waiver] = []
-        self._seal = Seal(name)
+        self._frozen = FrozenFlag(name)
 
     def clock(self, name: str, *, mhz: float | None = None) -> Clock:
         """A clock that is unrelated to all others."""
-        self._seal.require_open()
+        self._frozen.require_unset()
         if checked_name(name) in self._clocks:
             raise misuse(f"'{self.name}' has two clocks named '{name}'", self._clocks[name].place)
         self._clocks[name] = Clock(name=name, mhz=checked_mhz(mhz), place=here())
@@ -105,7 +105,7 @@ class System(Design):
         clock: Clock | str | Mapping[str, Clock | str] | None = None,
     ) -> Ports:
         """Add an instance. For a design with several clocks, `clock` maps their names to ours."""
-        self._seal.require_open()
+        self._frozen.require_unset()
         adopted = _adopt_part(design)
         child = adopted.circuit
         if name is not None and checked_name(name) in self._instances:
@@ -129,7 +129,7 @@ class System(Design):
         return Ports(instance, {terminal.name: terminal for terminal in terminals})
 
     def _terminal(self, port: object) -> Terminal:
-        self._seal.require_open()
+        self._frozen.require_unset()
         if not isinstance(port, Port) or port._terminal.system is not self:
             raise misuse(
                 f"{port!r} is not a port of an instance in '{self.name}'",
@@ -209,7 +209,7 @@ class System(Design):
 
     def waive(self, pattern: Value | Ports | str, reason: str) -> None:
         """Allow the crossings into an input, or from or to the names that match a glob."""
-        self._seal.require_open()
+        self._frozen.require_unset()
         if not isinstance(reason, str) or not reason.strip():
             raise misuse("a waiver needs a reason")
         if not isinstance(pattern, str):
@@ -298,7 +298,7 @@ def _adopt_part(design: object) -> Assembly | Lowered:
     if not isinstance(design, System):
         return adopt(design)
     assembly = design._assemble()
-    design._seal.close()
+    design._frozen.freeze()
     return assembly
 
 
@@ -308,7 +308,7 @@ def adopt(design: object) -> Lowered:
         design = called(design)
     lowered = lower(design)
     if isinstance(design, Design):
-        design._seal.close()
+        design._frozen.freeze()
     circuit = lowered.circuit
     tested = any(port.driver or port.kind is InputKind.RANDOM for port in circuit.inputs)
     if tested or any(register.bench for register in circuit.registers):

@@ -144,7 +144,7 @@ class Testbench(Process, Design):
 
     def on(self, clock: Clock | str, name: str | None = None) -> Process:
         """Another process, with states of its own, on a clock of the design."""
-        self._seal.require_open()
+        self._frozen.require_unset()
         clock = self._clock_named(clock)
         process = Process(name or f"bench_{clock}", self, clock)
         self._processes.append(process)

@@ -4,18 +4,18 @@ from twoflop.hdl.errors import Location
 from twoflop.hdl.lang.source import here, misuse
 
 
-class Seal:
+class FrozenFlag:
     def __init__(self, owner: str) -> None:
         self._owner = owner
         self._place: Location | None = None
-        self.is_closed = False
+        self.is_set = False
 
-    def close(self) -> None:
-        if not self.is_closed:
-            self.is_closed, self._place = True, here()
+    def freeze(self) -> None:
+        if not self.is_set:
+            self.is_set, self._place = True, here()
 
-    def require_open(self) -> None:
-        if self.is_closed:
+    def require_unset(self) -> None:
+        if self.is_set:
             raise misuse(
                 f"'{self._owner}' is changed after it became part of another design",
                 self._place,
