@@ -31,7 +31,7 @@ _SAMPLES = 3
 
 
 @dataclass(frozen=True)
-class Options:
+class GridOptions:
     engine: str
     side: int
     glider_side: int
@@ -39,7 +39,7 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Line:
+class GridLine:
     what: str
     figure: float
     unit: str
@@ -51,7 +51,7 @@ def _soup(design: str, side: int) -> Cells:
     return np.random.default_rng(0).integers(0, colours, (side, side), np.uint8)
 
 
-def _started(design: str, cells: Cells, options: Options, sleep: bool) -> GridSimulator:
+def _started(design: str, cells: Cells, options: GridOptions, sleep: bool) -> GridSimulator:
     size = cells.shape[1], cells.shape[0]
     sim = GridSimulator(BUILT_IN[design], size=size, engine=options.engine, sleep=sleep)
     sim[sim.grid.shown] = cells
@@ -81,7 +81,7 @@ def _step_seconds(sims: list[GridSimulator], seconds: float) -> list[float]:
     return [statistics.median(each) for each in zip(*samples, strict=True)]
 
 
-def _awake(design: str, options: Options) -> Iterator[Line]:
+def _awake(design: str, options: GridOptions) -> Iterator[GridLine]:
     side, unit = options.side, "cell updates/s"
     cells = _soup(design, side)
     # A corner of the grid depends on nothing beyond a margin as wide as the number of steps.
@@ -98,14 +98,14 @@ def _awake(design: str, options: Options) -> Iterator[Line]:
         for name, in_bands in (("whole arrays", False), ("cache-sized bands", True))
     }
     right = all(np.array_equal(found, wanted[inner, inner]) for wanted, _ in peers.values())
-    yield Line(f"{design} {side}², all awake", rate, unit, right)
+    yield GridLine(f"{design} {side}², all awake", rate, unit, right)
     for name, (_, seconds) in peers.items():
         peer = part.size / seconds
-        yield Line(f"  numpy in {name}, one core", peer, unit)
-        yield Line("    ratio", rate / peer, "times")
+        yield GridLine(f"  numpy in {name}, one core", peer, unit)
+        yield GridLine("    ratio", rate / peer, "times")
 
 
-def _tracking(options: Options) -> Iterator[Line]:
+def _tracking(options: GridOptions) -> Iterator[GridLine]:
     cells = _soup("life", options.side)
     with (
         _started("life", cells, options, sleep=True) as tracked,
@@ -115,10 +115,12 @@ def _tracking(options: Options) -> Iterator[Line]:
         for sim in (tracked, plain):
             sim.run(max(tracked.steps, plain.steps) - sim.steps)
         right = tracked.population() == plain.population()
-    yield Line(f"tracking on a full {options.side}² life", 100 * (1 - fast / slow), "% lost", right)
+    yield GridLine(
+        f"tracking on a full {options.side}² life", 100 * (1 - fast / slow), "% lost", right
+    )
 
 
-def _glider(options: Options) -> Iterator[Line]:
+def _glider(options: GridOptions) -> Iterator[GridLine]:
     side = options.glider_side
     cells = np.zeros((side, side), np.uint8)
     cells[:3, :3] = GLIDER
@@ -129,11 +131,11 @@ def _glider(options: Options) -> Iterator[Line]:
         fast, slow = _step_seconds([tracked, plain], options.seconds)
         moved = np.roll(cells, (tracked.steps // 4,) * 2, (0, 1))
         right = np.array_equal(tracked["alive"], moved)
-    yield Line(f"one glider in {side}²", 1 / fast, "steps/s", right)
-    yield Line("  against a full recomputation", slow / fast, "times")
+    yield GridLine(f"one glider in {side}²", 1 / fast, "steps/s", right)
+    yield GridLine("  against a full recomputation", slow / fast, "times")
 
 
-def _bunnies(options: Options) -> Iterator[Line]:
+def _bunnies(options: GridOptions) -> Iterator[GridLine]:
     cells, middle = np.zeros((BUNNIES_SIDE,) * 2, np.uint8), BUNNIES_SIDE // 2
     cells[middle : middle + 4, middle : middle + 8] = BUNNIES
     start = time.perf_counter()
@@ -141,10 +143,10 @@ def _bunnies(options: Options) -> Iterator[Line]:
         sim.run(BUNNIES_STEPS)
         right = sim.population() == BUNNIES_POPULATION
     what = f"bunnies, {BUNNIES_STEPS:,} steps in {BUNNIES_SIDE}²"
-    yield Line(what, time.perf_counter() - start, "s, with set-up", right)
+    yield GridLine(what, time.perf_counter() - start, "s, with set-up", right)
 
 
-ROWS: dict[str, Callable[[Options], Iterator[Line]]] = {
+ROWS: dict[str, Callable[[GridOptions], Iterator[GridLine]]] = {
     "life": lambda options: _awake("life", options),
     "wireworld": lambda options: _awake("wireworld", options),
     "tracking": _tracking,
@@ -172,7 +174,9 @@ def _measure(arguments: argparse.Namespace) -> int:
     print(device.name)
     for engine in arguments.engines:
         side = 8192 if device.is_software else 32768 if engine == "gpu" else 16384
-        options = Options(engine, arguments.side or side, arguments.glider_side, arguments.seconds)
+        options = GridOptions(
+            engine, arguments.side or side, arguments.glider_side, arguments.seconds
+        )
         for line in (line for row in arguments.rows for line in ROWS[row](options)):
             verdict = {True: "right", False: "WRONG", None: ""}[line.right]
             text = f"{engine:<9}{line.what:<42}{line.figure:>10.3g} {line.unit:<16}{verdict}"

@@ -40,7 +40,7 @@ _SOFTWARE, _HARDWARE = Scale(1e9, 23, 1 << 15), Scale(1e12, 33, 1 << 22)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Line:
+class HuntLine:
     section: str
     name: str
     kernel: str
@@ -77,11 +77,11 @@ def _needs_resets(name: str) -> bool:
     return name.startswith("one_sided_reset")
 
 
-def _bug(name: str, circuit: Circuit) -> Line:
+def _bug(name: str, circuit: Circuit) -> HuntLine:
     start = time.perf_counter()
     result = hunt(circuit, seconds=6 * _FIND_SECONDS, random_resets=_needs_resets(name))
     shrinking, shrunk = time.perf_counter() - start - result.seconds, result.shrunk
-    return Line(
+    return HuntLine(
         section="bugs",
         name=name,
         kernel=result.kernel,
@@ -111,7 +111,7 @@ class _Meter:
         return (self.done - before) / (end - start) if end > start else 0.0
 
 
-def _clean(name: str, circuit: Circuit, lane_ticks: float) -> Line:
+def _clean(name: str, circuit: Circuit, lane_ticks: float) -> HuntLine:
     meter = _Meter()
     result = hunt(
         circuit,
@@ -120,7 +120,7 @@ def _clean(name: str, circuit: Circuit, lane_ticks: float) -> Line:
         progress=meter,
         stop=lambda: meter.done >= lane_ticks,
     )
-    return Line(
+    return HuntLine(
         section="clean",
         name=name,
         kernel=result.kernel,
@@ -140,12 +140,12 @@ def rare(bits: int) -> Testbench:
     return bench
 
 
-def _rare(bits: int) -> Line:
+def _rare(bits: int) -> HuntLine:
     results = [hunt(rare(bits), seconds=3 * _FIND_SECONDS, seed=n) for n in range(_RARE_SEEDS)]
     lane_ticks, failed = sum(r.lane_ticks for r in results), sum(r.failed_lanes for r in results)
     seconds = statistics.median(each.seconds for each in results)
     times = ", ".join(f"{r.seconds:.1f}" if r.failures else "not found" for r in results)
-    return Line(
+    return HuntLine(
         section="rare",
         name=f"one word in 2^{bits}",
         kernel=results[-1].kernel,
@@ -156,13 +156,13 @@ def _rare(bits: int) -> Line:
     )
 
 
-def _rate(lanes: int, seconds: float) -> Line:
+def _rate(lanes: int, seconds: float) -> HuntLine:
     hunting, simulating = _Meter(), _Meter()
     result = hunt(BUILT_IN["handshake"], seconds=seconds, progress=hunting)
     cycles = round(2 * hunting.done / lanes) + 1
     plain = simulate(BUILT_IN["handshake"], cycles=cycles, lanes=lanes, progress=simulating)
     own, other = hunting.late_rate(), simulating.late_rate() or plain.live_ticks / plain.seconds
-    return Line(
+    return HuntLine(
         section="rate",
         name="handshake",
         kernel=result.kernel,
@@ -174,7 +174,7 @@ def _rate(lanes: int, seconds: float) -> Line:
     )
 
 
-def measure(designs: Designs, scale: Scale, arguments: argparse.Namespace) -> Iterator[Line]:
+def measure(designs: Designs, scale: Scale, arguments: argparse.Namespace) -> Iterator[HuntLine]:
     def wanted(section: str, name: str = "") -> bool:
         return not arguments.only or bool({section, name.partition(",")[0]} & {*arguments.only})
 
@@ -188,7 +188,7 @@ def measure(designs: Designs, scale: Scale, arguments: argparse.Namespace) -> It
             yield _clean(name, circuit, arguments.lane_ticks or scale.clean_ticks)
 
 
-def _row(line: Line) -> str:
+def _row(line: HuntLine) -> str:
     verdict = "WRONG" if line.wrong else "met" if line.met else "missed"
     cells = (line.section, line.name, line.kernel, f"{line.seconds:.1f}", f"{line.lane_ticks:.2e}")
     return f"| {' | '.join((*cells, line.outcome, verdict))} |"

@@ -13,7 +13,7 @@ _PICORV32 = "pythondata_cpu_picorv32"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Target:
+class SpeedTarget:
     times: float | None = None  # Verilator's rate
     rate: float | None = None  # lane-ticks a second
 
@@ -24,8 +24,8 @@ class Row:
     source: Source
     hold: dict[str, int] = field(default_factory=dict)
     reset: dict[str, int] = field(default_factory=dict)
-    hardware: Target = Target()  # on an H100 or H200
-    software: Target = Target()  # on llvmpipe
+    hardware: SpeedTarget = SpeedTarget()  # on an H100 or H200
+    software: SpeedTarget = SpeedTarget()  # on llvmpipe
     note: str = ""
 
 
@@ -33,8 +33,8 @@ def _netlist(path: str, rate: float, times: float | None = None) -> Row:
     return Row(
         name=Path(path).stem,
         source=Source([str(CORPUS / path)]),
-        hardware=Target(rate=rate),
-        software=Target(times=times),
+        hardware=SpeedTarget(rate=rate),
+        software=SpeedTarget(times=times),
     )
 
 
@@ -42,8 +42,8 @@ _ROWS = (
     Row(
         name="uart",
         source=Source(["uart"]),
-        hardware=Target(times=5000),
-        software=Target(times=100),
+        hardware=SpeedTarget(times=5000),
+        software=SpeedTarget(times=100),
     ),
     Row(name="planet", source=Source([str(CORPUS / "kiss2/planet.kiss2")])),
     Row(
@@ -53,8 +53,8 @@ _ROWS = (
         ),
         hold=dict.fromkeys(["irq", "pcpi_wr", "pcpi_rd", "pcpi_wait", "pcpi_ready"], 0),
         reset={"resetn": 0},
-        hardware=Target(times=200),
-        software=Target(times=4),
+        hardware=SpeedTarget(times=200),
+        software=SpeedTarget(times=4),
         note="random mem_rdata and mem_ready; CATCH_ILLINSN=0 and CATCH_MISALIGN=0, so that the"
         " core goes on executing instead of trapping",
     ),
@@ -62,14 +62,14 @@ _ROWS = (
         name="picorv32-sort",
         source=Source([str(_HERE / "sorter.v"), _PICORV32], top="sorter"),
         reset={"resetn": 0},
-        hardware=Target(times=100),
-        software=Target(times=2),
+        hardware=SpeedTarget(times=100),
+        software=SpeedTarget(times=2),
         note="sorts 32 random words again and again, new ones each time, in 1 KiB of RAM",
     ),
     Row(
         name="handshake",
         source=Source(["handshake"]),
-        hardware=Target(rate=1e11),
+        hardware=SpeedTarget(rate=1e11),
         note="two clocks, metastability on",
     ),
     _netlist("iscas89/s1488.bench", 5e11, times=100),

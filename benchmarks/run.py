@@ -9,8 +9,16 @@ from typing import TypeVar
 
 from benchmarks.bundle import Entry, read_circuit, read_index
 from benchmarks.peer import CORES, Peer, compile_peers, processor
-from benchmarks.rows import Target
-from benchmarks.worker import Check, GaveUp, Job, Sample, Timed, Worker, backend_of
+from benchmarks.rows import SpeedTarget
+from benchmarks.worker import (
+    GaveUp,
+    SignatureCheck,
+    SignatureSample,
+    Timed,
+    Worker,
+    WorkerJob,
+    backend_of,
+)
 from twoflop.cosim.simulate.engines import open_backend
 from twoflop.hdl.errors import InputError, ToolError
 from twoflop.hdl.ir.circuit import Circuit
@@ -51,13 +59,13 @@ class Line:
     row: str
     kernel: str
     lanes: int
-    target: Target
+    target: SpeedTarget
     chosen: str = ""  # the kernel that ran
     rate: float | None = None
     set_up_seconds: float | None = None  # compiling included
     verilator_rate: float | None = None
     verilator_compile_seconds: float | None = None
-    check: Check | None = None
+    check: SignatureCheck | None = None
     skipped: str = ""
     error: str = ""
 
@@ -94,7 +102,7 @@ def _room(engine: str) -> _Room:
     return _SOFTWARE if open_device().is_software else _HARDWARE
 
 
-def _jobs(bundle: Path, entry: Entry, options: Options, room: _Room) -> Iterator[Job]:
+def _jobs(bundle: Path, entry: Entry, options: Options, room: _Room) -> Iterator[WorkerJob]:
     if options.sweep:
         most = options.lanes or room.lanes
         steps = (_SWEEP_STEP**power for power in range(most.bit_length()))
@@ -103,12 +111,12 @@ def _jobs(bundle: Path, entry: Entry, options: Options, room: _Room) -> Iterator
         counts = [options.lanes or _lanes_that_fit(read_circuit(bundle, entry), room)]
     for kernel in options.kernels:
         for lanes in counts:
-            yield Job(entry=entry, engine=options.engine, kernel=kernel, lanes=lanes)
+            yield WorkerJob(entry=entry, engine=options.engine, kernel=kernel, lanes=lanes)
 
 
 def _timings(
-    bundle: Path, jobs: Sequence[Job], options: Options
-) -> Iterator[tuple[Job, Timed | Exception]]:
+    bundle: Path, jobs: Sequence[WorkerJob], options: Options
+) -> Iterator[tuple[WorkerJob, Timed | Exception]]:
     for first in range(0, len(jobs), options.jobs):
         batch = jobs[first : first + options.jobs]
         with ExitStack() as stack:
@@ -130,10 +138,10 @@ def _attempt(step: Callable[[], _Outcome]) -> _Outcome | Exception:
         return problem
 
 
-def _against_peer(peer: Peer, sample: Sample, lane_ticks: float) -> Check:
+def _against_peer(peer: Peer, sample: SignatureSample, lane_ticks: float) -> SignatureCheck:
     """All the ticks that were timed, in as many lanes as `lane_ticks` allow."""
     lanes = min(len(sample.registers), max(_FEWEST_COMPARED, int(lane_ticks / sample.ticks)))
-    return Check(
+    return SignatureCheck(
         against="Verilator",
         lanes=lanes,
         ticks=sample.ticks,
@@ -175,7 +183,10 @@ def run(bundle: Path, options: Options, say: Callable[[str], None]) -> Iterator[
         row = job.entry.row
         targets = {} if options.sweep else {_HARDWARE: row.hardware, _SOFTWARE: row.software}
         line = Line(
-            row=row.name, kernel=job.kernel, lanes=job.lanes, target=targets.get(room, Target())
+            row=row.name,
+            kernel=job.kernel,
+            lanes=job.lanes,
+            target=targets.get(room, SpeedTarget()),
         )
         if isinstance(timed, GaveUp):
             line = replace(line, skipped=str(timed))

@@ -29,7 +29,7 @@ _REFERENCE_LANES, _REFERENCE_TICKS = 70, 1000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class WorkerJob:
     entry: Entry
     engine: str
     kernel: str
@@ -37,7 +37,7 @@ class Job:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sample:
+class SignatureSample:
     """The signature registers of the timed run's first lanes, after `ticks`."""
 
     ticks: int
@@ -52,7 +52,7 @@ class Sample:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Check:
+class SignatureCheck:
     against: str
     lanes: int
     ticks: int
@@ -65,8 +65,8 @@ class Timed:
     kernel: str
     rate: float
     set_up_seconds: float
-    sample: Sample
-    check: Check | None  # against the reference engine
+    sample: SignatureSample
+    check: SignatureCheck | None  # against the reference engine
 
 
 class GaveUp(Exception):
@@ -76,7 +76,7 @@ class GaveUp(Exception):
 class _Run:
     """What `simulate` does for a long run, but with one engine that is advanced bit by bit."""
 
-    def __init__(self, bundle: Path, job: Job) -> None:
+    def __init__(self, bundle: Path, job: WorkerJob) -> None:
         experiment = Experiment(
             read_circuit(bundle, job.entry),
             {"hold": job.entry.row.hold, "reset": job.entry.row.reset},
@@ -98,10 +98,10 @@ class _Run:
         self.ticks += ticks
         return time.perf_counter() - start
 
-    def sample(self) -> Sample:
+    def sample(self) -> SignatureSample:
         # A second run with fewer lanes could choose another kernel, and so prove nothing.
         registers = self.engines[0].read(_SIGNATURE)[:_MOST_COMPARED]
-        return Sample(ticks=self.ticks, registers=np.array(registers, np.uint64))
+        return SignatureSample(ticks=self.ticks, registers=np.array(registers, np.uint64))
 
 
 def backend_of(engine: str, kernel: str) -> dict[str, Any]:
@@ -111,12 +111,14 @@ def backend_of(engine: str, kernel: str) -> dict[str, Any]:
     return {"engine": engine, "kernel": kernel}
 
 
-def _against_reference(bundle: Path, job: Job, run: _Run) -> Check:
+def _against_reference(bundle: Path, job: WorkerJob, run: _Run) -> SignatureCheck:
     lanes = min(job.lanes, _REFERENCE_LANES)
-    reference = _Run(bundle, Job(entry=job.entry, engine="reference", kernel="auto", lanes=lanes))
+    reference = _Run(
+        bundle, WorkerJob(entry=job.entry, engine="reference", kernel="auto", lanes=lanes)
+    )
     for each in (run, reference):
         each.advance(_REFERENCE_TICKS - each.ticks)
-    return Check(
+    return SignatureCheck(
         against="reference",
         lanes=lanes,
         ticks=_REFERENCE_TICKS,
@@ -125,7 +127,7 @@ def _against_reference(bundle: Path, job: Job, run: _Run) -> Check:
     )
 
 
-def _measure(parent: Connection, bundle: Path, job: Job, seconds: float) -> Timed:
+def _measure(parent: Connection, bundle: Path, job: WorkerJob, seconds: float) -> Timed:
     start = time.perf_counter()
     run = _Run(bundle, job)
     run.advance(1)
@@ -139,7 +141,7 @@ def _measure(parent: Connection, bundle: Path, job: Job, seconds: float) -> Time
     return Timed(kernel=kernel, rate=rate, set_up_seconds=set_up, sample=run.sample(), check=check)
 
 
-def _work(parent: Connection, bundle: Path, job: Job, seconds: float) -> None:
+def _work(parent: Connection, bundle: Path, job: WorkerJob, seconds: float) -> None:
     try:
         parent.send(_measure(parent, bundle, job, seconds))
     except TwoflopError as error:
@@ -149,7 +151,7 @@ def _work(parent: Connection, bundle: Path, job: Job, seconds: float) -> None:
 class Worker:
     """Sets up at once, but measures only when told to, so that it has the machine to itself."""
 
-    def __init__(self, bundle: Path, job: Job, seconds: float, patience: float) -> None:
+    def __init__(self, bundle: Path, job: WorkerJob, seconds: float, patience: float) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=_work, args=(theirs, bundle, job, seconds))

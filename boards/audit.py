@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from twoflop.boards.binding import Binding
-from twoflop.boards.netlist import Cell, Netlist
+from twoflop.boards.netlist import MappedCell, MappedNetlist
 from twoflop.boards.top import pad_name
 from twoflop.hdl.errors import describe
 from twoflop.hdl.ir.circuit import Circuit
@@ -13,9 +13,9 @@ from twoflop.hdl.ir.node import sources
 _MERGED = "Store it in a register first. One that samples a memory becomes part of the RAM."
 
 
-def audit(netlist: Netlist, circuit: Circuit, binding: Binding) -> Iterator[str]:
+def audit(netlist: MappedNetlist, circuit: Circuit, binding: Binding) -> Iterator[str]:
     """A warning for each synchronizer and output that synthesis has not left as it should be."""
-    flip_flops: dict[str, list[Cell]] = defaultdict(list)
+    flip_flops: dict[str, list[MappedCell]] = defaultdict(list)
     for cell in netlist.cells.values():
         if cell.register is not None:
             flip_flops[circuit.registers[cell.register].name].append(cell)

@@ -18,7 +18,7 @@ from twoflop.boards.families.family import Family, Source
 from twoflop.boards.families.table import family_of
 from twoflop.boards.flow import Flow
 from twoflop.boards.holding import held
-from twoflop.boards.netlist import Netlist
+from twoflop.boards.netlist import MappedNetlist
 from twoflop.boards.power_on import changed_starts
 from twoflop.boards.resources import Pin, Resources
 from twoflop.boards.result import Build, ClockReport, TimingError, Usage
@@ -93,7 +93,7 @@ def build_hardware(
         with _publishing(flow, bitstream):
             say("synthesizing")
             flow.synthesize()
-            netlist = Netlist(flow.netlist, job.family)
+            netlist = MappedNetlist(flow.netlist, job.family)
             say("placing and routing")
             timing = _placed(job, flow, netlist)
             result = _result(job, netlist, timing)
@@ -205,7 +205,7 @@ def _writing(folder: Path) -> Iterator[None]:
         raise InputError(f"cannot write to {folder}: {error.strerror}") from None
 
 
-def _placed(job: _Job, flow: Flow, netlist: Netlist) -> Timing:
+def _placed(job: _Job, flow: Flow, netlist: MappedNetlist) -> Timing:
     wanted = constraints(job.choices)
     for seed in range(1, _SEEDS + 1):
         flow.place(wanted, seed)
@@ -250,7 +250,7 @@ def _warnings(job: _Job, clocks: Iterable[ClockReport], timing: Timing) -> Itera
             )
 
 
-def _result(job: _Job, netlist: Netlist, timing: Timing) -> Build:
+def _result(job: _Job, netlist: MappedNetlist, timing: Timing) -> Build:
     family, circuit, counts = job.family, job.core.circuit, timing.utilization
     usage = {
         key: Usage(counts[name]["used"], counts[name]["available"])

@@ -97,7 +97,7 @@ def synthesis(core: Core, family: Family, command: str, prefix: str = "") -> str
 def run_yosys(core: Core, family: Family, arguments: list[str], folder: Path) -> None:
     try:
         tools.run(tools.find("yosys"), "Yosys", arguments, folder)
-    except tools.Failure as failure:
+    except tools.ToolFailure as failure:
         if "call stack exhausted" in failure.output:
             raise ToolError(
                 "Yosys ran out of stack on a chain of thousands of flip-flops or gates",

@@ -80,7 +80,7 @@ class Flow:
         options += [] if "--seed" in self._nextpnr else ["--seed", str(seed)]
         try:
             tools.run(self._placer, "nextpnr", [*self._nextpnr[1:], *options], self._folder)
-        except tools.Failure as failure:
+        except tools.ToolFailure as failure:
             raise self._too_big(failure.output) or failure from None
 
     def breaks_hold_times(self) -> bool:

@@ -14,7 +14,7 @@ Net = int | str  # a number, or a constant
 
 
 @dataclass(frozen=True, eq=False)
-class Cell:
+class MappedCell:
     name: str
     type: str
     register: int | None  # its place among the circuit's registers
@@ -23,7 +23,7 @@ class Cell:
     outputs: frozenset[int]
 
 
-class Netlist:
+class MappedNetlist:
     def __init__(self, path: Path, family: Family) -> None:
         module = json.loads(path.read_bytes())["modules"]["top"]
         self._family = family
@@ -37,9 +37,9 @@ class Netlist:
             for nets in cell["connections"].values()
             for net in nets
         }
-        self.cells: dict[str, Cell] = {}
-        self._drivers: dict[Net, Cell] = {}
-        self._readers: dict[Net, list[Cell]] = defaultdict(list)
+        self.cells: dict[str, MappedCell] = {}
+        self._drivers: dict[Net, MappedCell] = {}
+        self._readers: dict[Net, list[MappedCell]] = defaultdict(list)
         for name, each in module["cells"].items():
             ends: dict[str, set[int]] = defaultdict(set)
             for pin, nets in each["connections"].items():
@@ -47,7 +47,7 @@ class Netlist:
                 ends[direction] |= {net for net in nets if isinstance(net, int)} - constants
             tag = each["attributes"].get(REGISTER_TAG)
             is_register = tag and each["type"].startswith(family.flip_flop_prefix)
-            cell = self.cells[name] = Cell(
+            cell = self.cells[name] = MappedCell(
                 name,
                 each["type"],
                 int(tag, 2) if is_register else None,
@@ -59,13 +59,13 @@ class Netlist:
             for net in cell.inputs:
                 self._readers[net].append(cell)
 
-    def is_flip_flop(self, cell: Cell) -> bool:
+    def is_flip_flop(self, cell: MappedCell) -> bool:
         return cell.type.startswith(self._family.flip_flop_prefix)
 
-    def readers(self, cell: Cell) -> list[Cell]:
+    def readers(self, cell: MappedCell) -> list[MappedCell]:
         return [reader for net in cell.outputs for reader in self._readers[net]]
 
-    def driver(self, name: str) -> Cell | None:
+    def driver(self, name: str) -> MappedCell | None:
         """Of a net as nextpnr names it."""
         return self._drivers.get(self.net(name) or "")
 
@@ -78,7 +78,7 @@ class Netlist:
         bits = self.nets.get(indexed[1], [])[int(indexed[2]) :] if indexed else []
         return bits[0] if bits else None
 
-    def behind_pad(self, port: str) -> Cell | None:
+    def behind_pad(self, port: str) -> MappedCell | None:
         net = next(
             cell.pins[data][0]
             for cell in self.cells.values()
@@ -88,10 +88,10 @@ class Netlist:
         )
         return self._behind(net)
 
-    def behind_flip_flop(self, cell: Cell) -> Cell | None:
+    def behind_flip_flop(self, cell: MappedCell) -> MappedCell | None:
         return self._behind((cell.pins.get("D") or cell.pins["DI"])[0])
 
-    def _behind(self, net: Net) -> Cell | None:
+    def _behind(self, net: Net) -> MappedCell | None:
         """What drives it, past inverters, which cannot glitch. None for a constant."""
         cell = self._drivers.get(net)
         while cell and cell.type.startswith(self._family.lut_prefix) and len(cell.inputs) == 1:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from twoflop.boards.core import Core
-from twoflop.boards.netlist import Cell, Netlist
+from twoflop.boards.netlist import MappedCell, MappedNetlist
 from twoflop.boards.top import INSTANCE, Constraint
 from twoflop.hdl.errors import Location, ToolError, describe
 from twoflop.hdl.ir.circuit import Memory, Register
@@ -47,7 +47,7 @@ class CriticalPath:
 
 class Timing:
     def __init__(
-        self, report: Path, netlist: Netlist, core: Core, constraints: Sequence[Constraint]
+        self, report: Path, netlist: MappedNetlist, core: Core, constraints: Sequence[Constraint]
     ) -> None:
         self._netlist, self._core = netlist, core
         data = json.loads(report.read_bytes())
@@ -94,7 +94,7 @@ class Timing:
             if source and target and source != target:
                 yield source, target, self.path(source, target)
 
-    def _capturing(self, name: str) -> Cell | None:
+    def _capturing(self, name: str) -> MappedCell | None:
         """Nextpnr adds to the names of cells, and packs a flip-flop under the name of its LUT."""
         cells = self._netlist.cells
         cell = next(filter(None, (cells.get(name[:end]) for end in range(len(name), 0, -1))), None)
@@ -102,7 +102,7 @@ class Timing:
             return cell
         return next(filter(self._stored, self._netlist.readers(cell)), None)
 
-    def _stored(self, cell: Cell | None) -> Register | Memory | None:
+    def _stored(self, cell: MappedCell | None) -> Register | Memory | None:
         circuit, names = self._core.circuit, self._core.naming.attributes
         if cell is None:
             return None

@@ -34,25 +34,25 @@ _LINES_SHOWN = 12
 
 
 @dataclass(frozen=True)
-class Program(Tool):
+class BuildTool(Tool):
     command: tuple[str, ...]
 
 
-def _native(name: str) -> Program | None:
+def _native(name: str) -> BuildTool | None:
     path = shutil.which(name)
     if not path:
         return None
     path = str(Path(path).absolute())
     if name in _PLACERS:
         placer = _native(_PLACERS[name])
-        return placer and Program(placer.version, Path(path), (path,))
+        return placer and BuildTool(placer.version, Path(path), (path,))
     found = re.search(r"(?:Yosys |Version (?:nextpnr-)?)(\d+)\.(\d+)", _run([path, "--version"])[1])
     if not found or (int(found[1]), int(found[2])) < _OLDEST[name.partition("-")[0]]:
         return None
-    return Program(f"{found[1]}.{found[2]}", Path(path), (path,))
+    return BuildTool(f"{found[1]}.{found[2]}", Path(path), (path,))
 
 
-def find(name: str) -> Program:
+def find(name: str) -> BuildTool:
     if program := _native(name):
         return program
     package, script = _BUNDLED[name]
@@ -66,10 +66,10 @@ def find(name: str) -> Program:
     entry = distribution.entry_points[script]
     main = f"import sys, {entry.module} as tool; sys.exit(tool.{entry.attr}())"
     path = Path(str(distribution.locate_file(entry.module.partition(".")[0])))
-    return Program(distribution.version, path, (sys.executable, "-P", "-c", main))
+    return BuildTool(distribution.version, path, (sys.executable, "-P", "-c", main))
 
 
-def find_loader() -> Program:
+def find_loader() -> BuildTool:
     path = shutil.which("openFPGALoader")
     if not path:
         raise ToolError(
@@ -78,7 +78,7 @@ def find_loader() -> Program:
             "On macOS: brew install openfpgaloader",
         )
     version = re.search(r"\d+\.\d+(\.\d+)?", _run([path, "-V"])[1])
-    return Program(version[0] if version else "of unknown version", Path(path), (path,))
+    return BuildTool(version[0] if version else "of unknown version", Path(path), (path,))
 
 
 def _run(command: Sequence[str], folder: Path | None = None) -> tuple[int, str]:
@@ -88,7 +88,7 @@ def _run(command: Sequence[str], folder: Path | None = None) -> tuple[int, str]:
     return done.returncode, done.stdout
 
 
-class Failure(ToolError):
+class ToolFailure(ToolError):
     """A tool ended with an error."""
 
     def __init__(self, name: str, output: str) -> None:
@@ -98,16 +98,16 @@ class Failure(ToolError):
         self.output = output
 
 
-def run(program: Program, name: str, arguments: Sequence[str], folder: Path | None = None) -> str:
+def run(program: BuildTool, name: str, arguments: Sequence[str], folder: Path | None = None) -> str:
     """What it prints. YoWASP does not see the real /tmp, so name files relative to `folder`."""
     status, output = _run([*program.command, *arguments], folder)
     if status:
-        raise Failure(name, output)
+        raise ToolFailure(name, output)
     return output
 
 
 # Each raises a `ToolError` that says how to get the tool.
-TOOLS: Mapping[str, Callable[[], Program]] = {
+TOOLS: Mapping[str, Callable[[], BuildTool]] = {
     **{name: partial(find, name) for name in _BUNDLED},
     "openFPGALoader": find_loader,
 }

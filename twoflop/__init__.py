@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from twoflop.cosim.compare.golden import GoldenModel
     from twoflop.cosim.compare.selftest import build_selftest
     from twoflop.cosim.compare.simulators.verilog import VerilogSource
-    from twoflop.cosim.grid_simulator import GridSimulator
+    from twoflop.cosim.grid.simulator import GridSimulator
     from twoflop.cosim.hunt.hunt import hunt
     from twoflop.cosim.hunt.replay import Replay, replay
     from twoflop.cosim.hunt.result import HuntResult
@@ -34,7 +34,7 @@ _MODULES = {
     "twoflop.cosim.compare.cosimulate": ("assert_equivalent", "cosimulate"),
     "twoflop.cosim.compare.comparison": ("Comparison",),
     "twoflop.cosim.compare.golden": ("GoldenModel",),
-    "twoflop.cosim.grid_simulator": ("GridSimulator",),
+    "twoflop.cosim.grid.simulator": ("GridSimulator",),
     "twoflop.cosim.hunt.hunt": ("hunt",),
     "twoflop.cosim.hunt.replay": ("Replay", "replay"),
     "twoflop.cosim.hunt.result": ("HuntResult",),

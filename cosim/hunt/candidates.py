@@ -21,7 +21,7 @@ from twoflop.hdl.model.metastability import streamed_late
 
 
 @dataclass(frozen=True)
-class Column:
+class ChoiceColumn:
     """One input, one register's late bits, or one initial value."""
 
     table: str  # the field of `Counterexample` that it comes from
@@ -42,7 +42,7 @@ class Candidates:
 
     schedule: Counterexample  # only its times, edges and doubts count
     starts: Lanes  # [lane]: the tick of the schedule that is the lane's first
-    values: Mapping[Column, Lanes]  # [cycle, lane]
+    values: Mapping[ChoiceColumn, Lanes]  # [cycle, lane]
 
     @property
     def ticks(self) -> Lanes:
@@ -128,7 +128,7 @@ def _slowest(script: Counterexample) -> str:
     return min(script.mhz, key=script.mhz.__getitem__)
 
 
-def columns_of(script: Counterexample, setup: Setup, scripted: Circuit) -> list[Column]:
+def columns_of(script: Counterexample, setup: Setup, scripted: Circuit) -> list[ChoiceColumn]:
     """`scripted` is the harnessed circuit, which knows how wide each stream is."""
     rests, columns = resting_values(setup.circuit, setup.settings), []
     for port in setup.circuit.inputs:
@@ -136,16 +136,16 @@ def columns_of(script: Counterexample, setup: Setup, scripted: Circuit) -> list[
             width = scripted.named[streamed_input(port.name)].width
             clock, is_reset = port.clock or _slowest(script), port.name in setup.settings.reset
             rest = rests[port.name] & ones(width)
-            columns.append(Column("inputs", port.name, width, rest, clock, is_reset))
+            columns.append(ChoiceColumn("inputs", port.name, width, rest, clock, is_reset))
     for each in setup.circuit.registers:
         if each.name in script.late and each.width:
-            columns.append(Column("late", each.name, each.width, 0, each.clock))
+            columns.append(ChoiceColumn("late", each.name, each.width, 0, each.clock))
         if each.name in script.initial:
-            columns.append(Column("initial", each.name, each.width, each.init))
+            columns.append(ChoiceColumn("initial", each.name, each.width, each.init))
     return columns
 
 
-def draft_of(script: Counterexample, columns: Sequence[Column]) -> Candidates:
+def draft_of(script: Counterexample, columns: Sequence[ChoiceColumn]) -> Candidates:
     slow = script.edges[_slowest(script)]
     starting = np.cumsum(slow) - slow < RESET_EDGES
     values = {}

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from twoflop.cosim.hunt.report import bit_list
-from twoflop.hdl.drivers.coverage import Kind, Point
+from twoflop.hdl.drivers.coverage import CoverKind, Point
 from twoflop.hdl.errors import Location
 from twoflop.hdl.formats.files import whole_file
 
 _MOST_LINES = 12  # of one kind, in a report
 _NEVER = {
-    Kind.CHECK: "the check {!r} was never exercised",
-    Kind.COVER: "the cover '{}' was never reached",
-    Kind.STATE: "the state '{}' was never entered",
-    Kind.TRANSITION: "the transition '{}' was never taken",
-    Kind.ASSIGNMENT: "this assignment to '{}' never ran",
+    CoverKind.CHECK: "the check {!r} was never exercised",
+    CoverKind.COVER: "the cover '{}' was never reached",
+    CoverKind.STATE: "the state '{}' was never entered",
+    CoverKind.TRANSITION: "the transition '{}' was never taken",
+    CoverKind.ASSIGNMENT: "this assignment to '{}' never ran",
 }
 
 
@@ -40,10 +40,12 @@ class Coverage:
         """Equal points are one, as are covers of one name: a loop makes many of a line."""
 
         def identity(point: Point) -> object:
-            return (point.kind, point.name) if point.kind is Kind.COVER else point
+            return (point.kind, point.name) if point.kind is CoverKind.COVER else point
 
         found = {identity(points[number]) for number in reached}
-        own = (point for point in points if point.kind is not Kind.OUTPUT)  # the result has those
+        own = (
+            point for point in points if point.kind is not CoverKind.OUTPUT
+        )  # the result has those
         return Coverage({point: identity(point) in found for point in own})
 
     @property
@@ -51,7 +53,7 @@ class Coverage:
         """For each kind, how many were reached, and how many there are."""
         return {
             kind.value: (sum(hits), len(hits))
-            for kind in Kind
+            for kind in CoverKind
             if (hits := [hit for point, hit in self._reached.items() if point.kind is kind])
         }
 
@@ -66,21 +68,21 @@ class Coverage:
         ]
         toggles: dict[tuple[str, Location | None], list[Point]] = defaultdict(list)
         for point in missed:
-            if point.kind is Kind.TOGGLE:
+            if point.kind is CoverKind.TOGGLE:
                 toggles[point.name, point.place].append(point)
         for (name, place), points in toggles.items():
-            is_wide = Point(Kind.TOGGLE, name, place, 1) in self._reached
+            is_wide = Point(CoverKind.TOGGLE, name, place, 1) in self._reached
             text = f"'{name}' " + ", ".join(_stuck(points, is_wide))
-            gaps.append(Gap(Kind.TOGGLE.value, name, text, place))
+            gaps.append(Gap(CoverKind.TOGGLE.value, name, text, place))
         return gaps
 
     def report(self) -> str:
         counts = (f"{kind}s {hit:,}/{total:,}" for kind, (hit, total) in self.counts.items())
         lines, gaps = [f"reached: {', '.join(counts)}"], self.gaps
         column = max((len(str(gap.place or "")) for gap in gaps), default=0)
-        for kind in Kind:
+        for kind in CoverKind:
             own = [gap for gap in gaps if gap.kind == kind]
-            shown = own if kind in (Kind.CHECK, Kind.COVER) else own[:_MOST_LINES]
+            shown = own if kind in (CoverKind.CHECK, CoverKind.COVER) else own[:_MOST_LINES]
             lines += (f"  {gap.place or ''!s:<{column}}   {gap.text}" for gap in shown)
             if more := len(own) - len(shown):
                 lines.append(f"  and {more:,} more lines of {kind}s, which --lcov and --json list")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from twoflop.cosim.hunt.candidates import Candidates, Column
+from twoflop.cosim.hunt.candidates import Candidates, ChoiceColumn
 from twoflop.hdl.ir.lanes import Lanes
 from twoflop.hdl.ir.meaning import ones
 
@@ -64,16 +64,16 @@ def slips(draft: Candidates, count: int, random: np.random.Generator) -> Candida
 
 
 @dataclass(frozen=True)
-class Edit:
+class CandidateEdit:
     """In these cycles, the bits under `mask` become those of `value`."""
 
-    column: Column
+    column: ChoiceColumn
     cycles: slice
     mask: int
     value: int
 
 
-def edited(draft: Candidates, edits: Sequence[Edit], together: bool = False) -> Candidates:
+def edited(draft: Candidates, edits: Sequence[CandidateEdit], together: bool = False) -> Candidates:
     """Lane k has edit k; and if `together`, also all before it."""
     drafts = draft.copies(len(edits))
     for lane, edit in enumerate(edits):
@@ -95,14 +95,14 @@ def _runs(values: Lanes) -> Iterator[slice]:
     return itertools.starmap(slice, itertools.pairwise(ends))
 
 
-def rests(column: Column, values: Lanes) -> Iterator[Edit]:
+def rests(column: ChoiceColumn, values: Lanes) -> Iterator[CandidateEdit]:
     """Puts a stretch at rest."""
     for cycles in _halvings(len(values)):
         if (values[cycles] != column.rest).any():
-            yield Edit(column, cycles, ones(column.width), column.rest)
+            yield CandidateEdit(column, cycles, ones(column.width), column.rest)
 
 
-def merges(column: Column, values: Lanes) -> Iterator[Edit]:
+def merges(column: ChoiceColumn, values: Lanes) -> Iterator[CandidateEdit]:
     """Lets an input keep the value from before a stretch, or take the one after it early."""
     runs = list(_runs(values)) if column.table == "inputs" else []
     for some in _halvings(len(runs)) if len(runs) > 1 else ():
@@ -113,14 +113,14 @@ def merges(column: Column, values: Lanes) -> Iterator[Edit]:
         offered += [column.rest ^ 1] * (column.width == 1)
         for value in dict.fromkeys(offered):
             if (values[cycles] != value).any():
-                yield Edit(column, cycles, ones(column.width), value)
+                yield CandidateEdit(column, cycles, ones(column.width), value)
 
 
-def single_bits(column: Column, values: Lanes) -> Iterator[Edit]:
+def single_bits(column: ChoiceColumn, values: Lanes) -> Iterator[CandidateEdit]:
     """Puts some bits at rest, while the others stay."""
     for cycles in _runs(values) if column.width > 1 else ():
         away = int(values[cycles.start]) ^ column.rest
         fields = (ones(bits.stop) ^ ones(bits.start) for bits in _halvings(column.width))
         for mask in dict.fromkeys(field & away for field in fields) if away else ():
             if mask:
-                yield Edit(column, cycles, mask, column.rest)
+                yield CandidateEdit(column, cycles, mask, column.rest)

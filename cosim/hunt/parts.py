@@ -32,7 +32,7 @@ class Part:
     lanes: range
     ticks: int
     reached: frozenset[int]  # the points of coverage that need no watching
-    outlook: WorkloadHint  # of one lane
+    hint: WorkloadHint  # of one lane
     least_ticks: int = 0  # are run even if the time is up
 
 
@@ -103,7 +103,7 @@ class Runner:
     ) -> list[History]:
         """`horizon` is asked again and again for the tick beyond which no lane need run."""
         rig, histories = self._rig(part.reached), list[History]()
-        size, outlook = rig.capacity, part.outlook
+        size, hint = rig.capacity, part.hint
 
         def limit() -> int:
             asked = horizon() if histories else max(horizon(), part.least_ticks)
@@ -115,8 +115,8 @@ class Runner:
                 break
             batch = part.lanes[start : start + size]
             # Every batch gains from a faster kernel, so the engine is told of them all.
-            ticks = outlook.lane_ticks and outlook.lane_ticks * len(part.lanes)
-            with rig.open(batch, replace(outlook, lane_ticks=ticks)) as engine:
+            ticks = hint.lane_ticks and hint.lane_ticks * len(part.lanes)
+            with rig.open(batch, replace(hint, lane_ticks=ticks)) as engine:
                 history = list(_Batch(rig, engine, batch, part).run(limit, progress))
             histories += [history] if history else []
             failure = min(failure, first_failure(histories[-1:]))

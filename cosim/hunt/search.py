@@ -72,7 +72,7 @@ class Search:
             part,
             lanes=part.lanes[:_SURVEY_LANES],
             ticks=part.least_ticks,
-            outlook=WorkloadHint(lane_ticks=part.least_ticks),
+            hint=WorkloadHint(lane_ticks=part.least_ticks),
         )
         if len(part.lanes) * part.ticks <= 16 * _SURVEY_LANES * FIRST_CHECKPOINT:
             return part
@@ -80,7 +80,7 @@ class Search:
         assert tally
         if tally.result.failed_lanes or not self._horizon():
             # It ends at its first checkpoint, and is not worth another compilation.
-            return replace(part, outlook=survey.outlook)
+            return replace(part, hint=survey.hint)
         return replace(part, reached=tally.reached)
 
     def _following(self, part: Part, last: Tally, total: Tally, first_seconds: float) -> Part:
@@ -101,7 +101,7 @@ class Search:
                 lanes=effort.lanes,
                 ticks=ticks,
                 reached=frozenset(),
-                outlook=WorkloadHint(lane_ticks=effort.cycles, seconds=effort.seconds),
+                hint=WorkloadHint(lane_ticks=effort.cycles, seconds=effort.seconds),
                 least_ticks=min(ticks, FIRST_CHECKPOINT),
             )
         )

@@ -97,10 +97,10 @@ class SearchContext:
         return self.experiment.backend.capacity(self.harness)
 
     @contextmanager
-    def open(self, lanes: range, outlook: WorkloadHint) -> Iterator[Engine]:
+    def open(self, lanes: range, hint: WorkloadHint) -> Iterator[Engine]:
         engine = self.experiment.open(lanes)
         try:
-            engine.expect(outlook)
+            engine.expect(hint)
             yield engine
         finally:
             engine.release()

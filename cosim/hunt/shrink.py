@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from twoflop.cosim.hunt import edits
-from twoflop.cosim.hunt.candidates import Candidates, Column, columns_of, draft_of
+from twoflop.cosim.hunt.candidates import Candidates, ChoiceColumn, columns_of, draft_of
 from twoflop.cosim.hunt.counterexample import Counterexample, ReplayRunner
 from twoflop.cosim.hunt.setup import Setup
 from twoflop.cosim.simulate.result import Failure
@@ -22,7 +22,7 @@ _EFFORT = 1 << 27
 _LEAST_PASS_EFFORT = _EFFORT >> 8
 _OPERATIONS_A_VALUE = 200  # take a device about as long as one value takes the host
 
-_Editor = Callable[[Column, Lanes], Iterator[edits.Edit]]
+_Editor = Callable[[ChoiceColumn, Lanes], Iterator[edits.CandidateEdit]]
 
 
 class _Shrinker:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from twoflop.hdl.drivers.coverage import Kind
+from twoflop.hdl.drivers.coverage import CoverKind
 from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.errors import Location, counted
 from twoflop.hdl.ir.circuit import MonitorKind, Skipped
@@ -34,7 +34,7 @@ class Unchanged:
 def exercised_checks(harness: Harness, reached: Collection[int]) -> dict[Check, bool]:
     """Whether each check was exercised. The copies that a loop makes of a line are one check."""
     monitors = (each for each in harness.monitors if each.kind is MonitorKind.CHECK)
-    numbers = (n for n, point in enumerate(harness.points) if point.kind is Kind.CHECK)
+    numbers = (n for n, point in enumerate(harness.points) if point.kind is CoverKind.CHECK)
     exercised: dict[Check, bool] = defaultdict(bool)
     for monitor, number in zip(monitors, numbers, strict=False):
         check = Check(name=monitor.name, instance=monitor.instance, place=monitor.place)
@@ -46,7 +46,7 @@ def unentered_states(harness: Harness, reached: Collection[int]) -> tuple[str, .
     return tuple(
         point.name
         for number, point in enumerate(harness.points)
-        if point.kind is Kind.STATE and number not in reached
+        if point.kind is CoverKind.STATE and number not in reached
     )
 
 
@@ -54,7 +54,7 @@ def unchanged_outputs(harness: Harness, reached: Collection[int]) -> tuple[Uncha
     widths: dict[str, int] = {}
     seen: dict[tuple[str, bool], int] = defaultdict(int)  # the bits that were 0, and that were 1
     for number, point in enumerate(harness.points):
-        if point.kind is Kind.OUTPUT and point.bit is not None:
+        if point.kind is CoverKind.OUTPUT and point.bit is not None:
             widths[point.name] = point.bit + 1
             seen[point.name, point.rising] |= (number in reached) << point.bit
     return tuple(

@@ -65,7 +65,7 @@ class Experiment:
         require_sound(self.circuit)
         first = count_in(first_lane, 0, MAX_LANES - 1, "the first lane")
         self.lanes = range(first, first + count_in(lanes, 1, MAX_LANES - first, "lanes"))
-        self._outlook = WorkloadHint(lane_ticks=ticks and ticks * len(self.lanes), seconds=seconds)
+        self._hint = WorkloadHint(lane_ticks=ticks and ticks * len(self.lanes), seconds=seconds)
         self._seed = count_in(seed, 0, (1 << 64) - 1, "the seed")
         self._held = {
             held_name(name): spread(values, (len(self.lanes),), name)
@@ -152,7 +152,7 @@ class Experiment:
         """An engine at tick 0, for the caller to release."""
         self.backend.claim()
         engine = self.backend.make(self.any_harness, batch, self._seed)
-        engine.expect(self._outlook)
+        engine.expect(self._hint)
         return self._with_held_inputs(engine, batch)
 
     def _with_held_inputs(self, engine: Engine, batch: range) -> Engine:

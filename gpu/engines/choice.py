@@ -9,28 +9,28 @@ from twoflop.gpu.engines.engine import WorkloadHint
 from twoflop.gpu.engines.estimates import Estimate, size_of, sliced_estimates, word_estimate
 from twoflop.gpu.engines.planes import sliced_lanes
 from twoflop.gpu.engines.profiles import tuned_seconds
-from twoflop.gpu.glsl.layout import KEPT, layout_of
-from twoflop.gpu.glsl.slicing import slice_tick
 from twoflop.gpu.glsl.step_text import TILE
-from twoflop.gpu.glsl.task import Target, Task
+from twoflop.gpu.glsl.task import ShaderTask, Target
 from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.limits import MAX_GATES
+from twoflop.hdl.lower.layout import KEPT, layout_of
+from twoflop.hdl.lower.slicing import slice_tick
 
 LONGEST_SET_UP = 110.0  # seconds, however long the run
 
 
 @functools.lru_cache(maxsize=KEPT)
-def task_for(device: Device, harness: Harness, circuit: Circuit) -> Task:
+def task_for(device: Device, harness: Harness, circuit: Circuit) -> ShaderTask:
     target = Target(device.is_software, device.limits.shared_memory_size)
-    return Task(circuit, layout_of(harness), target)
+    return ShaderTask(circuit, layout_of(harness), target)
 
 
 class Chooser:
     """Chooses anew before each stretch of ticks: a run that has lasted is taken to last."""
 
-    def __init__(self, device: Device, task: Task, lanes: int, wanted: str) -> None:
+    def __init__(self, device: Device, task: ShaderTask, lanes: int, wanted: str) -> None:
         self.task, self._lanes, self._wanted = task, lanes, wanted
         self._device, self._size = device, size_of(task)
         self._ticks = 0
@@ -74,24 +74,24 @@ class Chooser:
         bearable = max(LONGEST_SET_UP, min(each.set_up for each in estimates.values()))
         return {name: each for name, each in estimates.items() if each.set_up <= bearable}
 
-    def choose(self, ticks: int, outlook: WorkloadHint) -> str:
+    def choose(self, ticks: int, hint: WorkloadHint) -> str:
         """The kernel for the next `ticks`."""
         if self._wanted not in ("auto", "sliced"):
             return self._wanted
         self._ticks += ticks
-        horizon: float = max(self._ticks, (outlook.lane_ticks or 0) / self._lanes)
-        if outlook.seconds is not None and outlook.lane_ticks is None:
+        horizon: float = max(self._ticks, (hint.lane_ticks or 0) / self._lanes)
+        if hint.seconds is not None and hint.lane_ticks is None:
             horizon = math.inf
 
         def slowness(name: str, estimate: Estimate) -> float:
             """The seconds that pass for each tick that is done."""
             set_up = 0 if name == self._current else estimate.set_up
-            seconds = min(set_up + max(horizon, 1) * estimate.tick, outlook.seconds or math.inf)
+            seconds = min(set_up + max(horizon, 1) * estimate.tick, hint.seconds or math.inf)
             return seconds / max(seconds - set_up, 1e-9 * seconds) * estimate.tick
 
         # Slicing is not even tried for a run that would be over sooner.
         word_seconds = self._word.set_up + horizon * self._tuned.get("word", self._word.tick)
-        word_seconds = min(word_seconds, outlook.seconds or math.inf)
+        word_seconds = min(word_seconds, hint.seconds or math.inf)
         is_short = (
             self._wanted == "auto"
             and self._current in (None, "word")

@@ -14,13 +14,13 @@ from twoflop.gpu.engines.planes import sliced_lanes
 from twoflop.gpu.engines.program import Program
 from twoflop.gpu.engines.verdicts import gather_verdicts
 from twoflop.gpu.glsl import ends
-from twoflop.gpu.glsl.layout import Rows, from_words, initial_images, layout_of, rows_of, to_words
 from twoflop.gpu.glsl.step_text import TILE
 from twoflop.gpu.graph import Graph, Inspector, read
 from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.drivers.verdict import VERDICT
 from twoflop.hdl.ir.circuit import Circuit, Memory
 from twoflop.hdl.ir.lanes import Lanes, dtype_for
+from twoflop.hdl.lower.layout import Rows, from_words, initial_images, layout_of, rows_of, to_words
 
 # moderngl takes a buffer's size as a C int, and padding to whole tiles can nearly double planes.
 _MOST_BYTES = (1 << 30) - 1
@@ -52,7 +52,7 @@ class ComputeEngine(Engine):
         inspect: bool = False,
     ) -> None:
         self._device, self._harness, self._lanes = device, harness, lanes
-        self._wanted, self._inspect, self._outlook = kernel, inspect, WorkloadHint()
+        self._wanted, self._inspect, self._hint = kernel, inspect, WorkloadHint()
         self._layout = layout_of(harness)
         self._choosers: dict[Circuit, Chooser] = {}
         self._programs: dict[Circuit, tuple[str, Program]] = {}
@@ -99,7 +99,7 @@ class ComputeEngine(Engine):
             task = task_for(device, self._harness, circuit)
             self._choosers[circuit] = Chooser(device, task, len(lanes), self._wanted)
         chooser = self._choosers[circuit]
-        self.kernel = chooser.choose(ticks, self._outlook)
+        self.kernel = chooser.choose(ticks, self._hint)
         # All kernels start from and end in one layout, so a faster one can take over at any tick.
         if circuit in self._programs and self._programs[circuit][0] != self.kernel:
             self._programs.pop(circuit)[1].release()
@@ -111,8 +111,8 @@ class ComputeEngine(Engine):
             self._programs[circuit] = self.kernel, program
         return self._programs[circuit][1].run(ticks, inputs, done)
 
-    def expect(self, outlook: WorkloadHint) -> None:
-        self._outlook = outlook
+    def expect(self, hint: WorkloadHint) -> None:
+        self._hint = hint
 
     @property
     def inspectors(self) -> dict[str, Inspector]:

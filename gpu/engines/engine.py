@@ -36,7 +36,7 @@ class Engine(Protocol):
         """For each graph that has run, if the engine was asked to inspect them."""
         return {}
 
-    def expect(self, outlook: WorkloadHint) -> None:
+    def expect(self, hint: WorkloadHint) -> None:
         """A hint for weighing a compiler's time against a run's."""
 
     def restrict(self, lanes: range | None) -> None:

@@ -9,16 +9,16 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from twoflop.gpu.glsl import steps
 from twoflop.gpu.glsl.chunks import chunk_size
-from twoflop.gpu.glsl.layout import KEPT, rows_of
-from twoflop.gpu.glsl.order import most_alive
-from twoflop.gpu.glsl.slicing import becomes_gates
-from twoflop.gpu.glsl.steps import Tick
-from twoflop.gpu.glsl.task import Task
+from twoflop.gpu.glsl.task import ShaderTask
 from twoflop.gpu.glsl.word import SHARED_WORDS
 from twoflop.hdl.drivers.verdict import VERDICT
 from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.lower import steps
+from twoflop.hdl.lower.layout import KEPT, rows_of
+from twoflop.hdl.lower.order import most_alive
+from twoflop.hdl.lower.slicing import becomes_gates
+from twoflop.hdl.lower.steps import Tick
 
 _FREE = (Op.CONST, Op.SIGNAL, Op.WIRE)
 _WIRING = (*_FREE, Op.SLICE, Op.CONCAT, Op.ZEXT, Op.SEXT, Op.NOT)
@@ -69,7 +69,7 @@ def _operations(node: Node) -> int:
     return 0 if node.op in _FREE else words
 
 
-def _gates(node: Node, task: Task) -> int:
+def _gates(node: Node, task: ShaderTask) -> int:
     width = max(node.width, *(arg.width for arg in node.args[:1]), 0)
     match node.op:
         case Op.READ if becomes_gates(memory := task.memories[node.name]):
@@ -86,7 +86,7 @@ def _gates(node: Node, task: Task) -> int:
 
 
 @functools.lru_cache(maxsize=KEPT)
-def size_of(task: Task) -> Size:
+def size_of(task: ShaderTask) -> Size:
     circuit = task.circuit
     nodes = walk(circuit.nodes())
     touched = [task.memories[node.name] for node in nodes if node.op is Op.READ]
@@ -111,7 +111,7 @@ def _on_software(threads: float, each: float) -> float:
     return each * max(1, threads / 8 / (os.cpu_count() or 1))
 
 
-def word_estimate(task: Task, size: Size, lanes: int) -> Estimate:
+def word_estimate(task: ShaderTask, size: Size, lanes: int) -> Estimate:
     if task.target.is_software:
         each = 1.2e-10 * size.operations + 8e-9 * size.accesses + 1e-9 * max(0, size.words - 64)
         set_up = 0.1 + 2e-4 * size.operations + 3e-3 * size.words + 1e-6 * size.words**2
@@ -126,17 +126,17 @@ def word_estimate(task: Task, size: Size, lanes: int) -> Estimate:
 def _lane_work(tick: Tick) -> Iterator[int]:
     """The instructions of each access to a memory, which go lane by lane."""
     for step in tick.steps:
-        if isinstance(step, steps.Fetch | steps.Store) and step.memory.name != VERDICT:
+        if isinstance(step, steps.ReadMemory | steps.WriteMemory) and step.memory.name != VERDICT:
             yield 32 * (8 + 3 * len(step.inputs + step.outputs))
 
 
 @functools.lru_cache(maxsize=KEPT)
-def sliced_estimates(task: Task, tick: Tick, lanes: int) -> dict[str, Estimate]:
+def sliced_estimates(task: ShaderTask, tick: Tick, lanes: int) -> dict[str, Estimate]:
     """Those of the bit-sliced kernels, apart from the time that slicing has taken."""
     groups = -(-lanes // 32)
-    gates = sum(isinstance(step, steps.Gate | steps.Shared) for step in tick.steps)
-    state = sum(isinstance(step, steps.Update) for step in tick.steps)
-    streams = sum(isinstance(step, steps.Input | steps.Record) for step in tick.steps)
+    gates = sum(isinstance(step, steps.Compute | steps.ReadShared) for step in tick.steps)
+    state = sum(isinstance(step, steps.WriteState) for step in tick.steps)
+    streams = sum(isinstance(step, steps.ReadInput | steps.WriteRecord) for step in tick.steps)
     shared = sum(node.op not in _FREE for node in walk(tick.shared_updates.values()))
     memory = sum(_lane_work(tick))
     fixed = shared + streams + memory // 32  # the text that an interpreter too must compile

@@ -18,7 +18,6 @@ from twoflop.gpu.engines.program import Graphs, KernelContext
 from twoflop.gpu.glsl.chunks import Chunks, chunked_kernel
 from twoflop.gpu.glsl.interpreter import interpreter_kernel
 from twoflop.gpu.glsl.sliced import sliced_kernel
-from twoflop.gpu.glsl.slicing import slice_tick
 from twoflop.gpu.glsl.step_text import TILE
 from twoflop.gpu.glsl.task import Shader
 from twoflop.gpu.glsl.word import word_kernel
@@ -26,6 +25,7 @@ from twoflop.gpu.graph import Graph, Work
 from twoflop.gpu.graph.resources import View
 from twoflop.gpu.graph.storage import Physical
 from twoflop.hdl.errors import ToolError
+from twoflop.hdl.lower.slicing import slice_tick
 
 _MOST_TICKS = 1 << 24
 _SCRATCH_BYTES = 1 << 30

@@ -9,7 +9,7 @@ import numpy as np
 from twoflop.gpu.engines.dispatch import add_kernel, work_groups
 from twoflop.gpu.engines.program import KernelContext, Span
 from twoflop.gpu.glsl.step_text import IMAGE_WIDTH, storage
-from twoflop.gpu.glsl.task import Task
+from twoflop.gpu.glsl.task import ShaderTask
 from twoflop.gpu.glsl.text import shader
 from twoflop.gpu.graph import Graph
 from twoflop.gpu.graph.resources import View
@@ -28,7 +28,7 @@ def padded_groups(place: KernelContext, tile: int) -> int:
     return -(-lane_uniforms(place.lanes)["groups"] // tile) * tile
 
 
-def sliced_lanes(task: Task, block_size: int, tile: int) -> int:
+def sliced_lanes(task: ShaderTask, block_size: int, tile: int) -> int:
     """The most lanes whose planes fit a storage block, in whichever lane of a group they start."""
     tiles = block_size // (4 * task.block_rows * 32 * tile)
     return 32 * max(0, tiles * tile - 1)
@@ -84,7 +84,7 @@ class Transposition:
         source, target = (words, planes) if self.to_planes else (planes, words)
         fixed = {**lane_uniforms(place.lanes), "row_count": count, "shared_rows": self.shared_rows}
         text = shader(
-            "transpose",
+            "glsl/transpose",
             _GROUP_SIZE,
             tile=self.tile,
             storage=storage(place.task.target),

@@ -12,7 +12,7 @@ import numpy as np
 from twoflop.gpu.device import Device
 from twoflop.gpu.engines.dispatch import allocate_owned
 from twoflop.gpu.engines.engine import CHUNK_BYTES
-from twoflop.gpu.glsl.task import Task
+from twoflop.gpu.glsl.task import ShaderTask
 from twoflop.gpu.graph import (
     CompiledGraph,
     Continuation,
@@ -42,7 +42,7 @@ class KernelContext:
     """The device and the buffers on which a kernel runs."""
 
     device: Device
-    task: Task
+    task: ShaderTask
     lanes: range
     state: moderngl.Buffer
     rom: moderngl.Buffer
@@ -76,7 +76,7 @@ class Program:
     def __init__(
         self,
         device: Device,
-        task: Task,
+        task: ShaderTask,
         lanes: range,
         state: moderngl.Buffer,
         rom: moderngl.Buffer,

@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 from twoflop.gpu.device import Device
 from twoflop.gpu.engines.dispatch import add_kernel, allocate, run_once, work_groups
 from twoflop.gpu.glsl.ends import GROUP_SIZE
-from twoflop.gpu.glsl.layout import from_words
 from twoflop.gpu.glsl.text import shader
 from twoflop.gpu.graph import Graph, read
 from twoflop.gpu.graph.scan import Compact, Compacted
 from twoflop.hdl.ir.lanes import Lanes
+from twoflop.hdl.lower.layout import from_words
 
 
 def gather_verdicts(
@@ -30,7 +30,7 @@ def gather_verdicts(
         add_kernel(
             graph,
             "gather",
-            device.compute_shader(shader("gather", GROUP_SIZE)),
+            device.compute_shader(shader("glsl/gather", GROUP_SIZE)),
             work_groups(count, GROUP_SIZE),
             {"lanes": lanes, "row": row, "count": count},
             reads={"State": words, "Places": places},

@@ -8,14 +8,14 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from twoflop.gpu.glsl import steps
-from twoflop.gpu.glsl.layout import KEPT
-from twoflop.gpu.glsl.slots import Slots
-from twoflop.gpu.glsl.spill import Load, with_loads
 from twoflop.gpu.glsl.step_text import SharedLogic, Writer, lane_iterations, preamble
-from twoflop.gpu.glsl.steps import Step, Tick
-from twoflop.gpu.glsl.task import Shader, Target, Task
+from twoflop.gpu.glsl.task import Shader, ShaderTask, Target
 from twoflop.gpu.glsl.text import block, shader
+from twoflop.hdl.lower import steps
+from twoflop.hdl.lower.layout import KEPT
+from twoflop.hdl.lower.slots import Slots
+from twoflop.hdl.lower.spill import Load, with_loads
+from twoflop.hdl.lower.steps import Step, Tick
 
 _GROUP_SIZE = 128
 # In a chunk. llvmpipe's compiler slows down sooner with a shader's size.
@@ -36,9 +36,9 @@ def chunk_size(target: Target) -> int:
 
 def _cut(tick: Tick, size: int) -> list[list[Step]]:
     """Runs of about equal cost. Sources are left out: each chunk loads those that it needs."""
-    work = [step for step in tick.steps if not isinstance(step, steps.Source)]
+    work = [step for step in tick.steps if not isinstance(step, steps.Leaf)]
     costs = [
-        1 if isinstance(step, steps.Gate) else len(step.inputs + step.outputs) for step in work
+        1 if isinstance(step, steps.Compute) else len(step.inputs + step.outputs) for step in work
     ]
     total = sum(costs)
     chunks: list[list[Step]] = [[] for _ in range(total // size + 1)]
@@ -48,9 +48,9 @@ def _cut(tick: Tick, size: int) -> list[list[Step]]:
 
 
 class _Chunker:
-    def __init__(self, task: Task, tick: Tick, chunks: Sequence[Sequence[Step]]) -> None:
+    def __init__(self, task: ShaderTask, tick: Tick, chunks: Sequence[Sequence[Step]]) -> None:
         self._task = task
-        self._sources = {s.outputs[0]: s for s in tick.steps if isinstance(s, steps.Source)}
+        self._sources = {s.outputs[0]: s for s in tick.steps if isinstance(s, steps.Leaf)}
         self._last_load = {
             step.outputs[0]: step for chunk in chunks for step in chunk if isinstance(step, Load)
         }
@@ -59,7 +59,7 @@ class _Chunker:
     def write(self, chunk: Sequence[Step], logic: SharedLogic) -> None:
         writer = Writer(self._task.layout, logic, "STATE({}u)".format)
         for step in chunk:
-            if isinstance(step, steps.Update):
+            if isinstance(step, steps.WriteState):
                 writer.lines.append(f"STORE({step.plane}u, {writer.value(step.inputs[0])});")
             elif not isinstance(step, Load):
                 writer.write(step)
@@ -74,7 +74,7 @@ class _Chunker:
 
 
 @functools.lru_cache(maxsize=KEPT)
-def chunked_kernel(task: Task, tick: Tick, tile: int) -> Chunks:
+def chunked_kernel(task: ShaderTask, tick: Tick, tile: int) -> Chunks:
     chunks = [
         with_loads(chunk, _REGISTERS, _BATCH) for chunk in _cut(tick, chunk_size(task.target))
     ]
@@ -86,7 +86,7 @@ def chunked_kernel(task: Task, tick: Tick, tile: int) -> Chunks:
     shaders = [
         Shader(
             source=shader(
-                "chunk",
+                "glsl/chunk",
                 _GROUP_SIZE,
                 **preamble(task, tick, "Following", tile),
                 tile=tile,

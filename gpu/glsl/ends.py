@@ -3,20 +3,20 @@
 import functools
 
 from twoflop.gpu.glsl.expressions import Printer, field
-from twoflop.gpu.glsl.layout import KEPT, Layout
 from twoflop.gpu.glsl.text import block, shader
 from twoflop.gpu.glsl.word import rows_text
 from twoflop.hdl.drivers.builder import LANE, SEED
 from twoflop.hdl.drivers.harness import Harness
+from twoflop.hdl.lower.layout import KEPT, Layout
+from twoflop.hdl.lower.words import split_into_words, word_name
 from twoflop.hdl.passes.simplify import narrow
-from twoflop.hdl.passes.words import split_into_words, word_name
 
 GROUP_SIZE = 64
 _LANE = {word_name(LANE.name, 0): "(first_lane + lane)"}
 
 
 def fill_shader() -> str:
-    return shader("fill", GROUP_SIZE)
+    return shader("glsl/fill", GROUP_SIZE)
 
 
 @functools.lru_cache(maxsize=KEPT)
@@ -36,7 +36,7 @@ def start_shader(harness: Harness, layout: Layout) -> str:
         *(f"state[{row}u * lanes + lane] = {text};" for row, text in rows.items()),
     ]
     declarations = "\n".join(printer.functions.values())
-    return shader("start", GROUP_SIZE, declarations=declarations, body=block(lines, 1))
+    return shader("glsl/start", GROUP_SIZE, declarations=declarations, body=block(lines, 1))
 
 
 @functools.lru_cache(maxsize=KEPT)
@@ -54,7 +54,7 @@ def totals_shader(harness: Harness, layout: Layout) -> str:
     numbers = range(len(terms))
     unions = [name in harness.unions for name in harness.totals]
     return shader(
-        "totals",
+        "glsl/totals",
         GROUP_SIZE,
         before=block((f"uint sum{number} = 0u;" for number in numbers), 1),
         body=block(

@@ -10,7 +10,7 @@ from typing import assert_never
 from twoflop.gpu.glsl.text import block, fill
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node, Op, walk
-from twoflop.hdl.passes.words import WORD
+from twoflop.hdl.lower.words import WORD
 
 _BITWISE = {Op.AND: ("&", "&&"), Op.OR: ("|", "||"), Op.XOR: ("^", "!=")}
 _ARITHMETIC = {Op.ADD: "+", Op.SUB: "-", Op.MUL: "*"}
@@ -48,7 +48,7 @@ def _operands(node: Node) -> Sequence[Node]:
 def _function(op: Op, count: int) -> str:
     indices = range(count)
     return fill(
-        "multiply" if op is Op.MUL else "divide",
+        "glsl/multiply" if op is Op.MUL else "divide",
         count=count,
         zeros=", ".join(["0u"] * count),
         steps=block((f"STEP({index})" for index in indices), 2),

@@ -8,9 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from twoflop.gpu.glsl import steps
-from twoflop.gpu.glsl.layout import KEPT, Rows
-from twoflop.gpu.glsl.slots import Slots
 from twoflop.gpu.glsl.step_text import (
     SharedLogic,
     fetch_lines,
@@ -18,10 +15,13 @@ from twoflop.gpu.glsl.step_text import (
     preamble,
     store_lines,
 )
-from twoflop.gpu.glsl.steps import Step, Tick
-from twoflop.gpu.glsl.task import Shader, Task
+from twoflop.gpu.glsl.task import Shader, ShaderTask
 from twoflop.gpu.glsl.text import block, shader
-from twoflop.hdl.passes.network import INPUT_TABLES
+from twoflop.hdl.lower import steps
+from twoflop.hdl.lower.layout import KEPT, Rows
+from twoflop.hdl.lower.network import INPUT_TABLES
+from twoflop.hdl.lower.slots import Slots
+from twoflop.hdl.lower.steps import Step, Tick
 
 _COPY = INPUT_TABLES[0]
 _NOWHERE = -1  # the value that idle threads write
@@ -55,7 +55,7 @@ def _rounds(work: Sequence[Step], width: int) -> list[list[Step]]:
     return rounds
 
 
-def _group_size(task: Task, gates: int) -> int:
+def _group_size(task: ShaderTask, gates: int) -> int:
     # On llvmpipe a barrier is slow unless one vector of 8 threads is the whole work group.
     size = 8 if task.target.is_software else 64
     while gates > 16384 * size:
@@ -64,15 +64,19 @@ def _group_size(task: Task, gates: int) -> int:
 
 
 class _Assembler:
-    def __init__(self, task: Task, tick: Tick) -> None:
+    def __init__(self, task: ShaderTask, tick: Tick) -> None:
         self.task, self.tick = task, tick
         self.slots = Slots()
-        self.sources = [step for step in tick.steps if isinstance(step, steps.Source)]
-        self.updates = [step for step in tick.steps if isinstance(step, steps.Update)]
+        self.sources = [step for step in tick.steps if isinstance(step, steps.Leaf)]
+        self.updates = [step for step in tick.steps if isinstance(step, steps.WriteState)]
         self.state = {
-            step.plane: step.outputs[0] for step in self.sources if isinstance(step, steps.State)
+            step.plane: step.outputs[0]
+            for step in self.sources
+            if isinstance(step, steps.ReadState)
         }
-        self.work = [step for step in tick.steps if isinstance(step, steps.Gate | steps.Fetch)]
+        self.work = [
+            step for step in tick.steps if isinstance(step, steps.Compute | steps.ReadMemory)
+        ]
         self.size = _group_size(task, len(self.work))
 
         # Registers change in the last rounds. One that copies another needs a copy made before.
@@ -82,9 +86,9 @@ class _Assembler:
         for update in self.updates:
             [value] = update.inputs
             if value in registers:
-                self.work.append(steps.Gate((value,), (value := next(spare),), _COPY))
+                self.work.append(steps.Compute((value,), (value := next(spare),), _COPY))
             target = self.state.setdefault(update.plane, next(spare))
-            self.commits.append(steps.Gate((value,), (target,), _COPY))
+            self.commits.append(steps.Compute((value,), (target,), _COPY))
 
         self.rounds = _rounds(self.work, self.size)
         self._allocate()
@@ -115,16 +119,16 @@ class _Assembler:
         return f"V({self.slots[value]}u)"
 
     def _encoded(self, round_: Sequence[Step]) -> Iterator[list[int]]:
-        gates = [step for step in round_ if isinstance(step, steps.Gate)]
+        gates = [step for step in round_ if isinstance(step, steps.Compute)]
         for gate in gates:
             inputs = [*map(self.slots.__getitem__, gate.inputs), 0, 0, 0][:3]
             yield [*inputs, self.slots[gate.outputs[0]] << 8 | gate.table]
         yield from [[0, 0, 0, self.slots[_NOWHERE] << 8]] * (self.size - len(gates))
 
     def _memory_lines(self, step: Step) -> list[str]:
-        if isinstance(step, steps.Store):
+        if isinstance(step, steps.WriteMemory):
             return store_lines(step, self.task.layout, self.value)
-        assert isinstance(step, steps.Fetch)
+        assert isinstance(step, steps.ReadMemory)
         results = [f"v{value}" for value in step.outputs]
         return [
             *(f"uint {result} = 0u;" for result in results),
@@ -137,11 +141,11 @@ class _Assembler:
         stages: list[tuple[int, Sequence[Step]]] = [
             (index + 1, fetches)
             for index, round_ in enumerate(self.rounds)
-            if (fetches := [step for step in round_ if isinstance(step, steps.Fetch)])
+            if (fetches := [step for step in round_ if isinstance(step, steps.ReadMemory)])
         ]
         # A stage of its own, so that a barrier comes between the last fetch and the records.
         stages.append(
-            (len(self.rounds), [step for step in tick.steps if isinstance(step, steps.Store)])
+            (len(self.rounds), [step for step in tick.steps if isinstance(step, steps.WriteMemory)])
         )
         rounds = [
             *self.rounds,
@@ -158,17 +162,17 @@ class _Assembler:
             "loads": moves((value, plane) for plane, value in self.state.items()),
             "stores": moves((self.state[step.plane], step.plane) for step in self.updates),
             "inputs": moves(
-                (s.outputs[0], s.plane) for s in tick.steps if isinstance(s, steps.Input)
+                (s.outputs[0], s.plane) for s in tick.steps if isinstance(s, steps.ReadInput)
             ),
             "records": moves(
-                (s.inputs[0], s.plane) for s in tick.steps if isinstance(s, steps.Record)
+                (s.inputs[0], s.plane) for s in tick.steps if isinstance(s, steps.WriteRecord)
             ),
         }
         logic = SharedLogic(tick)
         shared = [
             f"{self.value(step.outputs[0])} = {logic.printer.word(step.word)};"
             for step in self.sources
-            if isinstance(step, steps.Shared)
+            if isinstance(step, steps.ReadShared)
         ]
         shared += logic.updates()
         memories = [
@@ -183,7 +187,7 @@ class _Assembler:
         ]
         fits_shared = 4 * self.slots.count <= self.task.target.shared_memory_size
         source = shader(
-            "interpreter",
+            "glsl/interpreter",
             size,
             **preamble(self.task, tick),
             **spans,
@@ -213,5 +217,5 @@ class _Assembler:
 
 
 @functools.lru_cache(maxsize=KEPT)
-def interpreter_kernel(task: Task, tick: Tick) -> Interpreter:
+def interpreter_kernel(task: ShaderTask, tick: Tick) -> Interpreter:
     return _Assembler(task, tick).assemble()

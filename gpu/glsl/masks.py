@@ -7,7 +7,7 @@ to store and another to test. Masks need neither, and any function of three is o
 from twoflop.gpu.glsl.expressions import Printer, field, literal
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node, Op
-from twoflop.hdl.passes.words import WORD
+from twoflop.hdl.lower.words import WORD
 
 _BITWISE = {Op.AND: "&", Op.OR: "|", Op.XOR: "^"}
 

@@ -4,16 +4,16 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from twoflop.gpu.glsl import steps
-from twoflop.gpu.glsl.layout import KEPT
-from twoflop.gpu.glsl.order import most_alive
 from twoflop.gpu.glsl.step_text import SharedLogic, Writer, lane_iterations, preamble
-from twoflop.gpu.glsl.steps import Step, Tick
-from twoflop.gpu.glsl.task import Shader, Task
+from twoflop.gpu.glsl.task import Shader, ShaderTask
 from twoflop.gpu.glsl.text import block, shader
 from twoflop.hdl.ir import build
 from twoflop.hdl.ir.node import Op
-from twoflop.hdl.passes.words import WORD
+from twoflop.hdl.lower import steps
+from twoflop.hdl.lower.layout import KEPT
+from twoflop.hdl.lower.order import most_alive
+from twoflop.hdl.lower.steps import Step, Tick
+from twoflop.hdl.lower.words import WORD
 
 _GROUP_SIZE = 64
 _MINUS_ONE = build.signal("minus_one", WORD)  # no constant, so that no compiler folds it
@@ -25,7 +25,7 @@ def _on_multipliers(step: Step) -> Step:
 
     Where registers are short, NVIDIA's compiler makes code of this that is many times slower.
     """
-    if isinstance(step, steps.Shared) and step.word.op is Op.XOR:
+    if isinstance(step, steps.ReadShared) and step.word.op is Op.XOR:
         for spread, word in (step.word.args, step.word.args[::-1]):
             if spread.op is Op.SEXT and spread.args[0].width == 1:
                 inverse = build.add(build.mul(word, _MINUS_ONE), _MINUS_ONE)
@@ -39,8 +39,14 @@ def _only_for_stores(tick: Tick) -> dict[Step, Step]:
     found = {}
     for step in reversed(tick.steps):
         owners = {owner.get(value) for value in step.outputs}
-        own = step if isinstance(step, steps.Store) else owners.pop() if len(owners) == 1 else None
-        if own and own is not step and not isinstance(step, steps.Fetch | steps.State):
+        own = (
+            step
+            if isinstance(step, steps.WriteMemory)
+            else owners.pop()
+            if len(owners) == 1
+            else None
+        )
+        if own and own is not step and not isinstance(step, steps.ReadMemory | steps.ReadState):
             found[step] = own
         elif own is not step:
             own = None
@@ -60,11 +66,11 @@ def _write_store(writer: Writer, logic: SharedLogic, store: Step, needs: Sequenc
 
 
 @functools.lru_cache(maxsize=KEPT)
-def sliced_kernel(task: Task, tick: Tick, in_array: bool) -> Shader:
+def sliced_kernel(task: ShaderTask, tick: Tick, in_array: bool) -> Shader:
     """NVIDIA's compiler slows down with the number of variables that a loop carries. With
     `in_array` the state is one array, which it leaves in the thread's own memory."""
-    read = {step.plane: step for step in tick.steps if isinstance(step, steps.State)}
-    updated = [step.plane for step in tick.steps if isinstance(step, steps.Update)]
+    read = {step.plane: step for step in tick.steps if isinstance(step, steps.ReadState)}
+    updated = [step.plane for step in tick.steps if isinstance(step, steps.WriteState)]
     if not (in_array or task.target.is_software) and len(read) + most_alive(tick.steps) <= _ROOMY:
         tick = replace(tick, steps=list(map(_on_multipliers, tick.steps)))
     logic = SharedLogic(tick, minus_one="(zero - 1u)")
@@ -74,13 +80,13 @@ def sliced_kernel(task: Task, tick: Tick, in_array: bool) -> Shader:
     lazy = _only_for_stores(tick)
     written: set[Step] = set()
     for step in tick.steps:
-        if isinstance(step, steps.Update):
+        if isinstance(step, steps.WriteState):
             # The old value is taken first, if a later step wants it.
             if (old := read.get(step.plane)) and old not in written:
                 writer.write(old)
                 written.add(old)
             writer.lines.append(f"{variable(step.plane)} = {writer.value(step.inputs[0])};")
-        elif isinstance(step, steps.Store):
+        elif isinstance(step, steps.WriteMemory):
             _write_store(
                 writer, logic, step, [each for each in tick.steps if lazy.get(each) is step]
             )
@@ -97,7 +103,7 @@ def sliced_kernel(task: Task, tick: Tick, in_array: bool) -> Shader:
         load = [f"uint x{plane} = STATE({plane}u);" for plane in sorted({*read, *updated})]
         store = [f"STORE({plane}u, x{plane});" for plane in sorted(updated)]
     source = shader(
-        "sliced",
+        "glsl/sliced",
         _GROUP_SIZE,
         **preamble(task, tick),
         declarations="\n".join(logic.printer.functions.values()),

@@ -1,11 +1,11 @@
 """The GLSL of a design, for people to read."""
 
-from twoflop.gpu.glsl.layout import layout_of
-from twoflop.gpu.glsl.task import Target, Task
+from twoflop.gpu.glsl.task import ShaderTask, Target
 from twoflop.gpu.glsl.word import word_kernel
 from twoflop.hdl.crossings.analysis import require_sound
 from twoflop.hdl.drivers.harness import Mode, wrap
 from twoflop.hdl.lang.design import to_circuit
+from twoflop.hdl.lower.layout import layout_of
 from twoflop.hdl.model.options import annotated, settings_for
 
 
@@ -19,4 +19,4 @@ def to_glsl(design: object) -> str:
         streamed_edges=len(circuit.clocks) > 1,
     )
     harness = wrap(circuit, settings_for(circuit, {"aperture": 0}), mode)
-    return word_kernel(Task(harness.circuit, layout_of(harness), Target())).source
+    return word_kernel(ShaderTask(harness.circuit, layout_of(harness), Target())).source

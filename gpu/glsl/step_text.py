@@ -4,17 +4,17 @@ import functools
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from twoflop.gpu.glsl import steps
 from twoflop.gpu.glsl.expressions import Printer, literal
-from twoflop.gpu.glsl.layout import Layout
-from twoflop.gpu.glsl.steps import Step, Tick
-from twoflop.gpu.glsl.task import Target, Task
+from twoflop.gpu.glsl.task import ShaderTask, Target
 from twoflop.gpu.glsl.text import fill
 from twoflop.hdl.ir.circuit import Memory
 from twoflop.hdl.ir.node import Op, walk
-from twoflop.hdl.passes.gates import ZERO
-from twoflop.hdl.passes.network import ALL, INPUT_TABLES
-from twoflop.hdl.passes.words import WORD, word_widths
+from twoflop.hdl.lower import steps
+from twoflop.hdl.lower.gates import ZERO
+from twoflop.hdl.lower.layout import Layout
+from twoflop.hdl.lower.network import ALL, INPUT_TABLES
+from twoflop.hdl.lower.steps import Step, Tick
+from twoflop.hdl.lower.words import WORD, word_widths
 
 TILE = 32  # the groups of lanes whose planes lie side by side, unless a kernel wants more
 IMAGE_WIDTH = 4096
@@ -56,7 +56,7 @@ def _memory_word(layout: Layout, memory: Memory, index: int) -> str:
 
 
 def fetch_lines(
-    step: steps.Fetch, layout: Layout, value: Callable[[int], str], results: Sequence[str]
+    step: steps.ReadMemory, layout: Layout, value: Callable[[int], str], results: Sequence[str]
 ) -> list[str]:
     """`results` are variables that start at zero."""
     inside, *address = step.inputs
@@ -73,7 +73,7 @@ def fetch_lines(
     ]
 
 
-def store_lines(step: steps.Store, layout: Layout, value: Callable[[int], str]) -> list[str]:
+def store_lines(step: steps.WriteMemory, layout: Layout, value: Callable[[int], str]) -> list[str]:
     width, inputs = step.memory.width, iter(step.inputs)
     [enable], address, data, shared, mask = (
         list(itertools.islice(inputs, count))
@@ -96,17 +96,21 @@ def store_lines(step: steps.Store, layout: Layout, value: Callable[[int], str]) 
 
 
 def lane_iterations(tick_steps: Iterable[Step]) -> int:
-    return (WORD + 1) * sum(isinstance(step, steps.Fetch | steps.Store) for step in tick_steps)
+    return (WORD + 1) * sum(
+        isinstance(step, steps.ReadMemory | steps.WriteMemory) for step in tick_steps
+    )
 
 
 def storage(target: Target) -> str:
-    return fill("storage", in_images=int(target.is_software), image_width=IMAGE_WIDTH)
+    return fill("glsl/storage", in_images=int(target.is_software), image_width=IMAGE_WIDTH)
 
 
-def preamble(task: Task, tick: Tick, following: str = "Planes", tile: int = TILE) -> dict[str, str]:
+def preamble(
+    task: ShaderTask, tick: Tick, following: str = "Planes", tile: int = TILE
+) -> dict[str, str]:
     """`following` is where the next state goes."""
     planes = fill(
-        "planes",
+        "glsl/planes",
         storage=storage(task.target),
         following=following,
         tile=tile,
@@ -127,7 +131,7 @@ class SharedLogic:
         """`signals` has the text of any that are neither registers nor inputs."""
         self._tick = tick
         self._variables = {name: f"s{index}" for index, name in enumerate(tick.shared_state)}
-        roots = [step.word for step in tick.steps if isinstance(step, steps.Shared)]
+        roots = [step.word for step in tick.steps if isinstance(step, steps.ReadShared)]
         widths = {
             node.name: node.width
             for node in walk([*roots, *tick.shared_updates.values()])
@@ -188,23 +192,23 @@ class Writer:
     def write(self, step: Step) -> None:
         """Any step but an update, which each kernel makes in its own way."""
         match step:
-            case steps.Gate():
+            case steps.Compute():
                 self.define(step.outputs[0], gate_text(step.table, map(self.value, step.inputs)))
-            case steps.State():
+            case steps.ReadState():
                 self.define(step.outputs[0], self._state(step.plane))
-            case steps.Input():
+            case steps.ReadInput():
                 self.define(step.outputs[0], f"INPUT({step.plane}u)")
-            case steps.Shared():
+            case steps.ReadShared():
                 self.define(step.outputs[0], self._logic.printer.word(step.word))
-            case steps.Record():
+            case steps.WriteRecord():
                 self.lines.append(f"RECORD({step.plane}u, v{step.inputs[0]});")
-            case steps.Fetch():
+            case steps.ReadMemory():
                 for value in step.outputs:
                     self.define(value, "0u")
                 self.lines += fetch_lines(
                     step, self._layout, self.value, list(map(self.value, step.outputs))
                 )
-            case steps.Store():
+            case steps.WriteMemory():
                 self.lines += store_lines(step, self._layout, self.value)
             case _:
                 raise TypeError(step)

@@ -11,16 +11,17 @@ from twoflop.hdl.ir.names import Names
 
 @functools.cache
 def _template(name: str) -> Template:
-    return Template((resources.files("twoflop.gpu.glsl") / f"{name}.glsl").read_text("utf-8"))
+    return Template((resources.files("twoflop.gpu") / f"{name}.glsl").read_text("utf-8"))
 
 
 def fill(template: str, **values: object) -> str:
+    """`template` is a path under gpu/, without its `.glsl`."""
     return _template(template).substitute(values)
 
 
 def shader(template: str, group_size: int, **values: object) -> str:
     """A whole compute shader."""
-    return fill("header", group_size=group_size) + "\n" + fill(template, **values)
+    return fill("glsl/header", group_size=group_size) + "\n" + fill(template, **values)
 
 
 def block(lines: Iterable[str], depth: int) -> str:

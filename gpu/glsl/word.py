@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from twoflop.gpu.glsl.expressions import literal
-from twoflop.gpu.glsl.layout import KEPT, Packing, Slot
 from twoflop.gpu.glsl.masks import MaskPrinter
-from twoflop.gpu.glsl.task import Shader, Task
+from twoflop.gpu.glsl.task import Shader, ShaderTask
 from twoflop.gpu.glsl.text import Identifiers, block, shader
 from twoflop.hdl.ir.build import and_, is_ones, is_zero, signal
 from twoflop.hdl.ir.circuit import Memory, nodes_in
 from twoflop.hdl.ir.node import Node, Op, walk
-from twoflop.hdl.passes.words import Words, guarded, split_into_words, word_name, word_widths
+from twoflop.hdl.lower.layout import KEPT, Packing, Slot
+from twoflop.hdl.lower.words import Words, guarded, split_into_words, word_name, word_widths
 
 # The words of shared memory that a lane may take. More would leave too few threads on a processor.
 SHARED_WORDS = 128
@@ -36,7 +36,7 @@ def _slots(packing: Packing, name: str) -> Iterator[tuple[str, Slot]]:
 class _Memories:
     """Small RAMs move into shared memory for the length of a dispatch."""
 
-    def __init__(self, task: Task, read: set[str], identifiers: Identifiers) -> None:
+    def __init__(self, task: ShaderTask, read: set[str], identifiers: Identifiers) -> None:
         self._layout = task.layout
         self._words: dict[str, tuple[Memory, int]] = {}
         self.shared: dict[str, str] = {}
@@ -94,7 +94,7 @@ def _writes(
 
 
 @functools.lru_cache(maxsize=KEPT)
-def word_kernel(task: Task) -> Shader:
+def word_kernel(task: ShaderTask) -> Shader:
     circuit, packing = task.circuit, task.layout.registers
     changing = [each for each in circuit.registers if each.next is not each.node]
     words = split_into_words(
@@ -167,7 +167,7 @@ def word_kernel(task: Task) -> Shader:
     store = [f"{surfaces[row]}({row}u) = {rows[row]};" for row in sorted(stored_rows)]
 
     source = shader(
-        "word",
+        "glsl/word",
         memories.group_size,
         **task.preamble,
         declarations="\n".join([*memories.declarations(), *printer.functions.values()]),

@@ -10,11 +10,11 @@ import moderngl
 
 from twoflop.gpu.graph.driver import Limits
 from twoflop.gpu.graph.errors import GraphError
-from twoflop.gpu.graph.nodes import Node, estimate
+from twoflop.gpu.graph.nodes import GraphNode, estimate
 from twoflop.gpu.graph.programs import Call
 from twoflop.gpu.graph.recorders import Recorder, make_recorder
 from twoflop.gpu.graph.resources import BufferView, Resource, TextureView, View
-from twoflop.gpu.graph.schedule import Schedule
+from twoflop.gpu.graph.schedule import GraphSchedule
 from twoflop.gpu.graph.storage import Objects, Physical, Storage, shape_of
 from twoflop.gpu.graph.work import Budget, Work
 
@@ -24,7 +24,7 @@ Swap = Mapping[BufferView, Physical] | Mapping[TextureView, Physical] | Mapping[
 class Command(NamedTuple):
     """One node's calls in one encoding, its barrier and bindings included."""
 
-    node: Node
+    node: GraphNode
     calls: list[Call]
     invocations: int
     parameters: Any
@@ -39,7 +39,7 @@ Observer = Callable[[Command], AbstractContextManager[None]]
 
 
 class _Template(NamedTuple):
-    node: Node
+    node: GraphNode
     preamble: list[Call]
     recorder: Recorder
     fixed: tuple[list[Call], int] | None
@@ -90,7 +90,7 @@ class CompiledGraph:
 
     def __init__(
         self,
-        schedule: Schedule,
+        schedule: GraphSchedule,
         imports: Mapping[Resource, Physical],
         context: moderngl.Context,
         limits: Limits,
@@ -115,7 +115,7 @@ class CompiledGraph:
             raise
 
     @property
-    def schedule(self) -> Schedule:
+    def schedule(self) -> GraphSchedule:
         return self._schedule
 
     @property

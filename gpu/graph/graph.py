@@ -14,9 +14,9 @@ from twoflop.gpu.graph.nodes import (
     ComputeNode,
     Condition,
     CopyNode,
+    GraphNode,
     Groups,
     Indirect,
-    Node,
     RenderNode,
     Uniforms,
     UploadNode,
@@ -34,7 +34,7 @@ from twoflop.gpu.graph.resources import (
     TextureView,
     View,
 )
-from twoflop.gpu.graph.schedule import Schedule, make_schedule
+from twoflop.gpu.graph.schedule import GraphSchedule, make_schedule
 from twoflop.gpu.graph.storage import Physical, shape_of
 from twoflop.gpu.graph.work import Work
 
@@ -54,7 +54,7 @@ class Graph:
     def __init__(self) -> None:
         self._resources: dict[str, Resource] = {}
         self._imports: dict[Physical, Resource] = {}
-        self._nodes: dict[str, Node] = {}
+        self._nodes: dict[str, GraphNode] = {}
         self._conditions: list[Condition] = []
 
     @contextmanager
@@ -171,7 +171,7 @@ class Graph:
         uses = (Use("target", target, False, True),)
         self._add(UploadNode(name, uses, _names(after), None, data, target))
 
-    def schedule(self) -> Schedule:
+    def schedule(self) -> GraphSchedule:
         """What `compile` will plan. This needs no device."""
         return make_schedule(list(self._nodes.values()))
 
@@ -199,7 +199,7 @@ class Graph:
         self._resources[name] = resource
         return resource
 
-    def _add(self, node: Node) -> None:
+    def _add(self, node: GraphNode) -> None:
         if node.name in self._nodes:
             raise GraphError(f"two nodes are named '{node.name}'")
         names = [use.name for use in node.uses]

@@ -43,7 +43,7 @@ class Indirect:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Node:
+class GraphNode:
     kind: ClassVar[str]
 
     name: str
@@ -54,7 +54,7 @@ class Node:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class ComputeNode(Node):
+class ComputeNode(GraphNode):
     kind = "compute"
 
     shader: "moderngl.ComputeShader"
@@ -63,7 +63,7 @@ class ComputeNode(Node):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class RenderNode(Node):
+class RenderNode(GraphNode):
     kind = "render"
 
     program: "moderngl.Program"
@@ -74,7 +74,7 @@ class RenderNode(Node):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class CopyNode(Node):
+class CopyNode(GraphNode):
     kind = "copy"
 
     source: View
@@ -82,14 +82,14 @@ class CopyNode(Node):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class UploadNode(Node):
+class UploadNode(GraphNode):
     kind = "upload"
 
     data: Varying[Any]
     target: BufferView | TextureView
 
 
-def estimate(node: Node, parameters: Any, invocations: int) -> Work:
+def estimate(node: GraphNode, parameters: Any, invocations: int) -> Work:
     """A node's own estimate, or else one from its declared views.
 
     A shader need not touch all that it declares, so only a transfer's figures are exact.

@@ -31,7 +31,7 @@ _SAMPLER_TYPES = {
 _WIDE_INTEGER_TYPES = {0x140E, 0x140F, *range(0x8FE9, 0x8FEC), *range(0x8FF5, 0x8FF8)}
 
 
-class Slot(Enum):
+class BindingKind(Enum):
     STORAGE = "storage block"
     BLOCK = "uniform block"
     SAMPLER = "sampler"
@@ -40,24 +40,24 @@ class Slot(Enum):
 
 
 BARRIER_BITS = {
-    Slot.STORAGE: moderngl.Context.SHADER_STORAGE_BARRIER_BIT,
-    Slot.BLOCK: moderngl.Context.UNIFORM_BARRIER_BIT,
-    Slot.SAMPLER: moderngl.Context.TEXTURE_FETCH_BARRIER_BIT,
-    Slot.IMAGE: moderngl.Context.SHADER_IMAGE_ACCESS_BARRIER_BIT,
-    Slot.ATTRIBUTE: moderngl.Context.VERTEX_ATTRIB_ARRAY_BARRIER_BIT,
+    BindingKind.STORAGE: moderngl.Context.SHADER_STORAGE_BARRIER_BIT,
+    BindingKind.BLOCK: moderngl.Context.UNIFORM_BARRIER_BIT,
+    BindingKind.SAMPLER: moderngl.Context.TEXTURE_FETCH_BARRIER_BIT,
+    BindingKind.IMAGE: moderngl.Context.SHADER_IMAGE_ACCESS_BARRIER_BIT,
+    BindingKind.ATTRIBUTE: moderngl.Context.VERTEX_ATTRIB_ARRAY_BARRIER_BIT,
 }
 
 
-def _slot(member: Any) -> Slot | None:
+def _slot(member: Any) -> BindingKind | None:
     if isinstance(member, moderngl.StorageBlock):
-        return Slot.STORAGE
+        return BindingKind.STORAGE
     if isinstance(member, moderngl.UniformBlock):
-        return Slot.BLOCK
+        return BindingKind.BLOCK
     if isinstance(member, moderngl.Attribute):
-        return Slot.ATTRIBUTE
+        return BindingKind.ATTRIBUTE
     if member.gl_type in _IMAGE_TYPES:
-        return Slot.IMAGE
-    return Slot.SAMPLER if member.gl_type in _SAMPLER_TYPES else None
+        return BindingKind.IMAGE
+    return BindingKind.SAMPLER if member.gl_type in _SAMPLER_TYPES else None
 
 
 class Interface:
@@ -69,11 +69,11 @@ class Interface:
     def __init__(self, node: str, program: Any, uses: Iterable[Use], limits: Limits) -> None:
         self._node = node
         self._uniforms: list[tuple[str, Any, struct.Struct, int]] = []
-        self._bound: list[tuple[Slot, int, Use]] = []
+        self._bound: list[tuple[BindingKind, int, Use]] = []
         self.attributes: list[tuple[Any, BufferView]] = []
         self.barrier_bits = 0
         declared = {use.name: use for use in uses}
-        units: Counter[Slot] = Counter()
+        units: Counter[BindingKind] = Counter()
         # Units follow the names' order, so nodes and graphs that share a program agree on them.
         for name in sorted(program):
             member: Any = program[name]
@@ -90,11 +90,11 @@ class Interface:
             use = declared[name]
             self._check(slot, units[slot], use, program.ctx, limits)
             self.barrier_bits |= BARRIER_BITS[slot]
-            if slot is Slot.ATTRIBUTE:
+            if slot is BindingKind.ATTRIBUTE:
                 assert isinstance(use.view, BufferView)
                 self.attributes.append((member, use.view))
                 continue
-            if slot in (Slot.STORAGE, Slot.BLOCK):
+            if slot in (BindingKind.STORAGE, BindingKind.BLOCK):
                 member.binding = units[slot]
             elif member.array_length > 1:
                 raise GraphError(f"node '{node}': the {slot.value} '{name}' cannot be an array")
@@ -109,25 +109,25 @@ class Interface:
         count = int(uniform.fmt[:-1]) * uniform.array_length
         self._uniforms.append((name, uniform, struct.Struct(f"{count}{uniform.fmt[-1]}"), count))
 
-    def _check(self, slot: Slot, unit: int, use: Use, context: Any, limits: Limits) -> None:
+    def _check(self, slot: BindingKind, unit: int, use: Use, context: Any, limits: Limits) -> None:
         start = f"node '{self._node}': {slot.value} '{use.name}'"
         view = use.view
-        wants_texture = slot in (Slot.SAMPLER, Slot.IMAGE)
+        wants_texture = slot in (BindingKind.SAMPLER, BindingKind.IMAGE)
         if isinstance(view, TextureView) != wants_texture:
             wanted = "texture" if wants_texture else "buffer"
             raise GraphError(f"{start} needs a {wanted}, and {view} is not one")
-        if use.writes and slot not in (Slot.STORAGE, Slot.IMAGE):
+        if use.writes and slot not in (BindingKind.STORAGE, BindingKind.IMAGE):
             raise GraphError(f"{start} cannot be written; declare it in `reads`")
         units = {
-            Slot.STORAGE: limits.storage_bindings,
-            Slot.SAMPLER: limits.texture_units,
-            Slot.IMAGE: limits.image_units,
+            BindingKind.STORAGE: limits.storage_bindings,
+            BindingKind.SAMPLER: limits.texture_units,
+            BindingKind.IMAGE: limits.image_units,
         }
         if slot in units and unit >= units[slot]:
             raise GraphError(f"{start} is past the device's limit of {units[slot]} {slot.value}s")
-        if isinstance(view, TextureView) or slot is Slot.ATTRIBUTE:
+        if isinstance(view, TextureView) or slot is BindingKind.ATTRIBUTE:
             return
-        if slot is Slot.STORAGE:
+        if slot is BindingKind.STORAGE:
             largest, alignment = limits.storage_block_size, limits.storage_alignment
         else:
             largest = context.info["GL_MAX_UNIFORM_BLOCK_SIZE"]
@@ -142,12 +142,12 @@ class Interface:
         for slot, unit, use in self._bound:
             view, physical = use.view, objects[use.view.resource]
             if isinstance(view, BufferView):
-                storage = slot is Slot.STORAGE
+                storage = slot is BindingKind.STORAGE
                 bind = (
                     physical.bind_to_storage_buffer if storage else physical.bind_to_uniform_block
                 )
                 calls.append((bind, (unit, view.offset, view.size)))
-            elif slot is Slot.SAMPLER:
+            elif slot is BindingKind.SAMPLER:
                 calls.append((physical.use, (unit,)))
             else:
                 # A shader may read back what it has written itself, so reading is always allowed.

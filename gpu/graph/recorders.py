@@ -13,8 +13,8 @@ from twoflop.gpu.graph.errors import GraphError
 from twoflop.gpu.graph.nodes import (
     ComputeNode,
     CopyNode,
+    GraphNode,
     Indirect,
-    Node,
     RenderNode,
     UploadNode,
     evaluate,
@@ -44,7 +44,7 @@ class Recorder:
     """From parameters to the calls that follow the bindings, and the invocations they start."""
 
 
-def make_recorder(node: Node, storage: Storage, objects: Objects) -> Recorder:
+def make_recorder(node: GraphNode, storage: Storage, objects: Objects) -> Recorder:
     if isinstance(node, ComputeNode):
         return _compute(node, storage, objects)
     if isinstance(node, RenderNode):

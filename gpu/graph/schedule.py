@@ -9,7 +9,7 @@ from itertools import combinations
 from typing import Literal
 
 from twoflop.gpu.graph.errors import GraphError
-from twoflop.gpu.graph.nodes import Condition, Node, Use
+from twoflop.gpu.graph.nodes import Condition, GraphNode, Use
 from twoflop.gpu.graph.resources import Box, BufferShape, Resource, Shape, TextureShape
 
 
@@ -34,20 +34,20 @@ class Lifetime:
 
 
 @dataclass(frozen=True, slots=True)
-class Schedule:
+class GraphSchedule:
     """What compiling decided. A barrier stands between passes, and none inside one."""
 
-    passes: tuple[tuple[Node, ...], ...]
+    passes: tuple[tuple[GraphNode, ...], ...]
     hazards: tuple[Hazard, ...]
     lifetimes: tuple[Lifetime, ...]
     allocations: tuple[Shape, ...]
 
     @property
-    def nodes(self) -> tuple[Node, ...]:
+    def nodes(self) -> tuple[GraphNode, ...]:
         return tuple(node for nodes in self.passes for node in nodes)
 
 
-def make_schedule(nodes: Sequence[Node]) -> Schedule:
+def make_schedule(nodes: Sequence[GraphNode]) -> GraphSchedule:
     """Plan the nodes so that they give what running them one by one, as declared, would give."""
     for node in nodes:
         _check_aliases(node)
@@ -55,10 +55,10 @@ def make_schedule(nodes: Sequence[Node]) -> Schedule:
     hazards = tuple(dict.fromkeys(_hazards(nodes)))
     waits = _waits(nodes, hazards)
     passes = _merge(_order(nodes, waits), waits)
-    return Schedule(passes, hazards, *_allocate(passes))
+    return GraphSchedule(passes, hazards, *_allocate(passes))
 
 
-def _check_aliases(node: Node) -> None:
+def _check_aliases(node: GraphNode) -> None:
     for one, other in combinations(node.uses, 2):
         shared = one.view.resource is other.view.resource and one.view.box.overlaps(other.view.box)
         if not shared or not (one.writes or other.writes):
@@ -69,7 +69,7 @@ def _check_aliases(node: Node) -> None:
         raise GraphError(f"node '{node.name}' writes what it reads under another name: {pair}")
 
 
-def _check_transients_are_written(nodes: Sequence[Node]) -> None:
+def _check_transients_are_written(nodes: Sequence[GraphNode]) -> None:
     written: dict[Resource, dict[tuple[Box, frozenset[Condition]], None]] = defaultdict(dict)
     for node in nodes:
         uses = [use for use in node.uses if use.view.resource.transient]
@@ -89,8 +89,8 @@ def _check_transients_are_written(nodes: Sequence[Node]) -> None:
             written[use.view.resource][use.view.box, frozenset(node.conditions)] = None
 
 
-def _hazards(nodes: Sequence[Node]) -> Iterator[Hazard]:
-    open_uses: dict[Resource, list[tuple[Node, Use]]] = defaultdict(list)
+def _hazards(nodes: Sequence[GraphNode]) -> Iterator[Hazard]:
+    open_uses: dict[Resource, list[tuple[GraphNode, Use]]] = defaultdict(list)
     for node in nodes:
         for use in node.uses:
             resource = use.view.resource
@@ -110,7 +110,7 @@ def _hazards(nodes: Sequence[Node]) -> Iterator[Hazard]:
             priors.append((node, use))
 
 
-def _waits(nodes: Sequence[Node], hazards: Sequence[Hazard]) -> dict[str, list[str]]:
+def _waits(nodes: Sequence[GraphNode], hazards: Sequence[Hazard]) -> dict[str, list[str]]:
     waits = {node.name: list(node.after) for node in nodes}
     for node in nodes:
         for name in node.after:
@@ -121,7 +121,7 @@ def _waits(nodes: Sequence[Node], hazards: Sequence[Hazard]) -> dict[str, list[s
     return waits
 
 
-def _order(nodes: Sequence[Node], waits: dict[str, list[str]]) -> Iterator[Node]:
+def _order(nodes: Sequence[GraphNode], waits: dict[str, list[str]]) -> Iterator[GraphNode]:
     """Of the nodes that are ready, always take the one that was declared first."""
     sorter = TopologicalSorter(waits)
     try:
@@ -139,8 +139,10 @@ def _order(nodes: Sequence[Node], waits: dict[str, list[str]]) -> Iterator[Node]
         yield node
 
 
-def _merge(order: Iterator[Node], waits: dict[str, list[str]]) -> tuple[tuple[Node, ...], ...]:
-    passes: list[dict[str, Node]] = []
+def _merge(
+    order: Iterator[GraphNode], waits: dict[str, list[str]]
+) -> tuple[tuple[GraphNode, ...], ...]:
+    passes: list[dict[str, GraphNode]] = []
     for node in order:
         if not passes or any(name in passes[-1] for name in waits[node.name]):
             passes.append({})
@@ -148,7 +150,9 @@ def _merge(order: Iterator[Node], waits: dict[str, list[str]]) -> tuple[tuple[No
     return tuple(tuple(nodes.values()) for nodes in passes)
 
 
-def _allocate(passes: Sequence[Sequence[Node]]) -> tuple[tuple[Lifetime, ...], tuple[Shape, ...]]:
+def _allocate(
+    passes: Sequence[Sequence[GraphNode]],
+) -> tuple[tuple[Lifetime, ...], tuple[Shape, ...]]:
     """Lifetimes count in passes, so a barrier always parts two tenants of one allocation."""
     spans: dict[Resource, tuple[int, int]] = {}
     for index, nodes in enumerate(passes):

@@ -1,9 +1,9 @@
 """The page for any design."""
 
-from twoflop.gpu.web.grid import grid_page
+from twoflop.gpu.grid.web.page import grid_page
 from twoflop.gpu.web.machine import machine_page
+from twoflop.hdl.grid.circuit import GridCircuit
 from twoflop.hdl.ir.circuit import Circuit
-from twoflop.hdl.ir.grid import GridCircuit
 from twoflop.hdl.lang.design import called, to_circuit
 from twoflop.hdl.lang.grid import Grid, to_grid
 

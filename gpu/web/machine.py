@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from twoflop.gpu.glsl.fragment.lanes import LaneLayout
-from twoflop.gpu.glsl.fragment.profile import Profile
+from twoflop.gpu.glsl.fragment.profile import FragmentProfile
 from twoflop.gpu.glsl.fragment.ticks import TickPlan
-from twoflop.gpu.web.page import Build, Data, fields, page
+from twoflop.gpu.web.page import Data, PageContents, fields, page
 from twoflop.hdl.crossings.analysis import require_sound
 from twoflop.hdl.drivers.harness import Harness, Mode, wrap
 from twoflop.hdl.drivers.stimulus import held_name, streamed_input, unmarked
@@ -17,6 +17,7 @@ from twoflop.hdl.ir.build import const
 from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Output, Register, Signal, Wire
 from twoflop.hdl.model.options import annotated, settings_for
 
+_FILES = ("web/machine.html", "web/waves.js", "web/machine.js")
 _SHOWN_WORDS = 64  # of each RAM
 
 
@@ -65,7 +66,7 @@ def _probed(harness: Harness, wanted: set[object]) -> Circuit:
     return replace(circuit, outputs=(*(p for p in circuit.outputs if p.name in wanted), *words))
 
 
-def _program(build: Build, plan: TickPlan) -> Data:
+def _program(build: PageContents, plan: TickPlan) -> Data:
     assert plan.record, "the verdict is always recorded"
     return {
         "textures": {each.name: build.texture(each) for each in plan.textures},
@@ -94,9 +95,9 @@ def machine_page(design: Circuit) -> str:
     signals, harnesses = list(_signals(circuit)), _harnesses(circuit)
     directed, wanted = harnesses["directed"], {each["probe"] for each in signals}
 
-    def built(profile: Profile) -> Data:
+    def built(profile: FragmentProfile) -> Data:
         layout = LaneLayout(directed, profile)
-        build = Build(profile, layout.textures(1))
+        build = PageContents(profile, layout.textures(1))
         layout.start(build.image, range(1), seed=0)
         programs = {
             name: _program(build, TickPlan(layout, _probed(harness, wanted), 1))
@@ -132,4 +133,4 @@ def machine_page(design: Circuit) -> str:
         "verdict": {"probe": f"memory0/{VERDICT}", "tickBits": TICK_BITS},
         "monitors": [{"kind": each.kind.value, "name": each.name} for each in directed.monitors],
     }
-    return page("machine", circuit.name, design_data, built)
+    return page(_FILES, circuit.name, design_data, built)

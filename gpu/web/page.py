@@ -4,25 +4,23 @@ import base64
 import html
 import json
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import resources
 from string import Template
 
 from twoflop.gpu.glsl.fragment.draws import Draw, Texture
-from twoflop.gpu.glsl.fragment.profile import DESKTOP, PROFILES, Profile
+from twoflop.gpu.glsl.fragment.profile import DESKTOP, PROFILES, FragmentProfile
 from twoflop.gpu.glsl.fragment.tables import Table
-from twoflop.gpu.glsl.layout import Rows
 from twoflop.hdl.errors import InputError
+from twoflop.hdl.lower.layout import Rows
 
 Data = dict[str, object]
 
-_SCRIPTS = {"machine": ("waves.js", "machine.js"), "grid": ("cells.js", "viewport.js", "grid.js")}
 
-
-class Build:
+class PageContents:
     """What a page holds for one profile. Its textures start as zeros."""
 
-    def __init__(self, profile: Profile, textures: Iterable[Texture]) -> None:
+    def __init__(self, profile: FragmentProfile, textures: Iterable[Texture]) -> None:
         self._profile, self._textures = profile, {each.name: each for each in textures}
         self._words = {name: each.blank() for name, each in self._textures.items()}
         self._shaders: dict[str, int] = {}
@@ -77,13 +75,17 @@ def fields(table: Table, name: str) -> list[Data]:
 
 
 def _text(name: str) -> str:
-    return (resources.files("twoflop.gpu.web") / name).read_text("utf-8")
+    return (resources.files("twoflop.gpu") / name).read_text("utf-8")
 
 
 def page(
-    kind: str, name: str, design: Mapping[str, object], build: Callable[[Profile], Data]
+    files: Sequence[str],
+    name: str,
+    design: Mapping[str, object],
+    build: Callable[[FragmentProfile], Data],
 ) -> str:
-    """`kind` names the page's own markup and script. It has each profile that the design fits."""
+    """A page with each profile that the design fits. `files` are its markup, then its scripts."""
+    markup, *scripts = files
     builds = {}
     for profile in PROFILES.values():
         try:
@@ -93,11 +95,11 @@ def page(
                 raise
     # With no "<" in it, no name can end the script element that holds the data.
     data = json.dumps({**design, "builds": builds}, separators=(",", ":")).replace("<", "\\u003c")
-    text = Template(_text("page.html")).substitute(
+    text = Template(_text("web/page.html")).substitute(
         name=html.escape(name),
-        style=_text("page.css"),
-        main=_text(f"{kind}.html"),
+        style=_text("web/page.css"),
+        main=_text(markup),
         data=data,
-        script="\n".join(map(_text, ("gpu.js", "page.js", *_SCRIPTS[kind]))),
+        script="\n".join(map(_text, ("web/gpu.js", "web/page.js", *scripts))),
     )
     return text.encode("ascii", "xmlcharrefreplace").decode()

@@ -23,7 +23,7 @@ WORD_POINTS = 32
 _WORD_PREFIX = "@reached/"
 
 
-class Kind(enum.StrEnum):
+class CoverKind(enum.StrEnum):
     CHECK = "check"
     COVER = "cover"
     STATE = "state"
@@ -37,7 +37,7 @@ class Kind(enum.StrEnum):
 class Point:
     """Something to reach."""
 
-    kind: Kind
+    kind: CoverKind
     name: str
     place: Location | None
     bit: int | None = None  # of a toggle or an output
@@ -61,7 +61,7 @@ def _machine_hits(machine: StateMachine, register: Register, watching: Node) -> 
     places = {each.source: each.place for each in reversed(machine.transitions)}
     places |= dict(enumerate(machine.places))
     for code, state in enumerate(machine.states):
-        point = Point(Kind.STATE, prefix + state, places.get(code) or register.place)
+        point = Point(CoverKind.STATE, prefix + state, places.get(code) or register.place)
         yield point, and_(watching, equals(register.node, code))
 
     conditions = defaultdict(list)
@@ -73,7 +73,7 @@ def _machine_hits(machine: StateMachine, register: Register, watching: Node) -> 
         terms += [any_of(*conditions[each.place])] if each.place in conditions else []
         source = "*" if each.source is None else machine.states[each.source]
         name = f"{prefix}{source} -> {machine.states[each.target]}"
-        yield Point(Kind.TRANSITION, name, each.place), all_of(*terms)
+        yield Point(CoverKind.TRANSITION, name, each.place), all_of(*terms)
 
 
 def _toggle_hits(register: Register, following: Node) -> Hits:
@@ -82,7 +82,7 @@ def _toggle_hits(register: Register, following: Node) -> Hits:
         (False, and_(register.node, not_(following))),
     ):
         for index in range(register.width):
-            point = Point(Kind.TOGGLE, register.name, register.place, index, rising)
+            point = Point(CoverKind.TOGGLE, register.name, register.place, index, rising)
             yield point, bit(changes, index)
 
 
@@ -90,16 +90,22 @@ def _output_hits(circuit: Circuit) -> Hits:
     for port in circuit.outputs:
         for level, value in ((False, not_(port.value)), (True, port.value)):
             for index in range(port.width):
-                yield Point(Kind.OUTPUT, port.name, port.place, index, level), bit(value, index)
+                yield (
+                    Point(CoverKind.OUTPUT, port.name, port.place, index, level),
+                    bit(value, index),
+                )
 
 
 def _monitor_hits(monitors: Sequence[Monitor], watching: Mapping[str | None, Node]) -> Hits:
     for monitor in monitors:
         looks = and_(watching[monitor.clock], monitor.enable)
         if monitor.kind is MonitorKind.CHECK:
-            yield Point(Kind.CHECK, title(monitor), monitor.place), looks
+            yield Point(CoverKind.CHECK, title(monitor), monitor.place), looks
         elif monitor.kind is MonitorKind.COVER:
-            yield Point(Kind.COVER, title(monitor), monitor.place), and_(looks, monitor.condition)
+            yield (
+                Point(CoverKind.COVER, title(monitor), monitor.place),
+                and_(looks, monitor.condition),
+            )
 
 
 def find_activity(
@@ -114,9 +120,9 @@ def find_activity(
         register = circuit.named[machine.register]
         if isinstance(register, Register) and not register.bench:
             hits = _machine_hits(machine, register, TRUE)
-            yield from ((point, hit) for point, hit in hits if point.kind is Kind.STATE)
+            yield from ((point, hit) for point, hit in hits if point.kind is CoverKind.STATE)
     for point, hit in _monitor_hits(monitors, watching):
-        if point.kind is Kind.CHECK:
+        if point.kind is CoverKind.CHECK:
             yield point, and_(hit, live)
 
 
@@ -143,7 +149,7 @@ def find_points(
             yield from _machine_hits(machines[register.name], register, watching[register.clock])
             continue
         for each in register.assignments:
-            point = Point(Kind.ASSIGNMENT, register.name, each.place or register.place)
+            point = Point(CoverKind.ASSIGNMENT, register.name, each.place or register.place)
             yield point, and_(clocked[register.clock], each.condition)
     for register in registers:
         if register.name not in machines:

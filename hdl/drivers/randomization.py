@@ -49,7 +49,7 @@ class Randomization:
 
 
 @dataclass(frozen=True)
-class Timing:
+class ClockTiming:
     """One clock of a group of lanes, in units of time."""
 
     period: Node
@@ -112,7 +112,7 @@ def draw_timings(
     ranges: Mapping[str, tuple[int, int]],
     pinned: frozenset[str],
     jitter: float,
-) -> dict[str, Timing]:
+) -> dict[str, ClockTiming]:
     """Each clock takes after one that was drawn before it. `ranges` bound the periods."""
     dice = _Dice(builder)
     share = round(jitter * 2**32) >> JITTER_BITS - 1
@@ -137,7 +137,7 @@ def draw_timings(
             phase = dice.below(period)
         periods[clock], phases[clock] = period, slice_(phase, 0, 32)
     return {
-        clock: Timing(
+        clock: ClockTiming(
             slice_(periods[clock], 0, 32), phases[clock], slice_(mul(periods[clock], level), 32, 32)
         )
         for clock in ranges

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.files import quoted, statements
-from twoflop.hdl.formats.netlist import Logic, Netlist
+from twoflop.hdl.formats.netlist import GateNetlist, Logic
 from twoflop.hdl.ir.build import FALSE, TRUE, not_, xor
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.derived import all_of, any_of, tree
@@ -31,7 +31,7 @@ _GATE = re.compile(rf"({_NET})= ?(\w++) ?(?:\(((?:{_NET}(?:,{_NET})*+)?) ?\))?")
 
 
 def read_bench(path: Path) -> Circuit:
-    netlist = Netlist(path)
+    netlist = GateNetlist(path)
     for place, text in statements(path):
         if gate := _GATE.fullmatch(text):
             operands = (gate[3] or "").replace(",", " ").split()
@@ -48,7 +48,9 @@ def read_bench(path: Path) -> Circuit:
     return netlist.circuit()
 
 
-def _add_gate(netlist: Netlist, name: str, kind: str, operands: list[str], place: Location) -> None:
+def _add_gate(
+    netlist: GateNetlist, name: str, kind: str, operands: list[str], place: Location
+) -> None:
     if kind != "DFF" and kind not in _GATES:
         advice = f"The gates are DFF, {', '.join(_GATES)}."
         raise InputError(f"{quoted(kind)} is not a gate", place, advice=advice)

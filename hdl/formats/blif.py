@@ -5,7 +5,7 @@ from pathlib import Path
 
 from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.files import quoted, require_few_words, statements
-from twoflop.hdl.formats.netlist import Netlist
+from twoflop.hdl.formats.netlist import GateNetlist
 from twoflop.hdl.ir.build import not_
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.derived import all_of, any_of
@@ -68,7 +68,7 @@ class _Table:
 
 def read_blif(path: Path) -> Circuit:
     """The first model in the file."""
-    netlist = Netlist(path)
+    netlist = GateNetlist(path)
     table: _Table | None = None
     started = ended = False
     literals = 0
@@ -98,7 +98,7 @@ def read_blif(path: Path) -> Circuit:
     return netlist.circuit()
 
 
-def _declare(netlist: Netlist, keyword: str, words: list[str], place: Location) -> None:
+def _declare(netlist: GateNetlist, keyword: str, words: list[str], place: Location) -> None:
     if keyword in (".inputs", ".input"):
         for name in words:
             netlist.input(name, place)
@@ -120,7 +120,7 @@ def _declare(netlist: Netlist, keyword: str, words: list[str], place: Location) 
         raise InputError(f"{quoted(keyword)} is not a BLIF keyword", place)
 
 
-def _add_latch(netlist: Netlist, words: list[str], place: Location) -> None:
+def _add_latch(netlist: GateNetlist, words: list[str], place: Location) -> None:
     init = words[-1] if len(words) % 2 else "3"
     kind, clock = (words[2].lower(), words[3]) if len(words) > 3 else ("re", "NIL")
     if kind in _OTHER_LATCHES:

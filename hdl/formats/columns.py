@@ -56,7 +56,7 @@ def _folded(text: str) -> str:
     return unicodedata.normalize("NFC", text).casefold()
 
 
-class Role(enum.Enum):
+class ColumnRole(enum.Enum):
     CYCLE = enum.auto()
     CLOCK = enum.auto()
     INPUT = enum.auto()
@@ -69,12 +69,12 @@ class Role(enum.Enum):
     @property
     def is_expected(self) -> bool:
         """Whether a stimulus says what it should be, and does not set it."""
-        return self in (Role.DRIVEN, Role.OUTPUT, Role.STATE)
+        return self in (ColumnRole.DRIVEN, ColumnRole.OUTPUT, ColumnRole.STATE)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Column:
-    role: Role
+    role: ColumnRole
     name: str  # in the circuit
     headings: tuple[str, ...]  # a trace is written with the first
     width: int
@@ -83,7 +83,11 @@ class Column:
 
     def bits(self, trace: Trace) -> Lanes:
         """Its values, [tick, lane]. `cycle` has none."""
-        tables = {Role.CLOCK: trace.edges, Role.OUTPUT: trace.outputs, Role.STATE: trace.registers}
+        tables = {
+            ColumnRole.CLOCK: trace.edges,
+            ColumnRole.OUTPUT: trace.outputs,
+            ColumnRole.STATE: trace.registers,
+        }
         return tables.get(self.role, trace.inputs)[self.name]
 
     def spell(self, number: int) -> str:
@@ -132,30 +136,32 @@ class Column:
         raise ValueError(f"{quoted(text)} for {self.name!r} {problem}")
 
 
-def _role(port: Input) -> Role:
+def _role(port: Input) -> ColumnRole:
     if port.driver is not None:
-        return Role.DRIVEN
-    return {InputKind.RESET: Role.RESET, InputKind.RANDOM: Role.RANDOM}.get(port.kind, Role.INPUT)
+        return ColumnRole.DRIVEN
+    return {InputKind.RESET: ColumnRole.RESET, InputKind.RANDOM: ColumnRole.RANDOM}.get(
+        port.kind, ColumnRole.INPUT
+    )
 
 
 def columns(circuit: Circuit) -> Iterator[Column]:
     """Every column that the circuit can have, in a trace's order. Ports keep their names."""
     ports = {port.name for port in circuit.inputs} | {port.name for port in circuit.outputs}
     taken = Names([*ports, "cycle"])
-    yield Column(role=Role.CYCLE, name="cycle", headings=("cycle",), width=64)
+    yield Column(role=ColumnRole.CYCLE, name="cycle", headings=("cycle",), width=64)
     for clock in circuit.clocks:
         wanted = [clock.name, f"{clock.name}_clk", *(["clk"] * (len(circuit.clocks) == 1))]
         free = [name for name in dict.fromkeys(wanted) if name not in taken] or wanted[1:2]
         yield Column(
-            role=Role.CLOCK, name=clock.name, headings=tuple(map(taken.claim, free)), width=1
+            role=ColumnRole.CLOCK, name=clock.name, headings=tuple(map(taken.claim, free)), width=1
         )
     signals = [(_role(port), port.name, port.width, port.signed) for port in circuit.inputs]
-    signals += [(Role.OUTPUT, port.name, port.width, port.signed) for port in circuit.outputs]
+    signals += [(ColumnRole.OUTPUT, port.name, port.width, port.signed) for port in circuit.outputs]
     for role, name, width, signed in signals:
         yield Column(role=role, name=name, headings=(name,), width=width, signed=signed)
     for machine in circuit.state_machines:
         yield Column(
-            role=Role.STATE,
+            role=ColumnRole.STATE,
             name=machine.register,
             headings=(taken.claim(machine.register),),
             width=circuit.named[machine.register].width,

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from twoflop.hdl.errors import InputError, Location
-from twoflop.hdl.formats.columns import Column, Role, Spellings, columns
+from twoflop.hdl.formats.columns import Column, ColumnRole, Spellings, columns
 from twoflop.hdl.formats.files import as_lines, quoted, read_utf8
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.lanes import Lanes, dtype_for
@@ -60,9 +60,9 @@ def read_stimulus(path: Path, circuit: Circuit, held: Collection[str] = ()) -> S
         if column.role.is_expected:
             expected[column.name] = bits
             known[column.name] = np.array([value is not None for value in values])
-        elif column.role is Role.CYCLE:
+        elif column.role is ColumnRole.CYCLE:
             _require_counting(bits, places)
-        elif column.role is Role.CLOCK:
+        elif column.role is ColumnRole.CLOCK:
             edges[column.name] = bits
         else:
             inputs[column.name] = bits
@@ -141,7 +141,7 @@ def _require_columns(
     inputs = [
         each.name
         for each in absent
-        if each.role is Role.INPUT and each.width and each.name not in held
+        if each.role is ColumnRole.INPUT and each.width and each.name not in held
     ]
     if inputs:
         listed = ", ".join(map(repr, inputs[:10])) + ", ..." * (len(inputs) > 10)
@@ -151,7 +151,7 @@ def _require_columns(
             advice="Add a column, or give a value with --hold PORT=VALUE.",
         )
     for column in absent:
-        if column.role is Role.CLOCK and len(circuit.clocks) > 1:
+        if column.role is ColumnRole.CLOCK and len(circuit.clocks) > 1:
             raise InputError(
                 f"there is no column for the clock {column.headings[0]!r}",
                 place,

@@ -4,7 +4,7 @@ import csv
 from collections.abc import Collection, Iterable
 from typing import TextIO
 
-from twoflop.hdl.formats.columns import Column, Role, as_text, columns
+from twoflop.hdl.formats.columns import Column, ColumnRole, as_text, columns
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.lanes import to_numbers
 from twoflop.hdl.ir.trace import Trace
@@ -20,8 +20,8 @@ def write_csv(
     chosen = [
         column
         for column in columns(circuit)
-        if not (column.role is Role.CLOCK and len(circuit.clocks) == 1)
-        and not (column.role is Role.RESET and column.name not in resets)
+        if not (column.role is ColumnRole.CLOCK and len(circuit.clocks) == 1)
+        and not (column.role is ColumnRole.RESET and column.name not in resets)
     ]
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(as_text(column.headings[0]) for column in chosen)
@@ -31,7 +31,7 @@ def write_csv(
 
 
 def _numbers(column: Column, trace: Trace, lane: int) -> Iterable[int]:
-    if column.role is Role.CYCLE:
+    if column.role is ColumnRole.CYCLE:
         return range(trace.first_tick, trace.first_tick + trace.ticks)
     bits = column.bits(trace)[:, trace.lanes.index(lane)]
     return map(int, to_numbers(bits, column.width, column.signed).tolist())

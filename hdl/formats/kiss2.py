@@ -36,7 +36,7 @@ _IGNORED = (".ilb", ".ob", ".type", ".model", ".inputs", ".outputs", ".start_kis
 
 
 @dataclass(frozen=True, slots=True)
-class _Row:
+class _Transition:
     inputs: str
     source: str
     target: str
@@ -124,7 +124,7 @@ def _width(path: Path, settings: Mapping[str, _Setting], keyword: str, what: str
     return int(text)
 
 
-def _row(place: Location, words: list[str], inputs: int, outputs: int) -> _Row:
+def _row(place: Location, words: list[str], inputs: int, outputs: int) -> _Transition:
     fields = [""] * (inputs == 0) + words + [""] * (outputs == 0)
     if len(fields) != 4:
         raise InputError(
@@ -139,10 +139,10 @@ def _row(place: Location, words: list[str], inputs: int, outputs: int) -> _Row:
             message = f"{quoted(cube)} has {len(cube)} bits, but {keyword} says {width}"
             raise InputError(message, place)
     source, target = (_ANY if name in _WILDCARDS else name for name in fields[1:3])
-    return _Row(fields[0], source, target, fields[3], place)
+    return _Transition(fields[0], source, target, fields[3], place)
 
 
-def _state_codes(rows: Sequence[_Row], start: _Setting | None) -> dict[str, int]:
+def _state_codes(rows: Sequence[_Transition], start: _Setting | None) -> dict[str, int]:
     """The states in order of their numbers. The first state is 0."""
     names = dict.fromkeys([*(row.source for row in rows), *(row.target for row in rows)])
     names.pop(_ANY, None)
@@ -156,7 +156,7 @@ def _state_codes(rows: Sequence[_Row], start: _Setting | None) -> dict[str, int]
     return {name: code for code, name in enumerate(order)}
 
 
-def _require_consistent(rows: Sequence[_Row], codes: Mapping[str, int], width: int) -> None:
+def _require_consistent(rows: Sequence[_Transition], codes: Mapping[str, int], width: int) -> None:
     cubes = {name: f"{code:0{width}b}" for name, code in codes.items()} | {_ANY: "-" * width}
     try:
         pair = find_contradiction(
@@ -190,7 +190,7 @@ def _one_of(cases: Mapping[Node, Node], width: int) -> Node:
 
 
 def _registers(
-    rows: Sequence[_Row], codes: Mapping[str, int], state: Node, port: Node, place: Location
+    rows: Sequence[_Transition], codes: Mapping[str, int], state: Node, port: Node, place: Location
 ) -> tuple[Register, Register]:
     @cache
     def matches(cube: str) -> Node:

@@ -39,7 +39,7 @@ class _FlipFlop:
     clock: Node | None
 
 
-class Netlist:
+class GateNetlist:
     """Collects what a reader finds. A net is held as the one-bit signal of its name."""
 
     def __init__(self, path: Path) -> None:

@@ -6,10 +6,11 @@ from numbers import Integral
 from typing import Any
 
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.ir import grid
+from twoflop.hdl.grid import circuit as grid
+from twoflop.hdl.grid.circuit import BOUNDARIES, Boundary, GridCircuit, Lookup, Neighbour
+from twoflop.hdl.grid.flatten import flatten, without_ram
 from twoflop.hdl.ir.circuit import MonitorKind
 from twoflop.hdl.ir.derived import equals, resize
-from twoflop.hdl.ir.grid import BOUNDARIES, Boundary, GridCircuit, Lookup, Neighbour
 from twoflop.hdl.ir.node import Node
 from twoflop.hdl.ir.rewrite import substitute
 from twoflop.hdl.lang.blocks import Blocks, Level
@@ -20,7 +21,6 @@ from twoflop.hdl.lang.shape import ShapeLike, to_integer
 from twoflop.hdl.lang.source import misuse, suggest
 from twoflop.hdl.lang.value import Value, ValueLike, to_value
 from twoflop.hdl.limits import MAX_PASSES, MAX_SIDE
-from twoflop.hdl.passes.cells import flatten, without_ram
 from twoflop.hdl.passes.simplify import simplify
 
 

@@ -11,7 +11,7 @@ from twoflop.hdl.lang.value import Cat
 _WORDS = 16  # of code RAM, of ROM and of constants: as many as an operand can address
 
 
-class Op(enum.IntEnum):
+class Opcode(enum.IntEnum):
     """An instruction's high four bits. The low four are its operand, n."""
 
     HALT = 0  # back to the start of the ROM
@@ -45,9 +45,9 @@ def assemble(source: str) -> list[int]:
     words = []
     for op, *rest in statements:
         operand = operands.get(" ".join(rest) or "0", _WORDS)
-        if op.upper() not in Op.__members__ or operand >= _WORDS:
+        if op.upper() not in Opcode.__members__ or operand >= _WORDS:
             raise InputError(f"{' '.join([op, *rest])!r} is not an instruction of the cpu")
-        words.append(Op[op.upper()] << 4 | operand)
+        words.append(Opcode[op.upper()] << 4 | operand)
     return words
 
 
@@ -89,30 +89,30 @@ def cpu() -> Machine:
     instruction = m.wire("instruction", Mux(pc[4], code[pc[:4]], rom[pc[:4]]))
     n = instruction[:4]
 
-    def on(op: Op) -> AbstractContextManager[None]:
+    def on(op: Opcode) -> AbstractContextManager[None]:
         return m.when(instruction[4:] == op)
 
     pc.next = pc + 1
     for op, target, value in (
-        (Op.HALT, pc, 0),
-        (Op.SET, a, n),
-        (Op.SQUARE, a, squares[n]),
-        (Op.LOAD, a, data[n]),
-        (Op.STORE, data[n], a),
-        (Op.ADD, a, a + data[n]),
-        (Op.SUB, a, a - data[n]),
-        (Op.NAND, a, ~(a & data[n])),
-        (Op.JUMP, pc, Cat(n, pc[4])),
-        (Op.JNZ, pc, Mux(a, Cat(n, pc[4]), pc + 1)),
-        (Op.PEEK, a, code[n]),
-        (Op.POKE, code[n], a),
-        (Op.PUT, code[data[n]], a),
-        (Op.OUT, result, a),
-        (Op.RUN, pc, n + _WORDS),
+        (Opcode.HALT, pc, 0),
+        (Opcode.SET, a, n),
+        (Opcode.SQUARE, a, squares[n]),
+        (Opcode.LOAD, a, data[n]),
+        (Opcode.STORE, data[n], a),
+        (Opcode.ADD, a, a + data[n]),
+        (Opcode.SUB, a, a - data[n]),
+        (Opcode.NAND, a, ~(a & data[n])),
+        (Opcode.JUMP, pc, Cat(n, pc[4])),
+        (Opcode.JNZ, pc, Mux(a, Cat(n, pc[4]), pc + 1)),
+        (Opcode.PEEK, a, code[n]),
+        (Opcode.POKE, code[n], a),
+        (Opcode.PUT, code[data[n]], a),
+        (Opcode.OUT, result, a),
+        (Opcode.RUN, pc, n + _WORDS),
     ):
         with on(op):
             target.next = value
-    with on(Op.IN):
+    with on(Opcode.IN):
         with m.when(offered):
             a.next, ack.next = word, req
         with m.otherwise():

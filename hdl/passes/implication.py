@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from twoflop.hdl.ir.node import Node, Op, walk
-from twoflop.hdl.passes.gates import ONE, ZERO, Bits, Splitter
+from twoflop.hdl.lower.gates import ONE, ZERO, Bits, Splitter
 
 _MOST_STEPS = 200_000
 _HARD = (Op.SIGNAL, Op.READ, Op.MUL, Op.UDIV, Op.UREM, Op.SHL, Op.LSHR, Op.ASHR)

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from twoflop.hdl.ir.circuit import Circuit
-from twoflop.hdl.rtl.source import Source, print_component
+from twoflop.hdl.rtl.source import AmaranthSource, print_component
 
 _PORT_NUMBER = re.compile(r"^( *wire width \d+ (?:input|output) )(\d+)", re.MULTILINE)
 
 
-def instantiate(source: Source) -> Any:
+def instantiate(source: AmaranthSource) -> Any:
     namespace: dict[str, Any] = {"__name__": source.naming.module}
     exec(compile(source.text, f"<{source.naming.module}>", "exec"), namespace)
     return namespace[source.naming.component]()
 
 
 @dataclass(frozen=True)
-class Netlist:
+class Rtlil:
     """RTLIL, and the paths to the circuit's state from below its top module."""
 
     rtlil: str
@@ -75,7 +75,7 @@ class Elaborated:
             if memory.width and memory.writes
         }
 
-    def netlist(self) -> Netlist:
+    def netlist(self) -> Rtlil:
         from amaranth.back import rtlil
         from amaranth.hdl._ir import PortDirection as Direction
 
@@ -101,7 +101,7 @@ class Elaborated:
             fragment = design.fragments[design.signal_lca[signal]]
             return ".".join([*fragment.name[1:], fragment.signal_names[signal]])
 
-        return Netlist(
+        return Rtlil(
             text,
             {name: path(signal) for name, signal in self.registers.items()},
             {name: self.naming.attributes[name] for name in self.memories},

@@ -19,7 +19,7 @@ def assignment(domain: str, target: str, value: Term) -> str:
     return f"m.d.{domain} += {target}.eq({value.text})"
 
 
-class Logic:
+class LogicPrinter:
     """`terms` has each root's expression, and `definitions` the statements that those rely on."""
 
     def __init__(

@@ -11,7 +11,7 @@ from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.passes.hardware import logic_of
 from twoflop.hdl.rtl.branches import Assign, Statement, count_uses, nodes_of, recover
 from twoflop.hdl.rtl.legalize import legalize, rtl_depth, write_ports
-from twoflop.hdl.rtl.logic import Logic, assignment
+from twoflop.hdl.rtl.logic import LogicPrinter, assignment
 from twoflop.hdl.rtl.naming import IMPORTS, Naming
 from twoflop.hdl.rtl.terms import Term, exact, number
 
@@ -24,13 +24,13 @@ Block = list[str]  # lines that stay together
 
 
 @dataclass(frozen=True)
-class Source:
+class AmaranthSource:
     text: str
     naming: Naming
     stages: Mapping[str, tuple[str, int]]  # by register: its FFSynchronizer, and which stage it is
 
 
-def print_component(circuit: Circuit) -> Source:
+def print_component(circuit: Circuit) -> AmaranthSource:
     """`circuit` must be hardware alone, and simplified."""
     return _Printer(legalize(circuit)).source()
 
@@ -101,7 +101,7 @@ class _Printer:
         self.large = len(uses) > _LARGE_CIRCUIT
         self.scope = "self." if self.large else ""
         roots = [*shared, *nodes_of(self.statements)]
-        self.logic = Logic(circuit, naming, roots, self.states, self.scope)
+        self.logic = LogicPrinter(circuit, naming, roots, self.states, self.scope)
 
     def _resets(self, register: Register) -> bool:
         return register.resettable and register.clock in self.has_reset
@@ -126,7 +126,7 @@ class _Printer:
                 pairs[self.naming.fresh(f"{each.name}_synchronizer")] = first, second
         return pairs
 
-    def source(self) -> Source:
+    def source(self) -> AmaranthSource:
         methods: list[str] = []
         declarations = self._spread(self._declarations(), "_declare", "", methods)
         body = self._spread(self._body(), "_describe", "m", methods)
@@ -153,7 +153,7 @@ class _Printer:
         domains = ", ".join(self.naming.domains.values()) or "none"
         title = f'"""{self.naming.module}, emitted by twoflop. Clock domains: {domains}."""'
         lines = [title, "", *imports, *constants, "", "", *component]
-        return Source("".join(f"{line}\n" for line in lines), self.naming, self.stages)
+        return AmaranthSource("".join(f"{line}\n" for line in lines), self.naming, self.stages)
 
     def _spread(self, blocks: list[Block], name: str, argument: str, methods: Block) -> Block:
         """The lines of `blocks`, or in a large circuit calls to `methods` that hold them."""

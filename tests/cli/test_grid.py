@@ -147,7 +147,7 @@ def test_an_interrupted_run_keeps_the_old_file(twoflop, folder, monkeypatch):
     def interrupt(self):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("twoflop.cosim.grid_recording.GridRun.advance", interrupt)
+    monkeypatch.setattr("twoflop.cosim.grid.recording.GridRun.advance", interrupt)
     Path("o.gif").write_text("old")
     before = set(folder.iterdir())
     assert twoflop("grid life --engine reference --out o.gif").status == 130

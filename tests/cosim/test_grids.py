@@ -10,7 +10,7 @@ from support.random_grids import BOUNDARIES, random_bits, random_grid, states
 
 from twoflop import Grid, GridSimulator, InputError, Simulator, signed
 from twoflop.cosim.compare.cosimulate import cosimulate
-from twoflop.cosim.grid_simulator import GridFailure
+from twoflop.cosim.grid.simulator import GridFailure
 from twoflop.hdl.formats.patterns import read_pattern
 from twoflop.hdl.lib import edges, heat, life, wireworld
 

@@ -12,7 +12,7 @@ from twoflop.hdl.errors import DesignError, InputError, counted
 from twoflop.hdl.limits import MAX_TICKS
 
 if TYPE_CHECKING:
-    from twoflop.cosim.grid_simulator import GridResult, GridSimulator
+    from twoflop.cosim.grid.simulator import GridResult, GridSimulator
 
 
 def grid(
@@ -48,9 +48,9 @@ def grid(
     as_json: Json = False,
 ) -> None:
     """Run a grid of cells from a pattern or a picture."""
-    from twoflop.cosim.grid_recording import GridPlan, record_grid
-    from twoflop.cosim.grid_setup import set_up_grid
-    from twoflop.cosim.grid_simulator import GridSimulator
+    from twoflop.cosim.grid.recording import GridPlan, record_grid
+    from twoflop.cosim.grid.setup import set_up_grid
+    from twoflop.cosim.grid.simulator import GridSimulator
     from twoflop.hdl.formats.files import require_distinct
     from twoflop.hdl.formats.patterns import read_pattern
     from twoflop.hdl.lang.source import suggest

@@ -25,7 +25,7 @@ def open_side(circuit: Circuit, source: VerilogSource | None) -> Iterator[Side]:
     yield lambda plan, lanes: nullcontext(_Session(elaborate, plan, lanes))
 
 
-class _Model:
+class _AmaranthModel:
     def __init__(self, elaborated: Elaborated, plan: Plan, context: Any) -> None:
         from amaranth.hdl import Cat
 
@@ -75,7 +75,7 @@ class _Lane:
         self._job: Job | None = None
 
         async def testbench(context: Any) -> None:
-            self.player = Player(plan, _Model(elaborated, plan, context))
+            self.player = Player(plan, _AmaranthModel(elaborated, plan, context))
             list(self.player.power_on())
             # A bitstream honours this attribute, and the simulator does not.
             for name, signal in elaborated.registers.items():

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from twoflop.hdl.formats.vhdl.source import VhdlFiles, VhdlPort
-from twoflop.hdl.formats.vhdl.text import Declaration, folded
+from twoflop.hdl.formats.vhdl.text import VhdlDeclaration, folded
 from twoflop.hdl.formats.vhdl.type_dump import Scalar, scalars
 
 WRAPPER = "twoflop_top"
@@ -80,7 +80,7 @@ def _showing(name: str, ports: Mapping[str, VhdlPort]) -> Iterator[str]:
     yield "end process;"
 
 
-def _constants(generics: tuple[Declaration, ...]) -> Iterator[str]:
+def _constants(generics: tuple[VhdlDeclaration, ...]) -> Iterator[str]:
     """The ports' subtypes may name generics. The defaults are the values that were set."""
     for each in generics:
         yield f"constant {', '.join(each.names)} : {each.subtype} := {each.default};"

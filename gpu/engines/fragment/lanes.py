@@ -7,9 +7,9 @@ import numpy as np
 
 from twoflop.gpu.device import Device
 from twoflop.gpu.engines.engine import CHUNK_BYTES, Engine, WorkloadHint
-from twoflop.gpu.engines.fragment.textures import Pass, Textures
+from twoflop.gpu.engines.fragment.textures import RenderPass, Textures
 from twoflop.gpu.glsl.fragment.lanes import LaneLayout
-from twoflop.gpu.glsl.fragment.profile import Profile
+from twoflop.gpu.glsl.fragment.profile import FragmentProfile
 from twoflop.gpu.glsl.fragment.ticks import TickPlan
 from twoflop.gpu.glsl.task import MOST_ITERATIONS
 from twoflop.gpu.graph import Inspector, StepController
@@ -23,7 +23,7 @@ _MOST_WORDS = 1 << 27  # in one copy of the state
 _MOST_TICKS = 1 << 24  # in a step
 
 
-def capacity(profile: Profile, harness: Harness) -> int:
+def capacity(profile: FragmentProfile, harness: Harness) -> int:
     """How many lanes one engine takes: whole groups, if there is room for one."""
     layout = LaneLayout(harness, profile)
     layout.textures(1)  # refuses a design of which not even one lane fits
@@ -55,7 +55,7 @@ class _Program:
         self._plan = plan = TickPlan(layout, circuit, lanes)
         require_short(state.device, circuit.name, plan.loop_iterations)
         self.streams = Textures(state.device, layout.profile, plan.textures)
-        self.ticks = Pass([*plan.probes, *plan.updates], state, self.streams, inspect=inspect)
+        self.ticks = RenderPass([*plan.probes, *plan.updates], state, self.streams, inspect=inspect)
         tick_bytes = 8 * lanes * len(circuit.outputs)
         most = max(1, CHUNK_BYTES // tick_bytes) if tick_bytes else _MOST_TICKS
         self._controller = StepController(1, most)
@@ -107,7 +107,7 @@ class FragmentEngine(Engine):
     def __init__(
         self,
         device: Device,
-        profile: Profile,
+        profile: FragmentProfile,
         harness: Harness,
         lanes: range,
         seed: int,
@@ -126,7 +126,7 @@ class FragmentEngine(Engine):
         found = [program.ticks.inspector for program in self._programs.values()]
         return {"tick": found[-1]} if found and found[-1] else {}
 
-    def expect(self, outlook: WorkloadHint) -> None:
+    def expect(self, hint: WorkloadHint) -> None:
         """There is one kernel, so nothing to weigh."""
 
     def restrict(self, lanes: range | None) -> None:

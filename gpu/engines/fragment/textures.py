@@ -9,16 +9,16 @@ import numpy as np
 
 from twoflop.gpu.device import Device
 from twoflop.gpu.glsl.fragment.draws import Draw, Texture
-from twoflop.gpu.glsl.fragment.profile import Profile, profile_for
-from twoflop.gpu.glsl.layout import Rows
+from twoflop.gpu.glsl.fragment.profile import FragmentProfile, profile_for
 from twoflop.gpu.graph import CompiledGraph, Encoding, Graph, Inspector, TextureView
 from twoflop.hdl.errors import ToolError
+from twoflop.hdl.lower.layout import Rows
 
 _VERSION = "#version 330 core\n"
 _Uniforms = tuple[tuple[str, int | tuple[int, ...]], ...]
 
 
-def device_profile(device: Device, name: str | None = None) -> Profile:
+def device_profile(device: Device, name: str | None = None) -> FragmentProfile:
     """The named profile, or else the better one that the device has."""
     limits = device.limits
     return profile_for(
@@ -29,7 +29,9 @@ def device_profile(device: Device, name: str | None = None) -> Profile:
 class Textures:
     """Some textures, which start as zeros. The host's copy of one lasts until a draw writes it."""
 
-    def __init__(self, device: Device, profile: Profile, textures: Iterable[Texture]) -> None:
+    def __init__(
+        self, device: Device, profile: FragmentProfile, textures: Iterable[Texture]
+    ) -> None:
         self.device, self.phase = device, 0
         self._described = {each.name: each for each in textures}
         self._copies = {name: each.blank() for name, each in self._described.items()}
@@ -42,7 +44,7 @@ class Textures:
             }
             self._owned = self._owned.pop_all()
 
-    def _allocate(self, texture: Texture, profile: Profile) -> moderngl.Texture:
+    def _allocate(self, texture: Texture, profile: FragmentProfile) -> moderngl.Texture:
         context, size = self.device.context, (texture.width, texture.height)
         components, dtype = (4, "f1") if profile.is_rgba8 else (texture.words, "u4")
         made = context.texture(size, components, dtype=dtype)
@@ -127,7 +129,7 @@ class Textures:
         self._transfers.clear()
 
 
-class Pass:
+class RenderPass:
     """Draws as the render nodes of one graph. It lasts as long as the last of its textures."""
 
     def __init__(self, draws: Sequence[Draw], *sets: Textures, inspect: bool = False) -> None:

@@ -4,22 +4,22 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from twoflop.gpu.glsl.expressions import Printer, field, type_of
 from twoflop.gpu.glsl.fragment.draws import targets_of
-from twoflop.gpu.glsl.fragment.profile import Profile
+from twoflop.gpu.glsl.fragment.profile import FragmentProfile
 from twoflop.gpu.glsl.fragment.tables import Band, Table
-from twoflop.gpu.glsl.layout import Packing
 from twoflop.gpu.glsl.text import Identifiers, fill
 from twoflop.gpu.glsl.word import rows_text
 from twoflop.hdl.ir.node import Node, Op, walk
-from twoflop.hdl.passes.words import word_name
+from twoflop.hdl.lower.layout import Packing
+from twoflop.hdl.lower.words import word_name
 
 Texel = Callable[[Table, str, int], str]  # the text that fetches a page of a table's sheet
 
 
-def source(template: str, profile: Profile, **values: object) -> str:
+def source(template: str, profile: FragmentProfile, **values: object) -> str:
     """A whole shader, but for its `#version`."""
-    common = fill("fragment/common", rgba8=int(profile.is_rgba8), words=profile.words)
+    common = fill("glsl/fragment/common", rgba8=int(profile.is_rgba8), words=profile.words)
     # GLSL 3.30 has no continued lines.
-    return fill(f"fragment/{template}", common=common, **values).replace("\\\n", "")
+    return fill(template, common=common, **values).replace("\\\n", "")
 
 
 def of_item(item: str) -> Texel:
@@ -29,7 +29,7 @@ def of_item(item: str) -> Texel:
     )
 
 
-class Body:
+class FragmentBody:
     def __init__(self, roots: Iterable[Node], memories: Mapping[Table, str]) -> None:
         """`roots` are words. `memories` has the tables that they read, each with its item."""
         self.used = {node.name for node in walk(roots) if node.op is Op.SIGNAL}
@@ -87,7 +87,7 @@ class Body:
             lines.append("layout(location = 0) out COLOUR attached;  // each surface in turn")
             lines += [f"#define {name} attached" for band in bands for name in targets_of(band)]
         if self.printer.functions:
-            lines += [fill("fragment/carries"), *self.printer.functions.values()]
+            lines += [fill("glsl/fragment/carries"), *self.printer.functions.values()]
         return "\n".join(lines)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from twoflop.gpu.glsl.fragment.draws import Texture, linear
-from twoflop.gpu.glsl.fragment.profile import Profile
+from twoflop.gpu.glsl.fragment.profile import FragmentProfile
 from twoflop.gpu.glsl.fragment.ram import cell_name, small_rams, with_registers
 from twoflop.gpu.glsl.fragment.tables import (
     Images,
@@ -38,7 +38,7 @@ def _some(images: Images, part: slice) -> Images:
 class LaneLayout:
     """It serves all of a design's harnessed circuits, as they have the same state."""
 
-    def __init__(self, harness: Harness, profile: Profile) -> None:
+    def __init__(self, harness: Harness, profile: FragmentProfile) -> None:
         self.profile, self._harness = profile, harness
         self._small = small_rams(harness.circuit)
         self._circuit = circuit = self.lowered(harness.circuit)

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.lang.source import suggest
-from twoflop.hdl.passes.words import WORD
+from twoflop.hdl.lower.words import WORD
 
 
 @dataclass(frozen=True, kw_only=True)
-class Profile:
+class FragmentProfile:
     name: str
     buffers: int  # colour buffers in one draw
     words: int  # in a texel
@@ -34,12 +34,12 @@ class Profile:
         return self.side**2 * self.fragment_bits
 
 
-DESKTOP = Profile(name="desktop", buffers=8, words=4, units=16, side=16384)
-MOBILE = Profile(name="mobile", buffers=1, words=1, units=8, side=4096)
+DESKTOP = FragmentProfile(name="desktop", buffers=8, words=4, units=16, side=16384)
+MOBILE = FragmentProfile(name="mobile", buffers=1, words=1, units=8, side=4096)
 PROFILES = {each.name: each for each in (DESKTOP, MOBILE)}
 
 
-def profile_for(name: str | None, *, buffers: int, units: int, side: int) -> Profile:
+def profile_for(name: str | None, *, buffers: int, units: int, side: int) -> FragmentProfile:
     """The named profile, or else the better one, on a device with these limits."""
     is_wide = buffers >= DESKTOP.buffers and units >= DESKTOP.units
     if name is not None and name not in PROFILES:
@@ -56,7 +56,9 @@ def profile_for(name: str | None, *, buffers: int, units: int, side: int) -> Pro
     return replace(DESKTOP, units=units, side=side)
 
 
-def misfit(profile: Profile, what: str, needed: int, allowed: int, advice: str) -> InputError:
+def misfit(
+    profile: FragmentProfile, what: str, needed: int, allowed: int, advice: str
+) -> InputError:
     """The error for something that has more texels than a texture. `what` has a {} for them."""
     other = " Or use `--profile desktop`." if profile.name == MOBILE.name else ""
     return InputError(

@@ -8,14 +8,14 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from twoflop.gpu.glsl.fragment.tables import Table
-from twoflop.gpu.glsl.layout import rows_of
 from twoflop.hdl.drivers.builder import TICK
 from twoflop.hdl.ir.build import add, and_, const, eq, is_zero, mux, signal, slice_, zext
 from twoflop.hdl.ir.circuit import Circuit, Memory, Register, Surface
 from twoflop.hdl.ir.derived import below, choose, equals, merge, resize
 from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.ir.rewrite import rewrite
-from twoflop.hdl.passes.words import WORD
+from twoflop.hdl.lower.layout import rows_of
+from twoflop.hdl.lower.words import WORD
 
 _MOST_ROWS = 72  # that become registers; each costs a multiplexer for each port on every tick
 

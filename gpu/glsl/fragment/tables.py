@@ -11,13 +11,13 @@ from itertools import count
 
 import numpy as np
 
-from twoflop.gpu.glsl.fragment.profile import Profile
-from twoflop.gpu.glsl.layout import Rows, Slot, from_words, pack, to_words
+from twoflop.gpu.glsl.fragment.profile import FragmentProfile
 from twoflop.hdl.ir.circuit import Memory, Register, Signal, Surface
 from twoflop.hdl.ir.lanes import Lanes
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.reference import initial_contents
-from twoflop.hdl.passes.words import WORD, word_widths
+from twoflop.hdl.lower.layout import Rows, Slot, from_words, pack, to_words
+from twoflop.hdl.lower.words import WORD, word_widths
 
 # From the name of a sheet to its words on the host, indexed [item..., row].
 Images = Callable[[str], Rows]
@@ -94,11 +94,11 @@ def bands(groups: Mapping[str, Iterable[Signal]], words: int, buffers: int) -> l
     return [band(list(texels))] if texels else []
 
 
-def single_sheets(groups: Mapping[str, Iterable[Signal]], profile: Profile) -> list[Table]:
+def single_sheets(groups: Mapping[str, Iterable[Signal]], profile: FragmentProfile) -> list[Table]:
     return [table for band in bands(groups, profile.words, 1) for table in band]
 
 
-def state_bands(registers: Iterable[Register], profile: Profile) -> list[Band]:
+def state_bands(registers: Iterable[Register], profile: FragmentProfile) -> list[Band]:
     """The three surfaces that a pass writes. A synchronizer's flip-flops are hidden state."""
     groups: dict[str, list[Signal]] = {"DATA": [], "VISIBLE": [], "CODE_RAM": []}
     for each in registers:

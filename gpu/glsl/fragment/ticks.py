@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from twoflop.gpu.glsl.expressions import type_of
-from twoflop.gpu.glsl.fragment.body import Body, of_item, source, stores
+from twoflop.gpu.glsl.fragment.body import FragmentBody, of_item, source, stores
 from twoflop.gpu.glsl.fragment.draws import Draw, Texture, linear, shifts, targets_of
 from twoflop.gpu.glsl.fragment.lanes import LaneLayout
 from twoflop.gpu.glsl.fragment.ram import changes
@@ -14,7 +14,7 @@ from twoflop.gpu.glsl.text import block, comment
 from twoflop.hdl.ir.build import signal
 from twoflop.hdl.ir.circuit import Circuit, Register, Signal, Surface
 from twoflop.hdl.ir.node import Node, Op, sources, walk
-from twoflop.hdl.passes.words import split_into_words, word_name
+from twoflop.hdl.lower.words import split_into_words, word_name
 
 _MOST_RECORDED = 64  # ticks in a pass
 _STREAMED_WORDS = 1 << 14  # of inputs for one pass, unless one tick has more
@@ -97,7 +97,7 @@ class TickPlan:
         kept = probed or {each.name: each.node for each in circuit.registers if each.width}
         roots = [*kept.values(), *(node for each in changing for node in (each.node, each.next))]
         words = split_into_words(roots, {each.name: each.depth for each in circuit.memories})
-        body = Body(
+        body = FragmentBody(
             (word for node in roots for word in words[node]),
             dict.fromkeys(layout.rams, "lane") | dict.fromkeys(layout.roms, "0"),
         )
@@ -134,7 +134,7 @@ class TickPlan:
             updates.append(f"{printer.value(variable)} = {text};")
         self.loop_iterations = max(self.loop_iterations, printer.loop_iterations)
         return source(
-            "lane",
+            "glsl/fragment/lane",
             layout.profile,
             title=comment(f"{circuit.name}, in its harness. Made by twoflop."),
             probe=int(bool(probed)),
@@ -157,7 +157,7 @@ class TickPlan:
         for number, band in enumerate(written):
             yield Draw(
                 name=", ".join(f"OUT_{table.name}" for table in band),
-                vertex=source("items", self._layout.profile, probe=int(probe)),
+                vertex=source("glsl/fragment/items", self._layout.profile, probe=int(probe)),
                 fragment=fragment,
                 targets=targets_of(band),
                 vertices=18,
@@ -170,8 +170,8 @@ class TickPlan:
             if ports:
                 yield Draw(
                     name=f"OUT_{table.name}",
-                    vertex=source("scatter", profile),
-                    fragment=source("word", profile),
+                    vertex=source("glsl/fragment/scatter", profile),
+                    fragment=source("glsl/fragment/word", profile),
                     targets=targets_of((table,)),
                     vertices=3 * self._lanes,
                     instances=len(ports),

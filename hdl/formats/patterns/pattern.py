@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from twoflop.hdl.errors import InputError, Location
-from twoflop.hdl.ir.grid_reference import Cells
+from twoflop.hdl.grid.reference import Cells
 from twoflop.hdl.limits import MAX_SIDE
 
 Colour = tuple[int, int, int]

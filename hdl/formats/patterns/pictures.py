@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.patterns.pattern import Look, Pattern
-from twoflop.hdl.ir.grid_reference import Cells, cell_dtype
+from twoflop.hdl.grid.reference import Cells, cell_dtype
 
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PPM")
 _FRAME_MILLISECONDS = 60

@@ -8,7 +8,7 @@ import numpy as np
 from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.files import read_text
 from twoflop.hdl.formats.patterns.pattern import Look, Pattern
-from twoflop.hdl.ir.grid_reference import Cells
+from twoflop.hdl.grid.reference import Cells
 
 _COMMENT = ("!", "#")
 

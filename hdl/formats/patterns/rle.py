@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.files import quoted, read_text
 from twoflop.hdl.formats.patterns.pattern import Pattern
-from twoflop.hdl.ir.grid_reference import Cells
+from twoflop.hdl.grid.reference import Cells
 from twoflop.hdl.limits import MAX_SIDE
 
 MAX_BITS = 8

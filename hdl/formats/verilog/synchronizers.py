@@ -20,23 +20,23 @@ _DEPTH = 3  # operations in a reset's multiplexer and the wiring round it
 Namer = Callable[[Register, int, int], str]
 
 
-class _Bit(NamedTuple):
+class _SignalBit(NamedTuple):
     name: str
     position: int
 
 
 class _Pair(NamedTuple):
-    first: _Bit
-    second: _Bit
+    first: _SignalBit
+    second: _SignalBit
     source: str
 
 
-def _stored(node: Node) -> _Bit | None:
+def _stored(node: Node) -> _SignalBit | None:
     whole = node.args[0] if node.op is Op.SLICE else node
-    return _Bit(whole.name, node.number) if whole.op is Op.SIGNAL else None
+    return _SignalBit(whole.name, node.number) if whole.op is Op.SIGNAL else None
 
 
-def _copies(value: Node) -> Iterator[tuple[_Bit, Node]]:
+def _copies(value: Node) -> Iterator[tuple[_SignalBit, Node]]:
     """The bits that `value` may be a copy of, each with the condition that no reset acts."""
     if plain := _stored(value):
         yield plain, TRUE
@@ -78,7 +78,7 @@ def _candidates(circuit: Circuit) -> Iterator[_Pair]:
     for second in (each for each in registers.values() if near[each.name] & samplers):
         for position, value in enumerate(following(second.name)):
             for stage, running in _copies(value):
-                first, this = registers.get(stage.name), _Bit(second.name, position)
+                first, this = registers.get(stage.name), _SignalBit(second.name, position)
                 if first is None or first.clock != second.clock or stage == this:
                     continue
                 sampled = following(first.name)[stage.position]
@@ -146,7 +146,7 @@ def _vectors(pairs: Sequence[_Pair]) -> list[tuple[_Pair, int]]:
     for pair in pairs:
         if vectors:
             low, width = vectors[-1]
-            first, second = (_Bit(each.name, each.position + width) for each in low[:2])
+            first, second = (_SignalBit(each.name, each.position + width) for each in low[:2])
             if pair == _Pair(first, second, low.source):
                 vectors[-1] = low, width + 1
                 continue
@@ -182,7 +182,7 @@ def _piece(register: Register, start: int, width: int, name: str) -> Register:
     )
 
 
-def _cut(circuit: Circuit, cuts: Mapping[str, set[int]], name: Namer) -> dict[_Bit, Register]:
+def _cut(circuit: Circuit, cuts: Mapping[str, set[int]], name: Namer) -> dict[_SignalBit, Register]:
     """All registers by their lowest bit, cut into pieces where `cuts` says."""
     pieces = {}
     for register in circuit.registers:
@@ -190,7 +190,7 @@ def _cut(circuit: Circuit, cuts: Mapping[str, set[int]], name: Namer) -> dict[_B
             piece = register
             if high - low < register.width:
                 piece = _piece(register, low, high - low, name(register, low, high - low))
-            pieces[_Bit(register.name, low)] = piece
+            pieces[_SignalBit(register.name, low)] = piece
     return pieces
 
 
@@ -213,7 +213,7 @@ def with_synchronizers(circuit: Circuit, name: Namer) -> Circuit:
     wholes = {
         register.node: concat(*(p.node for low, p in pieces.items() if low.name == register.name))
         for register in circuit.registers
-        if register.name in cuts and pieces[_Bit(register.name, 0)].width < register.width
+        if register.name in cuts and pieces[_SignalBit(register.name, 0)].width < register.width
     }
     circuit = replace(circuit, registers=tuple(pieces.values()), synchronizers=tuple(synchronizers))
     return circuit.mapped(substitute(circuit.nodes(), wholes)) if wholes else circuit

@@ -21,7 +21,7 @@ _STRONG = re.compile(r"\b(eventually|next(_\w+)?|until|before)!|\}!", re.IGNOREC
 
 
 @dataclass(frozen=True, kw_only=True)
-class Assertion:
+class VhdlAssertion:
     """An `assert` statement, a PSL directive, or a `report` of an error."""
 
     kind: MonitorKind
@@ -47,7 +47,7 @@ def _message(text: VhdlText, start: int, end: int) -> str:
     return "".join(parts).strip() if set(parts) != {"..."} else ""
 
 
-def find_assertions(text: VhdlText) -> Iterator[Assertion]:
+def find_assertions(text: VhdlText) -> Iterator[VhdlAssertion]:
     for index in text.indices(*_KINDS):
         keyword = text.words[index]
         if text.word(index - 1) not in BEFORE_STATEMENT or text.word(index + 1) in _AFTER_NAME:
@@ -66,7 +66,7 @@ def find_assertions(text: VhdlText) -> Iterator[Assertion]:
             reason = f"its severity is {level}"
         elif _STRONG.search(text.spelled(index, report)):
             reason = "a strong property can fail only when time ends"
-        yield Assertion(
+        yield VhdlAssertion(
             kind=_KINDS[keyword],
             keyword=keyword,
             name=text.spelled(first, index - 1 if first < index else first)

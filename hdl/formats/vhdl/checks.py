@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from twoflop.hdl.errors import Location
 from twoflop.hdl.formats.verilog.netlist.nets import ONE, ZERO, Cell, Nets
-from twoflop.hdl.formats.vhdl.assertions import Assertion, find_assertions
+from twoflop.hdl.formats.vhdl.assertions import VhdlAssertion, find_assertions
 from twoflop.hdl.formats.vhdl.dump import Gate
 from twoflop.hdl.formats.vhdl.gates import Cells, parameters
-from twoflop.hdl.formats.vhdl.scope import Scope
+from twoflop.hdl.formats.vhdl.scope import EntityScope
 from twoflop.hdl.formats.vhdl.storage import FLIP_FLOPS
 from twoflop.hdl.formats.vhdl.text import VhdlText
 from twoflop.hdl.ir.circuit import Skipped
@@ -16,7 +16,7 @@ from twoflop.hdl.ir.circuit import Skipped
 CHECKS = ("$assert", "$assume", "$cover", "$assert_cover")
 
 
-def _implication(scope: Scope, number: int, statement: Gate) -> tuple[Nets, Nets] | None:
+def _implication(scope: EntityScope, number: int, statement: Gate) -> tuple[Nets, Nets] | None:
     """GHDL makes `not reached or condition` of a sequential assertion. These two."""
     either = scope.driver(number)
     if either and either.kind == "$or" and either.is_at(statement):
@@ -26,7 +26,7 @@ def _implication(scope: Scope, number: int, statement: Gate) -> tuple[Nets, Nets
     return None
 
 
-def _skipped(statement: Assertion, path: str, reason: str) -> Skipped:
+def _skipped(statement: VhdlAssertion, path: str, reason: str) -> Skipped:
     name, place = statement.name, statement.place
     return Skipped(kind=statement.kind, name=name, reason=reason, instance=path, place=place)
 
@@ -34,18 +34,18 @@ def _skipped(statement: Assertion, path: str, reason: str) -> Skipped:
 class Checks:
     def __init__(self, originals: Iterable[VhdlText], synthesized: Iterable[VhdlText]) -> None:
         self._originals = [each for text in originals for each in find_assertions(text)]
-        self._by_line: dict[Location, list[Assertion]] = defaultdict(list)
+        self._by_line: dict[Location, list[VhdlAssertion]] = defaultdict(list)
         for text in synthesized:
             for each in find_assertions(text):
                 self._by_line[each.place].append(each)
         self._skipped: list[Skipped] = []
         self._entities: dict[str, list[str]] = defaultdict(list)  # the paths of their instances
 
-    def _statement(self, gate: Gate) -> Assertion | None:
+    def _statement(self, gate: Gate) -> VhdlAssertion | None:
         on_line = self._by_line.get(gate.place, []) if gate.place else []
         return next((each for each in reversed(on_line) if each.column <= gate.column), None)
 
-    def add_scope(self, scope: Scope) -> None:
+    def add_scope(self, scope: EntityScope) -> None:
         self._entities[scope.entity].append(scope.path)
         gates = [gate for gate in scope.module.gates if gate.kind in CHECKS]
         for gate, following in zip(gates, [*gates[1:], None], strict=False):
@@ -54,7 +54,7 @@ class Checks:
                 is_pair = following and following.kind == "$assert_cover"
                 self._add(scope, gate, following if is_pair else None)
 
-    def _add(self, scope: Scope, gate: Gate, activation: Gate | None) -> None:
+    def _add(self, scope: EntityScope, gate: Gate, activation: Gate | None) -> None:
         statement, cells = self._statement(gate), Cells(scope.netlist, gate.place)
         if statement and statement.reason:
             self._skipped.append(_skipped(statement, scope.path, statement.reason))
@@ -87,7 +87,7 @@ class Checks:
         )
 
     def _parts(
-        self, scope: Scope, gate: Gate, activation: Gate | None
+        self, scope: EntityScope, gate: Gate, activation: Gate | None
     ) -> tuple[Nets, Nets, Gate | None]:
         """When a check applies, what must hold, and the flip-flop that has its clock and reset."""
         (number,) = gate.inputs

@@ -28,7 +28,7 @@ from twoflop.hdl.formats.vhdl.statements import conditional_edits, constant_edit
 from twoflop.hdl.formats.vhdl.text import Entity, VhdlText, folded
 from twoflop.hdl.formats.vhdl.type_dump import (
     Opaque,
-    Record,
+    RecordType,
     Scalar,
     Type,
     TypeDump,
@@ -47,7 +47,7 @@ _RESERVED_IN_2008 = re.compile(
 )
 
 
-class Design(NamedTuple):
+class ElaboratedVhdl(NamedTuple):
     source: VhdlFiles
     texts: Sequence[VhdlText]  # as they were synthesized, which the gates' columns refer to
     modules: Sequence[Module]  # the top one first
@@ -134,7 +134,7 @@ def _with_generics(
 
 
 def _fields(port: VhdlPort) -> Iterator[VhdlPort]:
-    if isinstance(port.type, Record):
+    if isinstance(port.type, RecordType):
         for name, each in port.type.fields.items():
             yield from _fields(replace(port, fields=f"{port.fields}.{name}", type=each))
     else:
@@ -166,7 +166,7 @@ def _for_synthesis(text: VhdlText, standard: str) -> VhdlText:
 
 def _elaborate(
     workspace: Workspace, number: int, top: Entity, parameters: Mapping[str, object]
-) -> Design:
+) -> ElaboratedVhdl:
     workspace, top = _with_generics(workspace, number, top, parameters)
     source = VhdlFiles(
         workspace=workspace, entity=top, ports=tuple(_ports(top, _probe(workspace, top)))
@@ -179,7 +179,7 @@ def _elaborate(
     # The netlist only counts the iterations of a generate. The simulator knows their indices.
     has_iterations = any(".%" in gate.name for module in modules for gate in module.gates)
     generates = dump_types(workspace, top.name, "").generates if has_iterations else {}
-    return Design(source, explicit.texts, modules, generates)
+    return ElaboratedVhdl(source, explicit.texts, modules, generates)
 
 
 def elaborate(
@@ -187,7 +187,7 @@ def elaborate(
     libraries: Sequence[str],
     top: str | None,
     parameters: Mapping[str, object],
-) -> Design:
+) -> ElaboratedVhdl:
     texts = tuple(map(synthesized, originals))
     found = find_top(texts, libraries, top)
     if found is None:

@@ -6,15 +6,15 @@ from twoflop.hdl.errors import InputError, Location, ToolError
 from twoflop.hdl.formats.verilog.netlist.nets import UNDEFINED, ZERO, Netlist, Nets, Variable
 from twoflop.hdl.formats.vhdl.checks import CHECKS, Checks
 from twoflop.hdl.formats.vhdl.dump import Gate, Module, source_name
-from twoflop.hdl.formats.vhdl.elaborate import Design
+from twoflop.hdl.formats.vhdl.elaborate import ElaboratedVhdl
 from twoflop.hdl.formats.vhdl.gates import RULES, Cells, constant, resized
 from twoflop.hdl.formats.vhdl.indexing import ACCESSES, INDICES, access
 from twoflop.hdl.formats.vhdl.memories import add_memory, find_arrays
 from twoflop.hdl.formats.vhdl.partial_resets import infer_partial_resets
-from twoflop.hdl.formats.vhdl.scope import Scope
+from twoflop.hdl.formats.vhdl.scope import EntityScope
 from twoflop.hdl.formats.vhdl.slices import require_aligned_slices
 from twoflop.hdl.formats.vhdl.source import VhdlFiles, VhdlPort
-from twoflop.hdl.formats.vhdl.storage import FLIP_FLOPS, Signal, add_storage
+from twoflop.hdl.formats.vhdl.storage import FLIP_FLOPS, VhdlObject, add_storage
 from twoflop.hdl.formats.vhdl.text import folded
 from twoflop.hdl.formats.vhdl.type_dump import scalars
 from twoflop.hdl.ir.circuit import Note
@@ -50,7 +50,7 @@ def _legal(cells: Cells, port: VhdlPort, nets: Nets) -> Nets:
     return legal
 
 
-def _assigned(scope: Scope, number: int, init: Nets) -> Nets:
+def _assigned(scope: EntityScope, number: int, init: Nets) -> Nets:
     """The value of a signal. Bits that no statement assigns keep their initial value."""
     gate = scope.driver(number)
     if gate is None or gate.kind == "$const_Z":
@@ -75,7 +75,7 @@ def notes_on_inputs(source: VhdlFiles) -> Iterator[Note]:
 
 
 class _Flattening:
-    def __init__(self, design: Design, checks: Checks) -> None:
+    def __init__(self, design: ElaboratedVhdl, checks: Checks) -> None:
         self.netlist, source, modules = Netlist(), design.source, design.modules
         self._lines = {text.file: text.text.split("\n") for text in design.texts}
         self._source, self._checks, self._generates = source, checks, design.generates
@@ -86,11 +86,11 @@ class _Flattening:
             for text in source.workspace.texts
             for entity in text.entities
         }
-        self._pending: list[tuple[Scope, Sequence[Signal]]] = []
+        self._pending: list[tuple[EntityScope, Sequence[VhdlObject]]] = []
 
-    def _scope(self, module: Module, path: str) -> Scope:
+    def _scope(self, module: Module, path: str) -> EntityScope:
         place = module.boundary and module.boundary.place
-        return Scope(
+        return EntityScope(
             netlist=self.netlist,
             names=self._names,
             module=module,
@@ -99,11 +99,15 @@ class _Flattening:
             generates=self._generates,
         )
 
-    def _signal(self, name: str, value: Nets, place: Location | None, init: Nets = ()) -> Signal:
+    def _signal(
+        self, name: str, value: Nets, place: Location | None, init: Nets = ()
+    ) -> VhdlObject:
         nets = self.netlist.new_nets(len(value))
-        return Signal(name=self._names.claim(name), nets=nets, value=value, init=init, place=place)
+        return VhdlObject(
+            name=self._names.claim(name), nets=nets, value=value, init=init, place=place
+        )
 
-    def _add_instance(self, outer: Scope, gate: Gate) -> None:
+    def _add_instance(self, outer: EntityScope, gate: Gate) -> None:
         module = self._modules[gate.kind]
         if module.boundary is None:
             raise InputError(
@@ -131,7 +135,7 @@ class _Flattening:
         line = self._lines[gate.place.file][gate.place.line - 1]
         return line.startswith(("=", "/="), gate.column - 1)
 
-    def _add_gates(self, scope: Scope, gates: Iterable[Gate]) -> Iterator[Signal]:
+    def _add_gates(self, scope: EntityScope, gates: Iterable[Gate]) -> Iterator[VhdlObject]:
         """All but storage and checks. Yields the signals."""
         for gate in gates:
             if gate.kind in _ADDED_ELSEWHERE:
@@ -160,7 +164,7 @@ class _Flattening:
                 for number, width in zip(gate.outputs, widths, strict=True):
                     scope.drive(number, cells.refused(f"{what} cannot be simulated", width))
 
-    def _top_ports(self, scope: Scope, boundary: Gate) -> Iterator[Signal]:
+    def _top_ports(self, scope: EntityScope, boundary: Gate) -> Iterator[VhdlObject]:
         """GHDL's releases split records differently, so each port is joined and split again."""
         module, netlist = scope.module, self.netlist
         numbers: dict[str, list[int]] = {}
@@ -198,7 +202,7 @@ class _Flattening:
                     )
                 )
             elif nets:
-                yield Signal(
+                yield VhdlObject(
                     name=port.name,
                     nets=nets,
                     value=resized(whole[name][start:], len(nets)),
@@ -240,7 +244,7 @@ class _Flattening:
             require_few_nodes(len(self.netlist.cells), "the design")
 
 
-def flatten(design: Design, checks: Checks) -> Netlist:
+def flatten(design: ElaboratedVhdl, checks: Checks) -> Netlist:
     for module in design.modules:
         require_aligned_slices(module, design.texts)
         infer_partial_resets(module)

@@ -11,15 +11,15 @@ from functools import partial
 from pathlib import Path
 
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.formats.vhdl.text import Declaration, Edit, Entity, VhdlText, folded
-from twoflop.hdl.formats.vhdl.type_dump import Array, Opaque, Scalar, Type
+from twoflop.hdl.formats.vhdl.text import Edit, Entity, VhdlDeclaration, VhdlText, folded
+from twoflop.hdl.formats.vhdl.type_dump import ArrayType, Opaque, Scalar, Type
 
 _DIGITS = re.compile(r"[01UXZWLH-]+")
 _STRING = re.compile(r'"(""|[^"])*"')
 _ZEROS = "(others => '0')"
 
 
-def declarations_of(entity: Entity, parameters: Mapping[str, object]) -> dict[str, Declaration]:
+def declarations_of(entity: Entity, parameters: Mapping[str, object]) -> dict[str, VhdlDeclaration]:
     """The declaration of each parameter's generic."""
     known = {folded(name): each for each in entity.generics for name in each.names}
     seen: dict[str, str] = {}
@@ -44,12 +44,12 @@ def declarations_of(entity: Entity, parameters: Mapping[str, object]) -> dict[st
 
 
 def is_bit_vector(type_: Type) -> bool:
-    element = type_.element if isinstance(type_, Array) else None
+    element = type_.element if isinstance(type_, ArrayType) else None
     return isinstance(element, Scalar) and "'0'" in element.literals and not _is_text(type_)
 
 
 def _is_text(type_: Type) -> bool:
-    element = type_.element if isinstance(type_, Array) else None
+    element = type_.element if isinstance(type_, ArrayType) else None
     return isinstance(element, Scalar) and element.name.endswith(".character")
 
 
@@ -63,7 +63,7 @@ def _number(value: object) -> int | float | None:
     return None
 
 
-def _bits(name: str, number: int, vector: Array, generic: Declaration) -> str:
+def _bits(name: str, number: int, vector: ArrayType, generic: VhdlDeclaration) -> str:
     if not vector.ranges:
         raise InputError(
             f"the generic '{name}' takes its length from its value, and a number has none",
@@ -79,7 +79,7 @@ def _bits(name: str, number: int, vector: Array, generic: Declaration) -> str:
     return f'"{number % (1 << vector.width):0{vector.width}b}"'
 
 
-def expression(name: str, value: object, type_: Type, generic: Declaration) -> str:
+def expression(name: str, value: object, type_: Type, generic: VhdlDeclaration) -> str:
     """A Python value as VHDL writes one of this type. Other text is taken to be VHDL already."""
     if not isinstance(value, int | float | str | Path):
         raise InputError(f"the generic '{name}' must be a number or text, not {value!r}")
@@ -88,7 +88,7 @@ def expression(name: str, value: object, type_: Type, generic: Declaration) -> s
         raise InputError(f"the value of the generic '{name}' holds a character that VHDL cannot")
     if _is_text(type_):
         return text if _STRING.fullmatch(text) else '"' + text.replace('"', '""') + '"'
-    if isinstance(type_, Array) and is_bit_vector(type_):
+    if isinstance(type_, ArrayType) and is_bit_vector(type_):
         if not type_.ranges and "(" in generic.subtype:
             return _ZEROS  # until elaboration has given its length
         # Binary digits that fill the vector would never fit into it as a decimal number.

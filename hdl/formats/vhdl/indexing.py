@@ -6,14 +6,14 @@ from typing import NamedTuple
 from twoflop.hdl.formats.verilog.netlist.nets import ONE, ZERO, Nets
 from twoflop.hdl.formats.vhdl.dump import Gate, Module
 from twoflop.hdl.formats.vhdl.gates import Cells, constant, resized
-from twoflop.hdl.formats.vhdl.scope import Scope
+from twoflop.hdl.formats.vhdl.scope import EntityScope
 from twoflop.hdl.ir.meaning import as_signed
 
 ACCESSES = ("$dyn_extract", "$dyn_insert")
 INDICES = ("$memidx", "$addidx")
 
 
-class Term(NamedTuple):
+class IndexTerm(NamedTuple):
     """The position of an access is its offset, plus each term's index times its step."""
 
     nets: Nets
@@ -31,7 +31,7 @@ def index_gates(module: Module, access: Gate) -> Iterator[Gate]:
             yield gate
 
 
-def term(scope: Scope, gate: Gate, span: int) -> Term:
+def term(scope: EntityScope, gate: Gate, span: int) -> IndexTerm:
     """Of an index gate, into an array of `span` bits.
 
     For a slice, GHDL 2.0 adds a constant to the index at the index's own width, where the sum
@@ -48,10 +48,10 @@ def term(scope: Scope, gate: Gate, span: int) -> Term:
             index = Cells(scope.netlist, gate.place).add(
                 bias.kind, width, A=operands[0], B=operands[1]
             )
-    return Term(index[:width], step)
+    return IndexTerm(index[:width], step)
 
 
-def _position(cells: Cells, terms: Sequence[Term], span: int) -> Nets:
+def _position(cells: Cells, terms: Sequence[IndexTerm], span: int) -> Nets:
     width = span.bit_length()
     total: Nets = constant(0, width)
     for index, step in terms:
@@ -60,7 +60,9 @@ def _position(cells: Cells, terms: Sequence[Term], span: int) -> Nets:
     return total
 
 
-def extracted(cells: Cells, whole: Nets, offset: int, terms: Sequence[Term], width: int) -> Nets:
+def extracted(
+    cells: Cells, whole: Nets, offset: int, terms: Sequence[IndexTerm], width: int
+) -> Nets:
     if not terms:
         return whole[offset : offset + width]
     if len(terms) == 1 and terms[0].step >= max(width, 2) and terms[0].nets:
@@ -72,7 +74,7 @@ def extracted(cells: Cells, whole: Nets, offset: int, terms: Sequence[Term], wid
 
 
 def placed(
-    cells: Cells, value: Nets, offset: int, terms: Sequence[Term], span: int
+    cells: Cells, value: Nets, offset: int, terms: Sequence[IndexTerm], span: int
 ) -> tuple[Nets, Nets]:
     """`value` at its position among `span` bits, and the mask of the bits that it takes."""
     data, mask = (resized([*[ZERO] * offset, *bits], span) for bits in (value, [ONE] * len(value)))
@@ -82,7 +84,9 @@ def placed(
     return cells.add("$shl", span, A=data, B=position), cells.add("$shl", span, A=mask, B=position)
 
 
-def _inserted(cells: Cells, whole: Nets, offset: int, terms: Sequence[Term], value: Nets) -> Nets:
+def _inserted(
+    cells: Cells, whole: Nets, offset: int, terms: Sequence[IndexTerm], value: Nets
+) -> Nets:
     if len(terms) == 1 and terms[0].step >= max(len(value), 2):
         ((index, step),) = terms
         result = list(whole)
@@ -96,7 +100,7 @@ def _inserted(cells: Cells, whole: Nets, offset: int, terms: Sequence[Term], val
     return cells.add("$bwmux", len(whole), A=whole, B=data, S=mask)
 
 
-def access(scope: Scope, gate: Gate) -> Nets:
+def access(scope: EntityScope, gate: Gate) -> Nets:
     """The result of a `$dyn_extract` or `$dyn_insert` gate."""
     cells, whole = Cells(scope.netlist, gate.place), scope.nets(gate.inputs[0])
     terms = [term(scope, each, len(whole)) for each in index_gates(scope.module, gate)]

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from twoflop.hdl.formats.vhdl.text import Declaration, Edit, VhdlText, folded
-from twoflop.hdl.formats.vhdl.type_dump import Array, Record, Scalar, Type, TypedObject
+from twoflop.hdl.formats.vhdl.text import Edit, VhdlDeclaration, VhdlText, folded
+from twoflop.hdl.formats.vhdl.type_dump import ArrayType, RecordType, Scalar, Type, TypedObject
 
 _VECTORS = ("std_logic_vector", "std_ulogic_vector", "signed", "unsigned")
 _LOGIC = ("std_logic", "std_ulogic", *_VECTORS)
 
 
-def _without_default(text: VhdlText, keyword: str) -> Iterator[tuple[int, Declaration]]:
+def _without_default(text: VhdlText, keyword: str) -> Iterator[tuple[int, VhdlDeclaration]]:
     """The signals or variables of the entities, each with the token of its keyword."""
     for index in text.indices(keyword):
         if text.word(index - 1) != ":" and not text.in_parentheses(index) and text.entity_at(index):
@@ -40,10 +40,10 @@ def leftmost_edits(text: VhdlText) -> Iterator[Edit]:
 
 def _zero(type_: Type) -> str:
     """The leftmost value of a type, with '0' for 'U'. It holds a `?` if that cannot be written."""
-    if isinstance(type_, Record):
+    if isinstance(type_, RecordType):
         fields = (f"{name} => {_zero(each)}" for name, each in type_.fields.items())
         return f"({', '.join(fields)})"
-    if isinstance(type_, Array):
+    if isinstance(type_, ArrayType):
         return "(others => " * len(type_.ranges) + _zero(type_.element) + ")" * len(type_.ranges)
     if isinstance(type_, Scalar):
         return "'0'" if type_.is_logic else f"{type_.name}'val({type_.left})"

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.formats.verilog.netlist.nets import ONE, ZERO, Cell, Nets, Storage
+from twoflop.hdl.formats.verilog.netlist.nets import ONE, ZERO, Cell, MemoryDeclaration, Nets
 from twoflop.hdl.formats.vhdl.dump import Gate, Module
 from twoflop.hdl.formats.vhdl.gates import Cells, constant, parameters, resized
-from twoflop.hdl.formats.vhdl.indexing import Term, extracted, index_gates, placed, term
-from twoflop.hdl.formats.vhdl.scope import Scope
+from twoflop.hdl.formats.vhdl.indexing import IndexTerm, extracted, index_gates, placed, term
+from twoflop.hdl.formats.vhdl.scope import EntityScope
 from twoflop.hdl.limits import MAX_DEPTH
 
 _READS = ("$dyn_extract", "$extract")
@@ -23,7 +23,7 @@ _LONGEST_VECTOR = 1024  # bits; a longer one that is indexed bit by bit is a mem
 
 
 @dataclass(kw_only=True)
-class Array:
+class InferredMemory:
     root: Gate  # the signal or the constant
     flip_flop: Gate | None = None  # None: a ROM
     versions: list[Gate] = field(default_factory=list)  # each after those that it is made from
@@ -47,7 +47,7 @@ def _constant_behind(module: Module, gate: Gate | None) -> Gate | None:
     return gate if gate and gate.kind.startswith("$const") else None
 
 
-def _follow(module: Module, array: Array) -> bool:
+def _follow(module: Module, array: InferredMemory) -> bool:
     """Gathers the versions and reads. False if anything else uses the whole value."""
     known, waiting = {array.root.outputs[0]}, set()
     pending = [*known]
@@ -72,7 +72,7 @@ def _data_width(module: Module, gate: Gate) -> int:
     return module.widths[gate.inputs[1] if gate.kind == "$dyn_insert" else gate.outputs[0]]
 
 
-def _word_width(module: Module, array: Array) -> int:
+def _word_width(module: Module, array: InferredMemory) -> int:
     """The largest step of any index, if each access stays within such a word; otherwise 0."""
     accesses = [*array.reads, *(each for each in array.versions if each.kind == "$dyn_insert")]
     indices = {each: [*index_gates(module, each)] for each in accesses}
@@ -88,10 +88,10 @@ def _word_width(module: Module, array: Array) -> int:
     return width
 
 
-def find_arrays(module: Module) -> Iterator[Array]:
+def find_arrays(module: Module) -> Iterator[InferredMemory]:
     for gate in module.gates:
         if gate.kind in ("$signal", "$isignal"):
-            array, driver = Array(root=gate), module.drivers.get(gate.inputs[0])
+            array, driver = InferredMemory(root=gate), module.drivers.get(gate.inputs[0])
             if driver and driver.kind in ("$dff", "$idff"):
                 array.flip_flop = driver
                 fits = module.sinks[driver.outputs[0]] == [gate] and _follow(module, array)
@@ -100,7 +100,7 @@ def find_arrays(module: Module) -> Iterator[Array]:
         elif gate.kind.startswith("$const"):
             sinks = module.sinks[gate.outputs[0]]
             reads = [each for each in sinks if each.kind == "$dyn_extract"]
-            array, fits = Array(root=gate, reads=reads), True
+            array, fits = InferredMemory(root=gate, reads=reads), True
         else:
             continue
         if fits and (width := _word_width(module, array)):
@@ -117,7 +117,7 @@ class _Write(NamedTuple):
 
 
 class _Memory:
-    def __init__(self, scope: Scope, array: Array) -> None:
+    def __init__(self, scope: EntityScope, array: InferredMemory) -> None:
         self._scope, self._array, self._width = scope, array, array.width
         self._depth = scope.module.widths[array.root.outputs[0]] // array.width
         self._name = scope.names.claim(scope.name(array.root) or "table")
@@ -148,7 +148,7 @@ class _Memory:
             )
         )
 
-    def _locate(self, access: Gate) -> tuple[Nets, int, list[Term]]:
+    def _locate(self, access: Gate) -> tuple[Nets, int, list[IndexTerm]]:
         """The address of an access, and its offset and terms within the word."""
         scope, cells = self._scope, Cells(self._scope.netlist, access.place)
         first, offset = divmod(access.parameters[0], self._width)
@@ -174,7 +174,7 @@ class _Memory:
         if self._depth > MAX_DEPTH:
             message = f"'{self._name}' has {self._depth} words, and the limit is {MAX_DEPTH}"
             raise InputError(message, root.place)
-        scope.netlist.memories[self._name] = Storage(
+        scope.netlist.memories[self._name] = MemoryDeclaration(
             name=self._name,
             public=bool(scope.name(root)),
             width=self._width,
@@ -248,6 +248,6 @@ class _Memory:
                 )
 
 
-def add_memory(scope: Scope, array: Array) -> None:
+def add_memory(scope: EntityScope, array: InferredMemory) -> None:
     """Once the scope's constants are there."""
     _Memory(scope, array).add()

@@ -13,7 +13,7 @@ _DIGITS = {ZERO: "0", ONE: "1"}
 
 
 @dataclass(kw_only=True)
-class Scope:
+class EntityScope:
     netlist: Netlist
     names: Names
     module: Module

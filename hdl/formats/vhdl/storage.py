@@ -7,14 +7,14 @@ from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.netlist.nets import Cell, Nets, Variable
 from twoflop.hdl.formats.vhdl.dump import Gate
 from twoflop.hdl.formats.vhdl.gates import parameters
-from twoflop.hdl.formats.vhdl.scope import Scope
+from twoflop.hdl.formats.vhdl.scope import EntityScope
 from twoflop.hdl.limits import MAX_WIDTH
 
 FLIP_FLOPS = ("$dff", "$idff", "$adff", "$iadff")
 
 
 @dataclass(kw_only=True)
-class Signal:
+class VhdlObject:
     """A signal, a variable or a port, which takes the flip-flops that drive it directly."""
 
     name: str
@@ -28,13 +28,13 @@ class Signal:
 
 
 @dataclass
-class _Clocked:
+class _FlipFlop:
     cell: Cell  # with its output in temporary nets
     init: str  # lowest bit first
     owned: dict[int, int] = field(default_factory=dict)  # a signal's net, by the temporary one
 
 
-def _flip_flop(scope: Scope, gate: Gate) -> _Clocked:
+def _flip_flop(scope: EntityScope, gate: Gate) -> _FlipFlop:
     clock, rising = scope.edge(gate, gate.inputs[0])
     inputs = {"CLK": clock, "D": scope.nets(gate.inputs[1])}
     kind, settings = "$dff", parameters(CLK_POLARITY=rising, ARST_POLARITY=1, ALOAD_POLARITY=1)
@@ -47,10 +47,12 @@ def _flip_flop(scope: Scope, gate: Gate) -> _Clocked:
     outputs = {"Q": scope.nets(gate.outputs[0])}
     cell = Cell(type=kind, inputs=inputs, outputs=outputs, parameters=settings, place=gate.place)
     init = scope.nets(gate.inputs[-1]) if gate.kind.startswith("$i") else ()
-    return _Clocked(cell, scope.digits(init))
+    return _FlipFlop(cell, scope.digits(init))
 
 
-def add_storage(scope: Scope, flip_flops: Iterable[Gate], signals: Sequence[Signal]) -> None:
+def add_storage(
+    scope: EntityScope, flip_flops: Iterable[Gate], signals: Sequence[VhdlObject]
+) -> None:
     """Adds the scope's flip-flops and signals, once all other gates are there.
 
     GHDL's flip-flops have no names. Each bit becomes part of the first signal that it drives.

@@ -45,7 +45,7 @@ class Edit(NamedTuple):
     text: str
 
 
-class Body(NamedTuple):
+class StatementPart(NamedTuple):
     """A process or subprogram, by the numbers of its first token, its `begin` and its `end`."""
 
     head: int
@@ -54,7 +54,7 @@ class Body(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Declaration:
+class VhdlDeclaration:
     """Of one or more generics, ports, signals or variables."""
 
     names: tuple[str, ...]  # as they are spelled
@@ -76,8 +76,8 @@ class Declaration:
 class Entity:
     name: str
     context: str  # the library and use clauses before it
-    generics: tuple[Declaration, ...]
-    ports: tuple[Declaration, ...]
+    generics: tuple[VhdlDeclaration, ...]
+    ports: tuple[VhdlDeclaration, ...]
     place: Location
 
 
@@ -149,14 +149,14 @@ class VhdlText:
             last = token.end
         return "".join(parts)
 
-    def declaration(self, start: int) -> Declaration | None:
+    def declaration(self, start: int) -> VhdlDeclaration | None:
         """Of the form `names : mode subtype := default`, from this token on."""
         colon, end = self.find(start, ":"), self.find(start)
         if colon in (start, end):
             return None
         mode = self.word(colon + 1) if self.word(colon + 1) in _MODES else ""
         assignment = self.find(colon, ":=")
-        return Declaration(
+        return VhdlDeclaration(
             names=tuple(self.spelled(each, each + 1) for each in range(start, colon, 2)),
             mode=mode,
             subtype=self.spelled(colon + 1 + bool(mode), assignment),
@@ -174,7 +174,7 @@ class VhdlText:
         return {folded(name) for each in found if each for name in each.names}
 
     @cached_property
-    def bodies(self) -> list[Body]:
+    def bodies(self) -> list[StatementPart]:
         bodies, heads, begin = [], list[int](), 0
         for index in self.indices("process", "function", "procedure", "begin", "end"):
             word = self.words[index]
@@ -182,7 +182,7 @@ class VhdlText:
                 begin = index if heads else 0
             elif word == "end":
                 if begin and self.word(index + 1) not in ("if", "case", "loop"):
-                    bodies.append(Body(heads.pop(), begin, index))
+                    bodies.append(StatementPart(heads.pop(), begin, index))
                     begin = 0
             elif word == "process":
                 before = index - 1 - (self.word(index - 1) == "postponed")
@@ -196,7 +196,7 @@ class VhdlText:
         """Whether a token is among the statements of a process or subprogram."""
         return any(body.begin < index < body.end for body in self.bodies)
 
-    def _interface(self, keyword: str, start: int) -> tuple[Sequence[Declaration], int]:
+    def _interface(self, keyword: str, start: int) -> tuple[Sequence[VhdlDeclaration], int]:
         """The generic or port clause at `start`, if there is one, and the token after it."""
         if self.words[start : start + 2] != [keyword, "("]:
             return (), start

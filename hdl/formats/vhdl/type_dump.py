@@ -60,7 +60,7 @@ class Scalar:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Array:
+class ArrayType:
     name: str
     index_types: tuple[Scalar, ...]
     ranges: tuple[range, ...]  # from left to right; empty if it is unconstrained
@@ -76,7 +76,7 @@ class Array:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Record:
+class RecordType:
     fields: Mapping[str, "Type"]
     signed = False
 
@@ -94,7 +94,7 @@ class Opaque:
     width = 0
 
 
-Type = Scalar | Array | Record | Opaque
+Type = Scalar | ArrayType | RecordType | Opaque
 
 
 def scalars(type_: Type, path: str = "") -> Iterator[tuple[str, Scalar]]:
@@ -104,10 +104,10 @@ def scalars(type_: Type, path: str = "") -> Iterator[tuple[str, Scalar]]:
     """
     if isinstance(type_, Scalar):
         yield path, type_
-    elif isinstance(type_, Record):
+    elif isinstance(type_, RecordType):
         for name, each in type_.fields.items():
             yield from scalars(each, f"{path}.{name}")
-    elif isinstance(type_, Array):
+    elif isinstance(type_, ArrayType):
         for indices in itertools.product(*(each[::-1] for each in type_.ranges)):
             images = ", ".join(map(Scalar.image, type_.index_types, indices))
             yield from scalars(type_.element, f"{path}({images})")
@@ -160,7 +160,7 @@ class _Indication:
         if isinstance(type_, Scalar) and self._accept("range"):
             bounds = self._range(type_)
             return replace(type_, left=bounds.start, right=bounds.stop - bounds.step)
-        if isinstance(type_, Array) and self._accept("("):
+        if isinstance(type_, ArrayType) and self._accept("("):
             index_types, ranges = [], []
             while not self._accept(")"):
                 self._accept(",")
@@ -170,13 +170,13 @@ class _Indication:
             return replace(
                 type_, index_types=tuple(index_types), ranges=tuple(ranges), element=element
             )
-        if isinstance(type_, Record) and self._accept("("):
+        if isinstance(type_, RecordType) and self._accept("("):
             fields = dict(type_.fields)
             while not self._accept(")"):
                 self._accept(",")
                 name = self._take()
                 fields[name] = self._constrained(fields[name])
-            return Record(fields=fields)
+            return RecordType(fields=fields)
         return type_
 
     def subtype(self) -> Type:
@@ -195,14 +195,14 @@ def _declared(kind: str, name: str, scope: str, text: str, types: Mapping[str, T
     if kind == "type_array":
         indices, _, element = text.partition(") of ")
         unknown = (Scalar(name="integer", left=0, right=0),) * indices.count("<>")
-        return Array(
+        return ArrayType(
             name=name, index_types=unknown, ranges=(), element=_Indication(element, types).subtype()
         )
     if bounds := re.fullmatch(r"(-?\d+) (?:to|downto) (-?\d+)", text):
         integer = Scalar(name=scope + name, left=int(bounds[1]), right=int(bounds[2]))
         return Opaque(name=name) if name == "time" else integer
     if kind == "subtype_array" and text.startswith(f"{name} ("):  # its base type has no name
-        base = Array(name=name, index_types=(), ranges=(), element=Opaque(name=name))
+        base = ArrayType(name=name, index_types=(), ranges=(), element=Opaque(name=name))
         return _Indication(text, {**types, name: base}).subtype()
     found = _Indication(text, types).subtype()
     return Opaque(name=name) if kind == "subtype_scalar" and text[:1] == "-" else found
@@ -244,7 +244,7 @@ def read_types(dump: str, workspace: Workspace) -> TypeDump:
                 result.objects.append(TypedObject(kind, name, type_, file, int(number or 0)))
             elif kind in ("type_record", "type_unbounded_record"):
                 fields = {}  # the lines that follow fill it
-                result.types[name] = Record(fields=fields)
+                result.types[name] = RecordType(fields=fields)
             elif "type" in kind and rest.startswith(" is "):
                 result.types[name] = _declared(kind, name, scope, rest[4:], result.types)
     return result

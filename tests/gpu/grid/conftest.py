@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from twoflop.gpu.glsl.grid import plan
+from twoflop.gpu.grid.glsl import plan
 
 
 @pytest.fixture

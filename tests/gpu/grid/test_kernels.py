@@ -8,12 +8,12 @@ from support.random_grids import BOUNDARIES, random_grid, states
 
 from twoflop import Grid, GridSimulator
 from twoflop.gpu.device import open_device
-from twoflop.gpu.engines.grid import compute
-from twoflop.gpu.glsl.grid import plan
-from twoflop.gpu.glsl.grid.exact import fewest_gates
-from twoflop.gpu.glsl.grid.layout import SlicedLayout
-from twoflop.gpu.glsl.grid.shrink import smallest_stencil
-from twoflop.gpu.glsl.grid.stencil import Logic
+from twoflop.gpu.grid.engines import compute
+from twoflop.gpu.grid.glsl import plan
+from twoflop.gpu.grid.glsl.layout import SlicedLayout
+from twoflop.gpu.grid.stencils.exact import fewest_gates
+from twoflop.gpu.grid.stencils.shrink import smallest_stencil
+from twoflop.gpu.grid.stencils.stencil import StencilGate
 from twoflop.hdl.lang.grid import to_grid
 from twoflop.hdl.lib import life, wireworld
 
@@ -85,7 +85,7 @@ def test_any_rule_keeps_its_meaning_in_fewer_gates(reshape, seed):
 @pytest.mark.parametrize("design", [life, wireworld])
 def test_an_automaton_takes_nine_gates(design):
     grid = to_grid(design)
-    assert smallest_stencil(grid, grid.passes[0]).count(Logic) <= 9
+    assert smallest_stencil(grid, grid.passes[0]).count(StencilGate) <= 9
 
 
 def evaluated(gates, count, case):

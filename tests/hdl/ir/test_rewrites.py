@@ -11,10 +11,10 @@ from twoflop.hdl.ir.lanes import dtype_for
 from twoflop.hdl.ir.node import LoopError, Node, Op, walk
 from twoflop.hdl.ir.reference import Evaluator
 from twoflop.hdl.ir.rewrite import resolve
-from twoflop.hdl.passes.gates import Splitter
+from twoflop.hdl.lower.gates import Splitter
+from twoflop.hdl.lower.words import split_into_words, word_name
 from twoflop.hdl.passes.implication import implies
 from twoflop.hdl.passes.simplify import narrow
-from twoflop.hdl.passes.words import split_into_words, word_name
 
 SMALL, LARGE = (1, 1, 2, 3, 4), (1, 5, 31, 32, 33, 63, 64, 65, 100)
 ALIKE = {

@@ -12,9 +12,9 @@ from twoflop.hdl.formats.verilog.netlist.nets import (
     UNDEFINED,
     ZERO,
     Cell,
+    MemoryDeclaration,
     Netlist,
     Nets,
-    Storage,
     Variable,
 )
 from twoflop.hdl.formats.verilog.operators import first_match
@@ -60,7 +60,7 @@ class Logic:
         level = self.value(cell.inputs[port], cell.place)
         return level if cell[f"{port}_POLARITY"] else build.not_(level)
 
-    def word_index(self, memory: Storage, address: Node, place: Location | None) -> Node:
+    def word_index(self, memory: MemoryDeclaration, address: Node, place: Location | None) -> Node:
         if memory.offset == 0:
             return address
         if memory.offset < 0:
@@ -216,7 +216,7 @@ class Logic:
         return build.read(self.memory_names[key], memory.width, index)
 
 
-def with_sign(memory: Storage, address: Node, place: Location | None) -> Node:
+def with_sign(memory: MemoryDeclaration, address: Node, place: Location | None) -> Node:
     """An address in two's complement, for a memory that starts below 0.
 
     Yosys does not say whether an index is signed, so it is read in the way that reaches a word.

@@ -41,7 +41,7 @@ def is_public(identifier: str) -> bool:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Storage(Declaration):
+class MemoryDeclaration(Declaration):
     """A memory. Its width is that of a word, and its offset is the address of the first."""
 
     depth: int
@@ -75,7 +75,7 @@ class Netlist:
     def __init__(self) -> None:
         self.variables: list[Variable] = []
         self.ports: list[Variable] = []
-        self.memories: dict[str, Storage] = {}
+        self.memories: dict[str, MemoryDeclaration] = {}
         self.cells: list[Cell] = []
         self.owners: list[Variable | None] = [None] * len(CONSTANTS)  # by net
         # A cell's outputs count as one word, in their order; so does an input port.

@@ -17,7 +17,7 @@ Values = dict[int, int | None]  # by assigned net
 
 
 @dataclass
-class _Arm:
+class _SwitchCase:
     patterns: Sequence[Nets]  # none: the default
     place: Location | None
     values: Values = field(default_factory=dict)
@@ -30,16 +30,16 @@ class _Switch:
     complete: bool  # its patterns cover every value
     promised: bool  # the source says that an arm always matches: `unique`, `full_case`
     place: Location | None
-    arms: list[_Arm] = field(default_factory=list)
+    arms: list[_SwitchCase] = field(default_factory=list)
 
 
-class Process:
+class RtlilProcess:
     """Takes statements in their order. Later assignments win, and all read final values."""
 
     def __init__(self, netlist: Netlist, place: Location | None) -> None:
         self._netlist = netlist
         self.place = place
-        self._open = [_Switch((), True, False, place, [_Arm((), place)])]
+        self._open = [_Switch((), True, False, place, [_SwitchCase((), place)])]
 
     def assign(self, targets: Nets, sources: Nets) -> None:
         values = self._open[-1].arms[-1].values
@@ -53,7 +53,7 @@ class Process:
         self._open.append(_Switch(subject, complete, promised, place or self._open[-1].place))
 
     def case(self, patterns: Sequence[Nets], place: Location | None) -> None:
-        self._open[-1].arms.append(_Arm(patterns, place or self._open[-1].place))
+        self._open[-1].arms.append(_SwitchCase(patterns, place or self._open[-1].place))
 
     def end(self) -> bool:
         """Close a switch, or else the process, and say whether it was the process."""
@@ -77,7 +77,7 @@ class Process:
         if switch.complete and arms:
             arms[-1].patterns = ()
         switch.promised &= all(arm.patterns for arm in arms)
-        arms.append(_Arm((), switch.place))
+        arms.append(_SwitchCase((), switch.place))
         del arms[next(index for index, arm in enumerate(arms) if not arm.patterns) + 1 :]
         for arm in arms[:-1]:
             arm.select = self._matches(switch.subject, arm)
@@ -108,7 +108,7 @@ class Process:
             result = self._choose(options, exclusive, switch) if options else [None] * len(nets)
             self._open[-1].arms[-1].values.update(zip(nets, result, strict=True))
 
-    def _matches(self, subject: Nets, arm: _Arm) -> int:
+    def _matches(self, subject: Nets, arm: _SwitchCase) -> int:
         results = self._netlist.new_nets(len(arm.patterns))
         for result, pattern in zip(results, arm.patterns, strict=True):
             cared = [index for index, net in enumerate(pattern) if ANY not in (net, subject[index])]
@@ -125,7 +125,7 @@ class Process:
         return either[0]
 
     def _choose(
-        self, options: Sequence[tuple[_Arm, Nets]], exclusive: bool, switch: _Switch
+        self, options: Sequence[tuple[_SwitchCase, Nets]], exclusive: bool, switch: _Switch
     ) -> Sequence[int | None]:
         *others, (last, default) = options
         if all(nets == default for _, nets in others):

@@ -16,13 +16,13 @@ from twoflop.hdl.formats.verilog.netlist.nets import (
     UNDEFINED,
     ZERO,
     Cell,
+    MemoryDeclaration,
     Netlist,
     Nets,
-    Storage,
     Variable,
     is_public,
 )
-from twoflop.hdl.formats.verilog.netlist.processes import Process
+from twoflop.hdl.formats.verilog.netlist.processes import RtlilProcess
 from twoflop.hdl.formats.verilog.refusals import (
     missing_module_error,
     require_narrow,
@@ -155,7 +155,7 @@ class _Reader:
         self.netlist.add_variable(variable)
 
     def _memory(self, words: list[str]) -> None:
-        memory = self.netlist.memories[words[-1]] = Storage(
+        memory = self.netlist.memories[words[-1]] = MemoryDeclaration(
             name=_plain(words[-1]),
             public=is_public(words[-1]),
             width=_option(words, "width", 1),
@@ -200,7 +200,7 @@ class _Reader:
             )
 
     def _process(self) -> None:
-        process = Process(self.netlist, self._span()[0])
+        process = RtlilProcess(self.netlist, self._span()[0])
         place = process.place
         for keyword, rest in self._statements:
             match keyword:

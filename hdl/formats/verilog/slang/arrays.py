@@ -20,7 +20,7 @@ _NAMES = (_EXPR.NamedValue, _EXPR.HierarchicalValue)
 _MOST_WORDS = 1024  # of an array that need not be split into words, and still is
 
 
-class Target(NamedTuple):
+class ArrayWrite(NamedTuple):
     symbol: Any
     indices: list[Any]  # the expressions that choose its word
     blocking: bool
@@ -36,14 +36,16 @@ def dimensions_of(type_: Any) -> tuple[list[Dimension], Any]:
     return dimensions, type_
 
 
-def _roots(expr: Any, blocking: bool) -> Iterator[Target]:
+def _roots(expr: Any, blocking: bool) -> Iterator[ArrayWrite]:
     indices = []
     while expr.kind in (_EXPR.ElementSelect, _EXPR.RangeSelect, _EXPR.MemberAccess):
         if expr.kind is _EXPR.ElementSelect and expr.value.type.isUnpackedArray:
             indices.append(expr.selector)
         expr = expr.value
     if expr.kind in _NAMES:
-        yield Target(getattr(expr.symbol, "internalSymbol", None) or expr.symbol, indices, blocking)
+        yield ArrayWrite(
+            getattr(expr.symbol, "internalSymbol", None) or expr.symbol, indices, blocking
+        )
     elif expr.kind is _EXPR.Concatenation:
         for each in expr.operands:
             yield from _roots(each, blocking)
@@ -52,7 +54,7 @@ def _roots(expr: Any, blocking: bool) -> Iterator[Target]:
             yield from _roots(each.operand, blocking)
 
 
-def targets_in(root: Any) -> Iterator[Target]:
+def targets_in(root: Any) -> Iterator[ArrayWrite]:
     """What the assignments under a symbol, a statement or an expression write."""
     for each in nodes_of(root, _EXPR.Assignment, _EXPR.UnaryOp):
         if each.kind is _EXPR.Assignment:

@@ -69,7 +69,7 @@ class _Stretch(NamedTuple):
     origin: FlipFlops
 
 
-class Assembly:
+class DraftBuilder:
     def __init__(self, signals: Signals) -> None:
         self._signals, self._draft = signals, signals.draft
         self._resolver = Resolver(signals)

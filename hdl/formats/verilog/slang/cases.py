@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from pyslang import ast
 
 from twoflop.hdl.formats.verilog.operators import first_match
-from twoflop.hdl.formats.verilog.slang.expressions import Pattern
+from twoflop.hdl.formats.verilog.slang.expressions import MatchPattern
 from twoflop.hdl.formats.verilog.slang.parsing import decoded
 from twoflop.hdl.ir import build
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, const, is_const, mux, not_, slice_
@@ -49,7 +49,7 @@ def _range_cubes(low: int, high: int, width: int) -> list[_Cube]:
 
 
 def _label(
-    run: "Statements", statement: Any, subject: Pattern, label: Any
+    run: "Statements", statement: Any, subject: MatchPattern, label: Any
 ) -> tuple[Node, list[_Cube] | None]:
     """That a label matches, and the values that it matches if it is constant."""
     kind, width = statement.condition, subject.value.width

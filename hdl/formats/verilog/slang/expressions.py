@@ -62,13 +62,13 @@ _REDUCTIONS: dict[Any, Callable[[Node], Node]] = {
 _STEPS = {_U.Preincrement: 1, _U.Postincrement: 1, _U.Predecrement: -1, _U.Postdecrement: -1}
 
 
-class Pattern:
+class MatchPattern:
     """A value with its x and z bits, as the label of a `case` or an operand of `===` needs it."""
 
     def __init__(self, value: Node, x: int = 0, z: int = 0) -> None:
         self.value, self.x, self.z = value, x, z
 
-    def matches(self, other: "Pattern", ignored: int = 0) -> Node:
+    def matches(self, other: "MatchPattern", ignored: int = 0) -> Node:
         """That the two are identical outside the `ignored` bits. A signal is never x or z."""
         if (self.x ^ other.x | self.z ^ other.z) & ~ignored:
             return FALSE
@@ -176,27 +176,27 @@ class Expressions(Selects):
             raise error
         return self.signals.draft.refused(error, width)
 
-    def pattern(self, expr: Any) -> Pattern:
+    def pattern(self, expr: Any) -> MatchPattern:
         kind, width = type(expr), width_of(expr.type)
         folded = expr.constant
         if known := of_value(expr.eval(self.view.constants) if folded is None else folded):
-            return Pattern(const(known.number, width), known.x, known.z)
+            return MatchPattern(const(known.number, width), known.x, known.z)
         if kind is ast.ConcatenationExpression and expr.type.isIntegral:
             parts = [self.pattern(each) for each in expr.operands if width_of(each.type)]
             x = z = 0
             for part in parts:
                 x, z = x << part.value.width | part.x, z << part.value.width | part.z
-            return Pattern(concat(*(part.value for part in reversed(parts))), x, z)
+            return MatchPattern(concat(*(part.value for part in reversed(parts))), x, z)
         if kind is ast.ConversionExpression and type(expr.operand) is ast.ConcatenationExpression:
             inner = self.pattern(expr.operand)
             if inner.value.width <= width and expr.type.isIntegral:
-                return Pattern(build.zext(inner.value, width), inner.x, inner.z)
-        return Pattern(self.value(expr))
+                return MatchPattern(build.zext(inner.value, width), inner.x, inner.z)
+        return MatchPattern(self.value(expr))
 
-    def wildcards(self, expr: Any) -> Pattern:
+    def wildcards(self, expr: Any) -> MatchPattern:
         """A pattern whose x and z bits match anything, so that none of them may be lost."""
         if expr.constant is None and (known := self.evaluated(expr)):
-            return Pattern(const(known.number, width_of(expr.type)), known.x, known.z)
+            return MatchPattern(const(known.number, width_of(expr.type)), known.x, known.z)
         pattern = self.pattern(expr)
         if not (pattern.x | pattern.z or is_const(pattern.value)) and _has_unknowns(expr):
             raise self.unsupported("a wildcard that a signal chooses", expr)
@@ -222,7 +222,7 @@ class Expressions(Selects):
             words = split(self.value(item), width_of(element))
             return any_of(*(build.eq(subject, resize(w, subject.width, signed)) for w in words))
         pattern = self.wildcards(item)
-        return pattern.matches(Pattern(subject), pattern.x | pattern.z)
+        return pattern.matches(MatchPattern(subject), pattern.x | pattern.z)
 
     def assign(self, target: Any, value: Node, blocking: bool, where: Any) -> None:
         if type(target) is ast.StreamingConcatenationExpression:

@@ -15,7 +15,7 @@ _ADDRESS = re.compile(r"@[0-9a-f][0-9a-f_]*")
 _UNKNOWN = "xz?"
 
 
-class Word(NamedTuple):
+class MemoryWord(NamedTuple):
     number: int  # counted from the first word of the first address
     value: int
     known: int  # a mask of the bits that are neither x nor z
@@ -39,7 +39,7 @@ def read_words(
     addresses: range,
     row: int,
     warn: Callable[[str, Location], None],
-) -> Iterator[Word]:
+) -> Iterator[MemoryWord]:
     """The words of a file. They go to `addresses` in turn, each of which holds `row` words."""
     text = read_text(path)
     pattern = re.compile(f"_*[{_DIGITS[base]}{_UNKNOWN}][{_DIGITS[base]}{_UNKNOWN}_]*")
@@ -63,7 +63,7 @@ def read_words(
                 is_cut = True
                 warn(f"the word {quoted(token)} has more than {width} bits, and is cut", place())
             number = (addresses[position // row] - min(addresses[0], addresses[-1])) * row
-            yield Word(number + position % row, value & ones(width), ones(width) & ~unknown)
+            yield MemoryWord(number + position % row, value & ones(width), ones(width) & ~unknown)
             position += 1
         elif not _ADDRESS.fullmatch(token):
             raise InputError(

@@ -11,7 +11,7 @@ from pyslang import syntax
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.files import read_bytes
 from twoflop.hdl.formats.verilog.draft import X_NOTES
-from twoflop.hdl.formats.verilog.slang.assembly import Assembly
+from twoflop.hdl.formats.verilog.slang.assembly import DraftBuilder
 from twoflop.hdl.formats.verilog.slang.compiling import (
     compile_top,
     find_top,
@@ -127,7 +127,7 @@ class Reading:
         modules = hierarchy.modules | self._add_guarded_assertions(views, signals)
         for view in views:
             self.memory_files += view.memory_files
-        parts = Assembly(signals).parts(views, inputs, outputs)
+        parts = DraftBuilder(signals).parts(views, inputs, outputs)
         parts = replace(parts, skipped=(*parts.skipped, *self._left_out(modules)))
         source = replace(self.source, unpacked_ports=unpacked_ports(compiled.top))
         memories = (each.declared for each in signals.arrays if each.is_memory)

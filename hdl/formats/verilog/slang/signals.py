@@ -35,7 +35,7 @@ class Driver(NamedTuple):
     place: Location | None
 
 
-class Statement(NamedTuple):
+class ProceduralWrite(NamedTuple):
     """A procedural assignment: when it runs, which bits it writes, and the value after it."""
 
     condition: Node
@@ -54,7 +54,7 @@ class FlipFlops:
     next: Node
     in_reset: Node  # that any asynchronous reset of the procedure is active
     reset_values: Sequence[tuple[Node, Node]] = ()  # for each combination of active resets
-    statements: Sequence[Statement] = ()
+    statements: Sequence[ProceduralWrite] = ()
     place: Location | None
 
 

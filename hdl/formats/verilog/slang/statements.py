@@ -20,7 +20,7 @@ from twoflop.hdl.formats.verilog.slang.parsing import nodes_of
 from twoflop.hdl.formats.verilog.slang.selects import Store, split
 from twoflop.hdl.formats.verilog.slang.signals import (
     Array,
-    Statement,
+    ProceduralWrite,
     Variable,
     variables_of,
 )
@@ -69,7 +69,7 @@ class Statements(Expressions):
         self.levels_read: set[Node] = set()
         # What nonblocking assignments have scheduled for each variable, as a variable of its own.
         self.scheduled: dict[Variable, Variable] = {}
-        self.statements: dict[Variable, list[Statement]] = defaultdict(list)
+        self.statements: dict[Variable, list[ProceduralWrite]] = defaultdict(list)
         self.writes: list[MemoryWrite] = []
         self.samples: list[Sample] = []
         self._forwarded: dict[Array, list[Write]] = defaultdict(list)
@@ -161,7 +161,7 @@ class Statements(Expressions):
             ):
                 condition, value = and_(self.state.path(), store.enable), self.state.value(holder)
                 self.statements[target].append(
-                    Statement(condition, start, end, value, self.place(where))
+                    ProceduralWrite(condition, start, end, value, self.place(where))
                 )
 
     def _write_masked(self, holder: Variable, store: Store) -> None:

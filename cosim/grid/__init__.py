@@ -1,0 +1,1 @@
+"""Runs a grid on any engine, and records what it shows."""

@@ -1,0 +1,197 @@
+"""Runs a grid on any engine, with its registers as numpy arrays."""
+
+import time
+import weakref
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from twoflop.cosim.grid.engines import GridOptions, open_grid_engine
+from twoflop.gpu.grid.engines.engine import GridEngine, Region
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.grid.reference import Cells, cell_dtype
+from twoflop.hdl.ir.circuit import Signal
+from twoflop.hdl.ir.lanes import to_bits
+from twoflop.hdl.ir.meaning import as_signed, ones
+from twoflop.hdl.lang.grid import to_grid
+from twoflop.hdl.lang.source import suggest
+from twoflop.hdl.limits import MAX_TICKS
+
+
+@dataclass(frozen=True)
+class GridFailure:
+    """A check that some cells have broken. (x, y) is the first of them, row by row."""
+
+    name: str
+    cells: int
+    x: int
+    y: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class GridResult:
+    engine: str
+    device: str
+    steps: int  # by which the grid has advanced
+    computed: int  # fewer than `steps`, if the grid went quiet
+    seconds: float
+    failures: tuple[GridFailure, ...]
+
+
+def _bits(values: ArrayLike, signal: Signal) -> Cells:
+    """Numbers as bit patterns. As in the language, a negative one stands for its low bits."""
+    array = values if isinstance(values, np.ndarray) else np.array(values, dtype=object)
+    kinds = (Integral, np.bool_)
+    is_boxed = array.dtype == object and all(isinstance(each, kinds) for each in array.flat)
+    if array.dtype.kind not in "biu" and not is_boxed:
+        raise InputError(f"'{signal.name}' takes integers", advice="Convert with .astype(int).")
+    if is_boxed:
+        array = np.array([int(each) for each in array.flat], object).reshape(array.shape)
+    low, high = int(array.min(initial=0)), int(array.max(initial=0))
+    for extreme in (low, high):
+        if not -(1 << signal.width >> 1) <= extreme <= ones(signal.width):
+            raise InputError(f"{extreme} does not fit '{signal.name}', of {signal.width} bits")
+    bits = to_bits(array, signal.width) if low < 0 or signal.width > 64 else array
+    return bits.astype(cell_dtype(signal.width), copy=False)
+
+
+def _release(engine: GridEngine) -> None:
+    with suppress(InputError):  # the collector may run on a thread that cannot reach the device
+        engine.claim()
+        engine.close()
+
+
+class GridSimulator:
+    """One grid. `size` is (width, height); it and `boundary` are the design's unless given."""
+
+    def __init__(
+        self,
+        design: object,
+        *,
+        size: tuple[int, int] | None = None,
+        boundary: str | None = None,
+        engine: str = "auto",
+        kernel: str = "auto",
+        profile: str | None = None,
+        sleep: bool = True,
+    ) -> None:
+        self.grid = to_grid(design, size, boundary)
+        watched, self._checks = self.grid.watched()
+        options = GridOptions(kernel=kernel, profile=profile, sleep=sleep)
+        self._opened = open_grid_engine(engine, watched, options)
+        self._finalizer = weakref.finalize(self, _release, self._opened)
+        self._finalizer.atexit = False
+        self._inputs = dict.fromkeys(self.grid.inputs, 0)
+        self.engine, self.device = self._opened.name, self._opened.device
+        self.steps = 0  # of all runs so far
+
+    @property
+    def _engine(self) -> GridEngine:
+        if not self._finalizer.alive:
+            raise InputError("the simulator has been closed")
+        self._opened.claim()
+        return self._opened
+
+    def _signal(self, name: str) -> Signal:
+        signals: dict[str, Signal] = {**self.grid.inputs, **self.grid.registers}
+        if name not in signals:
+            raise InputError(
+                f"'{self.grid.cell.name}' has no register or input '{name}'",
+                advice=suggest(str(name), signals),
+            )
+        return signals[name]
+
+    def __getitem__(self, name: str) -> Cells:
+        """A register, [y, x], in the smallest integer type that holds it; or an input."""
+        signal = self._signal(name)
+        dtype = cell_dtype(signal.width, signal.signed)
+        if name in self._inputs:
+            bits = self._inputs[name]
+            numbers = np.array(as_signed(bits, signal.width) if signal.signed else bits, dtype)
+        else:
+            numbers = self._engine.read(name)
+            if signal.signed:
+                sign = 1 << signal.width >> 1
+                numbers = ((numbers ^ sign) - sign).astype(dtype)
+        # It is a copy, so `sim[name][y, x] = value` would be lost in silence.
+        numbers.flags.writeable = False
+        return numbers
+
+    def __setitem__(self, name: str, values: ArrayLike) -> None:
+        """Set an input, or a register: in all cells alike, or in each, [y, x]."""
+        bits = _bits(values, self._signal(name))
+        shape = self.grid.height, self.grid.width
+        if name in self._inputs:
+            if bits.ndim:
+                raise InputError(f"all cells share the input '{name}', so it takes one number")
+            self._inputs[name] = int(bits)
+        elif bits.shape in ((), shape):
+            self._engine.write(name, np.broadcast_to(bits, shape))
+        else:
+            raise InputError(
+                f"'{name}' takes one number or an array of shape {shape}, not {bits.shape}",
+                advice="Arrays are indexed [y, x], so their shape is (height, width).",
+            )
+
+    def population(self, name: str | None = None) -> int:
+        """The number of cells in which a register is not 0: the first output, unless named."""
+        name = self._signal(self.grid.shown if name is None else name).name
+        if name in self._inputs:
+            raise InputError(f"'{name}' is an input, and has no population")
+        return self._engine.population(name)
+
+    def _failures(self) -> tuple[GridFailure, ...]:
+        failures = []
+        for register, name in self._checks.items():
+            if cells := self._engine.population(register):
+                y, x = divmod(int(self._engine.read(register).argmax()), self.grid.width)
+                failures.append(GridFailure(name, cells, x, y))
+                self._engine.write(register, np.zeros((self.grid.height, self.grid.width), "u1"))
+        return tuple(failures)
+
+    def _corners(self, region: object) -> Region:
+        numbers = list(region) if isinstance(region, Sequence) else []
+        if len(numbers) == 4 and all(isinstance(each, Integral) for each in numbers):
+            x, y, width, height = map(int, numbers)
+            if 0 <= x < x + width <= self.grid.width and 0 <= y < y + height <= self.grid.height:
+                return x, y, x + width, y + height
+        raise InputError(
+            f"{region!r} is not a region of a {self.grid.width}x{self.grid.height} grid",
+            advice="Give four integers: (x, y, width, height).",
+        )
+
+    def run(self, steps: int = 1, *, region: tuple[int, int, int, int] | None = None) -> GridResult:
+        """Advance by so many steps, with the inputs as they are set.
+
+        On the fragment engine, only the cells of a `region` (x, y, width, height) advance.
+        """
+        if not isinstance(steps, Integral) or not 0 <= steps <= MAX_TICKS:
+            raise InputError(f"a run has from 0 to {MAX_TICKS:,} steps, not {steps!r}")
+        self._engine.restrict(None if region is None else self._corners(region))
+        steps, start = int(steps), time.perf_counter()
+        computed = self._engine.run(steps, self._inputs)
+        seconds = time.perf_counter() - start
+        self.steps += steps
+        return GridResult(
+            engine=self.engine,
+            device=self.device,
+            steps=steps,
+            computed=computed,
+            seconds=seconds,
+            failures=self._failures(),
+        )
+
+    def close(self) -> None:
+        """Give the device's memory back now, rather than when the object goes."""
+        self._finalizer()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

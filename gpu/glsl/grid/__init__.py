@@ -1,1 +1,0 @@
-"""Shader text for grids."""

@@ -1,0 +1,1 @@
+"""Runs grids on an OpenGL device."""

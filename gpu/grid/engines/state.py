@@ -1,0 +1,153 @@
+"""Keeps a grid's state on the device, and moves registers between it and the host."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+import moderngl
+import numpy as np
+
+from twoflop.gpu.device import Device
+from twoflop.gpu.engines.dispatch import run_once, work_groups
+from twoflop.gpu.graph import BufferView, Graph, History, Limits, read
+from twoflop.gpu.graph.resources import View
+from twoflop.gpu.graph.storage import Physical
+from twoflop.gpu.grid.glsl.layout import Sheets
+from twoflop.gpu.grid.glsl.tiling import IMAGE_WIDTH, Tiling
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.grid.reference import Cells, cell_dtype
+
+_BAND = 1 << 21  # cells to convert at a time, so that they stay in the processor's cache
+_MOST_BUFFER = (1 << 31) - 1  # bytes; moderngl takes sizes as C ints
+_MOST_IMAGE = 1 << 30  # bytes, on llvmpipe
+
+
+def _room(device: Device) -> int:
+    """The bytes that one copy of the state may take. There are two, and a third to read one."""
+    limits = Limits.of(device.context)
+    if device.is_software:
+        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        return min(4 * IMAGE_WIDTH * limits.texture_size, _MOST_IMAGE, memory // 4)
+    return min(limits.storage_block_size, (limits.free_memory or 1 << 62) // 3, _MOST_BUFFER)
+
+
+class StateBuffers:
+    """Two copies of all sheets. Age 1 of `history` is the current one."""
+
+    def __init__(self, device: Device, tiling: Tiling, owned: ExitStack) -> None:
+        self._device, self._tiling, self._layout = device, tiling, tiling.layout
+        self._sheet_words = tiling.sheet_size * tiling.layout.words
+        self._size = 4 * self._sheet_words * tiling.layout.sheet_count
+        if self._size > (room := _room(device)):
+            raise self._too_large(f"which has room for {room >> 20:,} MiB")
+        self.history = History([self._allocate(owned) for _ in range(2)])
+        self._clear()
+        grid = tiling.grid
+        for name, register in grid.registers.items():
+            if register.init:
+                value = np.array(register.init, cell_dtype(register.width))
+                self.write(name, np.broadcast_to(value, (grid.height, grid.width)))
+
+    def _too_large(self, reason: str) -> InputError:
+        grid = self._tiling.grid
+        return InputError(
+            f"a {grid.width}x{grid.height} grid of '{grid.cell.name}' needs"
+            f" {self._size >> 20:,} MiB of the memory of {self._device.name}, {reason}",
+            advice="Use a smaller size.",
+        )
+
+    def _allocate(self, owned: ExitStack) -> Physical:
+        context = self._device.context
+        copy: Physical
+        if self._device.is_software:
+            rows = self._tiling.sheet_size * self._layout.sheet_count // IMAGE_WIDTH
+            copy = context.texture((IMAGE_WIDTH, rows), self._layout.words, dtype="u4")
+        else:
+            copy = context.buffer(reserve=self._size)
+        owned.callback(copy.release)
+        if context.error == "GL_OUT_OF_MEMORY":
+            raise self._too_large("which has no room for it")
+        return copy
+
+    def _current(self, graph: Graph, sheets: range) -> View:
+        whole = self.history.views(graph, "state")[1]
+        if isinstance(whole, BufferView):
+            size = 4 * self._sheet_words
+            return whole.view(size * sheets.start, size * len(sheets))
+        rows = self._tiling.sheet_size // IMAGE_WIDTH
+        return whole.view(0, rows * sheets.start, IMAGE_WIDTH, rows * len(sheets))
+
+    def _clear(self) -> None:
+        graph, tiling, sheets = Graph(), self._tiling, self._layout.sheet_count
+        graph.compute(
+            "clear",
+            self._device.compute_shader(tiling.shader("clear", sheets=sheets)),
+            groups=work_groups(tiling.tiles * sheets, 1),
+            writes={"Next": self._current(graph, range(sheets))},
+        )
+        run_once(self._device, graph)
+
+    def _result(self, graph: Graph, result: View) -> Sheets:
+        """Run a graph, and fetch the words of one of its views."""
+        copy: moderngl.Buffer = self._device.context.buffer(reserve=result.size)
+        try:
+            graph.copy("fetch", result, graph.import_buffer("copy", copy))
+            run_once(self._device, graph)
+            return np.frombuffer(read(copy), np.uint32)
+        finally:
+            copy.release()
+
+    def _fetch(self, name: str) -> Sheets:
+        graph = Graph()
+        return self._result(graph, self._current(graph, self._layout.sheets_of(name)))
+
+    def _strips(self, words: Sheets) -> Sheets:
+        """A view [sheet, y, tile across, column in the tile, word]."""
+        shape = self._tiling.strips
+        used = words.reshape(-1, self._sheet_words)[:, : math.prod(shape)]
+        return used.reshape(-1, *shape).swapaxes(1, 2)
+
+    def _joined(self, strips: Sheets) -> Sheets:
+        """A copy [sheet, y, column, word], with the columns that fill up the last tile."""
+        return strips.copy().reshape(*strips.shape[:2], -1, self._layout.words)
+
+    def _bands(self) -> Iterator[slice]:
+        grid = self._tiling.grid
+        rows = max(1, _BAND // grid.width)
+        return (slice(top, top + rows) for top in range(0, grid.height, rows))
+
+    def read(self, name: str) -> Cells:
+        grid, strips = self._tiling.grid, self._strips(self._fetch(name))
+        cells = np.empty((grid.height, grid.width), cell_dtype(grid.registers[name].width))
+        for band in self._bands():
+            sheets = self._joined(strips[:, band])[:, :, : self._layout.columns]
+            cells[band] = self._layout.unpack(name, sheets)
+        return cells
+
+    def write(self, name: str, cells: Cells) -> None:
+        own = self._layout.sheets_of(name)
+        if self._layout.is_shared(name):
+            words = self._fetch(name).copy()
+        else:
+            words = np.zeros(len(own) * self._sheet_words, np.uint32)
+        strips = self._strips(words)
+        for band in self._bands():
+            sheets = self._joined(strips[:, band])
+            self._layout.pack(name, cells[band], sheets[:, :, : self._layout.columns])
+            strips[:, band] = sheets.reshape(strips[:, band].shape)
+        graph = Graph()
+        graph.upload("upload", words, self._current(graph, own))
+        run_once(self._device, graph)
+
+    def population(self, name: str) -> int:
+        graph, tiling = Graph(), self._tiling
+        counts = graph.buffer("counts", 4 * tiling.tiles * tiling.group)
+        graph.compute(
+            "census",
+            self._device.compute_shader(tiling.census(name)),
+            groups=work_groups(tiling.tiles, 1),
+            reads={"Current": self._current(graph, range(self._layout.sheet_count))},
+            writes={"Counts": counts},
+        )
+        return int(self._result(graph, counts).sum(dtype=np.uint64))

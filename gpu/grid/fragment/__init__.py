@@ -1,0 +1,1 @@
+"""Fragment shaders for grids, with their textures and draws."""

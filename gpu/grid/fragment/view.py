@@ -1,0 +1,48 @@
+"""The draw that shows a grid on a screen."""
+
+from collections.abc import Sequence
+
+from twoflop.gpu.glsl.fragment.body import source
+from twoflop.gpu.glsl.fragment.draws import Draw
+from twoflop.gpu.grid.fragment.cells import CellLayout
+from twoflop.gpu.grid.fragment.steps import CellBody
+from twoflop.hdl.grid.circuit import Pass
+from twoflop.hdl.ir.build import bit, concat, lshr, signal, slice_
+from twoflop.hdl.ir.meaning import ones
+from twoflop.hdl.lower.words import WORD, word_name
+
+_WITHIN = signal("@within", WORD)  # a cell's place in its column
+_LEVEL_BITS = 8
+
+
+def view_draw(layout: CellLayout, colours: Sequence[tuple[int, int, int]]) -> Draw:
+    """It has no targets. With no `colours`, a value's top bits pick one from a ramp."""
+    grid = layout.grid
+    planes = [part.node for part in layout.parts[grid.shown]]
+    value = (
+        concat(*(bit(lshr(each, _WITHIN), 0) for each in planes)) if layout.span > 1 else planes[0]
+    )
+    bits = min(value.width, _LEVEL_BITS)
+    level = slice_(value, value.width - bits, bits)
+    body = CellBody(layout, Pass(updates={}, neighbours=(), fetches=()), [level])
+    body.variables[word_name(_WITHIN.name, 0)] = "within"
+    [text] = body.words(level)
+    fragment = source(
+        "grid/fragment/view",
+        layout.profile,
+        width=grid.width,
+        span=layout.span,
+        level=text,
+        highest=ones(bits),
+        count=len(colours),
+        colours=", ".join("vec3({}, {}, {})".format(*each) for each in colours),
+        **body.values([]),
+    )
+    return Draw(
+        name="view",
+        vertex=source("grid/fragment/box", layout.profile),
+        fragment=fragment,
+        targets=(),
+        vertices=6,
+        uniforms={"size": (1, 1), "region": (0, 0, 1, 1)},
+    )

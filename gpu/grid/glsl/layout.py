@@ -1,0 +1,195 @@
+"""Where a grid's registers lie on the device: in sheets, arrays [y, column] of word vectors."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twoflop.gpu.glsl.expressions import literal
+from twoflop.hdl.grid.circuit import GridCircuit
+from twoflop.hdl.grid.reference import Cells, cell_dtype
+from twoflop.hdl.ir.meaning import ones
+from twoflop.hdl.lower.words import WORD, word_widths
+
+Sheets = NDArray[np.uint32]  # [sheet, y, column, word]
+PARTS = "xyzw"  # what GLSL calls the words of a vector
+
+
+@dataclass(frozen=True)
+class WordLayout:
+    """A column is one cell. Narrow registers share a word."""
+
+    grid: GridCircuit
+
+    @property
+    def columns(self) -> int:
+        return self.grid.width
+
+    @property
+    def words(self) -> int:
+        return 1
+
+    @property
+    def column_cells(self) -> int:
+        return 1
+
+    @cached_property
+    def _starts(self) -> Mapping[str, int]:
+        starts, end = {}, 0
+        for name, register in self.grid.registers.items():
+            if end % WORD + register.width > WORD:
+                end += -end % WORD
+            starts[name] = end
+            end += register.width
+        return starts
+
+    @property
+    def sheet_count(self) -> int:
+        return self.sheets_of(list(self.grid.registers)[-1]).stop
+
+    def fields(self, name: str) -> list[tuple[int, int, int]]:
+        """The sheet, the lowest bit and the width of each word of a register."""
+        first, shift = divmod(self._starts[name], WORD)
+        widths = word_widths(self.grid.registers[name].width)
+        return [(sheet, shift, width) for sheet, width in enumerate(widths, first)]
+
+    def sheets_of(self, name: str) -> range:
+        fields = self.fields(name)
+        return range(fields[0][0], fields[-1][0] + 1)
+
+    def is_shared(self, name: str) -> bool:
+        """Whether other registers lie in its sheets."""
+        own = self.sheets_of(name)
+        others = (self.sheets_of(other) for other in self.grid.registers if other != name)
+        return any(each.start < own.stop and own.start < each.stop for each in others)
+
+    def pack(self, name: str, cells: Cells, sheets: Sheets) -> None:
+        for index, (_, shift, width) in enumerate(self.fields(name)):
+            part = cells >> WORD * index & ones(width) if cells.itemsize > 4 else cells
+            sheets[index, ..., 0] &= np.uint32(ones(WORD) ^ ones(width) << shift)
+            sheets[index, ..., 0] |= part.astype(np.uint32) << shift
+
+    def unpack(self, name: str, sheets: Sheets) -> Cells:
+        cells = np.zeros(sheets.shape[1:3], cell_dtype(self.grid.registers[name].width))
+        for index, (_, shift, width) in enumerate(self.fields(name)):
+            part = sheets[index, ..., 0] >> shift & ones(width)
+            cells |= part.astype(cells.dtype) << WORD * index
+        return cells
+
+    def occupied(self, name: str) -> list[str]:
+        """GLSL for words with a bit for each cell at (column, y) where the register is not 0."""
+        parts = (
+            f"CURRENT({sheet}, column, y) & {literal(ones(width) << shift)}"
+            for sheet, shift, width in self.fields(name)
+        )
+        return [f"uint(({' | '.join(parts)}) != 0u)"]
+
+
+@dataclass(frozen=True)
+class SlicedLayout:
+    """A sheet holds one bit of a register, and a column a run of cells, dealt out to `words` words.
+
+    Cell i of the run is bit `halo + i // words` of word `i % words`. So most cells have their
+    neighbour at the same bit of the next word, and need no shift to see it. The other bits are 0:
+    a kernel puts the cells of the next columns there. A run fills `span` bits, or one more in the
+    first `longer` columns, so that none is much shorter than the others.
+    """
+
+    grid: GridCircuit
+    words: int
+    halo: int
+
+    @property
+    def _row_bits(self) -> int:
+        return -(-self.grid.width // self.words)
+
+    @property
+    def columns(self) -> int:
+        return -(-self._row_bits // (WORD - 2 * self.halo))
+
+    @property
+    def span(self) -> int:
+        return self._row_bits // self.columns
+
+    @property
+    def longer(self) -> int:
+        return self._row_bits % self.columns
+
+    @property
+    def column_cells(self) -> int:
+        """The fewest in any column but the last."""
+        return self.span * self.words
+
+    @property
+    def last_cells(self) -> int:
+        return self.column_cells - -self.grid.width % self.words
+
+    @cached_property
+    def _starts(self) -> Mapping[str, int]:
+        sizes = (register.width for register in self.grid.registers.values())
+        return dict(zip(self.grid.registers, accumulate(sizes, initial=0), strict=False))
+
+    @property
+    def sheet_count(self) -> int:
+        return sum(register.width for register in self.grid.registers.values())
+
+    def sheet(self, name: str, bit: int) -> int:
+        return self._starts[name] + bit
+
+    def sheets_of(self, name: str) -> range:
+        return range(self._starts[name], self.sheet(name, self.grid.registers[name].width))
+
+    def is_shared(self, name: str) -> bool:
+        return False
+
+    def _matching(self, cells: Cells, bits: Cells) -> Iterator[tuple[Cells, Cells]]:
+        """Views of the same cells in an array [y, x], padded to whole vectors, and in one
+        [y, column, word, bit]."""
+        cut = self.longer * (self.span + 1) * self.words
+        for part, columns, span in (
+            (cells[:, :cut], bits[:, : self.longer], self.span + 1),
+            (cells[:, cut:], bits[:, self.longer :], self.span),
+        ):
+            dealt = part.reshape(len(cells), columns.shape[1], span, self.words).swapaxes(2, 3)
+            yield dealt, columns[..., self.halo : self.halo + span]
+
+    def pack(self, name: str, cells: Cells, sheets: Sheets) -> None:
+        plane = np.zeros((len(cells), self._row_bits * self.words), np.uint8)
+        bits = np.zeros((*sheets.shape[1:], WORD), np.uint8)
+        for bit, sheet in enumerate(sheets):
+            plane[:, : self.grid.width] = cells >> bit & 1 if len(sheets) > 1 else cells
+            for source, target in self._matching(plane, bits):
+                target[...] = source
+            sheet[...] = np.packbits(bits, bitorder="little").view("<u4").reshape(sheet.shape)
+
+    def _gathered(self, sheet: Sheets) -> Cells:
+        """[y, column, word, bit], with the cells of a row side by side in memory.
+
+        The words are merged while they are still packed, which is several times faster.
+        """
+        values, places = np.ogrid[:256, :8]
+        spread = ((values >> places & 1) << places * self.words).sum(1).astype(f"<u{self.words}")
+        merged = np.zeros((*sheet.shape[:2], 4), spread.dtype)
+        for word in range(self.words):
+            merged |= (spread << word).take(sheet[..., word, None].copy().view(np.uint8))
+        bits = np.unpackbits(merged.view(np.uint8), bitorder="little")
+        return bits.reshape(*sheet.shape[:2], WORD, self.words).swapaxes(2, 3)
+
+    def unpack(self, name: str, sheets: Sheets) -> Cells:
+        plane = np.empty((sheets.shape[1], self._row_bits * self.words), np.uint8)
+        cells = np.zeros(plane.shape, cell_dtype(len(sheets)))
+        for bit, sheet in enumerate(sheets):
+            for target, source in self._matching(plane, self._gathered(sheet)):
+                target[...] = source
+            cells |= plane.astype(cells.dtype) << bit if bit else plane
+        return cells[:, : self.grid.width]
+
+    def occupied(self, name: str) -> list[str]:
+        either = " | ".join(f"CURRENT({sheet}, column, y)" for sheet in self.sheets_of(name))
+        return [f"({either}).{part}" for part in PARTS[: self.words]]
+
+
+Layout = WordLayout | SlicedLayout

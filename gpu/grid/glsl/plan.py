@@ -1,0 +1,179 @@
+"""Chooses the kernel for a grid, and its shape."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from twoflop.gpu.glsl.task import MOST_ITERATIONS, Target
+from twoflop.gpu.grid.glsl.layout import SlicedLayout, WordLayout
+from twoflop.gpu.grid.glsl.sliced import sliced_kernel
+from twoflop.gpu.grid.glsl.tiling import Tiling, reach
+from twoflop.gpu.grid.glsl.word import loop_iterations, word_kernel
+from twoflop.gpu.grid.stencils.shrink import smallest_stencil
+from twoflop.gpu.grid.stencils.stencil import Shift, Stencil, StencilGate, gate_estimate, stencil_of
+from twoflop.hdl.errors import InputError, ToolError
+from twoflop.hdl.grid.circuit import GridCircuit
+
+_MOST_REACH = 8  # cells; beyond it, most of a window would be halo
+# Past these a word-level kernel is chosen, or a sliced one refused: they compile too slowly.
+_AUTO_GATES, _MOST_GATES = 1500, 20_000
+_AUTO_BITS, _MOST_BITS = 64, 512  # in all registers of a cell
+_ACCESS_GATES = 20  # these take as long to compile as the load and the store of a word
+_FEW_GATES = 256  # these compile in no time
+_MANY_CELLS = 1 << 21  # these repay a search for fewer gates
+
+_Chain = tuple[SlicedLayout, int]  # and the steps in a dispatch
+
+
+@dataclass(frozen=True, kw_only=True)
+class KernelLimits:
+    """The most that a kind of device likes in a sliced kernel."""
+
+    words: int
+    steps: int
+    unroll: int
+    group: int
+    rows: int
+    threads: int  # that fill the device; a smaller grid gets shorter tiles
+    kept: int  # words that a thread carries from row to row
+    gates: int  # in the loop
+    transfer: int  # how many gates take as long as loading and storing a word
+    repaid: int  # how many cells make one more gate worth compiling
+
+
+HARDWARE = KernelLimits(
+    words=4,
+    steps=8,
+    unroll=4,
+    group=32,
+    rows=96,
+    threads=1 << 16,
+    kept=112,
+    gates=1200,
+    transfer=24,
+    repaid=1,
+)
+SOFTWARE = KernelLimits(
+    words=4,
+    steps=12,
+    unroll=4,
+    group=8,
+    rows=256,
+    threads=64,
+    kept=320,
+    gates=2400,
+    transfer=150,
+    repaid=4096,
+)
+
+
+@dataclass(frozen=True)
+class GridKernel:
+    tiling: Tiling
+    stencils: Sequence[Stencil] = ()  # one for each pass; none for the word-level kernel
+    steps: int = 1  # in one dispatch, at most
+    unroll: int = 1
+
+    def source(self, index: int, steps: int) -> str:
+        """The shader for one pass, or for several steps of the only pass."""
+        if self.stencils:
+            return sliced_kernel(self.tiling, self.stencils[index], steps, self.unroll)
+        return word_kernel(self.tiling, index)
+
+
+def _bits(grid: GridCircuit) -> int:
+    return sum(register.width for register in grid.registers.values())
+
+
+def _obstacle(grid: GridCircuit, most_gates: int, most_bits: int) -> str:
+    """Why a grid cannot be sliced; empty if it can."""
+    if _bits(grid) > most_bits:
+        return f"its cell stores more than {most_bits} bits"
+    for index, one in enumerate(grid.passes):
+        across, down = reach(grid, index)
+        if one.fetches:
+            return "it reads cells at computed coordinates"
+        if max(across, down) > _MOST_REACH or across > grid.width:
+            return f"it reads further than {_MOST_REACH} cells, or than the grid is wide"
+        if gate_estimate(grid, one) > most_gates:
+            return f"its cell has more than {most_gates:,} gates"
+    return ""
+
+
+def _rows(grid: GridCircuit, columns: int, shape: KernelLimits, least: int) -> int:
+    return max(least, min(shape.rows, grid.height * columns // shape.threads))
+
+
+def _loop_size(stencils: Sequence[Stencil], layout: SlicedLayout, steps: int) -> int:
+    """In gates, for one row."""
+    gates = max(each.count(StencilGate) for each in stencils)
+    return layout.words * (steps * gates + _ACCESS_GATES * layout.sheet_count)
+
+
+def _chain(grid: GridCircuit, stencils: Sequence[Stencil], shape: KernelLimits) -> _Chain:
+    """The layout and the steps that cost the least for each cell."""
+    across = max(reach(grid, index)[0] for index in range(grid.pass_count))
+    gates, shifts = (max(each.count(kind) for each in stencils) for kind in (StencilGate, Shift))
+    kept = max(each.kept for each in stencils)
+    # A clamped edge would have to be mended between steps, and passes have different stencils.
+    most_steps = shape.steps if grid.boundary != "clamp" and grid.pass_count == 1 else 1
+
+    def fits(chain: _Chain) -> bool:
+        layout, steps = chain
+        return layout.words * steps == 1 or (
+            layout.halo <= _MOST_REACH
+            and layout.last_cells >= steps * across
+            and layout.words * steps * kept <= shape.kept
+            and _loop_size(stencils, *chain) <= shape.gates
+        )
+
+    def cost(chain: _Chain) -> float:
+        layout, steps = chain
+        transfers = shape.transfer * layout.sheet_count / steps
+        return (gates * layout.words + shifts + transfers * (layout.words + 1) / 2) * layout.columns
+
+    chains = (
+        (SlicedLayout(grid, words, -(-steps * across // words)), steps)
+        for words in (1, 2, 4)
+        for steps in range(1, most_steps + 1)
+        if words <= shape.words
+    )
+    return min(filter(fits, chains), key=cost)
+
+
+def _sliced(grid: GridCircuit, target: Target, shape: KernelLimits, sleeps: bool) -> GridKernel:
+    make = smallest_stencil if grid.width * grid.height >= _MANY_CELLS else stencil_of
+    stencils = [make(grid, one) for one in grid.passes]
+    worthwhile = max(_FEW_GATES, grid.width * grid.height // shape.repaid)
+    shape = replace(shape, gates=min(shape.gates, worthwhile))
+    layout, steps = _chain(grid, stencils, shape)
+    unroll = max(1, min(shape.unroll, shape.gates // _loop_size(stencils, layout, steps)))
+    beyond = steps * max(each.up + each.down for each in stencils)
+    rows = _rows(grid, layout.columns, shape, max(8, steps, 2 * beyond))
+    rows += -(rows + beyond) % unroll
+    return GridKernel(Tiling(layout, target, shape.group, rows, sleeps), stencils, steps, unroll)
+
+
+def _word(grid: GridCircuit, target: Target, shape: KernelLimits, sleeps: bool) -> GridKernel:
+    rows = min(_rows(grid, grid.width, shape, 8), 32)
+    if target.is_software:
+        rows = min(rows, MOST_ITERATIONS // (loop_iterations(grid) + 2))
+        if not rows:
+            raise ToolError(
+                f"the wide arithmetic of '{grid.cell.name}' is too long for a software device",
+                advice="Use `--engine reference`.",
+            )
+    return GridKernel(Tiling(WordLayout(grid), target, 64, rows, sleeps))
+
+
+def plan_for(grid: GridCircuit, target: Target, kernel: str, sleeps: bool) -> GridKernel:
+    shape = SOFTWARE if target.is_software else HARDWARE
+    if kernel != "word":
+        limits = (_AUTO_GATES, _AUTO_BITS) if kernel == "auto" else (_MOST_GATES, _MOST_BITS)
+        obstacle = _obstacle(grid, *limits)
+        if not obstacle:
+            return _sliced(grid, target, shape, sleeps)
+        if kernel == "sliced":
+            raise InputError(
+                f"'{grid.cell.name}' cannot be sliced: {obstacle}", advice="Use the word kernel."
+            )
+    return _word(grid, target, shape, sleeps)

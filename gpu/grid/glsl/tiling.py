@@ -1,0 +1,126 @@
+"""Cuts a grid into tiles, one for each work group, and makes the shaders that all kernels share."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from twoflop.gpu.glsl.task import Target
+from twoflop.gpu.glsl.text import comment, fill, shader
+from twoflop.gpu.grid.glsl.layout import Layout
+from twoflop.hdl.grid.circuit import GridCircuit
+from twoflop.hdl.lower.words import word_name, word_widths
+
+IMAGE_WIDTH = 16384
+_MOST_ROUND = 96  # steps
+
+
+def reach(grid: GridCircuit, index: int) -> tuple[int, int]:
+    """How far across and how far up or down a pass looks."""
+    neighbours = grid.passes[index].neighbours
+    return (
+        max((abs(each.dx) for each in neighbours), default=0),
+        max((abs(each.dy) for each in neighbours), default=0),
+    )
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """A thread goes down `rows` rows of one column, and `group` of them side by side are a tile."""
+
+    layout: Layout
+    target: Target
+    group: int
+    rows: int
+    sleeps: bool
+
+    @property
+    def grid(self) -> GridCircuit:
+        return self.layout.grid
+
+    @property
+    def across(self) -> int:
+        return -(-self.layout.columns // self.group)
+
+    @property
+    def tiles(self) -> int:
+        return self.across * -(-self.grid.height // self.rows)
+
+    @property
+    def strips(self) -> tuple[int, int, int, int]:
+        """A sheet in memory: [tile across, y, column in the tile, word]. So a tile is one piece,
+        which a processor's cache can fetch ahead."""
+        columns = min(self.group, self.layout.columns)
+        return self.across, self.grid.height, columns, self.layout.words
+
+    @property
+    def sheet_size(self) -> int:
+        """In vectors. A sheet is whole rows of an image, so that it can be copied alone."""
+        return -(-math.prod(self.strips[:3]) // IMAGE_WIDTH) * IMAGE_WIDTH
+
+    @cached_property
+    def _step_reach(self) -> tuple[int, int]:
+        reaches = [reach(self.grid, index) for index in range(self.grid.pass_count)]
+        across, down = map(sum, zip(*reaches, strict=True))
+        return across, down
+
+    @cached_property
+    def _local_steps(self) -> int:
+        """The steps in which a change cannot get past the next tile."""
+        if any(each.fetches for each in self.grid.passes):
+            return 0
+        across, down = (max(1, each) for each in self._step_reach)
+        cells = self.group * self.layout.column_cells - (self.layout.words - 1)
+        return min(cells // across, self.rows // down, _MOST_ROUND)
+
+    @property
+    def _spread(self) -> int:
+        """The columns that a change can cross in a round. The last may lack a few cells."""
+        cells = self._local_steps * self._step_reach[0] + self.layout.words - 1
+        return -(-cells // self.layout.column_cells)
+
+    @property
+    def round(self) -> int:
+        """The most steps for which one list of awake tiles holds."""
+        return self._local_steps or _MOST_ROUND
+
+    @cached_property
+    def constants(self) -> Mapping[str, int]:
+        """Where each word of the inputs, and then of the ROMs, starts in their buffer."""
+        tables = [(port.name, port.width, 1) for port in self.grid.inputs.values()]
+        tables += [(rom.name, rom.width, rom.depth) for rom in self.grid.cell.memories]
+        starts, end = {}, 0
+        for name, width, depth in tables:
+            for index in range(len(word_widths(width))):
+                starts[word_name(name, index)] = end
+                end += depth
+        return starts
+
+    def shader(self, template: str, **values: object) -> str:
+        grid, words = self.grid, self.layout.words
+        common = fill(
+            "grid/glsl/common",
+            title=comment(f"The grid {grid.cell.name}"),
+            in_images=int(self.target.is_software),
+            image_width=IMAGE_WIDTH,
+            image_format=f"{'rgba'[:words]}32ui",
+            vector=f"uvec{words}" if words > 1 else "uint",
+            padding=", 0u" * (4 - words),
+            width=grid.width,
+            height=grid.height,
+            boundary=grid.boundary.upper(),
+            columns=self.layout.columns,
+            strip=self.strips[2],
+            sheet_size=self.sheet_size,
+            rows=self.rows,
+            across=self.across,
+            tiles=self.tiles,
+            local=int(self._local_steps > 0),
+        )
+        tile = fill("grid/glsl/tile", sleeps=int(self.sleeps), spread=self._spread)
+        return shader(f"grid/glsl/{template}", self.group, common=common, tile=tile, **values)
+
+    def census(self, register: str) -> str:
+        """A shader that counts, for each thread of each tile, the cells where it is not 0."""
+        counts = (f"bitCount({each})" for each in self.layout.occupied(register))
+        return self.shader("census", count=" + ".join(counts))

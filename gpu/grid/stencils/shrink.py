@@ -1,0 +1,177 @@
+"""Takes gates out of the stencil of a small cell, by rebuilding its parts from their truth tables.
+
+A cell that reads few bits can be computed for all their values at once. That shows which cases
+never occur at the inputs of a part, and a part that need not serve those can be much smaller.
+"""
+
+import functools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from twoflop.gpu.grid.stencils.exact import MOST_GATES, MOST_SIGNALS, cases, fewest_gates, output
+from twoflop.gpu.grid.stencils.stencil import (
+    Shift,
+    SourceBit,
+    Stencil,
+    StencilGate,
+    Tap,
+    Value,
+    stencil_of,
+    taps_of,
+)
+from twoflop.hdl.grid.circuit import GridCircuit, Pass
+from twoflop.hdl.lower.mapping import MappedGate
+
+_MOST_BITS = 18  # that a part depends on
+_MOST_GATES = 40  # in a stencil
+_MOST_INPUTS = 8  # of a part, before those that it does not need are dropped
+_LONG_SEARCHES = 3  # for each stencil; one takes up to a tenth of a second
+
+_Bit = tuple[SourceBit, int, int]  # with its dx and its delay
+
+
+def _results(stencil: Stencil) -> list[Tap]:
+    return [*stencil.following.values(), *stencil.current.values()]
+
+
+def _tidied(stencil: Stencil) -> Stencil:
+    """Only the values that are used, each after those that it uses."""
+    numbers: dict[int, int] = {}
+    values: list[Value] = []
+
+    def moved(tap: Tap) -> Tap:
+        if tap.value not in numbers:
+            value = stencil.values[tap.value]
+            taps = tuple(map(moved, taps_of(value)))
+            if isinstance(value, StencilGate):
+                value = StencilGate(value.table, taps)
+            elif isinstance(value, Shift):
+                value = Shift(taps[0].value, value.dx)
+            numbers[tap.value] = len(values)
+            values.append(value)
+        return Tap(numbers[tap.value], tap.delay)
+
+    following = {source: moved(tap) for source, tap in stencil.following.items()}
+    current = {source: moved(tap) for source, tap in stencil.current.items()}
+    return replace(stencil, values=values, following=following, current=current)
+
+
+def _bits_read(stencil: Stencil) -> list[set[_Bit]]:
+    """For each value."""
+    read: list[set[_Bit]] = []
+    for value in stencil.values:
+        moved = value.dx if isinstance(value, Shift) else 0
+        bits = ((bit, tap.delay) for tap in taps_of(value) for bit in read[tap.value])
+        read.append({(source, dx + moved, delay + more) for (source, dx, delay), more in bits})
+        if isinstance(value, SourceBit):
+            read[-1].add((value, 0, 0))
+    return read
+
+
+class _Tables:
+    """The value of any tap, in every case of some bits, which must be all that it reads."""
+
+    def __init__(self, stencil: Stencil, bits: set[_Bit]) -> None:
+        self._values, self._bits, size = stencil.values, dict[_Bit, int](), 1
+        for bit in sorted(bits):
+            self._bits = {each: table | table << size for each, table in self._bits.items()}
+            self._bits[bit] = ((1 << size) - 1) << size
+            size *= 2
+        self.every = (1 << size) - 1
+        self.of = functools.cache(self._of)
+
+    def _of(self, tap: Tap, dx: int = 0) -> int:
+        value = self._values[tap.value]
+        if isinstance(value, SourceBit):
+            return self._bits[value, dx, tap.delay]
+        if isinstance(value, Shift):
+            return self.of(Tap(value.value, tap.delay), dx + value.dx)
+        inputs = [self.of(Tap(each.value, each.delay + tap.delay), dx) for each in value.inputs]
+        return output(value.table, inputs, self.every)
+
+
+def _parts(stencil: Stencil, root: int) -> Iterator[tuple[int, list[Tap]]]:
+    """Sets of gates that serve only `root`: the size of each, and its inputs."""
+    uses = Counter(tap.value for value in stencil.values for tap in taps_of(value))
+    uses.update(tap.value for tap in _results(stencil))
+    part = [root]
+    while True:
+        taps = [tap for each in part for tap in taps_of(stencil.values[each])]
+        inputs = sorted({tap for tap in taps if tap.value not in part})
+        yield len(part), inputs
+        own = [
+            tap.value
+            for tap in inputs
+            if isinstance(stencil.values[tap.value], StencilGate)
+            and taps.count(Tap(tap.value, 0)) == uses[tap.value]
+        ]
+        if not own:
+            return
+        part.append(min(own, key=lambda each: len(set(taps_of(stencil.values[each])) - {*inputs})))
+
+
+def _function(tables: _Tables, root: int, inputs: list[Tap]) -> tuple[list[Tap], int, int]:
+    """The inputs that a value needs, and the cases of those in which it is 1 and 0."""
+    wanted = tables.of(Tap(root, 0))
+    parts = cases([tables.of(tap) for tap in inputs], tables.every)
+    rows = {row: bool(part & wanted) for row, part in enumerate(parts) if part}
+    for at in reversed(range(len(inputs))):
+        if all(rows.get(row ^ 1 << at, value) == value for row, value in rows.items()):
+            inputs = inputs[:at] + inputs[at + 1 :]
+            rows = {row >> at + 1 << at | row % (1 << at): value for row, value in rows.items()}
+    on, off = (sum(1 << row for row in rows if rows[row] is value) for value in (True, False))
+    return inputs, on, off
+
+
+def _replaced(
+    stencil: Stencil, root: int, inputs: Sequence[Tap], gates: Sequence[MappedGate]
+) -> Stencil:
+    values, taps = list(stencil.values), list(inputs)
+    for gate in gates:
+        taps.append(Tap(len(values), 0))
+        values.append(StencilGate(gate.table, tuple(taps[each] for each in gate.inputs)))
+    values[root] = values[-1]
+    return _tidied(replace(stencil, values=values))
+
+
+class _Resynthesis:
+    def __init__(self) -> None:
+        self._long_searches = _LONG_SEARCHES
+
+    def smaller(self, stencil: Stencil) -> Stencil | None:
+        tables = {
+            root: _Tables(stencil, bits)
+            for root, bits in enumerate(_bits_read(stencil))
+            if isinstance(stencil.values[root], StencilGate) and len(bits) <= _MOST_BITS
+        }
+        parts = [(*part, root) for root in tables for part in _parts(stencil, root)]
+        for size, taps, root in sorted(parts, key=lambda part: -part[0]):
+            if size < 2 or len(taps) > _MOST_INPUTS:
+                continue
+            inputs, on, off = _function(tables[root], root, taps)
+            if len(inputs) > MOST_SIGNALS:
+                continue
+            most = min(size - 1, MOST_GATES - (self._long_searches <= 0))
+            self._long_searches -= most == MOST_GATES
+            if gates := fewest_gates(on, off, len(inputs), most):
+                return _replaced(stencil, root, inputs, gates)
+        return None
+
+
+def _shrunk(stencil: Stencil) -> Stencil:
+    shrinker = _Resynthesis()
+    while smaller := shrinker.smaller(stencil):
+        stencil = smaller
+    return stencil
+
+
+def smallest_stencil(grid: GridCircuit, one: Pass) -> Stencil:
+    """As `stencil_of`, but it may take a few tenths of a second to save gates."""
+    plain = stencil_of(grid, one)
+    if plain.count(StencilGate) > _MOST_GATES:
+        return plain
+    stencils = [_tidied(each) for each in (stencil_of(grid, one, fill_holes=True), plain)]
+    if stencils[0] == stencils[1]:
+        stencils.pop()
+    return min(map(_shrunk, stencils), key=lambda each: 2 * each.count(StencilGate) + each.kept)

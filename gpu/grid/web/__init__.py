@@ -1,0 +1,1 @@
+"""The WebGL page for a grid."""

@@ -1,0 +1,69 @@
+"""The page for a grid: a canvas to draw on and to zoom."""
+
+from collections.abc import Mapping, Sequence
+
+from twoflop.gpu.glsl.fragment.profile import FragmentProfile
+from twoflop.gpu.grid.fragment.cells import CellLayout
+from twoflop.gpu.grid.fragment.steps import StepPlan
+from twoflop.gpu.grid.fragment.view import view_draw
+from twoflop.gpu.web.page import Data, PageContents, fields, page
+from twoflop.hdl.grid.circuit import GridCircuit
+from twoflop.hdl.grid.reference import Cells
+from twoflop.hdl.ir.lanes import to_bits
+from twoflop.hdl.ir.meaning import ones
+
+_FILES = [f"grid/web/{name}" for name in ("grid.html", "cells.js", "viewport.js", "grid.js")]
+
+
+def grid_page(
+    grid: GridCircuit,
+    cells: Mapping[str, Cells] | None = None,
+    inputs: Mapping[str, int] | None = None,
+    steps: int = 0,
+    colours: Sequence[tuple[int, int, int]] = (),
+) -> str:
+    """It starts at step `steps`, with these registers and inputs. `colours` has one a value."""
+    watched, checks = grid.watched()
+
+    def built(profile: FragmentProfile) -> Data:
+        layout = CellLayout(watched, profile)
+        plan, build = StepPlan(layout), PageContents(profile, layout.textures)
+        layout.start(build.image)
+        for name, values in (cells or {}).items():
+            each = grid.registers[name]
+            layout.write(build.image, name, to_bits(values, each.width) if each.signed else values)
+        return build.data(
+            span=layout.span,
+            columns=layout.columns,
+            passes=[build.draws(plan.draws(at, tiled=False)) for at in range(grid.pass_count)],
+            view=build.draws([view_draw(layout, colours)]),
+            inputs={f"input/{name}": fields(layout.inputs, name) for name in layout.inputs.slots},
+            registers={
+                f"cell/{name}": [fields(layout.tables[part.name], part.name) for part in parts]
+                for name, parts in layout.parts.items()
+            },
+        )
+
+    design = {
+        "width": grid.width,
+        "height": grid.height,
+        "boundary": grid.boundary,
+        "steps": steps,
+        "shown": grid.shown,
+        "registers": [
+            {"name": name, "width": each.width, "signed": each.signed}
+            for name, each in grid.registers.items()
+        ],
+        "inputs": [
+            {
+                "name": name,
+                "width": port.width,
+                "signed": port.signed,
+                "start": hex((inputs or {}).get(name, 0) & ones(port.width)),
+            }
+            for name, port in grid.inputs.items()
+            if port.width
+        ],
+        "checks": [{"register": register, "name": name} for register, name in checks.items()],
+    }
+    return page(_FILES, grid.cell.name, design, built)

@@ -1,0 +1,1 @@
+"""Grids of cells: their circuit, their reference, and their form as one flat circuit."""

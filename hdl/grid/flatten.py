@@ -1,0 +1,195 @@
+"""Makes a machine fit to be a cell, and a small grid of cells into one circuit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.grid.circuit import Boundary, GridCircuit
+from twoflop.hdl.ir import build
+from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Memory, Monitor, Output, Register
+from twoflop.hdl.ir.derived import choose, equals, merge
+from twoflop.hdl.ir.names import Names
+from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.ir.rewrite import rewrite, substitute
+from twoflop.hdl.limits import MAX_CELL_WORDS, MAX_NODES, MAX_WIDTH
+
+_Point = tuple[int, int]
+
+
+def without_ram(cell: Circuit) -> Circuit:
+    """Each word of RAM becomes a register, `name[address]`."""
+    rams = {memory.name: memory for memory in cell.memories if memory.writes}
+    names = Names(cell.named)
+    words = {name: _words(ram, names) for name, ram in rams.items()}
+    cell = replace(
+        cell,
+        registers=(*cell.registers, *(word for each in words.values() for word in each)),
+        memories=tuple(memory for memory in cell.memories if not memory.writes),
+    )
+
+    def rule(node: Node, args: Sequence[Node]) -> Node | None:
+        if node.op is Op.READ and node.name in words:
+            return choose(args[0], [word.node for word in words[node.name]])
+        return None
+
+    return cell.mapped(rewrite(cell.nodes(), rule))
+
+
+def _words(ram: Memory, names: Names) -> list[Register]:
+    if ram.depth > MAX_CELL_WORDS:
+        raise InputError(
+            f"'{ram.name}' has {ram.depth} words, and RAM in a cell can have {MAX_CELL_WORDS}",
+            ram.place,
+        )
+    words = []
+    for address in range(ram.depth):
+        name = names.claim(f"{ram.name}[{address}]")
+        following = build.signal(name, ram.width)
+        for write in ram.writes:
+            hit = build.and_(write.enable, equals(write.address, address))
+            following = merge(following, write.data, write.mask, hit)
+        words.append(
+            Register(
+                name=name,
+                width=ram.width,
+                signed=ram.signed,
+                clock=ram.writes[0].clock,
+                next=following,
+                init=ram.init[address] if address < len(ram.init) else 0,
+                surface=ram.surface,
+                resettable=False,
+                place=ram.place,
+            )
+        )
+    return words
+
+
+def _landing(coordinate: int, side: int, boundary: Boundary) -> int | None:
+    if boundary == "wrap":
+        return coordinate % side
+    nearest = min(max(coordinate, 0), side - 1)
+    return nearest if boundary == "clamp" or nearest == coordinate else None
+
+
+def _require_small(grid: GridCircuit) -> None:
+    cells = grid.width * grid.height
+    nodes = sum(len(walk(one.roots)) + cells * len(one.fetches) for one in grid.passes)
+    widest = max(port.width for port in grid.cell.outputs)
+    if cells * (nodes + len(grid.registers)) > MAX_NODES or cells * widest > MAX_WIDTH:
+        raise InputError(
+            f"a {grid.width}x{grid.height} grid of '{grid.cell.name}' is too large for one circuit",
+            advice="Give it a smaller size, or run it with `twoflop grid` or a GridSimulator.",
+        )
+
+
+def _seen_from(
+    grid: GridCircuit, point: _Point, state: Mapping[str, Mapping[_Point, Node]]
+) -> dict[Node, Node]:
+    """What the signals of one cell stand for."""
+    seen = {grid.registers[name].node: cells[point] for name, cells in state.items()}
+    for signal, value in zip(grid.coordinates, point, strict=True):
+        seen[signal] = build.const(value, signal.width)
+    for each in grid.neighbours:
+        width = grid.registers[each.register].width
+        x = _landing(point[0] + each.dx, grid.width, grid.boundary)
+        y = _landing(point[1] + each.dy, grid.height, grid.boundary)
+        found = build.const(0, width) if x is None or y is None else state[each.register][x, y]
+        seen[build.signal(each.name, width)] = found
+    for fetch in grid.fetches:
+        place, cells = substitute([fetch.x, fetch.y, fetch.inside], seen), state[fetch.register]
+        rows = [
+            choose(place[fetch.x], [cells[x, y] for x in range(grid.width)])
+            for y in range(grid.height)
+        ]
+        found = choose(place[fetch.y], rows)
+        zero = build.const(0, found.width)
+        seen[build.signal(fetch.name, found.width)] = build.mux(place[fetch.inside], found, zero)
+    return seen
+
+
+def _step(
+    grid: GridCircuit, state: Mapping[str, Mapping[_Point, Node]], points: Sequence[_Point]
+) -> tuple[Mapping[str, Mapping[_Point, Node]], list[Monitor]]:
+    """The state after all passes, and every cell's monitors."""
+    monitors = []
+    for index, one in enumerate(grid.passes):
+        watching, roots = [], list(one.updates.values())
+        for each in grid.cell.monitors:
+            enable, condition = grid.in_pass(index, [each.enable, each.condition])
+            if enable is not build.FALSE:
+                watching.append((each, enable, condition))
+                roots += [enable, condition]
+        following = {name: dict(cells) for name, cells in state.items()}
+        for point in points:
+            new = substitute(roots, _seen_from(grid, point, state))
+            for name, node in one.updates.items():
+                following[name][point] = new[node]
+            monitors += [
+                replace(each, enable=new[enable], condition=new[condition], instance=_cell(point))
+                for each, enable, condition in watching
+            ]
+        state = following
+    return state, monitors
+
+
+def _cell(point: _Point) -> str:
+    return "x{}y{}".format(*point)
+
+
+def flatten(grid: GridCircuit) -> Circuit:
+    """One circuit whose tick is a step of the grid.
+
+    Each output holds all cells, row by row from the lowest bits. While the input `load` is 1, the
+    outputs take the inputs `load_NAME` in place of a step, and all other registers hold.
+    """
+    _require_small(grid)
+    cell, clock = grid.cell, grid.cell.clocks[0].name
+    points = [(x, y) for y, x in product(range(grid.height), range(grid.width))]
+    ports = [*grid.inputs.values(), *(p for p in cell.inputs if p.kind is InputKind.RESET)]
+    names = Names(cell.named)
+    state = {
+        name: {at: build.signal(names.claim(f"{_cell(at)}.{name}"), each.width) for at in points}
+        for name, each in grid.registers.items()
+    }
+    following, monitors = _step(grid, state, points)
+
+    shown = [port for port in cell.outputs if port.width]
+    load = Input(name=names.claim("load"), width=1, clock=clock)
+    loaded = {
+        port.name: replace(
+            load, name=names.claim(f"load_{port.name}"), width=port.width * len(points)
+        )
+        for port in shown
+    }
+
+    def register(each: Register, index: int) -> Register:
+        now = state[each.name][points[index]]
+        given = now
+        if each.name in loaded:
+            given = build.slice_(loaded[each.name].node, index * each.width, each.width)
+        chosen = build.mux(load.node, given, following[each.name][points[index]])
+        return replace(each, name=now.name, next=chosen, assignments=())
+
+    stepping = build.not_(load.node)
+    return Circuit(
+        name=cell.name,
+        clocks=cell.clocks,
+        inputs=(load, *loaded.values(), *ports),
+        outputs=tuple(
+            Output(name=port.name, value=build.concat(*state[port.name].values()), place=port.place)
+            for port in shown
+        ),
+        registers=tuple(
+            register(each, index)
+            for index in range(len(points))
+            for each in grid.registers.values()
+        ),
+        memories=cell.memories,
+        monitors=tuple(replace(m, enable=build.and_(m.enable, stepping)) for m in monitors),
+        state_machines=tuple(
+            replace(each, register=state[each.register][point].name)
+            for point in points
+            for each in cell.state_machines
+        ),
+    )

@@ -1,0 +1,140 @@
+"""Where each bit of a lane lives on the device.
+
+A buffer is a table of 32-bit words, indexed [row][lane], so that neighbouring threads touch
+neighbouring words. Every kernel starts from and ends in this one layout.
+"""
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twoflop.hdl.drivers.harness import Harness
+from twoflop.hdl.ir.circuit import Memory, Signal
+from twoflop.hdl.ir.lanes import Lanes, dtype_for
+from twoflop.hdl.ir.meaning import ones
+from twoflop.hdl.ir.reference import initial_contents
+from twoflop.hdl.lower.words import WORD, word_widths
+
+Rows = NDArray[np.uint32]
+# A run opens an engine for each batch. So many of each thing that they have in common are cached.
+KEPT = 4
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One word of a signal."""
+
+    row: int
+    shift: int
+    width: int
+
+
+@dataclass(frozen=True)
+class Packing:
+    """Signals packed into rows. The first `shared_rows` are equal in each group of 32 lanes."""
+
+    slots: Mapping[str, Sequence[Slot]]
+    rows: int
+    shared_rows: int
+
+    def insert(self, table: Rows, name: str, values: Lanes, first_row: int = 0) -> None:
+        """Put a signal into a table whose second-last axis is the rows, from `first_row` on."""
+        for slot, word in zip(
+            self.slots[name], to_words(values, len(self.slots[name])), strict=True
+        ):
+            row = table[..., slot.row - first_row, :]
+            row &= np.uint32(ones(WORD) ^ ones(slot.width) << slot.shift)
+            row |= word << np.uint32(slot.shift)
+
+    def extract(self, table: Rows, name: str, first_row: int = 0) -> Lanes:
+        slots = self.slots[name]
+        words: list[Lanes] = [
+            table[..., s.row - first_row, :] >> s.shift & np.uint32(ones(s.width)) for s in slots
+        ]
+        return from_words(words or [np.zeros((*table.shape[:-2], table.shape[-1]), np.uint32)])
+
+
+def to_words(values: Lanes, count: int) -> list[Rows]:
+    return [(values >> WORD * index & ones(WORD)).astype(np.uint32) for index in range(count)]
+
+
+def from_words(words: Sequence[Rows]) -> Lanes:
+    dtype = dtype_for(WORD * len(words))
+    values: Lanes = words[-1].astype(dtype)
+    for word in words[-2::-1]:
+        values = values << WORD | word.astype(dtype)
+    return values
+
+
+def pack(groups: Iterable[Iterable[Signal]]) -> Packing:
+    """Signals of different groups never share a row. A shared signal has rows of its own."""
+    members = [list(group) for group in groups]
+    shared = [[signal] for group in members for signal in group if signal.shared]
+    slots: dict[str, list[Slot]] = {}
+    rows = 0
+    for group in (*shared, *([each for each in group if not each.shared] for group in members)):
+        used = WORD
+        for signal in group:
+            slots[signal.name] = []
+            for width in word_widths(signal.width):
+                if used + width > WORD:
+                    rows, used = rows + 1, 0
+                slots[signal.name].append(Slot(rows - 1, used, width))
+                used += width
+    return Packing(slots, rows, sum(len(word_widths(signal.width)) for [signal] in shared))
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The state buffer has the registers, then each RAM. ROM has a buffer that all lanes share.
+
+    A memory has `depth` rows for its lowest 32 bits, then as many for the next 32.
+    """
+
+    registers: Packing
+    bases: Mapping[str, int]  # the first row of each memory
+    rows: int
+    rom_rows: int
+
+    def memory_row(self, memory: Memory, word: int = 0) -> int:
+        return self.bases[memory.name] + word * memory.depth
+
+
+def rows_of(memory: Memory) -> int:
+    return memory.depth * len(word_widths(memory.width))
+
+
+@functools.lru_cache(maxsize=KEPT)
+def layout_of(harness: Harness) -> Layout:
+    groups: dict[object, list[Signal]] = {}
+    for register in harness.circuit.registers:
+        kind = (
+            register.surface,
+            register.name.startswith("@held/"),
+            register.name in harness.starts,
+        )
+        groups.setdefault(kind, []).append(register)
+    registers = pack(groups.values())
+    ends = {True: registers.rows, False: 0}
+    bases = {}
+    for memory in harness.circuit.memories:
+        bases[memory.name] = ends[bool(memory.writes)]
+        ends[bool(memory.writes)] += rows_of(memory)
+    return Layout(registers, bases, ends[True], ends[False])
+
+
+def initial_images(harness: Harness, layout: Layout) -> tuple[Rows, Rows]:
+    """One lane's state before its start logic has run, and the ROM."""
+    state, rom = np.zeros(layout.rows, np.uint32), np.zeros(max(layout.rom_rows, 1), np.uint32)
+    for register in harness.circuit.registers:
+        for index, slot in enumerate(layout.registers.slots[register.name]):
+            state[slot.row] |= (register.init >> WORD * index & ones(WORD)) << slot.shift
+    for memory in harness.circuit.memories:
+        words = to_words(initial_contents(memory), len(word_widths(memory.width)))
+        for index, word in enumerate(words):
+            row = layout.memory_row(memory, index)
+            (state if memory.writes else rom)[row : row + memory.depth] = word
+    return state, rom

@@ -1,0 +1,85 @@
+"""Orders the steps of a tick so that few values are alive at once."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from twoflop.hdl.lower.steps import Step, WriteMemory
+
+
+def order_steps(steps: Sequence[Step]) -> list[Step]:
+    """The steps that have no output, and all that they need."""
+    maker = {value: step for step in steps for value in step.outputs}
+    depth: dict[int, int] = {}
+    for value, step in maker.items():
+        depth[value] = 1 + max(map(depth.__getitem__, step.inputs), default=0)
+    stores = [step for step in steps if isinstance(step, WriteMemory)]
+    sinks = [step for step in steps if not step.outputs and not isinstance(step, WriteMemory)]
+    # Register by register suits loosely joined parts. Shallow logic first suits a data path, whose
+    # adders then advance together, a bit at a time.
+    by_depth = sorted(sinks, key=lambda step: depth[step.inputs[0]])
+    return min((_ordered([*each, *stores], maker) for each in (sinks, by_depth)), key=most_alive)
+
+
+def most_alive(order: Sequence[Step]) -> int:
+    """The most values that wait for a later step at one time, those of sources apart."""
+    made = {value for step in order if step.inputs for value in step.outputs}
+    alive: set[int] = set()
+    most = 0
+    for step in reversed(order):
+        alive.difference_update(step.outputs)
+        alive.update(made.intersection(step.inputs))
+        most = max(most, len(alive))
+    return most
+
+
+def _ordered(sinks: Sequence[Step], maker: dict[int, Step]) -> list[Step]:
+    """Depth first from each sink; but a step that frees a value goes as soon as it can."""
+    order = _depth_first(sinks, maker)
+    users = defaultdict(list)
+    for step in order:
+        for value in dict.fromkeys(step.inputs):
+            users[value].append(step)
+    uses_left = {value: len(steps) for value, steps in users.items()}
+    missing = {step: len(set(step.inputs)) for step in order}
+
+    def is_free(step: Step) -> bool:
+        ends = sum(uses_left[value] == 1 for value in step.inputs)
+        return not missing[step] and ends >= len(step.outputs) and not isinstance(step, WriteMemory)
+
+    done: dict[Step, None] = {}
+    for wanted in order:
+        pending = [] if isinstance(wanted, WriteMemory) else [wanted]
+        while pending:
+            step = pending.pop()
+            if step in done:
+                continue
+            done[step] = None
+            candidates = [user for value in step.outputs for user in users[value]]
+            for user in candidates:
+                missing[user] -= 1
+            for value in dict.fromkeys(step.inputs):
+                uses_left[value] -= 1
+                if uses_left[value] == 1:
+                    candidates += users[value]
+            pending += [user for user in reversed(candidates) if user not in done and is_free(user)]
+    return [*done, *(step for step in sinks if isinstance(step, WriteMemory))]
+
+
+def _depth_first(sinks: Sequence[Step], maker: dict[int, Step]) -> list[Step]:
+    # The input that needs the most room goes first, while nothing waits for it.
+    room: dict[Step, int] = {}
+    for step in maker.values():
+        needs = sorted((room[maker[value]] for value in step.inputs), reverse=True)
+        room[step] = max((need + index for index, need in enumerate(needs)), default=1)
+
+    order: dict[Step, None] = {}
+    pending = [(sink, False) for sink in reversed(sinks)]
+    while pending:
+        step, expanded = pending.pop()
+        if expanded:
+            order[step] = None
+        elif step not in order:
+            pending.append((step, True))
+            below = sorted((maker[value] for value in step.inputs), key=room.__getitem__)
+            pending += [(each, False) for each in below]
+    return list(order)

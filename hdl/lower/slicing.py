@@ -1,0 +1,296 @@
+"""Splits a harnessed circuit into gates, for kernels that keep 32 lanes in a word."""
+
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+
+from twoflop.hdl.drivers.builder import PLACE
+from twoflop.hdl.drivers.verdict import VERDICT
+from twoflop.hdl.ir import build
+from twoflop.hdl.ir.circuit import Memory, Write, nodes_in
+from twoflop.hdl.ir.derived import below, choose, equals, merge, resize
+from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.ir.rewrite import rewrite
+from twoflop.hdl.lower import steps
+from twoflop.hdl.lower.gates import ZERO, Bits, Splitter
+from twoflop.hdl.lower.layout import KEPT, Slot
+from twoflop.hdl.lower.mapping import map_to_gates
+from twoflop.hdl.lower.network import Network
+from twoflop.hdl.lower.order import order_steps
+from twoflop.hdl.lower.steps import Step, Tick
+from twoflop.hdl.lower.task import Task
+from twoflop.hdl.lower.words import WORD, split_into_words, word_name, word_widths
+
+
+def becomes_gates(memory: Memory) -> bool:
+    """Whether selecting among all its words costs less than fetching one for each lane."""
+    if memory.writes:
+        return memory.name != VERDICT and memory.depth <= 32 and memory.depth * memory.width <= 1024
+    return memory.depth <= 256
+
+
+def _cell(memory: Memory, address: int) -> Node:
+    if memory.writes:
+        return build.signal(f"@cell{address}/{memory.name}", memory.width)
+    return build.const(memory.init[address] if address < len(memory.init) else 0, memory.width)
+
+
+def _address(node: Node, depth: int) -> tuple[Node, Node]:
+    return below(node, depth), resize(node, min(node.width, (depth - 1).bit_length()))
+
+
+class _Slicer:
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        circuit = task.circuit
+        self.slots: dict[str, Sequence[Slot]] = dict(task.layout.registers.slots)
+        self.following = {r.node: r.next for r in circuit.registers if r.next is not r.node}
+        self.memories = task.memories
+        self.shared_names = {each.name for each in circuit.registers if each.shared}
+        self.shared_names |= {each.name for each in circuit.inputs if each.shared}
+        for memory in filter(becomes_gates, circuit.memories):
+            self._add_cells(memory)
+
+        self.network = Network()
+        self.splitter = Splitter(self.network)
+        self.bits: dict[Node, Bits] = {}
+        self.shared: set[Node] = set()
+        self.shared_words: dict[Node, int] = {}
+        self.word_of: dict[int, Node] = {}
+        self.leaves: list[tuple[type, int, Slot, int]] = []
+        self.fetches: list[tuple[Memory, Bits, Bits]] = []
+
+    def _add_cells(self, memory: Memory) -> None:
+        for address in range(memory.depth if memory.writes and memory.width else 0):
+            value = cell = _cell(memory, address)
+            for write in memory.writes:
+                hit = build.and_(write.enable, equals(write.address, address))
+                value = merge(value, write.data, write.mask, hit)
+            self.following[cell] = value
+            self.slots[cell.name] = [
+                Slot(self.task.layout.memory_row(memory, index) + address, 0, width)
+                for index, width in enumerate(word_widths(memory.width))
+            ]
+
+    def _selected(self, node: Node, args: Sequence[Node]) -> Node | None:
+        if node.op is not Op.READ or not becomes_gates(memory := self.memories[node.name]):
+            return None
+        return choose(args[0], [_cell(memory, address) for address in range(memory.depth)])
+
+    def _shared_word(self, word: Node) -> int:
+        if build.is_zero(word) or build.is_ones(word):
+            return word.number & 1
+        if word not in self.shared_words:
+            self.shared_words[word] = self.network.leaf()
+            self.word_of[self.shared_words[word]] = word
+        return self.shared_words[word]
+
+    def _bits_of(self, node: Node) -> Bits:
+        if node not in self.bits:
+            planes = (build.sext(build.bit(node, index), WORD) for index in range(node.width))
+            self.bits[node] = list(map(self._shared_word, planes))
+        return self.bits[node]
+
+    def _signal(self, node: Node) -> Iterator[int]:
+        streamed = node.name in self.task.inputs.slots
+        for slot in (self.task.inputs.slots if streamed else self.slots)[node.name]:
+            for index in range(slot.width):
+                self.leaves.append(
+                    (
+                        steps.ReadInput if streamed else steps.ReadState,
+                        self.network.leaf(),
+                        slot,
+                        index,
+                    )
+                )
+                yield self.leaves[-1][1]
+
+    def _split(self, node: Node) -> Bits:
+        if node.op is Op.SIGNAL:
+            return list(self._signal(node))
+        if node.op is Op.READ:
+            memory = self.memories[node.name]
+            address = [
+                bit for part in self.split(*_address(node.args[0], memory.depth)) for bit in part
+            ]
+            self.fetches.append((memory, address, [self.network.leaf() for _ in range(node.width)]))
+            return self.fetches[-1][2]
+        if node.op is Op.LSHR and node.args[1] is PLACE and node.args[0] in self.shared:
+            # Lane j has bit i + j, so bit i of all 32 lanes is the word that starts at bit i.
+            wide = build.zext(node.args[0], node.width + WORD)
+            return [
+                self._shared_word(build.slice_(wide, index, WORD)) for index in range(node.width)
+            ]
+        args = list(map(self._bits_of, node.args))
+        if node.op is Op.XOR and all(bit in self.word_of for bits in args for bit in bits):
+            return [
+                self._shared_word(build.xor(self.word_of[a], self.word_of[b]))
+                for a, b in zip(*args, strict=True)
+            ]
+        return self.splitter.split(node, args)
+
+    def _visit(self, roots: Sequence[Node]) -> None:
+        for node in walk(
+            roots, lambda node: () if node in self.bits or node in self.shared else node.args
+        ):
+            if node in self.bits or node in self.shared:
+                continue
+            if node.op is Op.CONST:
+                self.bits[node] = self.splitter.split(node, ())
+                self.shared.add(node)
+            elif node.name in self.shared_names or (
+                node.op not in (Op.SIGNAL, Op.READ) and self.shared.issuperset(node.args)
+            ):
+                self.shared.add(node)
+            else:
+                self.bits[node] = self._split(node)
+
+    def split(self, *roots: Node) -> list[Bits]:
+        self._visit(roots)
+        return list(map(self._bits_of, roots))
+
+    def _store(self, memory: Memory, write: Write, new: Mapping[Node, Node]) -> steps.WriteMemory:
+        inside, address = _address(new[write.address], memory.depth)
+        enable, parts = build.and_(new[write.enable], inside), build.parts_of(new[write.data])
+        self._visit(parts)
+        own, common = (
+            build.concat(
+                *(
+                    part if (part in self.shared) == side else build.const(0, part.width)
+                    for part in parts
+                )
+            )
+            for side in (False, True)
+        )
+        inputs = [bit for bits in self.split(enable, address, own) for bit in bits]
+        for index, width in enumerate(word_widths(memory.width)):
+            inputs.append(
+                self._shared_word(build.zext(build.slice_(common, WORD * index, width), WORD))
+            )
+        inputs += [] if build.is_ones(write.mask) else self.split(new[write.mask])[0]
+        return steps.WriteMemory(tuple(inputs), (), memory, address.width)
+
+    def tick(self) -> Tick:
+        task = self.task
+        roots = [*self.following.values(), *task.recorded, *nodes_in(task.circuit.memories)]
+        new = rewrite(roots, self._selected)
+        shared_updates = {
+            node: new[value]
+            for node, value in self.following.items()
+            if node.name in self.shared_names
+        }
+        updates = []
+        for node, value in self.following.items():
+            if node not in shared_updates and node.width:
+                old, bits = self.split(node, new[value])
+                places = _places(self.slots[node.name])
+                updates += [
+                    (bit, slot, index)
+                    for was, bit, (slot, index) in zip(old, bits, places, strict=True)
+                    if was != bit
+                ]
+        records = [
+            steps.WriteRecord((bit,), (), WORD * slot.row + slot.shift + index)
+            for node, name in task.recorded.items()
+            for bit, (slot, index) in zip(
+                *self.split(new[node]), _places(task.record.slots[name]), strict=True
+            )
+        ]
+        stores = [
+            store
+            for memory in self.memories.values()
+            if memory.width and not becomes_gates(memory)
+            for write in memory.writes
+            if (store := self._store(memory, write, new)).inputs[0] != ZERO
+        ]
+        return self._assemble(updates, records, stores, shared_updates)
+
+    def _needed_fetches(self, roots: list[int]) -> list[steps.ReadMemory]:
+        """Those that `roots` need, through gates or through the addresses of others."""
+        needed = [False] * len(self.network.cuts)
+        fetch_of = {bit >> 1: address for _, address, data in self.fetches for bit in data}
+        pending = [bit >> 1 for bit in roots]
+        while pending:
+            if not needed[node := pending.pop()]:
+                needed[node] = True
+                pending += {each for nodes, _ in self.network.cuts[node] for each in nodes}
+                pending += [bit >> 1 for bit in fetch_of.get(node, ())]
+        fetches = []
+        for memory, address, data in self.fetches:
+            if used := tuple(index for index, bit in enumerate(data) if needed[bit >> 1]):
+                fetches.append(
+                    steps.ReadMemory(
+                        tuple(address), tuple(data[each] for each in used), memory, used
+                    )
+                )
+        return fetches
+
+    def _assemble(
+        self,
+        updates: Sequence[tuple[int, Slot, int]],
+        records: Sequence[Step],
+        stores: Sequence[Step],
+        shared_updates: Mapping[Node, Node],
+    ) -> Tick:
+        registers = self.task.layout.registers
+        rows = {*range(registers.shared_rows), *(slot.row for _, slot, _ in updates)}
+        rows |= {slot.row for kind, _, slot, _ in self.leaves if kind is steps.ReadState}
+        position = {row: index for index, row in enumerate(sorted(rows))}
+
+        def plane(slot: Slot, index: int, streamed: bool = False) -> int:
+            return WORD * (slot.row if streamed else position[slot.row]) + slot.shift + index
+
+        sinks = [
+            *(steps.WriteState((bit,), (), plane(slot, index)) for bit, slot, index in updates),
+            *records,
+            *stores,
+        ]
+        roots = [bit for step in sinks for bit in step.inputs]
+        fetches = self._needed_fetches(roots)
+        gates = map_to_gates(
+            self.network, [*roots, *(bit for step in fetches for bit in step.inputs)]
+        )
+        words = split_into_words([*self.shared_words, *shared_updates.values()], {})
+        makers: list[Step] = [
+            *(
+                kind((), (bit,), plane(slot, index, kind is steps.ReadInput))
+                for kind, bit, slot, index in self.leaves
+            ),
+            *(
+                steps.ReadShared((), (bit,), words[word][0])
+                for word, bit in self.shared_words.items()
+            ),
+            *(steps.Compute(gate.inputs, (bit,), gate.table) for bit, gate in gates.items()),
+            *fetches,
+        ]
+        # Nodes are numbered as they were made. An inverter comes after its node's own gate.
+        makers.sort(key=lambda step: (step.outputs[0] >> 1, step.inputs == (step.outputs[0] ^ 1,)))
+
+        def planes_of(slots: Mapping[str, Sequence[Slot]]) -> dict[str, int]:
+            return {
+                word_name(name, index): WORD * slot.row
+                for name in slots
+                if name in self.shared_names
+                for index, slot in enumerate(slots[name])
+            }
+
+        return Tick(
+            steps=order_steps([*makers, *sinks]),
+            rows=list(position),
+            shared_rows=registers.shared_rows,
+            shared_state=planes_of(registers.slots),
+            shared_inputs=planes_of(self.task.inputs.slots),
+            shared_updates={
+                word_name(node.name, index): word
+                for node, value in shared_updates.items()
+                for index, word in enumerate(words[value])
+            },
+        )
+
+
+def _places(slots: Sequence[Slot]) -> list[tuple[Slot, int]]:
+    return [(slot, index) for slot in slots for index in range(slot.width)]
+
+
+@functools.lru_cache(maxsize=KEPT)
+def slice_tick(task: Task) -> Tick:
+    return _Slicer(task).tick()

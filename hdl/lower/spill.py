@@ -1,0 +1,50 @@
+"""Decides which values a chunk keeps in registers, and when it loads the others.
+
+A driver's compiler that runs out of registers gives code many times slower than this.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from twoflop.hdl.lower.steps import Step
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Load(Step):
+    """Gives a value again: from its source, or from where it was saved when it was made."""
+
+
+def with_loads(chunk: Sequence[Step], registers: int, batch: int) -> list[Step]:
+    """The chunk's steps, with a load of each value that is not in one of so many registers.
+
+    When they are full, the value that is needed latest gives way. Loads go in batches, because a
+    thread that waits for one word at a time leaves the memory idle.
+    """
+    uses: dict[int, list[int]] = defaultdict(list)
+    for index in reversed(range(len(chunk))):
+        for value in dict.fromkeys(chunk[index].inputs):
+            uses[value].append(index)
+
+    held: dict[int, int] = {}  # by value, its next use
+    evicted_after: dict[int, int] = {}
+    needed_at: list[int] = []
+    loads: dict[int, list[Step]] = defaultdict(list)
+    for index, step in enumerate(chunk):
+        for value in dict.fromkeys(step.inputs):
+            if value not in held:
+                needed_at.append(index)
+                early = needed_at[(len(needed_at) - 1) // batch * batch]
+                loads[max(early, evicted_after.get(value, -1) + 1)].append(Load((), (value,)))
+            uses[value].pop()
+            held.pop(value, None)
+        held |= _next_uses(uses, (*step.inputs, *step.outputs))
+        while len(held) > registers:
+            victim = max(held, key=held.__getitem__)
+            evicted_after[victim] = index
+            del held[victim]
+    return [each for index, step in enumerate(chunk) for each in (*loads[index], step)]
+
+
+def _next_uses(uses: Mapping[int, Sequence[int]], values: Sequence[int]) -> dict[int, int]:
+    return {value: uses[value][-1] for value in values if uses[value]}

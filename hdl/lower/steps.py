@@ -1,0 +1,90 @@
+"""One tick of a bit-sliced kernel, as steps on values. A value is one bit of 32 lanes.
+
+A plane is the place of such a value in a buffer: 32 times the position of its row, plus its bit.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from twoflop.hdl.ir.circuit import Memory
+from twoflop.hdl.ir.node import Node
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Step:
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Compute(Step):
+    table: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ReadState(Step):
+    """Gives a bit of a register."""
+
+    plane: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ReadInput(Step):
+    plane: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ReadShared(Step):
+    """Gives a 32-bit word that is computed once for the group, from its shared registers."""
+
+    word: Node
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ReadMemory(Step):
+    """Reads a memory, lane by lane. The inputs: that the address is in range, and its bits."""
+
+    memory: Memory
+    bits: tuple[int, ...]  # which bit of the word each output is
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class WriteState(Step):
+    """Takes the next value of a bit of a register."""
+
+    plane: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class WriteRecord(Step):
+    plane: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class WriteMemory(Step):
+    """Writes a memory, lane by lane.
+
+    The inputs: enable, address, data, whole words that are or-ed into the data of all the group's
+    lanes, and a mask if it has one.
+    """
+
+    memory: Memory
+    address_width: int
+
+
+# These cost no gate, and can be repeated wherever they are needed.
+Leaf = ReadState | ReadInput | ReadShared
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Tick:
+    steps: Sequence[Step]  # each after those that make its inputs; the stores last, in order
+    rows: Sequence[int]  # the rows of the state that have planes
+    shared_rows: int  # how many of those, the first, are shared. Such a row is its plane 0
+    shared_state: Mapping[str, int]  # the plane of each word of the shared registers
+    shared_inputs: Mapping[str, int]
+    shared_updates: Mapping[str, Node]
+
+    @property
+    def planes(self) -> int:
+        return 32 * len(self.rows)

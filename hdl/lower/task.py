@@ -1,0 +1,42 @@
+"""What a kernel is made from, in any target language."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from twoflop.hdl.ir.circuit import Circuit, Memory, Signal
+from twoflop.hdl.ir.node import Node
+from twoflop.hdl.lower.layout import Layout, Packing, pack
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A harnessed circuit, with the layout of its state, its inputs and its recorded outputs."""
+
+    circuit: Circuit
+    layout: Layout
+
+    @cached_property
+    def inputs(self) -> Packing:
+        return pack([self.circuit.inputs])
+
+    @cached_property
+    def recorded(self) -> dict[Node, str]:
+        """Each value that is recorded, under the first of its names."""
+        return {port.value: port.name for port in reversed(self.circuit.outputs)}
+
+    @cached_property
+    def record(self) -> Packing:
+        return pack([[Signal(name=name, width=node.width) for node, name in self.recorded.items()]])
+
+    @property
+    def block_rows(self) -> int:
+        """The words of one lane in the largest of: the registers, a tick's inputs, its record."""
+        return max(self.layout.registers.rows, self.inputs.rows, self.record.rows)
+
+    @cached_property
+    def memories(self) -> dict[str, Memory]:
+        return {memory.name: memory for memory in self.circuit.memories}
+
+    @property
+    def depths(self) -> dict[str, int]:
+        return {memory.name: memory.depth for memory in self.circuit.memories}
