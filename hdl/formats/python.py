@@ -143,7 +143,7 @@ def _is_design(value: object) -> bool:
 
 def _is_part(design: object) -> bool:
     """A design is sealed when another takes it in."""
-    return isinstance(design, Design) and design._seal.is_closed
+    return isinstance(design, Design) and design._frozen.is_set
 
 
 def _may_be_design(value: object) -> bool:
