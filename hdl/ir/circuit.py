@@ -48,6 +48,7 @@ class Clock:
     phase: float = 0  # in degrees of its own period, by which it rises after that clock
     stops: bool = False  # a hunt pauses it now and then
     driver: Node | None = None  # what a testbench drives it with
+    bench: bool = False  # a testbench's own, so not hardware
     place: Location | None = None
 
     @property

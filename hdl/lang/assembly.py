@@ -4,12 +4,15 @@ from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from twoflop.hdl.ir.circuit import Circuit, Wire
-from twoflop.hdl.ir.node import Node, sources
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.ir.build import signal
+from twoflop.hdl.ir.circuit import Circuit, Wire, clock_level
+from twoflop.hdl.ir.node import Node
 from twoflop.hdl.ir.rewrite import resolve
-from twoflop.hdl.lang.design import Lowered
+from twoflop.hdl.lang.clocking import with_derived_clocks, with_resets_on_derived_clocks
+from twoflop.hdl.lang.design import Lowered, stray_handles
 from twoflop.hdl.lang.lowering import follow_handles
-from twoflop.hdl.passes.hierarchy import instantiate, under, union
+from twoflop.hdl.passes.hierarchy import clock_reset, clock_signals, instantiate, under, union
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +26,9 @@ class Instance:
 class Assembly:
     """A finished system whose instances have not been copied into it."""
 
-    circuit: Circuit  # only its own clocks, ports, wires and waivers
-    connections: Mapping[Node, Node]  # what drives each input of an instance
+    circuit: Circuit  # only its own root clocks, ports, nets, wires and waivers
+    connections: Mapping[Node, Node]  # what drives the instances' inputs and the derived clocks
+    derived_clocks: Sequence[str]
     instances: Sequence[Instance]
     size: int  # in nodes, once it is flat
 
@@ -33,6 +37,10 @@ class _Flattener:
     def __init__(self, top: Assembly) -> None:
         self._pieces = [top.circuit]
         self._connections = dict(top.connections)
+        self._connections |= {
+            clock_reset(clock.name): signal(str(clock.reset), 1) for clock in top.circuit.clocks
+        }
+        self._derived_clocks = list(top.derived_clocks)
         self._names: set[str] = set()
         # What each handle became in each instance, with the number of the piece that has it.
         self._origins: dict[str, list[tuple[int, Node]]] = {}
@@ -41,6 +49,7 @@ class _Flattener:
 
         # A stack takes the place of recursion, as systems can nest thousands deep.
         clocks = {clock.name: clock.name for clock in top.circuit.clocks}
+        clocks |= {name: name for name in top.derived_clocks}
         stack = [(iter(top.instances), "", clocks, 0, Circuit(name="", clocks=()))]
         while stack:
             instances, prefix, clocks, first, piece = stack[-1]
@@ -52,22 +61,32 @@ class _Flattener:
             path = prefix + instance.name
             inner = {own: clocks[outer] for own, outer in instance.clocks.items()}
             design, first = instance.design, len(self._pieces)
+            if isinstance(design, Assembly):
+                inner |= {name: self._add_derived(path, name) for name in design.derived_clocks}
             piece = instantiate(design.circuit, path, inner)
             self._names.update(piece.named, (wire.name for wire in piece.wires))
-            self._pieces.append(replace(piece, inputs=(), outputs=()))
+            self._pieces.append(replace(piece, inputs=(), outputs=(), inouts=()))
             if isinstance(design, Assembly):
-                moved = under(path, [*design.connections, *design.connections.values()])
+                nodes = [*design.connections, *design.connections.values()]
+                moved = under(path, nodes, clock_signals(design.circuit, inner))
                 self._connections |= {moved[a]: moved[b] for a, b in design.connections.items()}
                 stack.append((iter(design.instances), f"{path}.", inner, first, piece))
             else:
                 self._note_handles(design, path, first)
                 self._name_outputs(piece)
 
+    def _add_derived(self, instance: str, clock: str) -> str:
+        name, top = f"{instance}.{clock}", self._pieces[0]
+        if name in (*self._derived_clocks, *(each.name for each in top.clocks)):
+            raise InputError(f"two clocks of '{top.name}' are named '{name}'", advice="Rename one.")
+        self._derived_clocks.append(name)
+        return name
+
     def _note_handles(self, design: Lowered, path: str, number: int) -> None:
         moved = under(path, (node for nodes in design.origins.values() for node in nodes))
         for handle, nodes in design.origins.items():
             self._origins.setdefault(handle, []).extend((number, moved[node]) for node in nodes)
-        if outside := set(sources(design.circuit.nodes())) - design.circuit.named.keys():
+        if outside := set(stray_handles(design.circuit)):
             self._readers[number] = outside
 
     def _bind_memories(self, first: int) -> None:
@@ -99,11 +118,14 @@ class _Flattener:
     def result(self) -> Lowered:
         circuit = union(*self._pieces)
         origins = (node for each in self._origins.values() for _, node in each)
-        new = resolve([*circuit.nodes(), *origins], self._connections)
+        levels = {name: clock_level(name) for name in self._derived_clocks}
+        new = resolve([*circuit.nodes(), *origins, *levels.values()], self._connections)
         moved = {
             handle: tuple(new[node] for _, node in each) for handle, each in self._origins.items()
         }
-        return Lowered(circuit.mapped(new), moved)
+        levels = {name: new[level] for name, level in levels.items()}
+        circuit = with_resets_on_derived_clocks(with_derived_clocks(circuit.mapped(new), levels))
+        return Lowered(circuit, moved, levels)
 
 
 def flatten(top: Assembly) -> Lowered:

@@ -103,10 +103,10 @@ class Body:
         return store
 
     def _register(
-        self, role: Role, name: str, shape: ShapeLike, init: Number, reset_less: bool
+        self, role: Role, name: str, shape: ShapeLike, init: Number, **details: Any
     ) -> Value:
         bits = stored(init, to_shape(shape), f"'{name}'")
-        register = self._declare(role, name, shape, init=(bits,), reset_less=reset_less)
+        register = self._declare(role, name, shape, init=(bits,), **details)
         return Value(register.node, register.shape.signed, self._store(register))
 
     def _memory(
@@ -130,7 +130,7 @@ class Body:
         self, name: str, shape: ShapeLike = 1, *, init: Number = 0, reset_less: bool = False
     ) -> Value:
         """A register. It holds its value unless it is assigned."""
-        return self._register(Role.REGISTER, name, shape, init, reset_less)
+        return self._register(Role.REGISTER, name, shape, init, reset_less=reset_less)
 
     def memory(
         self, name: str, shape: ShapeLike, depth: int, *, init: Iterable[Number] = ()

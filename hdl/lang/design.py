@@ -21,6 +21,7 @@ class Lowered:
     circuit: Circuit
     # What each handle became, once for each instance. A memory is a READ of no address.
     origins: Mapping[str, tuple[Node, ...]] = field(default_factory=dict)
+    derived_clocks: Mapping[str, Node] = field(default_factory=dict)  # the level of each, by path
 
 
 class Design(abc.ABC):
@@ -77,10 +78,15 @@ def to_circuit(design: object) -> Circuit:
 
 def closed(circuit: Circuit) -> Circuit:
     """The same circuit, if it reads nothing outside itself."""
-    for name in sources(circuit.nodes()):
-        if name not in circuit.named:
-            _refuse_stray_memory(circuit, name)
+    for handle in stray_handles(circuit):
+        _refuse_stray_memory(circuit, handle)
     return without_marks(circuit)
+
+
+def stray_handles(circuit: Circuit) -> list[str]:
+    """What the circuit reads, but does not hold."""
+    known = circuit.named.keys() | {clock.level.name for clock in circuit.clocks}
+    return [name for name in sources(circuit.nodes()) if name not in known]
 
 
 def _refuse_stray_memory(circuit: Circuit, handle: str) -> None:

@@ -55,6 +55,7 @@ class Declaration:
     depth: int = 1
     surface: Surface = Surface.DATA
     reset_less: bool = False
+    asynchronous: bool = False  # of a port that can change at any moment
     gray: bool = False  # of a req
     grant: Node | None = None  # of a data port
     transparent_to: "Declaration | None" = None  # of a read port: the memory whose writes it sees

@@ -89,6 +89,12 @@ class Grid(Machine):
             )
         return super()._declare(role, name, shape, **details)
 
+    def async_reset(self, name: str, *, active: int = 1) -> Value:
+        raise misuse("a grid has no asynchronous reset", advice="Use an `input` and `when`.")
+
+    def _pin_level(self, name: str, shape: ShapeLike, pull: int, synchronize: bool) -> Value:
+        raise misuse("a grid has no inout pins", advice="Give them to a machine beside the grid.")
+
     def _monitor(self, kind: MonitorKind, name: str, condition: ValueLike) -> None:
         if kind is MonitorKind.ASSUME:
             raise misuse("a cell cannot be dropped, so it cannot `assume`", advice="Use `check`.")

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from twoflop.hdl.errors import Location
-from twoflop.hdl.ir.circuit import Input, Output
-from twoflop.hdl.lang.source import checked_name, misuse, suggest
+from twoflop.hdl.errors import InputError, Location
+from twoflop.hdl.ir.circuit import Circuit, Input, Output
+from twoflop.hdl.ir.nets import Drive
+from twoflop.hdl.lang.source import checked_name, here, misuse, suggest
 from twoflop.hdl.lang.value import Value
 
 
@@ -17,6 +18,23 @@ class Terminal:
     name: str
     port: Input | Output  # as the system's circuit has it
     place: Location | None  # where the instance was added
+    drive: Drive | None = None  # of an inout pin, whose `port` is its level
+    pull: int = 0
+
+
+def terminals_of(system: object, instance: str, part: Circuit) -> list[Terminal]:
+    """The ports of an instantiated circuit. The three ports of an inout pin are one."""
+    outputs, place = {port.name: port for port in part.outputs}, here()
+    pins = {
+        pin.name: (Drive(outputs.pop(pin.value).value, outputs.pop(pin.enable).value), pin.pull)
+        for pin in part.inouts
+    }
+    ports: list[Input | Output] = [*part.inputs, *outputs.values()]
+    return [
+        Terminal(system, instance, port.name[len(instance) + 1 :], port, place, *pin)
+        for port in ports
+        for pin in [pins.get(port.name, (None, 0))]
+    ]
 
 
 class Port(Value):
@@ -75,6 +93,14 @@ class Ports:
         return self[name]
 
 
+def refuse_pin(pin: Terminal) -> InputError:
+    return misuse(
+        f"'{pin.port.name}' is an inout pin",
+        pin.port.place,
+        advice="`join` makes a net of pins and ports, and returns its level.",
+    )
+
+
 def paired(first: Ports, second: Ports) -> list[tuple[Port, Port]]:
     """The inputs and outputs that have one name. Every port of a group must be among them."""
     pairs = {
@@ -82,6 +108,7 @@ def paired(first: Ports, second: Ports) -> list[tuple[Port, Port]]:
         for name, one in first._terminals.items()
         if (other := second._terminals.get(name))
         and isinstance(one.port, Input) != isinstance(other.port, Input)
+        and not (one.drive or other.drive)
     }
     if not pairs:
         raise misuse(
@@ -91,6 +118,8 @@ def paired(first: Ports, second: Ports) -> list[tuple[Port, Port]]:
         )
     for side, opposite in ((first, second), (second, first)):
         for name, terminal in side._terminals.items():
+            if side._is_group and terminal.drive:
+                raise refuse_pin(terminal)
             if side._is_group and name not in pairs:
                 wanted = "output" if isinstance(terminal.port, Input) else "input"
                 raise misuse(

@@ -208,7 +208,7 @@ class _Lowering:
             clock=CLOCK,
             next=following,
             init=each.init[0],
-            surface=Surface.VISIBLE if each.role is Role.OUTPUT else Surface.DATA,
+            surface=Surface.VISIBLE if each.role is Role.OUTPUT else each.surface,
             resettable=not each.reset_less,
             assignments=assignments,
             place=each.place,
@@ -309,7 +309,7 @@ class _Lowering:
                     signed=each.shape.signed,
                     clock=CLOCK,
                     kind=InputKind(each.role.value),
-                    asynchronous=each.role is Role.REQ,
+                    asynchronous=each.asynchronous,
                     place=each.place,
                 )
                 for each in self.of(Role.INPUT, Role.REQ, Role.DATA, Role.RANDOM)

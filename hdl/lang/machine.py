@@ -5,12 +5,17 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any
 
+from twoflop.hdl.ir import build
+from twoflop.hdl.ir.circuit import Surface
+from twoflop.hdl.ir.nets import Drive
 from twoflop.hdl.ir.node import sources
 from twoflop.hdl.lang.body import Body, Number
+from twoflop.hdl.lang.clocking import is_falling, on_falling_edge, with_async_reset
 from twoflop.hdl.lang.deadlines import with_deadlines
 from twoflop.hdl.lang.design import Design, Lowered
 from twoflop.hdl.lang.draft import PORTS, Declaration, Role
 from twoflop.hdl.lang.lowering import lower_machine
+from twoflop.hdl.lang.pins import InoutPin, PinDraft, inverse, pull_level, with_pins
 from twoflop.hdl.lang.shape import ShapeLike, stored, to_shape
 from twoflop.hdl.lang.sleep import Sleep, VectorTable
 from twoflop.hdl.lang.source import checked_name, misuse
@@ -26,12 +31,15 @@ def checked_mhz(mhz: object) -> float | None:
 
 
 class Machine(Body, Design):
-    """A state machine on one clock."""
+    """A state machine on one clock. It acts on the "rising" or the "falling" `edge`."""
 
-    def __init__(self, name: str, *, mhz: float | None = None) -> None:
+    def __init__(self, name: str, *, mhz: float | None = None, edge: str = "rising") -> None:
         super().__init__(name)
         self._mhz = checked_mhz(mhz)
+        self._is_falling = is_falling(edge)
         self._ports: dict[str, Declaration] = {}
+        self._pins: list[PinDraft] = []
+        self._async_reset: tuple[Declaration, int] | None = None  # with its active level
         self._sleep = Sleep(self)
 
     def _declare(self, role: Role, name: str, shape: ShapeLike, **details: Any) -> Declaration:
@@ -60,7 +68,7 @@ class Machine(Body, Design):
                 advice="Pass gray=True if it changes one bit at a time. If not, use `data`.",
             )
         bits = stored(init, to_shape(shape), f"'{name}'")
-        return self._incoming(Role.REQ, name, shape, init=(bits,), gray=gray)
+        return self._incoming(Role.REQ, name, shape, init=(bits,), gray=gray, asynchronous=True)
 
     def data(self, name: str, shape: ShapeLike = 1, *, granted_by: ValueLike) -> Value:
         """Wires from any clock, which may be read only while `granted_by` holds."""
@@ -80,7 +88,76 @@ class Machine(Body, Design):
         self, name: str, shape: ShapeLike = 1, *, init: Number = 0, reset_less: bool = False
     ) -> Value:
         """A register at a port."""
-        return self._register(Role.OUTPUT, name, shape, init, reset_less)
+        return self._register(Role.OUTPUT, name, shape, init, reset_less=reset_less)
+
+    def async_reset(self, name: str, *, active: int = 1) -> Value:
+        """A port that resets the machine at once, with no clock, while it is at `active`.
+
+        It restores what the built-in reset does, so `reset_less` registers stay out of it.
+        """
+        self._blocks.require_top("`async_reset`")
+        if self._async_reset:
+            raise misuse(
+                f"'{self.name}' has two asynchronous resets",
+                self._async_reset[0].place,
+                advice="Combine them in a register of another machine, and connect that.",
+            )
+        if isinstance(active, Value) or active not in (0, 1):
+            raise misuse(f"a reset is active at 0 or 1, not at {active!r}")
+        port = self._declare(Role.INPUT, name, 1, asynchronous=True)
+        self._async_reset = port, int(active)
+        return Value(port.node)
+
+    def _pin_level(self, name: str, shape: ShapeLike, pull: int, synchronize: bool) -> Value:
+        width = to_shape(shape).width
+        if width == 0:
+            raise misuse(f"the pin '{name}' needs at least one bit")
+        if synchronize and width > 1:
+            raise misuse(
+                f"the pin '{name}' has several bits, which can arrive on different ticks",
+                advice="Make a pin of each bit, or read it plainly.",
+            )
+        level = self.req(name, shape, init=pull) if synchronize else self.input(name, shape)
+        for taken in (f"{name}.o", f"{name}.oe"):
+            if taken in self._ports:
+                raise misuse(
+                    f"'{self.name}' has two ports named '{taken}'", self._ports[taken].place
+                )
+            self._ports[taken] = self._ports[name]
+        return level
+
+    def _pin_register(self, name: str, shape: ShapeLike, init: Number = 0) -> Value:
+        return self._register(Role.REGISTER, name, shape, init, surface=Surface.VISIBLE)
+
+    def inout(
+        self,
+        name: str,
+        shape: ShapeLike = 1,
+        *,
+        init: Number = 0,
+        pull: str | None = None,
+        synchronize: bool = False,
+    ) -> InoutPin:
+        """A tri-state pin. It drives the register `o`, which starts at `init`, while `oe` is 1.
+
+        The machine reads its level as an `input`, or with `synchronize` as a `req`.
+        """
+        pulled = 0 if pull is None else pull_level(pull, to_shape(shape).width)
+        level = self._pin_level(name, shape, pulled, synchronize)
+        o, oe = self._pin_register(f"{name}_o", shape, init), self._pin_register(f"{name}_oe", 1)
+        drive = Drive(o.node, build.sext(oe.node, o.width))
+        self._pins.append(PinDraft(self._ports[name], drive, pulled))
+        return InoutPin(level, o, oe)
+
+    def open_drain(self, name: str, shape: ShapeLike = 1, *, synchronize: bool = False) -> InoutPin:
+        """A pin with a pull-up. A 0 in `o` pulls it low, and a 1, as at the start, releases it."""
+        width = to_shape(shape).width
+        pulled = pull_level("up", width)
+        level = self._pin_level(name, shape, pulled, synchronize)
+        oe = self._pin_register(f"{name}_oe", width)
+        drive = Drive(build.const(0, width), oe.node)
+        self._pins.append(PinDraft(self._ports[name], drive, pulled))
+        return InoutPin(level, inverse(oe), oe)
 
     def subscribe(self, *values: Value, init: Number = -1) -> VectorTable:
         """A vector table. A change of value k sets bit k of `modified`, and wakes the machine.
@@ -100,5 +177,11 @@ class Machine(Body, Design):
     def _lower(self) -> Lowered:
         self._blocks.require_entered()
         lowered = self._sleep.applied(lower_machine(self._draft, self._mhz))
-        # Last, so that a wait goes on in sleep: never to wake is a deadlock too.
-        return replace(lowered, circuit=with_deadlines(lowered.circuit, self._draft.deadlines))
+        lowered = with_pins(lowered, self._pins)
+        # After sleep, so that a wait goes on in it: never to wake is a deadlock too.
+        circuit = with_deadlines(lowered.circuit, self._draft.deadlines)
+        if self._async_reset:
+            port, active = self._async_reset
+            [level] = lowered.origins[port.handle]
+            circuit = with_async_reset(circuit, level if active else build.not_(level))
+        return replace(lowered, circuit=on_falling_edge(circuit) if self._is_falling else circuit)

@@ -5,23 +5,32 @@ from dataclasses import replace
 
 from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.ir.build import EMPTY
-from twoflop.hdl.ir.circuit import Circuit, Clock, Input, Wire
+from twoflop.hdl.ir.circuit import Circuit, Clock, Wire, clock_level
 from twoflop.hdl.ir.circuit import Memory as StoredMemory
-from twoflop.hdl.ir.derived import equals, resize
+from twoflop.hdl.ir.derived import equals
 from twoflop.hdl.ir.names import Names
-from twoflop.hdl.ir.node import LoopError, Node, sources
-from twoflop.hdl.ir.rewrite import resolve
+from twoflop.hdl.ir.node import Node
+from twoflop.hdl.lang.bench_drivers import BenchDrivers
 from twoflop.hdl.lang.body import Body, Memory
+from twoflop.hdl.lang.clocking import (
+    is_falling,
+    on_falling_edge,
+    with_derived_clocks,
+    with_resets_on_derived_clocks,
+)
+from twoflop.hdl.lang.clocks import ClockHandle, ClockLike
 from twoflop.hdl.lang.deadlines import with_deadlines
-from twoflop.hdl.lang.design import Design, Lowered, closed
+from twoflop.hdl.lang.design import Design, Lowered, closed, stray_handles
 from twoflop.hdl.lang.draft import Declaration, Role, declaration_of
 from twoflop.hdl.lang.lowering import CLOCK, follow_handles, lower_body, narrowed
+from twoflop.hdl.lang.machine import checked_mhz
 from twoflop.hdl.lang.shape import Shape, ShapeLike
 from twoflop.hdl.lang.source import checked_name, here, misuse, suggest
-from twoflop.hdl.lang.system import adopt
-from twoflop.hdl.lang.value import Value, ValueLike, to_value
+from twoflop.hdl.lang.value import Value, ValueLike
+from twoflop.hdl.lang.wiring import adopt
 from twoflop.hdl.passes.hardware import cone
 from twoflop.hdl.passes.hierarchy import instantiate, under, union
+from twoflop.hdl.passes.originals import without_marks_in
 
 
 class Probe:
@@ -46,6 +55,8 @@ class Probe:
             case None:
                 if any(each.startswith(f"{path}.") for each in items):
                     return Probe(self._bench, f"{path}.")
+                if any(clock.name == path for clock in circuit.clocks):
+                    return Value(self._bench._alias(path, clock_level(path), None).node)
                 raise misuse(
                     f"'{circuit.name}' has no signal '{path}'", advice=suggest(path, items)
                 )
@@ -75,35 +86,25 @@ class Probe:
 class Process(Body):
     """A machine inside a testbench. It reads any signal on any clock, exactly."""
 
-    def __init__(self, name: str, bench: "Testbench", clock: str) -> None:
+    def __init__(self, name: str, bench: "Testbench", clock: str, edge: str) -> None:
         super().__init__(name)
         self._bench = bench
         self._clock = clock
+        self._is_falling = is_falling(edge)
 
     def random(self, shape: ShapeLike = 1) -> Value:
         """New random bits after each edge of this clock."""
         bits = self._declare(Role.RANDOM, "random", shape)
         return Value(bits.node, bits.shape.signed)
 
-    def drive(self, port: object, value: ValueLike) -> None:
-        """Drive an input of the design with `value`, at all times. Other inputs stay random."""
+    def drive(self, port: object, value: ValueLike, *, enable: "ValueLike | None" = None) -> None:
+        """Drive an input or a root clock of the design at all times. Other inputs stay random.
+
+        On an inout port this is one more driver, which drives while `enable` is not 0.
+        """
         self._blocks.require_top("`drive`")
-        bench = self._bench
-        alias = port.node.name if isinstance(port, Value) else ""
-        target = (
-            bench._circuit.named.get(bench._aliases[alias][1].name)
-            if alias in bench._aliases
-            else None
-        )
-        if not isinstance(target, Input):
-            raise misuse(
-                "only an input of the design can be driven", advice="Name it as `bench.dut.port`."
-            )
-        if target.name in bench._drivers:
-            raise misuse(f"'{target.name}' is driven twice", bench._drivers[target.name][1])
-        driver = to_value(value)
-        node = resize(driver.node, target.width, driver.signed)
-        bench._drivers[target.name] = narrowed([([node], here())])[node], here()
+        self._bench._frozen.require_unset()
+        self._bench._drivers.add(self._bench._signal_of(port), value, enable)
 
 
 class Testbench(Process, Design):
@@ -111,23 +112,55 @@ class Testbench(Process, Design):
 
     __test__ = False  # pytest would take it for a class of tests
 
-    def __init__(self, design: object, *, clock: Clock | str | None = None) -> None:
+    def __init__(self, design: object, *, clock: ClockLike | None = None) -> None:
         self._design = adopt(design)
         self._circuit = closed(self._design.circuit)
-        super().__init__("bench", self, self._clock_named(clock or self._circuit.clocks[0].name))
+        self._own_clocks: dict[str, Clock] = {}
+        self._derived_clocks: dict[str, Node] = {}  # those that processes run on
+        self._aliases: dict[str, tuple[Declaration, Node]] = {}
+        first = self._circuit.clocks[0].name
+        super().__init__("bench", self, self._clock_named(clock or first), "rising")
         self.dut = Probe(self, "")
         self._processes: list[Process] = [self]
-        self._aliases: dict[str, tuple[Declaration, Node]] = {}
-        self._drivers: dict[str, tuple[Node, Location | None]] = {}
+        self._drivers = BenchDrivers(self._circuit)
 
-    def _clock_named(self, clock: Clock | str) -> str:
-        name = clock.name if isinstance(clock, Clock) else clock
-        names = [clock.name for clock in self._circuit.clocks]
-        if name not in names:
+    def _clocks(self) -> dict[str, Location | None]:
+        roots = (*self._circuit.clocks, *self._own_clocks.values())
+        return {each.name: each.place for each in roots} | dict.fromkeys(
+            self._design.derived_clocks
+        )
+
+    def clock(self, name: str, *, mhz: float | None = None) -> ClockHandle:
+        """A clock for processes, which is unrelated to the design's, and has no reset."""
+        self._frozen.require_unset()
+        if checked_name(name) in (known := self._clocks()):
+            raise misuse(f"the testbench has two clocks named '{name}'", known[name])
+        clock = Clock(name=name, mhz=checked_mhz(mhz), bench=True, place=here())
+        self._own_clocks[name] = clock
+        return ClockHandle(name, clock.mhz, clock.place)
+
+    def _clock_named(self, clock: object) -> str:
+        if isinstance(clock, Value):
+            if clock.width != 1:
+                raise misuse(f"a clock has one bit, and this value has {clock.width}")
+            name = f"@{len(self._derived_clocks)}"
+            self._derived_clocks[name] = narrowed([([clock.node], here())])[clock.node]
+            return name
+        name = clock.name if isinstance(clock, ClockHandle) else str(clock)
+        if name not in (known := self._clocks()):
             raise misuse(
-                f"'{self._circuit.name}' has no clock '{name}'", advice=suggest(str(name), names)
+                f"'{self._circuit.name}' has no clock '{name}'", advice=suggest(name, known)
             )
+        if level := self._design.derived_clocks.get(name):
+            self._derived_clocks[name] = without_marks_in([level])[level]
         return name
+
+    def _signal_of(self, port: object) -> Node | None:
+        """What a signal of `dut`, or a clock, is in the design."""
+        if isinstance(port, ClockHandle | str):
+            return clock_level(port if isinstance(port, str) else port.name)
+        alias = self._aliases.get(port.node.name) if isinstance(port, Value) else None
+        return alias[1] if alias else None
 
     def _alias(self, name: str, node: Node, memory: StoredMemory | None) -> Declaration:
         """A handle for a part of the design, whose own name could clash with a process's."""
@@ -142,11 +175,14 @@ class Testbench(Process, Design):
         self._aliases[alias.handle] = alias, node
         return alias
 
-    def on(self, clock: Clock | str, name: str | None = None) -> Process:
-        """Another process, with states of its own, on a clock of the design."""
+    def on(
+        self, clock: ClockLike | Value, name: str | None = None, *, edge: str = "rising"
+    ) -> Process:
+        """Another process, with states of its own, on an edge of a clock or of any one bit."""
         self._frozen.require_unset()
-        clock = self._clock_named(clock)
-        process = Process(name or f"bench_{clock}", self, clock)
+        known = self._clock_named(clock)
+        default = "bench_edge" if isinstance(clock, Value) else f"bench_{known}"
+        process = Process(name or default, self, known, edge)
         self._processes.append(process)
         return process
 
@@ -158,6 +194,7 @@ class Testbench(Process, Design):
             moved = under(scope, (node for (node,) in lowered.origins.values()))
             origins |= {handle: moved[node] for handle, (node,) in lowered.origins.items()}
             own_part = with_deadlines(lowered.circuit, process._draft.deadlines)
+            own_part = on_falling_edge(own_part) if process._is_falling else own_part
             part = instantiate(own_part, scope, {CLOCK: process._clock})
             yield replace(
                 part,
@@ -173,33 +210,22 @@ class Testbench(Process, Design):
             handle: nodes[0] for handle, nodes in self._design.origins.items() if len(nodes) == 1
         }
         origins |= {handle: node for handle, (_, node) in self._aliases.items()}
-        inputs = [
-            replace(port, driver=self._drivers[port.name][0])
-            if port.name in self._drivers
-            else port
-            for port in self._circuit.inputs
-        ]
-        circuit = union(replace(self._circuit, inputs=tuple(inputs)), *self._parts(origins))
-        circuit = circuit.mapped(follow_handles(list(circuit.nodes()), origins))
-        for name in sources(circuit.nodes()):
-            if name not in circuit.named:
-                foreign = declaration_of(name)
-                raise InputError(
-                    f"the testbench uses {foreign.description}, "
-                    f"which its design does not hold exactly once",
-                    foreign.place,
-                    advice="Name it by its path: `bench.dut.instance.signal`.",
-                )
-        drivers = {port.node: port.driver for port in circuit.inputs if port.driver and port.width}
-        try:
-            resolve(drivers, drivers)
-        except LoopError as loop:
-            names = [node.name for node in loop.nodes if node in drivers]
+        driven = self._drivers.applied()
+        driven = replace(driven, clocks=(*driven.clocks, *self._own_clocks.values()))
+        circuit = union(driven, *self._parts(origins))
+        new = follow_handles([*circuit.nodes(), *self._derived_clocks.values()], origins)
+        levels = {name: new[level] for name, level in self._derived_clocks.items()}
+        circuit = with_derived_clocks(circuit.mapped(new), levels)
+        for name in stray_handles(circuit):
+            foreign = declaration_of(name)
             raise InputError(
-                f"a combinational loop runs through {', '.join(map(repr, names))}",
-                *(self._drivers[name][1] for name in names),
-            ) from None
-        return Lowered(_spared_by_resets(circuit))
+                f"the testbench uses {foreign.description}, "
+                f"which its design does not hold exactly once",
+                foreign.place,
+                advice="Name it by its path: `bench.dut.instance.signal`.",
+            )
+        self._drivers.require_no_loop(circuit)
+        return Lowered(with_resets_on_derived_clocks(_spared_by_resets(circuit)))
 
 
 def _spared_by_resets(circuit: Circuit) -> Circuit:

@@ -69,7 +69,7 @@ def hardware(circuit: Circuit) -> Circuit:
 
     return replace(
         circuit,
-        clocks=tuple(replace(clock, driver=None) for clock in circuit.clocks),
+        clocks=tuple(replace(clock, driver=None) for clock in circuit.clocks if not clock.bench),
         inputs=tuple(
             replace(port, driver=None) for port in circuit.inputs if port.name not in gone
         ),

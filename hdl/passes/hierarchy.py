@@ -1,19 +1,56 @@
 """Makes circuits into parts of a larger one."""
 
 import glob
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
+from typing import TypeVar
 
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Memory, Register
+from twoflop.hdl.ir.build import signal
+from twoflop.hdl.ir.circuit import (
+    Circuit,
+    DataPort,
+    Input,
+    InputKind,
+    Memory,
+    Monitor,
+    Register,
+    Write,
+    clock_level,
+)
 from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.ir.rewrite import rewrite
 
+OnClock = TypeVar("OnClock", Input, Register, Write, DataPort, Monitor)
 
-def under(instance: str, roots: Iterable[Node]) -> dict[Node, Node]:
-    """The nodes as an instance of that name has them. Names that start with `@` stay."""
+
+def clock_reset(clock: str) -> Node:
+    """Stands for the built-in reset of a clock, until the top gives that its port."""
+    return signal(f"@reset/{clock}", 1)
+
+
+def clock_signals(circuit: Circuit, clocks: Mapping[str, str]) -> dict[Node, Node]:
+    """For the levels and resets of a circuit's clocks, those of the parent's `clocks`."""
+    signals = {
+        kind(own): kind(outer)
+        for own, outer in clocks.items()
+        for kind in (clock_level, clock_reset)
+    }
+    ports = {signal(c.reset, 1): clock_reset(clocks[c.name]) for c in circuit.clocks if c.reset}
+    return signals | ports
+
+
+def under(
+    instance: str, roots: Iterable[Node], outer: Mapping[Node, Node] | None = None
+) -> dict[Node, Node]:
+    """The nodes as an instance of that name has them, with the `outer` signals of its parent.
+
+    Other names that start with `@` stay.
+    """
 
     def rule(node: Node, args: Sequence[Node]) -> Node | None:
+        if outer and node in outer:
+            return outer[node]
         if node.op in (Op.SIGNAL, Op.READ, Op.WIRE) and not node.name.startswith("@"):
             return Node(node.op, node.width, tuple(args), name=f"{instance}.{node.name}")
         return None
@@ -21,40 +58,65 @@ def under(instance: str, roots: Iterable[Node]) -> dict[Node, Node]:
     return rewrite(roots, rule)
 
 
+def on_clocks(circuit: Circuit, new: Callable[[str], str]) -> Circuit:
+    """The circuit with each part that is on the clock `name` on `new(name)`."""
+
+    def moved(item: OnClock) -> OnClock:
+        return replace(item, clock=new(item.clock)) if item.clock else item
+
+    return replace(
+        circuit,
+        inputs=tuple(map(moved, circuit.inputs)),
+        registers=tuple(map(moved, circuit.registers)),
+        memories=tuple(replace(m, writes=tuple(map(moved, m.writes))) for m in circuit.memories),
+        data_ports=tuple(map(moved, circuit.data_ports)),
+        monitors=tuple(map(moved, circuit.monitors)),
+        originals=tuple(
+            replace(
+                each,
+                clocks={port: new(clock) for port, clock in each.clocks.items()},
+                clock_bits={bit: new(clock) for bit, clock in each.clock_bits.items()},
+                inner_clocks={path: new(clock) for path, clock in each.inner_clocks.items()},
+            )
+            for each in circuit.originals
+        ),
+    )
+
+
 def instantiate(circuit: Circuit, instance: str, clocks: Mapping[str, str]) -> Circuit:
-    """A copy with `instance.` before each name, on its parent's clocks and their resets."""
+    """A copy with `instance.` before each name, on its parent's clocks and their resets.
+
+    A clock that `clocks` lacks is one that the circuit derives, and gets the prefix too.
+    """
 
     def path(name: str) -> str:
         return f"{instance}.{name}" if name else instance
 
     has_reset = {clock.name: clock.reset is not None for clock in circuit.clocks}
-    old = circuit.mapped(under(instance, circuit.nodes()))
-    return replace(
+    old = circuit.mapped(under(instance, circuit.nodes(), clock_signals(circuit, clocks)))
+    renamed = replace(
         old,
         clocks=(),
         inputs=tuple(
-            replace(port, name=path(port.name), clock=port.clock and clocks[port.clock])
+            replace(port, name=path(port.name))
             for port in old.inputs
             if port.kind is not InputKind.RESET
         ),
         outputs=tuple(replace(port, name=path(port.name)) for port in old.outputs),
+        inouts=tuple(
+            replace(each, name=path(each.name), value=path(each.value), enable=path(each.enable))
+            for each in old.inouts
+        ),
+        nets=tuple(replace(net, name=path(net.name)) for net in old.nets),
         registers=tuple(
             replace(
                 register,
                 name=path(register.name),
-                clock=clocks[register.clock],
                 resettable=register.resettable and has_reset[register.clock],
             )
             for register in old.registers
         ),
-        memories=tuple(
-            replace(
-                memory,
-                name=path(memory.name),
-                writes=tuple(replace(write, clock=clocks[write.clock]) for write in memory.writes),
-            )
-            for memory in old.memories
-        ),
+        memories=tuple(replace(memory, name=path(memory.name)) for memory in old.memories),
         wires=tuple(replace(wire, name=path(wire.name)) for wire in old.wires),
         synchronizers=tuple(
             replace(each, name=path(each.name), first=path(each.first), second=path(each.second))
@@ -64,31 +126,21 @@ def instantiate(circuit: Circuit, instance: str, clocks: Mapping[str, str]) -> C
             replace(
                 port,
                 name=path(port.name),
-                clock=clocks[port.clock],
                 reads=tuple(replace(read, target=path(read.target)) for read in port.reads),
             )
             for port in old.data_ports
         ),
-        monitors=tuple(
-            replace(each, instance=path(each.instance), clock=each.clock and clocks[each.clock])
-            for each in old.monitors
-        ),
+        monitors=tuple(replace(each, instance=path(each.instance)) for each in old.monitors),
         skipped=tuple(replace(each, instance=path(each.instance)) for each in old.skipped),
         state_machines=tuple(
             replace(each, register=path(each.register)) for each in old.state_machines
         ),
-        originals=tuple(
-            replace(
-                each,
-                instance=path(each.instance),
-                clocks={port: clocks[clock] for port, clock in each.clocks.items()},
-            )
-            for each in old.originals
-        ),
+        originals=tuple(replace(each, instance=path(each.instance)) for each in old.originals),
         waivers=tuple(
             replace(each, pattern=f"{glob.escape(instance)}.{each.pattern}") for each in old.waivers
         ),
     )
+    return on_clocks(renamed, lambda name: clocks.get(name) or path(name))
 
 
 def union(first: Circuit, *others: Circuit) -> Circuit:

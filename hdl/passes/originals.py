@@ -4,7 +4,7 @@ While a design is composed, each output of an import is marked by a WIRE node, w
 simplification looks through. A finished circuit has no marks, and keeps the marked one aside.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from twoflop.hdl.ir.build import wire
@@ -53,13 +53,13 @@ def with_marks(circuit: Circuit) -> Circuit:
     return circuit.marked.circuit if circuit.marked else circuit
 
 
+def without_marks_in(roots: Iterable[Node]) -> dict[Node, Node]:
+    return rewrite(roots, lambda node, args: args[0] if is_mark(node) else None)
+
+
 def without_marks(circuit: Circuit) -> Circuit:
     """The form in which a circuit is analysed, run and emitted."""
     if not circuit.originals:
         return circuit
-
-    def rule(node: Node, args: Sequence[Node]) -> Node | None:
-        return args[0] if is_mark(node) else None
-
     plain = replace(circuit, originals=())
-    return replace(plain.mapped(rewrite(plain.nodes(), rule)), marked=WithBoundaries(circuit))
+    return replace(plain.mapped(without_marks_in(plain.nodes())), marked=WithBoundaries(circuit))

@@ -3,7 +3,7 @@
 from support.stepping import outputs_of
 
 from twoflop import Machine, System
-from twoflop.hdl.lang import assembly, system
+from twoflop.hdl.lang import assembly, wiring
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.passes.hierarchy import instantiate
 
@@ -35,7 +35,7 @@ def test_each_register_is_copied_once_even_past_pythons_recursion_limit(monkeypa
         copied.extend(circuit.registers)
         return instantiate(circuit, *arguments)
 
-    for module in (assembly, system):
+    for module in (assembly, wiring):
         monkeypatch.setattr(module, "instantiate", counting)
     circuit = to_circuit(pipeline(1100))
     assert len(copied) == len(circuit.registers) == 1101

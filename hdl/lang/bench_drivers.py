@@ -1,0 +1,79 @@
+"""What a testbench drives: inputs, root clocks and inout ports of its design."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from twoflop.hdl.errors import InputError, Location
+from twoflop.hdl.ir import build
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.derived import resize
+from twoflop.hdl.ir.nets import Drive, contention_checks, joined
+from twoflop.hdl.ir.node import LoopError, Node
+from twoflop.hdl.ir.rewrite import resolve
+from twoflop.hdl.lang.lowering import narrowed
+from twoflop.hdl.lang.source import here, misuse
+from twoflop.hdl.lang.value import ValueLike, to_condition, to_value
+
+
+class BenchDrivers:
+    def __init__(self, design: Circuit) -> None:
+        self._design = design
+        self._names = {port.node: port.name for port in design.inputs if port.width}
+        self._names |= {clock.level: clock.name for clock in design.clocks}
+        self._inouts = {pin.name for pin in design.inouts}
+        self._drives: defaultdict[Node, list[Drive]] = defaultdict(list)
+        self._places: dict[Node, Location | None] = {}
+
+    def add(self, target: Node | None, value: ValueLike, enable: "ValueLike | None") -> None:
+        if target is None or target not in self._names:
+            raise misuse(
+                "only an input of the design can be driven, or an inout port or a root clock",
+                advice="Name it as `bench.dut.port`.",
+            )
+        name = self._names[target]
+        if target.name not in self._inouts and target in self._places:
+            raise misuse(f"'{name}' is driven twice", self._places[target])
+        if target.name not in self._inouts and enable is not None:
+            port = self._design.named.get(target.name)
+            raise misuse(
+                f"'{name}' is not an inout port, so its driver has no `enable`",
+                port.place if port else None,
+            )
+        given = to_value(value)
+        bits = resize(given.node, target.width, given.signed)
+        enabled = build.sext(build.TRUE if enable is None else to_condition(enable), target.width)
+        new = narrowed([([bits, enabled], here())])
+        self._drives[target].append(Drive(new[bits], new[enabled]))
+        self._places.setdefault(target, here())
+
+    def applied(self) -> Circuit:
+        """The design with its drivers, and with a check for contention on each driven inout."""
+        design, checks = self._design, []
+        drivers = {target: first.value for target, (first, *_) in self._drives.items()}
+        outputs = {port.name: port.value for port in design.outputs}
+        for pin in design.inouts:
+            own = Drive(outputs[pin.value], outputs[pin.enable])
+            level = build.signal(pin.name, own.value.width)
+            if drives := self._drives.get(level):
+                drivers[level] = joined(drives).over(build.const(pin.pull, level.width))
+                checks += contention_checks(pin.name, [own, *drives], self._places[level])
+        return replace(
+            design,
+            clocks=tuple(replace(each, driver=drivers.get(each.level)) for each in design.clocks),
+            inputs=tuple(replace(port, driver=drivers.get(port.node)) for port in design.inputs),
+            monitors=(*design.monitors, *checks),
+        )
+
+    def require_no_loop(self, circuit: Circuit) -> None:
+        """`circuit` is the lowered testbench."""
+        drivers = {port.node: port.driver for port in circuit.inputs if port.driver}
+        drivers |= {clock.level: clock.driver for clock in circuit.clocks if clock.driver}
+        try:
+            resolve(drivers, drivers)
+        except LoopError as loop:
+            targets = [node for node in loop.nodes if node in drivers]
+            names = ", ".join(repr(self._names[node]) for node in targets)
+            raise InputError(
+                f"a combinational loop runs through {names}",
+                *(self._places[node] for node in targets),
+            ) from None

@@ -1,0 +1,107 @@
+"""Gives a lowered circuit its falling edges, derived clocks and asynchronous resets."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from twoflop.hdl.crossings.domains import C, Domains, timing_of, with_domains
+from twoflop.hdl.ir.build import FALSE, and_, not_, or_, signal
+from twoflop.hdl.ir.circuit import AsyncReset, Circuit, ImportedModule, Register, Wire, clock_level
+from twoflop.hdl.ir.node import Node
+from twoflop.hdl.ir.rewrite import substitute
+from twoflop.hdl.lang.source import misuse
+from twoflop.hdl.passes.hierarchy import clock_reset, on_clocks
+
+
+def is_falling(edge: object) -> bool:
+    if not isinstance(edge, str) or edge not in ("rising", "falling"):
+        raise misuse(f"{edge!r} is not an edge", advice='Give "rising" or "falling".')
+    return edge == "falling"
+
+
+def _with_triggers(circuit: Circuit, triggers: Mapping[str, Node]) -> Circuit:
+    """What took the rising edge of one of these clocks takes that of its trigger."""
+
+    def triggered(item: C) -> C:
+        if timing_of(item) or item.clock is None or item.clock not in triggers:
+            return item
+        return replace(item, trigger=triggers[item.clock])
+
+    return replace(
+        circuit,
+        registers=tuple(map(triggered, circuit.registers)),
+        memories=tuple(
+            replace(each, writes=tuple(map(triggered, each.writes))) for each in circuit.memories
+        ),
+        monitors=tuple(map(triggered, circuit.monitors)),
+    )
+
+
+def on_falling_edge(circuit: Circuit) -> Circuit:
+    """The circuit of one body, on the falling edge of its clock."""
+    [clock] = circuit.clocks
+    return with_domains(_with_triggers(circuit, {clock.name: not_(clock.level)}))
+
+
+def _reset_by(register: Register, condition: Node) -> Register:
+    before = register.async_reset.condition if register.async_reset else FALSE
+    reset = AsyncReset(condition=or_(before, condition), value=register.init)
+    return replace(register, async_reset=reset)
+
+
+def with_async_reset(circuit: Circuit, active: Node) -> Circuit:
+    """While `active` is 1, all that the built-in reset restores is reset, and monitors are off."""
+    return replace(
+        circuit,
+        registers=tuple(
+            _reset_by(each, active) if each.resettable else each for each in circuit.registers
+        ),
+        monitors=tuple(
+            replace(each, enable=and_(each.enable, not_(active))) for each in circuit.monitors
+        ),
+    )
+
+
+def with_resets_on_derived_clocks(circuit: Circuit) -> Circuit:
+    """Makes the built-in reset asynchronous on gated, divided and other derived clocks.
+
+    Such a clock may have no edge while the reset of its root lasts.
+    """
+    clocks = {clock.name: clock for clock in circuit.clocks}
+
+    def reset(register: Register) -> Register:
+        root = clocks[register.clock]
+        has_every_edge = register.trigger in (None, not_(root.level))
+        if has_every_edge or not (register.resettable and root.reset):
+            return register
+        return replace(_reset_by(register, signal(root.reset, 1)), resettable=False)
+
+    return replace(circuit, registers=tuple(map(reset, circuit.registers)))
+
+
+def _with_clocks_as_inputs(module: ImportedModule, levels: Mapping[str, Node]) -> ImportedModule:
+    """A derived clock reaches an import's own source as any other signal does."""
+    derived = {port: levels[clock] for port, clock in module.clocks.items() if clock in levels}
+    return replace(
+        module,
+        clocks={port: clock for port, clock in module.clocks.items() if port not in derived},
+        inputs=(*module.inputs, *(Wire(name=port, value=node) for port, node in derived.items())),
+    )
+
+
+def with_derived_clocks(circuit: Circuit, levels: Mapping[str, Node]) -> Circuit:
+    """Finishes a circuit whose parts name the derived clocks in `levels` as if they were roots."""
+    if not levels:
+        return with_domains(circuit)
+    circuit = _with_triggers(circuit, levels)
+    all_levels = tuple(replace(each, two_edged=True) for each in circuit.clocks)
+    domains = Domains(replace(circuit, clocks=all_levels))
+    clocks = {clock.name: clock for clock in circuit.clocks}
+    roots = {name: (*domains.roots_behind(level), *clocks)[0] for name, level in levels.items()}
+
+    signals = {clock_level(name): level for name, level in levels.items()}
+    for name, root in roots.items():
+        if reset := clocks[root].reset:
+            signals[clock_reset(name)] = signal(reset, 1)
+    originals = tuple(_with_clocks_as_inputs(each, levels) for each in circuit.originals)
+    circuit = on_clocks(replace(circuit, originals=originals), lambda name: roots.get(name, name))
+    return with_domains(circuit.mapped(substitute(circuit.nodes(), signals)))
