@@ -142,7 +142,7 @@ def _is_design(value: object) -> bool:
 
 
 def _is_part(design: object) -> bool:
-    """A design is sealed when another takes it in."""
+    """A design is frozen when another takes it in."""
     return isinstance(design, Design) and design._frozen.is_set
 
 

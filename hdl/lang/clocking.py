@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from twoflop.hdl.crossings.domains import C, Domains, timing_of, with_domains
+from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.build import FALSE, and_, not_, or_, signal
 from twoflop.hdl.ir.circuit import AsyncReset, Circuit, ImportedModule, Register, Wire, clock_level
 from twoflop.hdl.ir.node import Node
@@ -80,11 +81,22 @@ def with_resets_on_derived_clocks(circuit: Circuit) -> Circuit:
 
 def _with_clocks_as_inputs(module: ImportedModule, levels: Mapping[str, Node]) -> ImportedModule:
     """A derived clock reaches an import's own source as any other signal does."""
-    derived = {port: levels[clock] for port, clock in module.clocks.items() if clock in levels}
+    bits = {f"{port}[{bit}]": clock for (port, bit), clock in module.clock_bits.items()}
+    derived = (
+        Wire(name=port, value=levels[clock])
+        for port, clock in {**module.clocks, **bits}.items()
+        if clock in levels
+    )
+    if made := next((each for each in module.inner_clocks.values() if each in levels), None):
+        raise InputError(
+            f"a PLL in '{module.instance}' makes a clock, which cannot be the derived '{made}'",
+            advice="Give `clock=` a mapping that names only the import's clock ports.",
+        )
     return replace(
         module,
-        clocks={port: clock for port, clock in module.clocks.items() if port not in derived},
-        inputs=(*module.inputs, *(Wire(name=port, value=node) for port, node in derived.items())),
+        clocks={port: clock for port, clock in module.clocks.items() if clock not in levels},
+        clock_bits={bit: clock for bit, clock in module.clock_bits.items() if clock not in levels},
+        inputs=(*module.inputs, *derived),
     )
 
 
