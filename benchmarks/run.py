@@ -17,7 +17,7 @@ from benchmarks.worker import (
     Timed,
     Worker,
     WorkerJob,
-    backend_of,
+    choice_of,
 )
 from twoflop.cosim.simulate.engines import open_backend
 from twoflop.hdl.errors import InputError, ToolError
@@ -159,7 +159,7 @@ def run(bundle: Path, options: Options, say: Callable[[str], None]) -> Iterator[
         raise InputError(f"the bundle has no row '{name}'", advice=f"It has {', '.join(known)}.")
     if options.peer != "none" and not index.verilator:
         raise InputError("the bundle has no peers", advice="Use `--peer none`.")
-    backends = [open_backend(**backend_of(options.engine, kernel)) for kernel in options.kernels]
+    backends = [open_backend(choice_of(options.engine, kernel)) for kernel in options.kernels]
     entries = {name: index.entries[name] for name in names if name in index.entries}
     room, peers = _room(options.engine), {}
     if options.peer != "none":

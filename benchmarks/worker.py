@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from benchmarks.bundle import Entry, read_circuit
 from benchmarks.peer import SEED
 from benchmarks.timing import median_rate
+from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.cosim.simulate.experiment import Experiment
 from twoflop.hdl.drivers.builder import LANE, HarnessBuilder
 from twoflop.hdl.drivers.harness import Mode
@@ -80,7 +81,7 @@ class _Run:
         experiment = Experiment(
             read_circuit(bundle, job.entry),
             {"hold": job.entry.row.hold, "reset": job.entry.row.reset},
-            **backend_of(job.engine, job.kernel),
+            choice=choice_of(job.engine, job.kernel),
             lanes=job.lanes,
             first_lane=0,
             seed=SEED,
@@ -104,11 +105,11 @@ class _Run:
         return SignatureSample(ticks=self.ticks, registers=np.array(registers, np.uint64))
 
 
-def backend_of(engine: str, kernel: str) -> dict[str, Any]:
+def choice_of(engine: str, kernel: str) -> EngineChoice:
     """A profile of the fragment engine can stand among the kernels."""
     if kernel in ("desktop", "mobile"):
-        return {"engine": "fragment", "kernel": "auto", "profile": kernel}
-    return {"engine": engine, "kernel": kernel}
+        return EngineChoice("fragment", profile=kernel)
+    return EngineChoice(engine, kernel)
 
 
 def _against_reference(bundle: Path, job: WorkerJob, run: _Run) -> SignatureCheck:

@@ -11,7 +11,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from twoflop.cosim.grid.engines import GridOptions, open_grid_engine
+from twoflop.cosim.grid.engines import open_grid_engine
+from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.gpu.grid.engines.engine import GridEngine, Region
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.grid.reference import Cells, cell_dtype
@@ -82,8 +83,7 @@ class GridSimulator:
     ) -> None:
         self.grid = to_grid(design, size, boundary)
         watched, self._checks = self.grid.watched()
-        options = GridOptions(kernel=kernel, profile=profile, sleep=sleep)
-        self._opened = open_grid_engine(engine, watched, options)
+        self._opened = open_grid_engine(EngineChoice(engine, kernel, profile), watched, sleep)
         self._finalizer = weakref.finalize(self, _release, self._opened)
         self._finalizer.atexit = False
         self._inputs = dict.fromkeys(self.grid.inputs, 0)

@@ -21,6 +21,7 @@ from twoflop.cosim.hunt.search import Devices, Effort, Search
 from twoflop.cosim.hunt.setup import Setup, checked, require_checks
 from twoflop.cosim.hunt.shrink import shrink
 from twoflop.cosim.simulate.causes import judged
+from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.cosim.simulate.result import Failure
 from twoflop.hdl.drivers.harness import Mode, wrap
 from twoflop.hdl.drivers.randomization import JITTER, Randomization
@@ -154,9 +155,7 @@ def hunt(
             jitter=float(jitter), resets=random_resets, initial_values=random_init
         ),
         seed=count_in(seed, 0, (1 << 64) - 1, "the seed"),
-        engine=engine,
-        kernel=kernel,
-        profile=profile,
+        choice=EngineChoice(engine, kernel, profile),
     )
     harness = wrap(
         circuit, setup.settings, Mode(randomization=setup.randomization, reached=frozenset())
@@ -182,7 +181,7 @@ def hunt(
             notes.append(f"a failure after {MOST_TICKS:,} ticks is too long to shrink or to save")
             continue
         # The workers' engine may be one that this machine lacks.
-        here = replace(setup, engine="auto", kernel="auto", profile=None) if cluster else setup
+        here = replace(setup, choice=EngineChoice()) if cluster else setup
         shrunk = _shrunk(here, failure, source, stop)
         if out:
             shrunk.save(out)

@@ -22,6 +22,7 @@ from twoflop.cosim.hunt.fitting import fitted
 from twoflop.cosim.hunt.report import FailureReport
 from twoflop.cosim.hunt.setup import Setup, checked, require_checks
 from twoflop.cosim.simulate.activity import describe_skipped
+from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.cosim.simulate.result import Failure, named
 from twoflop.hdl.drivers.randomization import Randomization
 from twoflop.hdl.errors import InputError, counted
@@ -147,9 +148,7 @@ def replay_failure(
     design: Circuit,
     *,
     rtl: str | None,
-    engine: str,
-    kernel: str,
-    profile: str | None,
+    choice: EngineChoice,
     trace: Path | None,
 ) -> Replay:
     if rtl is not None:
@@ -161,9 +160,7 @@ def replay_failure(
         options=options,
         randomization=Randomization(),
         seed=0,
-        engine=engine,
-        kernel=kernel,
-        profile=profile,
+        choice=choice,
     )
     script, stage = fit.script, ReplayRunner(setup, recorded=True)
     require_checks(stage.harness, circuit.skipped)
@@ -222,5 +219,5 @@ def replay(
     require_distinct(output, [path])
     circuit = load(stored_source(failure, path)) if design is None else to_circuit(design)
     return replay_failure(
-        failure, circuit, rtl=rtl, engine=engine, kernel=kernel, profile=profile, trace=output
+        failure, circuit, rtl=rtl, choice=EngineChoice(engine, kernel, profile), trace=output
     )

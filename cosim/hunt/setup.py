@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from twoflop.cosim.simulate.activity import describe_skipped
+from twoflop.cosim.simulate.engines import REFERENCE, EngineChoice
 from twoflop.cosim.simulate.experiment import Experiment
 from twoflop.gpu.engines.engine import Engine, WorkloadHint
 from twoflop.hdl.crossings.analysis import require_sound
@@ -28,9 +29,7 @@ class Setup:
     options: RunOptions
     randomization: Randomization
     seed: int
-    engine: str
-    kernel: str
-    profile: str | None
+    choice: EngineChoice
 
     @cached_property
     def settings(self) -> Settings:
@@ -43,9 +42,9 @@ class Setup:
     def for_short_runs(self, ticks: int) -> "Setup":
         """For a short run beside the search. What the user has not chosen is chosen for it."""
         is_brief = ticks * (self.operations + _HARNESS_OPERATIONS) < _BRIEF
-        if (self.engine, self.kernel, self.profile) == ("auto", "auto", None) and is_brief:
-            return replace(self, engine="reference")
-        return replace(self, kernel="auto")
+        if self.choice == EngineChoice() and is_brief:
+            return replace(self, choice=REFERENCE)
+        return replace(self, choice=replace(self.choice, kernel="auto"))
 
 
 def checked(design: object, options: RunOptions) -> tuple[Circuit, RunOptions]:
@@ -82,9 +81,7 @@ class SearchContext:
         self.experiment = Experiment(
             setup.circuit,
             setup.options,
-            engine=setup.engine,
-            kernel=setup.kernel,
-            profile=setup.profile,
+            choice=setup.choice,
             lanes=1,
             first_lane=0,
             seed=setup.seed,

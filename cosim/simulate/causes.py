@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from twoflop.cosim.simulate.activity import exercised_checks, listed
+from twoflop.cosim.simulate.engines import REFERENCE
 from twoflop.cosim.simulate.experiment import SURVEY_LANES, SURVEY_TICKS, Experiment
 from twoflop.cosim.simulate.result import TICKS_TO_EXERCISE, Result
 from twoflop.hdl.drivers.stimulus import RESET_EDGES
@@ -114,8 +115,7 @@ def _exercises_a_check(circuit: Circuit, settings: Settings, ticks: int) -> bool
     trial = Experiment(
         replace(circuit, outputs=(), state_machines=()),
         options,
-        engine="reference",
-        kernel="auto",
+        choice=REFERENCE,
         lanes=SURVEY_LANES,
         first_lane=0,
         seed=0,

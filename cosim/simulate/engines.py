@@ -1,14 +1,18 @@
-"""Turns the names of an engine and a kernel into something that makes engines."""
+"""Chooses an engine for the user's options and this machine, and opens it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 from twoflop.cosim.arguments import require_known
 from twoflop.gpu.engines import reference
 from twoflop.gpu.engines.engine import Engine
 from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.errors import InputError, ToolError
+
+if TYPE_CHECKING:
+    from twoflop.gpu.device import Device
 
 ENGINES = ("auto", "gpu", "fragment", "reference")
 KERNELS = (
@@ -23,73 +27,85 @@ KERNELS = (
 
 
 @dataclass(frozen=True)
+class EngineChoice:
+    """What the user asked a design to run on. None of it changes a result."""
+
+    engine: str = "auto"
+    kernel: str = "auto"
+    profile: str | None = None  # the limits of the fragment engine
+
+    def resolve(
+        self, kernels: Collection[str], fragment_kernels: Collection[str], inspect: bool = False
+    ) -> str:
+        """Check the options against the kernels that exist, and return the engine's name.
+
+        `auto` is compute shaders, or else fragment shaders, or else the reference.
+        """
+        require_known("engine", self.engine, ENGINES)
+        require_known("kernel", self.kernel, kernels)
+        engine, fits_fragment = self.engine, self.kernel in fragment_kernels
+        needs_device = self.kernel != "auto" or self.profile or inspect
+        if engine == "auto":
+            try:
+                prefers_fragment = self.profile or not _device().has_compute
+                engine = "fragment" if prefers_fragment and fits_fragment else "gpu"
+            except ToolError:
+                if needs_device:
+                    raise
+                engine = "reference"
+        if self.profile and engine != "fragment":
+            raise InputError(
+                "only the fragment engine has profiles", advice="Use `--engine fragment`."
+            )
+        if engine == "fragment" and not fits_fragment:
+            raise InputError(
+                f"the fragment engine has no kernel '{self.kernel}'", advice="Use `--engine gpu`."
+            )
+        if engine == "reference" and needs_device:
+            raise InputError("the reference engine has no kernels to choose or to inspect")
+        if engine == "gpu" and not (device := _device()).has_compute:
+            raise ToolError(
+                f"{device.name} has no compute shaders, which need OpenGL 4.3",
+                advice="Use `--engine fragment`.",
+            )
+        return engine
+
+
+REFERENCE = EngineChoice("reference")
+
+
+@dataclass(frozen=True)
 class Backend:
     engine: str
     device: str
     capacity: Callable[[Harness], int]  # the lanes of one engine
     make: Callable[[Harness, range, int], Engine]
     is_software: bool  # whether it runs on the processor
-    claim: Callable[[], None] = lambda: None  # the device, whenever a user's code may have run
+    claim: Callable[[], None] = lambda: None  # makes the device's context current again
 
 
-def _gpu(kernel: str, inspect: bool) -> Backend:
-    from twoflop.gpu.device import open_device
+def _device() -> "Device":
+    from twoflop.gpu.device import open_device  # late, as the reference needs no OpenGL
+
+    return open_device()
+
+
+def open_backend(choice: EngineChoice, inspect: bool = False) -> Backend:
+    """What makes engines for the lanes of a design."""
+    engine = choice.resolve(KERNELS, ("auto", "word"), inspect)
+    if engine == "reference":
+        return Backend(engine, "numpy", reference.capacity, reference.ReferenceEngine, True)
+
     from twoflop.gpu.engines import compute
+    from twoflop.gpu.engines.fragment import lanes, textures
 
-    device = open_device()
-    if not device.has_compute:
-        raise ToolError(
-            f"{device.name} has no compute shaders, which need OpenGL 4.3",
-            advice="Use `--engine fragment`.",
-        )
-    make = partial(compute.ComputeEngine, device, kernel=kernel, inspect=inspect)
-    room = partial(compute.capacity, device)
-    return Backend("gpu", device.name, room, make, device.is_software, device.claim)
-
-
-def _fragment(profile: str | None, inspect: bool) -> Backend:
-    from twoflop.gpu.device import open_device
-    from twoflop.gpu.engines.fragment.lanes import FragmentEngine, capacity
-    from twoflop.gpu.engines.fragment.textures import device_profile
-
-    device = open_device()
-    chosen = device_profile(device, profile)
-    make = partial(FragmentEngine, device, chosen, inspect=inspect)
-    room = partial(capacity, chosen)
-    return Backend("fragment", device.name, room, make, device.is_software, device.claim)
-
-
-def _best(kernel: str, profile: str | None, inspect: bool) -> str:
-    """The best engine that this machine has, among those that take the options."""
-    from twoflop.gpu.device import open_device
-
-    if kernel != "auto" or profile:
-        return "gpu" if kernel != "auto" else "fragment"
-    try:
-        return "gpu" if open_device().has_compute else "fragment"
-    except ToolError:
-        if inspect:
-            raise
-        return "reference"
-
-
-def open_backend(
-    engine: str, kernel: str, profile: str | None = None, inspect: bool = False
-) -> Backend:
-    """`auto` is compute shaders, or else fragment shaders, or else the reference."""
-    require_known("engine", engine, ENGINES)
-    require_known("kernel", kernel, KERNELS)
-    engine = _best(kernel, profile, inspect) if engine == "auto" else engine
-    if profile and engine != "fragment":
-        raise InputError("only the fragment engine has profiles", advice="Use `--engine fragment`.")
+    device = _device()
+    make: Callable[[Harness, range, int], Engine]
     if engine == "gpu":
-        return _gpu(kernel, inspect)
-    if engine == "fragment":
-        if kernel not in ("auto", "word"):
-            raise InputError(
-                f"the fragment engine has no kernel '{kernel}'", advice="Use `--engine gpu`."
-            )
-        return _fragment(profile, inspect)
-    if kernel != "auto" or inspect:
-        raise InputError("the reference engine has no kernels to choose or to inspect")
-    return Backend("reference", "numpy", reference.capacity, reference.ReferenceEngine, True)
+        make = partial(compute.ComputeEngine, device, kernel=choice.kernel, inspect=inspect)
+        capacity = partial(compute.capacity, device)
+    else:
+        profile = textures.device_profile(device, choice.profile)
+        make = partial(lanes.FragmentEngine, device, profile, inspect=inspect)
+        capacity = partial(lanes.capacity, profile)
+    return Backend(engine, device.name, capacity, make, device.is_software, device.claim)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from twoflop.cosim.arguments import count_in, spread
-from twoflop.cosim.simulate.engines import open_backend
+from twoflop.cosim.simulate.engines import REFERENCE, EngineChoice, open_backend
 from twoflop.cosim.simulate.result import Result, collect
 from twoflop.gpu.engines.engine import Engine, WorkloadHint
 from twoflop.hdl.crossings.analysis import require_sound
@@ -42,9 +42,7 @@ class Experiment:
         design: object,
         options: RunOptions,
         *,
-        engine: str,
-        kernel: str,
-        profile: str | None = None,
+        choice: EngineChoice,
         lanes: int,
         first_lane: int,
         seed: int,
@@ -71,7 +69,7 @@ class Experiment:
             held_name(name): spread(values, (len(self.lanes),), name)
             for name, values in self.settings.per_lane.items()
         }
-        self.backend = open_backend(engine, kernel, profile, inspect)
+        self.backend = open_backend(choice, inspect)
         self._harnesses: dict[Mode, Harness] = {}
         self._unshared: set[str] = set()
         self._unwatched: frozenset[int] = frozenset()  # points that are known to be reached
@@ -108,7 +106,7 @@ class Experiment:
     def survey(self, ticks: int) -> frozenset[int]:
         """The points that the first lanes reach in their first random `ticks`."""
         harness, lanes = self.harness(Mode()), self.lanes[:SURVEY_LANES]
-        reference = open_backend("reference", "auto")  # it needs no compiling
+        reference = open_backend(REFERENCE)  # it needs no compiling
         engine = self._with_held_inputs(reference.make(harness, lanes, self._seed), lanes)
         reached = frozenset[int]()
         for tick in range(0, ticks, _SURVEY_STEP):

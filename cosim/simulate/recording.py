@@ -8,6 +8,7 @@ from typing import Unpack
 
 import numpy as np
 
+from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.cosim.simulate.result import MOST_FAILURES, Failure, Result
 from twoflop.cosim.simulate.simulator import Progress, Simulator, simulate
 from twoflop.hdl.errors import InputError
@@ -105,9 +106,7 @@ def run_with_files(
     lanes: range,
     write: Writer | None,
     traced_lane: int,
-    engine: str,
-    kernel: str,
-    profile: str | None,
+    choice: EngineChoice,
     inspect: bool,
     seed: int,
     progress: Progress,
@@ -127,9 +126,7 @@ def run_with_files(
             cycles=run,
             lanes=len(lanes),
             first_lane=lanes.start,
-            engine=engine,
-            kernel=kernel,
-            profile=profile,
+            **vars(choice),
             inspect=inspect,
             seed=seed,
             progress=progress,
@@ -144,9 +141,7 @@ def run_with_files(
         circuit,
         lanes=len(recorded),
         first_lane=recorded.start,
-        engine=engine,
-        kernel=kernel,
-        profile=profile,
+        **vars(choice),
         inspect=inspect,
         seed=seed,
         **options,

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from twoflop.cosim.arguments import count_in, spread
 from twoflop.cosim.simulate.causes import judged
+from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.cosim.simulate.experiment import Experiment
 from twoflop.cosim.simulate.result import Result
 from twoflop.gpu.engines.engine import CHUNK_BYTES, Engine
@@ -76,9 +77,7 @@ class Simulator:
         self._experiment = experiment = Experiment(
             design,
             options,
-            engine=engine,
-            kernel=kernel,
-            profile=profile,
+            choice=EngineChoice(engine, kernel, profile),
             lanes=lanes,
             first_lane=first_lane,
             seed=seed,
@@ -371,9 +370,7 @@ def simulate(
     experiment = Experiment(
         design,
         options,
-        engine=engine,
-        kernel=kernel,
-        profile=profile,
+        choice=EngineChoice(engine, kernel, profile),
         lanes=lanes,
         first_lane=first_lane,
         seed=seed,

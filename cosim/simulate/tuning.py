@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.cosim.simulate.experiment import Experiment
 from twoflop.gpu.device import open_device
 from twoflop.gpu.engines.choice import LONGEST_SET_UP, Chooser, task_for
@@ -55,8 +56,7 @@ def tune(design: object, options: RunOptions, lanes: int, started: Callable[[str
     experiment = Experiment(
         design,
         options,
-        engine="gpu",
-        kernel="auto",
+        choice=EngineChoice("gpu"),
         lanes=lanes,
         first_lane=0,
         seed=0,

@@ -7,11 +7,12 @@ from itertools import product
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.grid.circuit import Boundary, GridCircuit
 from twoflop.hdl.ir import build
-from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Memory, Monitor, Output, Register
-from twoflop.hdl.ir.derived import choose, equals, merge
+from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Monitor, Output, Register
+from twoflop.hdl.ir.derived import choose
+from twoflop.hdl.ir.memories import ram_to_registers
 from twoflop.hdl.ir.names import Names
-from twoflop.hdl.ir.node import Node, Op, walk
-from twoflop.hdl.ir.rewrite import rewrite, substitute
+from twoflop.hdl.ir.node import Node, walk
+from twoflop.hdl.ir.rewrite import substitute
 from twoflop.hdl.limits import MAX_CELL_WORDS, MAX_NODES, MAX_WIDTH
 
 _Point = tuple[int, int]
@@ -19,50 +20,15 @@ _Point = tuple[int, int]
 
 def without_ram(cell: Circuit) -> Circuit:
     """Each word of RAM becomes a register, `name[address]`."""
-    rams = {memory.name: memory for memory in cell.memories if memory.writes}
-    names = Names(cell.named)
-    words = {name: _words(ram, names) for name, ram in rams.items()}
-    cell = replace(
-        cell,
-        registers=(*cell.registers, *(word for each in words.values() for word in each)),
-        memories=tuple(memory for memory in cell.memories if not memory.writes),
-    )
-
-    def rule(node: Node, args: Sequence[Node]) -> Node | None:
-        if node.op is Op.READ and node.name in words:
-            return choose(args[0], [word.node for word in words[node.name]])
-        return None
-
-    return cell.mapped(rewrite(cell.nodes(), rule))
-
-
-def _words(ram: Memory, names: Names) -> list[Register]:
-    if ram.depth > MAX_CELL_WORDS:
-        raise InputError(
-            f"'{ram.name}' has {ram.depth} words, and RAM in a cell can have {MAX_CELL_WORDS}",
-            ram.place,
-        )
-    words = []
-    for address in range(ram.depth):
-        name = names.claim(f"{ram.name}[{address}]")
-        following = build.signal(name, ram.width)
-        for write in ram.writes:
-            hit = build.and_(write.enable, equals(write.address, address))
-            following = merge(following, write.data, write.mask, hit)
-        words.append(
-            Register(
-                name=name,
-                width=ram.width,
-                signed=ram.signed,
-                clock=ram.writes[0].clock,
-                next=following,
-                init=ram.init[address] if address < len(ram.init) else 0,
-                surface=ram.surface,
-                resettable=False,
-                place=ram.place,
+    names, words = Names(cell.named), {}
+    for ram in (memory for memory in cell.memories if memory.writes):
+        if ram.depth > MAX_CELL_WORDS:
+            raise InputError(
+                f"'{ram.name}' has {ram.depth} words, and RAM in a cell can have {MAX_CELL_WORDS}",
+                ram.place,
             )
-        )
-    return words
+        words[ram.name] = [names.claim(f"{ram.name}[{address}]") for address in range(ram.depth)]
+    return ram_to_registers(cell, words)
 
 
 def _landing(coordinate: int, side: int, boundary: Boundary) -> int | None:

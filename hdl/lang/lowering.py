@@ -24,7 +24,8 @@ from twoflop.hdl.ir.circuit import (
     Write,
     nodes_in,
 )
-from twoflop.hdl.ir.derived import all_of, below, equals, merge, same_number
+from twoflop.hdl.ir.derived import below, equals, merge
+from twoflop.hdl.ir.memories import forwarded
 from twoflop.hdl.ir.names import Names
 from twoflop.hdl.ir.node import Node, Op, sources, walk
 from twoflop.hdl.ir.printer import brief
@@ -168,11 +169,9 @@ class _Lowering:
         if (memory := declaration.transparent_to) and statements:
             [load] = statements
             [address] = load.value.args
-            for write in self._writes(memory):
-                same = same_number(address, write.address)
-                hit = all_of(write.enable, same, below(address, memory.depth))
-                load = replace(load, value=merge(load.value, write.data, write.mask, hit))
-            return [load]
+            in_range = below(address, memory.depth)
+            value = forwarded(load.value, address, self._writes(memory), in_range)
+            return [replace(load, value=value)]
         return statements
 
     def _jumps(self) -> list[Statement]:

@@ -7,8 +7,10 @@ from twoflop.hdl.drivers.builder import PLACE
 from twoflop.hdl.drivers.verdict import VERDICT
 from twoflop.hdl.ir import build
 from twoflop.hdl.ir.circuit import Memory, Write, nodes_in
-from twoflop.hdl.ir.derived import below, choose, equals, merge, resize
+from twoflop.hdl.ir.derived import below, choose, resize
+from twoflop.hdl.ir.memories import word_registers
 from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.ir.reference import initial_contents
 from twoflop.hdl.ir.rewrite import rewrite
 from twoflop.hdl.lower import steps
 from twoflop.hdl.lower.gates import ZERO, Bits, Splitter
@@ -28,10 +30,8 @@ def becomes_gates(memory: Memory) -> bool:
     return memory.depth <= 256
 
 
-def _cell(memory: Memory, address: int) -> Node:
-    if memory.writes:
-        return build.signal(f"@cell{address}/{memory.name}", memory.width)
-    return build.const(memory.init[address] if address < len(memory.init) else 0, memory.width)
+def _constants(rom: Memory) -> list[Node]:
+    return [build.const(int(word), rom.width) for word in initial_contents(rom)]
 
 
 def _address(node: Node, depth: int) -> tuple[Node, Node]:
@@ -47,8 +47,10 @@ class _Slicer:
         self.memories = task.memories
         self.shared_names = {each.name for each in circuit.registers if each.shared}
         self.shared_names |= {each.name for each in circuit.inputs if each.shared}
-        for memory in filter(becomes_gates, circuit.memories):
-            self._add_cells(memory)
+        self.words = {
+            memory.name: self._add_words(memory) if memory.writes else _constants(memory)
+            for memory in filter(becomes_gates, circuit.memories)
+        }
 
         self.network = Network()
         self.splitter = Splitter(self.network)
@@ -59,22 +61,22 @@ class _Slicer:
         self.leaves: list[tuple[type, int, Slot, int]] = []
         self.fetches: list[tuple[Memory, Bits, Bits]] = []
 
-    def _add_cells(self, memory: Memory) -> None:
-        for address in range(memory.depth if memory.writes and memory.width else 0):
-            value = cell = _cell(memory, address)
-            for write in memory.writes:
-                hit = build.and_(write.enable, equals(write.address, address))
-                value = merge(value, write.data, write.mask, hit)
-            self.following[cell] = value
-            self.slots[cell.name] = [
-                Slot(self.task.layout.memory_row(memory, index) + address, 0, width)
-                for index, width in enumerate(word_widths(memory.width))
+    def _add_words(self, ram: Memory) -> list[Node]:
+        """Give each word a register, which lies where the word does."""
+        names = [f"@cell{address}/{ram.name}" for address in range(ram.depth)]
+        registers = list(word_registers(ram, names))
+        for address, register in enumerate(registers if ram.width else ()):
+            self.following[register.node] = register.next
+            self.slots[register.name] = [
+                Slot(self.task.layout.memory_row(ram, index) + address, 0, width)
+                for index, width in enumerate(word_widths(ram.width))
             ]
+        return [register.node for register in registers]
 
     def _selected(self, node: Node, args: Sequence[Node]) -> Node | None:
-        if node.op is not Op.READ or not becomes_gates(memory := self.memories[node.name]):
-            return None
-        return choose(args[0], [_cell(memory, address) for address in range(memory.depth)])
+        if node.op is Op.READ and node.name in self.words:
+            return choose(args[0], self.words[node.name])
+        return None
 
     def _shared_word(self, word: Node) -> int:
         if build.is_zero(word) or build.is_ones(word):

@@ -8,6 +8,7 @@ from support.verilog import imported
 
 from twoflop import Machine, Simulator, Stimulus, cosimulate, hunt, lib, simulate
 from twoflop.cosim.simulate import experiment
+from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.cosim.simulate.experiment import Experiment
 from twoflop.gpu.engines import reference
 from twoflop.gpu.engines.profiles import workload_of
@@ -90,7 +91,7 @@ def test_watching_keeps_the_name_by_which_a_tuning_is_found():
     def workload(activity):
         sizes = {"lanes": 1 << 20, "first_lane": 0, "seed": 0, "results_only": True}
         run = Experiment(
-            lib.sync_fifo(), {}, kernel="auto", activity=activity, **sizes, **REFERENCE
+            lib.sync_fifo(), {}, choice=EngineChoice("reference"), activity=activity, **sizes
         )
         return workload_of(
             run.random_circuit(1 << 20, ()) if activity else run.harness(Mode()).circuit

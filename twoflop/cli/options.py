@@ -16,6 +16,7 @@ from twoflop.hdl.errors import InputError
 from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
 
 if TYPE_CHECKING:
+    from twoflop.cosim.simulate.engines import EngineChoice
     from twoflop.hdl.formats.load import Source
     from twoflop.hdl.model.options import RunOptions
 
@@ -207,6 +208,11 @@ class EngineGroup:
     profile: Annotated[
         Literal["desktop", "mobile"] | None, Option(help="The limits of the fragment engine.")
     ] = None
+
+    def choice(self) -> "EngineChoice":
+        from twoflop.cosim.simulate.engines import EngineChoice
+
+        return EngineChoice(self.engine, self.kernel, self.profile)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -54,9 +54,7 @@ def replay(
         failure,
         circuit,
         rtl=rtl,
-        engine=run.engine,
-        kernel=run.kernel,
-        profile=run.profile,
+        choice=run.choice(),
         trace=trace,
     )
     if as_json:

@@ -13,10 +13,11 @@ from twoflop.hdl.formats.verilog.netlist.nets import ONE, UNDEFINED, Cell, Nets
 from twoflop.hdl.formats.verilog.writes import write_ports
 from twoflop.hdl.ir import build
 from twoflop.hdl.ir.bits import bits_of
-from twoflop.hdl.ir.build import FALSE, TRUE, and_, concat, sext
+from twoflop.hdl.ir.build import FALSE, TRUE, concat, sext
 from twoflop.hdl.ir.circuit import Memory, Surface, Write
-from twoflop.hdl.ir.derived import any_of, merge, same_number
+from twoflop.hdl.ir.derived import any_of
 from twoflop.hdl.ir.meaning import as_signed, ones
+from twoflop.hdl.ir.memories import forwarded
 from twoflop.hdl.ir.node import Node
 
 ClockOf = Callable[[Cell], ClockName]
@@ -116,11 +117,9 @@ def lower_memory(logic: Logic, key: str, ports: Sequence[Cell], clock_of: ClockO
 
 def clocked_read(logic: Logic, port: Cell, writers: Sequence[Cell]) -> Node:
     """What a clocked read port stores: the old word, or the new where it is transparent."""
-    word = logic.read(port)
-    address = logic.value(port.inputs["ADDR"])
-    for writer in writers:
-        if port["TRANSPARENCY_MASK"] >> writer["PORTID"] & 1:
-            write = _write(logic, writer, "")
-            same = same_number(address, logic.value(writer.inputs["ADDR"]))
-            word = merge(word, write.data, write.mask, and_(write.enable, same))
-    return word
+    writes = [
+        replace(_write(logic, writer, ""), address=logic.value(writer.inputs["ADDR"]))
+        for writer in writers
+        if port["TRANSPARENCY_MASK"] >> writer["PORTID"] & 1
+    ]
+    return forwarded(logic.read(port), logic.value(port.inputs["ADDR"]), writes)
