@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.rows import Row, located
 from benchmarks.wrapper import TOP, has_peer, wrap_for_peer
-from twoflop.cosim.compare.simulators.tools import Tool, find_verilator, run_tool
+from twoflop.cosim.compare.simulators.tools import find_verilator
 from twoflop.hdl import rtl
 from twoflop.hdl.cache import cached_folder
 from twoflop.hdl.errors import InputError, ToolError
@@ -17,6 +17,7 @@ from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.printer import format_circuit
 from twoflop.hdl.rtl.convert import synthesizable, to_verilog
 from twoflop.hdl.rtl.naming import Naming
+from twoflop.hdl.tools import Tool, run_tool
 
 _INDEX = "index.pickle"
 _OPTIONS = (

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.timing import median_rate
-from twoflop.cosim.compare.simulators.tools import run_tool
 from twoflop.hdl.cache import cached_folder
 from twoflop.hdl.errors import ToolError
+from twoflop.hdl.tools import run_tool
 
 CORES = len(os.sched_getaffinity(0))
 SEED = 0x2F10_0000_0001  # has bits in both halves, so that the signatures test both

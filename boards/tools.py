@@ -1,7 +1,6 @@
 """Finds and runs Yosys, nextpnr and the packers: native if new enough, else those of the extra."""
 
 import os
-import re
 import shutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +10,7 @@ from importlib import metadata
 from pathlib import Path
 
 from twoflop.hdl.errors import ToolError, install_advice
-from twoflop.hdl.tools import Tool, announce_compiling, run_tool
+from twoflop.hdl.tools import Tool, announce_compiling, find_program, run_tool
 
 # By tool: the distribution that has it, and its script there.
 _BUNDLED = {
@@ -39,17 +38,14 @@ class BuildTool(Tool):
 
 
 def _native(name: str) -> BuildTool | None:
-    path = shutil.which(name)
-    if not path:
-        return None
-    path = str(Path(path).absolute())
     if name in _PLACERS:
-        placer = _native(_PLACERS[name])
-        return placer and BuildTool(placer.version, Path(path), (path,))
-    found = re.search(r"(?:Yosys |Version (?:nextpnr-)?)(\d+)\.(\d+)", _run([path, "--version"])[1])
-    if not found or (int(found[1]), int(found[2])) < _OLDEST[name.partition("-")[0]]:
-        return None
-    return BuildTool(f"{found[1]}.{found[2]}", Path(path), (path,))
+        path = shutil.which(name)
+        placer = _native(_PLACERS[name]) if path else None
+        tool = Tool(placer.version, Path(path).absolute()) if path and placer else None
+    else:
+        tool = find_program(name, "--version", r"(?:Yosys |Version (?:nextpnr-)?)(\d+\.\d+)")
+        tool = tool if tool and tool.release >= _OLDEST[name.partition("-")[0]] else None
+    return tool and BuildTool(tool.version, tool.path, (str(tool.path),))
 
 
 def find(name: str) -> BuildTool:
@@ -70,22 +66,13 @@ def find(name: str) -> BuildTool:
 
 
 def find_loader() -> BuildTool:
-    path = shutil.which("openFPGALoader")
-    if not path:
+    if not (tool := find_program("openFPGALoader", "-V", r"\d+(?:\.\d+)+")):
         raise ToolError(
             "openFPGALoader is not installed",
             advice="On Debian or Ubuntu: sudo apt-get install openfpgaloader\n"
             "On macOS: brew install openfpgaloader",
         )
-    version = re.search(r"\d+\.\d+(\.\d+)?", _run([path, "-V"])[1])
-    return BuildTool(version[0] if version else "of unknown version", Path(path), (path,))
-
-
-def _run(command: Sequence[str], folder: Path | None = None) -> tuple[int, str]:
-    # A user's own mounts would hide the working directory from YoWASP.
-    environment = {name: value for name, value in os.environ.items() if name != "YOWASP_MOUNT"}
-    done = run_tool(command, folder, environment, on_line=announce_compiling)
-    return done.returncode, done.stdout
+    return BuildTool(tool.version, tool.path, (str(tool.path),))
 
 
 class ToolFailure(ToolError):
@@ -100,10 +87,12 @@ class ToolFailure(ToolError):
 
 def run(program: BuildTool, name: str, arguments: Sequence[str], folder: Path | None = None) -> str:
     """What it prints. YoWASP does not see the real /tmp, so name files relative to `folder`."""
-    status, output = _run([*program.command, *arguments], folder)
-    if status:
-        raise ToolFailure(name, output)
-    return output
+    # A user's own mounts would hide the working directory from YoWASP.
+    environment = {key: value for key, value in os.environ.items() if key != "YOWASP_MOUNT"}
+    done = run_tool([*program.command, *arguments], folder, environment, on_line=announce_compiling)
+    if done.returncode:
+        raise ToolFailure(name, done.stdout)
+    return done.stdout
 
 
 # Each raises a `ToolError` that says how to get the tool.

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -25,6 +26,22 @@ _REMOVE_FOLDER = 'read line; rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }'
 class Tool:
     version: str
     path: Path
+
+    @property
+    def release(self) -> tuple[int, ...]:
+        """Its major and minor number. An unknown version is older than any other."""
+        return tuple(map(int, re.findall(r"\d+", self.version)[:2]))
+
+
+def find_program(name: str | Path, option: str, version: str = r"\d+\.\d+") -> Tool | None:
+    """A program on PATH. `version` is a pattern for that part of what `option` makes it print."""
+    if not (path := shutil.which(name)):
+        return None
+    done = run_tool([path, option])
+    found = re.search(version, done.stdout + done.stderr)
+    return Tool(
+        found[found.lastindex or 0] if found else "of unknown version", Path(path).absolute()
+    )
 
 
 def find_package(name: str, extra: str) -> Tool:

@@ -1,35 +1,23 @@
-"""Finds the tools that the RTL sides need, and says how to get those that are missing."""
+"""Finds the tools that the RTL simulators need, and says how to get those that are missing."""
 
 import os
-import re
 import shutil
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from twoflop.hdl.errors import ToolError, install_advice
-from twoflop.hdl.tools import Tool as Tool
-from twoflop.hdl.tools import find_package as find_package
-from twoflop.hdl.tools import run_tool as run_tool
+from twoflop.hdl.tools import Tool, find_package, find_program
 
 _OLDEST_COCOTB = (2, 1)
 _OLDEST_VERILATOR = (5, 36)  # that cocotb accepts
 
 
-def _release(version: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", version)[:2]))
-
-
-def _program(path: str, option: str) -> Tool:
-    version = re.search(r"\d+\.\d+", run_tool([path, option]).stdout)
-    return Tool(version[0] if version else "of unknown version", Path(path))
-
-
 def find_cocotb() -> Tool:
     """Its path is that of the Python library which it loads into a simulator."""
-    version = find_package("cocotb", extra="cocotb").version
-    if _release(version) < _OLDEST_COCOTB:
-        raise ToolError(f"cocotb {version} is too old", advice=install_advice("cocotb"))
+    cocotb = find_package("cocotb", extra="cocotb")
+    if cocotb.release < _OLDEST_COCOTB:
+        raise ToolError(f"cocotb {cocotb.version} is too old", advice=install_advice("cocotb"))
 
     from find_libpython import find_libpython
 
@@ -40,28 +28,28 @@ def find_cocotb() -> Tool:
             "cocotb needs Python's shared library, which is not installed",
             advice=f"On Debian or Ubuntu: sudo apt-get install {package}",
         )
-    return Tool(version, Path(library))
+    return Tool(cocotb.version, Path(library))
 
 
 def find_icarus() -> Tool:
-    path = shutil.which("iverilog")
-    if not path or not shutil.which("vvp"):
+    tool = find_program("iverilog", "-V")
+    if not tool or not shutil.which("vvp"):
         raise ToolError(
             "Icarus Verilog is not installed: iverilog and vvp must be on PATH",
             advice="On Debian or Ubuntu: sudo apt-get install iverilog",
         )
-    return _program(path, "-V")
+    return tool
 
 
 def find_verilator() -> Tool:
     """The first that is new enough: on PATH, or beside the interpreter."""
     folder = Path(sys.prefix, "verilator")
     problem = "Verilator is not installed"
-    for path in filter(None, (shutil.which("verilator"), shutil.which(folder / "bin/verilator"))):
-        tool = _program(str(path), "--version")
-        if _release(tool.version) >= _OLDEST_VERILATOR:
-            return tool
-        problem = f"{path} is Verilator {tool.version}, and cocotb needs 5.036 or later"
+    for name in ("verilator", folder / "bin/verilator"):
+        if tool := find_program(name, "--version"):
+            if tool.release >= _OLDEST_VERILATOR:
+                return tool
+            problem = f"{tool.path} is Verilator {tool.version}, and cocotb needs 5.036 or later"
     raise ToolError(
         problem,
         advice=f"Get it with: micromamba create --prefix '{folder}' -c conda-forge verilator",

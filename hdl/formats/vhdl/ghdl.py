@@ -2,14 +2,13 @@
 
 import os
 import re
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from twoflop.hdl.errors import InputError, Location, ToolError
 from twoflop.hdl.formats.vhdl.text import VhdlText
-from twoflop.hdl.tools import Tool, run_tool
+from twoflop.hdl.tools import Tool, find_program, run_tool
 
 _OLDEST_GHDL = 2
 _OPTIONS = ("-fsynopsys", "-fexplicit", "-frelaxed", "-fpsl", "--mb-comments")
@@ -34,12 +33,11 @@ _ADVICE = {
 
 def find_ghdl() -> Tool:
     advice = "On Debian or Ubuntu: sudo apt-get install ghdl"
-    if not (path := shutil.which("ghdl")):
+    if not (tool := find_program("ghdl", "--version", r"GHDL (\d+\.[\w.-]+)")):
         raise ToolError("VHDL needs GHDL, which is not installed", advice=advice)
-    version = re.search(r"GHDL (\d+)\.[\w.-]+", run_tool([path, "--version"]).stdout)
-    if not version or int(version[1]) < _OLDEST_GHDL:
-        raise ToolError(f"{path} is not GHDL {_OLDEST_GHDL}.0 or later", advice=advice)
-    return Tool(version[0].removeprefix("GHDL "), Path(path))
+    if tool.release < (_OLDEST_GHDL,):
+        raise ToolError(f"{tool.path} is not GHDL {_OLDEST_GHDL}.0 or later", advice=advice)
+    return tool
 
 
 class GhdlRejection(InputError):
