@@ -111,6 +111,9 @@ class Wire:
 class Output(Wire):
     """A port. It may share the name of the register that it shows, and no other."""
 
+    # Of a tri-state output: the bits that it drives. In the others, `value` is the pull or 0.
+    enable: Node | None = None
+
 
 @dataclass(frozen=True, kw_only=True)
 class Inout:

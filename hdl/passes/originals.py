@@ -30,6 +30,7 @@ def with_original(
     original = ImportedModule(
         source=source,
         clocks={each.name: each.name for each in circuit.clocks if each.name in clock_ports},
+        inouts=circuit.inouts,
         inputs=tuple(Wire(name=port.name, value=port.node) for port in circuit.inputs),
         outputs=tuple(Wire(name=port.name, value=port.value) for port in outputs),
         stored=frozenset(circuit.named.keys() - {port.name for port in circuit.inputs}),

@@ -31,7 +31,7 @@ def drivers_error(net: Declaration | None, *drivers: Location | None) -> InputEr
         f"{repr(net.name) if net and net.public else 'a net'} has more than one driver",
         net.place if net else None,
         *drivers,
-        advice="Drive it from one place. For a tri-state bus, use a multiplexer.",
+        advice="Drive it from one place, or let each driver release it with z.",
     )
 
 

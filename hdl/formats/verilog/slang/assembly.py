@@ -83,7 +83,7 @@ class DraftBuilder:
         for array in signals.arrays:
             for word in array.words.values():
                 word.refusal = word.refusal or array.refusal
-        outputs = [replace(port, value=self._resolve(port.value)) for port in outputs]
+        outputs = signals.tri_states.outputs(outputs, self._resolve)
         stored = [each for each in signals.variables if each.flip_flops and not each.refusal]
         memories = [each for each in signals.arrays if each.is_memory]
 
@@ -93,19 +93,21 @@ class DraftBuilder:
         registers = [r for each in stored if not only_watches(each) for r in self._registers(each)]
         rams = [self._memory(each) for each in memories if not each.bench]
         self._data_ports = set(sources(nodes_in((*outputs, *registers, *rams))))
-        monitors = list(self._monitors(views))
+        monitors = [*self._monitors(views), *signals.tri_states.checks(self._resolve)]
         watching = [r for each in stored if only_watches(each) for r in self._registers(each)]
         registers += self._with_first_values(watching)
         rams += (self._memory(each) for each in memories if each.bench)
         require_few_nodes(self._resolver.operations, "the design")
         for variable in self._resolver.undriven:
             self._note_undriven(variable)
+        signals.tri_states.note(self._draft, self._resolve)
         notes = tuple(self._draft.notes)  # what only a name shows is not worth a note
         return Circuit(
             name=views[0].top.definition.name,
             clocks=(),
             inputs=tuple(inputs),
             outputs=tuple(outputs),
+            inouts=signals.tri_states.inouts(self._resolve),
             registers=tuple(registers),
             memories=(*rams, *signals.roms.values()),
             wires=tuple(self._wires(self._draft.input_ports | {p.name for p in outputs})),

@@ -21,6 +21,7 @@ from twoflop.hdl.formats.verilog.slang.constants import (
 from twoflop.hdl.formats.verilog.slang.parsing import SlangError, nodes_of
 from twoflop.hdl.formats.verilog.slang.selects import NAMES, SELECTS, Selects, Store, split
 from twoflop.hdl.formats.verilog.slang.signals import Unsupported, Variable
+from twoflop.hdl.formats.verilog.slang.strengths import Strength
 from twoflop.hdl.formats.verilog.slang.view import Scope, View
 from twoflop.hdl.ir import build, derived
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, concat, const, is_const, mux, not_, or_, slice_
@@ -108,6 +109,8 @@ def _reversed_slices(value: Node, size: int) -> Node:
 class Expressions(Selects):
     view: View
     scope: Scope
+    is_initial: bool
+    strength = Strength()  # with which what is assigned is driven
     _assigned: Any = None  # the target of the compound assignment that is being evaluated
     port_value: Node = build.EMPTY  # what an output port or argument hands to its connection
 
@@ -335,7 +338,7 @@ class Expressions(Selects):
         if op in _MATCHES:
             wild = op in (_B.WildcardEquality, _B.WildcardInequality)
             a, b = self.pattern(left), (self.wildcards if wild else self.pattern)(right)
-            same = a.matches(b, b.x | b.z if wild else 0)
+            same = a.matches(b, b.x | b.z) if wild else self._identical(a, b)
             return resize(
                 same if op in (_B.CaseEquality, _B.WildcardEquality) else not_(same), width
             )
@@ -355,6 +358,18 @@ class Expressions(Selects):
         return (build.ashr if signed and op is _B.ArithmeticShiftRight else build.lshr)(
             first, second
         )
+
+    def _identical(self, a: MatchPattern, b: MatchPattern) -> Node:
+        """`===`, which can tell a net that floats from one that is driven."""
+        if is_const(a.value):
+            a, b = b, a
+        if self.is_initial or is_const(a.value) or not is_const(b.value) or a.x | a.z | b.x:
+            return a.matches(b)
+        mask = self.signals.temporary("", a.value.width)
+        mask.defined = ones(a.value.width)
+        self.signals.z_tests.append((mask, a.value, bool(b.z)))
+        same = a.matches(MatchPattern(b.value))
+        return and_(same, build.eq(mask.node, const(b.z, a.value.width)))
 
     def _logical(self, op: Any, left: Any, right: Any) -> Node:
         """The right operand may call a function, so it is evaluated only where it matters."""

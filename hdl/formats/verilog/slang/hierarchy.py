@@ -11,13 +11,14 @@ from twoflop.hdl.formats.verilog.slang import arrays
 from twoflop.hdl.formats.verilog.slang.constants import width_of
 from twoflop.hdl.formats.verilog.slang.initial import InitialRun, store_initial
 from twoflop.hdl.formats.verilog.slang.parsing import SlangError
-from twoflop.hdl.formats.verilog.slang.ports import connect, join_inout, parts_inside, top_ports
+from twoflop.hdl.formats.verilog.slang.ports import connect, parts_inside, top_ports
 from twoflop.hdl.formats.verilog.slang.procedures import run_always, run_combinational
 from twoflop.hdl.formats.verilog.slang.selects import Store
 from twoflop.hdl.formats.verilog.slang.signals import (
     Unsupported,
 )
 from twoflop.hdl.formats.verilog.slang.statements import Statements
+from twoflop.hdl.formats.verilog.slang.tristates import TriStates
 from twoflop.hdl.formats.verilog.slang.view import Scope, View
 from twoflop.hdl.formats.verilog.slang.wiring import lower_wiring
 from twoflop.hdl.ir.build import FALSE, TRUE, and_
@@ -186,9 +187,9 @@ class Hierarchy:
 
     def lower(self) -> tuple[list[Input], list[Output]]:
         """Give every variable its drivers and its initial value, and return the top's ports."""
-        view, inouts = self._view, list[Store]()
+        view = self._view
         self._declare()
-        ports = top_ports(view) if view.is_hardware else ([], [])
+        inputs, outputs = top_ports(view) if view.is_hardware else ([], [])
         for member, scope in self._wiring:
             self._combinational(
                 member, scope, member.location, partial(lower_wiring, member), member
@@ -196,12 +197,10 @@ class Hierarchy:
         for connection, scope in self._connections:
             expr = connection.expression
             if expr and not isinstance(connection.port, ast.InterfacePortSymbol):
-                action = partial(connect, connection.port, expr, inouts)
+                action = partial(connect, connection.port, expr)
                 parts = parts_inside(connection.port)
-                inputs = [p.internalSymbol for p in parts if p.direction is not _DIRECTION.Out]
-                self._combinational(expr, scope, expr.sourceRange.start, action, *inputs)
-        for store in reversed(inouts):
-            join_inout(view, store)
+                inner = [p.internalSymbol for p in parts if p.direction is not _DIRECTION.Out]
+                self._combinational(expr, scope, expr.sourceRange.start, action, *inner)
 
         initial, clocked = [], []
         for procedure, scope in self._procedures:
@@ -213,11 +212,12 @@ class Hierarchy:
                 clocked.append((procedure, scope))
             else:
                 self._guarded(procedure, scope, partial(run_always, view, scope, procedure))
+        tri_states = TriStates(view.signals, bench=not view.is_hardware)
         # Clocked blocks trace their resets through wires, so they come after those.
         for procedure, scope in clocked:
             self._guarded(procedure, scope, partial(run_always, view, scope, procedure))
         self._initialize(initial)
-        return ports
+        return inputs, tri_states.resolve(outputs)
 
     def _initialize(self, blocks: list[_Member]) -> None:
         view, deferred, done = self._view, list[tuple[Store, int]](), 0

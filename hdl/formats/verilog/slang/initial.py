@@ -45,6 +45,8 @@ class InitialRun(Statements):
         value = value if known else const(0, value.width)
         if isinstance(storage, Variable):
             set_initial(storage, value.number, ones(value.width), known)
+            storage.initial_z = pattern.z
+            self.signals.has_z |= bool(pattern.z)
             return
         width = storage.declared.width
         for position, word in enumerate(split(value, width)):
@@ -97,6 +99,10 @@ class InitialRun(Statements):
         if pattern.x | pattern.z:
             masks = self.stores(expr.left, const(pattern.x | pattern.z, pattern.value.width))
             unknown = [each.data.number for each in masks]
+            for each in self.stores(expr.left, const(pattern.z, pattern.value.width)):
+                if isinstance(each.target, Variable) and each.mask is None and each.data.number:
+                    each.target.initial_z |= each.data.number << each.start
+                    self.signals.has_z = True
         self._store_all(stores, unknown, not expr.isNonBlocking, expr)
         return pattern.value
 

@@ -1,31 +1,30 @@
 """The ports of the top module, and the connections of instances."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from pyslang import ast
 
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.formats.verilog.refusals import require_narrow, tri_state_error
+from twoflop.hdl.formats.verilog.draft import Declaration
+from twoflop.hdl.formats.verilog.refusals import require_narrow
 from twoflop.hdl.formats.verilog.slang.constants import width_of
 from twoflop.hdl.formats.verilog.slang.procedures import run_combinational
-from twoflop.hdl.formats.verilog.slang.selects import Store
-from twoflop.hdl.formats.verilog.slang.signals import (
-    Array,
-    Driver,
-    set_initial,
-)
 from twoflop.hdl.formats.verilog.slang.statements import Statements
+from twoflop.hdl.formats.verilog.slang.strengths import Passage, Strength
 from twoflop.hdl.formats.verilog.slang.view import Scope, View
-from twoflop.hdl.ir import build
-from twoflop.hdl.ir.build import concat, is_const, signal, slice_
+from twoflop.hdl.ir.build import concat, signal, slice_
 from twoflop.hdl.ir.circuit import Input, Output
-from twoflop.hdl.ir.derived import resize
-from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node
 
 _DIRECTION = ast.ArgumentDirection
+_PASSAGES = {
+    _DIRECTION.In: Passage.INWARDS,
+    _DIRECTION.Out: Passage.OUTWARDS,
+    _DIRECTION.InOut: Passage.BOTH_WAYS,
+}
 
 
 def parts_inside(port: Any) -> Iterator[Any]:
@@ -55,47 +54,43 @@ def _drive_port(port: Any, value: Node, run: Statements) -> None:
             run.set(run.lookup(each.internalSymbol), part)
 
 
-def connect(port: Any, expr: Any, inouts: list[Store], run: Statements) -> None:
-    """An `inout` is only added to `inouts`, to be joined when all its drivers are known."""
+def connect(port: Any, expr: Any, run: Statements) -> None:
     if port.isNullPort:
         return
+    if port.direction is _DIRECTION.Ref:
+        summary = f"the `ref` port '{port.name}' cannot be simulated"
+        raise InputError(summary, run.place(expr), advice="Make it an input or an output.")
+    run.strength = Strength(is_continuous=True, passage=_PASSAGES[port.direction])
     if port.direction is _DIRECTION.In:
         _drive_port(port, run.value(expr), run)
     elif port.direction is _DIRECTION.Out:
         run.port_value = _port_value(port, run)
         run.value(expr)
-    elif port.direction is _DIRECTION.Ref:
-        summary = f"the `ref` port '{port.name}' cannot be simulated"
-        raise InputError(summary, run.place(expr), advice="Make it an input or an output.")
     else:
-        outside = expr.left if isinstance(expr, ast.AssignmentExpression) else expr
-        inside = resize(_port_value(port, run), width_of(outside.type))
-        for store in run.stores(outside, inside):
-            start = store.start
-            for part in build.parts_of(store.data):
-                if not is_const(part):
-                    inouts.append(store._replace(start=start, data=part))
-                start += part.width
+        outside = run.value(expr.left if isinstance(expr, ast.AssignmentExpression) else expr)
+        _join_port(port, outside, run)
 
 
-def join_inout(view: View, store: Store) -> None:
-    """Make one net of the two sides of an `inout` port. The outer one takes all drivers."""
-    inner, outer = view.signals.referred_to(store.data), store.target
-    if inner is None or isinstance(outer, Array) or not view.owns(inner):
-        return
-    low, high, kept = store.data.number, store.data.number + store.data.width, []
-    shift = store.start - low
-    for start, value, place in inner.drivers:
-        end = start + value.width
-        for a, b in ((start, min(end, low)), (max(start, high), end)):
-            if a < b:
-                kept.append(Driver(a, slice_(value, a - start, b - a), place))
-        if (a := max(start, low)) < (b := min(end, high)) and view.owns(outer):
-            outer.drivers.append(Driver(a + shift, slice_(value, a - start, b - a), place))
-    pulled = (inner.defined >> low & ones(high - low)) << store.start
-    set_initial(outer, inner.initial >> low << store.start, pulled, -1)
-    joined = Driver(low, slice_(outer.node, store.start, high - low), inner.declared.place)
-    inner.drivers = [*kept, joined]
+def _join_port(port: Any, outside: Node, run: Statements) -> None:
+    """The bits of an inout port that have no partner outside are left alone."""
+    run.strength = Strength(is_continuous=True, passage=Passage.BOTH_WAYS)
+    missing = width_of(port.type) - outside.width
+    _drive_port(port, concat(outside, run.signals.z(missing)) if missing > 0 else outside, run)
+
+
+def _pin(view: View, name: str, port: Any) -> Node:
+    """The net outside an inout port of the top module."""
+    declared = Declaration(
+        name=name, public=False, width=width_of(port.type), place=view.place(port.location)
+    )
+    if inside := view.known.get(getattr(port, "internalSymbol", None)):
+        declared = replace(
+            declared, offset=inside.declared.offset, ascending=inside.declared.ascending
+        )
+    pin = view.signals.variable(declared)
+    pin.is_net = True
+    view.signals.pins.append(pin)
+    return pin.node
 
 
 def top_ports(view: View) -> tuple[list[Input], list[Output]]:
@@ -113,18 +108,21 @@ def top_ports(view: View) -> tuple[list[Input], list[Output]]:
             )
         if port.isNullPort:
             continue
-        if port.direction not in (_DIRECTION.In, _DIRECTION.Out):
-            raise tri_state_error(f"the inout port '{port.name}'", place)
+        if port.direction is _DIRECTION.Ref:
+            raise InputError(f"the `ref` port '{port.name}' cannot be simulated", place)
         name, width, signed = port.name, width_of(port.type), port.type.isSigned
         require_narrow(name, width, place)
         inside = view.known.get(getattr(port, "internalSymbol", None))
         if not (inside and inside.declared.name == name):
             name = view.signals.draft.names.claim(name or "port")
-        if port.direction is _DIRECTION.In:
-            run_combinational(view, scope, partial(_drive_port, port, signal(name, width)), place)
-            view.signals.draft.input_ports.add(name)
-            inputs.append(Input(name=name, width=width, signed=signed, clock=None, place=place))
-        else:
+        if port.direction is _DIRECTION.Out:
             value = _port_value(port, Statements(view, scope))
             outputs.append(Output(name=name, value=value, signed=signed, place=place))
+            continue
+        if port.direction is _DIRECTION.In:
+            run_combinational(view, scope, partial(_drive_port, port, signal(name, width)), place)
+        else:
+            run_combinational(view, scope, partial(_join_port, port, _pin(view, name, port)), place)
+        view.signals.draft.input_ports.add(name)
+        inputs.append(Input(name=name, width=width, signed=signed, clock=None, place=place))
     return inputs, outputs

@@ -62,7 +62,9 @@ def run_combinational(
     action(run)
     for variable, change in _outcome(run).items():
         for start, end in _stretches(change.spans):
-            variable.drivers += (Driver(*each, place) for each in change.value.within(start, end))
+            variable.drivers += (
+                Driver(*each, place, run.strength) for each in change.value.within(start, end)
+            )
     for memory, write, _ in run.writes:
         if view.owns(memory):
             summary = (

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import reduce
 from itertools import pairwise
 
 from twoflop.hdl.errors import InputError, Location
@@ -81,8 +80,6 @@ class Resolver:
             values = [slice_(d.value, start - d.start, end - start) for d in active]
             if not values:
                 nodes.append(self._gap(variable, start, end - start))
-            elif variable.wired:
-                nodes.append(reduce(variable.wired, values))
             elif len(values) == 1 or (len(set(values)) == 1 and not variable.flip_flops):
                 nodes.append(values[0])
             else:

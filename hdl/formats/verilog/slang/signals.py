@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.draft import Declaration, Draft
+from twoflop.hdl.formats.verilog.pins import TriStateParts
 from twoflop.hdl.formats.verilog.slang.state import Pieces
-from twoflop.hdl.ir.build import const, read, signal, slice_
+from twoflop.hdl.formats.verilog.slang.strengths import HIGHZ, Strength
+from twoflop.hdl.ir.build import const, read, sext, signal, slice_
 from twoflop.hdl.ir.circuit import Memory, Surface, Write
 from twoflop.hdl.ir.derived import choose
 from twoflop.hdl.ir.meaning import ones
@@ -33,6 +35,7 @@ class Driver(NamedTuple):
     start: int
     value: Node
     place: Location | None
+    strength: Strength = Strength()
 
 
 class ProceduralWrite(NamedTuple):
@@ -64,11 +67,14 @@ class Variable:
     node: Node
     local: bool = False  # it lives only while a block or a subroutine is executed
     bench: bool = False  # only simulators see it
+    is_net: bool = False
+    is_resolved: bool = False  # `tristates.py` will work out its level from its drivers
     wired: Callable[[Node, Node], Node] | None = None  # joins several drivers
     drivers: list[Driver] = field(default_factory=list)
     flip_flops: list[FlipFlops] = field(default_factory=list)
     initial: int = 0  # also what the bits that nothing drives are pulled to
     defined: int = 0  # a mask of the bits that have an initial value
+    initial_z: int = 0  # a mask of the bits that start as z
     past_of: Node | None = None  # it holds earlier values of this, and starts as this does
     refusal: InputError | None = None  # why its value is not known
 
@@ -152,6 +158,14 @@ class Signals:
         self.variables: list[Variable] = []  # those that outlive a procedure, in order
         self.arrays: list[Array] = []
         self.roms: dict[tuple[int, tuple[int, ...]], Memory] = {}
+        self.floating = self.temporary("", 1)  # what a z is lowered as
+        self.floating.is_net = True
+        self.floating.drivers.append(Driver(0, const(0, 1), None, Strength(HIGHZ, HIGHZ)))
+        self.has_z = False
+        # What `===` needs: a mask, the value whose z it marks, and whether z is asked for.
+        self.z_tests: list[tuple[Variable, Node, bool]] = []
+        self.pins: list[Variable] = []  # the nets outside the top's inout ports
+        self.tri_states = TriStateParts()
         self._nodes_before = nodes_alive()
         self._bit_sources: dict[Node, tuple[Node, bool]] = {}
         self._driven_bits: dict[Variable, dict[int, Driver]] = {}
@@ -172,6 +186,10 @@ class Signals:
 
     def temporary(self, name: str, width: int, bench: bool = False) -> Variable:
         return self.variable(Declaration(name=name, public=False, width=width), bench=bench)
+
+    def z(self, width: int) -> Node:
+        self.has_z = True
+        return sext(self.floating.node, width)
 
     def referred_to(self, node: Node) -> Variable | None:
         """The variable of which `node` is the placeholder, or some bits of it."""
@@ -212,7 +230,7 @@ class Signals:
 
     def _driving_bit(self, node: Node) -> Node | None:
         variable = self.referred_to(node)
-        if variable is None or variable.wired:
+        if variable is None or variable.is_resolved or variable is self.floating:
             return None
         if variable not in self._driven_bits:
             self._driven_bits[variable] = {

@@ -7,6 +7,7 @@ The hardware is the view that synthesis has. A simulator's view, without `SYNTHE
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +18,6 @@ from twoflop.hdl.formats.verilog.draft import Declaration
 from twoflop.hdl.formats.verilog.refusals import (
     require_narrow,
     require_small_memory,
-    tri_state_error,
 )
 from twoflop.hdl.formats.verilog.slang.arrays import dimensions_of, targets_in, with_subroutines
 from twoflop.hdl.formats.verilog.slang.compiling import Compiled
@@ -32,9 +32,10 @@ from twoflop.hdl.formats.verilog.slang.signals import (
     Variable,
     set_initial,
 )
+from twoflop.hdl.formats.verilog.slang.strengths import SUPPLY, Strength
 from twoflop.hdl.formats.verilog.source import VerilogFiles
 from twoflop.hdl.ir import build
-from twoflop.hdl.ir.build import concat, const
+from twoflop.hdl.ir.build import concat, const, slice_
 from twoflop.hdl.ir.circuit import MonitorKind, Skipped
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node
@@ -127,8 +128,15 @@ class View:
             draft.note_x(place, module)
         if not known.z & ones(width):
             return node
-        floating = draft.refused(tri_state_error("a tri-state value (z)", place), 1)
-        return concat(*(floating if known.z >> k & 1 else build.bit(node, k) for k in range(width)))
+        runs = (list(run) for _, run in groupby(range(width), lambda k: known.z >> k & 1))
+        return concat(
+            *(
+                self.signals.z(len(run))
+                if known.z >> run[0] & 1
+                else slice_(node, run[0], len(run))
+                for run in runs
+            )
+        )
 
     def declare(self, symbol: Any) -> Any:
         """Give a meaning to a symbol that is no net or variable of an instance."""
@@ -194,13 +202,14 @@ class View:
 
         def new_variable(declared: Declaration) -> Variable:
             variable = self.signals.variable(declared, local, bench)
-            variable.wired = _WIRED.get(kind)
+            variable.is_net, variable.wired = kind is not None, _WIRED.get(kind)
             if two_state or kind in _PULLS:
                 variable.initial, variable.defined = _PULLS.get(kind, 0) & ones(width), ones(width)
             if default:
                 set_initial(variable, default.number, ones(width), ~default.x)
             if kind in (_NET.Supply0, _NET.Supply1):
-                variable.drivers.append(Driver(0, const(variable.initial, width), declared.place))
+                level = const(variable.initial, width)
+                variable.drivers.append(Driver(0, level, declared.place, Strength(SUPPLY, SUPPLY)))
             return variable
 
         if not dimensions:

@@ -1,64 +1,111 @@
-"""Continuous assignments and gates."""
+"""Continuous assignments, gates, switches and pulls."""
 
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 from pyslang import ast
 
-from twoflop.hdl.errors import InputError
-from twoflop.hdl.formats.verilog.refusals import tri_state_error
 from twoflop.hdl.formats.verilog.slang.constants import width_of
-from twoflop.hdl.formats.verilog.slang.signals import (
-    Unsupported,
-    Variable,
-    set_initial,
-)
+from twoflop.hdl.formats.verilog.slang.signals import Driver, Unsupported, Variable, set_initial
 from twoflop.hdl.formats.verilog.slang.statements import Statements
+from twoflop.hdl.formats.verilog.slang.strengths import PULL, Passage, Strength, declared_strength
 from twoflop.hdl.ir import build
-from twoflop.hdl.ir.build import not_
+from twoflop.hdl.ir.build import and_, const, mux, not_
 from twoflop.hdl.ir.derived import resize
 from twoflop.hdl.ir.meaning import ones
+from twoflop.hdl.ir.node import Node
 
 _GATES = {"and": build.and_, "or": build.or_, "xor": build.xor, "buf": build.and_}
 _INVERTING = {"nand": "and", "nor": "or", "xnor": "xor", "not": "buf"}
 _PULLS = {"pullup": -1, "pulldown": 0}
+# The level of each control input at which a buffer or a switch conducts.
+_CONTROLS = {
+    **dict.fromkeys(("bufif1", "notif1", "nmos", "rnmos"), (1,)),
+    **dict.fromkeys(("bufif0", "notif0", "pmos", "rpmos"), (0,)),
+    **dict.fromkeys(("cmos", "rcmos"), (1, 0)),
+}
+_B = ast.BinaryOperator
+_SHIFTS = (
+    _B.LogicalShiftLeft,
+    _B.LogicalShiftRight,
+    _B.ArithmeticShiftLeft,
+    _B.ArithmeticShiftRight,
+)
 
 
 def lower_wiring(member: Any, run: Statements) -> None:
     if isinstance(member, ast.NetSymbol):
+        run.strength = declared_strength(member)._replace(passes_z=_passes_z(member.initializer))
         run.set(run.lookup(member), run.value(member.initializer))
     elif isinstance(member, ast.ContinuousAssignSymbol):
+        passes_z = _passes_z(getattr(member.assignment, "right", None))
+        run.strength = declared_strength(member)._replace(passes_z=passes_z)
         run.value(member.assignment)
     elif isinstance(member, ast.PrimitiveInstanceSymbol):
-        _gate(member, run)
+        _primitive(member, run)
     else:
-        raise InputError(
-            "`alias` cannot be simulated",
-            run.view.place(member.location),
-            advice="Use `assign`.",
-        )
+        _join(member.netReferences, run)
 
 
-def _gate(gate: Any, run: Statements) -> None:
+def _passes_z(expr: Any) -> bool:
+    while isinstance(expr, ast.ConversionExpression):
+        expr = expr.operand
+    if isinstance(expr, ast.BinaryExpression):
+        return expr.op in _SHIFTS
+    return not isinstance(expr, ast.UnaryExpression)
+
+
+def _join(nets: list[Any], run: Statements) -> None:
+    run.strength = Strength(is_continuous=True, passage=Passage.BOTH_WAYS)
+    values = [run.forgetful().value(each) for each in nets]
+    for (_, value), (net, _) in pairwise(zip(nets, values, strict=True)):
+        run.assign(net, resize(value, width_of(net.type)), True, net)
+
+
+def _primitive(gate: Any, run: Statements) -> None:
     name, place = gate.primitiveType.name, run.view.place(gate.location)
-    outputs = [each for each in gate.portConnections if getattr(each, "isLValueArg", False)]
-    inputs = [each for each in gate.portConnections if not getattr(each, "isLValueArg", False)]
-    if gate.primitiveType.primitiveKind is ast.PrimitiveSymbol.PrimitiveKind.UserDefined:
+    pins = gate.portConnections
+    outputs = [each.left for each in pins if getattr(each, "isLValueArg", False)]
+    if gate.primitiveType.syntax is not None:  # the user's own
         raise Unsupported(f"the primitive '{name}' cannot be simulated", place)
-    if name in _PULLS:
-        for store in (
-            s
-            for each in outputs
-            for s in run.stores(each.left, build.const(0, width_of(each.type)))
-        ):
-            assert isinstance(store.target, Variable)
-            if run.view.owns(store.target):
-                set_initial(store.target, _PULLS[name], ones(store.data.width) << store.start, -1)
+    if name == "tran":
+        _join(outputs, run)
         return
-    if operation := _GATES.get(_INVERTING.get(name, name)):
-        value = reduce(operation, (run.value(each, 1) for each in inputs))
+    run.strength = declared_strength(gate, PULL if name in _PULLS or name[0] == "r" else None)
+    inputs = [run.value(each, 1) for each in pins if not getattr(each, "isLValueArg", False)]
+    if name in _PULLS and run.strength[:2] == (PULL, PULL):
+        _pull(outputs, _PULLS[name], run)
+        return
+    if name in _PULLS:
+        value = const(_PULLS[name], 1)
+    elif name in _CONTROLS:
+        value = _switched(name, inputs, run)
+    elif operation := _GATES.get(_INVERTING.get(name, name)):
+        run.strength = run.strength._replace(passes_z=False)
+        value = reduce(operation, inputs)
         value = not_(value) if name in _INVERTING else value
     else:
-        value = run.signals.draft.refused(tri_state_error(f"the tri-state gate `{name}`", place), 1)
+        advice = "Give each direction a driver of its own, with an enable."
+        raise Unsupported(f"the two-way switch `{name}` cannot be simulated", place, advice=advice)
     for each in outputs:
-        run.assign(each.left, resize(value, width_of(each.left.type)), True, each)
+        run.assign(each, resize(value, width_of(each.type), name in _PULLS), True, each)
+
+
+def _switched(name: str, inputs: list[Node], run: Statements) -> Node:
+    data, *controls = inputs
+    if name.startswith("notif"):
+        data = not_(data)
+    elif name.startswith("bufif"):  # unlike a switch, it drives even if its input floats
+        buffered = run.signals.temporary("", 1)
+        buffered.drivers.append(Driver(0, data, None, Strength(passes_z=False)))
+        data = buffered.node
+    off = (not_(n) if level else n for n, level in zip(controls, _CONTROLS[name], strict=True))
+    return mux(reduce(and_, off), run.signals.z(1), data)
+
+
+def _pull(nets: list[Any], level: int, run: Statements) -> None:
+    for store in (s for each in nets for s in run.stores(each, const(0, width_of(each.type)))):
+        assert isinstance(store.target, Variable)
+        if run.view.owns(store.target):
+            set_initial(store.target, level, ones(store.data.width) << store.start, -1)

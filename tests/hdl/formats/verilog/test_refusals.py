@@ -27,7 +27,6 @@ CASES = {
         "reg half; always @(posedge clk) half <= ~half;\nalways @(posedge half) q <= en;",
     ),
     "clock in a vector": ("one bit of the port 'd'", "always @(posedge d[1]) q <= en;"),
-    "tri-state": ("tri-state", "assign y = en ? d[0] : 1'bz;"),
     "two drivers": (
         "more than one driver",
         "always @(posedge clk) q <= en;\nalways @(posedge clk) q <= d[0];",
@@ -59,7 +58,7 @@ def test_the_message_has_the_cause_and_the_line(tmp_path, case, suffix):
 
 @pytest.mark.parametrize(
     "case",
-    ["latch", "falling edge", "gated clock", "tri-state", "loop", "missing module", "syntax error"],
+    ["latch", "falling edge", "gated clock", "loop", "missing module", "syntax error"],
 )
 def test_the_command_exits_with_status_2(tmp_path, case):
     body = CASES[case][1]
@@ -75,7 +74,6 @@ def test_the_command_exits_with_status_2(tmp_path, case):
 @pytest.mark.parametrize(
     ("words", "text"),
     [
-        ("inout port 'pad'", "module m(inout pad, output y); assign y = pad; endmodule"),
         (
             "'clk' is also used as data",
             f"{HEADER[:-1]} always @(posedge clk) q <= en; assign y = clk; endmodule",

@@ -1,0 +1,157 @@
+"""Finds the bits of a value that are z.
+
+A z is lowered as a net that nothing drives, so it reads 0. It stays z through wires, selects,
+shifts and choices. Each variable that can hold one gets a second variable, its mask, if that is
+asked for.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from twoflop.hdl.formats.verilog.slang.signals import Driver, Signals, Variable
+from twoflop.hdl.ir.bits import WIRING, components
+from twoflop.hdl.ir.build import and_, const, not_, or_, rebuild, slice_
+from twoflop.hdl.ir.meaning import ones
+from twoflop.hdl.ir.node import Node, Op, walk
+
+_SHIFTS = (Op.SHL, Op.LSHR, Op.ASHR)
+# A choice between single bits, and a write to a varying index, have become these. Where the source
+# has the operator itself the result is x, for which z is as good as anything.
+_MASKING = (Op.AND, Op.OR)
+
+# A value, and whether a flip-flop samples it. That stores 0 for a net that floats.
+_Use = tuple[Node, bool]
+
+
+def passed_on(node: Node) -> Sequence[Node]:
+    """The operands whose z shows in the result."""
+    if node.op is Op.MUX:
+        return node.args[1:]
+    if node.op in _SHIFTS:
+        return node.args[:1]
+    return node.args if node.op in WIRING or node.op in _MASKING else ()
+
+
+def _undriven(variable: Variable) -> int:
+    """The bits that are z because nothing has driven them."""
+    if not variable.is_net:
+        return variable.initial_z
+    mask = ones(variable.node.width) & ~variable.defined
+    for each in variable.drivers:
+        mask &= ~(ones(each.value.width) << each.start)
+    return mask
+
+
+class Floating:
+    def __init__(self, signals: Signals) -> None:
+        self._signals = signals
+        self._pins = set(signals.pins)  # the outside drives them where the design does not
+        self._can_float: dict[_Use, bool] = {}
+        self._masks: dict[_Use, Node] = {}
+        self._mask_variables: dict[Variable, Variable] = {}
+
+    def _holder(self, node: Node, sampled: bool) -> Variable | None:
+        """The variable that `node` reads, unless that plainly never shows a z."""
+        variable = self._signals.referred_to(node)
+        if variable is None or variable in self._pins or variable.refusal:
+            return None
+        if variable.is_net and variable is not self._signals.floating:
+            return None if sampled or variable.defined == ones(variable.node.width) else variable
+        return variable
+
+    def _feeders(self, use: _Use) -> Iterator[_Use]:
+        node, sampled = use
+        if variable := self._holder(node, sampled):
+            yield from ((each.value, False) for each in variable.drivers if each.strength.passes_z)
+            for each in variable.flip_flops:
+                yield from (
+                    (value, True) for value in (each.next, *dict(each.reset_values).values())
+                )
+        elif not self._signals.referred_to(node):
+            yield from ((each, sampled) for each in passed_on(node))
+
+    def can_float(self, root: Node, sampled: bool = False) -> bool:
+        """False only if no bit is ever z."""
+        known = self._can_float
+
+        def fresh(uses: Iterable[_Use]) -> Iterator[_Use]:
+            return (each for each in uses if each not in known)
+
+        for group in components(fresh([(root, sampled)]), lambda use: fresh(self._feeders(use))):
+            floats = any(
+                self._releases(use) or any(map(known.get, self._feeders(use))) for use in group
+            )
+            known |= dict.fromkeys(group, floats)
+        return known[root, sampled]
+
+    def _releases(self, use: _Use) -> bool:
+        variable = self._holder(*use)
+        if variable is None:
+            return False
+        return bool(_undriven(variable)) or not all(all(d.strength[:2]) for d in variable.drivers)
+
+    def mask(self, root: Node, sampled: bool = False) -> Node:
+        """1 in each bit that is z."""
+        masks = self._masks
+
+        def operands(node: Node) -> Sequence[Node]:
+            is_end = (node, sampled) in masks or self._signals.referred_to(node)
+            return () if is_end or not self.can_float(node, sampled) else passed_on(node)
+
+        for node in walk([root], operands):
+            if (node, sampled) not in masks:
+                masks[node, sampled] = self._mask_of(node, sampled)
+        return masks[root, sampled]
+
+    def mask_of_driver(self, driver: Driver) -> Node:
+        return self.mask(driver.value) if driver.strength.passes_z else const(0, driver.value.width)
+
+    def _mask_of(self, node: Node, sampled: bool) -> Node:
+        if not self.can_float(node, sampled):
+            return const(0, node.width)
+        if variable := self._signals.referred_to(node):
+            if variable is self._signals.floating:
+                return const(1, 1)
+            return slice_(self._mask_variable(variable).node, node.number, node.width)
+        masks = [self._masks[each, sampled] for each in passed_on(node)]
+        if node.op is Op.MUX:
+            return rebuild(node, [node.args[0], *masks])
+        if node.op not in _MASKING:
+            return rebuild(node, [*masks, *node.args[len(masks) :]])
+        (a, b), (a_floats, b_floats) = node.args, masks
+        if node.op is Op.AND:
+            return or_(and_(a_floats, or_(b, b_floats)), and_(b_floats, a))
+        return or_(and_(a_floats, not_(b)), and_(b_floats, not_(a)))
+
+    def _mask_variable(self, variable: Variable) -> Variable:
+        if variable not in self._mask_variables:
+            name = variable.declared.name
+            name = name and self._signals.draft.names.claim(f"{name}$z")
+            declared = replace(variable.declared, name=name, public=False, signed=False)
+            mask = self._signals.variable(declared, bench=variable.bench)
+            mask.initial, mask.defined = _undriven(variable), ones(declared.width)
+            self._mask_variables[variable] = mask
+        return self._mask_variables[variable]
+
+    def drive_masks(self, resolved: Mapping[Variable, list[Driver]]) -> None:
+        """Give logic to the masks that were asked for. That of the `resolved` nets is known."""
+        done = 0
+        while pending := list(self._mask_variables.items())[done:]:
+            done += len(pending)
+            for variable, mask in pending:
+                if variable in resolved:
+                    mask.drivers = resolved[variable]
+                    continue
+                mask.drivers = [
+                    Driver(each.start, self.mask_of_driver(each), each.place)
+                    for each in variable.drivers
+                ]
+                mask.flip_flops = [
+                    replace(
+                        each,
+                        next=self.mask(each.next, True),
+                        reset_values=[(when, self.mask(v, True)) for when, v in each.reset_values],
+                        statements=(),
+                    )
+                    for each in variable.flip_flops
+                ]

@@ -1,0 +1,134 @@
+"""Makes one net of those that ports, `alias` and `tran` join, as a simulator does.
+
+That matters only where a net is more than a wire from one driver, so all others stay apart.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.verilog.slang.signals import Driver, Signals, Variable
+from twoflop.hdl.formats.verilog.slang.strengths import STRONG, Passage
+from twoflop.hdl.ir.build import parts_of, slice_
+
+_Bit = tuple[Variable, int]
+
+
+class _Link(NamedTuple):
+    """A driver of `target` that is only a connection to some bits of `source`."""
+
+    target: Variable
+    driver: Driver
+    source: Variable
+
+
+def _links(signals: Signals, target: Variable) -> Iterator[_Link]:
+    """Also cuts each connection of `target` into its parts."""
+    whole, target.drivers = target.drivers, []
+    for driver in whole:
+        start, passage = driver.start, driver.strength.passage
+        for part in parts_of(driver.value) if passage else [driver.value]:
+            target.drivers.append(driver._replace(start=start, value=part))
+            start += part.width
+            source = signals.referred_to(part) if passage else None
+            if source is None or source is signals.floating or source.bench != target.bench:
+                continue
+            if (source.is_net and target.is_net) or passage is Passage.BOTH_WAYS:
+                yield _Link(target, target.drivers[-1], source)
+
+
+def _is_more_than_a_wire(variable: Variable) -> bool:
+    drivers = sorted(variable.drivers, key=lambda each: each.start)
+    if any(a.start + a.value.width > b.start for a, b in pairwise(drivers)):
+        return variable.is_net or all(each.strength.is_continuous for each in drivers)
+    if variable.is_net and variable.defined:
+        return True
+    return any(each.strength[:2] != (STRONG, STRONG) for each in drivers)
+
+
+class Joins:
+    def __init__(self, signals: Signals, bench: bool) -> None:
+        """Marks the nets that are to be resolved. All combinational drivers must be known."""
+        self._pins = set() if bench else set(signals.pins)
+        variables = [each for each in signals.variables if each.bench == bench]
+        links = [link for each in variables for link in _links(signals, each)]
+        both_ways = [each for each in links if each.driver.strength.passage is Passage.BOTH_WAYS]
+        pending = [end for each in both_ways for end in (each.target, each.source)]
+        pending += filter(_is_more_than_a_wire, variables)
+        # An input that only reads its net need not become part of it.
+        spreads: dict[Variable, list[Variable]] = defaultdict(list)
+        for target, driver, source in links:
+            spreads[target].append(source)
+            if driver.strength.passage is not Passage.INWARDS:
+                spreads[source].append(target)
+        self._nets: list[Variable] = []
+        while pending:
+            if not (net := pending.pop()).is_resolved:
+                net.is_resolved = True
+                self._nets.append(net)
+                pending += spreads[net]
+        self._links = [each for each in links if each.target.is_resolved]
+        self._leaders: dict[_Bit, _Bit] = {}
+
+    def _leader(self, bit: _Bit) -> _Bit:
+        while bit in self._leaders:
+            bit = self._leaders[bit]
+        return bit
+
+    def _rank(self, bit: _Bit) -> tuple[bool, int, int, int]:
+        """A pin takes the drivers of its net, or else the outermost name does."""
+        net, index = bit
+        return net not in self._pins, net.declared.name.count("."), int(net.node.name[1:]), index
+
+    def join(self) -> dict[Variable, list[Driver]]:
+        """Takes the drivers off each marked net, and returns them by the net that leads.
+
+        Bits that follow another net are given that as their driver.
+        """
+        for target, driver, source in self._links:
+            target.drivers.remove(driver)
+            for index in range(driver.value.width):
+                ends = (target, driver.start + index), (source, driver.value.number + index)
+                first, second = sorted(map(self._leader, ends), key=self._rank)
+                if first != second and second[0] in self._pins:
+                    names = " and ".join(repr(net.declared.name) for net, _ in (first, second))
+                    raise InputError(
+                        f"the inout ports {names} are one net, which cannot be simulated",
+                        driver.place,
+                        advice="Keep one of them, and join the pins outside.",
+                    )
+                if first != second:
+                    self._leaders[second] = first
+        gathered: dict[Variable, list[Driver]] = {each: [] for each in self._nets}
+        for net in self._nets:
+            drivers, net.drivers = net.drivers, []
+            for start, width, (leader, first) in self._runs(net):
+                for each in drivers:
+                    low, end = max(each.start, start), each.start + each.value.width
+                    if low < (high := min(end, start + width)):
+                        value = slice_(each.value, low - each.start, high - low)
+                        moved = each._replace(start=low - start + first, value=value)
+                        gathered[leader].append(moved)
+                if (leader, first) != (net, start):
+                    self._follow(net, start, width, leader, first)
+        return gathered
+
+    def _runs(self, net: Variable) -> Iterator[tuple[int, int, _Bit]]:
+        """The stretches of a net that follow neighbouring bits: start, width and first leader."""
+
+        def shift(index: int) -> tuple[Variable, int]:
+            leader, position = self._leader((net, index))
+            return leader, position - index
+
+        for (leader, distance), run in groupby(range(net.node.width), shift):
+            start, *rest = run
+            yield start, 1 + len(rest), (leader, start + distance)
+
+    def _follow(self, net: Variable, start: int, width: int, leader: Variable, first: int) -> None:
+        net.drivers.append(Driver(start, slice_(leader.node, first, width), net.declared.place))
+        pulled = (net.defined >> start & (1 << width) - 1) << first
+        leader.initial = leader.initial & ~pulled | net.initial >> start << first & pulled
+        leader.defined |= pulled
+        leader.wired = leader.wired or net.wired

@@ -1,0 +1,189 @@
+"""Turns the drivers of tri-state, pulled and wired nets into plain logic."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+from twoflop.hdl.errors import Location
+from twoflop.hdl.formats.verilog.slang.floating import Floating, passed_on
+from twoflop.hdl.formats.verilog.slang.joins import Joins
+from twoflop.hdl.formats.verilog.slang.signals import Driver, Signals, Variable
+from twoflop.hdl.formats.verilog.slang.strengths import HIGHZ, PULL, STRONG
+from twoflop.hdl.ir.build import and_, concat, const, not_, or_, signal, slice_
+from twoflop.hdl.ir.circuit import Output, nodes_in
+from twoflop.hdl.ir.nets import Drive, joined
+from twoflop.hdl.ir.node import Node, walk
+
+
+class _Stretch(NamedTuple):
+    """Bits of a net that have the same drivers."""
+
+    start: int
+    width: int
+    drivers: list[Driver]
+
+    @property
+    def place(self) -> Location | None:
+        return next((each.place for each in self.drivers if each.place), None)
+
+
+def _stretches(net: Variable, drivers: Sequence[Driver]) -> Iterator[_Stretch]:
+    spans = [(each.start, each.start + each.value.width) for each in (*drivers, *net.drivers)]
+    following = {each.start for each in net.drivers}
+    for start, end in pairwise(sorted({0, net.node.width, *(n for span in spans for n in span)})):
+        cut = (
+            each._replace(start=start, value=slice_(each.value, start - each.start, end - start))
+            for each in drivers
+            if each.start <= start < each.start + each.value.width
+        )
+        if start not in following:
+            distinct = {(each.value, each.strength[:3]): each for each in cut}
+            yield _Stretch(start, end - start, list(distinct.values()))
+
+
+def _wired(drives: Sequence[Drive], join: Callable[[Node, Node], Node] | None) -> Drive:
+    """Of drivers that disagree, 0 wins, but on a `wor`."""
+    if join is not or_:
+        return joined(drives)
+    value, enable = joined([Drive(not_(each.value), each.enable) for each in drives])
+    return Drive(not_(value), enable)
+
+
+class TriStates:
+    """Made when the combinational drivers are known. `resolve` needs the flip-flops too."""
+
+    def __init__(self, signals: Signals, bench: bool) -> None:
+        self._signals, self._bench = signals, bench
+        self._joins = Joins(signals, bench)
+        self._floating = Floating(signals)
+        self._parts = signals.tri_states
+
+    def resolve(self, outputs: list[Output]) -> list[Output]:
+        """Leaves each net one driver for each bit. The outputs that can be z get an enable."""
+        signals, floating = self._signals, self._floating
+        gathered = self._joins.join()
+        stretches = {net: list(_stretches(net, drivers)) for net, drivers in gathered.items()}
+        followed = {net: list(net.drivers) for net in gathered}
+        for net, drivers in gathered.items():
+            net.drivers += drivers
+        levels: dict[Variable, list[Driver]] = {}
+        masks: dict[Variable, list[Driver]] = {}
+        for net in gathered:
+            levels[net] = followed[net]
+            masks[net] = [each._replace(value=floating.mask(each.value)) for each in followed[net]]
+            if net in signals.pins:
+                levels[net] = [self._pin(net, stretches[net])]
+            for each in stretches[net] if net not in signals.pins else ():
+                self._inner(net, each, levels[net], masks[net])
+        for mask, value, always in signals.z_tests:
+            floats = floating.mask(value) if always or signals.has_z else const(0, value.width)
+            mask.drivers = [Driver(0, floats, None)]
+        signals.z_tests.clear()
+        if signals.has_z and not self._bench:
+            self._note_floating(outputs)
+            outputs = [replace(each, enable=not_(floating.mask(each.value))) for each in outputs]
+        floating.drive_masks(masks)
+        for net, drivers in levels.items():
+            net.drivers = drivers
+        return outputs
+
+    def _is_short_circuit(self, net: Variable, stretch: _Stretch) -> bool:
+        """Whether two drivers never let go. That is a mistake, and no tri-state bus."""
+        solid = [
+            each
+            for each in stretch.drivers
+            if each.strength[:2] == (STRONG, STRONG)
+            and not (each.strength.passes_z and self._floating.can_float(each.value))
+        ]
+        return len(solid) > 1 and not net.wired
+
+    def _tiers(self, net: Variable, stretch: _Stretch) -> dict[int, Drive]:
+        """What the drivers of each strength come to, the strongest first."""
+        drives: dict[int, list[Drive]] = defaultdict(list)
+        for each in stretch.drivers:
+            value, enable = each.value, not_(self._floating.mask_of_driver(each))
+            zero, one = each.strength[:2]
+            if zero == one:
+                drives[one].append(Drive(value, enable))
+            else:
+                drives[zero].append(Drive(const(0, value.width), and_(enable, not_(value))))
+                drives[one].append(Drive(const(-1, value.width), and_(enable, value)))
+        pull = Drive(
+            *(const(n >> stretch.start, stretch.width) for n in (net.initial, net.defined))
+        )
+        if pull.enable.number and net.is_net:
+            drives[PULL].append(pull)
+        tiers, free = {}, const(-1, stretch.width)
+        for strength in sorted(drives.keys() - {HIGHZ}, reverse=True):
+            rivals = [Drive(each.value, and_(each.enable, free)) for each in drives[strength]]
+            if len(rivals) > 1 and not (net.wired or self._bench):
+                label = net.declared.label(stretch.start, stretch.width)
+                self._parts.add_rivals(label, rivals, net.declared.place or stretch.place)
+            tiers[strength] = _wired(drives[strength], net.wired)
+            free = and_(free, not_(tiers[strength].enable))
+        return tiers
+
+    def _inner(
+        self, net: Variable, stretch: _Stretch, levels: list[Driver], masks: list[Driver]
+    ) -> None:
+        if self._is_short_circuit(net, stretch):
+            levels += stretch.drivers  # which are refused where they are read
+            masks.append(Driver(stretch.start, const(0, stretch.width), None))
+        elif stretch.drivers:
+            level, enable = _overlaid(list(self._tiers(net, stretch).values()), stretch.width)
+            levels.append(Driver(stretch.start, level, stretch.place))
+            masks.append(Driver(stretch.start, not_(enable), stretch.place))
+
+    def _pin(self, pin: Variable, stretches: Sequence[_Stretch]) -> Driver:
+        """The outside overrides weak drivers, so those only say what the port is pulled to."""
+        strong, weak = [], []
+        for stretch in stretches:
+            tiers = self._tiers(pin, stretch).items()
+            strong.append(_overlaid([d for s, d in tiers if s >= STRONG], stretch.width))
+            steady = [Drive(d.value, const(-1, stretch.width)) for s, d in tiers if s < STRONG]
+            weak.append(steady[0].value if steady else const(0, stretch.width))
+        drive = Drive(*(concat(*nodes) for nodes in zip(*strong, strict=True)))
+        name, place = pin.declared.name, pin.declared.place
+        self._parts.add_pin(name, drive, concat(*weak), place)
+        return Driver(0, signal(name, pin.node.width), place)
+
+    def _note_floating(self, outputs: Sequence[Output]) -> None:
+        """Lists the nets whose z is read as a value, and not just passed on to another net."""
+        signals, floating = self._signals, self._floating
+        drivers = [each for v in signals.placeholders.values() if not v.bench for each in v.drivers]
+        read = [*(port.value for port in outputs)]
+        read += (each.value for each in drivers if not each.strength.passes_z)
+        for variable in signals.variables:
+            read += (n for each in variable.flip_flops for n in (each.rising, each.next))
+        read += (n for each in signals.arrays for _, write in each.writes for n in nodes_in(write))
+        for node in walk([*read, *(each.value for each in drivers)]):
+            read += (each for each in node.args if each not in passed_on(node))
+        shown = {port.value for port in outputs}
+        pending, seen = list(filter(floating.can_float, read)), set[Node]()
+        while pending:
+            if (node := pending.pop()) in seen or not floating.can_float(node):
+                continue
+            seen.add(node)
+            net = signals.referred_to(node)
+            if net is None:
+                pending += passed_on(node)
+            elif net.declared.public and (node in shown or net.is_net) and self._has_logic(net):
+                self._parts.add_floating(net.declared, floating.mask(node))
+            else:
+                pending += (each.value for each in net.drivers)
+
+    def _has_logic(self, net: Variable) -> bool:
+        """Whether it is neither undriven nor just another name for a net."""
+        source = self._signals.referred_to(net.drivers[0].value) if len(net.drivers) == 1 else None
+        is_copy = source is not None and source.declared.public and source.is_net
+        return bool(net.drivers or net.flip_flops) and not is_copy
+
+
+def _overlaid(tiers: Sequence[Drive], width: int) -> Drive:
+    """The level that the strongest driver of each bit gives, and 0 where there is none."""
+    level = enable = const(0, width)
+    for each in reversed(tiers):
+        level, enable = each.over(level), or_(enable, each.enable)
+    return Drive(level, enable)
