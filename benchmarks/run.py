@@ -87,7 +87,7 @@ class Results:
 
 
 def _lanes_that_fit(circuit: Circuit, room: _Room) -> int:
-    """A power of two."""
+    """The most lanes whose state fits, as a power of two."""
     bits = sum(register.width for register in circuit.registers)
     bits += sum(memory.width * memory.depth for memory in circuit.memories if memory.writes)
     fitting = max(1, 8 * room.state_bytes // max(1, bits))

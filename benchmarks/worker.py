@@ -45,7 +45,7 @@ class SignatureSample:
     registers: NDArray[np.uint64]
 
     def signature(self, lanes: int) -> str:
-        """That of a run of only the first lanes."""
+        """The signature of a run of only the first lanes."""
         low, high = add_signature([], HarnessBuilder())
         state = {LANE.name: np.arange(lanes, dtype=np.uint64), _SIGNATURE: self.registers[:lanes]}
         shares = Evaluator([low, high])(state)

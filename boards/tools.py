@@ -45,7 +45,7 @@ def _native(name: str) -> BuildTool | None:
     else:
         tool = find_program(name, "--version", r"(?:Yosys |Version (?:nextpnr-)?)(\d+\.\d+)")
         tool = tool if tool and tool.release >= _OLDEST[name.partition("-")[0]] else None
-    return tool and BuildTool(tool.version, tool.path, (str(tool.path),))
+    return BuildTool(tool.version, tool.path, (str(tool.path),)) if tool else None
 
 
 def find(name: str) -> BuildTool:

@@ -60,7 +60,7 @@ class Device:
         return self._shaders[source]
 
     def program(self, vertex: str, fragment: str) -> moderngl.Program:
-        """The same for a vertex shader and a fragment shader."""
+        """Link a vertex and a fragment shader, once for each pair of texts."""
         if (vertex, fragment) not in self._programs:
             self._programs[vertex, fragment] = self.context.program(vertex, fragment)
         return self._programs[vertex, fragment]

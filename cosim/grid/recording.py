@@ -72,7 +72,7 @@ class GridPlan:
 
 
 class GridRun:
-    """It ends early after a slice that broke a check. Slices depend on the plan alone."""
+    """A run in slices, which ends after one that broke a check. The plan alone sizes them."""
 
     def __init__(self, sim: GridSimulator, plan: GridPlan, progress: Callable[[int], None]) -> None:
         self.sim, self.plan, self._progress = sim, plan, progress

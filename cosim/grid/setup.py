@@ -1,4 +1,4 @@
-"""Chooses a grid's rule, size and boundary from its design, its pattern and the user's word."""
+"""Chooses a grid's rule, size and boundary from its design, its pattern and the options."""
 
 from dataclasses import dataclass, replace
 

@@ -51,7 +51,7 @@ def _rough_tick(run: Callable[[int], object]) -> float:
 
 
 def tune(design: object, options: RunOptions, lanes: int, started: Callable[[str], None]) -> Tuned:
-    """`started` is told of each kernel before it is compiled."""
+    """Time each kernel. `started` is called with its name before it is compiled."""
     read_profile()  # a damaged one is reported before the wait
     experiment = Experiment(
         design,

@@ -28,7 +28,7 @@ def task_for(device: Device, harness: Harness, circuit: Circuit) -> ShaderTask:
 
 
 class Chooser:
-    """Chooses anew before each stretch of ticks: a run that has lasted is taken to last."""
+    """Chooses again before each stretch of ticks, expecting as many more as have run so far."""
 
     def __init__(self, device: Device, task: ShaderTask, lanes: int, wanted: str) -> None:
         self.task, self._lanes, self._wanted = task, lanes, wanted
@@ -54,7 +54,7 @@ class Chooser:
 
     @functools.cached_property
     def estimates(self) -> dict[str, Estimate]:
-        """Those of all the kernels that can run the task."""
+        """The estimated times of all the kernels that can run the task."""
         if self._size.gates > MAX_GATES or (self._wanted == "auto" and not self._planes_fit):
             return {"word": self._word}
         sliced = sliced_estimates(self.task, slice_tick(self.task), self._lanes)
@@ -68,7 +68,7 @@ class Chooser:
         estimates = {"word": self._word} if is_short else self.estimates
         if self._wanted == "sliced":
             estimates = {name: each for name, each in estimates.items() if name != "word"}
-        # Times that were measured are not to be compared with those that were not.
+        # Measured times cannot be compared with estimates, so only tuned kernels compete.
         if measured := [name for name in estimates if name in self._tuned]:
             return {name: replace(estimates[name], tick=self._tuned[name]) for name in measured}
         bearable = max(LONGEST_SET_UP, min(each.set_up for each in estimates.values()))

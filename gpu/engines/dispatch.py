@@ -16,7 +16,7 @@ _MOST_GROUPS = 1 << 15  # in one dimension; OpenGL promises 65,535
 
 
 def work_groups(threads: int, group_size: int) -> tuple[int, int, int]:
-    """Enough for that many threads, in the two dimensions that the shaders' header expects."""
+    """Enough work groups for `threads`, in the two dimensions that the shaders' header expects."""
     count = max(1, -(-threads // group_size))
     rows = -(-count // _MOST_GROUPS)
     return -(-count // rows), rows, 1

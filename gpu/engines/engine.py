@@ -1,4 +1,4 @@
-"""What every engine does."""
+"""The interface of the engines that run lanes."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -33,11 +33,12 @@ class Engine(Protocol):
 
     @property
     def inspectors(self) -> "Mapping[str, Inspector]":
-        """For each graph that has run, if the engine was asked to inspect them."""
+        """An inspector for each graph that has run, if the engine was opened with `inspect`."""
         return {}
 
     def expect(self, hint: WorkloadHint) -> None:
-        """A hint for weighing a compiler's time against a run's."""
+        """Say how much work is coming, so that compile time can be weighed against run time."""
+        return
 
     def restrict(self, lanes: range | None) -> None:
         """From now on, advance only the lanes with these numbers. Only the fragment engine can."""
@@ -61,7 +62,7 @@ class Engine(Protocol):
         """The harness's totals over the lanes."""
 
     def stopped(self, count: int) -> tuple[NDArray[np.intp], Lanes]:
-        """Where among the lanes those `count` are that have stopped, in order; and the verdicts."""
+        """The indices, in order, of the `count` lanes that have stopped, and their verdicts."""
         verdicts = self.read(VERDICT)[:, 0]
         places = np.flatnonzero(verdicts)
         return places, verdicts[places]

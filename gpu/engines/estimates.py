@@ -28,7 +28,7 @@ _REGISTERS = 340  # values that a thread keeps alive before NVIDIA's code collap
 
 @dataclass(frozen=True)
 class Estimate:
-    """In seconds."""
+    """The seconds that a kernel takes to compile, and to run one tick."""
 
     set_up: float
     tick: float
@@ -36,7 +36,7 @@ class Estimate:
 
 @dataclass(frozen=True, kw_only=True)
 class Size:
-    """What a walk over the circuit tells, before any kernel is made."""
+    """The size of a circuit, counted before any kernel is made."""
 
     operations: int  # on words
     words: int  # of registers
@@ -102,7 +102,7 @@ def size_of(task: ShaderTask) -> Size:
 
 
 def _on_hardware(threads: float, each: float, alone: float) -> float:
-    """A tick takes `each` for a thread of many, but never less than one thread takes `alone`."""
+    """A tick's time on a GPU: `each` for every thread, but at least the latency `alone`."""
     return max(threads * each, alone)
 
 
@@ -132,7 +132,7 @@ def _lane_work(tick: Tick) -> Iterator[int]:
 
 @functools.lru_cache(maxsize=KEPT)
 def sliced_estimates(task: ShaderTask, tick: Tick, lanes: int) -> dict[str, Estimate]:
-    """Those of the bit-sliced kernels, apart from the time that slicing has taken."""
+    """Estimate each bit-sliced kernel, leaving out the time already spent on slicing."""
     groups = -(-lanes // 32)
     gates = sum(isinstance(step, steps.Compute | steps.ReadShared) for step in tick.steps)
     state = sum(isinstance(step, steps.WriteState) for step in tick.steps)

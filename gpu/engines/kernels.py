@@ -35,12 +35,13 @@ _LARGE_TILE = 1 << 14
 _MOST_WORK_GROUPS = 1 << 15
 
 
-def _most_ticks(place: KernelContext, shader: Shader) -> int:
-    if not place.device.is_software:
+def _most_ticks(context: KernelContext, shader: Shader) -> int:
+    if not context.device.is_software:
         return _MOST_TICKS
     if shader.most_ticks < 1:
         raise ToolError(
-            f"one tick of '{place.task.circuit.name}' loops more than {place.device.name} allows",
+            f"one tick of '{context.task.circuit.name}' loops more than"
+            f" {context.device.name} allows",
             advice="Use another kernel, a hardware GPU, or `--engine reference`.",
         )
     return shader.most_ticks
@@ -49,18 +50,18 @@ def _most_ticks(place: KernelContext, shader: Shader) -> int:
 class _Ticks:
     """The graph that runs ticks, with the buffers that all kernels use."""
 
-    def __init__(self, place: KernelContext, inputs: Physical, record: Physical) -> None:
-        self._place = place
+    def __init__(self, context: KernelContext, inputs: Physical, record: Physical) -> None:
+        self._context = context
         self.graph = graph = Graph()
         self._reads: dict[str, View] = {
-            "Rom": graph.import_buffer("rom", place.rom),
+            "Rom": graph.import_buffer("rom", context.rom),
             "Inputs": import_any(graph, "inputs", inputs),
         }
         self._writes = {
             "Record": import_any(graph, "record", record),
-            "Status": graph.import_buffer("status", place.status),
+            "Status": graph.import_buffer("status", context.status),
         }
-        self._updates: dict[str, View] = {"State": graph.import_buffer("state", place.state)}
+        self._updates: dict[str, View] = {"State": graph.import_buffer("state", context.state)}
 
     def add(
         self,
@@ -70,14 +71,14 @@ class _Ticks:
         uniforms: dict[str, int],
         **uses: dict[str, View],
     ) -> None:
-        """`uses` has further blocks under reads, writes and updates."""
-        place = self._place
-        fixed = {**lane_uniforms(place.lanes), "zero": 0, **uniforms}
-        state_bytes = 4 * len(place.lanes) * place.task.layout.registers.rows
+        """Add a dispatch. `uses` names its further blocks, under reads, writes and updates."""
+        context = self._context
+        fixed = {**lane_uniforms(context.lanes), "zero": 0, **uniforms}
+        state_bytes = 4 * len(context.lanes) * context.task.layout.registers.rows
         add_kernel(
             self.graph,
             name,
-            place.device.compute_shader(shader.source),
+            context.device.compute_shader(shader.source),
             work_groups(threads, shader.group_size),
             lambda span: {**fixed, "ticks": span.ticks, "first_tick": span.first},
             reads=self._reads | uses.get("reads", {}),
@@ -87,28 +88,32 @@ class _Ticks:
         )
 
 
-def _word(place: KernelContext) -> Graphs:
-    shader, ticks = word_kernel(place.task), _Ticks(place, place.inputs, place.record)
-    ticks.add("word", shader, len(place.lanes), {})
-    return Graphs(tick=ticks.graph, most_ticks=_most_ticks(place, shader))
+def _word(context: KernelContext) -> Graphs:
+    shader, ticks = word_kernel(context.task), _Ticks(context, context.inputs, context.record)
+    ticks.add("word", shader, len(context.lanes), {})
+    return Graphs(tick=ticks.graph, most_ticks=_most_ticks(context, shader))
 
 
 class _Sliced:
-    """What the bit-sliced kernels share: their state and their streams are planes."""
+    """The buffers and graphs of any bit-sliced kernel, whose state and streams are planes."""
 
-    def __init__(self, place: KernelContext, tile: int = TILE) -> None:
-        self.place, self.tick, self.tile = place, slice_tick(place.task), tile
-        self.groups = lane_uniforms(place.lanes)["groups"]
-        self.planes = allocate_planes(place, len(self.tick.rows), tile)
-        self._inputs = allocate_planes(place, place.streamed_ticks * place.task.inputs.rows, tile)
-        self._record = allocate_planes(place, place.streamed_ticks * place.task.record.rows, tile)
-        self.ticks = _Ticks(place, self._inputs, self._record)
+    def __init__(self, context: KernelContext, tile: int = TILE) -> None:
+        self.context, self.tick, self.tile = context, slice_tick(context.task), tile
+        self.groups = lane_uniforms(context.lanes)["groups"]
+        self.planes = allocate_planes(context, len(self.tick.rows), tile)
+        self._inputs = allocate_planes(
+            context, context.streamed_ticks * context.task.inputs.rows, tile
+        )
+        self._record = allocate_planes(
+            context, context.streamed_ticks * context.task.record.rows, tile
+        )
+        self.ticks = _Ticks(context, self._inputs, self._record)
 
     def state(self, name: str, planes: Physical, to_planes: bool) -> Transposition:
         return Transposition(
             name=name,
-            place=self.place,
-            words=self.place.state,
+            context=self.context,
+            words=self.context.state,
             planes=planes,
             rows=self.tick.rows,
             shared_rows=self.tick.shared_rows,
@@ -117,25 +122,27 @@ class _Sliced:
         )
 
     def slabs(self, slots: int, most: int) -> list[range]:
-        """Runs of groups, each of which has room for that many words of scratch a group."""
-        room = min(_SCRATCH_BYTES, self.place.device.limits.storage_block_size) // (4 * slots or 1)
+        """Split the groups into runs that fit in scratch memory, at `slots` words a group."""
+        room = min(_SCRATCH_BYTES, self.context.device.limits.storage_block_size) // (
+            4 * slots or 1
+        )
         size = max(self.tile, min(room, most) // self.tile * self.tile)
         return [range(self.groups)[at : at + size] for at in range(0, self.groups, size)]
 
     def graphs(self, most_ticks: int) -> Graphs:
-        place, task = self.place, self.place.task
+        context, task = self.context, self.context.task
         enter, feed, drain, leave = Graph(), Graph(), Graph(), Graph()
         enter.add(self.state("slice", self.planes, True))
         leave.add(self.state("unslice", self.planes, False))
         for graph, name, packing, words, planes in (
-            (feed, "slice inputs", task.inputs, place.inputs, self._inputs),
-            (drain, "unslice record", task.record, place.record, self._record),
+            (feed, "slice inputs", task.inputs, context.inputs, self._inputs),
+            (drain, "unslice record", task.record, context.record, self._record),
         ):
             if packing.rows:
                 graph.add(
                     Transposition(
                         name=name,
-                        place=place,
+                        context=context,
                         words=words,
                         planes=planes,
                         rows=range(packing.rows),
@@ -155,22 +162,26 @@ class _Sliced:
         )
 
 
-def _one_shader(place: KernelContext, in_array: bool) -> Graphs:
-    sliced = _Sliced(place)
-    shader = sliced_kernel(place.task, sliced.tick, in_array)
+def _one_shader(context: KernelContext, in_array: bool) -> Graphs:
+    sliced = _Sliced(context)
+    shader = sliced_kernel(context.task, sliced.tick, in_array)
     planes = import_any(sliced.ticks.graph, "planes", sliced.planes)
     sliced.ticks.add("gates", shader, sliced.groups, {}, updates={"Planes": planes})
-    return sliced.graphs(_most_ticks(place, shader))
+    return sliced.graphs(_most_ticks(context, shader))
 
 
-def _chunks_and_tile(place: KernelContext) -> tuple[Chunks, int]:
+def _chunks_and_tile(context: KernelContext) -> tuple[Chunks, int]:
     """Large tiles serve many lanes on a GPU, if the padded planes and scratch still fit a block."""
-    task, tick, block = place.task, slice_tick(place.task), place.device.limits.storage_block_size
-    streams = place.streamed_ticks * max(task.inputs.rows, task.record.rows)
-    planes = 32 * max(len(tick.rows), streams) * padded_groups(place, _LARGE_TILE)
+    task, tick, block = (
+        context.task,
+        slice_tick(context.task),
+        context.device.limits.storage_block_size,
+    )
+    streams = context.streamed_ticks * max(task.inputs.rows, task.record.rows)
+    planes = 32 * max(len(tick.rows), streams) * padded_groups(context, _LARGE_TILE)
     if (
-        not place.device.is_software
-        and len(place.lanes) >= 32 * _LARGE_TILE
+        not context.device.is_software
+        and len(context.lanes) >= 32 * _LARGE_TILE
         and 4 * planes <= block
     ):
         chunks = chunked_kernel(task, tick, _LARGE_TILE)
@@ -179,21 +190,21 @@ def _chunks_and_tile(place: KernelContext) -> tuple[Chunks, int]:
     return chunked_kernel(task, tick, TILE), TILE
 
 
-def _chunks(place: KernelContext) -> Graphs:
-    chunks, tile = _chunks_and_tile(place)
-    sliced = _Sliced(place, tile)
+def _chunks(context: KernelContext) -> Graphs:
+    chunks, tile = _chunks_and_tile(context)
+    sliced = _Sliced(context, tile)
     graph = sliced.ticks.graph
-    other = allocate_planes(place, len(sliced.tick.rows), tile)
+    other = allocate_planes(context, len(sliced.tick.rows), tile)
     current, following = (
         import_any(graph, "current", sliced.planes),
         import_any(graph, "following", other),
     )
-    for number, slab in enumerate(sliced.slabs(chunks.slots, padded_groups(place, tile))):
+    for number, slab in enumerate(sliced.slabs(chunks.slots, padded_groups(context, tile))):
         words = max(1, chunks.slots) * math.ceil(len(slab) / tile) * tile
-        scratch = {"Scratch": transient_planes(place, graph, f"scratch {number}", words)}
+        scratch = {"Scratch": transient_planes(context, graph, f"scratch {number}", words)}
         written = False
         for index, shader in enumerate(chunks.shaders):
-            _most_ticks(place, shader)
+            _most_ticks(context, shader)
             sliced.ticks.add(
                 f"chunk {index} of slab {number}",
                 shader,
@@ -212,10 +223,10 @@ def _chunks(place: KernelContext) -> Graphs:
     return replace(graphs, swap={current: other, following: sliced.planes}, leave_swapped=leave)
 
 
-def _interpreter(place: KernelContext) -> Graphs:
-    sliced = _Sliced(place)
-    kernel, graph = interpreter_kernel(place.task, sliced.tick), sliced.ticks.graph
-    buffer = place.allocate(kernel.program.size)
+def _interpreter(context: KernelContext) -> Graphs:
+    sliced = _Sliced(context)
+    kernel, graph = interpreter_kernel(context.task, sliced.tick), sliced.ticks.graph
+    buffer = context.allocate(kernel.program.size)
     buffer.write(kernel.program)
     program, planes = (
         graph.import_buffer("program", buffer),
@@ -235,7 +246,7 @@ def _interpreter(place: KernelContext) -> Graphs:
             },
             updates={"Planes": planes},
         )
-    return sliced.graphs(_most_ticks(place, kernel.shader))
+    return sliced.graphs(_most_ticks(context, kernel.shader))
 
 
 KERNELS: dict[str, Callable[[KernelContext], Graphs]] = {

@@ -24,8 +24,8 @@ def lane_uniforms(lanes: range) -> dict[str, int]:
     return {"lanes": len(lanes), "skipped": skipped, "groups": -(-(skipped + len(lanes)) // 32)}
 
 
-def padded_groups(place: KernelContext, tile: int) -> int:
-    return -(-lane_uniforms(place.lanes)["groups"] // tile) * tile
+def padded_groups(context: KernelContext, tile: int) -> int:
+    return -(-lane_uniforms(context.lanes)["groups"] // tile) * tile
 
 
 def sliced_lanes(task: ShaderTask, block_size: int, tile: int) -> int:
@@ -38,17 +38,17 @@ def _image_height(words: int) -> int:
     return max(1, -(-words // IMAGE_WIDTH))
 
 
-def allocate_planes(place: KernelContext, rows: int, tile: int) -> Physical:
-    words = 32 * rows * padded_groups(place, tile)
-    if not place.device.is_software:
-        return place.allocate(words)
-    image = place.device.context.texture((IMAGE_WIDTH, _image_height(words)), 1, dtype="u4")
-    place.owned.callback(image.release)
+def allocate_planes(context: KernelContext, rows: int, tile: int) -> Physical:
+    words = 32 * rows * padded_groups(context, tile)
+    if not context.device.is_software:
+        return context.allocate(words)
+    image = context.device.context.texture((IMAGE_WIDTH, _image_height(words)), 1, dtype="u4")
+    context.owned.callback(image.release)
     return image
 
 
-def transient_planes(place: KernelContext, graph: Graph, name: str, words: int) -> View:
-    if place.device.is_software:
+def transient_planes(context: KernelContext, graph: Graph, name: str, words: int) -> View:
+    if context.device.is_software:
         return graph.texture(name, IMAGE_WIDTH, _image_height(words), components=1)
     return graph.buffer(name, 4 * max(1, words))
 
@@ -61,10 +61,10 @@ def import_any(graph: Graph, name: str, planes: Physical) -> View:
 
 @dataclass(frozen=True, kw_only=True)
 class Transposition:
-    """A contributor: some rows of `words` into `planes`, or back."""
+    """A graph contributor that transposes some rows of `words` into `planes`, or back."""
 
     name: str
-    place: KernelContext
+    context: KernelContext
     words: moderngl.Buffer
     planes: Physical
     rows: Sequence[int]
@@ -74,28 +74,32 @@ class Transposition:
     pages: Callable[[Span], int] = lambda _: 1
 
     def contribute(self, graph: Graph) -> None:
-        place, count = self.place, len(self.rows)
+        context, count = self.context, len(self.rows)
         if not count:
             return
-        table = place.allocate(count)
+        table = context.allocate(count)
         table.write(np.array(self.rows, np.uint32))
         words: dict[str, View] = {"Words": graph.import_buffer(f"{self.name} words", self.words)}
         planes = {"Planes": import_any(graph, f"{self.name} planes", self.planes)}
         source, target = (words, planes) if self.to_planes else (planes, words)
-        fixed = {**lane_uniforms(place.lanes), "row_count": count, "shared_rows": self.shared_rows}
+        fixed = {
+            **lane_uniforms(context.lanes),
+            "row_count": count,
+            "shared_rows": self.shared_rows,
+        }
         text = shader(
             "glsl/transpose",
             _GROUP_SIZE,
             tile=self.tile,
-            storage=storage(place.task.target),
+            storage=storage(context.task.target),
             to_planes=int(self.to_planes),
         )
         add_kernel(
             graph,
             self.name,
-            place.device.compute_shader(text),
+            context.device.compute_shader(text),
             lambda span: work_groups(
-                self.pages(span) * count * padded_groups(place, self.tile), _GROUP_SIZE
+                self.pages(span) * count * padded_groups(context, self.tile), _GROUP_SIZE
             ),
             lambda span: {**fixed, "pages": self.pages(span)},
             reads={**source, "Rows": graph.import_buffer(f"{self.name} rows", table)},

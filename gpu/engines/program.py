@@ -58,7 +58,7 @@ class KernelContext:
 
 @dataclass(frozen=True, kw_only=True)
 class Graphs:
-    """A kernel. Around a run come `enter` and `leave`; around each step, `feed` and `drain`."""
+    """A kernel's graphs. `enter` and `leave` surround a run, and `feed` and `drain` each step."""
 
     tick: Graph
     most_ticks: int  # in one encoding of `tick`
@@ -89,7 +89,7 @@ class Program:
         padded_words = (len(lanes) + 32 * 33) * max(task.inputs.rows, task.record.rows)
         room = min(CHUNK_BYTES, device.limits.storage_block_size)
         streamed = max(1, min(_MOST_STREAMED_TICKS, room // (4 * padded_words or 1)))
-        self._place = place = KernelContext(
+        self._context = context = KernelContext(
             device=device,
             task=task,
             lanes=lanes,
@@ -101,8 +101,8 @@ class Program:
             streamed_ticks=streamed,
             owned=self._owned,
         )
-        place.status.clear()
-        graphs = kernel(place)
+        context.status.clear()
+        graphs = kernel(context)
         self._most_ticks, self._swap = graphs.most_ticks, graphs.swap
         self._swapped = False
         self._graphs: dict[str, CompiledGraph] = {
@@ -126,12 +126,12 @@ class Program:
             rest.plan().submit(self.inspectors.get(stage))
 
     def _step(self, first: int, ticks: int, inputs: Mapping[str, Lanes]) -> None:
-        place, packing = self._place, self._place.task.inputs
+        context, packing = self._context, self._context.task.inputs
         if packing.rows:
-            table = np.zeros((ticks, packing.rows, len(place.lanes)), np.uint32)
+            table = np.zeros((ticks, packing.rows, len(context.lanes)), np.uint32)
             for name in packing.slots:
                 packing.insert(table, name, inputs[name][first : first + ticks])
-            place.inputs.write(table)
+            context.inputs.write(table)
             self._submit("feed", Span(0, ticks))
         spans = []
         for start in range(0, ticks, self._most_ticks):
@@ -141,9 +141,9 @@ class Program:
         self._submit("drain", Span(0, ticks))
 
     def _outputs(self, ticks: int, data: bytes) -> dict[str, Lanes]:
-        task = self._place.task
+        task = self._context.task
         table = np.frombuffer(data, np.uint32).reshape(
-            ticks, task.record.rows, len(self._place.lanes)
+            ticks, task.record.rows, len(self._context.lanes)
         )
         values = {node: task.record.extract(table, name) for node, name in task.recorded.items()}
         return {port.name: values[port.value] for port in task.circuit.outputs}
@@ -151,11 +151,11 @@ class Program:
     def run(
         self, ticks: int, inputs: Mapping[str, Lanes], done: Callable[[int], None]
     ) -> Iterator[dict[str, Lanes]]:
-        place, context = self._place, self._device.context
-        tick_bytes = 4 * place.task.record.rows * len(place.lanes)
+        context, gl = self._context, self._device.context
+        tick_bytes = 4 * context.task.record.rows * len(context.lanes)
         self._submit("enter", Span(0, 0))
         try:
-            with ReadbackRing[int](context, place.record.size) as ring:
+            with ReadbackRing[int](gl, context.record.size) as ring:
                 first = 0
                 while first < ticks:
                     count = min(self._controller.size, ticks - first)
@@ -164,13 +164,13 @@ class Program:
                     first += count
                     done(count)
                     if tick_bytes:
-                        ring.push(count, place.record, 0, count * tick_bytes)
+                        ring.push(count, context.record, 0, count * tick_bytes)
                     if ring.full:
                         # The caller works on the step before, while the device works on this one.
                         away = time.perf_counter()
                         yield self._outputs(*ring.pop())
                         start += time.perf_counter() - away
-                    context.finish()
+                    gl.finish()
                     self._controller.record(count, time.perf_counter() - start)
                 self._require_whole()
                 while len(ring):
@@ -180,5 +180,5 @@ class Program:
             self._swapped = False
 
     def _require_whole(self) -> None:
-        if any(read(self._place.status)):
+        if any(read(self._context.status)):
             raise RuntimeError(f"{self._device.name} ended a kernel's loop before its last tick")

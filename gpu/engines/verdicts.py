@@ -17,7 +17,7 @@ from twoflop.hdl.lower.layout import from_words
 def gather_verdicts(
     device: Device, state: moderngl.Buffer, row: int, lanes: int, count: int
 ) -> tuple[NDArray[np.intp], Lanes]:
-    """`row` is the verdict's first. Its second is not 0 in exactly `count` lanes."""
+    """The verdict's two words start at `row`. The second is nonzero in exactly `count` lanes."""
     found = allocate(device, 3 * count)
     try:
         graph = Graph()

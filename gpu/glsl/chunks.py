@@ -4,7 +4,6 @@ State and the values that pass between chunks live in device memory, whose bandw
 """
 
 import functools
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,6 +12,7 @@ from twoflop.gpu.glsl.task import Shader, ShaderTask, Target
 from twoflop.gpu.glsl.text import block, shader
 from twoflop.hdl.lower import steps
 from twoflop.hdl.lower.layout import KEPT
+from twoflop.hdl.lower.partition import into_chunks
 from twoflop.hdl.lower.slots import Slots
 from twoflop.hdl.lower.spill import Load, with_loads
 from twoflop.hdl.lower.steps import Step, Tick
@@ -32,19 +32,6 @@ class Chunks:
 
 def chunk_size(target: Target) -> int:
     return _SOFTWARE_OPERATIONS if target.is_software else _OPERATIONS
-
-
-def _cut(tick: Tick, size: int) -> list[list[Step]]:
-    """Runs of about equal cost. Sources are left out: each chunk loads those that it needs."""
-    work = [step for step in tick.steps if not isinstance(step, steps.Leaf)]
-    costs = [
-        1 if isinstance(step, steps.Compute) else len(step.inputs + step.outputs) for step in work
-    ]
-    total = sum(costs)
-    chunks: list[list[Step]] = [[] for _ in range(total // size + 1)]
-    for step, before in zip(work, itertools.accumulate(costs, initial=0), strict=False):
-        chunks[before * len(chunks) // total].append(step)
-    return chunks
 
 
 class _Chunker:
@@ -76,7 +63,8 @@ class _Chunker:
 @functools.lru_cache(maxsize=KEPT)
 def chunked_kernel(task: ShaderTask, tick: Tick, tile: int) -> Chunks:
     chunks = [
-        with_loads(chunk, _REGISTERS, _BATCH) for chunk in _cut(tick, chunk_size(task.target))
+        with_loads(chunk, _REGISTERS, _BATCH)
+        for chunk in into_chunks(tick, chunk_size(task.target))
     ]
     chunker = _Chunker(task, tick, chunks)
     logics = [SharedLogic(tick) for _ in chunks]

@@ -1,4 +1,4 @@
-"""The shaders at the two ends of a run: those that start the lanes, and that sum them up."""
+"""The shaders that initialize the lanes before a run, and add up their totals after it."""
 
 import functools
 

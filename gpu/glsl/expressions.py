@@ -37,7 +37,7 @@ def _masked(text: str, width: int) -> str:
 
 
 def _operands(node: Node) -> Sequence[Node]:
-    """Its arguments; but of a full word's top part, bits that the shift drops need no masking."""
+    """A node's operands. The top part of a full word needs no mask, as its shift drops bits."""
     if node.op is Op.CONCAT and node.width == WORD:
         *lower, top = node.args
         if top.op is Op.SLICE and top.number == 0 and top.args[0].width <= WORD:
@@ -48,7 +48,7 @@ def _operands(node: Node) -> Sequence[Node]:
 def _function(op: Op, count: int) -> str:
     indices = range(count)
     return fill(
-        "glsl/multiply" if op is Op.MUL else "divide",
+        "glsl/multiply" if op is Op.MUL else "glsl/divide",
         count=count,
         zeros=", ".join(["0u"] * count),
         steps=block((f"STEP({index})" for index in indices), 2),
@@ -83,7 +83,7 @@ class Printer:
         return self._text[node]
 
     def word(self, node: Node) -> str:
-        """The same as a `uint`."""
+        """A variable or a literal, converted to `uint`."""
         if node.op is Op.CONST:
             return literal(node.number)
         return self._if_set(node, 1) if node.width == 1 else self.value(node)
@@ -95,7 +95,7 @@ class Printer:
 
     @contextmanager
     def scope(self) -> Iterator[None]:
-        """For a block of GLSL, whose variables end with it."""
+        """A block of GLSL. The variables that are defined inside are forgotten at its end."""
         outer = dict(self._text)
         yield
         self._text = outer

@@ -2,7 +2,6 @@
 once. The threads of a work group share the gates of 32 lanes, which also suits few lanes."""
 
 import functools
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -20,6 +19,7 @@ from twoflop.gpu.glsl.text import block, shader
 from twoflop.hdl.lower import steps
 from twoflop.hdl.lower.layout import KEPT, Rows
 from twoflop.hdl.lower.network import INPUT_TABLES
+from twoflop.hdl.lower.partition import into_rounds
 from twoflop.hdl.lower.slots import Slots
 from twoflop.hdl.lower.steps import Step, Tick
 
@@ -32,27 +32,6 @@ class Interpreter:
     shader: Shader
     program: Rows
     scratch_slots: int  # for each group; 0 if its values fit in shared memory
-
-
-def _rounds(work: Sequence[Step], width: int) -> list[list[Step]]:
-    """Each step goes in the first round that follows its inputs and has room."""
-    rounds: list[list[Step]] = []
-    ready: dict[int, int] = defaultdict(int)
-    later: dict[int, int] = {}  # from a full round towards the next one with room
-    for step in work:
-        index = max(map(ready.__getitem__, step.inputs), default=0)
-        passed = []
-        while index in later:
-            passed.append(index)
-            index = later[index]
-        later |= dict.fromkeys(passed, index)
-        if index == len(rounds):
-            rounds.append([])
-        rounds[index].append(step)
-        if len(rounds[index]) == width:
-            later[index] = index + 1
-        ready |= dict.fromkeys(step.outputs, index + 1)
-    return rounds
 
 
 def _group_size(task: ShaderTask, gates: int) -> int:
@@ -90,7 +69,7 @@ class _Assembler:
             target = self.state.setdefault(update.plane, next(spare))
             self.commits.append(steps.Compute((value,), (target,), _COPY))
 
-        self.rounds = _rounds(self.work, self.size)
+        self.rounds = into_rounds(self.work, self.size)
         self._allocate()
 
     def _allocate(self) -> None:

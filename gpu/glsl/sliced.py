@@ -12,6 +12,7 @@ from twoflop.hdl.ir.node import Op
 from twoflop.hdl.lower import steps
 from twoflop.hdl.lower.layout import KEPT
 from twoflop.hdl.lower.order import most_alive
+from twoflop.hdl.lower.partition import only_for_writes
 from twoflop.hdl.lower.steps import Step, Tick
 from twoflop.hdl.lower.words import WORD
 
@@ -21,7 +22,7 @@ _ROOMY = 160  # values alive at once, up to which a thread has registers to spar
 
 
 def _on_multipliers(step: Step) -> Step:
-    """Random bits are words that one bit inverts. A GPU's multipliers, otherwise idle, can do so.
+    """Move the conditional inversion of a random word to the GPU's otherwise idle multipliers.
 
     Where registers are short, NVIDIA's compiler makes code of this that is many times slower.
     """
@@ -31,29 +32,6 @@ def _on_multipliers(step: Step) -> Step:
                 inverse = build.add(build.mul(word, _MINUS_ONE), _MINUS_ONE)
                 return replace(step, word=build.mux(spread.args[0], inverse, word))
     return step
-
-
-def _only_for_stores(tick: Tick) -> dict[Step, Step]:
-    """Steps that one store alone needs, and then only if it is enabled; with that store."""
-    owner: dict[int, Step | None] = {}
-    found = {}
-    for step in reversed(tick.steps):
-        owners = {owner.get(value) for value in step.outputs}
-        own = (
-            step
-            if isinstance(step, steps.WriteMemory)
-            else owners.pop()
-            if len(owners) == 1
-            else None
-        )
-        if own and own is not step and not isinstance(step, steps.ReadMemory | steps.ReadState):
-            found[step] = own
-        elif own is not step:
-            own = None
-        for index, value in enumerate(step.inputs):
-            is_enable = own is step and index == 0
-            owner[value] = None if is_enable or owner.get(value, own) is not own else own
-    return found
 
 
 def _write_store(writer: Writer, logic: SharedLogic, store: Step, needs: Sequence[Step]) -> None:
@@ -77,7 +55,7 @@ def sliced_kernel(task: ShaderTask, tick: Tick, in_array: bool) -> Shader:
     variable = "x[{}]".format if in_array else "x{}".format
     writer = Writer(task.layout, logic, variable)
 
-    lazy = _only_for_stores(tick)
+    lazy = only_for_writes(tick)
     written: set[Step] = set()
     for step in tick.steps:
         if isinstance(step, steps.WriteState):

@@ -45,7 +45,7 @@ def gate_text(table: int, inputs: Iterable[str]) -> str:
 
 
 def _gathered(bits: Sequence[int], value: Callable[[int], str]) -> str:
-    """The number that these values spell in the lane at place `j`."""
+    """GLSL for the number that these bits form in lane `j` of the group."""
     terms = (f"({value(bit)} >> j & 1u) << {at}" for at, bit in enumerate(bits) if bit != ZERO)
     return " | ".join(terms) or "0u"
 
@@ -58,7 +58,7 @@ def _memory_word(layout: Layout, memory: Memory, index: int) -> str:
 def fetch_lines(
     step: steps.ReadMemory, layout: Layout, value: Callable[[int], str], results: Sequence[str]
 ) -> list[str]:
-    """`results` are variables that start at zero."""
+    """Read a memory lane by lane, into the variables `results`, which must start at zero."""
     inside, *address = step.inputs
     words = sorted({bit // WORD for bit in step.bits})
     return [
@@ -108,7 +108,7 @@ def storage(target: Target) -> str:
 def preamble(
     task: ShaderTask, tick: Tick, following: str = "Planes", tile: int = TILE
 ) -> dict[str, str]:
-    """`following` is where the next state goes."""
+    """A sliced kernel's template values. `following` names the block for the next state."""
     planes = fill(
         "glsl/planes",
         storage=storage(task.target),
@@ -128,7 +128,7 @@ class SharedLogic:
     """The word-level logic that a group computes once. Its registers are variables `s0`, `s1`..."""
 
     def __init__(self, tick: Tick, **signals: str) -> None:
-        """`signals` has the text of any that are neither registers nor inputs."""
+        """`signals` has the text of each signal that is neither a register nor an input."""
         self._tick = tick
         self._variables = {name: f"s{index}" for index, name in enumerate(tick.shared_state)}
         roots = [step.word for step in tick.steps if isinstance(step, steps.ReadShared)]
@@ -157,7 +157,7 @@ class SharedLogic:
         ]
 
     def updates(self) -> list[str]:
-        """Lines that end the tick. Before them must come the printer's own."""
+        """The lines that update the registers. They must follow the printer's lines."""
         values = [self.printer.word(word) for word in self._tick.shared_updates.values()]
         names = [self._variables[name] for name in self._tick.shared_updates]
         return [
@@ -190,7 +190,7 @@ class Writer:
         self._defined.add(value)
 
     def write(self, step: Step) -> None:
-        """Any step but an update, which each kernel makes in its own way."""
+        """Print any step but `WriteState`, which each kernel prints in its own way."""
         match step:
             case steps.Compute():
                 self.define(step.outputs[0], gate_text(step.table, map(self.value, step.inputs)))

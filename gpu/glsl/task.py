@@ -43,5 +43,5 @@ class Shader:
 
     @property
     def most_ticks(self) -> int:
-        """In one dispatch on llvmpipe."""
+        """The most ticks that one dispatch can run on llvmpipe."""
         return (MOST_ITERATIONS - self.fixed_iterations) // (self.tick_iterations + 1)

@@ -2,17 +2,22 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from twoflop.gpu.glsl.expressions import literal
 from twoflop.gpu.glsl.masks import MaskPrinter
 from twoflop.gpu.glsl.task import Shader, ShaderTask
 from twoflop.gpu.glsl.text import Identifiers, block, shader
-from twoflop.hdl.ir.build import and_, is_ones, is_zero, signal
+from twoflop.hdl.ir.build import is_ones, signal
 from twoflop.hdl.ir.circuit import Memory, nodes_in
-from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.ir.node import Op, walk
 from twoflop.hdl.lower.layout import KEPT, Packing, Slot
-from twoflop.hdl.lower.words import Words, guarded, split_into_words, word_name, word_widths
+from twoflop.hdl.lower.words import (
+    split_into_words,
+    word_name,
+    word_widths,
+    word_writes,
+)
 
 # The words of shared memory that a lane may take. More would leave too few threads on a processor.
 SHARED_WORDS = 128
@@ -21,7 +26,7 @@ _GROUP_SIZES = (256, 128, 64)
 
 
 def rows_text(packing: Packing, values: Mapping[str, Sequence[str]]) -> dict[int, str]:
-    """For each row that `values` have a share in, the `uint` that packs them."""
+    """GLSL that packs `values` into a `uint`, for each row that holds any of them."""
     terms = defaultdict(list)
     for name, words in values.items():
         for slot, word in zip(packing.slots[name], words, strict=True):
@@ -80,19 +85,6 @@ class _Memories:
         return sum(2 * (self._words[name][0].depth + 1) for name in self.shared)
 
 
-def _writes(
-    memories: Iterable[Memory], words: Mapping[Node, Words]
-) -> Iterator[tuple[str, Node, Node, Node, Node]]:
-    """Memory word, enable, address, data and mask."""
-    for memory in memories:
-        for write in memory.writes:
-            inside, address = guarded(words[write.address], memory.depth)
-            enable = and_(words[write.enable][0], inside)
-            for index, pair in enumerate(zip(words[write.data], words[write.mask], strict=True)):
-                if not is_zero(enable) and not is_zero(pair[1]):
-                    yield word_name(memory.name, index), enable, address, *pair
-
-
 @functools.lru_cache(maxsize=KEPT)
 def word_kernel(task: ShaderTask) -> Shader:
     circuit, packing = task.circuit, task.layout.registers
@@ -101,7 +93,7 @@ def word_kernel(task: ShaderTask) -> Shader:
         [*(each.next for each in changing), *task.recorded, *nodes_in(circuit.memories)],
         task.depths,
     )
-    writes = list(_writes(circuit.memories, words))
+    writes = list(word_writes(circuit.memories, words))
     roots = [
         word for node in (*(each.next for each in changing), *task.recorded) for word in words[node]
     ]

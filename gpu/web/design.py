@@ -9,7 +9,7 @@ from twoflop.hdl.lang.grid import Grid, to_grid
 
 
 def lowered(design: object) -> Circuit | GridCircuit:
-    """A grid stays one, as its page is not that of its flattened circuit."""
+    """A design's circuit. A grid is not flattened, because it has its own kind of page."""
     design = called(design) if callable(design) else design
     return to_grid(design) if isinstance(design, Grid | GridCircuit) else to_circuit(design)
 

@@ -9,7 +9,7 @@ async function inflate(base64) {
 }
 
 // A texture, or two that swap, with a copy on the host that lasts until a draw writes it.
-class Sheet {
+class StateBuffer {
   constructor(gl, rgba8, description, start) {
     Object.assign(this, description, { gl, rgba8, start, phase: 0 });
     const wide = this.words === 4;
@@ -69,17 +69,17 @@ class Sheet {
 }
 
 class Gpu {
-  // `shared` has the sheets of another Gpu, which this one's draws use too.
+  // `shared` has the buffers of another Gpu, which this one's draws use too.
   static async open(gl, build, textures = build.textures, shared = {}) {
-    const sheets = { ...shared }, side = gl.getParameter(gl.MAX_TEXTURE_SIZE);
+    const buffers = { ...shared }, side = gl.getParameter(gl.MAX_TEXTURE_SIZE);
     for (const [name, each] of Object.entries(textures)) {
       if (Math.max(each.width, each.height) > side) {
         throw new Error(`This design needs a texture of ${each.width} by ${each.height}, and this device's limit is ${side} a side.`);
       }
-      sheets[name] = new Sheet(gl, build.rgba8, each, await inflate(each.start));
+      buffers[name] = new StateBuffer(gl, build.rgba8, each, await inflate(each.start));
     }
     gl.disable(gl.DITHER);
-    return Object.assign(new Gpu(), { gl, build, sheets, programs: new Map(), framebuffers: new Map() });
+    return Object.assign(new Gpu(), { gl, build, buffers, programs: new Map(), framebuffers: new Map() });
   }
 
   program(numbers) {
@@ -106,10 +106,10 @@ class Gpu {
     return this.programs.get(key);
   }
 
-  // The sheet that a name such as IN_DATA stands for, and its texture in that role.
+  // The buffer that a name such as IN_DATA stands for, and its texture in that role.
   role(name) {
     const [, side, rest] = name.match(/^(IN|OUT)_(.*)/);
-    return { sheet: this.sheets[rest], texture: this.sheets[rest].texture(side) };
+    return { buffer: this.buffers[rest], texture: this.buffers[rest].texture(side) };
   }
 
   aim(targets) {
@@ -119,7 +119,7 @@ class Gpu {
       gl.viewport(0, 0, gl.drawingBufferWidth, gl.drawingBufferHeight);
       return;
     }
-    const roles = targets.map((name) => this.role(name)), { width, height, phase } = roles[0].sheet;
+    const roles = targets.map((name) => this.role(name)), { width, height, phase } = roles[0].buffer;
     const key = `${targets} ${phase}`, isNew = !this.framebuffers.has(key);
     if (isNew) this.framebuffers.set(key, gl.createFramebuffer());
     gl.bindFramebuffer(gl.FRAMEBUFFER, this.framebuffers.get(key));
@@ -133,7 +133,7 @@ class Gpu {
       }
     }
     gl.viewport(0, 0, width, height);
-    for (const { sheet } of roles) sheet.copy = null;
+    for (const { buffer } of roles) buffer.copy = null;
   }
 
   run(draws, given = {}) {
@@ -142,7 +142,7 @@ class Gpu {
       [gl.INT]: "uniform1iv", [gl.INT_VEC2]: "uniform2iv", [gl.INT_VEC4]: "uniform4iv",
       [gl.FLOAT]: "uniform1fv", [gl.FLOAT_VEC2]: "uniform2fv",
     };
-    for (const sheet of Object.values(this.sheets)) sheet.upload();
+    for (const buffer of Object.values(this.buffers)) buffer.upload();
     for (const draw of draws) {
       const { program, uniforms } = this.program(draw.shaders);
       gl.useProgram(program);
@@ -162,24 +162,24 @@ class Gpu {
   }
 
   swap() {
-    for (const sheet of Object.values(this.sheets)) if (sheet.swaps) sheet.phase ^= 1;
+    for (const buffer of Object.values(this.buffers)) if (buffer.swaps) buffer.phase ^= 1;
   }
 
   reset() {
-    for (const sheet of Object.values(this.sheets)) sheet.reset();
+    for (const buffer of Object.values(this.buffers)) buffer.reset();
   }
 
-  // The value in these fields of an item. `images` may hold earlier copies of the sheets.
+  // The value in these fields of an item. `images` may hold earlier copies of the buffers.
   get(fields, item, images = {}) {
-    return fields.reduceRight((value, { sheet, row, shift, width }) => {
-      const word = (images[sheet] ?? this.sheets[sheet].image())[item * this.sheets[sheet].stride + row];
+    return fields.reduceRight((value, { buffer, row, shift, width }) => {
+      const word = (images[buffer] ?? this.buffers[buffer].image())[item * this.buffers[buffer].stride + row];
       return (value << BigInt(width)) | BigInt.asUintN(width, BigInt(word >>> shift));
     }, 0n);
   }
 
   put(fields, item, value) {
-    for (const { sheet, row, shift, width } of fields) {
-      const words = this.sheets[sheet].edit(), at = item * this.sheets[sheet].stride + row;
+    for (const { buffer, row, shift, width } of fields) {
+      const words = this.buffers[buffer].edit(), at = item * this.buffers[buffer].stride + row;
       words[at] = (words[at] & ~((2 ** width - 1) << shift)) | (Number(BigInt.asUintN(width, value)) << shift);
       value >>= BigInt(width);
     }

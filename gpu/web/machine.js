@@ -6,7 +6,7 @@ class Machine {
   static async open(gl, build) {
     const state = await Gpu.open(gl, build), programs = {};
     for (const [name, program] of Object.entries(build.programs)) {
-      programs[name] = { ...program, gpu: await Gpu.open(gl, build, program.textures, state.sheets) };
+      programs[name] = { ...program, gpu: await Gpu.open(gl, build, program.textures, state.buffers) };
     }
     return new Machine(state, programs);
   }
@@ -59,9 +59,9 @@ class Machine {
 
   // For each of the next ticks, a function from the name of a probe to its value.
   record(ticks) {
-    const { gpu, probes, sheets, record } = this.program;
+    const { gpu, probes, buffers, record } = this.program;
     gpu.run(probes, { ticks, region: ONE_LANE });
-    const images = Object.fromEntries(sheets.map((name) => [name, gpu.sheets[name].image()]));
+    const images = Object.fromEntries(buffers.map((name) => [name, gpu.buffers[name].image()]));
     return Array.from({ length: ticks }, (_, tick) => (probe) => gpu.get(record[probe], tick, images));
   }
 

@@ -55,7 +55,7 @@ def _signals(circuit: Circuit) -> Iterator[Data]:
 
 
 def _probed(harness: Harness, wanted: set[object]) -> Circuit:
-    """Its circuit, recording the signals that the page shows and the first words of each RAM."""
+    """The harnessed circuit, recording the page's signals and the first words of each RAM."""
     circuit = harness.circuit
     words = (
         Output(name=f"memory{address}/{ram.name}", value=ram.read(const(address, 32)))
@@ -66,15 +66,15 @@ def _probed(harness: Harness, wanted: set[object]) -> Circuit:
     return replace(circuit, outputs=(*(p for p in circuit.outputs if p.name in wanted), *words))
 
 
-def _program(build: PageContents, plan: TickPlan) -> Data:
+def _program(contents: PageContents, plan: TickPlan) -> Data:
     assert plan.record, "the verdict is always recorded"
     return {
-        "textures": {each.name: build.texture(each) for each in plan.textures},
+        "textures": {each.name: contents.texture(each) for each in plan.textures},
         "mostTicks": plan.most_ticks,
-        "probes": build.draws(plan.probes),
-        "updates": build.draws(plan.updates),
+        "probes": contents.draws(plan.probes),
+        "updates": contents.draws(plan.updates),
         "inputs": {name: fields(table, name) for table in plan.inputs for name in table.slots},
-        "sheets": plan.record.sheets,
+        "buffers": plan.record.buffers,
         "record": {name: fields(plan.record, stored) for name, stored in plan.stored_as.items()},
     }
 
@@ -97,13 +97,13 @@ def machine_page(design: Circuit) -> str:
 
     def built(profile: FragmentProfile) -> Data:
         layout = LaneLayout(directed, profile)
-        build = PageContents(profile, layout.textures(1))
-        layout.start(build.image, range(1), seed=0)
+        contents = PageContents(profile, layout.textures(1))
+        layout.start(contents.image, range(1), seed=0)
         programs = {
-            name: _program(build, TickPlan(layout, _probed(harness, wanted), 1))
+            name: _program(contents, TickPlan(layout, _probed(harness, wanted), 1))
             for name, harness in harnesses.items()
         }
-        return build.data(programs=programs)
+        return contents.data(programs=programs)
 
     def control(port: Input) -> Data:
         held = directed.circuit.named[held_name(port.name)]

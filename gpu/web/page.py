@@ -25,8 +25,8 @@ class PageContents:
         self._words = {name: each.blank() for name, each in self._textures.items()}
         self._shaders: dict[str, int] = {}
 
-    def image(self, sheet: str) -> Rows:
-        return self._textures[sheet].image(self._words[sheet])
+    def image(self, buffer: str) -> Rows:
+        return self._textures[buffer].image(self._words[buffer])
 
     def draws(self, draws: Iterable[Draw]) -> list[Data]:
         return [
@@ -67,10 +67,10 @@ class PageContents:
 
 def fields(table: Table, name: str) -> list[Data]:
     """Where a script finds the words of a signal, lowest first."""
-    places = ((slot, *table.place(slot.row)) for slot in table.slots[name])
+    places = ((slot, *table.locate(slot.row)) for slot in table.slots[name])
     return [
-        {"sheet": sheet, "row": row, "shift": slot.shift, "width": slot.width}
-        for slot, sheet, row in places
+        {"buffer": buffer, "row": row, "shift": slot.shift, "width": slot.width}
+        for slot, buffer, row in places
     ]
 
 

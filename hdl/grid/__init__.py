@@ -1,1 +1,1 @@
-"""Grids of cells: their circuit, their reference, and their form as one flat circuit."""
+"""Grids of cells: their circuit, their reference, and their lowering to gates or one circuit."""

@@ -108,7 +108,7 @@ class GridCircuit:
 
     @cached_property
     def inputs(self) -> Mapping[str, Input]:
-        """Those that all cells share."""
+        """The inputs that all cells share."""
         own = {each.name for each in self.neighbours} | {each.name for each in self.lookups}
         return {
             port.name: port

@@ -52,7 +52,7 @@ def _require_small(grid: GridCircuit) -> None:
 def _seen_from(
     grid: GridCircuit, point: _Point, state: Mapping[str, Mapping[_Point, Node]]
 ) -> dict[Node, Node]:
-    """What the signals of one cell stand for."""
+    """Map the signals of the cell at `point` to nodes of the flat circuit."""
     seen = {grid.registers[name].node: cells[point] for name, cells in state.items()}
     for signal, value in zip(grid.coordinates, point, strict=True):
         seen[signal] = build.const(value, signal.width)

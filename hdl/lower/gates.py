@@ -7,7 +7,7 @@ from typing import Protocol, assert_never
 from twoflop.hdl.ir.derived import tree
 from twoflop.hdl.ir.node import Node, Op
 
-# A bit is whatever number its algebra calls it, but for these two.
+# Each algebra numbers its bits as it likes, except for the two constants.
 ZERO, ONE = 0, 1
 Bits = Sequence[int]
 
@@ -34,7 +34,7 @@ class Splitter:
         return [self._bit.mux(select, a, b) for a, b in zip(one, zero, strict=True)]
 
     def _all(self, bits: Bits) -> int:
-        # In threes, which is what one instruction of a GPU combines.
+        # Combine three bits at a time, as one instruction of a GPU does.
         level = list(bits) or [ONE]
         while len(level) > 1:
             threes = (level[start : start + 3] for start in range(0, len(level), 3))

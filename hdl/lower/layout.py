@@ -1,4 +1,4 @@
-"""Where each bit of a lane lives on the device.
+"""Where each bit of a lane's state is stored.
 
 A buffer is a table of 32-bit words, indexed [row][lane], so that neighbouring threads touch
 neighbouring words. Every kernel starts from and ends in this one layout.
@@ -7,6 +7,7 @@ neighbouring words. Every kernel starts from and ends in this one layout.
 import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,17 +20,23 @@ from twoflop.hdl.ir.reference import initial_contents
 from twoflop.hdl.lower.words import WORD, word_widths
 
 Rows = NDArray[np.uint32]
-# A run opens an engine for each batch. So many of each thing that they have in common are cached.
+# The size of the caches that let the engines of a run, one for each batch, share their lowering.
 KEPT = 4
 
 
-@dataclass(frozen=True)
-class Slot:
-    """One word of a signal."""
+class Slot(NamedTuple):
+    """Where one word of a signal is stored: some bits of a row."""
 
     row: int
     shift: int
     width: int
+
+    def get(self, row: Rows) -> Rows:
+        return row >> np.uint32(self.shift) & np.uint32(ones(self.width))
+
+    def put(self, row: Rows, word: Rows) -> None:
+        row &= np.uint32(ones(WORD) ^ ones(self.width) << self.shift)
+        row |= word << np.uint32(self.shift)
 
 
 @dataclass(frozen=True)
@@ -42,18 +49,12 @@ class Packing:
 
     def insert(self, table: Rows, name: str, values: Lanes, first_row: int = 0) -> None:
         """Put a signal into a table whose second-last axis is the rows, from `first_row` on."""
-        for slot, word in zip(
-            self.slots[name], to_words(values, len(self.slots[name])), strict=True
-        ):
-            row = table[..., slot.row - first_row, :]
-            row &= np.uint32(ones(WORD) ^ ones(slot.width) << slot.shift)
-            row |= word << np.uint32(slot.shift)
+        slots = self.slots[name]
+        for slot, word in zip(slots, to_words(values, len(slots)), strict=True):
+            slot.put(table[..., slot.row - first_row, :], word)
 
     def extract(self, table: Rows, name: str, first_row: int = 0) -> Lanes:
-        slots = self.slots[name]
-        words: list[Lanes] = [
-            table[..., s.row - first_row, :] >> s.shift & np.uint32(ones(s.width)) for s in slots
-        ]
+        words = [slot.get(table[..., slot.row - first_row, :]) for slot in self.slots[name]]
         return from_words(words or [np.zeros((*table.shape[:-2], table.shape[-1]), np.uint32)])
 
 

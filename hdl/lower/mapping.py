@@ -23,7 +23,7 @@ class _Cover:
         self.change(roots, 1)
 
     def change(self, nodes: Iterable[int], step: int) -> None:
-        """Add or take one use of each node. One that comes into use, or leaves it, passes it on."""
+        """Change each node's use count, and its inputs' counts if it comes alive or dies."""
         pending = list(nodes)
         while pending:
             node = pending.pop()

@@ -7,7 +7,7 @@ from twoflop.hdl.lower.steps import Step, WriteMemory
 
 
 def order_steps(steps: Sequence[Step]) -> list[Step]:
-    """The steps that have no output, and all that they need."""
+    """Order the steps that have no output and all that they depend on. The rest are dropped."""
     maker = {value: step for step in steps for value in step.outputs}
     depth: dict[int, int] = {}
     for value, step in maker.items():
@@ -21,7 +21,7 @@ def order_steps(steps: Sequence[Step]) -> list[Step]:
 
 
 def most_alive(order: Sequence[Step]) -> int:
-    """The most values that wait for a later step at one time, those of sources apart."""
+    """The most values that are live at one time, not counting leaves."""
     made = {value for step in order if step.inputs for value in step.outputs}
     alive: set[int] = set()
     most = 0

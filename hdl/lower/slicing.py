@@ -207,7 +207,7 @@ class _Slicer:
         return self._assemble(updates, records, stores, shared_updates)
 
     def _needed_fetches(self, roots: list[int]) -> list[steps.ReadMemory]:
-        """Those that `roots` need, through gates or through the addresses of others."""
+        """The memory reads that `roots` need, through gates or the addresses of other reads."""
         needed = [False] * len(self.network.cuts)
         fetch_of = {bit >> 1: address for _, address, data in self.fetches for bit in data}
         pending = [bit >> 1 for bit in roots]

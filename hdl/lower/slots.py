@@ -1,4 +1,4 @@
-"""Gives values numbered places, and reuses those of values that are no longer needed."""
+"""Allocates numbered slots to values, and reuses the slots of dead values."""
 
 from collections.abc import Iterable
 
@@ -20,5 +20,5 @@ class Slots:
         return self._of[value]
 
     def free(self, values: Iterable[int]) -> None:
-        """Their places can be taken again. Each value still remembers where it was."""
+        """Let these values' slots be taken again. Their numbers can still be looked up."""
         self._free += map(self._of.__getitem__, values)

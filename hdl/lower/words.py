@@ -1,14 +1,15 @@
 """Splits values into words of at most 32 bits.
 
-What is left that is wider: products, quotients and remainders, with a CONCAT of words for each
-operand and SLICEs for the result. Those take loops, which a circuit cannot hold.
+Only products, quotients and remainders stay wider, with a CONCAT of words for each operand and
+SLICEs for the result. They need loops, which a circuit cannot hold.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import assert_never
 
 from twoflop.hdl.ir import build
 from twoflop.hdl.ir.build import FALSE, and_, bit, concat, const, mux, not_, or_, slice_, xor, zext
+from twoflop.hdl.ir.circuit import Memory
 from twoflop.hdl.ir.derived import all_of, below, nonzero, resize, tree
 from twoflop.hdl.ir.node import Node, Op, walk
 
@@ -76,7 +77,7 @@ def _less(a: Words, b: Words, signed: bool) -> Node:
 
 
 def _saturated(amount: Words) -> Node:
-    """One word that is as good as the amount or address: all ones, if that does not fit."""
+    """A shift amount or an address as one word, which is all ones if it does not fit."""
     low, *high = amount or [build.EMPTY]
     return mux(tree(or_, map(nonzero, high), FALSE), const(-1, low.width), low)
 
@@ -183,3 +184,16 @@ def split_into_words(roots: Iterable[Node], depths: Mapping[str, int]) -> dict[N
     for node in walk(roots):
         words[node] = _split(node, [words[arg] for arg in node.args], depths)
     return words
+
+
+def word_writes(
+    memories: Iterable[Memory], words: Mapping[Node, Words]
+) -> Iterator[tuple[str, Node, Node, Node, Node]]:
+    """For each word of each write port: the memory word's name, enable, address, data and mask."""
+    for memory in memories:
+        for write in memory.writes:
+            inside, address = guarded(words[write.address], memory.depth)
+            enable = and_(words[write.enable][0], inside)
+            for index, pair in enumerate(zip(words[write.data], words[write.mask], strict=True)):
+                if not build.is_zero(enable) and not build.is_zero(pair[1]):
+                    yield word_name(memory.name, index), enable, address, *pair

@@ -1,4 +1,4 @@
-"""Works out when logic takes notice of one node."""
+"""Finds the conditions under which logic observes one node."""
 
 from collections.abc import Iterable, Sequence
 
@@ -8,7 +8,7 @@ from twoflop.hdl.ir.node import Node, Op, walk
 
 
 class Observer:
-    """Its conditions never depend on the watched node, and err towards "it is read"."""
+    """The conditions never depend on the watched node, and in doubt say that it is read."""
 
     def __init__(self, watched: Node) -> None:
         self._watched = watched

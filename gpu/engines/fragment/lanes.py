@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from twoflop.gpu.device import Device
-from twoflop.gpu.engines.engine import CHUNK_BYTES, Engine, WorkloadHint
+from twoflop.gpu.engines.engine import CHUNK_BYTES, Engine
 from twoflop.gpu.engines.fragment.textures import RenderPass, Textures
 from twoflop.gpu.glsl.fragment.lanes import LaneLayout
 from twoflop.gpu.glsl.fragment.profile import FragmentProfile
@@ -30,7 +30,7 @@ def capacity(profile: FragmentProfile, harness: Harness) -> int:
     tables = [*layout.registers, *layout.rams]
     lanes = min(
         _MOST_LANES,
-        _MOST_WORDS // sum(table.stride * len(table.sheets) for table in tables),
+        _MOST_WORDS // sum(table.stride * len(table.buffers) for table in tables),
         *(profile.side**2 // table.pages for table in tables),
     )
     return max(1, lanes // 32 * 32 or lanes)
@@ -61,8 +61,8 @@ class _Program:
         self._controller = StepController(1, most)
 
     def _feed(self, inputs: Mapping[str, Lanes], ticks: range) -> None:
-        def images(sheet: str) -> Lanes:
-            image = self.streams.edit(sheet)
+        def images(buffer: str) -> Lanes:
+            image = self.streams.edit(buffer)
             return image.reshape(-1, self._lanes, image.shape[1])[: len(ticks)]
 
         for table in self._plan.inputs:
@@ -73,7 +73,7 @@ class _Program:
         record, stored_as = self._plan.record, self._plan.stored_as
         values = {}
         if record:
-            images = {s: np.concatenate([each[s] for each in passes]) for s in record.sheets}
+            images = {s: np.concatenate([each[s] for each in passes]) for s in record.buffers}
             values = {name: record.get(images.__getitem__, name) for name in record.slots}
         nothing = np.zeros(ticks * self._lanes, dtype_for(0))
         return {
@@ -85,7 +85,7 @@ class _Program:
         self, ticks: int, inputs: Mapping[str, Lanes], done: Callable[[int], None], region: range
     ) -> Iterator[dict[str, Lanes]]:
         plan, left = self._plan, range(ticks)
-        sheets = plan.record.sheets if plan.record else []
+        buffers = plan.record.buffers if plan.record else []
         while left:
             step, left = left[: self._controller.size], left[self._controller.size :]
             start, recorded = time.perf_counter(), []
@@ -95,7 +95,7 @@ class _Program:
                 self.ticks.submit(ticks=len(part), region=(region.start, region.stop))
                 self._state.swap()
                 items = len(part) * self._lanes
-                recorded.append({sheet: self.streams.image(sheet)[:items] for sheet in sheets})
+                recorded.append({buffer: self.streams.image(buffer)[:items] for buffer in buffers})
             self._state.device.context.finish()
             self._controller.record(len(step), time.perf_counter() - start)
             done(len(step))
@@ -125,9 +125,6 @@ class FragmentEngine(Engine):
     def inspectors(self) -> dict[str, Inspector]:
         found = [program.ticks.inspector for program in self._programs.values()]
         return {"tick": found[-1]} if found and found[-1] else {}
-
-    def expect(self, hint: WorkloadHint) -> None:
-        """There is one kernel, so nothing to weigh."""
 
     def restrict(self, lanes: range | None) -> None:
         """From now on advance only the lanes with these numbers; None stands for all."""

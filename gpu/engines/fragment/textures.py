@@ -64,7 +64,7 @@ class Textures:
         return objects[(self.phase + (side == "OUT")) % len(objects)]
 
     def compile(self, graph: Graph) -> CompiledGraph:
-        """It is released with the textures."""
+        """Compile a graph, which is released together with the textures."""
         return self._owned.enter_context(graph.compile(self.device.context, self.device.limits))
 
     def _transfer(self, kind: str, name: str) -> None:
@@ -101,7 +101,7 @@ class Textures:
         return self._described[name].image(self._copies[name])
 
     def edit(self, name: str) -> Rows:
-        """The same, to change. They go back before the next draw."""
+        """The current words, to change in place. They are uploaded before the next draw."""
         self._edited.add(name)
         return self.image(name)
 
@@ -166,7 +166,7 @@ class RenderPass:
         return self._compiled.encode(dict(uniforms), swap=swap)
 
     def submit(self, **uniforms: int | tuple[int, ...]) -> None:
-        """Only the first set of textures may have some that swap."""
+        """Run the draws. Only the first set of textures may have any that swap."""
         for each in self._sets:
             each.upload()
             each.forget(self._written)

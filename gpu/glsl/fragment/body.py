@@ -12,7 +12,7 @@ from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.lower.layout import Packing
 from twoflop.hdl.lower.words import word_name
 
-Texel = Callable[[Table, str, int], str]  # the text that fetches a page of a table's sheet
+Texel = Callable[[Table, str, int], str]  # the text that fetches a page of a table's buffer
 
 
 def source(template: str, profile: FragmentProfile, **values: object) -> str:
@@ -23,9 +23,9 @@ def source(template: str, profile: FragmentProfile, **values: object) -> str:
 
 
 def of_item(item: str) -> Texel:
-    """For linear sheets."""
-    return lambda table, sheet, page: (
-        f"fetch(IN_{sheet}, {sheet}_shift, {item} * {table.pages} + {page})"
+    """Fetch texels of `item` from buffers that store their items one after another."""
+    return lambda table, buffer, page: (
+        f"fetch(IN_{buffer}, {buffer}_shift, {item} * {table.pages} + {page})"
     )
 
 
@@ -43,11 +43,11 @@ class FragmentBody:
             for index, slot in enumerate(slots)
         }
         self._texels: dict[str, str] = {}
-        self._sheets: dict[str, None] = {}
+        self._buffers: dict[str, None] = {}
 
     def _read(self, name: str, address: str) -> str:
         table, item, row = self._memories[name]
-        self._sheets[table.name] = None
+        self._buffers[table.name] = None
         index = f"{item} * {table.pages} + {row} + int({address})"
         return f"fetch(IN_{table.name}, {table.name}_shift, {index}).x"
 
@@ -65,10 +65,10 @@ class FragmentBody:
         """Define the words of `name` that are used, from the signal `stored` of a table."""
         for index, slot in enumerate(table.slots[stored]):
             if word_name(name, index) in self.used:
-                sheet, row = table.place(slot.row)
+                buffer, row = table.locate(slot.row)
                 page, channel = divmod(row, table.words)
-                self._sheets[sheet] = None
-                if (text := texel(table, sheet, page)) not in self._texels:
+                self._buffers[buffer] = None
+                if (text := texel(table, buffer, page)) not in self._texels:
                     self._texels[text] = f"texel{len(self._texels)}"
                     self.printer.lines.append(f"uvec4 {self._texels[text]} = {text};")
                 word = f"{self._texels[text]}.{'xyzw'[channel]}"
@@ -78,7 +78,7 @@ class FragmentBody:
 
     def declarations(self, bands: Sequence[Band]) -> str:
         lines = [
-            f"uniform SAMPLER IN_{sheet};  uniform int {sheet}_shift;" for sheet in self._sheets
+            f"uniform SAMPLER IN_{buffer};  uniform int {buffer}_shift;" for buffer in self._buffers
         ]
         if len(bands) == 1:
             targets = enumerate(targets_of(bands[0]))
@@ -98,9 +98,9 @@ def stores(bands: Sequence[Band], words: Mapping[str, Sequence[str]]) -> Iterato
             packing = Packing(table.slots, table.rows, 0)
             rows = rows_text(packing, {name: words[name] for name in table.slots})
             for first in range(0, table.rows, table.words):
-                sheet, row = table.place(first)
+                buffer, row = table.locate(first)
                 channels = [rows.get(first + at, "0u") for at in range(table.words)]
-                statement = f"OUT_{sheet} = colour(uvec4({', '.join(channels)}));"
+                statement = f"OUT_{buffer} = colour(uvec4({', '.join(channels)}));"
                 # Page 0 is stored whatever the page, so that no fragment leaves a buffer undefined.
                 tests = [f"band == {number}"] * bool(number)
                 tests += [f"page == {row // table.words}"] * bool(row)

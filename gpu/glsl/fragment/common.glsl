@@ -11,21 +11,21 @@ const int WORDS = $words;  // in a texel
 // A word is four channels of a byte.
 #define SAMPLER sampler2D
 #define COLOUR vec4
-uvec4 texel(SAMPLER sheet, ivec2 at) {
-    uvec4 bytes = uvec4(texelFetch(sheet, at, 0) * 255.0 + 0.5);
+uvec4 texel(SAMPLER image, ivec2 at) {
+    uvec4 bytes = uvec4(texelFetch(image, at, 0) * 255.0 + 0.5);
     return uvec4(bytes.x | bytes.y << 8 | bytes.z << 16 | bytes.w << 24, 0u, 0u, 0u);
 }
 COLOUR colour(uvec4 words) { return vec4(words.xxxx >> uvec4(0, 8, 16, 24) & 255u) / 255.0; }
 #else
 #define SAMPLER usampler2D
 #define COLOUR uvec4
-uvec4 texel(SAMPLER sheet, ivec2 at) { return texelFetch(sheet, at, 0); }
+uvec4 texel(SAMPLER image, ivec2 at) { return texelFetch(image, at, 0); }
 COLOUR colour(uvec4 words) { return words; }
 #endif
 
-// A linear sheet is 1 << shift texels wide.
+// A linear buffer is 1 << shift texels wide.
 ivec2 folded(int shift, int index) { return ivec2(index & (1 << shift) - 1, index >> shift); }
-uvec4 fetch(SAMPLER sheet, int shift, int index) { return texel(sheet, folded(shift, index)); }
+uvec4 fetch(SAMPLER image, int shift, int index) { return texel(image, folded(shift, index)); }
 
 // One of the six corners of the two triangles of a box, (left, bottom, right, top) out of `size`.
 vec4 corner(int number, ivec4 box, ivec2 size) {

@@ -39,7 +39,7 @@ class Texture:
 def linear(
     table: Table, items: int, profile: FragmentProfile, advice: str, swaps: bool = False
 ) -> list[Texture]:
-    """A table's sheets, with the items one after another and folded into a square."""
+    """A table's buffers, with the items one after another and folded into a square."""
     texels = items * table.pages
     if texels > profile.side**2:
         raise misfit(profile, f"{table.name} needs {{}}", texels, profile.side**2, advice)
@@ -47,17 +47,17 @@ def linear(
     height, shape = -(-texels // width), (items, table.stride)
     return [
         Texture(name=name, width=width, height=height, words=table.words, shape=shape, swaps=swaps)
-        for name in table.sheets
+        for name in table.buffers
     ]
 
 
 def shifts(textures: Iterable[Texture]) -> dict[str, int]:
-    """The uniforms by which a shader finds a texel in linear sheets."""
+    """The uniforms by which a shader finds a texel in linear buffers."""
     return {f"{each.name}_shift": each.width.bit_length() - 1 for each in textures}
 
 
 def targets_of(band: Band) -> tuple[str, ...]:
-    return tuple(f"OUT_{sheet}" for table in band for sheet in table.sheets)
+    return tuple(f"OUT_{buffer}" for table in band for buffer in table.buffers)
 
 
 @dataclass(frozen=True, kw_only=True)

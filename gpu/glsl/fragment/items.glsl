@@ -1,4 +1,4 @@
-// Covers a run of items in linear sheets with three boxes: a row's end, whole rows, a row's start.
+// Covers a run of items in linear buffers with three boxes: a row's end, whole rows, a row's start.
 $common
 uniform ivec2 size;
 uniform int pages, lanes, ticks;

@@ -32,11 +32,11 @@ def _numbered(lanes: range) -> Iterator[tuple[slice, Lanes]]:
 
 
 def _some(images: Images, part: slice) -> Images:
-    return lambda sheet: images(sheet)[part]
+    return lambda buffer: images(buffer)[part]
 
 
 class LaneLayout:
-    """It serves all of a design's harnessed circuits, as they have the same state."""
+    """One layout serves all of a design's harnessed circuits, as they have the same state."""
 
     def __init__(self, harness: Harness, profile: FragmentProfile) -> None:
         self.profile, self._harness = profile, harness
@@ -52,7 +52,7 @@ class LaneLayout:
         self._tables = by_signal([*self.registers, *self.rams, *self.roms])
 
     def lowered(self, circuit: Circuit) -> Circuit:
-        """A harnessed circuit, with the state as it lies here."""
+        """A harnessed circuit with its small RAMs turned into registers, to match this layout."""
         return with_registers(circuit, self._small)
 
     def textures(self, lanes: int) -> list[Texture]:

@@ -1,4 +1,4 @@
-"""The two ways in which fragments have RAM.
+"""RAM in fragment shaders: as registers, or as a texture that is written in place.
 
 A fragment writes only its own texel. So a little RAM becomes registers, which are all rewritten in
 each pass. More than that stays in place, and triangles are put on the words that a tick changes.
@@ -23,7 +23,7 @@ def cell_name(memory: str, address: int) -> str:
 
 
 def small_rams(circuit: Circuit) -> frozenset[str]:
-    """The names of those that become registers."""
+    """The names of the RAMs that become registers."""
     rams = sorted((each for each in circuit.memories if each.writes), key=rows_of)
     small, room = [], _MOST_ROWS
     for ram in rams:

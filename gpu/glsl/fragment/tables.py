@@ -1,25 +1,22 @@
 """Where signals lie in textures.
 
-A table has rows of 32 bits for each item, which is a lane or a cell. It is cut into sheets, each a
-texture, in which an item has `pages` texels side by side. One fragment writes one page of an item,
-in all the sheets of a band.
+A table has rows of 32 bits for each item, which is a lane or a cell. It is cut into state buffers,
+each a texture in which an item has `pages` texels side by side. One fragment writes one page of an
+item, in all the buffers of a band.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 
-import numpy as np
-
 from twoflop.gpu.glsl.fragment.profile import FragmentProfile
 from twoflop.hdl.ir.circuit import Memory, Register, Signal, Surface
 from twoflop.hdl.ir.lanes import Lanes
-from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.reference import initial_contents
 from twoflop.hdl.lower.layout import Rows, Slot, from_words, pack, to_words
-from twoflop.hdl.lower.words import WORD, word_widths
+from twoflop.hdl.lower.words import word_widths
 
-# From the name of a sheet to its words on the host, indexed [item..., row].
+# From the name of a buffer to its words on the host, indexed [item..., row].
 Images = Callable[[str], Rows]
 
 
@@ -33,37 +30,32 @@ class Table:
 
     @property
     def stride(self) -> int:
-        """The rows in one sheet."""
+        """The rows in one buffer."""
         return self.words * self.pages
 
     @property
-    def sheets(self) -> list[str]:
+    def buffers(self) -> list[str]:
         total = -(-self.rows // self.stride)
         return [self.name] if total == 1 else [f"{self.name}_{index}" for index in range(total)]
 
-    def place(self, row: int) -> tuple[str, int]:
-        """The sheet of a row, and the row within it."""
-        sheet, within = divmod(row, self.stride)
-        return self.sheets[sheet], within
+    def locate(self, row: int) -> tuple[str, int]:
+        """The buffer of a row, and the row within it."""
+        buffer, within = divmod(row, self.stride)
+        return self.buffers[buffer], within
 
     def _rows(self, images: Images, slot: Slot, depth: int | None) -> Rows:
-        sheet, row = self.place(slot.row)
-        return images(sheet)[..., row if depth is None else slice(row, row + depth)]
+        buffer, row = self.locate(slot.row)
+        return images(buffer)[..., row if depth is None else slice(row, row + depth)]
 
     def get_words(self, images: Images, name: str, depth: int | None = None) -> list[Rows]:
-        """Those of a signal; or of a memory of that depth, with an axis of addresses last."""
-        return [
-            self._rows(images, slot, depth) >> np.uint32(slot.shift) & np.uint32(ones(slot.width))
-            for slot in self.slots[name]
-        ]
+        """The words of a signal, or of a memory of that depth with the address as last axis."""
+        return [slot.get(self._rows(images, slot, depth)) for slot in self.slots[name]]
 
     def put_words(
         self, images: Images, name: str, words: Iterable[Rows], depth: int | None = None
     ) -> None:
         for slot, word in zip(self.slots[name], words, strict=True):
-            rows = self._rows(images, slot, depth)
-            rows &= np.uint32(ones(WORD) ^ ones(slot.width) << slot.shift)
-            rows |= word << np.uint32(slot.shift)
+            slot.put(self._rows(images, slot, depth), word)
 
     def get(self, images: Images, name: str, depth: int | None = None) -> Lanes:
         return from_words(self.get_words(images, name, depth))
@@ -94,7 +86,7 @@ def bands(groups: Mapping[str, Iterable[Signal]], words: int, buffers: int) -> l
     return [band(list(texels))] if texels else []
 
 
-def single_sheets(groups: Mapping[str, Iterable[Signal]], profile: FragmentProfile) -> list[Table]:
+def single_buffers(groups: Mapping[str, Iterable[Signal]], profile: FragmentProfile) -> list[Table]:
     return [table for band in bands(groups, profile.words, 1) for table in band]
 
 
@@ -107,7 +99,7 @@ def state_bands(registers: Iterable[Register], profile: FragmentProfile) -> list
 
 
 def memory_tables(groups: Mapping[str, Iterable[Memory]]) -> list[Table]:
-    """One sheet for each group, with a word in a texel, so that each can be written alone."""
+    """One buffer for each group, with a word in a texel, so that each can be written alone."""
     tables = []
     for name, memories in groups.items():
         slots: dict[str, list[Slot]] = {}

@@ -8,7 +8,7 @@ from twoflop.gpu.glsl.fragment.body import FragmentBody, of_item, source, stores
 from twoflop.gpu.glsl.fragment.draws import Draw, Texture, linear, shifts, targets_of
 from twoflop.gpu.glsl.fragment.lanes import LaneLayout
 from twoflop.gpu.glsl.fragment.ram import changes
-from twoflop.gpu.glsl.fragment.tables import Band, Table, bands, single_sheets
+from twoflop.gpu.glsl.fragment.tables import Band, Table, bands, single_buffers
 from twoflop.gpu.glsl.task import MOST_ITERATIONS
 from twoflop.gpu.glsl.text import block, comment
 from twoflop.hdl.ir.build import signal
@@ -38,14 +38,14 @@ def _input_groups(circuit: Circuit) -> dict[str, list[Signal]]:
 class TickPlan:
     """One pass of one harnessed circuit: `probes`, and then `updates` and a swap.
 
-    A pass takes the uniforms `ticks` and `region`. In the sheets of `inputs` and `record`, item
+    A pass takes the uniforms `ticks` and `region`. In the buffers of `inputs` and `record`, item
     tick * lanes + lane is that tick of the pass.
     """
 
     def __init__(self, layout: LaneLayout, harnessed: Circuit, lanes: int) -> None:
         self._layout, self._lanes, profile = layout, lanes, layout.profile
         self._circuit = circuit = layout.lowered(harnessed)
-        self.inputs = single_sheets(_input_groups(circuit), profile)
+        self.inputs = single_buffers(_input_groups(circuit), profile)
         first_names = {port.value: port.name for port in reversed(circuit.outputs)}
         # For each output that has bits, its name in the record. Equal ones are stored once.
         self.stored_as = {p.name: first_names[p.value] for p in circuit.outputs if p.width}
@@ -56,7 +56,7 @@ class TickPlan:
         self._ports = {table: list(changes(circuit, table)) for table in layout.rams}
         nodes = (node for ports in self._ports.values() for port in ports for node in port)
         written = {f"@write{index}": node for index, node in enumerate(nodes)}
-        writes = single_sheets({"WRITES": _signals(written)}, profile)
+        writes = single_buffers({"WRITES": _signals(written)}, profile)
 
         self.loop_iterations = 0  # in one tick
         changing = [each for each in circuit.registers if each.next is not each.node]
@@ -92,7 +92,7 @@ class TickPlan:
     def _shader(
         self, written: Sequence[Band], changing: Sequence[Register], probed: Mapping[str, Node]
     ) -> str:
-        """It stores what is `probed`, as of its last tick, or else the registers after that."""
+        """A shader that stores the `probed` values of its last tick, or else the new state."""
         circuit, layout = self._circuit, self._layout
         kept = probed or {each.name: each.node for each in circuit.registers if each.width}
         roots = [*kept.values(), *(node for each in changing for node in (each.node, each.next))]
@@ -145,7 +145,7 @@ class TickPlan:
         )
 
     def _uniforms(self, table: Table) -> dict[str, int | tuple[int, int]]:
-        target: Texture = self._textures[table.sheets[0]]
+        target: Texture = self._textures[table.buffers[0]]
         return {
             **shifts(self._textures.values()),
             "size": (target.width, target.height),

@@ -32,7 +32,7 @@ _DISPATCH_SECONDS = 0.25  # drivers end a dispatch after about two
 
 
 def _constant_words(grid: GridCircuit, inputs: Mapping[str, int]) -> bytes:
-    """In the order of `Tiling.constants`."""
+    """The words of the inputs and ROMs, in the order of `Tiling.constants`."""
     tables = [(to_bits([inputs[p.name]], p.width), p.width) for p in grid.inputs.values()]
     tables += [(initial_contents(rom), rom.width) for rom in grid.cell.memories]
     return b"".join(
@@ -118,7 +118,7 @@ class ComputeGrid:
 
     def _make_kernel(self, index: int, steps: int) -> _Repeated:
         graph, tiles = Graph(), self._plan.tiling.tiles
-        following, current = sheets = self._state.history.views(graph, "state")
+        following, current = buffers = self._state.history.views(graph, "state")
         flags = self._changed.views(graph, "changed")
         status = graph.import_buffer("status", self._status)
         constants = graph.import_buffer("constants", self._constants)
@@ -139,7 +139,7 @@ class ComputeGrid:
             dispatch(f"pass {index}", groups=awake)
         with graph.when(lambda turn: turn.tiles is not None):
             dispatch(f"part of pass {index}", groups=lambda turn: work_groups(turn.tiles, 1))
-        return self._repeated(graph, {self._state.history: sheets, self._changed: flags})
+        return self._repeated(graph, {self._state.history: buffers, self._changed: flags})
 
     def _measure(self, kernel: _Repeated) -> int:
         """How many tiles one dispatch can take. A trial writes only what the real one would."""
@@ -217,7 +217,7 @@ class ComputeGrid:
 
     def run(self, steps: int, inputs: Mapping[str, int]) -> int:
         self._set(inputs)
-        # How many tiles are awake can change at any time, so each run feels its way anew.
+        # How many tiles are awake can change at any time, so each run starts with small batches.
         batches, done = StepController(1, _MOST_BATCH), 0
         while done < steps:
             size, start = batches.size, time.perf_counter()

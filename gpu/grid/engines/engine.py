@@ -1,4 +1,4 @@
-"""What every engine for grids can do."""
+"""The interface of the engines that run grids."""
 
 from collections.abc import Mapping
 from typing import Protocol
@@ -24,7 +24,7 @@ class GridEngine(Protocol):
         """As `Device.claim`, before any other call."""
 
     def read(self, register: str) -> Cells:
-        """Its bits, [y, x], in a new array of `cell_dtype`."""
+        """The register's bits, [y, x], in a new array of `cell_dtype`."""
 
     def write(self, register: str, cells: Cells) -> None:
         """`cells` is as `read` gives it, but may be a view that numpy has broadcast."""

@@ -114,7 +114,7 @@ class FragmentGrid:
         self._set(inputs)
         if self._region:
             self._textures.mirror()
-        # How many tiles are awake can change at any time, so each run feels its way anew.
+        # How many tiles are awake can change at any time, so each run starts with small batches.
         batches, done = StepController(1, _MOST_BATCH), 0
         while done < steps:
             size, start = min(batches.size, steps - done), time.perf_counter()

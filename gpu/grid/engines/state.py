@@ -13,7 +13,7 @@ from twoflop.gpu.engines.dispatch import run_once, work_groups
 from twoflop.gpu.graph import BufferView, Graph, History, Limits, read
 from twoflop.gpu.graph.resources import View
 from twoflop.gpu.graph.storage import Physical
-from twoflop.gpu.grid.glsl.layout import Sheets
+from twoflop.gpu.grid.glsl.layout import BufferWords
 from twoflop.gpu.grid.glsl.tiling import IMAGE_WIDTH, Tiling
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.grid.reference import Cells, cell_dtype
@@ -33,12 +33,12 @@ def _room(device: Device) -> int:
 
 
 class StateBuffers:
-    """Two copies of all sheets. Age 1 of `history` is the current one."""
+    """Two copies of all state buffers. Age 1 of `history` is the current one."""
 
     def __init__(self, device: Device, tiling: Tiling, owned: ExitStack) -> None:
         self._device, self._tiling, self._layout = device, tiling, tiling.layout
-        self._sheet_words = tiling.sheet_size * tiling.layout.words
-        self._size = 4 * self._sheet_words * tiling.layout.sheet_count
+        self._buffer_words = tiling.buffer_size * tiling.layout.words
+        self._size = 4 * self._buffer_words * tiling.layout.buffer_count
         if self._size > (room := _room(device)):
             raise self._too_large(f"which has room for {room >> 20:,} MiB")
         self.history = History([self._allocate(owned) for _ in range(2)])
@@ -61,7 +61,7 @@ class StateBuffers:
         context = self._device.context
         copy: Physical
         if self._device.is_software:
-            rows = self._tiling.sheet_size * self._layout.sheet_count // IMAGE_WIDTH
+            rows = self._tiling.buffer_size * self._layout.buffer_count // IMAGE_WIDTH
             copy = context.texture((IMAGE_WIDTH, rows), self._layout.words, dtype="u4")
         else:
             copy = context.buffer(reserve=self._size)
@@ -70,25 +70,25 @@ class StateBuffers:
             raise self._too_large("which has no room for it")
         return copy
 
-    def _current(self, graph: Graph, sheets: range) -> View:
+    def _current(self, graph: Graph, buffers: range) -> View:
         whole = self.history.views(graph, "state")[1]
         if isinstance(whole, BufferView):
-            size = 4 * self._sheet_words
-            return whole.view(size * sheets.start, size * len(sheets))
-        rows = self._tiling.sheet_size // IMAGE_WIDTH
-        return whole.view(0, rows * sheets.start, IMAGE_WIDTH, rows * len(sheets))
+            size = 4 * self._buffer_words
+            return whole.view(size * buffers.start, size * len(buffers))
+        rows = self._tiling.buffer_size // IMAGE_WIDTH
+        return whole.view(0, rows * buffers.start, IMAGE_WIDTH, rows * len(buffers))
 
     def _clear(self) -> None:
-        graph, tiling, sheets = Graph(), self._tiling, self._layout.sheet_count
+        graph, tiling, buffers = Graph(), self._tiling, self._layout.buffer_count
         graph.compute(
             "clear",
-            self._device.compute_shader(tiling.shader("clear", sheets=sheets)),
-            groups=work_groups(tiling.tiles * sheets, 1),
-            writes={"Next": self._current(graph, range(sheets))},
+            self._device.compute_shader(tiling.shader("clear", buffers=buffers)),
+            groups=work_groups(tiling.tiles * buffers, 1),
+            writes={"Next": self._current(graph, range(buffers))},
         )
         run_once(self._device, graph)
 
-    def _result(self, graph: Graph, result: View) -> Sheets:
+    def _result(self, graph: Graph, result: View) -> BufferWords:
         """Run a graph, and fetch the words of one of its views."""
         copy: moderngl.Buffer = self._device.context.buffer(reserve=result.size)
         try:
@@ -98,18 +98,18 @@ class StateBuffers:
         finally:
             copy.release()
 
-    def _fetch(self, name: str) -> Sheets:
+    def _fetch(self, name: str) -> BufferWords:
         graph = Graph()
-        return self._result(graph, self._current(graph, self._layout.sheets_of(name)))
+        return self._result(graph, self._current(graph, self._layout.buffers_of(name)))
 
-    def _strips(self, words: Sheets) -> Sheets:
-        """A view [sheet, y, tile across, column in the tile, word]."""
+    def _strips(self, words: BufferWords) -> BufferWords:
+        """A view [buffer, y, tile across, column in the tile, word]."""
         shape = self._tiling.strips
-        used = words.reshape(-1, self._sheet_words)[:, : math.prod(shape)]
+        used = words.reshape(-1, self._buffer_words)[:, : math.prod(shape)]
         return used.reshape(-1, *shape).swapaxes(1, 2)
 
-    def _joined(self, strips: Sheets) -> Sheets:
-        """A copy [sheet, y, column, word], with the columns that fill up the last tile."""
+    def _joined(self, strips: BufferWords) -> BufferWords:
+        """A copy [buffer, y, column, word], with the columns that fill up the last tile."""
         return strips.copy().reshape(*strips.shape[:2], -1, self._layout.words)
 
     def _bands(self) -> Iterator[slice]:
@@ -121,21 +121,21 @@ class StateBuffers:
         grid, strips = self._tiling.grid, self._strips(self._fetch(name))
         cells = np.empty((grid.height, grid.width), cell_dtype(grid.registers[name].width))
         for band in self._bands():
-            sheets = self._joined(strips[:, band])[:, :, : self._layout.columns]
-            cells[band] = self._layout.unpack(name, sheets)
+            buffers = self._joined(strips[:, band])[:, :, : self._layout.columns]
+            cells[band] = self._layout.unpack(name, buffers)
         return cells
 
     def write(self, name: str, cells: Cells) -> None:
-        own = self._layout.sheets_of(name)
+        own = self._layout.buffers_of(name)
         if self._layout.is_shared(name):
             words = self._fetch(name).copy()
         else:
-            words = np.zeros(len(own) * self._sheet_words, np.uint32)
+            words = np.zeros(len(own) * self._buffer_words, np.uint32)
         strips = self._strips(words)
         for band in self._bands():
-            sheets = self._joined(strips[:, band])
-            self._layout.pack(name, cells[band], sheets[:, :, : self._layout.columns])
-            strips[:, band] = sheets.reshape(strips[:, band].shape)
+            buffers = self._joined(strips[:, band])
+            self._layout.pack(name, cells[band], buffers[:, :, : self._layout.columns])
+            strips[:, band] = buffers.reshape(strips[:, band].shape)
         graph = Graph()
         graph.upload("upload", words, self._current(graph, own))
         run_once(self._device, graph)
@@ -147,7 +147,7 @@ class StateBuffers:
             "census",
             self._device.compute_shader(tiling.census(name)),
             groups=work_groups(tiling.tiles, 1),
-            reads={"Current": self._current(graph, range(self._layout.sheet_count))},
+            reads={"Current": self._current(graph, range(self._layout.buffer_count))},
             writes={"Counts": counts},
         )
         return int(self._result(graph, counts).sum(dtype=np.uint64))

@@ -12,7 +12,7 @@ from twoflop.gpu.glsl.fragment.tables import (
     by_signal,
     put_contents,
     rom_tables,
-    single_sheets,
+    single_buffers,
     state_bands,
 )
 from twoflop.gpu.grid.fragment.columns import plane_name, span_for
@@ -53,7 +53,7 @@ class CellLayout:
         self.bands = state_bands((each for some in self.parts.values() for each in some), profile)
         self.registers = [table for band in self.bands for table in band]
         self.tables = by_signal(self.registers)
-        self.inputs = single_sheets({"EXT_DATA": fenced(grid).inputs.values()}, profile)[0]
+        self.inputs = single_buffers({"EXT_DATA": fenced(grid).inputs.values()}, profile)[0]
         self.roms = rom_tables(grid.cell.memories)
         self.textures = [
             *self._state(),
@@ -73,7 +73,7 @@ class CellLayout:
                 raise misfit(self.profile, size, needed, side, "Use a smaller size.")
         return [
             Texture(
-                name=sheet,
+                name=buffer,
                 width=self.columns * table.pages,
                 height=grid.height,
                 words=table.words,
@@ -81,7 +81,7 @@ class CellLayout:
                 swaps=True,
             )
             for table in self.registers
-            for sheet in table.sheets
+            for buffer in table.buffers
         ]
 
     def start(self, images: Images) -> None:
@@ -101,7 +101,7 @@ class CellLayout:
 
     def _in_bands(self, images: Images) -> list[tuple[slice, Images]]:
         def some(rows: slice) -> tuple[slice, Images]:
-            return rows, lambda sheet: images(sheet)[rows]
+            return rows, lambda buffer: images(buffer)[rows]
 
         size = max(1, _BAND // self.grid.width)
         return [some(slice(top, top + size)) for top in range(0, self.grid.height, size)]

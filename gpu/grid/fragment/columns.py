@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from twoflop.gpu.glsl.fragment.profile import FragmentProfile
-from twoflop.gpu.grid.stencils.stencil import (
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.grid.circuit import GridCircuit, Neighbour, Pass, X, Y
+from twoflop.hdl.grid.stencil import (
     Shift,
     SourceBit,
     StencilGate,
     gate_estimate,
     stencil_of,
 )
-from twoflop.hdl.errors import InputError
-from twoflop.hdl.grid.circuit import GridCircuit, Neighbour, Pass, X, Y
 from twoflop.hdl.ir.build import and_, bit, concat, const, mux, sext, signal, slice_, xor, zext
 from twoflop.hdl.ir.derived import equals
 from twoflop.hdl.ir.meaning import ones
@@ -129,7 +129,7 @@ class _Columns:
 
 
 def sliced_pass(grid: GridCircuit, one: Pass, span: int) -> Pass:
-    """Its nodes read planes, the grid's inputs, `COLUMN` and the grid's coordinate y."""
+    """The pass over columns. Its nodes read planes, the inputs, `COLUMN` and the coordinate y."""
     stencil, columns = stencil_of(grid, one), _Columns(grid, span)
 
     def operands(moved: Any) -> list[Any]:

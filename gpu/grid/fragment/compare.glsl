@@ -1,10 +1,10 @@
-// A fragment flags one tile, if a pass has changed a sheet in it.
+// A fragment flags one tile, if a pass has changed a buffer in it.
 $common
 $tiling
 uniform SAMPLER IN_AWAKE;
 uniform SAMPLER BEFORE;
 uniform SAMPLER AFTER;
-uniform int pages, first_pass, first_sheet;
+uniform int pages, first_pass, first_buffer;
 layout(location = 0) out COLOUR OUT_CHANGED;
 
 void main() {
@@ -18,6 +18,6 @@ void main() {
     }
     // llvmpipe may end a long loop early, and then the tile must stay awake.
     bool changed = differences != uvec4(0) || left > 0;
-    if (!changed && first_pass * first_sheet == 0) discard;
+    if (!changed && first_pass * first_buffer == 0) discard;
     OUT_CHANGED = colour(uvec4(changed));
 }

@@ -13,6 +13,6 @@ ivec3 beside(ivec2 cell, ivec2 offset) {
 #endif
 }
 
-uvec4 of_cell(SAMPLER sheet, int pages, int page, ivec3 place) {
-    return texel(sheet, ivec2(place.x * pages + page, place.y)) & uint(-place.z);
+uvec4 of_cell(SAMPLER image, int pages, int page, ivec3 place) {
+    return texel(image, ivec2(place.x * pages + page, place.y)) & uint(-place.z);
 }

@@ -18,7 +18,7 @@ _MOST_ROUND = 32  # steps
 
 
 def _at(place: str) -> Texel:
-    return lambda table, sheet, page: f"of_cell(IN_{sheet}, {table.pages}, {page}, {place})"
+    return lambda table, buffer, page: f"of_cell(IN_{buffer}, {table.pages}, {page}, {place})"
 
 
 class CellBody(FragmentBody):
@@ -56,7 +56,7 @@ class CellBody(FragmentBody):
         return [self.printer.word(word) for word in self._words[root]]
 
     def values(self, bands: Sequence[Band]) -> dict[str, str]:
-        """What a template takes. Call it last."""
+        """The values for a shader's template. Call this once the body is complete."""
         grid = self._layout.grid
         return {
             "title": comment(f"The grid {grid.cell.name}. Made by twoflop."),
@@ -174,12 +174,12 @@ class StepPlan:
 
         With the uniform `first_pass`, the others lose their flags.
         """
-        sheets = [(table, sheet) for table in self._layout.registers for sheet in table.sheets]
+        buffers = [(table, buffer) for table in self._layout.registers for buffer in table.buffers]
         return [
             self._flagging(
-                "compare", "OUT_CHANGED", sheet, pages=table.pages, first_sheet=int(not at)
+                "compare", "OUT_CHANGED", buffer, pages=table.pages, first_buffer=int(not at)
             )
-            for at, (table, sheet) in enumerate(sheets)
+            for at, (table, buffer) in enumerate(buffers)
         ]
 
     def waking(self) -> Draw:

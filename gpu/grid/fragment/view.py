@@ -16,7 +16,7 @@ _LEVEL_BITS = 8
 
 
 def view_draw(layout: CellLayout, colours: Sequence[tuple[int, int, int]]) -> Draw:
-    """It has no targets. With no `colours`, a value's top bits pick one from a ramp."""
+    """A draw to the screen. With no `colours`, a value's top bits pick one from a ramp."""
     grid = layout.grid
     planes = [part.node for part in layout.parts[grid.shown]]
     value = (

@@ -1,5 +1,5 @@
 $common
-readonly SHEETS(Current);
+readonly STATE_BUFFERS(Current);
 layout(std430) restrict writeonly buffer Counts { uint counts[]; };
 
 void main() {

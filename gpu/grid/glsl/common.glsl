@@ -6,19 +6,20 @@ const int ROWS = $rows, ACROSS = $across, TILES = $tiles;  // of a tile; in a ro
 
 #define VECTOR $vector
 const uint STRIP = ${strip}u, GROUP = gl_WorkGroupSize.x;  // columns side by side in memory; in a tile
-#define PLACE(sheet, column, y) (uint(sheet) * ${sheet_size}u \
+#define PLACE(state_buffer, column, y) (uint(state_buffer) * ${buffer_size}u \
     + (uint(column) / GROUP * uint(HEIGHT) + uint(y)) * STRIP + uint(column) % GROUP)
-// llvmpipe's buffers are slow and hold only 128 MiB, so there the sheets are in an image.
+// llvmpipe's storage buffers are slow and hold only 128 MiB, so there the state is in an image.
 #if $in_images
-#define SHEETS(name) layout($image_format) restrict uniform uimage2D name
+#define STATE_BUFFERS(name) layout($image_format) restrict uniform uimage2D name
 #define TEXEL(place) ivec2((place) % ${image_width}u, (place) / ${image_width}u)
-#define CURRENT(sheet, column, y) VECTOR(imageLoad(Current, TEXEL(PLACE(sheet, column, y))))
-#define STORE(sheet, column, y, value) \
-    imageStore(Next, TEXEL(PLACE(sheet, column, y)), uvec4(value$padding))
+#define CURRENT(state_buffer, column, y) \
+    VECTOR(imageLoad(Current, TEXEL(PLACE(state_buffer, column, y))))
+#define STORE(state_buffer, column, y, value) \
+    imageStore(Next, TEXEL(PLACE(state_buffer, column, y)), uvec4(value$padding))
 #else
-#define SHEETS(name) layout(std430) restrict buffer name { VECTOR name##_vectors[]; }
-#define CURRENT(sheet, column, y) Current_vectors[PLACE(sheet, column, y)]
-#define STORE(sheet, column, y, value) Next_vectors[PLACE(sheet, column, y)] = (value)
+#define STATE_BUFFERS(name) layout(std430) restrict buffer name { VECTOR name##_vectors[]; }
+#define CURRENT(state_buffer, column, y) Current_vectors[PLACE(state_buffer, column, y)]
+#define STORE(state_buffer, column, y, value) Next_vectors[PLACE(state_buffer, column, y)] = (value)
 #endif
 
 #define COLUMN_IN(tile) ((tile) % ACROSS * int(gl_WorkGroupSize.x) + int(gl_LocalInvocationID.x))

@@ -1,4 +1,4 @@
-"""Where a grid's registers lie on the device: in sheets, arrays [y, column] of word vectors."""
+"""Where a grid's registers lie on the device: in state buffers, [y, column] of word vectors."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -12,9 +12,10 @@ from twoflop.gpu.glsl.expressions import literal
 from twoflop.hdl.grid.circuit import GridCircuit
 from twoflop.hdl.grid.reference import Cells, cell_dtype
 from twoflop.hdl.ir.meaning import ones
+from twoflop.hdl.lower.layout import Slot
 from twoflop.hdl.lower.words import WORD, word_widths
 
-Sheets = NDArray[np.uint32]  # [sheet, y, column, word]
+BufferWords = NDArray[np.uint32]  # [buffer, y, column, word]
 PARTS = "xyzw"  # what GLSL calls the words of a vector
 
 
@@ -47,50 +48,48 @@ class WordLayout:
         return starts
 
     @property
-    def sheet_count(self) -> int:
-        return self.sheets_of(list(self.grid.registers)[-1]).stop
+    def buffer_count(self) -> int:
+        return self.buffers_of(list(self.grid.registers)[-1]).stop
 
-    def fields(self, name: str) -> list[tuple[int, int, int]]:
-        """The sheet, the lowest bit and the width of each word of a register."""
+    def slots(self, name: str) -> list[Slot]:
+        """Where each word of a register lies. A slot's row is the number of its buffer."""
         first, shift = divmod(self._starts[name], WORD)
         widths = word_widths(self.grid.registers[name].width)
-        return [(sheet, shift, width) for sheet, width in enumerate(widths, first)]
+        return [Slot(buffer, shift, width) for buffer, width in enumerate(widths, first)]
 
-    def sheets_of(self, name: str) -> range:
-        fields = self.fields(name)
-        return range(fields[0][0], fields[-1][0] + 1)
+    def buffers_of(self, name: str) -> range:
+        slots = self.slots(name)
+        return range(slots[0].row, slots[-1].row + 1)
 
     def is_shared(self, name: str) -> bool:
-        """Whether other registers lie in its sheets."""
-        own = self.sheets_of(name)
-        others = (self.sheets_of(other) for other in self.grid.registers if other != name)
+        """Whether other registers lie in its buffers."""
+        own = self.buffers_of(name)
+        others = (self.buffers_of(other) for other in self.grid.registers if other != name)
         return any(each.start < own.stop and own.start < each.stop for each in others)
 
-    def pack(self, name: str, cells: Cells, sheets: Sheets) -> None:
-        for index, (_, shift, width) in enumerate(self.fields(name)):
-            part = cells >> WORD * index & ones(width) if cells.itemsize > 4 else cells
-            sheets[index, ..., 0] &= np.uint32(ones(WORD) ^ ones(width) << shift)
-            sheets[index, ..., 0] |= part.astype(np.uint32) << shift
+    def pack(self, name: str, cells: Cells, buffers: BufferWords) -> None:
+        for index, slot in enumerate(self.slots(name)):
+            part = cells >> WORD * index & ones(slot.width) if cells.itemsize > 4 else cells
+            slot.put(buffers[index, ..., 0], part.astype(np.uint32))
 
-    def unpack(self, name: str, sheets: Sheets) -> Cells:
-        cells = np.zeros(sheets.shape[1:3], cell_dtype(self.grid.registers[name].width))
-        for index, (_, shift, width) in enumerate(self.fields(name)):
-            part = sheets[index, ..., 0] >> shift & ones(width)
-            cells |= part.astype(cells.dtype) << WORD * index
+    def unpack(self, name: str, buffers: BufferWords) -> Cells:
+        cells = np.zeros(buffers.shape[1:3], cell_dtype(self.grid.registers[name].width))
+        for index, slot in enumerate(self.slots(name)):
+            cells |= slot.get(buffers[index, ..., 0]).astype(cells.dtype) << WORD * index
         return cells
 
     def occupied(self, name: str) -> list[str]:
         """GLSL for words with a bit for each cell at (column, y) where the register is not 0."""
         parts = (
-            f"CURRENT({sheet}, column, y) & {literal(ones(width) << shift)}"
-            for sheet, shift, width in self.fields(name)
+            f"CURRENT({slot.row}, column, y) & {literal(ones(slot.width) << slot.shift)}"
+            for slot in self.slots(name)
         )
         return [f"uint(({' | '.join(parts)}) != 0u)"]
 
 
 @dataclass(frozen=True)
 class SlicedLayout:
-    """A sheet holds one bit of a register, and a column a run of cells, dealt out to `words` words.
+    """A buffer holds one bit of a register. A column interleaves some cells over `words` words.
 
     Cell i of the run is bit `halo + i // words` of word `i % words`. So most cells have their
     neighbour at the same bit of the next word, and need no shift to see it. The other bits are 0:
@@ -120,7 +119,7 @@ class SlicedLayout:
 
     @property
     def column_cells(self) -> int:
-        """The fewest in any column but the last."""
+        """The fewest cells in any column but the last."""
         return self.span * self.words
 
     @property
@@ -133,14 +132,14 @@ class SlicedLayout:
         return dict(zip(self.grid.registers, accumulate(sizes, initial=0), strict=False))
 
     @property
-    def sheet_count(self) -> int:
+    def buffer_count(self) -> int:
         return sum(register.width for register in self.grid.registers.values())
 
-    def sheet(self, name: str, bit: int) -> int:
+    def buffer(self, name: str, bit: int) -> int:
         return self._starts[name] + bit
 
-    def sheets_of(self, name: str) -> range:
-        return range(self._starts[name], self.sheet(name, self.grid.registers[name].width))
+    def buffers_of(self, name: str) -> range:
+        return range(self._starts[name], self.buffer(name, self.grid.registers[name].width))
 
     def is_shared(self, name: str) -> bool:
         return False
@@ -156,40 +155,40 @@ class SlicedLayout:
             dealt = part.reshape(len(cells), columns.shape[1], span, self.words).swapaxes(2, 3)
             yield dealt, columns[..., self.halo : self.halo + span]
 
-    def pack(self, name: str, cells: Cells, sheets: Sheets) -> None:
+    def pack(self, name: str, cells: Cells, buffers: BufferWords) -> None:
         plane = np.zeros((len(cells), self._row_bits * self.words), np.uint8)
-        bits = np.zeros((*sheets.shape[1:], WORD), np.uint8)
-        for bit, sheet in enumerate(sheets):
-            plane[:, : self.grid.width] = cells >> bit & 1 if len(sheets) > 1 else cells
+        bits = np.zeros((*buffers.shape[1:], WORD), np.uint8)
+        for bit, buffer in enumerate(buffers):
+            plane[:, : self.grid.width] = cells >> bit & 1 if len(buffers) > 1 else cells
             for source, target in self._matching(plane, bits):
                 target[...] = source
-            sheet[...] = np.packbits(bits, bitorder="little").view("<u4").reshape(sheet.shape)
+            buffer[...] = np.packbits(bits, bitorder="little").view("<u4").reshape(buffer.shape)
 
-    def _gathered(self, sheet: Sheets) -> Cells:
+    def _gathered(self, buffer: BufferWords) -> Cells:
         """[y, column, word, bit], with the cells of a row side by side in memory.
 
         The words are merged while they are still packed, which is several times faster.
         """
         values, places = np.ogrid[:256, :8]
         spread = ((values >> places & 1) << places * self.words).sum(1).astype(f"<u{self.words}")
-        merged = np.zeros((*sheet.shape[:2], 4), spread.dtype)
+        merged = np.zeros((*buffer.shape[:2], 4), spread.dtype)
         for word in range(self.words):
-            merged |= (spread << word).take(sheet[..., word, None].copy().view(np.uint8))
+            merged |= (spread << word).take(buffer[..., word, None].copy().view(np.uint8))
         bits = np.unpackbits(merged.view(np.uint8), bitorder="little")
-        return bits.reshape(*sheet.shape[:2], WORD, self.words).swapaxes(2, 3)
+        return bits.reshape(*buffer.shape[:2], WORD, self.words).swapaxes(2, 3)
 
-    def unpack(self, name: str, sheets: Sheets) -> Cells:
-        plane = np.empty((sheets.shape[1], self._row_bits * self.words), np.uint8)
-        cells = np.zeros(plane.shape, cell_dtype(len(sheets)))
-        for bit, sheet in enumerate(sheets):
-            for target, source in self._matching(plane, self._gathered(sheet)):
+    def unpack(self, name: str, buffers: BufferWords) -> Cells:
+        plane = np.empty((buffers.shape[1], self._row_bits * self.words), np.uint8)
+        cells = np.zeros(plane.shape, cell_dtype(len(buffers)))
+        for bit, buffer in enumerate(buffers):
+            for target, source in self._matching(plane, self._gathered(buffer)):
                 target[...] = source
             cells |= plane.astype(cells.dtype) << bit if bit else plane
         return cells[:, : self.grid.width]
 
     def occupied(self, name: str) -> list[str]:
-        either = " | ".join(f"CURRENT({sheet}, column, y)" for sheet in self.sheets_of(name))
+        either = " | ".join(f"CURRENT({buffer}, column, y)" for buffer in self.buffers_of(name))
         return [f"({either}).{part}" for part in PARTS[: self.words]]
 
 
-Layout = WordLayout | SlicedLayout
+GridLayout = WordLayout | SlicedLayout

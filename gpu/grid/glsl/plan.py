@@ -8,10 +8,10 @@ from twoflop.gpu.grid.glsl.layout import SlicedLayout, WordLayout
 from twoflop.gpu.grid.glsl.sliced import sliced_kernel
 from twoflop.gpu.grid.glsl.tiling import Tiling, reach
 from twoflop.gpu.grid.glsl.word import loop_iterations, word_kernel
-from twoflop.gpu.grid.stencils.shrink import smallest_stencil
-from twoflop.gpu.grid.stencils.stencil import Shift, Stencil, StencilGate, gate_estimate, stencil_of
 from twoflop.hdl.errors import InputError, ToolError
 from twoflop.hdl.grid.circuit import GridCircuit
+from twoflop.hdl.grid.shrink import smallest_stencil
+from twoflop.hdl.grid.stencil import Shift, Stencil, StencilGate, gate_estimate, stencil_of
 
 _MOST_REACH = 8  # cells; beyond it, most of a window would be halo
 # Past these a word-level kernel is chosen, or a sliced one refused: they compile too slowly.
@@ -26,7 +26,7 @@ _Chain = tuple[SlicedLayout, int]  # and the steps in a dispatch
 
 @dataclass(frozen=True, kw_only=True)
 class KernelLimits:
-    """The most that a kind of device likes in a sliced kernel."""
+    """The limits within which a sliced kernel runs well on one kind of device."""
 
     words: int
     steps: int
@@ -99,62 +99,62 @@ def _obstacle(grid: GridCircuit, most_gates: int, most_bits: int) -> str:
     return ""
 
 
-def _rows(grid: GridCircuit, columns: int, shape: KernelLimits, least: int) -> int:
-    return max(least, min(shape.rows, grid.height * columns // shape.threads))
+def _rows(grid: GridCircuit, columns: int, limits: KernelLimits, least: int) -> int:
+    return max(least, min(limits.rows, grid.height * columns // limits.threads))
 
 
 def _loop_size(stencils: Sequence[Stencil], layout: SlicedLayout, steps: int) -> int:
-    """In gates, for one row."""
+    """The gates in the kernel's loop, for one row."""
     gates = max(each.count(StencilGate) for each in stencils)
-    return layout.words * (steps * gates + _ACCESS_GATES * layout.sheet_count)
+    return layout.words * (steps * gates + _ACCESS_GATES * layout.buffer_count)
 
 
-def _chain(grid: GridCircuit, stencils: Sequence[Stencil], shape: KernelLimits) -> _Chain:
+def _chain(grid: GridCircuit, stencils: Sequence[Stencil], limits: KernelLimits) -> _Chain:
     """The layout and the steps that cost the least for each cell."""
     across = max(reach(grid, index)[0] for index in range(grid.pass_count))
     gates, shifts = (max(each.count(kind) for each in stencils) for kind in (StencilGate, Shift))
     kept = max(each.kept for each in stencils)
     # A clamped edge would have to be mended between steps, and passes have different stencils.
-    most_steps = shape.steps if grid.boundary != "clamp" and grid.pass_count == 1 else 1
+    most_steps = limits.steps if grid.boundary != "clamp" and grid.pass_count == 1 else 1
 
     def fits(chain: _Chain) -> bool:
         layout, steps = chain
         return layout.words * steps == 1 or (
             layout.halo <= _MOST_REACH
             and layout.last_cells >= steps * across
-            and layout.words * steps * kept <= shape.kept
-            and _loop_size(stencils, *chain) <= shape.gates
+            and layout.words * steps * kept <= limits.kept
+            and _loop_size(stencils, *chain) <= limits.gates
         )
 
     def cost(chain: _Chain) -> float:
         layout, steps = chain
-        transfers = shape.transfer * layout.sheet_count / steps
+        transfers = limits.transfer * layout.buffer_count / steps
         return (gates * layout.words + shifts + transfers * (layout.words + 1) / 2) * layout.columns
 
     chains = (
         (SlicedLayout(grid, words, -(-steps * across // words)), steps)
         for words in (1, 2, 4)
         for steps in range(1, most_steps + 1)
-        if words <= shape.words
+        if words <= limits.words
     )
     return min(filter(fits, chains), key=cost)
 
 
-def _sliced(grid: GridCircuit, target: Target, shape: KernelLimits, sleeps: bool) -> GridKernel:
+def _sliced(grid: GridCircuit, target: Target, limits: KernelLimits, sleeps: bool) -> GridKernel:
     make = smallest_stencil if grid.width * grid.height >= _MANY_CELLS else stencil_of
     stencils = [make(grid, one) for one in grid.passes]
-    worthwhile = max(_FEW_GATES, grid.width * grid.height // shape.repaid)
-    shape = replace(shape, gates=min(shape.gates, worthwhile))
-    layout, steps = _chain(grid, stencils, shape)
-    unroll = max(1, min(shape.unroll, shape.gates // _loop_size(stencils, layout, steps)))
+    worthwhile = max(_FEW_GATES, grid.width * grid.height // limits.repaid)
+    limits = replace(limits, gates=min(limits.gates, worthwhile))
+    layout, steps = _chain(grid, stencils, limits)
+    unroll = max(1, min(limits.unroll, limits.gates // _loop_size(stencils, layout, steps)))
     beyond = steps * max(each.up + each.down for each in stencils)
-    rows = _rows(grid, layout.columns, shape, max(8, steps, 2 * beyond))
+    rows = _rows(grid, layout.columns, limits, max(8, steps, 2 * beyond))
     rows += -(rows + beyond) % unroll
-    return GridKernel(Tiling(layout, target, shape.group, rows, sleeps), stencils, steps, unroll)
+    return GridKernel(Tiling(layout, target, limits.group, rows, sleeps), stencils, steps, unroll)
 
 
-def _word(grid: GridCircuit, target: Target, shape: KernelLimits, sleeps: bool) -> GridKernel:
-    rows = min(_rows(grid, grid.width, shape, 8), 32)
+def _word(grid: GridCircuit, target: Target, limits: KernelLimits, sleeps: bool) -> GridKernel:
+    rows = min(_rows(grid, grid.width, limits, 8), 32)
     if target.is_software:
         rows = min(rows, MOST_ITERATIONS // (loop_iterations(grid) + 2))
         if not rows:
@@ -166,14 +166,14 @@ def _word(grid: GridCircuit, target: Target, shape: KernelLimits, sleeps: bool) 
 
 
 def plan_for(grid: GridCircuit, target: Target, kernel: str, sleeps: bool) -> GridKernel:
-    shape = SOFTWARE if target.is_software else HARDWARE
+    limits = SOFTWARE if target.is_software else HARDWARE
     if kernel != "word":
-        limits = (_AUTO_GATES, _AUTO_BITS) if kernel == "auto" else (_MOST_GATES, _MOST_BITS)
-        obstacle = _obstacle(grid, *limits)
+        most = (_AUTO_GATES, _AUTO_BITS) if kernel == "auto" else (_MOST_GATES, _MOST_BITS)
+        obstacle = _obstacle(grid, *most)
         if not obstacle:
-            return _sliced(grid, target, shape, sleeps)
+            return _sliced(grid, target, limits, sleeps)
         if kernel == "sliced":
             raise InputError(
                 f"'{grid.cell.name}' cannot be sliced: {obstacle}", advice="Use the word kernel."
             )
-    return _word(grid, target, shape, sleeps)
+    return _word(grid, target, limits, sleeps)

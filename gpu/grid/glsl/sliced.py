@@ -7,8 +7,8 @@ from twoflop.gpu.glsl.step_text import gate_text
 from twoflop.gpu.glsl.text import block
 from twoflop.gpu.grid.glsl.layout import PARTS, SlicedLayout
 from twoflop.gpu.grid.glsl.tiling import Tiling
-from twoflop.gpu.grid.stencils.stencil import Shift, SourceBit, Stencil, StencilGate, Tap
 from twoflop.hdl.grid.circuit import X, Y
+from twoflop.hdl.grid.stencil import Shift, SourceBit, Stencil, StencilGate, Tap
 from twoflop.hdl.lower.words import WORD, word_name
 
 _Row = Callable[[SourceBit, int], str]  # the text of one word of a register's bit
@@ -28,7 +28,7 @@ class _Writer:
         self._fixed: dict[str, str] = {}
 
     def before(self) -> list[str]:
-        """What the loop needs: call it last."""
+        """The declarations that go before the loop. Call this once the loop is written."""
         lines = [f"uint {name} = {text};" for text, name in self._fixed.items()]
         for word in self._words:
             lines.append(f"uint own{word} = between({word}, HALO * WORDS, end);")
@@ -48,16 +48,16 @@ class _Writer:
     def load(self, offset: int) -> list[str]:
         """The vectors of row y + offset."""
         lines = [
-            f"VECTOR {column}{offset}sheet{sheet} = CURRENT({sheet}, {column}, row);"
+            f"VECTOR {column}{offset}buffer{buffer} = CURRENT({buffer}, {column}, row);"
             for source in self._stencil.following
-            for sheet in [self._layout.sheet(*source)]
+            for buffer in [self._layout.buffer(*source)]
             for column in (("left", "column", "right") if source in self._lent else ("column",))
         ]
         return [*lines, f"row = ROW_AFTER(y + {offset});"]
 
     def _window(self, offset: int, source: SourceBit, word: int) -> str:
         def part(column: str, word: int) -> str:
-            vector = f"{column}{offset}sheet{self._layout.sheet(*source)}"
+            vector = f"{column}{offset}buffer{self._layout.buffer(*source)}"
             return f"{vector}.{PARTS[word % len(self._words)]}"
 
         if source not in self._lent:
@@ -105,7 +105,7 @@ class _Writer:
             new = [self._result(last)(source, word) for word in self._words]
             vector = ", ".join(f"{each} & own{word}" for word, each in enumerate(new))
             lines.append(
-                f"    STORE({self._layout.sheet(*source)}, column, {y}, VECTOR({vector}));"
+                f"    STORE({self._layout.buffer(*source)}, column, {y}, VECTOR({vector}));"
             )
             if old := self._stencil.current.get(source):
                 lines += [

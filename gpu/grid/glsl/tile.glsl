@@ -1,5 +1,5 @@
-readonly SHEETS(Current);
-writeonly SHEETS(Next);
+readonly STATE_BUFFERS(Current);
+writeonly STATE_BUFFERS(Next);
 layout(std430) restrict readonly buffer Constants { uint constants[]; };
 uniform uint skipped;  // work groups, which other dispatches run
 #define TURN (skipped + WORK_GROUP)

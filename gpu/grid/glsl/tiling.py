@@ -7,7 +7,7 @@ from functools import cached_property
 
 from twoflop.gpu.glsl.task import Target
 from twoflop.gpu.glsl.text import comment, fill, shader
-from twoflop.gpu.grid.glsl.layout import Layout
+from twoflop.gpu.grid.glsl.layout import GridLayout
 from twoflop.hdl.grid.circuit import GridCircuit
 from twoflop.hdl.lower.words import word_name, word_widths
 
@@ -28,7 +28,7 @@ def reach(grid: GridCircuit, index: int) -> tuple[int, int]:
 class Tiling:
     """A thread goes down `rows` rows of one column, and `group` of them side by side are a tile."""
 
-    layout: Layout
+    layout: GridLayout
     target: Target
     group: int
     rows: int
@@ -48,14 +48,14 @@ class Tiling:
 
     @property
     def strips(self) -> tuple[int, int, int, int]:
-        """A sheet in memory: [tile across, y, column in the tile, word]. So a tile is one piece,
+        """A buffer in memory: [tile across, y, column in the tile, word]. So a tile is one piece,
         which a processor's cache can fetch ahead."""
         columns = min(self.group, self.layout.columns)
         return self.across, self.grid.height, columns, self.layout.words
 
     @property
-    def sheet_size(self) -> int:
-        """In vectors. A sheet is whole rows of an image, so that it can be copied alone."""
+    def buffer_size(self) -> int:
+        """In vectors. A buffer is whole rows of an image, so that it can be copied alone."""
         return -(-math.prod(self.strips[:3]) // IMAGE_WIDTH) * IMAGE_WIDTH
 
     @cached_property
@@ -111,7 +111,7 @@ class Tiling:
             boundary=grid.boundary.upper(),
             columns=self.layout.columns,
             strip=self.strips[2],
-            sheet_size=self.sheet_size,
+            buffer_size=self.buffer_size,
             rows=self.rows,
             across=self.across,
             tiles=self.tiles,

@@ -11,9 +11,9 @@ int landed(int place, int side) {
 #endif
 }
 
-uint neighbour(int sheet, int x, int y) {
+uint neighbour(int state_buffer, int x, int y) {
     ivec2 place = ivec2(landed(x, WIDTH), landed(y, HEIGHT));
-    uint word = CURRENT(sheet, place.x, place.y);
+    uint word = CURRENT(state_buffer, place.x, place.y);
 #ifdef ZERO
     if (place != ivec2(x, y)) word = 0u;
 #endif

@@ -15,7 +15,7 @@ def _split(grid: GridCircuit, one: Pass) -> dict[Node, Words]:
 
 
 def loop_iterations(grid: GridCircuit) -> int:
-    """A bound on those of one cell in one pass, which come from wide products and quotients."""
+    """A bound on the loop iterations of one cell in one pass, for wide products and quotients."""
     looped = (Op.MUL, Op.UDIV, Op.UREM)
     return max(
         sum(n.width + WORD for n in walk(one.roots) if n.op in looped and n.width > WORD)
@@ -51,8 +51,8 @@ class _Cell:
             self._neighbour(each.name, each.register, dx, dy)
         for fetch in one.fetches:
             x, y, inside = (self._word(node) for node in (fetch.x, fetch.y, fetch.inside))
-            for index, (sheet, shift, width) in enumerate(layout.fields(fetch.register)):
-                word = f"(CURRENT({sheet}, int({x}), int({y})) * {inside})"
+            for index, (buffer, shift, width) in enumerate(layout.slots(fetch.register)):
+                word = f"(CURRENT({buffer}, int({x}), int({y})) * {inside})"
                 self._define(fetch.name, index, word, shift, width)
         self._store(one)
 
@@ -65,25 +65,25 @@ class _Cell:
         self.printer.lines.append(f"{type_of(width)} {variable} = {field(word, shift, width)};")
 
     def _neighbour(self, name: str, register: str, dx: int, dy: int) -> None:
-        for index, (sheet, shift, width) in enumerate(self._layout.fields(register)):
-            if (sheet, dx, dy) not in self._loaded:
-                word = self._loaded[sheet, dx, dy] = f"word{len(self._loaded)}"
-                place = f"{sheet}, x + {dx}, y + {dy}"
-                load = f"neighbour({place})" if dx or dy else f"CURRENT({sheet}, x, y)"
+        for index, (buffer, shift, width) in enumerate(self._layout.slots(register)):
+            if (buffer, dx, dy) not in self._loaded:
+                word = self._loaded[buffer, dx, dy] = f"word{len(self._loaded)}"
+                place = f"{buffer}, x + {dx}, y + {dy}"
+                load = f"neighbour({place})" if dx or dy else f"CURRENT({buffer}, x, y)"
                 self.printer.lines.append(f"uint {word} = {load};")
-            self._define(name, index, self._loaded[sheet, dx, dy], shift, width)
+            self._define(name, index, self._loaded[buffer, dx, dy], shift, width)
 
     def _store(self, one: Pass) -> None:
         parts: dict[int, list[str]] = {}
         for name, register in self._layout.grid.registers.items():
-            for index, (sheet, shift, _) in enumerate(self._layout.fields(name)):
+            for index, (buffer, shift, _) in enumerate(self._layout.slots(name)):
                 word = self._word(one.updates.get(name, register.node), index)
-                parts.setdefault(sheet, []).append(f"{word} << {shift}" if shift else word)
-        for sheet, each in parts.items():
+                parts.setdefault(buffer, []).append(f"{word} << {shift}" if shift else word)
+        for buffer, each in parts.items():
             self.printer.lines += [
-                f"uint next{sheet} = {' | '.join(each)};",
-                f"STORE({sheet}, x, y, next{sheet});",
-                f"differences |= next{sheet} ^ {self._loaded[sheet, 0, 0]};",
+                f"uint next{buffer} = {' | '.join(each)};",
+                f"STORE({buffer}, x, y, next{buffer});",
+                f"differences |= next{buffer} ^ {self._loaded[buffer, 0, 0]};",
             ]
 
 

@@ -1,4 +1,4 @@
-// Reads and writes the cells of a grid in its sheets. A column is one cell, or `span` of them.
+// Reads and writes the cells of a grid in its buffers. A column is one cell, or `span` of them.
 
 function countBits(word) {
   let count = 0;
@@ -35,8 +35,8 @@ class Cells {
   // Gives every bit of a register a value from the words that `draw` makes.
   fill(name, draw) {
     for (const part of this.parts(name)) {
-      part.forEach(({ sheet, row, shift, width }, index) => {
-        const words = this.gpu.sheets[sheet].edit(), { stride } = this.gpu.sheets[sheet];
+      part.forEach(({ buffer, row, shift, width }, index) => {
+        const words = this.gpu.buffers[buffer].edit(), { stride } = this.gpu.buffers[buffer];
         for (let item = 0; item < this.columns * design.height; item++) {
           // Past the end of a row, the bits of a column stay 0.
           const cells = design.width - (item % this.columns) * this.span - 32 * index;
@@ -54,8 +54,8 @@ class Cells {
     let count = 0;
     for (const fields of groups) {
       const occupied = new Int32Array(items);
-      for (const { sheet, row, shift, width } of fields) {
-        const words = this.gpu.sheets[sheet].image(), { stride } = this.gpu.sheets[sheet], mask = (2 ** width - 1) << shift;
+      for (const { buffer, row, shift, width } of fields) {
+        const words = this.gpu.buffers[buffer].image(), { stride } = this.gpu.buffers[buffer], mask = (2 ** width - 1) << shift;
         for (let item = 0; item < items; item++) occupied[item] |= words[item * stride + row] & mask;
       }
       for (const word of occupied) count += this.span === 1 ? word !== 0 : countBits(word);

@@ -22,21 +22,23 @@ def grid_page(
     steps: int = 0,
     colours: Sequence[tuple[int, int, int]] = (),
 ) -> str:
-    """It starts at step `steps`, with these registers and inputs. `colours` has one a value."""
+    """A page that starts at step `steps` with this state. `colours` has one for each value."""
     watched, checks = grid.watched()
 
     def built(profile: FragmentProfile) -> Data:
         layout = CellLayout(watched, profile)
-        plan, build = StepPlan(layout), PageContents(profile, layout.textures)
-        layout.start(build.image)
+        plan, contents = StepPlan(layout), PageContents(profile, layout.textures)
+        layout.start(contents.image)
         for name, values in (cells or {}).items():
             each = grid.registers[name]
-            layout.write(build.image, name, to_bits(values, each.width) if each.signed else values)
-        return build.data(
+            layout.write(
+                contents.image, name, to_bits(values, each.width) if each.signed else values
+            )
+        return contents.data(
             span=layout.span,
             columns=layout.columns,
-            passes=[build.draws(plan.draws(at, tiled=False)) for at in range(grid.pass_count)],
-            view=build.draws([view_draw(layout, colours)]),
+            passes=[contents.draws(plan.draws(at, tiled=False)) for at in range(grid.pass_count)],
+            view=contents.draws([view_draw(layout, colours)]),
             inputs={f"input/{name}": fields(layout.inputs, name) for name in layout.inputs.slots},
             registers={
                 f"cell/{name}": [fields(layout.tables[part.name], part.name) for part in parts]

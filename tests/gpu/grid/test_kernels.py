@@ -11,9 +11,9 @@ from twoflop.gpu.device import open_device
 from twoflop.gpu.grid.engines import compute
 from twoflop.gpu.grid.glsl import plan
 from twoflop.gpu.grid.glsl.layout import SlicedLayout
-from twoflop.gpu.grid.stencils.exact import fewest_gates
-from twoflop.gpu.grid.stencils.shrink import smallest_stencil
-from twoflop.gpu.grid.stencils.stencil import StencilGate
+from twoflop.hdl.grid.exact import fewest_gates
+from twoflop.hdl.grid.shrink import smallest_stencil
+from twoflop.hdl.grid.stencil import StencilGate
 from twoflop.hdl.lang.grid import to_grid
 from twoflop.hdl.lib import life, wireworld
 

@@ -9,8 +9,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from twoflop.gpu.grid.stencils.exact import MOST_GATES, MOST_SIGNALS, cases, fewest_gates, output
-from twoflop.gpu.grid.stencils.stencil import (
+from twoflop.hdl.grid.circuit import GridCircuit, Pass
+from twoflop.hdl.grid.exact import MOST_GATES, MOST_SIGNALS, cases, fewest_gates, output
+from twoflop.hdl.grid.stencil import (
     Shift,
     SourceBit,
     Stencil,
@@ -20,7 +21,6 @@ from twoflop.gpu.grid.stencils.stencil import (
     stencil_of,
     taps_of,
 )
-from twoflop.hdl.grid.circuit import GridCircuit, Pass
 from twoflop.hdl.lower.mapping import MappedGate
 
 _MOST_BITS = 18  # that a part depends on
@@ -58,7 +58,7 @@ def _tidied(stencil: Stencil) -> Stencil:
 
 
 def _bits_read(stencil: Stencil) -> list[set[_Bit]]:
-    """For each value."""
+    """The source bits that each value depends on."""
     read: list[set[_Bit]] = []
     for value in stencil.values:
         moved = value.dx if isinstance(value, Shift) else 0
