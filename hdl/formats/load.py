@@ -56,6 +56,7 @@ class Source:
     arguments: Sequence[Argument] = ()  # the further files and options, in their order
     folder: Path = Path()  # where the paths of a -f list start
     variables: Mapping[str, str] = field(default_factory=dict)  # before the environment's
+    clocks: Sequence[str] = ()  # ports that are clocks; a name that is no port is ignored
 
     @property
     def files(self) -> list[Path]:
@@ -116,7 +117,7 @@ def load_design(
     The keywords are the design's parameters. For Verilog, VHDL, a file list or a core, these are
     options: `top`, `parameters`, `include_dirs`, `defines`, `undefines`, `library_dirs`,
     `library_files`, `library_suffixes`, `relative_to`, `environment`, `target`, `cores_roots`,
-    `flags` and `mappings`.
+    `flags`, `mappings` and `clocks`.
     """
     names = [os.fspath(e) for e in ([name] if isinstance(name, str | os.PathLike) else name)]
     source = Source(names)
@@ -141,7 +142,7 @@ def _load(
             raise InputError(
                 "-I, -D, -U, -y and -v are for Verilog", advice="Set a generic with --param."
             )
-        return read_project(source.project, parameters)
+        return read_project(source.project, parameters, source.clocks)
     names = [each.value for each in source._designs]
     if not names:
         raise InputError("no design is given", advice="Name a DESIGN, or a list with -f or -F.")

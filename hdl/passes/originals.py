@@ -23,6 +23,7 @@ def with_original(
     circuit: Circuit,
     source: object,
     clock_ports: Collection[str],
+    clock_bits: Mapping[tuple[str, int], str],
     variables: Mapping[str, tuple[str, int]],
 ) -> Circuit:
     """`circuit`, as the import of `source`."""
@@ -31,9 +32,12 @@ def with_original(
         source=source,
         clocks={each.name: each.name for each in circuit.clocks if each.name in clock_ports},
         inouts=circuit.inouts,
+        clock_bits=clock_bits,
         inputs=tuple(Wire(name=port.name, value=port.node) for port in circuit.inputs),
         outputs=tuple(Wire(name=port.name, value=port.value) for port in outputs),
-        stored=frozenset(circuit.named.keys() - {port.name for port in circuit.inputs}),
+        stored=frozenset(
+            each.name for table in (circuit.registers, circuit.memories) for each in table
+        ),
         variables=variables,
     )
     marked = replace(circuit, outputs=tuple(outputs), originals=(original,))

@@ -20,6 +20,10 @@ _MOST_SOURCES = 8  # of a flip-flop that only passes resets on
 _WIRING = (Op.WIRE, Op.SLICE, Op.CONCAT, Op.SEXT)
 
 
+def is_named_as_reset(name: str) -> bool:
+    return _RESET_NAME.search(name) is not None
+
+
 class _Bits(NamedTuple):
     """A value of which only some bits are known."""
 
@@ -185,7 +189,7 @@ def never_initialized(circuit: Circuit, resets: Collection[str] = ()) -> list[Re
     levels = {
         port.name: _exactly(analysis.active_level(port)[0], port.width)
         for port in circuit.inputs
-        if port.name in resets or port.name in asynchronous or _RESET_NAME.search(port.name)
+        if port.name in resets or port.name in asynchronous or is_named_as_reset(port.name)
     }
     forced = analysis.forced(levels or analysis.of_any_name())
     return [each for each in registers if each.unset & ~forced[each.name]]

@@ -64,7 +64,7 @@ def build(
     if not selftest and (idle := sorted(arguments.keys() & {*given, "aperture", "bias"})):
         raise InputError(f"--{idle[0]} is for --selftest")
     arguments |= {"pins": pairs("--pin", "PORT=RESOURCE", pin, str), "out": out}
-    target, circuit = to_board(board), load(design.source())
+    target, circuit = to_board(board), load(design.source(run.clock))
 
     built: Build | None = None
     error: TwoflopError | None = None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from twoflop.cli.options import DesignGroup, Json, PortClock, RunGroup, Waive
+from twoflop.cli.options import ClockPorts, DesignGroup, Json, PortClock, RunGroup, Waive
 from twoflop.cli.output import complain, print_json, print_table, say
 from twoflop.hdl.errors import DesignError, counted
 
@@ -26,6 +26,7 @@ def check(
         bool,
         Option("--strict", help="Unregistered outputs and an import's bad crossings are errors."),
     ] = False,
+    clock: ClockPorts = None,
     port_clock: PortClock = None,
     waive: Waive = None,
     all_warnings: Annotated[
@@ -41,7 +42,7 @@ def check(
 
     options = RunGroup(port_clock=port_clock, waive=waive).harness()
     try:
-        circuit = annotated(load(design.source()), options)
+        circuit = annotated(load(design.source(clock)), options)
     except DesignError as error:
         found = Review(problems=(Problem(str(error), is_error=True),))
     else:

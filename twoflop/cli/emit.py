@@ -9,7 +9,7 @@ from typing import Annotated
 
 from typer import Option
 
-from twoflop.cli.options import DesignGroup
+from twoflop.cli.options import ClockPorts, DesignGroup
 from twoflop.hdl.errors import InputError
 
 # Each target's function from a circuit to text, and the file types that mean it.
@@ -31,6 +31,7 @@ def emit(
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="FILE", help="Else standard output.")
     ] = None,
+    clock: ClockPorts = None,
 ) -> None:
     """Write a design as a shader, RTL, IR, a diagram or a web page."""
     from twoflop.hdl.formats.files import require_distinct, whole_file
@@ -40,7 +41,7 @@ def emit(
     target = to or next((name for name, (_, types) in _TARGETS.items() if suffix in types), None)
     if target is None:
         raise InputError("what should be written?", advice=f"Give --to {'|'.join(_TARGETS)}.")
-    source = design.source()
+    source = design.source(clock)
     require_distinct(output, source.files)
     circuit: object
     if target == "webgl":

@@ -111,7 +111,7 @@ def hunt(
     from twoflop.hdl.formats.files import require_distinct
     from twoflop.hdl.formats.load import load
 
-    source, options = design.source(), run.harness()
+    source, options = design.source(run.clock), run.harness()
     if run.lane is not None and run.lanes is not None:
         raise InputError("--lane runs that one lane, so it takes no --lanes")
     if out and lcov and out.resolve() == lcov.resolve():

@@ -27,6 +27,9 @@ _Texts = list[str] | None
 PortClock = Annotated[
     _Texts, Option(metavar="PATTERN=CLOCK", help="The clock that ports belong to.")
 ]
+ClockPorts = Annotated[
+    _Texts, Option(metavar="NAME", help="A port that is a clock, though its name does not say so.")
+]
 Waive = Annotated[
     _Texts, Option(metavar="PATTERN", help="Allow the crossings of matching signals.")
 ]
@@ -108,7 +111,8 @@ class DesignGroup:
             yield ORDERED[name], values[name].popleft()
         yield from ((ORDERED[name], each) for name in ORDERED for each in values[name])
 
-    def source(self) -> "Source":
+    def source(self, clocks: Sequence[str] | None = None) -> "Source":
+        """`clocks` has the values of --clock, whose names tell an import's clock ports."""
         from twoflop.hdl.formats.load import Source
         from twoflop.hdl.formats.projects import project
 
@@ -134,6 +138,7 @@ class DesignGroup:
             defines=pairs("-D", "NAME or NAME=VALUE", defines, str),
             parameters=pairs("--param", "NAME=VALUE", self.param, str),
             arguments=arguments,
+            clocks=clock_names(clocks),
         )
 
     def added_to(self, stored: "Source") -> "Source":
@@ -158,7 +163,10 @@ class DesignGroup:
 @dataclass(frozen=True, kw_only=True)
 class HarnessGroup:
     clock: Annotated[
-        _Texts, Option(metavar="NAME=MHZ", help="A clock's frequency, or its range LO..HI.")
+        _Texts,
+        Option(
+            metavar="NAME[=MHZ]", help="A port that is a clock; its frequency, or its range LO..HI."
+        ),
     ] = None
     aperture: Annotated[
         float | None,
@@ -175,8 +183,9 @@ class HarnessGroup:
     waive: Waive = None
 
     def harness(self) -> "RunOptions":
+        stated = [each for each in self.clock or () if "=" in each]
         options: RunOptions = {
-            "clocks": pairs("--clock", "NAME=MHZ or NAME=LO..HI", self.clock, _frequency),
+            "clocks": pairs("--clock", "NAME=MHZ or NAME=LO..HI", stated, _frequency),
             "port_clock": pairs("--port-clock", "PATTERN=CLOCK", self.port_clock, str),
             "reset": pairs("--reset", "PORT=0 or PORT=1", self.reset, int),
             "hold": pairs("--hold", "PORT=INTEGER", self.hold, _integer),
@@ -255,6 +264,11 @@ class RunGroup(HarnessGroup, EngineGroup):
         """The same run, of one lane and as far as one tick."""
         cycles = self.cycles if self.stimulus else tick + 1
         return dataclasses.replace(self, lanes=None, lane=lane, cycles=cycles, trace=None)
+
+
+def clock_names(texts: Sequence[str] | None) -> list[str]:
+    """Of the values of --clock, which may have frequencies."""
+    return list(dict.fromkeys(text.rsplit("=", 1)[0].strip() for text in texts or ()))
 
 
 def _integer(text: str) -> int:

@@ -49,7 +49,7 @@ def prepare(design: DesignGroup, run: RunGroup, default_lanes: int) -> Prepared:
     from twoflop.hdl.formats.files import require_distinct
     from twoflop.hdl.formats.load import load
 
-    source, options, lanes = design.source(), run.harness(), run.lane_range(default_lanes)
+    source, options, lanes = design.source(run.clock), run.harness(), run.lane_range(default_lanes)
     require_distinct(run.trace, [*source.files, run.stimulus])
     circuit = load(source)
     stimulus = load_stimulus(run.stimulus, circuit, run.cycles, options) if run.stimulus else None

@@ -26,7 +26,7 @@ def tune(
     from twoflop.hdl.formats.load import load
 
     tuned = tuning.tune(
-        load(design.source()),
+        load(design.source(run.clock)),
         run.harness(),
         lanes,
         lambda kernel: print(f"timing {kernel}", file=sys.stderr),

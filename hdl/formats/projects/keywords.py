@@ -29,7 +29,7 @@ _OPTIONS = {
     "flags": "--flag",
     "mappings": "--mapping",
 }
-_KEYWORDS = {*_OPTIONS, "top", "parameters", "defines", "relative_to", "environment"}
+_KEYWORDS = {*_OPTIONS, "top", "parameters", "defines", "relative_to", "environment", "clocks"}
 
 
 def take_keywords(
@@ -60,6 +60,7 @@ def take_keywords(
         "defines": {name: macro_text(value) for name, value in options.get("defines", {}).items()},
         "folder": Path(options.get("relative_to", "")),
         "variables": {name: str(value) for name, value in options.get("environment", {}).items()},
+        "clocks": [str(name) for name in _several(options.get("clocks", ()))],
     }
     return fields, {**options.get("parameters", {}), **parameters}
 

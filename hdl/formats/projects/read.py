@@ -1,7 +1,7 @@
 """Hands a gathered project to the reader of its language."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from twoflop.hdl.errors import InputError, describe
@@ -11,10 +11,12 @@ from twoflop.hdl.ir.circuit import Circuit
 _NOTES_IN_AN_ERROR = 3
 
 
-def read_project(project: Project, parameters: Mapping[str, object]) -> Circuit:
-    """`parameters` take the place of the project's own."""
+def read_project(
+    project: Project, parameters: Mapping[str, object], clocks: Sequence[str] = ()
+) -> Circuit:
+    """`parameters` take the place of the project's own. `clocks` names ports that are clocks."""
     try:
-        circuit = _read(project, parameters)
+        circuit = _read(project, parameters, clocks)
     except InputError as error:
         if not project.notes:
             raise
@@ -25,13 +27,13 @@ def read_project(project: Project, parameters: Mapping[str, object]) -> Circuit:
     return replace(circuit, notes=(*project.notes, *circuit.notes)) if project.notes else circuit
 
 
-def _read(project: Project, given: Mapping[str, object]) -> Circuit:
+def _read(project: Project, given: Mapping[str, object], clocks: Sequence[str]) -> Circuit:
     if not (project.files or project.library_files):
         raise InputError(f"{', '.join(map(str, project.other_inputs))} names no source file")
-    return (_read_vhdl if project.vhdl_libraries else _read_verilog)(project, given)
+    return (_read_vhdl if project.vhdl_libraries else _read_verilog)(project, given, clocks)
 
 
-def _read_verilog(project: Project, given: Mapping[str, object]) -> Circuit:
+def _read_verilog(project: Project, given: Mapping[str, object], clocks: Sequence[str]) -> Circuit:
     from twoflop.hdl.formats.verilog import read_verilog
 
     parameters, macros = dict(project.parameters), {}
@@ -52,10 +54,11 @@ def _read_verilog(project: Project, given: Mapping[str, object]) -> Circuit:
         library_dirs=project.library_dirs,
         library_files=project.library_files,
         library_suffixes=project.library_suffixes,
+        clocks=clocks,
     )
 
 
-def _read_vhdl(project: Project, given: Mapping[str, object]) -> Circuit:
+def _read_vhdl(project: Project, given: Mapping[str, object], clocks: Sequence[str]) -> Circuit:
     from twoflop.hdl.formats.vhdl import read_vhdl
 
     for file in project.files:
@@ -69,7 +72,11 @@ def _read_vhdl(project: Project, given: Mapping[str, object]) -> Circuit:
     own = {name: e for name, e in project.parameters.items() if name.lower() not in overridden}
     generics = {name: _unquoted(value) for name, value in {**own, **given}.items()}
     return read_vhdl(
-        project.files, top=project.top, parameters=generics, libraries=project.vhdl_libraries
+        project.files,
+        top=project.top,
+        parameters=generics,
+        libraries=project.vhdl_libraries,
+        clocks=clocks,
     )
 
 

@@ -21,12 +21,14 @@ def read_verilog(
     library_dirs: Iterable[str | Path] = (),
     library_files: Iterable[str | Path] = (),
     library_suffixes: Iterable[str] = (),
+    clocks: Iterable[str] = (),
 ) -> Circuit:
     """The circuit of the module `top`, or of the only one that no other instantiates.
 
     A parameter is a number, text, a path, a Verilog literal such as "8'hff", a package's constant,
     or a type. A module that `files` lack is taken from `library_files`, or from the file of its
-    name in one of the `library_dirs`.
+    name in one of the `library_dirs`. `clocks` names the ports that are root clocks, where neither
+    their use nor their names say so.
     """
     source = describe_source(
         [files] if isinstance(files, str | Path) else list(files),
@@ -38,6 +40,7 @@ def read_verilog(
         library_dirs=library_dirs,
         library_files=library_files,
         library_suffixes=library_suffixes,
+        clocks=clocks,
     )
     find_package("pyslang", extra="verilog")
     from twoflop.hdl.formats.verilog.importing import import_source

@@ -1,75 +1,140 @@
-"""Which ports are clocks, and to which clock each other input belongs."""
+"""To which clock each input belongs, and which inputs the source declares asynchronous."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from twoflop.hdl.crossings.analysis import clocks_of
-from twoflop.hdl.errors import InputError, Location
-from twoflop.hdl.ir.circuit import Circuit, InputKind, nodes_in
-from twoflop.hdl.ir.node import Node, Op, sources
+from twoflop.hdl.crossings.domains import Domains
+from twoflop.hdl.ir.bits import bits_of
+from twoflop.hdl.ir.circuit import Circuit, InputKind, Register, nodes_in
+from twoflop.hdl.ir.node import Node, Op, sources, walk
+from twoflop.hdl.passes.hardware import controls_of
+from twoflop.hdl.passes.resets import is_named_as_reset
+
+_Roots = tuple[str, ...]  # of one reader; it has several if its clock is multiplexed
+_SAMPLING_DEPTH = 4  # operations in a reset's multiplexer and the wiring round it
 
 
-def refused_clock(rising: Node, ports: Container[str], place: Location | None) -> InputError:
-    """Why a block that runs when `rising` goes from 0 to 1 cannot be simulated."""
-    inner = rising.args[0] if rising.op in (Op.NOT, Op.SLICE) else rising
-    if inner.op is Op.SIGNAL and inner.name in ports and rising.op is Op.NOT:
-        summary = f"the falling edge of '{inner.name}' cannot be simulated"
-        advice = "Every flip-flop must take the rising edge of an input port."
-    elif inner.op is Op.SIGNAL and inner.name in ports:
-        summary = f"one bit of the port '{inner.name}' cannot be a clock"
-        advice = "Wrap the module in one that has a port for each clock."
-    else:
-        origins = ", ".join(repr(name) for name in sources([rising])[:4] if name[0] != "@")
-        summary = f"a clock that is derived from {origins or 'logic'} cannot be simulated"
-        advice = "Use a clock enable, or make this clock an input port."
-    return InputError(summary, place, advice=advice)
+def _through(latches: Mapping[str, Register], nodes: Iterable[Node]) -> list[str]:
+    """The names that the nodes read, directly or through these latches."""
+    names = dict.fromkeys(sources(nodes))
+    fresh = list(names)
+    while fresh:
+        held = (latches[name] for name in fresh if name in latches)
+        behind = sources(node for each in held for node in (*controls_of(each), each.next))
+        fresh = [name for name in behind if name not in names]
+        names |= dict.fromkeys(fresh)
+    return list(names)
 
 
-def _readers(uses: Iterable[tuple[str, Iterable[Node]]]) -> Mapping[str, set[str]]:
-    """For each name, the clocks whose nodes read it."""
-    by_clock: dict[str, list[Node]] = {}
-    for clock, nodes in uses:
-        by_clock.setdefault(clock, []).extend(nodes)
-    readers: dict[str, set[str]] = {}
-    for clock, nodes in by_clock.items():
-        for name in sources(nodes):
-            readers.setdefault(name, set()).add(clock)
-    return readers
+class _Evidence:
+    """Finds the clocks that read each name. A latch that no clock opens is only logic here."""
+
+    def __init__(self, circuit: Circuit) -> None:
+        self._circuit, self._domains = circuit, Domains(circuit)
+        self.unclocked = {
+            each.name: each
+            for each in circuit.registers
+            if each.transparent and not self._domains.roots_behind(each.transparent)
+        }
+        self._registers = [each for each in circuit.registers if each.name not in self.unclocked]
+        self._writes = [write for each in circuit.memories for write in each.writes]
+
+    def _readers(self, uses: Iterable[tuple[_Roots, Iterable[Node]]]) -> dict[str, list[_Roots]]:
+        by_clock: dict[_Roots, list[Node]] = {}
+        for roots, nodes in uses:
+            by_clock.setdefault(roots, []).extend(nodes)
+        readers: dict[str, list[_Roots]] = {}
+        for roots, nodes in by_clock.items():
+            for name in _through(self.unclocked, nodes):
+                readers.setdefault(name, []).append(roots)
+        return readers
+
+    def synchronous(self) -> dict[str, list[_Roots]]:
+        roots, stages = self._domains.roots, self._circuit.first_stages
+        return self._readers(
+            [(roots(each), [each.next]) for each in self._registers if each.name not in stages]
+            + [(roots(each), nodes_in(replace(each, trigger=None))) for each in self._writes]
+        )
+
+    def of_controls(self) -> dict[str, list[_Roots]]:
+        """The enables and selects of clock gates, and asynchronous loads."""
+        roots = self._domains.roots
+        return self._readers(
+            [(roots(each), controls_of(each)) for each in self._registers]
+            + [(roots(each), [each.trigger]) for each in self._writes if each.trigger]
+        )
+
+    def weaker(self) -> Iterator[dict[str, list[_Roots]]]:
+        """The strongest first. A synchronizer or an asynchronous reset suits any clock."""
+        circuit, domains = self._circuit, self._domains
+        yield self._readers(
+            (
+                domains.roots(each),
+                [*nodes_in(each.async_reset), *[each.next] * (each.name in circuit.first_stages)],
+            )
+            for each in self._registers
+        )
+        yield self._readers(
+            (domains.roots(each), nodes_in(each)) for each in circuit.monitors if each.clock
+        )
+        yield self._readers(
+            ((root,), [output.value])
+            for output in circuit.outputs
+            for name in sources([output.value])
+            if name not in self.unclocked
+            for root in domains.writers(name)
+        )
+
+
+def _shared_root(readers: Sequence[_Roots]) -> str | None:
+    return next((root for root in readers[0] if all(root in each for each in readers)), None)
 
 
 def with_input_clocks(circuit: Circuit) -> Circuit:
     """Gives each input the clock of the flip-flops that it touches; None if that is ambiguous."""
-    registers, first_stages = circuit.registers, circuit.first_stages
-    synchronous = _readers(
-        [(each.clock, [each.next]) for each in registers if each.name not in first_stages]
-        + [(write.clock, nodes_in(write)) for each in circuit.memories for write in each.writes]
-    )
-    sampled = _readers((each.clock, [each.next]) for each in registers if each.name in first_stages)
-    # The stronger evidence comes first: a synchronizer or an asynchronous reset suits any clock.
-    evidence = [synchronous]
-    if len(circuit.clocks) > 1:
-        evidence += [
-            _readers(
-                (
-                    each.clock,
-                    [*nodes_in(each.async_reset), *[each.next] * (each.name in first_stages)],
-                )
-                for each in registers
-            ),
-            _readers((each.clock, nodes_in(each)) for each in circuit.monitors if each.clock),
-            _readers(
-                (clock, [output.value])
-                for output in circuit.outputs
-                for name in sources([output.value])
-                for clock in clocks_of(circuit.named[name])
-            ),
-        ]
-    shown = set(sources(nodes_in(circuit.outputs)))
+    evidence = _Evidence(circuit)
+    synchronous, controls = evidence.synchronous(), evidence.of_controls()
+    tables = [synchronous, controls, *(evidence.weaker() if len(circuit.clocks) > 1 else ())]
+    sampled = sources(each.next for each in circuit.registers if each.name in circuit.first_stages)
+    shown = _through(evidence.unclocked, nodes_in(circuit.outputs))
+    only_sampled = set(sampled).difference(synchronous, controls, shown)
     inputs = []
     for port in circuit.inputs:
-        clocks = next((each[port.name] for each in evidence if port.name in each), None)
-        clock, *others = clocks or [circuit.clocks[0].name]
-        only_sampled = port.name in sampled and not (port.name in synchronous or port.name in shown)
-        kind = InputKind.REQ if only_sampled else InputKind.PLAIN
-        inputs.append(replace(port, clock=None if others else clock, kind=kind))
+        readers = next((each[port.name] for each in tables if port.name in each), None)
+        clock = _shared_root(readers) if readers else circuit.clocks[0].name
+        kind = InputKind.REQ if port.name in only_sampled else InputKind.PLAIN
+        inputs.append(replace(port, clock=clock, kind=kind))
+    circuit = replace(circuit, inputs=tuple(inputs))
+    return _with_latch_clocks(circuit, evidence.unclocked) if evidence.unclocked else circuit
+
+
+def _with_latch_clocks(circuit: Circuit, unclocked: Mapping[str, Register]) -> Circuit:
+    """A latch that inputs open changes when they do, so it belongs to their clock."""
+    clocks = {port.name: port.clock for port in circuit.inputs}
+
+    def placed(latch: Register) -> Register:
+        found = map(clocks.get, _through(unclocked, controls_of(latch)))
+        return replace(latch, clock=next(filter(None, found), latch.clock))
+
+    registers = (placed(each) if each.name in unclocked else each for each in circuit.registers)
+    return replace(circuit, registers=tuple(registers))
+
+
+def with_asynchronous_ports(circuit: Circuit, marked: Collection[str]) -> Circuit:
+    """Declares asynchronous the ports that the registers which are `marked` ASYNC_REG sample.
+
+    A reset or an enable is not sampled. It selects, or acts on a later stage too, or has the name
+    of a reset.
+    """
+    ports, sampled, controls = {port.name for port in circuit.inputs}, set[str](), set[str]()
+    for register in (each for each in circuit.registers if each.name in marked):
+        for value in bits_of(register.next, _SAMPLING_DEPTH):
+            nodes = walk([value], lambda node: node.args[node.op is Op.MUX :])
+            names = {node.name for node in nodes if node.op is Op.SIGNAL}
+            if len(names) > 1:
+                names = {name for name in names if name in marked or not is_named_as_reset(name)}
+            is_later_stage = not names.isdisjoint(marked) and all(n.op is not Op.MUX for n in nodes)
+            (controls if is_later_stage else sampled).update(names & ports)
+    sampled -= controls
+    inputs = (replace(p, asynchronous=True) if p.name in sampled else p for p in circuit.inputs)
     return replace(circuit, inputs=tuple(inputs))

@@ -1,15 +1,18 @@
 """What every importer gathers about a module, and the steps that make a circuit of it."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 
+from twoflop.hdl.crossings.domains import with_domains
 from twoflop.hdl.errors import InputError, Location
-from twoflop.hdl.formats.verilog.clocks import refused_clock, with_input_clocks
+from twoflop.hdl.formats.verilog.clocks import with_asynchronous_ports, with_input_clocks
+from twoflop.hdl.formats.verilog.declaration import Declaration
 from twoflop.hdl.formats.verilog.pruning import without_refused
+from twoflop.hdl.formats.verilog.roots import RootClocks, with_narrow_timings, with_timings
 from twoflop.hdl.formats.verilog.synchronizers import with_synchronizers
 from twoflop.hdl.ir.bits import separate_clocks
-from twoflop.hdl.ir.build import FALSE, concat, const, is_const, parts_of, sext, signal
+from twoflop.hdl.ir.build import FALSE, concat, const, is_const, not_, parts_of, signal
 from twoflop.hdl.ir.circuit import (
     Assignment,
     AsyncReset,
@@ -20,39 +23,21 @@ from twoflop.hdl.ir.circuit import (
     Surface,
 )
 from twoflop.hdl.ir.names import Names
-from twoflop.hdl.ir.node import LoopError, Node, Op
-from twoflop.hdl.ir.rewrite import resolve, substitute
+from twoflop.hdl.ir.node import Node, Op
+from twoflop.hdl.ir.rewrite import substitute
 from twoflop.hdl.passes.originals import with_original
 
 X_NOTES = "uses of x, taken as 0"
 MOST_ASSIGNMENTS = 64  # that are kept for one register; they serve only messages and coverage
 
-# The name of a clock; or the stand-in for a clock that is refused; or None if it stands still.
-ClockName = str | Node | None
 
+def both_edges(clock: Node) -> tuple[Node, Node]:
+    """The trigger and the load of a flip-flop that samples on both edges of a clock.
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Declaration:
-    """A net or variable of the source."""
-
-    name: str
-    public: bool  # the source spells its name
-    width: int
-    offset: int = 0  # the lower bound of its range
-    ascending: bool = False  # declared [0:7]
-    signed: bool = False
-    module: str = ""
-    place: Location | None = None
-
-    def label(self, start: int, width: int) -> str:
-        """Some of the bits, as Verilog selects them."""
-        if width == self.width:
-            return self.name
-        high, low = (
-            self.offset + (self.width - 1 - index if self.ascending else index)
-            for index in (start + width - 1, start)
-        )
-        return f"{self.name}[{low}]" if width == 1 else f"{self.name}[{high}:{low}]"
+    A load that is active at the start counts as an edge, so it is the level that starts low.
+    """
+    level = clock.args[0] if clock.op is Op.NOT else clock
+    return not_(level), level
 
 
 class Draft:
@@ -61,11 +46,14 @@ class Draft:
     def __init__(self, names: Iterable[str] = ()) -> None:
         self.names = Names(names)
         self.input_ports: set[str] = set()
-        self.clock_ports: set[str] = set()
+        self.clock_ports: set[str] = set()  # those that are known to be root clocks
+        self.port_ranges: dict[str, Declaration] = {}  # they name a clock that is a bit of a port
         self.notes: dict[Note, None] = {}
         self.refusals: dict[str, InputError] = {}  # by the name of the signal that stands in
         self.first_tick = signal(self.names.claim("$initstate"), 1)
         self._origins: dict[str, tuple[Declaration, int]] = {}  # a register's variable, first bit
+        self._blocks: dict[str, Location | None] = {}  # that write the registers
+        self._register_notes: dict[str, Note] = {}  # shown only if the register is kept
 
     def refused(self, error: InputError, width: int) -> Node:
         """A stand-in for what the IR cannot hold. If it reaches an output, `error` is raised."""
@@ -89,29 +77,53 @@ class Draft:
         kind = "memories with no initial value"
         self.note(f"{text}, and start at 0", memory.place, kind, memory.module)
 
-    def clock(self, rising: Node, place: Location | None) -> ClockName:
-        """The clock of a block that runs when `rising` goes from 0 to 1."""
+    def note_latch(self, latch: Register, place: Location | None) -> None:
+        text = f"`always_comb` does not assign '{latch.name}' in every branch, so it is a latch"
+        kind = "latches in `always_comb`"
+        self._register_notes[latch.name] = Note(
+            text=text, kind=kind, module=latch.module, place=place
+        )
+
+    def note_loads(self, register: Register, only_constants: bool) -> None:
+        """Verilog acts on the edge of an asynchronous control, and a flip-flop on its level."""
+        if only_constants:
+            kind = "registers with an asynchronous set and reset"
+            text = (
+                f"'{register.name}' has an asynchronous set and reset. If one ends while the other"
+                " is active, it waits for the next edge, as in Verilog; silicon follows at once"
+            )
+        else:
+            kind = "registers with an asynchronous load"
+            text = (
+                f"'{register.name}' has an asynchronous load. If the value changes during the load,"
+                " it waits for the next edge, as in Verilog; silicon follows at once"
+            )
+        self._register_notes[register.name] = Note(
+            text=text, kind=kind, module=register.module, place=self._blocks[register.name]
+        )
+
+    def trigger(self, rising: Node, place: Location | None) -> Node | None:
+        """Of a block that runs when `rising` goes from 0 to 1; None if that never happens."""
         if is_const(rising):
             self.note("the clock of this block never changes", place, "blocks that never run")
             return None
-        if rising.name in self.refusals:
-            return rising
         if rising.op is Op.SIGNAL and rising.name in self.input_ports:
             self.clock_ports.add(rising.name)
-            return rising.name
-        return self.refused(refused_clock(rising, self.input_ports, place), 1)
+        return rising
 
     def register(
         self,
         variable: Declaration,
         start: int,
         *,
-        clock: ClockName,
         next: Node,
         init: int,
         unset: int,
-        async_reset: AsyncReset | None,
-        assignments: tuple[Assignment, ...],
+        trigger: Node | None = None,
+        loads: Sequence[Node] = (),
+        transparent: Node | None = None,
+        async_reset: AsyncReset | None = None,
+        assignments: tuple[Assignment, ...] = (),
         place: Location | None,
     ) -> Register:
         """The register for the bits of `variable` from `start` up. `place` is of its block."""
@@ -119,15 +131,18 @@ class Draft:
         name = variable.label(start, width)
         if name != variable.name:
             name = self.names.claim(name)
-        self._origins[name] = variable, start
-        if not isinstance(clock, str):
-            next = concat(*[clock] * width) if clock else signal(name, width)
+        self._origins[name], self._blocks[name] = (variable, start), place
+        if loads:
+            trigger = trigger or FALSE
         return Register(
             name=name,
             width=width,
             signed=variable.signed and width == variable.width,
-            clock=clock if isinstance(clock, str) else "",
-            next=next,
+            clock="",
+            next=next if trigger or transparent else signal(name, width),
+            trigger=trigger,
+            loads=tuple(loads),
+            transparent=transparent,
             init=init,
             unset=unset if variable.public else 0,
             resettable=False,
@@ -138,38 +153,14 @@ class Draft:
             place=variable.place or place,
         )
 
-    def finish(self, parts: Circuit, source: object, memories: Iterable[str]) -> Circuit:
+    def finish(
+        self, parts: Circuit, source: object, memories: Iterable[str], clocks: Collection[str] = ()
+    ) -> Circuit:
         """The circuit of `parts`, whose inputs still hold the clocks. Cosim will run `source`.
 
-        The `memories`, and the registers that the source names, stay even if nothing reads them.
+        The `memories`, and the flip-flops that the source names, stay even if nothing reads them.
+        `clocks` has the ports that the user names as clocks.
         """
-        circuit = self._with_pieces(self._with_clocks(parts))
-        public = (name for name, (variable, _) in self._origins.items() if variable.public)
-        refusals = self.refusals | {
-            clock.name: InputError(
-                f"the clock '{clock.name}' is also used as data, which cannot be simulated",
-                clock.place,
-                advice="A clock may only clock flip-flops. Forward or gate it outside this module.",
-            )
-            for clock in circuit.clocks
-        }
-        circuit = without_refused(circuit, refusals, [*public, *memories])
-        _require_no_reset_loop(circuit)
-        circuit = with_synchronizers(circuit, self._name_piece)
-        if len(circuit.clocks) > 1:
-            circuit = separate_clocks(circuit)
-        variables = {
-            register: (variable.name, start)
-            for register, (variable, start) in self._origins.items()
-            if register in circuit.named and variable.public
-        }
-        circuit = _with_surfaces(with_input_clocks(circuit))
-        return with_original(circuit, source, self.clock_ports, variables)
-
-    def _with_clocks(self, parts: Circuit) -> Circuit:
-        ports = [port for port in parts.inputs if port.name in self.clock_ports]
-        clocks = [Clock(name=port.name, place=port.place) for port in ports]
-        clocks = clocks or [Clock(name=self.names.claim("sync"))]
         first_tick = Register(
             name=self.first_tick.name,
             width=1,
@@ -179,21 +170,59 @@ class Draft:
             resettable=False,
             imported=True,
         )
-        registers = (*parts.registers, first_tick)
-        return replace(
-            parts,
-            clocks=tuple(clocks),
-            inputs=tuple(port for port in parts.inputs if port.name not in self.clock_ports),
-            registers=tuple(replace(r, clock=r.clock or clocks[0].name) for r in registers),
+        circuit = self._with_pieces(replace(parts, registers=(*parts.registers, first_tick)))
+        wanted = [
+            each.name
+            for each in parts.registers
+            if self._origins[each.name][0].public and not each.transparent
+        ]
+        circuit, roots = self._with_roots(circuit, [*wanted, *memories], clocks)
+        notes = (note for name, note in self._register_notes.items() if name in circuit.named)
+        circuit = replace(circuit, notes=(*circuit.notes, *notes))
+        circuit = with_asynchronous_ports(
+            circuit, {name for name, (each, _) in self._origins.items() if each.async_reg}
         )
+        circuit = with_synchronizers(circuit, self._name_piece)
+        if len(circuit.clocks) > 1:
+            circuit = separate_clocks(circuit)
+        variables = {
+            register: (variable.name, start)
+            for register, (variable, start) in self._origins.items()
+            if register in circuit.named and variable.public
+        }
+        circuit = _with_surfaces(with_input_clocks(circuit))
+        whole = [name for each, name in roots.bits.items() if name == each.port]
+        bits = {(e.port, e.position): name for e, name in roots.bits.items() if name != e.port}
+        return with_original(circuit, source, whole, bits, variables)
+
+    def _with_roots(
+        self, circuit: Circuit, wanted: Sequence[str], named: Collection[str]
+    ) -> tuple[Circuit, RootClocks]:
+        """Only the logic that is kept decides which further ports are clocks."""
+        circuit = with_narrow_timings(circuit)
+        circuit = without_refused(circuit, self.refusals, wanted, self.clock_ports)
+        roots = RootClocks(circuit, self.port_ranges, {*named, *self.clock_ports})
+        if ambiguous := roots.ambiguous(self._blocks):
+            refused = {trigger: self.refused(error, 1) for trigger, error in ambiguous.items()}
+            wanted = [name for name in wanted if name in circuit.named]
+            circuit = with_timings(circuit, refused)
+            circuit = without_refused(circuit, self.refusals, wanted, self.clock_ports)
+        circuit = roots.applied_to(circuit)
+        clocks = circuit.clocks or (Clock(name=self.names.claim("sync")),)
+        registers = (
+            each if each.trigger or each.transparent else replace(each, clock=clocks[0].name)
+            for each in circuit.registers
+        )
+        return with_domains(replace(circuit, clocks=clocks, registers=tuple(registers))), roots
 
     def _with_pieces(self, circuit: Circuit) -> Circuit:
         """Where a variable is several registers, have its readers read those."""
         pieces: dict[Declaration, list[Node]] = defaultdict(list)
         ends: dict[Declaration, int] = defaultdict(int)
-        for register in circuit.registers:
-            variable, start = self._origins.get(register.name, (None, 0))
-            if variable and variable.name != register.name:
+        stored = (each for each in circuit.registers if each.name in self._origins)
+        for register in sorted(stored, key=lambda each: self._origins[each.name][1]):
+            variable, start = self._origins[register.name]
+            if variable.name != register.name:
                 pieces[variable] += [const(0, start - ends[variable]), register.node]
                 ends[variable] = start + register.width
         wholes = {
@@ -207,22 +236,6 @@ class Draft:
         name = self.names.claim(variable.label(first + start, width))
         self._origins[name] = variable, first + start
         return name
-
-
-def _require_no_reset_loop(circuit: Circuit) -> None:
-    """A register shows its asynchronous reset at once, so that is a path through it."""
-    resets = {
-        r.node: sext(r.async_reset.condition, r.width) for r in circuit.registers if r.async_reset
-    }
-    try:
-        resolve(resets, resets)
-    except LoopError as loop:
-        names = [node.name for node in loop.nodes if node in resets]
-        raise InputError(
-            f"a combinational loop runs through the asynchronous reset of '{names[0]}'",
-            *(circuit.named[name].place for name in names),
-            advice="Register the reset, or make it synchronous.",
-        ) from None
 
 
 def _with_surfaces(circuit: Circuit) -> Circuit:

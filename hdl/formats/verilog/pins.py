@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from twoflop.hdl.errors import Location
-from twoflop.hdl.formats.verilog.draft import Declaration, Draft
+from twoflop.hdl.formats.verilog.declaration import Declaration
+from twoflop.hdl.formats.verilog.draft import Draft
 from twoflop.hdl.ir.build import is_const, is_ones, is_zero, parts_of
 from twoflop.hdl.ir.circuit import Inout, Monitor, Output
 from twoflop.hdl.ir.nets import Drive, contention_checks

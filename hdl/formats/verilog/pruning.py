@@ -1,25 +1,43 @@
 """Leaves out of an import what nothing observes, and refuses what the rest cannot do without."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from typing import TypeVar
 
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.ir.build import FALSE
+from twoflop.hdl.formats.verilog.roots import with_timings
+from twoflop.hdl.ir.build import FALSE, TRUE, signal
 from twoflop.hdl.ir.circuit import Circuit, Memory, Register, Skipped, nodes_in
-from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.ir.node import Node, walk
 from twoflop.hdl.passes.hardware import logic_of
+
+T = TypeVar("T")
+
+
+def _runs_on_rising_edges(item: Register | Memory) -> bool:
+    """Of a circuit in which TRUE stands for the rising edges of ports."""
+    if isinstance(item, Memory):
+        return all(write.trigger in (None, TRUE) for write in item.writes)
+    return item.trigger in (None, TRUE) and not (item.loads or item.transparent)
 
 
 def without_refused(
-    circuit: Circuit, refusals: Mapping[str, InputError], wanted: Iterable[str]
+    circuit: Circuit,
+    refusals: Mapping[str, InputError],
+    wanted: Iterable[str],
+    clock_ports: Collection[str],
 ) -> Circuit:
     """Only what is `wanted` or observed. An output that depends on a refusal raises it.
 
     An assertion that does is skipped, and anything else is left out. Real designs are full of
     harmless refusals, such as a loop variable that two blocks share.
+
+    If all that is observed runs on the rising edges of `clock_ports`, what needs more than that is
+    left out too, so that logic which nothing reads adds no ticks.
     """
-    stored: list[Register | Memory] = [*circuit.registers, *circuit.memories]
+    plain = with_timings(circuit, {signal(name, 1): TRUE for name in clock_ports})
+    stored: list[Register | Memory] = [*plain.registers, *plain.memories]
     logic = {item.name: logic_of(item) for item in stored}
 
     def behind(node: Node) -> Iterable[Node]:
@@ -35,7 +53,7 @@ def without_refused(
         return found
 
     for node in reached(nodes_in(circuit.outputs)):
-        if node.op is Op.SIGNAL and node.name in refusals:
+        if node.name in refusals:
             raise refusals[node.name]
 
     handles = {
@@ -46,17 +64,23 @@ def without_refused(
     for node in everything:
         for operand in behind(node):
             users[operand].append(node)
-    tainted = {n: refusals[n.name] for n in everything if n.op is Op.SIGNAL and n.name in refusals}
-    pending = list(tainted)
-    while pending:
-        node = pending.pop()
-        fresh = {user: tainted[node] for user in users[node] if user not in tainted}
-        tainted |= fresh
-        pending += fresh
 
+    def spread(causes: Mapping[str, T]) -> dict[Node, T]:
+        """The nodes that depend on one of these names, each with a cause."""
+        found = {node: causes[node.name] for node in everything if node.name in causes}
+        pending = list(found)
+        while pending:
+            node = pending.pop()
+            fresh = {user: found[node] for user in users[node] if user not in found}
+            found |= fresh
+            pending += fresh
+        return found
+
+    tainted = spread(refusals)
     monitors, skipped = [], list(circuit.skipped)
-    for each in circuit.monitors:
-        if error := tainted.get(each.enable) or tainted.get(each.condition):
+    observed = list(nodes_in(circuit.outputs))
+    for each, plain_form in zip(circuit.monitors, plain.monitors, strict=True):
+        if error := next(filter(None, map(tainted.get, nodes_in(each))), None):
             skipped.append(
                 Skipped(
                     kind=each.kind,
@@ -68,9 +92,12 @@ def without_refused(
             )
         else:
             monitors.append(each)
+            observed += nodes_in(plain_form)
 
-    observed = [*nodes_in(circuit.outputs), *nodes_in(tuple(monitors))]
-    roots = (handles[name] for name in wanted if handles[name] not in tainted)
+    unusual = (item.name for item in stored if not _runs_on_rising_edges(item))
+    costly = spread(dict.fromkeys([*unusual, *clock_ports])).keys()
+    unfit = tainted.keys() | (costly if costly.isdisjoint(observed) else set())
+    roots = (handles[name] for name in wanted if handles[name] not in unfit)
     kept = {node.name for node in reached([*observed, *roots])}
     kept |= {port.name for port in circuit.inputs}
     # Wires and assignments only serve people, so they keep no register alive.

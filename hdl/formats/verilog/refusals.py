@@ -3,26 +3,20 @@
 from collections.abc import Sequence
 
 from twoflop.hdl.errors import InputError, Location
-from twoflop.hdl.formats.verilog.draft import Declaration
+from twoflop.hdl.formats.verilog.declaration import Declaration
 from twoflop.hdl.limits import MAX_DEPTH, MAX_MEMORY_BITS, MAX_WIDTH
 
 
-def loop_error(
-    variables: Sequence[Declaration], places: Sequence[Location | None], *, latch: bool
-) -> InputError:
+def loop_error(variables: Sequence[Declaration], places: Sequence[Location | None]) -> InputError:
     """`places` are those of the logic on the loop."""
     named = list(dict.fromkeys(each for each in variables if each.public))[:4]
     named = named or [each for each in variables if each.module][:1]  # a subroutine's, perhaps
     names = ", ".join(repr(each.name) for each in named) or "a net"
     places = places[:8] if any(places[:8]) else [each.place for each in named]
-    if latch:
-        return InputError(
-            f"a latch holds {names}, and latches cannot be simulated",
-            *places,
-            advice="Assign it in every branch, or store it on a rising clock edge.",
-        )
     return InputError(
-        f"a combinational loop runs through {names}", *places, advice="Break it with a register."
+        f"a combinational loop runs through {names}",
+        *places,
+        advice="Break it with a register. If it is to hold a value, write `if (enable) q = d;`.",
     )
 
 
@@ -40,14 +34,6 @@ def tri_state_error(what: str, place: Location | None) -> InputError:
         f"{what} cannot be simulated: every bit is 0 or 1, and has one driver",
         place,
         advice="Split the tri-state net into an input, an output and an enable.",
-    )
-
-
-def load_error(place: Location | None) -> InputError:
-    return InputError(
-        "an asynchronous load of anything but one constant cannot be simulated",
-        place,
-        advice="Give each register at most one asynchronous reset value.",
     )
 
 

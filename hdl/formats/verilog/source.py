@@ -30,6 +30,7 @@ class VerilogFiles:
     library_dirs: tuple[Path, ...] = ()
     library_files: tuple[Path, ...] = ()  # after an import, those that were needed are in `files`
     library_suffixes: tuple[str, ...] = ()
+    clocks: tuple[str, ...] = ()  # the ports that the user names as clocks
     # For each port of the top that is an unpacked array or structure: its packed pieces, from the
     # lowest bits up, each with its select and its width.
     unpacked_ports: Mapping[str, tuple[tuple[str, int], ...]] = field(default_factory=dict)
@@ -152,6 +153,7 @@ def describe_source(
     library_dirs: Iterable[str | Path] = (),
     library_files: Iterable[str | Path] = (),
     library_suffixes: Iterable[str] = (),
+    clocks: Iterable[str] = (),
 ) -> VerilogFiles:
     undefined = tuple(undefines)
     _checked([top] if top else [], "module")
@@ -168,6 +170,7 @@ def describe_source(
         library_dirs=_folders(library_dirs, "library"),
         library_files=_files(library_files),
         library_suffixes=tuple(library_suffixes),
+        clocks=tuple(sorted({clocks} if isinstance(clocks, str) else set(clocks))),
     )
     if not source.files and not (top and (source.library_files or source.library_dirs)):
         raise InputError("no Verilog file is given")

@@ -7,12 +7,22 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from twoflop.hdl.crossings.domains import Domains
 from twoflop.hdl.ir.bits import BITWISE, WIRING, bits_of
 from twoflop.hdl.ir.build import TRUE, concat, is_const, not_, rebuild, slice_
-from twoflop.hdl.ir.circuit import Circuit, Input, Register, Surface, Synchronizer, nodes_in
+from twoflop.hdl.ir.circuit import (
+    Circuit,
+    Input,
+    InputKind,
+    Register,
+    Surface,
+    Synchronizer,
+    nodes_in,
+)
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node, Op, sources, walk
 from twoflop.hdl.ir.rewrite import substitute
+from twoflop.hdl.passes.hardware import controls_of
 
 _DEPTH = 3  # operations in a reset's multiplexer and the wiring round it
 
@@ -59,27 +69,39 @@ def _data(node: Node) -> Sequence[Node]:
     return node.args[1:] if node.op is Op.MUX else node.args
 
 
+def _sample_together(first: Register, second: Register) -> bool:
+    """Whether both are flip-flops on one edge of one clock."""
+    is_same = first.clock == second.clock and controls_of(first) == controls_of(second)
+    return is_same and not (first.transparent or second.transparent)
+
+
 def _candidates(circuit: Circuit) -> Iterator[_Pair]:
     registers = {register.name: register for register in circuit.registers}
     near = {name: _names_near(register.next) for name, register in registers.items()}
     following = cache(lambda name: bits_of(registers[name].next, _DEPTH))
+    domains = Domains(circuit)
 
-    def elsewhere(name: str, clock: str) -> bool:
-        return name in registers and registers[name].clock != clock
+    def is_foreign(name: str, reader: Register) -> bool:
+        return bool(domains.foreign(domains.writers(name), domains.roots(reader)))
 
-    def outside(name: str, clock: str) -> bool:
-        return elsewhere(name, clock) or isinstance(circuit.named[name], Input)
+    def elsewhere(name: str, reader: Register) -> bool:
+        return name in registers and is_foreign(name, reader)
+
+    def outside(name: str, reader: Register) -> bool:
+        if not isinstance(port := circuit.named[name], Input):
+            return elsewhere(name, reader)
+        return port.kind is not InputKind.CLOCK or is_foreign(name, reader)
 
     samplers = {
         name
         for name, each in registers.items()
-        if each.async_reset or any(outside(other, each.clock) for other in near[name])
+        if each.async_reset or any(outside(other, each) for other in near[name])
     }
     for second in (each for each in registers.values() if near[each.name] & samplers):
         for position, value in enumerate(following(second.name)):
             for stage, running in _copies(value):
                 first, this = registers.get(stage.name), _SignalBit(second.name, position)
-                if first is None or first.clock != second.clock or stage == this:
+                if first is None or not _sample_together(first, second) or stage == this:
                     continue
                 sampled = following(first.name)[stage.position]
                 # A gate is a reset, and not logic, if it acts on both stages.
@@ -91,8 +113,8 @@ def _candidates(circuit: Circuit) -> Iterator[_Pair]:
                     and resets == [*nodes_in(second.async_reset)]
                 ):
                     fed_by = sources(resets)  # it synchronizes the end of a reset
-                source = next((name for name in fed_by if outside(name, first.clock)), None)
-                if source and not any(elsewhere(n, first.clock) for n in sources([running])):
+                source = next((name for name in fed_by if outside(name, first)), None)
+                if source and not any(elsewhere(n, first) for n in sources([running])):
                     yield _Pair(stage, this, source)
 
 
@@ -122,12 +144,13 @@ def _pairs(circuit: Circuit) -> list[_Pair]:
     second_stages: Counter[str] = Counter()
     for pair in candidates:
         second_stages[pair.second.name] |= 1 << pair.second.position
-    clears = tuple(register.async_reset for register in circuit.registers if register.async_reset)
+    resets = tuple(register.async_reset for register in circuit.registers if register.async_reset)
+    controls = tuple(node for register in circuit.registers for node in controls_of(register))
     read = _bits_read(
         [(each.next, ones(each.width) & ~second_stages[each.name]) for each in circuit.registers]
         + [
             (node, ones(node.width))
-            for table in (circuit.outputs, circuit.memories, clears)
+            for table in (circuit.outputs, circuit.memories, resets, controls)
             for node in nodes_in(table)
         ]
     )

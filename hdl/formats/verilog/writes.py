@@ -34,7 +34,7 @@ def _unused(mask: Node) -> list[bool]:
 
 def _joined(first: Write, second: Write) -> Write | None:
     """One write for two that store different bytes at one address."""
-    if first.clock != second.clock or first.address is not second.address:
+    if first.trigger is not second.trigger or first.address is not second.address:
         return None
     seconds = _unused(first.mask)
     if not all(a or b for a, b in zip(seconds, _unused(second.mask), strict=True)):

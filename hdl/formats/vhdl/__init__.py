@@ -20,10 +20,12 @@ def read_vhdl(
     top: str | None = None,
     parameters: Mapping[str, object] | None = None,
     libraries: Mapping[str, str] | Mapping[Path, str] | None = None,
+    clocks: Iterable[str] = (),
 ) -> Circuit:
     """The circuit of the entity `top`, or of the only one that no other instantiates.
 
     `parameters` sets its generics. `libraries` has the library of each file that is not in `work`.
+    `clocks` names the ports that are root clocks, where neither their use nor their names say so.
     """
     paths = [files] if isinstance(files, str | Path) else list(files)
     by_path = {Path(file): library for file, library in (libraries or {}).items()}
@@ -32,5 +34,10 @@ def read_vhdl(
     checks = Checks(texts, design.texts)
     netlist, source = flatten(design, checks), design.source
     return lower_netlist(
-        netlist, source.entity.name, source, skipped=checks.skipped(), notes=notes_on_inputs(source)
+        netlist,
+        source.entity.name,
+        source,
+        skipped=checks.skipped(),
+        notes=notes_on_inputs(source),
+        clocks=[clocks] if isinstance(clocks, str) else list(clocks),
     )

@@ -44,6 +44,7 @@ def _flip_flop(scope: EntityScope, gate: Gate) -> _FlipFlop:
             kind, inputs["ARST"], settings["ARST_VALUE"] = "$adff", reset, scope.digits(value)[::-1]
         else:
             kind, inputs["ALOAD"], inputs["AD"] = "$aldff", reset, value
+            settings |= parameters(LEVEL_SENSITIVE=1)  # a process wakes on any change
     outputs = {"Q": scope.nets(gate.outputs[0])}
     cell = Cell(type=kind, inputs=inputs, outputs=outputs, parameters=settings, place=gate.place)
     init = scope.nets(gate.inputs[-1]) if gate.kind.startswith("$i") else ()

@@ -108,10 +108,24 @@ def _alu(cell: Cell, operands: Operands) -> Node:
     return concat(*({"X": xor(a, b), "Y": total, "CO": carries}[name] for name in cell.outputs))
 
 
+def _latch(cell: Cell, operands: Operands) -> Node:
+    """Any of the latch cells, as logic that reads its own output Q. Clearing wins over setting."""
+
+    def active(port: str) -> Node:
+        return operands[port] if cell[f"{port}_POLARITY"] else not_(operands[port])
+
+    value = mux(active("EN"), operands["D"], operands["Q"]) if "EN" in operands else operands["Q"]
+    if "ARST" in operands:
+        return mux(active("ARST"), const(cell["ARST_VALUE"], cell.width), value)
+    return and_(or_(value, active("SET")), not_(active("CLR"))) if "SET" in operands else value
+
+
+LATCHES = ("$dlatch", "$adlatch", "$dlatchsr", "$sr")
 _EQUAL = _comparison(lambda _, a, b: build.eq(a, b))
 _UNEQUAL = _comparison(lambda _, a, b: not_(build.eq(a, b)))
 
 LOWERINGS: Mapping[str, Lowering] = {
+    **dict.fromkeys(LATCHES, _latch),
     "$pos": _unary(lambda a: a),
     "$neg": _unary(derived.negate),
     "$not": _unary(not_),

@@ -1,10 +1,12 @@
 """The value of any nets, as a node over the inputs, registers and memories."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.draft import Draft
+from twoflop.hdl.formats.verilog.latches import Latch, find_latches, is_always_open
 from twoflop.hdl.formats.verilog.netlist.cells import LOWERINGS
 from twoflop.hdl.formats.verilog.netlist.nets import (
     CONSTANTS,
@@ -22,13 +24,25 @@ from twoflop.hdl.formats.verilog.refusals import loop_error
 from twoflop.hdl.ir import build
 from twoflop.hdl.ir.bits import components, untangle
 from twoflop.hdl.ir.build import FALSE, TRUE, bit, concat, const, signal, slice_
+from twoflop.hdl.ir.circuit import Assignment, Register
 from twoflop.hdl.ir.derived import below, choose, resize
-from twoflop.hdl.ir.node import LoopError, Node, sources
+from twoflop.hdl.ir.node import LoopError, Node, sources, walk
+from twoflop.hdl.ir.rewrite import substitute
 
 _CHOICES = ("$pmux", "$priority")
-_LATCHING = (*_CHOICES, "$mux", "$bwmux", "$dlatch", "$adlatch", "$dlatchsr")
 _STAND_IN = "@cell"  # and a number: the value of a cell on a loop, until that is untangled
 _SMALL_TABLE = 32  # words; a `case` of constants up to this size is cheaper as logic than as ROM
+
+
+class _NamedLatch(NamedTuple):
+    variable: Variable
+    latch: Latch
+    place: Location | None
+
+
+def _with_part(value: Node, start: int, part: Node) -> Node:
+    end = start + part.width
+    return concat(slice_(value, 0, start), part, slice_(value, end, value.width - end))
 
 
 class Logic:
@@ -37,7 +51,9 @@ class Logic:
     def __init__(self, netlist: Netlist) -> None:
         self.netlist = netlist
         self.draft = Draft(variable.name for variable in netlist.variables)
-        self.draft.input_ports |= {p.name for p in netlist.ports if p.direction == "input"}
+        self.draft.port_ranges |= {p.name: p for p in netlist.ports if p.direction == "input"}
+        self.draft.input_ports.update(self.draft.port_ranges)
+        self.latches: list[Register] = []  # those that have been read
         self.stored: dict[Variable, None] = {}  # those whose flip-flops have been read
         self.tables: dict[str, Sequence[int]] = {}  # the initial contents of each memory
         self.memory_names = {
@@ -133,14 +149,66 @@ class Logic:
             signal(f"{_STAND_IN}{index}", cell.width): cell for index, cell in enumerate(cells)
         }
         self._values |= {cell: node for node, cell in stand_ins.items()}
+        definitions = {node: self._lower(cell, True) for node, cell in stand_ins.items()}
+        latches: list[_NamedLatch] = []
         try:
-            definitions = {node: self._lower(cell, True) for node, cell in stand_ins.items()}
-            values = untangle(definitions, self._plain)
+            try:
+                values = untangle(definitions, self._plain)
+            except LoopError:
+                definitions, latches = self._without_latches(definitions, stand_ins)
+                values = untangle(definitions, self._plain)
         except LoopError as loop:
             on_loop = [stand_ins[each.args[0]] for each in loop.nodes if each.args[0] in stand_ins]
             error = self._loop_error(list(dict.fromkeys(on_loop)))
             values = [self.draft.refused(error, cell.width) for cell in cells]
         self._values |= zip(cells, values, strict=True)
+        logic = (node for each in latches for node in (each.latch.enable, each.latch.data))
+        new = substitute(logic, dict(zip(stand_ins, values, strict=True)))
+        for variable, (start, enable, data), place in latches:
+            init, unset = variable.initial(start, data.width)
+            latch = self.draft.register(
+                variable,
+                start,
+                transparent=new[enable],
+                next=new[data],
+                init=init,
+                unset=unset,
+                assignments=(Assignment(condition=new[enable], value=new[data], place=place),),
+                place=place,
+            )
+            self.latches.append(latch)
+
+    def _without_latches(
+        self, definitions: Mapping[Node, Node], cells: Mapping[Node, Cell]
+    ) -> tuple[dict[Node, Node], list[_NamedLatch]]:
+        """The cells on a loop, with a latch for each bit of a variable that can keep its value."""
+        names = {
+            node: [self.netlist.named_bit(net) for nets in cell.outputs.values() for net in nets]
+            for node, cell in cells.items()
+        }
+        unnamed = {node: value for node, value in definitions.items() if not any(names[node])}
+        on_loop = set(definitions)
+        for node in walk(definitions.values(), lambda n: () if n in self._plain else n.args):
+            if not on_loop.isdisjoint(node.args):
+                on_loop.add(node)
+        opened, latches = dict(definitions), []
+        for node in (each for each in definitions if each not in unnamed):
+            for start, enable, data in find_latches(
+                definitions[node], on_loop, {node: 0}.get, unnamed.get
+            ):
+                bits = enumerate(names[node][start : start + data.width])
+                for key, run in groupby(bits, lambda e: e[1] and (e[1][0], e[1][1] - e[0])):
+                    (low, _), *rest = run
+                    if key is None:
+                        continue
+                    variable, first = key[0], key[1] + low
+                    stored = slice_(data, low, 1 + len(rest))
+                    if not is_always_open(enable):
+                        latch = Latch(first, enable, stored)
+                        latches.append(_NamedLatch(variable, latch, cells[node].place))
+                        stored = slice_(signal(variable.name, variable.width), first, stored.width)
+                    opened[node] = _with_part(opened[node], start + low, stored)
+        return opened, latches
 
     def _loop_error(self, cells: Sequence[Cell]) -> InputError:
         nets = {net for cell in cells for nets in cell.outputs.values() for net in nets}
@@ -151,7 +219,6 @@ class Logic:
                 if variable.public and not nets.isdisjoint(map(self.netlist.source, variable.nets))
             ],
             [cell.place for cell in cells],
-            latch=all(cell.type in _LATCHING for cell in cells),
         )
 
     def _lower(self, cell: Cell, on_loop: bool = False) -> Node:
@@ -167,27 +234,9 @@ class Logic:
         operands = {name: self._assemble(nets, cell.place) for name, nets in cell.inputs.items()}
         if cell.type in LOWERINGS:
             return LOWERINGS[cell.type](cell, operands)
-        if cell.type == "$dlatch" and self._is_never_closed(cell, operands["EN"]):
-            return operands["D"]
-        if cell.type in _LATCHING:
-            return self.draft.refused(self._loop_error([cell]), cell.width)
         return self.draft.refused(
             InputError(f"{cell.type} cannot be simulated", cell.place), cell.width
         )
-
-    def _is_never_closed(self, latch: Cell, enable: Node) -> bool:
-        """Whether a latch is open in every branch that the source does not rule out."""
-        if build.is_const(enable) or not latch["EN_POLARITY"]:
-            return enable is const(latch["EN_POLARITY"], 1)
-        pending = [*latch.inputs["EN"]]
-        while pending:
-            ((driver, index, _),) = self.netlist.runs([pending.pop()])
-            if isinstance(driver, Cell) and driver.type in _CHOICES:
-                nets = [nets[index] for _, nets, _ in branches(driver)]
-                pending += nets[:-1] if driver["PROMISED"] else nets
-            elif driver != ONE:
-                return False
-        return True
 
     def _choice(self, cell: Cell, on_loop: bool) -> Node:
         arms = [

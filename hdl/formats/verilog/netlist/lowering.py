@@ -1,12 +1,11 @@
 """Puts a netlist's ports, registers, memories and assertions together as a circuit."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.formats.verilog.draft import ClockName
 from twoflop.hdl.formats.verilog.messages import from_yosys_format
 from twoflop.hdl.formats.verilog.netlist.logic import Logic
 from twoflop.hdl.formats.verilog.netlist.memories import initial_contents, lower_memory, ports_of
@@ -45,14 +44,14 @@ class _Lowering:
         level = self.logic.value([cell.inputs[port][index]], cell.place)
         return level if cell[f"{port}_POLARITY"] >> index & 1 else not_(level)
 
-    def _clock_of(self, cell: Cell) -> ClockName:
-        return self.draft.clock(self._rising(cell, "CLK", 0), cell.place)
+    def _clock_of(self, cell: Cell) -> Node | None:
+        return self.draft.trigger(self._rising(cell, "CLK", 0), cell.place)
 
-    def _clock_of_monitor(self, cell: Cell) -> ClockName:
+    def _clock_of_monitor(self, cell: Cell) -> Node | None:
         """Beside the clock, an asynchronous reset may be among a monitor's triggers."""
         edges = [self._rising(cell, "TRG", index) for index in range(len(cell.inputs["TRG"]))]
         known = (edge for edge in edges if edge.name in self.draft.clock_ports)
-        return self.draft.clock(next(known, edges[0]), cell.place)
+        return self.draft.trigger(next(known, edges[0]), cell.place)
 
     def _variables_with_flip_flops(self) -> list[Variable]:
         clocked = (cell for cell in self.netlist.cells if cell.is_clocked)
@@ -74,13 +73,10 @@ class _Lowering:
             flavor = cell.parameters["FLAVOR"]
             if flavor not in _MONITORS:
                 raise InputError("a liveness property cannot be simulated", cell.place)
-            enable, clock = self.logic.value(cell.inputs["EN"], cell.place), None
+            enable, trigger = self.logic.value(cell.inputs["EN"], cell.place), None
             if cell.inputs["TRG"]:
                 trigger = self._clock_of_monitor(cell)
-                if isinstance(trigger, str):
-                    clock = trigger
-                else:
-                    enable = trigger or FALSE
+                enable = enable if trigger else FALSE
             elif cell["TRG_ENABLE"]:  # in an initial block
                 enable = and_(enable, self.draft.first_tick)
             yield Monitor(
@@ -89,7 +85,8 @@ class _Lowering:
                 name=names[cell.instance].claim(
                     cell.name or self._message(cell) or f"{flavor} at {cell.place}"
                 ),
-                clock=clock,
+                clock=None,
+                trigger=trigger,
                 enable=enable,
                 condition=self.logic.value(cell.inputs["A"], cell.place),
                 place=cell.place,
@@ -135,7 +132,7 @@ class _Lowering:
                 if p.direction == "input"
             ),
             outputs=tuple(outputs),
-            registers=tuple(registers),
+            registers=(*registers, *logic.latches),
             memories=tuple(memories),
             wires=tuple(wires),
             monitors=tuple(monitors),
@@ -150,13 +147,15 @@ def lower_netlist(
     *,
     skipped: Iterable[Skipped] = (),
     notes: Iterable[Note] = (),
+    clocks: Collection[str] = (),
 ) -> Circuit:
     """The circuit of a netlist. It remembers its `source`, for cosim to run.
 
-    `skipped` and `notes` are what the reader has found, beside what lowering finds.
+    `skipped` and `notes` are what the reader has found, beside what lowering finds. `clocks` has
+    the ports that the user names as clocks.
     """
     lowering = _Lowering(netlist)
     memories = [memory.name for memory in netlist.memories.values() if memory.public]
     parts = lowering.parts(name)
     parts = replace(parts, skipped=tuple(skipped), notes=(*parts.notes, *notes))
-    return lowering.draft.finish(parts, source, memories)
+    return lowering.draft.finish(parts, source, memories, clocks)

@@ -7,7 +7,6 @@ from itertools import groupby
 from operator import countOf
 
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.formats.verilog.draft import ClockName
 from twoflop.hdl.formats.verilog.netlist.logic import Logic, with_sign
 from twoflop.hdl.formats.verilog.netlist.nets import ONE, UNDEFINED, Cell, Nets
 from twoflop.hdl.formats.verilog.writes import write_ports
@@ -20,7 +19,7 @@ from twoflop.hdl.ir.meaning import as_signed, ones
 from twoflop.hdl.ir.memories import forwarded
 from twoflop.hdl.ir.node import Node
 
-ClockOf = Callable[[Cell], ClockName]
+ClockOf = Callable[[Cell], Node | None]  # gives its trigger
 
 _ENABLE_DEPTH = 64  # nested conditions that are looked through to find equal enable bits
 
@@ -72,7 +71,7 @@ def _undefined(nets: Nets) -> int:
     return sum(1 << index for index, net in enumerate(nets) if net == UNDEFINED)
 
 
-def _write(logic: Logic, port: Cell, clock: str) -> Write:
+def _write(logic: Logic, port: Cell, trigger: Node | None) -> Write:
     """Yosys has an enable for every bit. Equal neighbours become one."""
     memory = logic.netlist.memories[port.parameters["MEMID"]]
     enables = bits_of(logic.value(port.inputs["EN"], port.place), _ENABLE_DEPTH)
@@ -81,7 +80,8 @@ def _write(logic: Logic, port: Cell, clock: str) -> Write:
     if len(distinct) == 1:
         runs = [(FALSE if enable is FALSE else TRUE, width) for enable, width in runs]
     return Write(
-        clock=clock,
+        clock="",
+        trigger=trigger,
         enable=any_of(*distinct),
         address=logic.word_index(memory, logic.value(port.inputs["ADDR"], port.place), port.place),
         data=logic.value(port.inputs["DATA"]),
@@ -95,14 +95,12 @@ def lower_memory(logic: Logic, key: str, ports: Sequence[Cell], clock_of: ClockO
     writes: list[Write] = []
     for port in ports:
         if port.is_clocked:
-            clock = clock_of(port)
+            trigger = clock_of(port)
         else:
-            error = f"'{memory.name}' is written without a clock edge, which makes it a latch"
-            clock = logic.draft.refused(InputError(error, port.place), 1)
-        if isinstance(clock, Node):
-            writes.append(replace(_write(logic, port, ""), enable=clock))
-        elif clock is not None:
-            writes.append(_write(logic, port, clock))
+            error = f"the memory '{memory.name}' is written without a clock edge"
+            trigger = logic.draft.refused(InputError(error, port.place), 1)
+        if trigger:
+            writes.append(_write(logic, port, trigger))
     return Memory(
         name=logic.memory_names[key],
         width=memory.width,
@@ -118,7 +116,7 @@ def lower_memory(logic: Logic, key: str, ports: Sequence[Cell], clock_of: ClockO
 def clocked_read(logic: Logic, port: Cell, writers: Sequence[Cell]) -> Node:
     """What a clocked read port stores: the old word, or the new where it is transparent."""
     writes = [
-        replace(_write(logic, writer, ""), address=logic.value(writer.inputs["ADDR"]))
+        replace(_write(logic, writer, None), address=logic.value(writer.inputs["ADDR"]))
         for writer in writers
         if port["TRANSPARENCY_MASK"] >> writer["PORTID"] & 1
     ]

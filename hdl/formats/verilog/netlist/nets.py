@@ -3,9 +3,10 @@
 import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from twoflop.hdl.errors import InputError, Location
-from twoflop.hdl.formats.verilog.draft import Declaration
+from twoflop.hdl.formats.verilog.declaration import Declaration
 from twoflop.hdl.formats.verilog.refusals import drivers_error, loop_error
 
 Nets = Sequence[int]  # lowest bit first
@@ -34,6 +35,11 @@ class Variable(Declaration):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "width", len(self.nets))
+
+    def initial(self, start: int, width: int) -> tuple[int, int]:
+        """The initial value of some bits, and a mask of those that have none."""
+        digits = self.init.rjust(self.width, "x")[::-1][start : start + width]
+        return number(digits[::-1]), sum(1 << k for k, digit in enumerate(digits) if digit == "x")
 
 
 def is_public(identifier: str) -> bool:
@@ -83,6 +89,7 @@ class Netlist:
         # Nets that the IR cannot hold. They are an error only if something depends on them.
         self.refusals: dict[int, InputError] = {}
         self._aliases: dict[int, int] = {}
+        self._connections: list[tuple[Nets, Nets]] = []
 
     def new_nets(self, width: int) -> range:
         self.owners += [None] * width
@@ -106,6 +113,7 @@ class Netlist:
                 self.drivers[net] = driver, index
 
     def connect(self, targets: Nets, sources: Nets, place: Location | None = None) -> None:
+        self._connections.append((targets, sources))
         for target, source in zip(targets, sources, strict=True):
             if self._aliases.get(target) != source and self._is_free(target, place):
                 self._aliases[target] = source
@@ -124,13 +132,30 @@ class Netlist:
         while net in self._aliases and net not in self.refusals:
             if net in trail:
                 owners = (self.owners[each] for each in trail)
-                self.refusals[net] = loop_error([each for each in owners if each], [], latch=False)
+                self.refusals[net] = loop_error([each for each in owners if each], [])
                 break
             trail[net] = None
             net = self._aliases[net]
         for each in trail:
             self._aliases[each] = net
         return net
+
+    @cached_property
+    def _targets(self) -> dict[int, list[int]]:
+        found: dict[int, list[int]] = {}
+        for targets, sources in self._connections:
+            for target, source in zip(targets, sources, strict=True):
+                found.setdefault(source, []).append(target)
+        return found
+
+    def named_bit(self, net: int) -> tuple[Variable, int] | None:
+        """The nearest variable of the source that a driven net goes to, and which bit of it."""
+        nets = [net]
+        for each in nets:
+            if (owner := self.owners[each]) and owner.public:
+                return owner, each - owner.nets.start
+            nets += (target for target in self._targets.get(each, ()) if target not in nets)
+        return None
 
     def runs(self, nets: Nets) -> Iterator[tuple[Cell | Variable | int, int, int]]:
         """`nets` in stretches: their driver, the first bit of it, and how many bits.

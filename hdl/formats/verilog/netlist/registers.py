@@ -6,13 +6,12 @@ from functools import cache
 from itertools import groupby, islice
 
 from twoflop.hdl.errors import Location
-from twoflop.hdl.formats.verilog.draft import MOST_ASSIGNMENTS, ClockName
+from twoflop.hdl.formats.verilog.draft import MOST_ASSIGNMENTS
 from twoflop.hdl.formats.verilog.netlist.logic import Logic, branches
 from twoflop.hdl.formats.verilog.netlist.memories import ClockOf, clocked_read
-from twoflop.hdl.formats.verilog.netlist.nets import Cell, Nets, Variable, number
-from twoflop.hdl.formats.verilog.refusals import load_error
+from twoflop.hdl.formats.verilog.netlist.nets import ZERO, Cell, Nets, Variable
 from twoflop.hdl.ir.bits import bits_of
-from twoflop.hdl.ir.build import FALSE, TRUE, and_, concat, const, is_const, mux, not_, slice_
+from twoflop.hdl.ir.build import FALSE, TRUE, and_, concat, const, is_const, mux, not_, or_, slice_
 from twoflop.hdl.ir.circuit import Assignment, AsyncReset, Register
 from twoflop.hdl.ir.node import Node
 
@@ -25,9 +24,10 @@ class _Bit:
 
     cell: Cell
     index: int
-    clock: ClockName
-    async_reset: Node
-    clear_value: int
+    trigger: Node | None
+    async_reset: Node = FALSE
+    reset_value: int = 0
+    loads: tuple[Node, ...] = ()
 
 
 class Registers:
@@ -49,7 +49,7 @@ class Registers:
             stored = isinstance(cell, Cell) and cell.is_clocked and net not in netlist.refusals
             bits.append(self._bits(cell)[index] if stored else None)
         start = 0
-        for _, group in groupby(bits, lambda each: each and (each.clock, each.async_reset)):
+        for _, group in groupby(bits, lambda e: e and (e.trigger, e.async_reset, e.loads)):
             run = list(group)
             if flip_flops := [each for each in run if each]:
                 yield self._register(variable, start, flip_flops)
@@ -58,27 +58,39 @@ class Registers:
     def _register(self, variable: Variable, start: int, bits: Sequence[_Bit]) -> Register:
         width, first = len(bits), bits[0]
         held = following = slice_(self._logic.value(variable.nets), start, width)
-        if isinstance(first.clock, str):
+        if first.trigger or first.loads:
             runs = self._logic.netlist.runs(variable.nets[start : start + width])
             following = concat(*(slice_(self._next(cell), *span) for cell, *span in runs))
-        init = variable.init.rjust(variable.width, "x")[::-1][start : start + width][::-1]
-        unset = sum(1 << index for index, digit in enumerate(reversed(init)) if digit == "x")
-        clear_value = sum(each.clear_value << index for index, each in enumerate(bits))
-        return self._logic.draft.register(
+        init, unset = variable.initial(start, width)
+        reset_value = sum(each.reset_value << index for index, each in enumerate(bits))
+        register = self._logic.draft.register(
             variable,
             start,
-            clock=first.clock,
+            trigger=first.trigger,
+            loads=first.loads,
             next=following,
-            init=number(init),
+            init=init,
             unset=0 if "MEMID" in first.cell.parameters else unset,
             async_reset=None
             if first.async_reset is FALSE
-            else AsyncReset(condition=first.async_reset, value=clear_value),
+            else AsyncReset(condition=first.async_reset, value=reset_value),
             assignments=self._assignments(bits, held, following),
             place=first.cell.place,
         )
+        if first.loads and (events := self._verilog_events(first.cell)):
+            self._logic.draft.note_loads(register, all(map(is_const, events.values())))
+        return register
 
     def _next_value(self, cell: Cell) -> Node:
+        """For flip-flops with loads, it includes what those give."""
+        logic, value = self._logic, self._clocked_value(cell)
+        if not any(each.loads for each in self._bits(cell)):
+            return value
+        if "AD" in cell.inputs:
+            return mux(logic.active(cell, "ALOAD"), logic.value(cell.inputs["AD"]), value)
+        return and_(or_(value, logic.active(cell, "SET")), not_(logic.active(cell, "CLR")))
+
+    def _clocked_value(self, cell: Cell) -> Node:
         logic = self._logic
         held = logic.value(next(iter(cell.outputs.values())))
         if "MEMID" in cell.parameters:
@@ -97,43 +109,63 @@ class Registers:
         return mux(reset, const(cell["SRST_VALUE"], cell.width), mux(enable, value, held))
 
     def _flip_flops(self, cell: Cell) -> list[_Bit]:
-        clock = self._clock_of(cell)
-        clears = self._clears(cell)
-        if clears is None:
-            clock = self._logic.draft.refused(load_error(cell.place), 1)
-            clears = [(FALSE, 0)] * cell.width
-        return [_Bit(cell, index, clock, *clear) for index, clear in enumerate(clears)]
+        trigger, events = self._clock_of(cell), tuple(self._verilog_events(cell))
+        controls = list(self._sets_and_resets(cell))
+        needs_loads = [FALSE not in each for each in controls]
+        # With no events of Verilog's, it reacts to each change of a level, as silicon does.
+        levels = (n for pair, both in zip(controls, needs_loads, strict=True) if both for n in pair)
+        loads = events or tuple(dict.fromkeys(levels))
+        bits = []
+        for index, (set_, reset) in enumerate(controls):
+            if needs_loads[index]:
+                bits.append(_Bit(cell, index, trigger, loads=loads))
+            elif set_ is FALSE:
+                bits.append(_Bit(cell, index, trigger, reset, 0))
+            else:
+                bits.append(_Bit(cell, index, trigger, set_, 1))
+        return bits
 
-    def _clears(self, cell: Cell) -> list[tuple[Node, int]] | None:
-        """For each bit, when it is reset without a clock, and to what."""
-        logic, indices = self._logic, range(cell.width)
+    def _sets_and_resets(self, cell: Cell) -> Iterator[tuple[Node, Node]]:
+        """For each bit, when it is set without a clock, and when it is reset."""
+        logic = self._logic
         if cell.type.startswith("$adff"):
-            condition = logic.active(cell, "ARST")
-            return [(condition, cell["ARST_VALUE"] >> index & 1) for index in indices]
-        if cell.type.startswith("$aldff"):
-            condition, clears = logic.active(cell, "ALOAD"), []
+            active = logic.active(cell, "ARST")
+            for index in range(cell.width):
+                yield (active, FALSE) if cell["ARST_VALUE"] >> index & 1 else (FALSE, active)
+        elif cell.type.startswith("$aldff"):
             for net, own in zip(cell.inputs["AD"], cell.outputs["Q"], strict=True):
                 loaded = logic.value([net])
-                if condition is FALSE or loaded is logic.value([own]):  # the reset leaves it alone
-                    clears.append((FALSE, 0))
-                elif is_const(loaded):
-                    clears.append((condition, loaded.number))
-                else:
-                    return None
-            return clears
-        if cell.type.startswith("$dffsr"):
+                active = FALSE if loaded is logic.value([own]) else logic.active(cell, "ALOAD")
+                yield and_(active, loaded), and_(active, not_(loaded))
+        elif cell.type.startswith("$dffsr"):
             sets, resets = (bits_of(logic.active(cell, n), _RESET_DEPTH) for n in ("SET", "CLR"))
-            pairs = list(zip(sets, resets, strict=True))
-            if not all(FALSE in pair for pair in pairs):
-                return None
-            return [(reset, 0) if set_ is FALSE else (set_, 1) for set_, reset in pairs]
-        return [(FALSE, 0)] * cell.width
+            for set_, reset in zip(sets, resets, strict=True):
+                yield and_(set_, not_(reset)), reset
+        else:
+            yield from [(FALSE, FALSE)] * cell.width
+
+    def _verilog_events(self, cell: Cell) -> dict[Node, Node]:
+        """The asynchronous edges of the always block that a cell was made of, each with its value.
+
+        Yosys turns one into ALOAD, and several into a chain of multiplexers before SET.
+        """
+        logic, events = self._logic, dict[Node, Node]()
+        if "AD" in cell.inputs and not cell["LEVEL_SENSITIVE"]:
+            return {logic.active(cell, "ALOAD"): logic.value(cell.inputs["AD"])}
+        nets = cell.inputs.get("SET", ())
+        while any(logic.netlist.source(net) != ZERO for net in nets):
+            choice, _, width = next(logic.netlist.runs(nets))
+            if not isinstance(choice, Cell) or choice.type != "$mux" or width != choice.width:
+                return {}
+            events[logic.value(choice.inputs["S"])] = logic.value(choice.inputs["B"])
+            nets = choice.inputs["A"]
+        return {edge: value for edge, value in events.items() if edge is not FALSE}
 
     def _assignments(
         self, bits: Sequence[_Bit], held: Node, following: Node
     ) -> tuple[Assignment, ...]:
         cell = bits[0].cell
-        if "D" in cell.inputs and all(each.cell is cell for each in bits):
+        if "D" in cell.inputs and all(each.cell is cell and not each.loads for each in bits):
             nets = [cell.inputs["D"][each.index] for each in bits]
             found = list(islice(self._statements(nets, cell), MOST_ASSIGNMENTS + 1))
             if len(found) <= MOST_ASSIGNMENTS:

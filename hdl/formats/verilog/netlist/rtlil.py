@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from twoflop.hdl.errors import Location
+from twoflop.hdl.formats.verilog.declaration import is_true
+from twoflop.hdl.formats.verilog.netlist.cells import LATCHES
 from twoflop.hdl.formats.verilog.netlist.nets import (
     ANY,
     ONE,
@@ -21,6 +23,7 @@ from twoflop.hdl.formats.verilog.netlist.nets import (
     Nets,
     Variable,
     is_public,
+    number,
 )
 from twoflop.hdl.formats.verilog.netlist.processes import RtlilProcess
 from twoflop.hdl.formats.verilog.refusals import (
@@ -150,6 +153,11 @@ class _Reader:
             direction=direction,
             position=_option(words, direction, 0),
             init=_bits(self._attributes.get("init", "0'")),
+            async_reg=any(
+                is_true(int.from_bytes(os.fsencode(_text(v))) if v[0] == '"' else number(_bits(v)))
+                for key, v in self._attributes.items()
+                if key.lower() == "async_reg"
+            ),
             place=place,
         )
         self.netlist.add_variable(variable)
@@ -181,6 +189,8 @@ class _Reader:
             else:
                 drives = key in _OUTPUTS or (key == "DATA" and kind.startswith("$memrd"))
                 (outputs if drives else inputs)[key] = self._signals(value, place)[0]
+        if kind in LATCHES:
+            inputs["Q"] = outputs["Q"]
         if kind == "$buf":
             self.netlist.connect(outputs["Y"], inputs["A"], place)
         elif kind == "$tribuf":

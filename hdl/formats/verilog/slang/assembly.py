@@ -7,9 +7,10 @@ from functools import cache
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
+from twoflop.hdl.crossings.domains import Clocked, timing_of
 from twoflop.hdl.errors import InputError, Location
-from twoflop.hdl.formats.verilog.draft import MOST_ASSIGNMENTS, ClockName
-from twoflop.hdl.formats.verilog.refusals import load_error
+from twoflop.hdl.formats.verilog.draft import MOST_ASSIGNMENTS, both_edges
+from twoflop.hdl.formats.verilog.operators import first_match
 from twoflop.hdl.formats.verilog.slang.resolve import Resolver
 from twoflop.hdl.formats.verilog.slang.samples import chosen_samples, skipped_assertions
 from twoflop.hdl.formats.verilog.slang.signals import (
@@ -59,14 +60,16 @@ from twoflop.hdl.limits import MAX_WIDTH, require_few_nodes
 
 
 class _Stretch(NamedTuple):
-    """Flip-flops of one variable that have one clock and one asynchronous reset."""
+    """Flip-flops of one variable that have one clock and the same asynchronous controls."""
 
     start: int
-    clock: ClockName
+    trigger: Node | None
+    loads: tuple[Node, ...]
     async_reset: Node
-    clear_value: int
+    reset_value: int
     next: Node
     origin: FlipFlops
+    loaded: frozenset[Node] = frozenset()  # the values that it takes without the clock, by `loads`
 
 
 class DraftBuilder:
@@ -76,6 +79,8 @@ class DraftBuilder:
         self._resolve = self._resolver.resolve
         self._hardware_clock = cache(self._clock_of_hardware)
         self._data_ports: set[str] = set()  # the inputs that the hardware reads
+        self._clock_ports: set[str] = set()  # those that have a part in its clocks
+        self._latches_done = 0
 
     def parts(self, views: Sequence[View], inputs: list[Input], outputs: list[Output]) -> Circuit:
         """The first view is the hardware."""
@@ -92,25 +97,35 @@ class DraftBuilder:
 
         registers = [r for each in stored if not only_watches(each) for r in self._registers(each)]
         rams = [self._memory(each) for each in memories if not each.bench]
+        registers += self._latches()
         self._data_ports = set(sources(nodes_in((*outputs, *registers, *rams))))
+        clocked: list[Clocked] = [*registers, *(write for each in rams for write in each.writes)]
+        timings = sources(filter(None, map(timing_of, clocked)))
+        self._clock_ports = self._draft.input_ports.intersection(timings)
         monitors = [*self._monitors(views), *signals.tri_states.checks(self._resolve)]
         watching = [r for each in stored if only_watches(each) for r in self._registers(each)]
         registers += self._with_first_values(watching)
         rams += (self._memory(each) for each in memories if each.bench)
+        registers += self._latches()
         require_few_nodes(self._resolver.operations, "the design")
         for variable in self._resolver.undriven:
             self._note_undriven(variable)
         signals.tri_states.note(self._draft, self._resolve)
         notes = tuple(self._draft.notes)  # what only a name shows is not worth a note
+        ports, inouts = self._draft.input_ports, signals.tri_states.inouts(self._resolve)
+        wires = tuple(self._wires(ports | {port.name for port in outputs}))
+        registers += self._latches()
+        declared = (each.declared for each in signals.variables)
+        self._draft.port_ranges |= {each.name: each for each in declared if each.name in ports}
         return Circuit(
             name=views[0].top.definition.name,
             clocks=(),
             inputs=tuple(inputs),
             outputs=tuple(outputs),
-            inouts=signals.tri_states.inouts(self._resolve),
+            inouts=inouts,
             registers=tuple(registers),
             memories=(*rams, *signals.roms.values()),
-            wires=tuple(self._wires(self._draft.input_ports | {p.name for p in outputs})),
+            wires=wires,
             monitors=tuple(monitors),
             skipped=tuple(skipped_assertions(views)),
             notes=notes,
@@ -126,23 +141,52 @@ class DraftBuilder:
         elif not variable.bench:
             self._draft.note_undriven(declared, None)
 
-    def _clock_of_hardware(self, rising: Node, place: Location | None) -> ClockName:
-        return self._draft.clock(self._resolve(rising), place)
+    def _clock_of_hardware(self, rising: Node, place: Location | None) -> Node | None:
+        return self._draft.trigger(self._resolve(rising), place)
 
-    def _clock_of_assertion(self, rising: Node, place: Location | None, guarded: bool) -> ClockName:
-        """An assertion must not change what the hardware's ports are for."""
-        edge, clocks = self._resolve(rising), self._draft.clock_ports
-        is_new = edge.op is Op.SIGNAL and edge.name not in clocks
-        if is_new and (edge.name in self._data_ports or (guarded and clocks)):
-            return self._draft.refused(InputError(f"'{edge.name}' is no clock of the design"), 1)
-        return None if is_const(edge) else self._draft.clock(edge, place)
+    def _clock_of_assertion(
+        self, rising: Node, place: Location | None, guarded: bool
+    ) -> Node | None:
+        """An assertion must not make a clock of a port that the hardware takes for data."""
+        edge = self._resolve(rising)
+        level = edge.args[0] if edge.op is Op.NOT else edge
+        port = (level.args[0] if level.op is Op.SLICE else level).name
+        is_new = port in self._draft.input_ports and port not in self._clock_ports
+        if is_new and (port in self._data_ports or (guarded and self._clock_ports)):
+            return self._draft.refused(InputError(f"'{port}' is no clock of the design"), 1)
+        return None if is_const(edge) else self._draft.trigger(edge, place)
+
+    def _latches(self) -> Iterator[Register]:
+        """Those that have been read since the last call, and those that these read."""
+        while self._latches_done < len(self._resolver.latches):
+            variable, (start, enable, data) = self._resolver.latches[self._latches_done]
+            self._latches_done += 1
+            enable, data, mask = self._resolve(enable), self._resolve(data), ones(data.width)
+            place = next(e.place for e in variable.drivers if 0 <= start - e.start < e.value.width)
+            latch = self._draft.register(
+                variable.declared,
+                start,
+                transparent=enable,
+                next=data,
+                init=variable.initial >> start & mask,
+                unset=~variable.defined >> start & mask,
+                assignments=(Assignment(condition=enable, value=data, place=place),),
+                place=place,
+            )
+            if variable.always_comb and not variable.bench:
+                self._draft.note_latch(latch, variable.always_comb)
+            yield replace(latch, bench=variable.bench)
 
     def _stretches(self, variable: Variable, flip_flops: FlipFlops) -> Iterator[_Stretch]:
         resolve, first, place = self._resolve, flip_flops.start, flip_flops.place
         if variable.bench or variable.past_of:
-            clock = self._clock_of_assertion(flip_flops.rising, place, variable.bench)
+            trigger = self._clock_of_assertion(flip_flops.rising, place, variable.bench)
         else:
-            clock = self._hardware_clock(flip_flops.rising, place)
+            trigger = self._hardware_clock(flip_flops.rising, place)
+        edges: list[Node] = []
+        if trigger and flip_flops.both_edges:
+            trigger, *edges = both_edges(trigger)
+        resets = [each for each in map(resolve, flip_flops.resets) if each is not FALSE]
         following = resolve(flip_flops.next)
         cases = [(resolve(when), value) for when, value in flip_flops.reset_values]
         cases = [(when, resolve(value)) for when, value in cases if when is not FALSE]
@@ -155,20 +199,18 @@ class DraftBuilder:
             )
             values = [(when, slice_(value, start, end - start)) for when, value in cases]
             loads = [(when, value) for when, value in values if value is not held]
-            loaded = {value for _, value in loads}
+            loaded = frozenset(value for _, value in loads)
             value = slice_(following, start, end - start)
             if len(loaded) > 1 or not all(map(is_const, loaded)):
-                refused = self._draft.refused(load_error(place), 1)
-                yield _Stretch(first + start, refused, FALSE, 0, value, flip_flops)
+                value, events = first_match(values, value, exclusive=True), (*edges, *resets)
+                yield _Stretch(first + start, trigger, events, FALSE, 0, value, flip_flops, loaded)
                 continue
             holding = any_of(*(when for when, value in values if value is held))
-            clear = any_of(*(when for when, _ in loads))
+            reset = any_of(*(when for when, _ in loads))
             if loads and holding is FALSE:
-                clear = resolve(flip_flops.in_reset)
-            number = loaded.pop().number if loaded else 0
-            yield _Stretch(
-                first + start, clock, clear, number, mux(holding, held, value), flip_flops
-            )
+                reset = resolve(any_of(*flip_flops.resets))
+            number, value = loads[0][1].number if loads else 0, mux(holding, held, value)
+            yield _Stretch(first + start, trigger, tuple(edges), reset, number, value, flip_flops)
 
     def _registers(self, variable: Variable) -> Iterator[Register]:
         """One for each stretch of a variable's bits that share clock and reset."""
@@ -187,7 +229,8 @@ class DraftBuilder:
             (b.start != a.start + a.next.width for a, b in pairwise(stretches)), initial=0
         )
         runs = groupby(
-            zip(gaps, stretches, strict=True), lambda n: (n[0], n[1].clock, n[1].async_reset)
+            zip(gaps, stretches, strict=True),
+            lambda n: (n[0], n[1].trigger, n[1].loads, n[1].async_reset),
         )
         for _, run in runs:
             yield self._register(variable, [stretch for _, stretch in run])
@@ -199,7 +242,7 @@ class DraftBuilder:
             value = self._resolve(slice_(variable.node, each.start, each.next.width))
             clash = next((n for n in sources([value]) if n in self._draft.refusals), None)
             yield (
-                each._replace(clock=self._draft.refused(self._draft.refusals[clash], 1))
+                each._replace(trigger=self._draft.refused(self._draft.refusals[clash], 1))
                 if clash
                 else each
             )
@@ -208,20 +251,24 @@ class DraftBuilder:
         first = stretches[0]
         following = concat(*(each.next for each in stretches))
         start, mask = first.start, ones(following.width)
-        clear_value = sum(each.clear_value << each.start - start for each in stretches)
+        reset_value = sum(each.reset_value << each.start - start for each in stretches)
         register = self._draft.register(
             variable.declared,
             start,
-            clock=first.clock,
+            trigger=first.trigger,
+            loads=first.loads,
             next=following,
             init=variable.initial >> start & mask,
             unset=~variable.defined >> start & mask,
             async_reset=None
             if first.async_reset is FALSE
-            else AsyncReset(condition=first.async_reset, value=clear_value),
+            else AsyncReset(condition=first.async_reset, value=reset_value),
             assignments=self._assignments(variable, stretches, following),
             place=first.origin.place,
         )
+        if first.loaded and not variable.bench:
+            loaded = (value for each in stretches for value in each.loaded)
+            self._draft.note_loads(register, only_constants=all(map(is_const, loaded)))
         return replace(register, bench=True) if variable.bench else register
 
     def _assignments(
@@ -282,14 +329,15 @@ class DraftBuilder:
             writes.append(Write(clock="", enable=enable, address=EMPTY, data=nothing, mask=nothing))
         for rising, write in array.writes:
             if array.bench:
-                clock = self._clock_of_assertion(rising, write.place, guarded=True)
+                trigger = self._clock_of_assertion(rising, write.place, guarded=True)
             else:
-                clock = self._hardware_clock(rising, write.place)
-            if clock is not None:
+                trigger = self._hardware_clock(rising, write.place)
+            if trigger:
                 writes.append(
                     Write(
-                        clock=clock if isinstance(clock, str) else "",
-                        enable=self._resolve(write.enable) if isinstance(clock, str) else clock,
+                        clock="",
+                        trigger=trigger,
+                        enable=self._resolve(write.enable),
                         address=self._resolve(write.address),
                         data=self._resolve(write.data),
                         mask=self._resolve(write.mask),
@@ -331,16 +379,17 @@ class DraftBuilder:
                 condition = any_of(*(and_(*each) for each in looks))
             elif len(looks) > 1:
                 condition = not_(any_of(*(and_(each, not_(holds)) for each, holds in looks)))
-            clock = None
+            trigger = None
             if first.rising:
-                clock = self._clock_of_assertion(
+                trigger = self._clock_of_assertion(
                     first.rising, first.place, first.key not in hardware
                 )
-                enable = enable if isinstance(clock, str) else clock or FALSE
+                enable = enable if trigger else FALSE
             yield Monitor(
                 kind=first.kind,
                 name=names[first.instance].claim(first.name),
-                clock=clock if isinstance(clock, str) else None,
+                clock=None,
+                trigger=trigger,
                 enable=enable,
                 condition=condition,
                 instance=first.instance,

@@ -15,6 +15,11 @@ if TYPE_CHECKING:
 
 _SPANS_TICKS = "a property that spans ticks, or that joins others, is not run"
 _IN_ACTION = "it stands in the action block of another assertion"
+_EDGES = {
+    ast.EdgeKind.PosEdge: (True,),
+    ast.EdgeKind.NegEdge: (False,),
+    ast.EdgeKind.BothEdges: (True, False),
+}
 
 
 class _NotRun(Exception):
@@ -26,18 +31,19 @@ def _sample(run: "Statements", syntax: Any, enable: Node, holds: Node) -> None:
     if run.delay and holds is not TRUE:
         view.skip_one(assertion, scope, "it follows a delay")
         return
-    run.samples.append(
-        Sample(
-            key=view.key(assertion, scope),
-            kind=assertion.kind,
-            name=assertion.name(view.parsed, scope.path or scope.module),
-            instance=scope.path,
-            place=view.place(assertion.keyword.location),
-            rising=run.rising,
-            enable=enable,
-            holds=holds,
-        )
+    sample = Sample(
+        key=view.key(assertion, scope),
+        kind=assertion.kind,
+        name=assertion.name(view.parsed, scope.path or scope.module),
+        instance=scope.path,
+        place=view.place(assertion.keyword.location),
+        rising=run.rising,
+        enable=enable,
+        holds=holds,
     )
+    run.samples.append(sample)
+    if run.rising and run.both_edges:
+        run.samples.append(sample._replace(rising=not_(run.rising)))
 
 
 def immediate(run: "Statements", statement: Any) -> None:
@@ -71,18 +77,16 @@ def failing_task(run: "Statements", call: Any) -> None:
         _sample(run, call.syntax, state.path(max(state.depth - 1, 0)), not_(state.path()))
 
 
-def rising_of(run: "Statements", event: Any) -> Node | None:
-    """The signal that rises at an event; None if the event is anything but one edge."""
+def edges_at(run: "Statements", event: Any) -> list[Node]:
+    """For each edge of an event, the signal that rises then. `@(edge clk)` has two."""
     while isinstance(getattr(event, "expr", None), ast.ArbitrarySymbolExpression):
         event = getattr(event.expr.symbol, "event", None)  # of a clocking block
-    if not isinstance(event, ast.SignalEventControl):
-        return None
-    if event.edge not in (ast.EdgeKind.PosEdge, ast.EdgeKind.NegEdge):
-        return None
+    if not isinstance(event, ast.SignalEventControl) or event.edge not in _EDGES:
+        return []
     levels, run.levels = run.levels, {}
     level = bit(run.value(event.expr), 0)
     run.levels = levels
-    return level if event.edge is ast.EdgeKind.PosEdge else not_(level)
+    return [level if rises else not_(level) for rises in _EDGES[event.edge]]
 
 
 def _unnamed(spec: Any) -> Any:
@@ -130,9 +134,9 @@ def _look(run: "Statements", statement: Any) -> None:
         spec = _unnamed(spec.expr)
     enable = run.state.path()
     if clock:
-        run.rising = rising_of(run, clock)
-        if run.rising is None:
+        if not (edges := edges_at(run, clock)):
             raise _NotRun("its clock is not one edge of a signal")
+        run.rising, run.both_edges = edges[0], len(edges) > 1
         run.gate = clock.iffCondition
         enable = and_(enable, run.truth(run.gate)) if run.gate else enable
     arises, holds = _attempt(run, spec)
@@ -142,13 +146,13 @@ def _look(run: "Statements", statement: Any) -> None:
 
 def concurrent(run: "Statements", statement: Any) -> None:
     run.view.skip(statement.syntax.action, run.scope, _IN_ACTION)
-    rising, gate, run.sampling = run.rising, run.gate, True
+    clock, run.sampling = (run.rising, run.both_edges, run.gate), True
     try:
         _look(run, statement)
     except _NotRun as reason:
         run.view.skip(statement.syntax, run.scope, str(reason))
     finally:
-        run.rising, run.gate, run.sampling = rising, gate, False
+        (run.rising, run.both_edges, run.gate), run.sampling = clock, False
 
 
 def skip_checkers(run: "Statements", statement: Any) -> None:

@@ -8,9 +8,8 @@ from typing import Any
 from pyslang import ast
 
 from twoflop.hdl.errors import InputError, Location
-from twoflop.hdl.formats.verilog.refusals import load_error
 from twoflop.hdl.formats.verilog.slang.arrays import edges_of, targets_in
-from twoflop.hdl.formats.verilog.slang.assertions import rising_of
+from twoflop.hdl.formats.verilog.slang.assertions import edges_at
 from twoflop.hdl.formats.verilog.slang.parsing import nodes_of
 from twoflop.hdl.formats.verilog.slang.signals import Driver, FlipFlops, Variable
 from twoflop.hdl.formats.verilog.slang.state import Change, segments
@@ -56,7 +55,11 @@ def _stretches(spans: Any) -> Iterator[tuple[int, int]]:
 
 
 def run_combinational(
-    view: View, scope: Scope, action: Callable[[Statements], object], place: Location | None
+    view: View,
+    scope: Scope,
+    action: Callable[[Statements], object],
+    place: Location | None,
+    is_always_comb: bool = False,
 ) -> None:
     run = Statements(view, scope)
     action(run)
@@ -65,11 +68,11 @@ def run_combinational(
             variable.drivers += (
                 Driver(*each, place, run.strength) for each in change.value.within(start, end)
             )
+        if is_always_comb:
+            variable.always_comb = place
     for memory, write, _ in run.writes:
         if view.owns(memory):
-            summary = (
-                f"'{memory.declared.name}' is written without a clock edge, which makes it a latch"
-            )
+            summary = f"the memory '{memory.declared.name}' is written without a clock edge"
             memory.refusal = InputError(summary, write.place)
     view.samples += run.samples
 
@@ -92,7 +95,8 @@ def run_always(view: View, scope: Scope, procedure: Any) -> None:
             _note_missing_events(run, body)
         run.execute(statement)
 
-    run_combinational(view, scope, action, place)
+    is_always_comb = procedure.procedureKind is ast.ProceduralBlockKind.AlwaysComb
+    run_combinational(view, scope, action, place, is_always_comb)
 
 
 def _note_missing_events(run: Statements, timed: Any) -> None:
@@ -134,17 +138,25 @@ class _Clocked:
         probe = Statements(view, scope)
         edges = {}
         for event in events:
-            if (rising := rising_of(probe, event)) is None:
-                raise probe.unsupported("an event that is not one edge, in a clocked block,", event)
-            edges[rising] = event
+            if not (found := edges_at(probe, event)):
+                raise probe.unsupported("an event that is no edge, in a clocked block,", event)
+            edges |= dict.fromkeys(found, event)
         # An edge of a constant never comes.
         moving = [edge for edge in edges if not is_const(view.signals.bit_source(edge)[0])]
+        # A signal with both its edges is the clock, whether or not the block tests it.
+        clock = next((each for each in moving if not_(each) in moving), None)
+        self._both_edges = clock is not None
+        if clock:
+            moving = [clock, *(each for each in moving if clock not in (each, not_(each)))]
         self._rising, self._resets = self._tell_apart(moving or [next(iter(edges))])
         self._gate = edges[self._rising].iffCondition if self._rising in edges else None
 
     def _execute(self, rising: Node, active: Mapping[Node, bool], gate: Any = None) -> Statements:
         run = Statements(self._view, self._scope, rising)
+        run.both_edges = self._both_edges
         for edge, is_active in active.items():
+            if edge is rising and self._both_edges:
+                continue
             source, inverted = self._view.signals.bit_source(edge)
             run.levels[source] = is_active != inverted
         run.gate = gate
@@ -195,7 +207,8 @@ class _Clocked:
                     start=start,
                     rising=rising,
                     next=following,
-                    in_reset=in_reset,
+                    both_edges=self._both_edges,
+                    resets=resets,
                     reset_values=list(zip(conditions, reset_values, strict=True)),
                     statements=running.statements.get(variable, ()),
                     place=self._place,
@@ -210,13 +223,19 @@ class _Clocked:
             if not view.owns(memory) or write.enable is FALSE:
                 continue
             if in_reset:
-                memory.refusal = load_error(self._place)
+                memory.refusal = InputError(
+                    f"an asynchronous reset writes the memory '{memory.declared.name}',"
+                    " which cannot be simulated",
+                    write.place,
+                    advice="Write it only on the clock's edge.",
+                )
             # A mask that varies must imply the enable, for writes to be joined.
             mask = (
                 write.mask
                 if is_const(write.mask)
                 else and_(write.mask, sext(condition, write.mask.width))
             )
-            memory.writes.append(
-                (self._rising, replace(write, enable=and_(condition, write.enable), mask=mask))
-            )
+            write = replace(write, enable=and_(condition, write.enable), mask=mask)
+            memory.writes.append((self._rising, write))
+            if self._both_edges:
+                memory.writes.append((not_(self._rising), write))

@@ -131,7 +131,8 @@ class Reading:
         parts = replace(parts, skipped=(*parts.skipped, *self._left_out(modules)))
         source = replace(self.source, unpacked_ports=unpacked_ports(compiled.top))
         memories = (each.declared for each in signals.arrays if each.is_memory)
-        return signals.draft.finish(parts, source, [each.name for each in memories if each.public])
+        public = [each.name for each in memories if each.public]
+        return signals.draft.finish(parts, source, public, source.clocks)
 
     def _add_guarded_assertions(self, views: list[View], signals: Signals) -> set[str]:
         """Add a simulator's view if it has assertions of its own, and return its modules."""

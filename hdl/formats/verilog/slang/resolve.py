@@ -1,19 +1,19 @@
 """Replaces the placeholders of variables by the logic that drives them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 
 from twoflop.hdl.errors import InputError, Location
+from twoflop.hdl.formats.verilog.latches import Latch, find_latches, is_always_open
 from twoflop.hdl.formats.verilog.refusals import drivers_error, loop_error
 from twoflop.hdl.formats.verilog.slang.signals import Driver, Signals, Variable
 from twoflop.hdl.formats.verilog.slang.state import Pieces
 from twoflop.hdl.ir.bits import WIRING, components, untangle
-from twoflop.hdl.ir.build import const, rebuild, signal, slice_
+from twoflop.hdl.ir.build import const, is_const, parts_of, rebuild, signal, slice_
 from twoflop.hdl.ir.meaning import ones
-from twoflop.hdl.ir.node import LoopError, Node, Op, walk
-
-_HOLDING = (Op.MUX, Op.AND, Op.OR)  # a loop through these alone keeps a value
+from twoflop.hdl.ir.node import LoopError, Node, walk
 
 
 class Resolver:
@@ -24,10 +24,11 @@ class Resolver:
         self._resolved: dict[Node, Node] = {}
         self._gaps: dict[Node, tuple[Variable, Node]] = {}  # stand-ins for bits that nothing drives
         self._plain: set[Node] = set()
+        self.latches: list[tuple[Variable, Latch]] = []  # those that have been read, unresolved
         self.undriven: dict[Variable, None] = {}  # those whose undriven bits have been read
 
     def resolve(self, root: Node) -> Node:
-        """`root` over the inputs, the memories, and a signal for each variable's flip-flops."""
+        """`root` over the inputs, the memories, and a signal for what each variable stores."""
         resolved = self._resolved
         if root not in resolved:
             for group in components([root], self._feeders):
@@ -104,9 +105,58 @@ class Resolver:
         try:
             values = untangle(definitions, self._plain)
         except LoopError as loop:
+            if self._store_latches(references, group):
+                for node in group:
+                    self.resolve(node)
+                return
             error = self._loop_error([each.args[0] for each in loop.nodes], stand_ins)
             values = [self._signals.draft.refused(error, node.width) for node in references]
         self._resolved |= self._rebuilt(group, dict(zip(references, values, strict=True)))
+
+    def _store_latches(self, references: list[Node], group: list[Node]) -> bool:
+        """Replace the bits that can keep their value by latches, and say whether there were any."""
+        on_loop, found = set(group), False
+        for node in references:
+            variable = self._signals.referred_to(node)
+            assert variable
+            declared = variable.declared
+            value = self._layouts[variable].read(node.number, node.width)
+            if not declared.name or self._is_wiring(value):
+                continue
+            on_loop.update(walk([value], lambda each: self._unresolved_operands(each, on_loop)))
+            own_position = partial(self._position_in, variable, node.number)
+            for latch in find_latches(value, on_loop, own_position, self._alias):
+                start, stored = node.number + latch.start, latch.data
+                if not is_always_open(self._with_known_values(latch.enable)):
+                    stored = slice_(signal(declared.name, declared.width), start, stored.width)
+                    self.latches.append((variable, latch._replace(start=start)))
+                self._layouts[variable] = self._layouts[variable].written(start, stored)
+                found = True
+        return found
+
+    def _unresolved_operands(self, node: Node, known: Container[Node] = ()) -> Sequence[Node]:
+        is_leaf = node in known or node in self._resolved or self._signals.referred_to(node)
+        return () if is_leaf else node.args
+
+    def _position_in(self, variable: Variable, origin: int, node: Node) -> int | None:
+        return node.number - origin if self._signals.referred_to(node) is variable else None
+
+    def _is_wiring(self, value: Node) -> bool:
+        return all(is_const(part) or self._signals.referred_to(part) for part in parts_of(value))
+
+    def _alias(self, node: Node) -> Node | None:
+        """What a placeholder stands for, if it is only another name or a temporary."""
+        variable, definition = self._signals.referred_to(node), self._definitions.get(node)
+        if variable and definition and (not variable.declared.name or self._is_wiring(definition)):
+            return definition
+        return None
+
+    def _with_known_values(self, root: Node) -> Node:
+        new: dict[Node, Node] = {}
+        for node in walk([root], self._unresolved_operands):
+            args = [new[arg] for arg in self._unresolved_operands(node)]
+            new[node] = rebuild(node, args) if args else self._resolved.get(node, node)
+        return new[root]
 
     def _rebuilt(self, group: list[Node], values: dict[Node, Node]) -> dict[Node, Node]:
         """The nodes of a group, given the values of the placeholders among them."""
@@ -128,6 +178,4 @@ class Resolver:
                 if each.start < node.number + node.width
                 and node.number < each.start + each.value.width
             )
-        logic = {each.op for each in on_loop} - {Op.SIGNAL, *WIRING}
-        latch = bool(logic) and logic <= set(_HOLDING)
-        return loop_error(variables, list(dict.fromkeys(filter(None, places))), latch=latch)
+        return loop_error(variables, list(dict.fromkeys(filter(None, places))))

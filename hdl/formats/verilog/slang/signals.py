@@ -10,7 +10,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from twoflop.hdl.errors import InputError, Location
-from twoflop.hdl.formats.verilog.draft import Declaration, Draft
+from twoflop.hdl.formats.verilog.declaration import Declaration
+from twoflop.hdl.formats.verilog.draft import Draft
 from twoflop.hdl.formats.verilog.pins import TriStateParts
 from twoflop.hdl.formats.verilog.slang.state import Pieces
 from twoflop.hdl.formats.verilog.slang.strengths import HIGHZ, Strength
@@ -54,8 +55,9 @@ class FlipFlops:
 
     start: int
     rising: Node  # the clock, as it goes from 0 to 1
+    both_edges: bool = False  # they also sample as it goes from 1 to 0
     next: Node
-    in_reset: Node  # that any asynchronous reset of the procedure is active
+    resets: Sequence[Node] = ()  # the procedure's asynchronous resets, each 1 while it is active
     reset_values: Sequence[tuple[Node, Node]] = ()  # for each combination of active resets
     statements: Sequence[ProceduralWrite] = ()
     place: Location | None
@@ -72,6 +74,7 @@ class Variable:
     wired: Callable[[Node, Node], Node] | None = None  # joins several drivers
     drivers: list[Driver] = field(default_factory=list)
     flip_flops: list[FlipFlops] = field(default_factory=list)
+    always_comb: Location | None = None  # the block of that kind that drives it
     initial: int = 0  # also what the bits that nothing drives are pulled to
     defined: int = 0  # a mask of the bits that have an initial value
     initial_z: int = 0  # a mask of the bits that start as z

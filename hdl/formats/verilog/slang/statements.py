@@ -59,6 +59,7 @@ class Statements(Expressions):
     def __init__(self, view: View, scope: Scope, rising: Node | None = None) -> None:
         self.view, self.signals, self.scope = view, view.signals, scope
         self.rising = rising  # the procedure's clock, if it has one
+        self.both_edges = False  # the procedure also runs as that clock falls
         self.gate: Any = None  # the `iff` of that clock
         self.delay: Location | None = None  # the first delay that the procedure has waited for
         self.is_combinational = rising is None

@@ -83,7 +83,10 @@ def _sampled(run: "Statements", expr: Any) -> Node:
 
 def _past(run: "Statements", call: Any, ticks: Any, gate: Any, clock: Any) -> Node:
     event = clock.timingControl if clock else None if run.rising else run.scope.default_clock
-    rising = assertions.rising_of(run, event) if event else run.rising
+    rising, both_edges = run.rising, run.both_edges
+    if event:
+        edges = assertions.edges_at(run, event)
+        rising, both_edges = next(iter(edges), None), len(edges) > 1
     count = run.value(ticks) if ticks else TRUE
     if rising is None or not is_const(count) or count.number > MAX_OPEN_ITERATIONS:
         error = run.unsupported(
@@ -94,18 +97,23 @@ def _past(run: "Statements", call: Any, ticks: Any, gate: Any, clock: Any) -> No
     enable = all_of(*(any_bit(_sampled(run, each)) for each in gates if each))
     value = now = _sampled(run, call.arguments[0])
     for _ in range(count.number):
-        if (value, enable, rising) not in run.view.pasts:
+        key = value, enable, rising, both_edges
+        if key not in run.view.pasts:
             name = run.signals.draft.names.claim("$past")
             held = run.signals.temporary(name, value.width, bench=not run.view.is_hardware)
             following = mux(enable, value, held.node)
             held.flip_flops.append(
                 FlipFlops(
-                    start=0, rising=rising, next=following, in_reset=FALSE, place=run.place(call)
+                    start=0,
+                    rising=rising,
+                    both_edges=both_edges,
+                    next=following,
+                    place=run.place(call),
                 )
             )
             held.past_of = now
-            run.view.pasts[value, enable, rising] = held.node
-        value = run.view.pasts[value, enable, rising]
+            run.view.pasts[key] = held.node
+        value = run.view.pasts[key]
     return value
 
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from pyslang import ast
 
 from twoflop.hdl.errors import InputError, Location
-from twoflop.hdl.formats.verilog.draft import Declaration
+from twoflop.hdl.formats.verilog.declaration import Declaration, is_true
 from twoflop.hdl.formats.verilog.refusals import (
     require_narrow,
     require_small_memory,
@@ -192,6 +192,7 @@ class View:
             offset=bounds.lower if plain else 0,
             ascending=bool(plain and bounds.left < bounds.right),
             signed=word.isSigned,
+            async_reg=any(map(_is_async_reg, self.compilation.getAttributes(symbol))),
             module=scope.module,
             place=self.place(symbol.location),
         )
@@ -272,6 +273,11 @@ class View:
         for storage in map(self.known.get, (*driven, *written)):
             if isinstance(storage, Variable | Array) and self.owns(storage):
                 storage.refusal = error
+
+
+def _is_async_reg(attribute: Any) -> bool:
+    value = attribute.name.lower() == "async_reg" and of_value(attribute.value)
+    return bool(value and is_true(value.number))
 
 
 def is_driven(storage: Variable | Array) -> bool:

@@ -88,7 +88,7 @@ def read_leniently(reading: Reading, rejection: SlangError) -> Circuit:
         " and less exact, was used instead"
     )
     warnings = [Note(text=text, place=rejection.place), *check_loads(compiled, source, rejection)]
-    circuit = lower_netlist(netlist, source.top, source)
+    circuit = lower_netlist(netlist, source.top, source, clocks=source.clocks)
 
     # Yosys would keep these on during the reset, whichever branch they are in.
     unfit = _reset_assertions(compiled)

@@ -115,7 +115,6 @@ def test_an_instance_names_its_assertions_and_a_bound_checker_counts(tmp_path):
         ("left: assert property (@(posedge clk) up |=> n != 0);", "spans ticks"),
         ("left: cover property (@(posedge clk) up ##[1:3] rst);", "spans ticks"),
         ("left: assume property (@(posedge clk) s_eventually up);", "spans ticks"),
-        ("left: assert property (@(negedge clk) up);", "falling edge"),
         ("left: assert property (@(posedge up) n != 3);", "no clock of the design"),
         ("always @(posedge clk) left: assert (n != $anyconst);", "anyconst"),
         ("always @(posedge clk) left: assert ($time < 100);", "time"),

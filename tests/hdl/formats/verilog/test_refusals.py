@@ -12,21 +12,9 @@ HEADER = "module m(input clk, en, input [1:0] d, output reg q, output y);\n"
 
 # The words of the message, and the body of a module, whose last line is at fault.
 CASES = {
-    "latch": ("latch", "always @* if (en) q = d[0];"),
-    "latch in a case": ("latch", "always @* case (d) 0: q = 1; 1: q = en; endcase"),
-    "latch in an arm": (
-        "[Ll]atch",
-        "always_comb unique case (d) 0: q = 1; 1: q = en; 2: ; endcase",
-    ),
-    "latch by assign": ("latch", "assign y = en ? d[0] : y;"),
-    "falling edge": ("falling edge of 'clk'", "always @(negedge clk) q <= en;"),
-    "inverted clock": ("falling edge", "wire n = ~clk;\nalways @(posedge n) q <= en;"),
-    "gated clock": ("derived", "wire g = clk & en;\nalways @(posedge g) q <= d[0];"),
-    "divided clock": (
-        "derived from 'half'",
-        "reg half; always @(posedge clk) half <= ~half;\nalways @(posedge half) q <= en;",
-    ),
-    "clock in a vector": ("one bit of the port 'd'", "always @(posedge d[1]) q <= en;"),
+    "ambiguous clock": ("--clock en", "wire g = d[0] & en;\nalways @(posedge g) q <= d[1];"),
+    "several edges": ("several edges", "always @(posedge clk, posedge en) q <= d[0];"),
+    "cross-coupled gates": ("loop", "wire n;\nassign n = !(y | d[0]), y = !(n | d[1]);"),
     "two drivers": (
         "more than one driver",
         "always @(posedge clk) q <= en;\nalways @(posedge clk) q <= d[0];",
@@ -36,14 +24,6 @@ CASES = {
     "missing module": ("'nowhere'", "nowhere u(.a(en), .y(y));"),
     "missing port": ("nope", "s u(.nope(en), .y(y)); endmodule module s(input a, output y);"),
     "syntax error": ("syntax error|expected", "assign y = en +;"),
-    "asynchronous load": (
-        "asynchronous load",
-        "always @(posedge clk, posedge en) if (en) q <= d[0]; else q <= d[1];",
-    ),
-    "memory of latches": (
-        "latch",
-        "reg r[0:3]; assign y = r[{en, clk}];\nalways @* if (en) r[d] = 1;",
-    ),
 }
 
 
@@ -58,7 +38,7 @@ def test_the_message_has_the_cause_and_the_line(tmp_path, case, suffix):
 
 @pytest.mark.parametrize(
     "case",
-    ["latch", "falling edge", "gated clock", "loop", "missing module", "syntax error"],
+    ["ambiguous clock", "loop", "missing module", "syntax error"],
 )
 def test_the_command_exits_with_status_2(tmp_path, case):
     body = CASES[case][1]
@@ -74,15 +54,6 @@ def test_the_command_exits_with_status_2(tmp_path, case):
 @pytest.mark.parametrize(
     ("words", "text"),
     [
-        (
-            "'clk' is also used as data",
-            f"{HEADER[:-1]} always @(posedge clk) q <= en; assign y = clk; endmodule",
-        ),
-        (
-            "asynchronous reset of 'q'",
-            f"{HEADER[:-1]} wire r = q & en;"
-            " always @(posedge clk, posedge r) if (r) q <= 0; else q <= 1; endmodule",
-        ),
         ("more than one driver", f"{HEADER[:-1]} assign y = en; assign y = clk; endmodule"),
         ("limit", "module m(input [69999:0] a, output y); assign y = ^a; endmodule"),
     ],

@@ -1,0 +1,34 @@
+"""A net or variable as the source declares it."""
+
+from dataclasses import dataclass
+
+from twoflop.hdl.errors import Location
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Declaration:
+    name: str
+    public: bool  # the source spells its name
+    width: int
+    offset: int = 0  # the lower bound of its range
+    ascending: bool = False  # declared [0:7]
+    signed: bool = False
+    async_reg: bool = False  # it has the attribute ASYNC_REG
+    module: str = ""
+    place: Location | None = None
+
+    def label(self, start: int, width: int) -> str:
+        """Some of the bits, as Verilog selects them."""
+        if width == self.width:
+            return self.name
+        high, low = (
+            self.offset + (self.width - 1 - index if self.ascending else index)
+            for index in (start + width - 1, start)
+        )
+        return f"{self.name}[{low}]" if width == 1 else f"{self.name}[{high}:{low}]"
+
+
+def is_true(attribute: int) -> bool:
+    """Whether an attribute's value, a number or the characters of a string, switches it on."""
+    text = attribute.to_bytes((attribute.bit_length() + 7) // 8)
+    return text.lower() not in (b"", b"false", b"no", b"0")

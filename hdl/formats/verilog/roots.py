@@ -1,0 +1,206 @@
+"""Decides which ports are root clocks, and has logic read those as levels."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from twoflop.hdl.crossings.domains import Clocked, timing_of
+from twoflop.hdl.errors import InputError, Location
+from twoflop.hdl.formats.verilog.declaration import Declaration
+from twoflop.hdl.ir.bits import BITWISE, WIRING, split_into_bits
+from twoflop.hdl.ir.build import bit, concat
+from twoflop.hdl.ir.circuit import Circuit, Clock, Input, Memory, Register, clock_level
+from twoflop.hdl.ir.node import Node, Op, sources, walk
+from twoflop.hdl.ir.rewrite import substitute
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_CLOCK_WORD = re.compile(r"(?P<before>.*?)(clk|clock|sck|tck)(?P<after>.*)")
+# With one of these beside the word for a clock, a name is that of a signal about a clock.
+_CONTROLS_BEFORE = re.compile(r"en|ena|enable|dis|disable|sel|select|use|gate|stop|invert|no")
+_CONTROLS_AFTER = re.compile(
+    rf"({_CONTROLS_BEFORE.pattern}|e|ed|ce|oe|we|enabled|gating|div|divider|divisor|mux|switch|req"
+    r"|ack|ok|valid|ready|locked|off|on|pol|polarity|phase|inv|byp|bypass|mode|cfg|config|ctrl|ctl"
+    r"|control|mask|force|run|halt|idle|rst|reset|cnt|count|rate|ratio|period|prescale)[nb]?"
+)
+_DIRECTIONS = ("", "s", "i", "in")
+
+
+class PortBit(NamedTuple):
+    port: str
+    position: int  # from the lowest bit
+
+
+def is_named_as_clock(name: str, is_vector: bool = False) -> bool:
+    """True of clk_i, aclk, spi_sck and CLK100, but not of clk_en, clkdiv or sel_clk."""
+    words = [word.lower() for word in _WORD.findall(name)]
+    for index, word in reversed(list(enumerate(words))):
+        if found := _CLOCK_WORD.fullmatch(word):
+            before, after = (found["before"], *words[:index][-1:]), words[index + 1 :]
+            after.append(found["after"])
+            if any(map(_CONTROLS_BEFORE.fullmatch, before)):
+                return False
+            if is_vector:  # a number that configures a clock can have any name
+                return all(each in _DIRECTIONS for each in after)
+            return not any(map(_CONTROLS_AFTER.fullmatch, after))
+    return False
+
+
+def clocked_items(circuit: Circuit) -> Iterator[Clocked]:
+    yield from circuit.registers
+    yield from (write for memory in circuit.memories for write in memory.writes)
+    yield from circuit.monitors
+
+
+def with_timings(circuit: Circuit, new: Mapping[Node, Node]) -> Circuit:
+    """The circuit with other nodes as its triggers and latch enables."""
+
+    def changed(node: Node | None) -> Node | None:
+        return node and new.get(node, node)
+
+    return replace(
+        circuit,
+        registers=tuple(
+            replace(each, trigger=changed(each.trigger), transparent=changed(each.transparent))
+            for each in circuit.registers
+        ),
+        memories=tuple(
+            replace(each, writes=tuple(replace(w, trigger=changed(w.trigger)) for w in each.writes))
+            for each in circuit.memories
+        ),
+        monitors=tuple(replace(each, trigger=changed(each.trigger)) for each in circuit.monitors),
+    )
+
+
+def _timings(circuit: Circuit) -> list[Node]:
+    return list(dict.fromkeys(filter(None, map(timing_of, clocked_items(circuit)))))
+
+
+def _gates_behind(timings: Iterable[Node]) -> list[Node]:
+    """The gates and wires that a clock can pass through, and what stands right before those."""
+
+    def operands(node: Node) -> Sequence[Node]:
+        if node.op is Op.LSHR:  # it picks a bit by an index
+            return node.args[:1]
+        return node.args if node.op in BITWISE + WIRING else ()
+
+    return walk(timings, operands)
+
+
+def with_narrow_timings(circuit: Circuit) -> Circuit:
+    """Gives each clock that is a bit of a vector logic of its own, without its neighbours'."""
+    timings = _timings(circuit)
+    opened = {node for node in _gates_behind(timings) if node.op in BITWISE + WIRING}
+    if all(node.width == 1 for node in opened):
+        return circuit
+    narrow = (bits[0] for bits in split_into_bits(timings, opened, {}))
+    return with_timings(circuit, dict(zip(timings, narrow, strict=True)))
+
+
+class RootClocks:
+    """A port is one if it clocks something directly, if the user names it, or if it reaches a
+    clock or a latch's enable through gates and has the name of a clock.
+    """
+
+    def __init__(
+        self, circuit: Circuit, ports: Mapping[str, Declaration], named: Collection[str]
+    ) -> None:
+        inouts = {each.name for each in circuit.inouts}
+        self._circuit, self._inouts = circuit, inouts
+        self._ports = {port.name: port for port in circuit.inputs if port.name not in inouts}
+        self._declared = ports
+        direct = {
+            self._port_bit(each.trigger.args[0] if each.trigger.op is Op.NOT else each.trigger)
+            for each in clocked_items(circuit)
+            if each.trigger
+        }
+        gated = self._bits_among(self._clock_network())
+        # In the order of the ports, each with the name of its clock.
+        self.bits: dict[PortBit, str] = {}
+        for port in self._ports.values():
+            is_clock = port.name in named or is_named_as_clock(port.name, port.width > 1)
+            for each in (PortBit(port.name, index) for index in range(port.width)):
+                name = self._name(each)
+                if each in direct or name in named or (is_clock and each in gated):
+                    self.bits[each] = name
+
+    def _name(self, each: PortBit) -> str:
+        port = self._ports[each.port]
+        plain = Declaration(name=port.name, public=True, width=port.width)
+        return self._declared.get(port.name, plain).label(each.position, 1)
+
+    def _port_bit(self, node: Node) -> PortBit | None:
+        whole = node.args[0] if node.op is Op.SLICE else node
+        is_port = whole.op is Op.SIGNAL and whole.name in self._ports
+        return PortBit(whole.name, node.number) if is_port else None
+
+    def _clock_network(self) -> list[Node]:
+        return _gates_behind(_timings(self._circuit))
+
+    def _bits_among(self, nodes: Sequence[Node]) -> set[PortBit]:
+        """The bits of ports that these nodes use. A slice uses only its own."""
+        used = (arg for node in nodes if node.op is not Op.SLICE for arg in node.args)
+        return {
+            PortBit(first.port, first.position + index)
+            for node in {*used, *_timings(self._circuit)}.intersection(nodes)
+            if (first := self._port_bit(node))
+            for index in range(node.width)
+        }
+
+    def _candidates(self, trigger: Node) -> list[str]:
+        """The ports that make a clock, unless a root clock or a flip-flop has a part in it."""
+        named, roots = self._circuit.named, {each.port for each in self.bits}
+        ports, pending = list[str](), [trigger]
+        for node in pending:
+            for item in filter(None, map(named.get, sources([node]))):
+                if isinstance(item, Input):
+                    if item.name in roots or item.name in self._inouts:
+                        return []
+                    ports.append(item.name)
+                elif isinstance(item, Register) and item.transparent:
+                    if not roots.isdisjoint(sources([item.next])):
+                        return []
+                    pending += [item.transparent] * (item.transparent not in pending)
+                elif not isinstance(item, Memory) or item.writes:
+                    return []
+        return [name for name in self._ports if name in ports]
+
+    def ambiguous(self, places: Mapping[str, Location | None]) -> dict[Node, InputError]:
+        """The triggers behind which no root is known. `places` has the blocks of registers."""
+        errors: dict[Node, InputError | None] = {}
+        for each in clocked_items(self._circuit):
+            if each.trigger and each.trigger not in errors:
+                place = places.get(each.name) if isinstance(each, Register) else each.place
+                ports = self._candidates(each.trigger)
+                errors[each.trigger] = _ambiguity(ports, place) if ports else None
+        return {trigger: error for trigger, error in errors.items() if error}
+
+    def _value(self, port: Input) -> Node:
+        names = (self.bits.get(PortBit(port.name, index)) for index in range(port.width))
+        return concat(*(clock_level(n) if n else bit(port.node, k) for k, n in enumerate(names)))
+
+    def applied_to(self, circuit: Circuit) -> Circuit:
+        """With these clocks. A port stays an input only if logic reads other bits of it."""
+        ports = [self._ports[name] for name in dict.fromkeys(each.port for each in self.bits)]
+        levels = {port.node: self._value(port) for port in ports}
+        circuit = circuit.mapped(substitute(circuit.nodes(), levels))
+        unread = {port.name for port in ports}
+        if any(port.width > 1 for port in ports):
+            unread.difference_update(sources(circuit.nodes()))
+        return replace(
+            circuit,
+            clocks=tuple(
+                Clock(name=name, place=self._ports[each.port].place)
+                for each, name in self.bits.items()
+            ),
+            inputs=tuple(port for port in circuit.inputs if port.name not in unread),
+        )
+
+
+def _ambiguity(ports: Sequence[str], place: Location | None) -> InputError:
+    names = ", ".join(map(repr, ports[:6]))
+    return InputError(
+        f"this clock is derived from {names}, and no name says which port is the clock",
+        place,
+        advice=f"Name each clock port, as in --clock {ports[0]}. In Python, give `clocks=`.",
+    )
