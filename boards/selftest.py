@@ -13,7 +13,7 @@ from twoflop.boards.families.table import family_of
 from twoflop.boards.holding import enabled
 from twoflop.boards.reporter import BAUD, reporter
 from twoflop.boards.result import Build, TimingError
-from twoflop.hdl.drivers.builder import LANE, SEED, TICK
+from twoflop.hdl.drivers.builder import LANE, SEED
 from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.build import (
@@ -36,6 +36,7 @@ from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.ir.reference import Evaluator
 from twoflop.hdl.ir.rewrite import rewrite, substitute
 from twoflop.hdl.lang.design import to_circuit
+from twoflop.hdl.model.state import TICK
 from twoflop.hdl.passes.hardware import cone
 from twoflop.hdl.passes.simplify import simplify
 

@@ -1,4 +1,4 @@
-"""A script in the form in which it is edited, many copies at a time.
+"""A counterexample in the form in which it is edited, many copies at a time.
 
 Dropping a tick from the middle of a schedule would give clocks that no oscillator makes, and so
 failures that no fix cures. So edges and doubts are always one unbroken stretch of the schedule that
@@ -10,35 +10,46 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from twoflop.cosim.hunt.counterexample import Counterexample
+from twoflop.cosim.hunt.counterexample import TABLES, Counterexample
 from twoflop.cosim.hunt.setup import Setup
-from twoflop.hdl.drivers.schedule import streamed_doubt, streamed_edge
-from twoflop.hdl.drivers.stimulus import RESET_EDGES, resting_values, streamed_input
-from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.drivers.stimulus import RESET_EDGES, resting_values
 from twoflop.hdl.ir.lanes import Lanes, to_bits
 from twoflop.hdl.ir.meaning import ones
-from twoflop.hdl.model.metastability import streamed_late
+from twoflop.hdl.model.choices import Choice, ChoiceKind, stream_name
+from twoflop.hdl.model.gray import gray_ports
+
+Clocks = tuple[str, ...]  # a cycle of these ends with an edge of any of them
+_AT_EDGES = (ChoiceKind.LATE, ChoiceKind.EARLY)  # the others last for a cycle
+
+
+def gray_codes(start: int, steps: Lanes, width: int) -> Lanes:
+    """The codes that follow from `start`, where each row of `steps` acts on the row after it."""
+    number = start
+    for shift in range(1, width):
+        number ^= start >> shift
+    taken = (np.cumsum(steps, axis=0) - steps).astype(np.uint64 if width < 63 else object)
+    numbers = to_bits(taken + number, width)
+    codes: Lanes = numbers ^ numbers >> 1
+    return codes
 
 
 @dataclass(frozen=True)
 class ChoiceColumn:
-    """One input, one register's late bits, or one initial value."""
+    """The values of one choice, cycle by cycle; or one initial value."""
 
-    table: str  # the field of `Counterexample` that it comes from
+    kind: ChoiceKind | None  # None: an initial value
     name: str
     width: int
     rest: int  # the simplest value
-    clock: str | None = None  # None: it has a single value
+    clocks: Clocks = ()
     is_reset: bool = False  # it is also active while the run starts
-
-    @property
-    def stream(self) -> str:
-        return (streamed_late if self.table == "late" else streamed_input)(self.name)
+    # Of a Gray code, its width and first value. The column has its steps, so no edit skips a code.
+    gray: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    """Variants of one script, a lane each."""
+    """Variants of one counterexample, a lane each."""
 
     schedule: Counterexample  # only its times, edges and doubts count
     starts: Lanes  # [lane]: the tick of the schedule that is the lane's first
@@ -49,32 +60,44 @@ class Candidates:
         """How many each lane has."""
         return self.schedule.ticks - self.starts
 
-    def cycles_before(self, clock: str) -> Lanes:
-        """For each tick of the schedule and for its end, how often the clock has risen."""
-        return np.concatenate([[0], np.cumsum(self.schedule.edges[clock], dtype=np.intp)])
+    @property
+    def clocks(self) -> list[Clocks]:
+        """All by whose cycles values are kept."""
+        single = ((clock,) for clock in self.schedule.edges)
+        return list(dict.fromkeys([*single, *(each.clocks for each in self.values if each.kind)]))
+
+    def cycles_before(self, clocks: Clocks) -> Lanes:
+        """For each tick of the schedule and for its end, how many cycles have ended."""
+        return np.concatenate([[0], np.cumsum(_edges(self.schedule, clocks), dtype=np.intp)])
 
     def streams(self) -> dict[str, Lanes]:
         """[tick, lane]. Lanes that end early repeat their last tick."""
         schedule, lanes = self.schedule, np.arange(len(self.starts))
         ticks = np.minimum(np.arange(self.ticks.max())[:, None] + self.starts, schedule.ticks - 1)
-        streams = {streamed_edge(clock): rows[ticks] for clock, rows in schedule.edges.items()}
-        streams |= {streamed_doubt(*pair): rows[ticks] for pair, rows in schedule.doubts.items()}
-        counts = {clock: self.cycles_before(clock) for clock in schedule.edges}
-        cycles = {clock: count[ticks] - count[self.starts] for clock, count in counts.items()}
-        starting = cycles[_slowest(schedule)] < RESET_EDGES
+        streams = {name: rows[ticks] for name, rows in schedule.streams().items()}
+        counts = {clocks: self.cycles_before(clocks) for clocks in self.clocks}
+        cycles = {clocks: count[ticks] - count[self.starts] for clocks, count in counts.items()}
+        slowest, reset_edges = _reset_length(schedule)
+        starting = cycles[slowest,] < reset_edges
         for column, values in self.values.items():
-            if column.clock:
-                rows = values[np.minimum(cycles[column.clock], len(values) - 1), lanes]
+            if column.kind:
+                cycle = cycles[column.clocks]
+                if column.gray:
+                    steps = values[np.minimum(np.arange(cycle.max() + 1), len(values) - 1)]
+                    values = gray_codes(column.gray[1], steps, column.gray[0])
+                rows = values[np.minimum(cycle, len(values) - 1), lanes]
                 if column.is_reset:
                     rows[starting] = 1 - column.rest
-                streams[column.stream] = rows
+                if column.kind in _AT_EDGES:
+                    rows[~_edges(schedule, column.clocks)[ticks]] = 0
+                streams[stream_name(column.kind, column.name)] = rows
         return streams
 
     def initial(self) -> dict[str, Lanes]:
-        return {column.name: rows[0] for column, rows in self.values.items() if not column.clock}
+        return {column.name: rows[0] for column, rows in self.values.items() if not column.kind}
 
     def copies(self, count: int) -> "Candidates":
-        """Of a single draft."""
+        """Of a single candidate."""
         values = {column: rows.repeat(count, axis=1) for column, rows in self.values.items()}
         return Candidates(self.schedule, self.starts.repeat(count), values)
 
@@ -87,11 +110,9 @@ class Candidates:
             edges={clock: rows[kept] for clock, rows in old.edges.items()},
             doubts={pair: rows[kept] for pair, rows in old.doubts.items()},
         )
-        cycles = {clock: int(rows[:-1].sum()) + 1 for clock, rows in schedule.edges.items()}
+        cycles = {each: int(_edges(schedule, each)[:-1].sum()) + 1 for each in self.clocks}
         values = {
-            column: rows[
-                np.minimum(np.arange(cycles.get(column.clock or "", 1)), len(rows) - 1), lane
-            ]
+            column: rows[np.minimum(np.arange(cycles.get(column.clocks, 1)), len(rows) - 1), lane]
             for column, rows in self.values.items()
         }
         return Candidates(
@@ -99,64 +120,82 @@ class Candidates:
         )
 
     def complexity(self) -> Sequence[Lanes]:
-        """For each lane, in order of weight: late bits, changes, and bits that are not at rest."""
+        """For each lane, in order of weight: late and early bits, changes, and bits not at rest."""
         late, changes, bits = np.zeros((3, len(self.starts)), np.intp)
         for column, values in self.values.items():
             away = values ^ column.rest
             count = np.bitwise_count(away).astype(np.intp).sum(axis=0)
-            if column.table == "late":
+            if column.kind in _AT_EDGES:
                 late += count
             else:
                 changes += (away[0] != 0) + (away[1:] != away[:-1]).sum(axis=0)
                 bits += count
         return late, changes, bits
 
-    def script(self) -> Counterexample:
-        """Of a single draft."""
-        streams, edges = self.streams(), self.schedule.edges
-        tables: dict[str, dict[str, Lanes]] = {"inputs": {}, "late": {}}
-        for column in self.values:
-            if column.clock:
-                rows = streams[column.stream][:, 0]
-                on_edges = rows * edges[column.clock].astype(rows.dtype)
-                tables[column.table][column.name] = on_edges if column.table == "late" else rows
+    def counterexample(self) -> Counterexample:
+        """Of a single candidate."""
+        streams = self.streams()
+        tables = {
+            kind: {
+                c.name: streams[stream_name(kind, c.name)][:, 0]
+                for c in self.values
+                if c.kind is kind
+            }
+            for kind in TABLES
+        }
         initial = {name: int(values[0]) for name, values in self.initial().items()}
-        return replace(self.schedule, inputs=tables["inputs"], late=tables["late"], initial=initial)
+        return replace(self.schedule, initial=initial).with_tables(tables)
 
 
-def _slowest(script: Counterexample) -> str:
-    return min(script.mhz, key=script.mhz.__getitem__)
+def _edges(schedule: Counterexample, clocks: Clocks) -> Lanes:
+    edges: Lanes = np.logical_or.reduce([schedule.edges[clock] != 0 for clock in clocks])
+    return edges
 
 
-def columns_of(script: Counterexample, setup: Setup, scripted: Circuit) -> list[ChoiceColumn]:
-    """`scripted` is the harnessed circuit, which knows how wide each stream is."""
-    rests, columns = resting_values(setup.circuit, setup.settings), []
-    for port in setup.circuit.inputs:
-        if port.name in script.inputs and port.width:
-            width = scripted.named[streamed_input(port.name)].width
-            clock, is_reset = port.clock or _slowest(script), port.name in setup.settings.reset
-            rest = rests[port.name] & ones(width)
-            columns.append(ChoiceColumn("inputs", port.name, width, rest, clock, is_reset))
-    for each in setup.circuit.registers:
-        if each.name in script.late and each.width:
-            columns.append(ChoiceColumn("late", each.name, each.width, 0, each.clock))
-        if each.name in script.initial:
-            columns.append(ChoiceColumn("initial", each.name, each.width, each.init))
-    return columns
+def _reset_length(schedule: Counterexample) -> tuple[str, int]:
+    """The slowest clock, and for how many of its edges the resets are active at the start."""
+    slowest = min(schedule.mhz, key=schedule.mhz.__getitem__)
+    return slowest, 2 * RESET_EDGES - 1 if slowest in schedule.two_edged else RESET_EDGES
 
 
-def draft_of(script: Counterexample, columns: Sequence[ChoiceColumn]) -> Candidates:
-    slow = script.edges[_slowest(script)]
-    starting = np.cumsum(slow) - slow < RESET_EDGES
+def _columns(found: Counterexample, setup: Setup, choices: Sequence[Choice]) -> list[ChoiceColumn]:
+    rests, gray = resting_values(setup.circuit, setup.settings), gray_ports(setup.circuit)
+    columns = []
+    for choice in choices:
+        if choice.kind not in TABLES or (name := choice.subject[0]) not in found.table(choice.kind):
+            continue
+        column = ChoiceColumn(
+            choice.kind, name, choice.width, 0, choice.clocks or tuple(found.edges)
+        )
+        if choice.kind is ChoiceKind.PORT:
+            column = replace(
+                column,
+                rest=rests[name] & ones(choice.width),
+                clocks=choice.clocks or _reset_length(found)[:1],
+                is_reset=name in setup.settings.reset,
+            )
+            if name in gray:
+                column = replace(column, width=1, rest=0, gray=(choice.width, column.rest))
+        columns.append(column)
+    registers = (each for each in setup.circuit.registers if each.name in found.initial)
+    return columns + [ChoiceColumn(None, each.name, each.width, each.init) for each in registers]
+
+
+def candidate_of(found: Counterexample, setup: Setup, choices: Sequence[Choice]) -> Candidates:
+    slowest, reset_edges = _reset_length(found)
+    starting = np.cumsum(found.edges[slowest]) - found.edges[slowest] < reset_edges
     values = {}
-    for column in columns:
-        if column.clock is None:
-            rows = to_bits([script.initial[column.name]], column.width)
+    for column in _columns(found, setup, choices):
+        if column.kind is None:
+            rows = to_bits([found.initial[column.name]], column.width)
         else:
-            rows = getattr(script, column.table)[column.name].copy()
+            rows = found.table(column.kind)[column.name].copy()
             if column.is_reset:
                 rows[starting] = column.rest
-            # A cycle ends with an edge, and the last one with the script.
-            rows = rows[[*np.flatnonzero(script.edges[column.clock][:-1]), -1]]
+            # A cycle ends with an edge, and the last one with the counterexample.
+            rows = rows[[*np.flatnonzero(_edges(found, column.clocks)[:-1]), -1]]
+            if column.gray:
+                rows = np.r_[rows[1:] != rows[:-1], False].astype(np.uint64)
         values[column] = rows[:, None]
-    return Candidates(replace(script, inputs={}, late={}, initial={}), np.zeros(1, np.intp), values)
+    schedule = replace(found, initial={}).with_tables({kind: {} for kind in TABLES})
+    return Candidates(schedule, np.zeros(1, np.intp), values)

@@ -1,7 +1,7 @@
-"""A script: all that chance decided in one lane, so that a run needs no generator to repeat it."""
+"""A counterexample: every choice of one lane, so that a run needs no generator to repeat it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,50 +9,65 @@ from twoflop.cosim.hunt.setup import SearchContext, Setup
 from twoflop.cosim.simulate.result import Failure, failure_of
 from twoflop.gpu.engines.engine import Engine, WorkloadHint
 from twoflop.hdl.drivers.harness import Mode
-from twoflop.hdl.drivers.probes import to_trace
+from twoflop.hdl.drivers.probes import INTERVAL, mean_period, table_of, to_trace
 from twoflop.hdl.drivers.randomization import with_free_clocks
-from twoflop.hdl.drivers.schedule import (
-    INTERVAL,
-    mean_period,
-    streamed_doubt,
-    streamed_edge,
-    time_unit,
-)
-from twoflop.hdl.drivers.stimulus import streamed_input
+from twoflop.hdl.drivers.schedule import time_unit
 from twoflop.hdl.drivers.verdict import TICK_BITS, VERDICT
 from twoflop.hdl.ir.circuit import Monitor, MonitorKind
 from twoflop.hdl.ir.lanes import Lanes, dtype_for, to_bits
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.trace import Trace
-from twoflop.hdl.model.metastability import streamed_late
+from twoflop.hdl.model.choices import ChoiceKind, stream_name
 
 PICOSECOND = 1e-12
 MOST_TICKS = 1 << 20
+# The fields of a counterexample that hold the choices which shrinking edits.
+TABLES = {
+    ChoiceKind.PORT: "inputs",
+    ChoiceKind.LATE: "late",
+    ChoiceKind.EARLY: "early",
+    ChoiceKind.RESET_PULSE: "pulses",
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Counterexample:
-    """Arrays hold bit patterns, one for each tick."""
+    """Arrays hold bit patterns, one for each tick. `ChoiceKind` says what they mean."""
 
     intervals: Lanes  # picoseconds since the tick before
     mhz: Mapping[str, float]
+    two_edged: frozenset[str] = frozenset()  # the clocks whose edges are rises and falls by turns
     edges: Mapping[str, Lanes]
-    doubts: Mapping[tuple[str, str], Lanes]  # that the second clock's changes are, to the first
+    doubts: Mapping[tuple[str, str], Lanes]  # by reader and writer
     inputs: Mapping[str, Lanes]
-    late: Mapping[str, Lanes]  # by register: the bits that miss a change in doubt
+    late: Mapping[str, Lanes]
+    early: Mapping[str, Lanes] = field(default_factory=dict)
+    pulses: Mapping[str, Lanes] = field(default_factory=dict)
     initial: Mapping[str, int]  # of registers that have no initial value
 
     @property
     def ticks(self) -> int:
         return len(self.intervals)
 
+    def table(self, kind: ChoiceKind) -> Mapping[str, Lanes]:
+        table: Mapping[str, Lanes] = getattr(self, TABLES[kind])
+        return table
+
+    def with_tables(self, tables: Mapping[ChoiceKind, Mapping[str, Lanes]]) -> "Counterexample":
+        return replace(self, **{TABLES[kind]: each for kind, each in tables.items()})  # type: ignore[arg-type]
+
+    def falls(self, clock: str) -> Lanes:
+        """For each tick, whether the clock falls."""
+        edges = self.edges[clock].astype(bool)
+        falls: Lanes = edges & (np.cumsum(edges) % 2 == 0) & (clock in self.two_edged)
+        return falls
+
     def streams(self) -> dict[str, Lanes]:
-        """Under the names that a scripted harness has for them."""
+        """Under the names that the harness of a replay has for them."""
         return {
-            **{streamed_edge(clock): rows for clock, rows in self.edges.items()},
-            **{streamed_doubt(*pair): rows for pair, rows in self.doubts.items()},
-            **{streamed_input(port): rows for port, rows in self.inputs.items()},
-            **{streamed_late(register): rows for register, rows in self.late.items()},
+            **{stream_name(ChoiceKind.EDGE, clock): rows for clock, rows in self.edges.items()},
+            **{stream_name(ChoiceKind.DOUBT, *pair): rows for pair, rows in self.doubts.items()},
+            **{stream_name(k, name): rows for k in TABLES for name, rows in self.table(k).items()},
         }
 
 
@@ -83,25 +98,34 @@ def transcribe(setup: Setup, lane: int, ticks: int) -> Counterexample:
         chunks = list(engine.advance(rig.harness.circuit, ticks, {}, lambda _: None))
     rows = {name: np.concatenate([chunk[name][:, 0] for chunk in chunks]) for name in chunks[0]}
     unit = time_unit(with_free_clocks(setup.settings))
-    clocks = [clock.name for clock in circuit.clocks]
-    pairs = [(reader, writer) for reader in clocks for writer in clocks]
-    ports, registers = ([each.name for each in t] for t in (circuit.inputs, circuit.registers))
+
+    def chosen(kind: ChoiceKind) -> dict[tuple[str, ...], Lanes]:
+        choices = (each for each in rig.harness.choices if each.kind is kind and each.width)
+        return {each.subject: rows[each.stream] for each in choices}
+
+    tables = {kind: {name: each for (name,), each in chosen(kind).items()} for kind in TABLES}
+    for name in setup.settings.constants:
+        tables[ChoiceKind.PORT].pop(name, None)
     return Counterexample(
         intervals=np.maximum(np.rint(rows[INTERVAL] * (unit / PICOSECOND)), 1).astype(np.uint64),
-        mhz={clock: 1e-6 / unit / int(rows[mean_period(clock)][0]) for clock in clocks},
-        edges={c: rows.get(streamed_edge(c), np.ones(ticks, np.uint64)) for c in clocks},
-        doubts={each: rows[name] for each in pairs if (name := streamed_doubt(*each)) in rows},
-        inputs={each: rows[name] for each in ports if (name := streamed_input(each)) in rows},
-        late={each: rows[name] for each in registers if (name := streamed_late(each)) in rows},
+        mhz={c.name: 1e-6 / unit / int(rows[mean_period(c.name)][0]) for c in circuit.free_clocks},
+        two_edged=frozenset(each.name for each in circuit.free_clocks if each.two_edged),
+        edges={clock: each for (clock,), each in chosen(ChoiceKind.EDGE).items()},
+        doubts={
+            (reader, writer): each for (reader, writer), each in chosen(ChoiceKind.DOUBT).items()
+        },
+        inputs={},
+        late={},
         initial=initial,
-    )
+    ).with_tables(tables)
 
 
 class ReplayRunner(SearchContext):
-    """Runs scripts, one in each lane."""
+    """Runs counterexamples, one in each lane."""
 
-    def __init__(self, setup: Setup, recorded: bool = False) -> None:
-        super().__init__(setup, Mode(scripted=True, recorded=recorded))
+    def __init__(self, setup: Setup, recorded: bool = False, constrained: bool = False) -> None:
+        super().__init__(setup, Mode(replayed=True, recorded=recorded, constrained=constrained))
+        self.broken_rules: dict[str, int] = {}  # by those that traces have broken, the first tick
 
     def start(
         self, engine: Engine, ticks: int, streams: Mapping[str, Lanes], initial: Mapping[str, Lanes]
@@ -139,10 +163,13 @@ class ReplayRunner(SearchContext):
         return Stop(int(tick), self.harness.monitors[number]) if number >= 0 else None
 
     def traces(self, script: Counterexample, ticks: int) -> Iterator[Trace]:
-        """The first `ticks` of the script, on a stage that records."""
+        """The first `ticks` of a counterexample, if this runner records."""
         with self.open(range(1), WorkloadHint(lane_ticks=script.ticks)) as engine:
             first = 0
             for rows in self._started(engine, script, ticks):
                 trace = to_trace(self.setup.circuit, rows, first, range(1), PICOSECOND)
                 yield replace(trace, intervals=script.intervals[first:][: trace.ticks, None])
+                for rule, broken in table_of(rows, "broken").items():
+                    if broken.any():
+                        self.broken_rules.setdefault(rule, first + int(broken[:, 0].argmax()))
                 first += trace.ticks

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from twoflop.cosim.hunt.report import bit_list
+from twoflop.cosim.hunt.doubts import bit_list
 from twoflop.hdl.drivers.coverage import CoverKind, Point
 from twoflop.hdl.errors import Location
 from twoflop.hdl.formats.files import whole_file

@@ -6,18 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from twoflop.cosim.hunt.candidates import Candidates, ChoiceColumn
+from twoflop.cosim.hunt.candidates import Candidates, ChoiceColumn, Clocks
 from twoflop.hdl.ir.lanes import Lanes
 from twoflop.hdl.ir.meaning import ones
+from twoflop.hdl.model.choices import ChoiceKind
 
 
 def _without(
-    draft: Candidates, starts: Lanes, gaps: Mapping[str, tuple[Lanes | int, Lanes | int]]
+    draft: Candidates, starts: Lanes, gaps: Mapping[Clocks, tuple[Lanes | int, Lanes | int]]
 ) -> Candidates:
     """`gaps` has, by clock, each lane's first cycle to leave out, and how many."""
     most, values = draft.schedule.ticks - int(starts.min()), {}
     for column, rows in draft.values.items():
-        first, count = gaps.get(column.clock or "", (0, 0))
+        first, count = gaps.get(column.clocks, (0, 0))
         cycles = np.arange(min(most, len(rows)))[:, None] + 0 * starts
         cycles = cycles + count * (cycles >= first)
         values[column] = rows[np.minimum(cycles, len(rows) - 1), 0]
@@ -44,7 +45,7 @@ def cuts(draft: Candidates, longest: int, count: int, random: np.random.Generato
         heads = random.integers(0, lengths + 1)
         heads[::3] = _spread_out(random, lengths, count)[::3] - 1
     starts, gaps = ticks - lengths, {}
-    for clock in draft.schedule.edges:
+    for clock in draft.clocks:
         before = draft.cycles_before(clock)
         gaps[clock] = before[starts + heads] - before[starts], before[starts]
     return _without(draft, starts, gaps)
@@ -52,7 +53,7 @@ def cuts(draft: Candidates, longest: int, count: int, random: np.random.Generato
 
 def slips(draft: Candidates, count: int, random: np.random.Generator) -> Candidates:
     """Drafts in which one clock's inputs come sooner, or the clocks start in another phase."""
-    clocks, gaps = list(draft.schedule.edges), {}
+    clocks, gaps = draft.clocks, {}
     which = random.integers(len(clocks), size=count)
     for index, clock in enumerate(clocks):
         cycles = int(draft.cycles_before(clock)[-1]) + 1
@@ -104,7 +105,7 @@ def rests(column: ChoiceColumn, values: Lanes) -> Iterator[CandidateEdit]:
 
 def merges(column: ChoiceColumn, values: Lanes) -> Iterator[CandidateEdit]:
     """Lets an input keep the value from before a stretch, or take the one after it early."""
-    runs = list(_runs(values)) if column.table == "inputs" else []
+    runs = list(_runs(values)) if column.kind is ChoiceKind.PORT else []
     for some in _halvings(len(runs)) if len(runs) > 1 else ():
         cycles = slice(runs[some.start].start, runs[some.stop - 1].stop)
         nearby = (cycles.start - 1, cycles.stop, cycles.start, cycles.stop - 1)

@@ -1,8 +1,9 @@
-"""The failure file: a script, with the design and the options that it is for, as JSON."""
+"""The failure file: a counterexample, with the design and the options that it is for, as JSON."""
 
 import hashlib
 import json
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from twoflop.cosim.hunt.counterexample import MOST_TICKS, Counterexample
-from twoflop.cosim.hunt.report import set_bits
+from twoflop.cosim.hunt.doubts import set_bits
 from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.files import quoted, read_text, whole_file
 from twoflop.hdl.formats.load import Source
@@ -24,7 +25,9 @@ from twoflop.hdl.limits import MAX_FILE_SIZE, MAX_WIDTH
 from twoflop.hdl.model.options import RunOptions
 
 FORMAT = "twoflop failure"
-VERSION = 1
+VERSION = 2
+_TICK_KEYS = ("ps", "rise", "fall", "doubt", "set", "reset", "late", "early")
+_LIST_OPTIONS = ("waive", "asynchronous", "related", "stops")
 
 _EXACT_BITS = 53  # larger numbers are hexadecimal text, as other readers of JSON would round them
 _MOST_VALUES = 1 << 27  # ticks times signals
@@ -43,6 +46,7 @@ class FailureFile:
     found: Mapping[str, int]  # the seed, the lane and its tick
     options: RunOptions
     script: Counterexample
+    gray_steps: bool = False  # version 1 has the steps of a Gray-coded input, and not its codes
 
 
 def digest_of(circuit: Circuit) -> str:
@@ -103,23 +107,28 @@ def _spelled(value: int) -> int | str:
 
 
 def _rows(script: Counterexample) -> list[dict[str, Any]]:
-    rows: list[dict[str, Any]] = [{"ps": ps, "rise": []} for ps in script.intervals.tolist()]
+    rows: list[dict[str, Any]] = [{"ps": ps} for ps in script.intervals.tolist()]
 
     def where(values: Lanes) -> Iterator[tuple[int, dict[str, Any]]]:
         return ((tick, rows[tick]) for tick in np.flatnonzero(values).tolist())
 
     for clock, edges in script.edges.items():
-        for _, row in where(edges):
-            row["rise"].append(clock)
+        falls = script.falls(clock)
+        for tick, row in where(edges):
+            row.setdefault("fall" if falls[tick] else "rise", []).append(clock)
     for (reader, writer), doubts in script.doubts.items():
         for _, row in where(doubts):
             row.setdefault("doubt", {}).setdefault(reader, []).append(writer)
     for port, values in script.inputs.items():
         for tick, row in where(np.r_[True, values[1:] != values[:-1]]):
             row.setdefault("set", {})[port] = _spelled(int(values[tick]))
-    for register, masks in script.late.items():
-        for tick, row in where(masks):
-            row.setdefault("late", {})[register] = set_bits(int(masks[tick]))
+    for port, pulses in script.pulses.items():
+        for _, row in where(pulses):
+            row.setdefault("reset", []).append(port)
+    for key, table in (("late", script.late), ("early", script.early)):
+        for name, masks in table.items():
+            for tick, row in where(masks):
+                row.setdefault(key, {})[name] = set_bits(int(masks[tick]))
     return rows
 
 
@@ -139,9 +148,10 @@ def write_failure(path: Path, failure: FailureFile) -> None:
             "hold": {name: _spelled(value) for name, value in options["hold"].items()},  # type: ignore[arg-type]
             "reset": dict(options["reset"]),
             "port_clock": dict(options.get("port_clock", {})),
-            "waive": list(options["waive"]),
+            **{name: options.get(name, []) for name in _LIST_OPTIONS},
         },
         "mhz": {clock: float(f"{mhz:.9g}") for clock, mhz in script.mhz.items()},
+        "two_edged": [clock for clock in script.mhz if clock in script.two_edged],
         "initial": {name: _spelled(value) for name, value in script.initial.items()},
     }
     # A line for each key and each tick, so that it can be read, edited and compared.
@@ -212,14 +222,14 @@ def _script(root: _Value) -> Counterexample:
     if not 0 < len(rows) <= MOST_TICKS:
         raise root["ticks"].wrong(f"must hold from 1 to {MOST_TICKS:,} ticks")
     mhz = {clock: value.frequency() for clock, value in root["mhz"].items()}
-    tables: dict[str, dict[Any, Lanes]] = {"edges": {}, "doubts": {}, "inputs": {}, "late": {}}
+    tables: dict[str, dict[Any, Lanes]] = defaultdict(dict)
 
     def column(table: str, key: object) -> Lanes:
         if key not in tables[table]:
             if len(rows) * sum(map(len, tables.values())) > _MOST_VALUES:
                 raise root["ticks"].wrong(f"holds more than {_MOST_VALUES:,} values")
             # Python's integers, until the design says how wide they are.
-            is_bit = table in ("edges", "doubts")
+            is_bit = table in ("edges", "doubts", "pulses")
             tables[table][key] = np.zeros(len(rows), np.uint64 if is_bit else object)
         return tables[table][key]
 
@@ -229,28 +239,44 @@ def _script(root: _Value) -> Counterexample:
         return name
 
     levels: dict[str, int] = {}
+    two_edged = frozenset(clock(each.of(str), each) for each in root["two_edged"])
+    high: set[str] = set()
     for tick, row in enumerate(rows):
-        for key in row.of(dict).keys() - {"ps", "rise", "doubt", "set", "late"}:
-            raise row[key].wrong("is not one of ps, rise, doubt, set and late")
-        if not row["rise"].of(list):
+        for key in row.of(dict).keys() - _TICK_KEYS:
+            raise row[key].wrong(f"is not one of {', '.join(_TICK_KEYS)}")
+        if not [*row["rise"], *row["fall"]]:
             raise row["rise"].wrong("must name a clock")
-        for each in row["rise"]:
-            column("edges", clock(each.of(str), each))[tick] = 1
+        edged = set()
+        for key, each in ((way, clock) for way in ("rise", "fall") for clock in row[way]):
+            edged.add(name := clock(each.of(str), each))
+            if (key == "fall") != (name in high):
+                state = (
+                    "high" if name in high else "low" if name in two_edged else "not `two_edged`"
+                )
+                raise each.wrong(f"names {quoted(name)}, which is {state}")
+            column("edges", name)[tick] = 1
+        high ^= edged & two_edged
         for reader, writers in row["doubt"].items():
             for each in writers:
                 column("doubts", (clock(reader, writers), clock(each.of(str), each)))[tick] = 1
         levels |= {port: value.number() for port, value in row["set"].items()}
         for port, level in levels.items():
             column("inputs", port)[tick] = level
-        for register, bits in row["late"].items():
-            column("late", register)[tick] = sum({1 << each.number(16) for each in bits})
+        for each in row["reset"]:
+            column("pulses", each.of(str))[tick] = 1
+        for key in ("late", "early"):
+            for name, bits in row[key].items():
+                column(key, name)[tick] = sum({1 << each.number(16) for each in bits})
     return Counterexample(
         intervals=np.array([row["ps"].number(_EXACT_BITS) for row in rows], np.uint64),
         mhz=mhz,
+        two_edged=two_edged,
         edges={name: column("edges", name) for name in mhz},
         doubts=tables["doubts"],
         inputs=tables["inputs"],
         late=tables["late"],
+        early=tables["early"],
+        pulses=tables["pulses"],
         initial={name: value.number() for name, value in root["initial"].items()},
     )
 
@@ -280,6 +306,15 @@ def _source(value: _Value, folder: Path) -> Source:
     return _moved(source, folder, None)
 
 
+def _as_version_1_read(source: Source) -> Source:
+    """The release that wrote version 1 read all Verilog with the macro YOSYS defined."""
+    if source.arguments or not all(
+        Path(name).suffix.lower() in (".v", ".sv") for name in source.names
+    ):
+        return source
+    return replace(source, defines={"YOSYS": "1", **source.defines})
+
+
 def read_failure(path: Path) -> FailureFile:
     try:
         data = json.loads(read_text(path))
@@ -292,16 +327,17 @@ def read_failure(path: Path) -> FailureFile:
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise InputError(f"{path} is not a failure file", advice="`twoflop hunt --out` writes one.")
     root = _Value(data, path)
-    if (version := root["version"].of(int)) != VERSION:
+    if (version := root["version"].of(int)) not in range(1, VERSION + 1):
         raise InputError(
-            f"{path} has format version {version}, and this twoflop reads version {VERSION}",
+            f"{path} has format version {version}, and this twoflop reads 1 to {VERSION}",
             advice="Upgrade twoflop, or hunt again.",
         )
     design, options = root["design"], root["options"]
+    source = _source(design["source"], path.resolve().parent) if design["source"] else None
     return FailureFile(
         design=design["name"].of(str),
         digest=design["digest"].of(str),
-        source=_source(design["source"], path.resolve().parent) if design["source"] else None,
+        source=_as_version_1_read(source) if source and version == 1 else source,
         check=root["check"]["name"].of(str),
         instance=root["check"]["instance"].of(str),
         found={key: value.number(64) for key, value in root["found"].items()},
@@ -310,6 +346,10 @@ def read_failure(path: Path) -> FailureFile:
             "reset": {name: value.number(1) for name, value in options["reset"].items()},
             "port_clock": options["port_clock"].texts(),
             "waive": [each.of(str) for each in options["waive"]],
+            "asynchronous": [each.of(str) for each in options["asynchronous"]],
+            "related": [each.of(str) for each in options["related"]],
+            "stops": [each.of(str) for each in options["stops"]],
         },
         script=_script(root),
+        gray_steps=version == 1,
     )

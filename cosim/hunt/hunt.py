@@ -170,10 +170,10 @@ def hunt(
             lanes=range(first, min(first + lanes, MAX_LANES)),
             cycles=cycles,
             seconds=seconds or (None if cycles else SECONDS),
+            draws_schedules=len(setup.settings.mhz) - len(setup.settings.related) > 1,
         )
-        tally = Search(
-            devices, effort, len(harness.points), progress or (lambda _: None), stop
-        ).run()
+        search = Search(devices, effort, len(harness.points), progress or (lambda _: None), stop)
+        tally = search.run()
 
     notes, shrunk = list(_notes(setup)), None
     for failure in tally.result.failures[:1]:
@@ -188,6 +188,7 @@ def hunt(
     result = HuntResult(
         **vars(tally.result),
         lane_ticks=tally.ticks,
+        schedules=search.schedules if effort.draws_schedules else None,
         coverage=Coverage.of(harness.points, tally.reached),
         shrunk=shrunk,
         require_covers=require_covers,

@@ -94,7 +94,8 @@ class _Rtl:
         self._source = original_source(self._hardware, name) if circuit.marked else None
         self._source = self._source and replace(self._source, checked=True)
         if name == "ghdl" and (
-            any(rows.any() for rows in script.late.values()) or any(script.initial.values())
+            any(rows.any() for rows in (*script.late.values(), *script.early.values()))
+            or any(script.initial.values())
         ):
             raise InputError(
                 "this failure needs a late capture or a random initial value,"
@@ -178,7 +179,11 @@ def replay_failure(
         for rest in (traces, watched):
             deque(rest, maxlen=0)
 
-    notes = fit.notes
+    notes = fit.notes + tuple(
+        f"no hunt would do what tick {tick} does, by the rule that {rule}"
+        for rule, tick in stage.broken_rules.items()
+        if script.ticks == failure.script.ticks
+    )
     if all(each.name != failure.check for each in stage.harness.monitors):
         notes += (f"the design has no check named {failure.check!r}",)
     backend = stage.experiment.backend

@@ -11,6 +11,8 @@ from twoflop.cosim.simulate.activity import describe_skipped, describe_unchanged
 from twoflop.cosim.simulate.result import Result, caveat, describe_failure
 from twoflop.hdl.errors import counted
 
+_FEW_SCHEDULES = 32
+
 
 @dataclass(frozen=True, kw_only=True)
 class Shrunk:
@@ -32,6 +34,7 @@ class HuntResult(Result):
     """`lanes` counts those of all rounds, and `cycles` is the length of the longest."""
 
     lane_ticks: int
+    schedules: int | None = None  # how many were tried, if there are unrelated clocks
     coverage: Coverage = field(repr=False)
     shrunk: Shrunk | None
     require_covers: bool
@@ -74,6 +77,12 @@ class HuntResult(Result):
         if self.require_covers and self.uncovered:
             yield f"failed: required covers were never reached: {', '.join(self.uncovered)}"
 
+    def _schedules(self) -> Iterator[str]:
+        if self.schedules:
+            few = "; each 32 lanes share one, so give more --lanes, or hunt by --seconds"
+            is_weak = self.schedules < _FEW_SCHEDULES and not self.failures
+            yield f"{counted(self.schedules, 'clock schedule')} tried" + few * is_weak
+
     def report(self) -> str:
         bound = "up to " * (self.lane_ticks != self.lanes * self.cycles)
         rate = self.lane_ticks / self.seconds if self.seconds else 0
@@ -83,6 +92,7 @@ class HuntResult(Result):
                 f"{counted(self.lanes, 'lane')} x {bound}{counted(self.cycles, 'tick')}"
                 f" on {self.device}" + f", {self.kernel} kernel" * bool(self.kernel),
                 f"{self.seconds:.2f} s, {rate:.3g} lane-ticks a second, signature {self.signature}",
+                *self._schedules(),
                 *(["interrupted: this is what was found so far"] if self.interrupted else []),
                 *self.findings(),
                 *describe_skipped(self.skipped),

@@ -9,10 +9,14 @@ from typing import Protocol
 from twoflop.cosim.hunt.counterexample import MOST_TICKS
 from twoflop.cosim.hunt.parts import FIRST_CHECKPOINT, History, Part, Tally, joined
 from twoflop.gpu.engines.engine import WorkloadHint
+from twoflop.hdl.drivers.builder import GROUP_BITS, groups_in
 from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
 
 _FIRST_ROUND = 1 << 10  # ticks
 _SURVEY_LANES = 1 << 10
+# With several clocks, rounds grow only when this many schedules have had their length, or as many
+# ticks as these would in the first round.
+_FEWEST_SCHEDULES = 64
 
 
 class Devices(Protocol):
@@ -33,6 +37,7 @@ class Effort:
     lanes: range  # of the first round
     cycles: int | None  # with these there is one round
     seconds: float | None
+    draws_schedules: bool = False  # whether groups of lanes differ in their clocks
 
 
 class Search:
@@ -47,6 +52,8 @@ class Search:
         self._devices, self._effort, self._points = devices, effort, points
         self._report, self._stop = progress, stop
         self._start = time.perf_counter()
+        self.schedules = 0  # so far; each group of lanes has one
+        self._effort_at_length = 0  # schedules times ticks, in the rounds as long as the latest
         self._allowed, self._has_begun = effort.seconds or math.inf, False
 
     @property
@@ -86,12 +93,23 @@ class Search:
     def _following(self, part: Part, last: Tally, total: Tally, first_seconds: float) -> Part:
         """Fresh lanes, for twice as long, unless assumptions would drop them on the way."""
         grows = 8 * last.result.live_ticks >= 7 * last.ticks and part.ticks < MOST_TICKS
+        start = part.lanes.stop
+        if self._effort.draws_schedules:
+            start += -start % (1 << GROUP_BITS)  # the rest of a group would have the same schedule
+            self._effort_at_length += groups_in(part.lanes) * part.ticks
+            grows &= self._effort_at_length >= _FEWEST_SCHEDULES * _FIRST_ROUND
+            self._effort_at_length *= not grows
         reached, seconds = part.reached, self._effort.seconds
         if seconds and seconds - self._seconds > 8 * first_seconds:
             is_worth_compiling = 8 * len(total.reached - reached) > self._points + 64
             reached = total.reached if is_worth_compiling else reached
-        lanes = range(part.lanes.stop, min(part.lanes.stop + len(part.lanes), MAX_LANES))
+        lanes = range(start, min(start + len(part.lanes), MAX_LANES))
         return replace(part, lanes=lanes, ticks=part.ticks << grows, reached=reached, least_ticks=0)
+
+    def _round(self, part: Part) -> Tally | None:
+        tally = joined(self._devices.run(part, self._horizon, self._progress))
+        self.schedules += groups_in(part.lanes[: tally.result.lanes if tally else 0])
+        return tally
 
     def run(self) -> Tally:
         effort = self._effort
@@ -105,11 +123,11 @@ class Search:
                 least_ticks=min(ticks, FIRST_CHECKPOINT),
             )
         )
-        last = joined(self._devices.run(part, self._horizon, self._progress))
+        last = self._round(part)
         assert last
         total, first_seconds = replace(last, reached=last.reached | part.reached), self._seconds
         while last and not (effort.cycles or total.result.failed_lanes) and self._horizon():
             part = self._following(part, last, total, first_seconds)
-            last = joined(self._devices.run(part, self._horizon, self._progress))
+            last = self._round(part)
             total = total.joined(last) if last else total
         return replace(total, result=replace(total.result, seconds=self._seconds))

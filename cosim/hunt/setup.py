@@ -16,7 +16,7 @@ from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Circuit, MonitorKind, Skipped
 from twoflop.hdl.ir.node import walk
 from twoflop.hdl.lang.design import to_circuit
-from twoflop.hdl.model.options import RunOptions, Settings, annotated, settings_for
+from twoflop.hdl.model.options import RunOptions, Settings, annotated, as_lists, settings_for
 
 # Up to this many ticks times operations, the reference is done before a shader has compiled.
 _BRIEF = 50_000
@@ -49,8 +49,7 @@ class Setup:
 
 def checked(design: object, options: RunOptions) -> tuple[Circuit, RunOptions]:
     """The design's circuit, and the options as plain data."""
-    patterns = options.get("waive", ())
-    options = {**options, "waive": [patterns] if isinstance(patterns, str) else list(patterns)}
+    options = as_lists(options)
     circuit = annotated(to_circuit(design), options)
     settings = settings_for(circuit, options)
     require_sound(circuit)

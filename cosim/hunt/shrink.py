@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from twoflop.cosim.hunt import edits
-from twoflop.cosim.hunt.candidates import Candidates, ChoiceColumn, columns_of, draft_of
+from twoflop.cosim.hunt.candidates import Candidates, ChoiceColumn, candidate_of
 from twoflop.cosim.hunt.counterexample import Counterexample, ReplayRunner
 from twoflop.cosim.hunt.setup import Setup
 from twoflop.cosim.simulate.result import Failure
@@ -29,7 +29,7 @@ class _Shrinker:
     def __init__(
         self, setup: Setup, script: Counterexample, failure: Failure, stop: Callable[[], bool]
     ) -> None:
-        self._stage = stage = ReplayRunner(setup.for_short_runs(8 * script.ticks))
+        self._stage = stage = ReplayRunner(setup.for_short_runs(8 * script.ticks), constrained=True)
         self._stop = stop
         self._wanted = [
             number
@@ -42,7 +42,7 @@ class _Shrinker:
         self._effort = 0
         self._patience, self._gave_up = 1, False  # in passes, for the edits of one kind
         self._random = np.random.default_rng(0)
-        self._draft = draft_of(script, columns_of(script, setup, stage.harness.circuit))
+        self._draft = candidate_of(script, setup, stage.harness.choices)
         self.improved: Candidates | None = None
 
     @property
@@ -153,4 +153,4 @@ def shrink(
     """A script that fails the same check: with the fewest ticks, then late bits, then changes."""
     shrinker = _Shrinker(setup, script, failure, stop)
     shrinker.run()
-    return shrinker.improved.script() if shrinker.improved else script
+    return shrinker.improved.counterexample() if shrinker.improved else script

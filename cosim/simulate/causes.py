@@ -3,6 +3,7 @@
 Each suspect option is changed in turn, and a short trial shows whether that exercises a check.
 """
 
+import glob
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -111,6 +112,7 @@ def _exercises_a_check(circuit: Circuit, settings: Settings, ticks: int) -> bool
         "hold": {**settings.constants, **per_lane},
         "bias": settings.bias,
         "reset": settings.reset,
+        "asynchronous": [glob.escape(name) for name in settings.asynchronous],
     }
     trial = Experiment(
         replace(circuit, outputs=(), state_machines=()),
@@ -140,7 +142,8 @@ def _endless_reset(circuit: Circuit, settings: Settings, ticks: int) -> str | No
                 " Leave it out"
             )
     slowest = min(settings.mhz, key=lambda clock: settings.mhz[clock][1])
-    ticks_per_edge = sum(low for low, _ in settings.mhz.values()) / settings.mhz[slowest][1]
+    edges = sum(settings.mhz[each.name][0] * (1 + each.two_edged) for each in circuit.free_clocks)
+    ticks_per_edge = edges / settings.mhz[slowest][1]
     if settings.reset and (RESET_EDGES - 1) * ticks_per_edge >= ticks:
         return (
             f"the reset never ends: it lasts {RESET_EDGES} edges of '{slowest}', about"

@@ -9,7 +9,6 @@ from twoflop.cosim.simulate.engines import REFERENCE, EngineChoice, open_backend
 from twoflop.cosim.simulate.result import Result, collect
 from twoflop.gpu.engines.engine import Engine, WorkloadHint
 from twoflop.hdl.crossings.analysis import require_sound
-from twoflop.hdl.drivers.builder import TICK
 from twoflop.hdl.drivers.coverage import no_longer_watching
 from twoflop.hdl.drivers.harness import Harness, Mode, wrap
 from twoflop.hdl.drivers.pruning import pruned
@@ -18,7 +17,8 @@ from twoflop.hdl.ir.build import EMPTY, FALSE, const
 from twoflop.hdl.ir.circuit import Circuit, Memory, Write
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.limits import MAX_LANES
-from twoflop.hdl.model.options import RunOptions, annotated, settings_for
+from twoflop.hdl.model.options import RunOptions, annotated, as_lists, settings_for
+from twoflop.hdl.model.state import TICK
 
 SURVEY_LANES = 128
 SURVEY_TICKS = 256
@@ -58,6 +58,7 @@ class Experiment:
         `ticks` and `seconds` say how long each lane, and the whole, is expected to run.
         """
         self._results_only, self._activity = results_only, activity
+        options = as_lists(options)
         self.circuit = annotated(to_circuit(design), options)
         self.settings = settings_for(self.circuit, options)
         require_sound(self.circuit)

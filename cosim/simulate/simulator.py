@@ -19,10 +19,11 @@ from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.cosim.simulate.experiment import Experiment
 from twoflop.cosim.simulate.result import Result
 from twoflop.gpu.engines.engine import CHUNK_BYTES, Engine
+from twoflop.hdl.crossings.domains import has_derived_clocks
 from twoflop.hdl.drivers.harness import Mode
 from twoflop.hdl.drivers.probes import to_trace
-from twoflop.hdl.drivers.schedule import streamed_edge, time_unit
-from twoflop.hdl.drivers.stimulus import held_name, streamed_input, unmarked
+from twoflop.hdl.drivers.schedule import time_unit
+from twoflop.hdl.drivers.stimulus import held_name
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Memory, Register, Surface, Wire
 from twoflop.hdl.ir.lanes import Lanes, to_numbers
@@ -31,7 +32,10 @@ from twoflop.hdl.ir.reference import Evaluator, initial_contents
 from twoflop.hdl.ir.trace import Stimulus, Trace
 from twoflop.hdl.lang.source import suggest
 from twoflop.hdl.limits import MAX_TICKS
-from twoflop.hdl.model.options import RunOptions, clock_named, fitted, port_named
+from twoflop.hdl.model.choices import ChoiceKind, stream_name
+from twoflop.hdl.model.gray import unmarked
+from twoflop.hdl.model.options import RunOptions, fitted, free_clock_named, port_named
+from twoflop.hdl.passes.hardware import controls_of
 
 Progress = Callable[[int], None]  # is told of every few lane-ticks as they are done
 _Rows = Mapping[str, Lanes]  # [tick, lane], where a lane axis of length 1 serves all
@@ -180,15 +184,18 @@ class Simulator:
     ) -> None:
         """Go on with these inputs, which then stay. Each is a number, or one for each lane.
 
-        `edges` names the clocks that rise on each tick. By default they follow their frequencies.
+        `edges` names the clocks that have an edge on each tick; by default they follow their
+        frequencies. A clock whose falls are ticks too rises and falls by turns.
         """
         ticks, streams = self._checked_ticks(ticks), {}
         if edges is not None:
             names = [edges] if isinstance(edges, str) else edges
-            rising = {clock_named(self.circuit, name) for name in names}
-            for clock in self.circuit.clocks:
+            rising = {free_clock_named(self.circuit, name) for name in names}
+            for clock in self.circuit.free_clocks:
                 rises = np.uint64(clock.name in rising)
-                streams[streamed_edge(clock.name)] = np.broadcast_to(rises, (ticks, 1))
+                streams[stream_name(ChoiceKind.EDGE, clock.name)] = np.broadcast_to(
+                    rises, (ticks, 1)
+                )
         # All are checked before any is stored, so that a refused step changes nothing.
         ports = [port_named(self.circuit, name) for name in inputs]
         for port, bits in [(port, self._bits_for(port, inputs[port.name])) for port in ports]:
@@ -204,14 +211,18 @@ class Simulator:
 
         streams = {}
         for name, rows in stimulus.inputs.items():
+            if name in self._experiment.settings.constants and has_derived_clocks(self.circuit):
+                raise InputError(f"'{name}' is set by the option hold, and cannot change")
             item = self.circuit.named.get(name)
             is_random = isinstance(item, Input) and item.kind is InputKind.RANDOM
             width = (item if item and is_random else port_named(self.circuit, name)).width
-            streams[streamed_input(name)] = table(rows, width, name, len(self.lanes))
+            streams[stream_name(ChoiceKind.PORT, name)] = table(rows, width, name, len(self.lanes))
         if stimulus.edges:
-            edges = {clock.name: 0 for clock in self.circuit.clocks} | {**stimulus.edges}
+            edges = {clock.name: 0 for clock in self.circuit.free_clocks} | {**stimulus.edges}
             for name, rises in edges.items():
-                streams[streamed_edge(clock_named(self.circuit, name))] = table(rises, 1, name, 1)
+                streams[stream_name(ChoiceKind.EDGE, free_clock_named(self.circuit, name))] = table(
+                    rises, 1, name, 1
+                )
         return streams
 
     def record(self, run: int | Stimulus) -> Iterator[Trace]:
@@ -294,7 +305,11 @@ class Simulator:
             numbers.flags.writeable = False
             return numbers
         item = self._item(name)
-        if isinstance(item, Memory) or (isinstance(item, Register) and not item.async_reset):
+        # The inputs can change a register at once: by its reset, its load, or its clock.
+        is_stored = isinstance(item, Register) and not (item.async_reset or controls_of(item))
+        if isinstance(item, Memory) or (
+            is_stored and self.circuit.clocks == self.circuit.free_clocks
+        ):
             bits = self._read(name)
         else:
             probes = self._experiment.harness(Mode(directed=self._directed, recorded=True)).circuit

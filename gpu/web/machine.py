@@ -10,11 +10,13 @@ from twoflop.gpu.glsl.fragment.ticks import TickPlan
 from twoflop.gpu.web.page import Data, PageContents, fields, page
 from twoflop.hdl.crossings.analysis import require_sound
 from twoflop.hdl.drivers.harness import Harness, Mode, wrap
-from twoflop.hdl.drivers.stimulus import held_name, streamed_input, unmarked
+from twoflop.hdl.drivers.stimulus import held_name
 from twoflop.hdl.drivers.verdict import TICK_BITS, VERDICT
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.build import const
 from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Output, Register, Signal, Wire
+from twoflop.hdl.model.choices import ChoiceKind, stream_name
+from twoflop.hdl.model.gray import unmarked
 from twoflop.hdl.model.options import annotated, settings_for
 
 _FILES = ("web/machine.html", "web/waves.js", "web/machine.js")
@@ -110,7 +112,7 @@ def machine_page(design: Circuit) -> str:
         assert isinstance(held, Register)
         return {
             "name": port.name,
-            "stream": streamed_input(port.name),
+            "stream": stream_name(ChoiceKind.PORT, port.name),
             "probe": f"input/{port.name}",
             "width": port.width,
             "signed": port.signed,

@@ -1,15 +1,19 @@
 """Finds every path from one clock to another, and judges it by the crossing rules."""
 
 import enum
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
+from twoflop.hdl.crossings.connections import connected
+from twoflop.hdl.crossings.domains import Domains
 from twoflop.hdl.errors import DesignError, Location
-from twoflop.hdl.ir.build import wire
 from twoflop.hdl.ir.circuit import (
+    LEVEL_PREFIX,
     Assignment,
     Circuit,
     DataPort,
@@ -23,8 +27,7 @@ from twoflop.hdl.ir.circuit import (
     nodes_in,
 )
 from twoflop.hdl.ir.node import Node, Op, walk
-from twoflop.hdl.ir.rewrite import resolve
-from twoflop.hdl.passes.hardware import logic_of, not_hardware
+from twoflop.hdl.passes.hardware import not_hardware
 from twoflop.hdl.passes.implication import implies
 from twoflop.hdl.passes.problem import Problem
 
@@ -42,6 +45,7 @@ class Verdict(enum.Enum):
     SYNCHRONIZED = "synchronized"
     GRANTED = "granted"
     MEMORY = "memory"
+    RESET = "asynchronous reset"
     WAIVED = "waived"
     UNSYNCHRONIZED = "unsynchronized"
     LOGIC_FIRST = "logic before the synchronizer"
@@ -70,10 +74,31 @@ class _Route(NamedTuple):
     ports: tuple[str, ...] = ()
 
 
-def with_drivers(circuit: Circuit) -> Circuit:
-    """The circuit with a testbench's drivers in the place of the inputs that they drive."""
-    drivers = {p.node: wire(p.name, p.driver) for p in circuit.inputs if p.driver and p.width}
-    return circuit.mapped(resolve(circuit.nodes(), drivers)) if drivers else circuit
+class _Target(NamedTuple):
+    item: Register | Memory
+    clock: str
+    logic: list[Node]
+    lines: tuple[Assignment | Write, ...]
+
+
+def data_of(item: Register | Write) -> list[Node]:
+    """What it samples: all its logic but the clock."""
+    if isinstance(item, Write):
+        return [item.enable, item.address, item.data, item.mask]
+    return [item.next, *nodes_in(item.async_reset)]
+
+
+def waiver_for(circuit: Circuit, *names: str) -> Waiver | None:
+    """The first waiver that matches one of the names."""
+    return next(
+        (
+            waiver
+            for waiver in circuit.waivers
+            for name in names
+            if name == waiver.pattern or fnmatchcase(name, waiver.pattern)
+        ),
+        None,
+    )
 
 
 def clocks_of(item: Input | Register | Memory) -> list[str]:
@@ -88,8 +113,9 @@ def _outside_grant(port: DataPort) -> Iterator[DataRead]:
 
 
 class _Analysis:
-    def __init__(self, circuit: Circuit) -> None:
-        self.circuit = circuit = with_drivers(circuit)
+    def __init__(self, circuit: Circuit, as_run: bool) -> None:
+        self.domains, self.run_domains = Domains(circuit, as_run), Domains(circuit, as_run=True)
+        self.circuit = circuit = connected(circuit, clocks=as_run).circuit
         self.data_ports = {port.name for port in circuit.data_ports}
         self.ungranted = {
             (port.name, read.target) for port in circuit.data_ports for read in _outside_grant(port)
@@ -102,17 +128,25 @@ class _Analysis:
             and first.async_reset
             and first.next.op is Op.CONST
         }
+        # What stands behind these is outside the chip, or a wire, and no logic of the design.
         self.driven = {port.name for port in circuit.inputs if port.driver}
+        self.driven |= {each.name for each in circuit.inouts} | {net.name for net in circuit.nets}
         self.port_places = {each.name: each.place for each in circuit.wires}
         self.skipped = not_hardware(circuit)
 
-    def _origins(self, name: str, clock: str) -> list[_Route]:
-        item = self.circuit.named[name]
-        foreign = [_Route(name, other) for other in clocks_of(item) if other != clock]
+    def _origins(self, name: str, readers: tuple[str, ...]) -> list[_Route]:
+        item, writers = self.circuit.named[name], self.domains.writers(name)
+        if item.kind is InputKind.RANDOM if isinstance(item, Input) else item.bench:
+            # A testbench is in step with a clock that it drives.
+            writers = self.run_domains.writers(name)
+            readers = tuple(root for each in readers for root in self.run_domains.behind(each))
+        foreign = [_Route(name, other) for other in self.domains.foreign(writers, readers)]
         outside = isinstance(item, Input) and item.kind in (InputKind.REQ, InputKind.DATA)
         return foreign or ([_Route(name, None)] if outside else [])
 
-    def _routes(self, roots: list[Node], clock: str) -> Mapping[Node, frozenset[_Route]]:
+    def _routes(
+        self, roots: list[Node], readers: tuple[str, ...]
+    ) -> Mapping[Node, frozenset[_Route]]:
         """For each node, the ways in which other clocks reach it."""
         routes: dict[Node, frozenset[_Route]] = {}
         for node in walk(roots):
@@ -121,19 +155,36 @@ class _Analysis:
                 if routes[arg] is not found and not routes[arg] <= found:
                     found |= routes[arg]
             if node.op in (Op.SIGNAL, Op.READ):
-                found = found.union(own) if (own := self._origins(node.name, clock)) else found
+                found = found.union(own) if (own := self._origins(node.name, readers)) else found
             elif node.op is Op.WIRE:
                 found = frozenset(each._replace(ports=(*each.ports, node.name)) for each in found)
             routes[node] = found
         return routes
 
-    def _has_logic(self, register: Register) -> bool:
-        nodes = walk([register.next], lambda node: () if node.name in self.driven else node.args)
-        return not register.imported and any(node.op not in _WIRING for node in nodes)
+    def _gates(self, logic: Node) -> list[Node]:
+        nodes = walk([logic], lambda node: () if node.name in self.driven else node.args)
+        return [node for node in nodes if node.op not in _WIRING]
 
-    def _verdict(self, route: _Route, target: Register | Memory) -> Verdict:
+    def _is_clean_reset(self, reset: Node) -> bool:
+        """Whether it comes through wires and inverters, and at most an OR with a built-in reset."""
+        built_in = {port.node for port in self.circuit.inputs if port.kind is InputKind.RESET}
+
+        def is_built_in(node: Node) -> bool:
+            return node in built_in or (node.op is Op.WIRE and is_built_in(node.args[0]))
+
+        return all(
+            gate.op is Op.NOT or (gate.op is Op.OR and any(map(is_built_in, gate.args)))
+            for gate in self._gates(reset)
+        )
+
+    def _verdict(self, route: _Route, target: Register | Memory, is_data: bool) -> Verdict:
         if isinstance(target, Register) and target.name in self.first_stages:
-            return Verdict.LOGIC_FIRST if self._has_logic(target) else Verdict.SYNCHRONIZED
+            has_logic = is_data and not target.imported and self._gates(target.next)
+            return Verdict.LOGIC_FIRST if has_logic else Verdict.SYNCHRONIZED
+        # In the language such a reset is declared. In an import it more often lacks a synchronizer.
+        reset = target.async_reset if isinstance(target, Register) and not target.imported else None
+        if reset and not is_data and self._is_clean_reset(reset.condition):
+            return Verdict.RESET
         if isinstance(self.circuit.named[route.source], Memory):
             return Verdict.MEMORY
         if self.data_ports.isdisjoint(route.ports):
@@ -142,33 +193,30 @@ class _Analysis:
             return Verdict.UNGRANTED
         return Verdict.GRANTED
 
-    def _waiver(self, *names: str) -> Waiver | None:
-        return next(
-            (
-                waiver
-                for waiver in self.circuit.waivers
-                for name in names
-                if name == waiver.pattern or fnmatchcase(name, waiver.pattern)
-            ),
-            None,
-        )
-
-    def _on(self, clock: str) -> Iterator[Crossing]:
-        targets: list[tuple[Register | Memory, list[Node], tuple[Assignment | Write, ...]]] = []
-        for register in self.circuit.registers:
-            if register.clock == clock and register.name not in self.skipped:
-                targets.append((register, logic_of(register), register.assignments))
+    def _targets(self) -> Iterable[tuple[tuple[str, ...], list[_Target]]]:
+        """Gathered by the roots of their clocks, in the order of the circuit's clocks."""
+        groups: dict[tuple[str, ...], list[_Target]] = defaultdict(list)
+        groups |= {(clock.name,): [] for clock in self.circuit.clocks}
+        for each in self.circuit.registers:
+            target = _Target(each, each.clock, data_of(each), each.assignments)
+            groups[self.domains.roots(each)].append(target)
         for memory in self.circuit.memories:
-            writes = tuple(write for write in memory.writes if write.clock == clock)
-            if memory.name not in self.skipped:
-                targets.append((memory, list(nodes_in(writes)), writes))
-        roots = [node for _, logic, lines in targets for node in (*logic, *nodes_in(lines))]
-        routes = self._routes(roots, clock)
+            for roots in dict.fromkeys(map(self.domains.roots, memory.writes)):
+                writes = tuple(each for each in memory.writes if self.domains.roots(each) == roots)
+                logic = [node for each in writes for node in data_of(each)]
+                groups[roots].append(_Target(memory, writes[0].clock, logic, writes))
+        return groups.items()
 
-        for target, logic, lines in targets:
+    def _into(self, readers: tuple[str, ...], targets: list[_Target]) -> Iterator[Crossing]:
+        targets = [each for each in targets if each.item.name not in self.skipped]
+        roots = [node for each in targets for node in (*each.logic, *nodes_in(each.lines))]
+        routes = self._routes(roots, readers)
+
+        for target, clock, logic, lines in targets:
             for route in sorted({each for node in logic for each in routes[node]}, key=str):
-                verdict = self._verdict(route, target)
-                waiver = self._waiver(route.source, target.name, *route.ports)
+                is_data = isinstance(target, Memory) or route in routes[target.next]
+                verdict = self._verdict(route, target, is_data)
+                waiver = waiver_for(self.circuit, route.source, target.name, *route.ports)
                 uses = [
                     each.place for each in lines if any(route in routes[n] for n in nodes_in(each))
                 ]
@@ -189,18 +237,28 @@ class _Analysis:
                 )
 
     def crossings(self) -> tuple[Crossing, ...]:
-        return tuple(each for clock in self.circuit.clocks for each in self._on(clock.name))
+        return tuple(each for group in self._targets() for each in self._into(*group))
 
 
-def find_crossings(circuit: Circuit) -> tuple[Crossing, ...]:
-    """One for each source, target and route. Logic that is not hardware is no target."""
+_found: WeakKeyDictionary[Circuit, dict[bool, tuple[Crossing, ...]]] = WeakKeyDictionary()
+
+
+def find_crossings(circuit: Circuit, as_run: bool = False) -> tuple[Crossing, ...]:
+    """One for each source, target and route. Logic that is not hardware is no target.
+
+    With `as_run`, a clock that a testbench drives belongs to the testbench's clock.
+    """
     if len(circuit.clocks) == 1 and not circuit.synchronizers and not circuit.data_ports:
         return ()
-    return _Analysis(circuit).crossings()
+    as_run &= circuit.free_clocks != circuit.clocks
+    found = _found.setdefault(circuit, {})
+    if as_run not in found:
+        found[as_run] = _Analysis(circuit, as_run).crossings()
+    return found[as_run]
 
 
 def _broken_crossing(circuit: Circuit, crossing: Crossing) -> Problem:
-    source = f"'{crossing.source}'" + (
+    source = f"'{crossing.source.removeprefix(LEVEL_PREFIX)}'" + (
         f" on '{crossing.source_clock}'" * bool(crossing.source_clock)
     )
     target = f"'{crossing.target}' on '{crossing.target_clock}'"

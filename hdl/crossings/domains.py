@@ -26,11 +26,22 @@ def timing_of(item: Clocked) -> Node | None:
     return item.trigger or (item.transparent if isinstance(item, Register) else None)
 
 
+def has_derived_clocks(circuit: Circuit) -> bool:
+    """Whether anything in it samples on another edge than a free root's rise, or is a latch."""
+    writes = (write for memory in circuit.memories for write in memory.writes)
+    clocked: list[Clocked] = [*circuit.registers, *circuit.monitors, *writes]
+    has_loads = any(each.loads for each in circuit.registers)
+    return has_loads or circuit.clocks != circuit.free_clocks or any(map(timing_of, clocked))
+
+
 class Domains:
     """Says on the edges of which root clocks each part of a circuit acts."""
 
-    def __init__(self, circuit: Circuit) -> None:
+    def __init__(self, circuit: Circuit, as_run: bool = False) -> None:
+        """With `as_run`, a clock that a testbench drives is derived from the testbench's clocks."""
         self._named = circuit.named
+        self._drivers = {c.name: c.driver for c in circuit.clocks if c.driver and as_run}
+        self._fallback = tuple(each.name for each in circuit.free_clocks[:1])
         self._leaders = {each.name: each.related_to or each.name for each in circuit.clocks}
         self._traced: dict[Node, tuple[str, ...]] = {}
 
@@ -50,13 +61,20 @@ class Domains:
                             roots.append(each.clock)
                         elif timing not in pending:
                             pending.append(timing)
-            self._traced[clock] = tuple(dict.fromkeys(roots))
+            self._traced[clock] = ()  # for a testbench that drives a clock from itself
+            self._traced[clock] = tuple(dict.fromkeys(r for c in roots for r in self.behind(c)))
         return self._traced[clock]
+
+    def behind(self, clock: str | None) -> tuple[str, ...]:
+        """The clock itself or, if a testbench drives it, the roots of that testbench's logic."""
+        if clock in self._drivers:
+            return self.roots_behind(self._drivers[clock]) or self._fallback
+        return (clock,) if clock else ()
 
     def roots(self, item: Clocked) -> tuple[str, ...]:
         """Those on whose edges it can sample. A multiplexed clock has several."""
         timing = timing_of(item)
-        return (timing and self.roots_behind(timing)) or ((item.clock,) if item.clock else ())
+        return (timing and self.roots_behind(timing)) or self.behind(item.clock)
 
     def writers(self, name: str) -> tuple[str, ...]:
         """The roots after whose edges an input, a register or a memory can change."""
@@ -65,7 +83,7 @@ class Domains:
             return tuple(dict.fromkeys(root for each in item.writes for root in self.roots(each)))
         if isinstance(item, Register):
             return self.roots(item)
-        return (item.clock,) if item.clock else ()
+        return self.behind(item.clock)
 
     def are_related(self, first: str, second: str) -> bool:
         return self._leaders[first] == self._leaders[second]

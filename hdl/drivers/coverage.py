@@ -2,7 +2,7 @@
 
 import enum
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from twoflop.hdl.drivers.builder import HarnessBuilder
@@ -18,6 +18,7 @@ from twoflop.hdl.ir.circuit import (
 )
 from twoflop.hdl.ir.derived import all_of, any_of, equals
 from twoflop.hdl.ir.node import Node
+from twoflop.hdl.model.system import TransitionSystem
 
 WORD_POINTS = 32
 _WORD_PREFIX = "@reached/"
@@ -55,31 +56,31 @@ def title(monitor: Monitor) -> str:
     return f"{monitor.instance}: {monitor.name}" if monitor.instance else monitor.name
 
 
-def _machine_hits(machine: StateMachine, register: Register, watching: Node) -> Hits:
+def _machine_hits(machine: StateMachine, register: Register, value: Node, watching: Node) -> Hits:
     instance = machine.register.rpartition(".")[0]
     prefix = f"{instance}: " * bool(instance)
     places = {each.source: each.place for each in reversed(machine.transitions)}
     places |= dict(enumerate(machine.places))
     for code, state in enumerate(machine.states):
         point = Point(CoverKind.STATE, prefix + state, places.get(code) or register.place)
-        yield point, and_(watching, equals(register.node, code))
+        yield point, and_(watching, equals(value, code))
 
     conditions = defaultdict(list)
     for assignment in register.assignments:
         conditions[assignment.place].append(assignment.condition)
     for each in machine.transitions:
         terms = [watching, equals(register.next, each.target)]
-        terms += [] if each.source is None else [equals(register.node, each.source)]
+        terms += [] if each.source is None else [equals(value, each.source)]
         terms += [any_of(*conditions[each.place])] if each.place in conditions else []
         source = "*" if each.source is None else machine.states[each.source]
         name = f"{prefix}{source} -> {machine.states[each.target]}"
         yield Point(CoverKind.TRANSITION, name, each.place), all_of(*terms)
 
 
-def _toggle_hits(register: Register, following: Node) -> Hits:
+def _toggle_hits(register: Register, value: Node, following: Node) -> Hits:
     for rising, changes in (
-        (True, and_(not_(register.node), following)),
-        (False, and_(register.node, not_(following))),
+        (True, and_(not_(value), following)),
+        (False, and_(value, not_(following))),
     ):
         for index in range(register.width):
             point = Point(CoverKind.TOGGLE, register.name, register.place, index, rising)
@@ -96,65 +97,54 @@ def _output_hits(circuit: Circuit) -> Hits:
                 )
 
 
-def _monitor_hits(monitors: Sequence[Monitor], watching: Mapping[str | None, Node]) -> Hits:
-    for monitor in monitors:
-        looks = and_(watching[monitor.clock], monitor.enable)
+def _monitor_hits(system: TransitionSystem) -> Hits:
+    for monitor in system.circuit.monitors:
         if monitor.kind is MonitorKind.CHECK:
-            yield Point(CoverKind.CHECK, title(monitor), monitor.place), looks
+            yield Point(CoverKind.CHECK, title(monitor), monitor.place), monitor.enable
         elif monitor.kind is MonitorKind.COVER:
-            yield (
-                Point(CoverKind.COVER, title(monitor), monitor.place),
-                and_(looks, monitor.condition),
-            )
+            hit = and_(monitor.enable, monitor.condition)
+            yield Point(CoverKind.COVER, title(monitor), monitor.place), hit
 
 
-def find_activity(
-    circuit: Circuit, monitors: Sequence[Monitor], watching: Mapping[str | None, Node], live: Node
-) -> Hits:
+def find_activity(system: TransitionSystem, live: Node) -> Hits:
     """The points that every run watches: checks, states and outputs.
 
     A check counts only in a `live` lane. States and outputs count on every tick, as in a trace.
     """
-    yield from _output_hits(circuit)
-    for machine in circuit.state_machines:
-        register = circuit.named[machine.register]
+    yield from _output_hits(system.design)
+    for machine in system.design.state_machines:
+        register = system.design.named[machine.register]
         if isinstance(register, Register) and not register.bench:
-            hits = _machine_hits(machine, register, TRUE)
+            hits = _machine_hits(machine, register, system.row[register.name], TRUE)
             yield from ((point, hit) for point, hit in hits if point.kind is CoverKind.STATE)
-    for point, hit in _monitor_hits(monitors, watching):
+    for point, hit in _monitor_hits(system):
         if point.kind is CoverKind.CHECK:
             yield point, and_(hit, live)
 
 
-def find_points(
-    circuit: Circuit,
-    monitors: Sequence[Monitor],
-    watching: Mapping[str | None, Node],
-    clocked: Mapping[str, Node],
-    following: Mapping[str, Node],
-) -> Hits:
-    """Each point, and that it is reached on this tick.
-
-    `watching` is as for monitors. `clocked` says that a clock rises without its built-in reset.
-    """
-    yield from _monitor_hits(monitors, watching)
-    machines = {machine.register: machine for machine in circuit.state_machines}
+def find_points(system: TransitionSystem) -> Hits:
+    """The points that a hunt watches, each with whether it is reached on this tick."""
+    yield from _monitor_hits(system)
+    machines = {machine.register: machine for machine in system.design.state_machines}
     registers = [
         each
-        for each in circuit.registers
+        for each in system.design.registers
         if not (each.bench or each.surface is Surface.CONST or each.name.startswith("@"))
     ]
     for register in registers:
-        if register.name in machines:
-            yield from _machine_hits(machines[register.name], register, watching[register.clock])
+        clocked = system.clocked[register.name]
+        if machine := machines.get(register.name):
+            watching = and_(clocked, not_(system.resetting))
+            yield from _machine_hits(machine, register, system.row[register.name], watching)
             continue
         for each in register.assignments:
             point = Point(CoverKind.ASSIGNMENT, register.name, each.place or register.place)
-            yield point, and_(clocked[register.clock], each.condition)
+            yield point, and_(clocked, each.condition)
+    following = {each.name: each.next for each in system.circuit.registers}
     for register in registers:
         if register.name not in machines:
-            yield from _toggle_hits(register, following[register.name])
-    yield from _output_hits(circuit)
+            yield from _toggle_hits(register, system.row[register.name], following[register.name])
+    yield from _output_hits(system.design)
 
 
 def add_coverage(hits: Sequence[Node], live: Node, builder: HarnessBuilder) -> dict[str, Node]:

@@ -21,6 +21,7 @@ from twoflop.hdl.ir.build import (
     slice_,
     xor,
 )
+from twoflop.hdl.ir.derived import equals
 from twoflop.hdl.ir.node import Node
 
 _BIAS_DIGITS = 8
@@ -32,8 +33,7 @@ class Generator:
         # A state of all zeros would stay so.
         starts = [or_(builder.draw(), const(index == 3, 32)) for index in range(4)]
         self._registers = [
-            builder.register(f"@random{index}", 32, start=start, shared=True)
-            for index, start in enumerate(starts)
+            builder.drawn_register(f"@random{index}", start) for index, start in enumerate(starts)
         ]
         self._state = self._registers
         self._window: Node | None = None
@@ -70,6 +70,12 @@ class Generator:
         word, rest = self._unused_shared, self._unused_shared.width - width
         self._unused_shared = slice_(word, 0, rest)
         return slice_(word, rest, width)
+
+    def now_and_then(self, name: str, width: int, fewest: int) -> Node:
+        """A bit that is 1 once in 2**k ticks. Each group draws its k, from `fewest` to `width`."""
+        dropped = self._builder.draw_below(const(width - fewest + 1, 32))
+        mask = self._builder.drawn_register(name, lshr(const(-1, width), dropped))
+        return equals(and_(self.shared(width), mask), 0)
 
     def biased(self, width: int, chance: float) -> Node:
         """Bits that are each 1 with that chance, rounded to eight significant binary digits."""

@@ -1,10 +1,10 @@
 """Wraps a design into a circuit of one clock, with no resets, that runs by itself."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from twoflop.hdl.crossings.analysis import with_drivers
-from twoflop.hdl.drivers.builder import TICK, HarnessBuilder
+from twoflop.hdl.drivers.binding import Bindings, Mode, from_host, generated
+from twoflop.hdl.drivers.builder import HarnessBuilder
 from twoflop.hdl.drivers.coverage import (
     WORD_POINTS,
     Point,
@@ -13,50 +13,22 @@ from twoflop.hdl.drivers.coverage import (
     find_activity,
     find_points,
 )
-from twoflop.hdl.drivers.generator import Generator
-from twoflop.hdl.drivers.probes import probes
-from twoflop.hdl.drivers.randomization import Randomization, random_starts, with_free_clocks
-from twoflop.hdl.drivers.schedule import Schedule, streamed_edge
+from twoflop.hdl.drivers.probes import doubt_probes, probes, rule_probes, transcript
+from twoflop.hdl.drivers.randomization import random_starts
 from twoflop.hdl.drivers.signature import add_signature
-from twoflop.hdl.drivers.stimulus import apply_inputs, streamed_input
-from twoflop.hdl.drivers.verdict import STOPPED, add_verdict, cover_name, gray_monitors
-from twoflop.hdl.errors import InputError
-from twoflop.hdl.ir.build import FALSE, TRUE, and_, const, mux, not_, signal
-from twoflop.hdl.ir.circuit import (
-    Circuit,
-    Clock,
-    Input,
-    Monitor,
-    MonitorKind,
-    Output,
-    Register,
-    nodes_in,
-)
-from twoflop.hdl.ir.derived import all_of
-from twoflop.hdl.ir.node import LoopError, Node, sources
-from twoflop.hdl.ir.rewrite import resolve, substitute
-from twoflop.hdl.model.metastability import Doubts, add_doubts, open_to_doubt
+from twoflop.hdl.drivers.verdict import STOPPED, add_verdict, cover_name
+from twoflop.hdl.ir.build import TRUE, const, signal
+from twoflop.hdl.ir.circuit import Circuit, Input, Monitor, MonitorKind, Output, nodes_in
+from twoflop.hdl.ir.node import Node, sources
+from twoflop.hdl.ir.rewrite import resolve
+from twoflop.hdl.model.choices import Choice, ChoiceKind
+from twoflop.hdl.model.constraints import Constraints, constraints
 from twoflop.hdl.model.options import Settings
+from twoflop.hdl.model.state import TICK
+from twoflop.hdl.model.system import TransitionSystem, transition_system
 from twoflop.hdl.passes.simplify import simplify
 
-
-@dataclass(frozen=True, kw_only=True)
-class Mode:
-    """Where the inputs come from, and whether the run is recorded.
-
-    Modes that differ only in the first four fields share one state.
-    """
-
-    directed: bool = False
-    streamed_inputs: frozenset[str] = frozenset()
-    streamed_edges: bool = False
-    recorded: bool = False
-
-    activity: bool = False  # checks, states and outputs are watched; a hunt has `reached` instead
-    randomization: Randomization | None = None  # a hunt's
-    transcribed: bool = False  # the outputs are all that chance has decided
-    scripted: bool = False  # the inputs, named as those outputs, decide it instead
-    reached: frozenset[int] | None = None  # coverage is gathered, of all points but these
+__all__ = ["Harness", "Mode", "wrap"]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -70,6 +42,7 @@ class Harness:
     # Logic of the lane's number and its registers, each to be summed over the lanes, modulo 2**32.
     totals: Mapping[str, Node]
     monitors: Sequence[Monitor]  # by the numbers that verdicts and covers use
+    choices: Sequence[Choice] = ()
     unions: frozenset[str] = frozenset()  # the totals that are OR-ed, and not summed
     points: Sequence[Point] = ()  # of coverage, those already reached included
     watched: Sequence[int] = ()  # the point that each bit of coverage stands for
@@ -84,186 +57,86 @@ class Harness:
         return frozenset(range(len(self.points))).difference(missed)
 
 
-def _cleared(register: Register, value: Node, condition: Node | None = None) -> Node:
-    if register.async_reset is None:
-        return value
-    cleared = const(register.async_reset.value, register.width)
-    return mux(condition or register.async_reset.condition, cleared, value)
+def _bound(roots: Iterable[Node], values: Mapping[Choice, Node]) -> dict[Node, Node]:
+    return resolve(roots, {c.node: value for c, value in values.items() if value is not c.node})
 
 
-def _resets(circuit: Circuit) -> dict[str, Node]:
-    ports = {port.name: port.driver or port.node for port in circuit.inputs}
-    return {clock.name: ports[clock.reset] if clock.reset else FALSE for clock in circuit.clocks}
-
-
-def _with_resets(circuit: Circuit) -> Circuit:
-    resets = _resets(circuit)
-
-    def reset(register: Register) -> Register:
-        active = resets[register.clock] if register.resettable else FALSE
-        value = mux(active, const(register.init, register.width), register.next)
-        return replace(register, next=_cleared(register, value), assignments=())
-
-    return replace(circuit, registers=tuple(map(reset, circuit.registers)))
-
-
-def _visible(circuit: Circuit, inputs: Mapping[Node, Node]) -> dict[Node, Node]:
-    """What logic sees of each input and register: an asynchronous reset acts at once."""
-    cleared = [
-        register for register in circuit.registers if register.async_reset and register.width
-    ]
-    stored = {
-        register.node: signal(f"@stored/{register.name}", register.width) for register in cleared
-    }
-    definitions = {**inputs, **{each.node: _cleared(each, stored[each.node]) for each in cleared}}
-    try:
-        seen = resolve(definitions, definitions)
-    except LoopError as loop:
-        register = next(each for each in cleared if each.node in loop.nodes)
-        raise InputError(
-            f"the asynchronous reset of '{register.name}' depends on that register", register.place
-        ) from None
-    restored = substitute([seen[node] for node in definitions], {v: k for k, v in stored.items()})
-    return {node: restored[seen[node]] for node in definitions}
-
-
-def _settled(
-    circuit: Circuit, following: Mapping[str, Node], visible: Mapping[Node, Node]
-) -> dict[str, Node]:
-    """Clear the registers whose asynchronous reset the tick itself raises, however briefly."""
-    cleared = [register for register in circuit.registers if register.async_reset]
-    conditions = [
-        register.async_reset.condition for register in circuit.registers if register.async_reset
-    ]
-    now = substitute(conditions, {k: v for k, v in visible.items() if k.name in following})
-    after = substitute(
-        [now[condition] for condition in conditions],
-        {each.node: following[each.name] for each in circuit.registers if each.width},
-    )
-    return {**following} | {
-        register.name: _cleared(register, following[register.name], after[now[condition]])
-        for register, condition in zip(cleared, conditions, strict=True)
-    }
+def _recorded(system: TransitionSystem, bindings: Bindings) -> dict[str, Node]:
+    """The probes of a trace. Those for doubt compare the tick with one that has no late bits."""
+    chance = (ChoiceKind.LATE, ChoiceKind.EARLY)
+    exact = {each: const(0, each.width) for each in system.choices if each.kind in chance}
+    outputs = probes(system, bindings.interval)
+    if exact:
+        stored = list(nodes_in((*system.circuit.registers, *system.circuit.memories)))
+        chosen = _bound(stored, bindings.values)
+        outputs |= doubt_probes(system, _bound(stored, {**bindings.values, **exact}), chosen)
+    return outputs
 
 
 def wrap(design: Circuit, settings: Settings, mode: Mode) -> Harness:
-    builder, randomization = HarnessBuilder(mode.scripted), mode.randomization
-    settings = with_free_clocks(settings) if randomization else settings
-    generator = Generator(builder)
-    streamed = {
-        port.name: signal(streamed_input(port.name), port.width)
-        for port in design.inputs
-        if port.name in mode.streamed_inputs
-    }
-    given = {c.name: signal(streamed_edge(c.name), 1) for c in design.clocks if mode.streamed_edges}
-    schedule = Schedule(builder, settings, given, generator, randomization)
-    edges = schedule.edges
+    system, builder = transition_system(design, settings), HarnessBuilder()
+    if mode.replayed:
+        bindings = from_host(system, settings, builder)
+    else:
+        bindings = generated(design, system, settings, mode, builder)
+    legal = Constraints((), ())
+    if mode.constrained or (mode.replayed and mode.recorded):
+        legal = constraints(system, settings, resets_recur=True)
+    rules = legal.rules if mode.constrained else ()
 
-    circuit = with_drivers(design)
-    applied = apply_inputs(
-        circuit,
-        settings,
-        builder,
-        schedule,
-        generator,
-        directed=mode.directed,
-        streamed=streamed,
-        random_resets=bool(randomization and randomization.resets),
-    )
-    resets = _resets(circuit)
-    reset_now = {clock: and_(edges[clock], reset) for clock, reset in resets.items()}
-    monitors = [*circuit.monitors, *gray_monitors(circuit, builder, reset_now, applied.resetting)]
-    as_written, circuit = circuit, _with_resets(circuit)
-
-    doubts = Doubts({}, ())
-    if settings.aperture and len(edges) > 1:
-        doubts = add_doubts(circuit, open_to_doubt(design, settings), builder, schedule, generator)
-    monitors += doubts.monitors
-
-    awake = not_(applied.resetting)
-    watching: dict[str | None, Node] = {None: awake}
-    watching |= {clock: all_of(awake, edge, not_(resets[clock])) for clock, edge in edges.items()}
-    verdict, live = add_verdict(monitors, builder, watching)
-    low, high = add_signature([port.value for port in circuit.outputs], builder)
-
-    inputs = {
-        port.node: applied.values[port.name]
-        for port in circuit.inputs
-        if port.width and not port.driver
-    }
-    visible = _visible(circuit, inputs)
-    by_registers = _visible(circuit, {})
-
-    def after_tick(captured: Mapping[str, Node]) -> dict[str, Node]:
-        values = {}
-        for each in circuit.registers:
-            value = _cleared(each, captured[each.name]) if each.name in captured else each.next
-            values[each.name] = mux(edges[each.clock], value, each.node)
-        return _settled(circuit, values, by_registers)
-
-    following = after_tick(doubts.captured)
-    points = list(find_activity(as_written, monitors, watching, live)) if mode.activity else []
+    verdict, live = add_verdict([*system.circuit.monitors, *rules], builder)
+    low, high = add_signature([port.value for port in system.design.outputs], builder)
+    points = list(find_activity(system, live)) if mode.activity else []
     if mode.reached is not None:
-        clocked = {clock: and_(edge, not_(resets[clock])) for clock, edge in edges.items()}
-        points = list(find_points(as_written, monitors, watching, clocked, following))
+        points = list(find_points(system))
     watched = [number for number in range(len(points)) if number not in (mode.reached or ())]
     hits = [points[number][1] for number in watched]
     reached = add_coverage(hits, TRUE if mode.activity else live, builder)
-    if randomization and randomization.initial_values:
-        builder.starts |= dict(random_starts(circuit, builder))
-    circuit = replace(
-        circuit,
-        memories=tuple(
-            replace(
-                memory,
-                writes=tuple(
-                    replace(write, clock=TICK, enable=and_(edges[write.clock], write.enable))
-                    for write in memory.writes
-                ),
-            )
-            for memory in circuit.memories
-        ),
-    )
-    outputs = dict(builder.transcript) if mode.transcribed else {}
-    if mode.recorded:
-        exact = after_tick({}) if doubts.captured and not given else {}
-        names = [name for name in doubts.captured if name in exact]
-        outputs = probes(
-            circuit, schedule, {n: exact[n] for n in names}, {n: following[n] for n in names}
-        )
-    if mode.recorded and mode.scripted:
-        # So that the harness's own checks can be evaluated on the trace, as the design's can.
-        own = {name: each.node for name, each in builder.registers.items()} | builder.streams
-        read = sources(node for monitor in monitors for node in nodes_in(monitor))
-        outputs |= {f"register/{name}": own[name] for name in read if name in own}
+    if mode.randomization and mode.randomization.initial_values:
+        builder.starts |= dict(random_starts(design, builder))
 
-    flat = Circuit(
-        name=design.name,
-        clocks=(Clock(name=TICK),),
+    registers = [*system.circuit.registers, *legal.registers, *builder.registers.values()]
+    outputs = transcript(system, bindings) if mode.transcribed else {}
+    if mode.recorded:
+        outputs = _recorded(system, bindings)
+    if mode.replayed:
+        # Each lane has choices of its own, so lanes share nothing.
+        registers = [replace(each, shared=False) for each in registers]
+    if mode.replayed and mode.recorded:
+        # So that the model's own checks can be evaluated on the trace, as the design's can.
+        own = {each.name: each.node for each in (*system.circuit.inputs, *registers)}
+        read = sources(nodes_in(tuple(system.monitors)))
+        outputs |= {f"register/{n}": own[n] for n in read if n in own and n not in design.named}
+        outputs |= rule_probes(legal.rules)
+
+    flat = replace(
+        system.circuit,
         inputs=tuple(
-            Input(name=node.name, width=node.width, clock=TICK, shared=node in given.values())
-            for node in (*streamed.values(), *given.values(), *builder.streams.values())
-            if node.width
+            Input(
+                name=each.stream,
+                width=each.width,
+                clock=TICK,
+                shared=each.kind is ChoiceKind.EDGE and not mode.replayed,
+            )
+            for each in bindings.streamed
+            if each.width
         ),
         outputs=tuple(Output(name=name, value=value) for name, value in outputs.items()),
-        registers=(
-            *(
-                replace(each, clock=TICK, next=following[each.name], async_reset=None)
-                for each in circuit.registers
-            ),
-            *builder.registers.values(),
-        ),
-        memories=(*circuit.memories, verdict),
+        registers=tuple(registers),
+        memories=(*system.circuit.memories, verdict),
+        monitors=(),
     )
+    monitors = [*system.monitors, *rules]
     totals = {"low": low, "high": high, STOPPED.name: STOPPED, **reached}
     for number, monitor in enumerate(monitors):
         if monitor.kind is MonitorKind.COVER:
             totals[cover_name(number)] = signal(cover_name(number), 1)
     return Harness(
-        circuit=simplify(flat.mapped(substitute(flat.nodes(), visible))),
+        circuit=simplify(flat.mapped(_bound(flat.nodes(), bindings.values))),
         starts=builder.starts,
         totals=totals,
         monitors=monitors,
+        choices=tuple(system.choices),
         unions=frozenset(reached),
         points=[point for point, _ in points],
         watched=watched,

@@ -1,77 +1,119 @@
 """The outputs through which a harnessed circuit is recorded, and the trace that they make."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
-from twoflop.hdl.drivers.schedule import Schedule
-from twoflop.hdl.ir.build import and_
-from twoflop.hdl.ir.circuit import Circuit, Memory
-from twoflop.hdl.ir.derived import below, merge, same_number
+from twoflop.hdl.drivers.binding import Bindings
+from twoflop.hdl.ir.build import and_, not_
+from twoflop.hdl.ir.circuit import Circuit, Memory, Monitor, mapped, nodes_in
+from twoflop.hdl.ir.derived import below
 from twoflop.hdl.ir.lanes import Lanes
+from twoflop.hdl.ir.memories import forwarded
 from twoflop.hdl.ir.node import Node
 from twoflop.hdl.ir.trace import DoubtTrace, Trace, WriteTrace
+from twoflop.hdl.model.choices import ChoiceKind
+from twoflop.hdl.model.system import TransitionSystem
+
+INTERVAL = "interval/"
 
 
-def _write_probes(memory: Memory) -> Iterator[tuple[str, Node]]:
-    for index, write in enumerate(memory.writes):
-        word = memory.read(write.address)
-        for other in memory.writes:
-            same = same_number(write.address, other.address)
-            word = merge(word, other.data, other.mask, and_(other.enable, same))
-        yield f"enable{index}/{memory.name}", and_(write.enable, below(write.address, memory.depth))
-        yield f"address{index}/{memory.name}", write.address
-        yield f"word{index}/{memory.name}", word
+def mean_period(clock: str) -> str:
+    return f"period/{clock}"
 
 
-def probes(
-    circuit: Circuit, schedule: Schedule, exact: Mapping[str, Node], chosen: Mapping[str, Node]
-) -> dict[str, Node]:
-    """The edges of `circuit` are already in the enables of its writes."""
+def transcript(system: TransitionSystem, bindings: Bindings) -> dict[str, Node]:
+    """Each choice, but only in the bits that make a difference; and the times."""
     return {
-        "interval/": schedule.interval,
-        **{f"edge/{clock}": edge for clock, edge in schedule.edges.items()},
-        **{f"input/{port.name}": port.driver or port.node for port in circuit.inputs},
-        **{f"output/{port.name}": port.value for port in circuit.outputs},
-        **{f"register/{register.name}": register.node for register in circuit.registers},
-        **{f"wire/{wire.name}": wire.value for wire in circuit.wires},
-        **{name: node for memory in circuit.memories for name, node in _write_probes(memory)},
-        **{f"exact/{name}": node for name, node in exact.items()},
-        **{f"chosen/{name}": node for name, node in chosen.items()},
+        INTERVAL: bindings.interval,
+        **{mean_period(clock): node for clock, node in bindings.mean_periods.items()},
+        **{c.stream: and_(c.node, matters) for c, matters in system.choices.items() if c.width},
     }
+
+
+def _write_probes(kind: str, memory: Memory, ports: Sequence[int]) -> Iterator[tuple[str, Node]]:
+    """The first write of each of the design's ports comes in that port's place."""
+    order = sorted(range(len(ports)), key=lambda at: (ports[at] in ports[:at], ports[at]))
+    for index, write in enumerate(memory.writes[at] for at in order):
+        word = forwarded(memory.read(write.address), write.address, memory.writes)
+        enable = and_(write.enable, below(write.address, memory.depth))
+        for part, node in (("enable", enable), ("address", write.address), ("word", word)):
+            yield f"{kind} {part} {index}/{memory.name}", node
+
+
+def probes(system: TransitionSystem, interval: Node) -> dict[str, Node]:
+    design, registers = system.design, {each.name for each in system.design.registers}
+    return {
+        INTERVAL: interval,
+        **{f"edge/{each.subject[0]}": each.node for each in system.of_kind(ChoiceKind.EDGE)},
+        **{
+            f"{'register' if name in registers else 'input'}/{name}": node
+            for name, node in system.row.items()
+        },
+        **{f"output/{port.name}": port.value for port in design.outputs},
+        **{f"wire/{wire.name}": wire.value for wire in design.wires},
+        **{f"offer/{name}": node for name, node in system.offers.items()},
+        **{f"driven/{name}": node for name, node in system.driven.items()},
+        **{
+            name: node
+            for memory in system.circuit.memories
+            for name, node in _write_probes("write", memory, system.write_ports[memory.name])
+        },
+    }
+
+
+def doubt_probes(
+    system: TransitionSystem, exact: Mapping[Node, Node], chosen: Mapping[Node, Node]
+) -> dict[str, Node]:
+    """For all that the design stores which can differ between the two views of its logic."""
+    found: dict[str, Node] = {}
+    for each in system.circuit.registers[: len(system.design.registers)]:
+        if exact[each.next] is not chosen[each.next]:
+            found |= {f"exact/{each.name}": exact[each.next], f"chosen/{each.name}": each.next}
+    for memory in system.circuit.memories:
+        if any(exact[node] is not chosen[node] for node in nodes_in(memory)):
+            found |= dict(
+                _write_probes("exact", mapped(memory, exact), system.write_ports[memory.name])
+            )
+    return found
+
+
+def rule_probes(rules: Sequence[Monitor]) -> dict[str, Node]:
+    return {f"broken/{each.name}": not_(each.condition) for each in rules}
+
+
+def table_of(recorded: Mapping[str, Lanes], kind: str) -> dict[str, Lanes]:
+    prefix = f"{kind}/"
+    return {name[len(prefix) :]: rows for name, rows in recorded.items() if name.startswith(prefix)}
 
 
 def to_trace(
     circuit: Circuit, recorded: Mapping[str, Lanes], first_tick: int, lanes: range, time_unit: float
 ) -> Trace:
-    def table(kind: str) -> dict[str, Lanes]:
-        prefix = f"{kind}/"
-        return {
-            name[len(prefix) :]: rows for name, rows in recorded.items() if name.startswith(prefix)
-        }
+    def writes(kind: str, memory: str) -> tuple[WriteTrace, ...]:
+        found: list[WriteTrace] = []
+        while f"{kind} enable {len(found)}/{memory}" in recorded:
+            parts = ("enable", "address", "word")
+            found.append(
+                WriteTrace(**{p: recorded[f"{kind} {p} {len(found)}/{memory}"] for p in parts})
+            )
+        return tuple(found)
 
     return Trace(
         first_tick=first_tick,
-        ticks=len(recorded["interval/"]),
+        ticks=len(recorded[INTERVAL]),
         lanes=lanes,
-        edges=table("edge"),
-        intervals=recorded["interval/"],
+        edges=table_of(recorded, "edge"),
+        intervals=recorded[INTERVAL],
         time_unit=time_unit,
-        inputs=table("input"),
-        outputs=table("output"),
-        registers=table("register"),
-        wires=table("wire"),
-        writes={
-            memory.name: tuple(
-                WriteTrace(
-                    enable=recorded[f"enable{index}/{memory.name}"],
-                    address=recorded[f"address{index}/{memory.name}"],
-                    word=recorded[f"word{index}/{memory.name}"],
-                )
-                for index in range(len(memory.writes))
-            )
-            for memory in circuit.memories
-        },
+        inputs=table_of(recorded, "input"),
+        outputs=table_of(recorded, "output"),
+        registers=table_of(recorded, "register"),
+        wires=table_of(recorded, "wire"),
+        writes={memory.name: writes("write", memory.name) for memory in circuit.memories},
         doubts={
             name: DoubtTrace(exact=rows, chosen=recorded[f"chosen/{name}"])
-            for name, rows in table("exact").items()
+            for name, rows in table_of(recorded, "exact").items()
         },
+        exact_writes={m.name: each for m in circuit.memories if (each := writes("exact", m.name))},
+        offers=table_of(recorded, "offer"),
+        driven=table_of(recorded, "driven"),
     )

@@ -28,9 +28,9 @@ from twoflop.hdl.ir.build import (
     zext,
 )
 from twoflop.hdl.ir.circuit import Circuit
-from twoflop.hdl.ir.derived import choose, tree
+from twoflop.hdl.ir.derived import choose, least, tree
 from twoflop.hdl.ir.node import Node
-from twoflop.hdl.model.options import Settings
+from twoflop.hdl.model.options import Settings, in_step
 
 # With this much, a pulse of 1.5 periods still outlasts a long period and the aperture after it.
 JITTER = 1 / 32
@@ -59,15 +59,11 @@ class ClockTiming:
 
 def with_free_clocks(settings: Settings) -> Settings:
     """Clocks that no option sets may be eight times as fast or as slow as those that are set."""
-    pinned = settings.pinned or {next(iter(settings.mhz))}
+    pinned = settings.pinned or {next(c for c in settings.mhz if c not in settings.related)}
     ends = [end for clock in pinned for end in settings.mhz[clock]]
     free = min(ends) / 2**_OCTAVES, max(ends) * 2**_OCTAVES
     mhz = {clock: own if clock in pinned else free for clock, own in settings.mhz.items()}
-    return replace(settings, mhz=mhz, pinned=frozenset(pinned))
-
-
-def least(a: Node, b: Node) -> Node:
-    return mux(ult(a, b), a, b)
+    return replace(settings, mhz=in_step(mhz, settings.related), pinned=frozenset(pinned))
 
 
 def _most(a: Node, b: Node) -> Node:
@@ -113,7 +109,7 @@ def draw_timings(
     pinned: frozenset[str],
     jitter: float,
 ) -> dict[str, ClockTiming]:
-    """Each clock takes after one that was drawn before it. `ranges` bound the periods."""
+    """Draw each clock's period as a ratio to an earlier clock's. `ranges` bound the periods."""
     dice = _Dice(builder)
     share = round(jitter * 2**32) >> JITTER_BITS - 1
     # Half of the groups have no jitter, so that their edges stay together, or barely apart.

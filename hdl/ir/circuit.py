@@ -13,11 +13,15 @@ import enum
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from twoflop.hdl.errors import Location
 from twoflop.hdl.ir.build import read, signal
 from twoflop.hdl.ir.node import Node
+
+T = TypeVar("T")
+
+LEVEL_PREFIX = "@level/"
 
 
 class Surface(enum.Enum):
@@ -58,7 +62,7 @@ class Clock:
 
 def clock_level(clock: str) -> Node:
     """The signal as which logic reads a root clock."""
-    return signal(f"@level/{clock}", 1)
+    return signal(LEVEL_PREFIX + clock, 1)
 
 
 class InputKind(enum.Enum):
@@ -91,6 +95,7 @@ class Input(Signal):
     kind: InputKind = InputKind.PLAIN
     asynchronous: bool = False  # declared to change at any moment, so its changes are in doubt
     driver: Node | None = None  # what a testbench drives it with
+    reset_level: int | None = None  # if it is a reset that a testbench drives, the active level
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -400,8 +405,7 @@ class Circuit:
 
     def mapped(self, new: Mapping[Node, Node]) -> "Circuit":
         """This circuit with `new[node]` in each field that holds `node`."""
-        result: Circuit = _map(self, new.__getitem__)
-        return result
+        return mapped(self, new)
 
 
 def _is_record(item: object) -> bool:
@@ -422,6 +426,12 @@ def nodes_in(item: Any) -> Iterator[Node]:
     elif _is_record(item):
         for name in item.__dataclass_fields__:
             yield from nodes_in(getattr(item, name))
+
+
+def mapped(item: T, new: Mapping[Node, Node]) -> T:
+    """A circuit or one of its parts, with `new[node]` in each field that holds `node`."""
+    result: T = _map(item, new.__getitem__)
+    return result
 
 
 def _map(item: Any, change: Callable[[Node], Node]) -> Any:

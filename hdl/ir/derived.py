@@ -51,6 +51,10 @@ def below(a: Node, bound: int) -> Node:
     return ult(a, const(bound, a.width)) if bound.bit_length() <= a.width else TRUE
 
 
+def least(a: Node, b: Node) -> Node:
+    return mux(ult(a, b), a, b)
+
+
 def nonzero(a: Node) -> Node:
     return not_(equals(a, 0))
 

@@ -1,134 +1,248 @@
 """Lets each flip-flop that a change in doubt reaches capture the old or the new value."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
-from twoflop.hdl.crossings.analysis import Crossing, Verdict, clocks_of, find_crossings
-from twoflop.hdl.drivers.builder import HarnessBuilder
-from twoflop.hdl.drivers.generator import Generator
-from twoflop.hdl.drivers.schedule import Schedule
-from twoflop.hdl.ir.build import FALSE, TRUE, and_, eq, mux, xor
-from twoflop.hdl.ir.circuit import Circuit, Memory, Monitor, MonitorKind
-from twoflop.hdl.ir.derived import all_of, same_number
+from twoflop.hdl.crossings.analysis import Crossing, Verdict
+from twoflop.hdl.crossings.domains import Domains
+from twoflop.hdl.crossings.glitches import can_glitch
+from twoflop.hdl.ir.build import FALSE, TRUE, and_, const, eq, mux, not_, or_, signal, xor
+from twoflop.hdl.ir.circuit import Circuit, Memory, Monitor, MonitorKind, Register, Write
+from twoflop.hdl.ir.derived import all_of, any_of, same_number
 from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.ir.rewrite import rewrite
-from twoflop.hdl.model.options import Settings
+from twoflop.hdl.model.choices import Choice, ChoiceKind
+from twoflop.hdl.model.hazards import Hazard, Hazards
+from twoflop.hdl.model.state import AddedState
+from twoflop.hdl.model.waves import Waves
+
+WRITE_PARTS = ("enable", "address", "data", "mask")
+_Roots = tuple[str, ...]
+
+
+def write_part(memory: str, port: int, part: str) -> str:
+    """The name of the flip-flops that capture one input of a memory's write port."""
+    return f"{memory} write {port} {part}"
+
+
+def early_bits(source: Node) -> Choice:
+    return Choice(ChoiceKind.EARLY, (source.name,), source.width)
 
 
 @dataclass(frozen=True)
-class Doubts:
-    captured: Mapping[str, Node]  # the next values of the registers that doubt can reach
-    monitors: Sequence[Monitor]  # that no data port is read while it is in doubt
+class Capture:
+    """What some flip-flops take on an edge, and the bits for which being late matters."""
+
+    value: Node
+    late: Choice
+    differs: Node
+    hazards: frozenset[Hazard]  # those that it may face
 
 
-def streamed_late(register: str) -> str:
-    """The bits of a register that capture what the old values would give."""
-    return f"@late/{register}"
+class Metastability:
+    """Is made when the inputs have settled, just before the edges. Its logic is the design's."""
 
+    def __init__(
+        self,
+        circuit: Circuit,
+        seen: Mapping[str, Node],
+        domains: Domains,
+        state: AddedState,
+        waves: Waves,
+        edges: Mapping[str, Node],
+    ) -> None:
+        self._circuit, self._seen, self._domains = circuit, seen, domains
+        self._state, self._waves, self._edges = state, waves, edges
+        self._doubt, self._moved = cache(self._in_doubt), cache(self._last_change)
+        self._remembered_writes: set[tuple[str, int, str]] = set()
+        # Each choice but the late bits, with the bits in which it makes a difference.
+        self.choices: dict[Choice, Node] = {}
 
-class _Past:
-    """Remembers what each clock's latest edge has overwritten."""
+    def _row(self, node: Node) -> Node:
+        return self._waves.now([node])[node]
 
-    def __init__(self, circuit: Circuit, builder: HarnessBuilder, schedule: Schedule) -> None:
-        self._circuit, self._builder, self._schedule = circuit, builder, schedule
-        self._kept: dict[str, Node] = {}
+    def _fixed(self, name: str, value: Node) -> Node:
+        """A signal that keeps a value from before the edges through all the waves after them."""
+        self._waves.assign({(node := signal(f"@row/{name}", value.width)): value})
+        return node
 
-    def _before(self, name: str, clock: str, value: Node, shared: bool = False) -> Node:
-        if name not in self._kept:
-            kept = self._kept[name] = self._builder.register(name, value.width, shared=shared)
-            self._builder.assign(kept, mux(self._schedule.edges[clock], value, kept))
-        return self._kept[name]
-
-    def _doubt(self, reader: str, writer: str) -> Node:
-        if reader == writer:
-            return FALSE
+    def _in_doubt(self, reader: str, writer: str) -> Node:
+        edges, choice = self._edges, Choice(ChoiceKind.DOUBT, (reader, writer))
+        self.choices[choice] = apart = and_(edges[reader], not_(edges[writer]))
         # Until its first edge, a clock has changed nothing.
-        has_risen = self._before(f"@risen/{writer}", writer, TRUE, shared=True)
-        return and_(has_risen, self._schedule.in_doubt(reader, writer))
+        has_run = self._state.remembered(f"@has run/{writer}", TRUE, edges[writer], shared=True)
+        return and_(has_run, and_(apart, choice.node))
 
-    def _old_word(self, memory: Memory, reader: str, address: Node) -> Node:
-        word = memory.read(address)
-        for index, write in enumerate(memory.writes):
-            if write.clock != reader:
-                enable, written, old = (
-                    self._before(f"@before/{index}/{part}/{memory.name}", write.clock, value)
-                    for part, value in (
-                        ("enable", write.enable),
-                        ("address", write.address),
-                        ("word", memory.read(write.address)),
-                    )
-                )
-                same = same_number(address, written)
-                word = mux(all_of(self._doubt(reader, write.clock), enable, same), old, word)
+    def _doubted(self, readers: _Roots, writer: str) -> Node:
+        unrelated = (each for each in readers if not self._domains.are_related(each, writer))
+        return any_of(*(self._doubt(reader, writer) for reader in unrelated))
+
+    def _last_change(self, name: str, readers: _Roots) -> tuple[Node, Node]:
+        """Of what changes with the inputs: that it has since the readers' edge, and from what."""
+        state, node = self._state, self._seen.get(name) or self._register(name).node
+        now = self._row(node)
+        # A register changes with the inputs if they reset it. Until then it is as it was stored.
+        is_port = name in self._seen
+        just_before = state.remembered(f"@previous row/{name}", now, TRUE) if is_port else node
+        changes = and_(state.started(), not_(eq(just_before, now)))
+        before = mux(changes, just_before, state.remembered(f"@from/{name}", just_before, changes))
+        unseen = state.register(f"@unseen/{readers}/{name}", 1)
+        state.assign(
+            unseen, and_(or_(changes, unseen), not_(any_of(*map(self._edges.__getitem__, readers))))
+        )
+        self.choices[choice := Choice(ChoiceKind.PORT_DOUBT, ())] = TRUE
+        fresh = and_(choice.node, or_(changes, unseen))
+        return self._fixed(f"fresh/{readers}/{name}", fresh), self._fixed(f"from/{name}", before)
+
+    def _register(self, name: str) -> Register:
+        register = self._circuit.named[name]
+        assert isinstance(register, Register)
+        return register
+
+    def early(self, source: Node, changes: Node) -> Node:
+        """The bits of `source` that reach gates first, which matters for those that change."""
+        choice = early_bits(source)
+        self.choices[choice] = or_(self.choices.get(choice, changes), changes)
+        return choice.node
+
+    def _old_value(self, node: Node, value: Node, readers: _Roots, writer: str | None) -> Node:
+        name = node.name
+        if writer:
+            edge = self._edges[writer]
+            before = self._state.remembered(f"@before/{writer}/{name}", self._row(node), edge)
+            return mux(self._doubted(readers, writer), before, value)
+        fresh, before = self._moved(name, readers)
+        return mux(fresh, before, value)
+
+    def _overwritten(
+        self, memory: Memory, address: Node, word: Node, readers: _Roots, writer: str
+    ) -> Node:
+        """A word that is read, as it was before the writer's latest edge if that is in doubt."""
+        for number, write in enumerate(memory.writes):
+            if writer in self._domains.roots(write):
+                self._remembered_writes.add((memory.name, number, writer))
+                enable, written, old = self._write_record(memory, number, writer)
+                doubt = all_of(self._doubted(readers, writer), enable)
+                word = mux(and_(doubt, same_number(address, written)), old, word)
         return word
 
-    def as_before(
-        self, roots: Sequence[Node], reader: str, names: frozenset[str]
+    def _write_record(self, memory: Memory, number: int, writer: str) -> list[Node]:
+        widths = {"enable": 1, "address": memory.writes[number].address.width, "word": memory.width}
+        name = f"@before/{writer}/{write_part(memory.name, number, '')}"
+        return [signal(name + part, width) for part, width in widths.items()]
+
+    def remember_writes(self) -> None:
+        """After the waves: keep what each write that can be in doubt has overwritten."""
+        for name, number, writer in sorted(self._remembered_writes):
+            memory = self._circuit.named[name]
+            assert isinstance(memory, Memory)
+            writes = [write for port, write in self._waves.writes[name] if port == number]
+            enable = any_of(*(write.enable for write in writes))
+            address = writes[0].address if writes else const(0, memory.writes[number].address.width)
+            for write in writes[1:]:
+                address = mux(write.enable, write.address, address)
+            values = enable, address, memory.read(address)
+            for node, value in zip(self._write_record(memory, number, writer), values, strict=True):
+                self._state.remembered(node.name, value, self._edges[writer])
+
+    def _as_before(
+        self, roots: Sequence[Node], readers: _Roots, hazards: frozenset[Hazard], mixed: bool
     ) -> dict[Node, Node]:
-        """The nodes, had the changes of `names` that are in doubt not yet happened."""
+        """The nodes, had the changes in doubt not yet happened; if `mixed`, but for early bits."""
+        by_source: dict[str, list[Hazard]] = defaultdict(list)
+        for hazard in sorted(hazards, key=str):
+            by_source[hazard.source].append(hazard)
 
         def rule(node: Node, args: Sequence[Node]) -> Node | None:
-            if node.op not in (Op.SIGNAL, Op.READ) or node.name not in names:
+            if not self._is_source(node, by_source):
                 return None
-            source = self._circuit.named[node.name]
+            source, found = self._circuit.named[node.name], by_source[node.name]
             if isinstance(source, Memory):
-                return self._old_word(source, reader, args[0])
-            [writer] = clocks_of(source)
-            old = self._before(f"@before/{node.name}", writer, node)
-            return mux(self._doubt(reader, writer), old, node)
+                word = source.read(args[0])
+                for each in found:
+                    word = self._overwritten(source, args[0], word, readers, each.writer or "")
+                return word
+            old = Node(node.op, node.width, tuple(args), name=node.name)
+            for each in found:
+                old = self._old_value(node, old, readers, each.writer)
+            if mixed and not all(each.is_granted for each in found):
+                change = xor(old, node)
+                old = xor(old, and_(change, self.early(node, self._row(change))))
+            return old
 
         return rewrite(roots, rule)
 
+    def _is_source(self, node: Node, names: Container[str]) -> bool:
+        if node.name not in names:
+            return False
+        return node is self._seen[node.name] if node.name in self._seen else node.op is not Op.WIRE
 
-def open_to_doubt(design: Circuit, settings: Settings) -> list[Crossing]:
-    steady = {*settings.constants, *settings.per_lane, *settings.reset}
-    return [
-        each
-        for each in find_crossings(design)
-        if each.source_clock and each.verdict is not Verdict.WAIVED and each.source not in steady
-    ]
+    def captures(self, hazards: Hazards) -> dict[str, Capture]:
+        """By register, and by part of a write port, for all that a change in doubt can reach."""
+        # Flip-flops that face the same hazards share the logic of the old values.
+        groups: dict[tuple[_Roots, frozenset[Hazard]], list[tuple[str, Node, bool]]]
+        groups, order = defaultdict(list), []
 
+        def add(item: Register | Write, owner: str, name: str, data: Node, whole: Node) -> None:
+            crossing, others = hazards.crossing(owner), hazards.others(owner, item)
+            if crossing or others:
+                always = bool(crossing) and isinstance(item, Register)
+                key = self._domains.roots(item), crossing | others
+                groups[key].append((name, whole if crossing else data, always))
+                order.append(name)
 
-def add_doubts(
-    circuit: Circuit,
-    crossings: Sequence[Crossing],
-    builder: HarnessBuilder,
-    schedule: Schedule,
-    generator: Generator,
-) -> Doubts:
-    """`crossings` are those that are open to doubt. Resets are already in the next values."""
-    past = _Past(circuit, builder, schedule)
-    reaching: dict[str, set[str]] = defaultdict(set)
-    granted: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for crossing in crossings:
-        reaching[crossing.target].add(crossing.source)
-        for name in crossing.ports if crossing.verdict is Verdict.GRANTED else ():
-            granted[name, crossing.target].add(crossing.source)
+        for each in self._circuit.registers:
+            if not each.transparent:
+                # The end of an asynchronous reset can be in doubt too.
+                reset = each.async_reset
+                value = const(reset.value if reset else 0, each.width)
+                whole = mux(reset.condition if reset else FALSE, value, each.next)
+                add(each, each.name, each.name, each.next, whole)
+        for memory in self._circuit.memories:
+            for number, write in enumerate(memory.writes):
+                for part in WRITE_PARTS:
+                    node = getattr(write, part)
+                    add(write, memory.name, write_part(memory.name, number, part), node, node)
 
-    captured = {}
-    for register in circuit.registers:
-        if register.name in reaching:
-            new = register.next
-            old = past.as_before([new], register.clock, frozenset(reaching[register.name]))[new]
-            name = streamed_late(register.name)
-            late = and_(xor(new, old), builder.decided(name, generator.bits(register.width)))
-            builder.transcript[name] = late  # only the choices that make a difference
-            captured[register.name] = xor(new, late)
+        found = {}
+        for (readers, faced), members in groups.items():
+            ungranted = {each.source for each in faced if not each.is_granted}
+            logic = [new for _, new, _ in members]
+            glitchy = can_glitch(logic, partial(self._is_source, names=ungranted))
+            olds = self._as_before([n for n in logic if n not in glitchy], readers, faced, False)
+            mixes = self._as_before([n for n in logic if n in glitchy], readers, faced, True)
+            for name, new, always in members:
+                differs = xor(new, (mixes if new in glitchy else olds)[new])
+                if always or differs is not const(0, new.width):
+                    late = Choice(ChoiceKind.LATE, (name,), new.width, readers)
+                    found[name] = Capture(xor(new, and_(differs, late.node)), late, differs, faced)
+        return {name: found[name] for name in order if name in found}
 
-    monitors = []
-    for port in circuit.data_ports:
-        for read in port.reads:
-            if names := frozenset(granted[port.name, read.target]):
-                old = past.as_before([port.source], port.clock, names)[port.source]
-                monitors.append(
-                    Monitor(
-                        kind=MonitorKind.CHECK,
-                        name=f"'{port.name}' is steady when it is read",
-                        clock=port.clock,
-                        enable=read.condition,
-                        condition=eq(old, port.source),
-                        place=read.place,
+    def steady_data(self, crossings: Sequence[Crossing]) -> list[Monitor]:
+        """The checks that no data port is read while it is in doubt."""
+        granted: dict[tuple[str, str], set[Hazard]] = defaultdict(set)
+        for each in crossings:
+            for name in each.ports if each.verdict is Verdict.GRANTED else ():
+                granted[name, each.target].add(Hazard(each.source, each.source_clock))
+        monitors = []
+        for port in self._circuit.data_ports:
+            for read in port.reads:
+                if faced := frozenset(granted[port.name, read.target]):
+                    target = self._circuit.named[read.target]
+                    assert isinstance(target, Register | Memory)
+                    reader = target if isinstance(target, Register) else target.writes[0]
+                    old = self._as_before([port.source], self._domains.roots(reader), faced, False)
+                    monitors.append(
+                        Monitor(
+                            kind=MonitorKind.CHECK,
+                            name=f"'{port.name}' is steady when it is read",
+                            clock=port.clock,
+                            trigger=reader.trigger,
+                            enable=read.condition,
+                            condition=eq(old[port.source], port.source),
+                            place=read.place,
+                        )
                     )
-                )
-    return Doubts(captured, monitors)
+        return monitors

@@ -2,21 +2,25 @@
 
 import enum
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from fractions import Fraction
 from numbers import Integral, Real
-from typing import TypedDict
+from typing import NamedTuple, TypedDict, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from twoflop.hdl.errors import InputError, Location
-from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Waiver
+from twoflop.hdl.ir.circuit import Circuit, Clock, Input, InputKind, Waiver
 from twoflop.hdl.ir.lanes import Lanes, to_bits
 from twoflop.hdl.lang.source import suggest
 
+T = TypeVar("T")
+
 _WIDEST_RATIO = 1e6
+_MOST_PERIODS = 1000  # of related clocks, before their edges repeat
 # For clocks that state no frequency. Square roots of primes never fall into step with each other.
 _UNRELATED_MHZ = [25 * math.sqrt(prime) for prime in (4, 2, 7, 3, 11, 5, 13)]
 
@@ -29,13 +33,26 @@ class RunOptions(TypedDict, total=False):
     reset: Mapping[str, int]  # the level at which a port is active
     port_clock: Mapping[str, str]  # from a glob to a clock
     waive: Iterable[str]  # globs
+    asynchronous: Iterable[str]  # globs of the ports that can change at any moment
+    related: Iterable[str | Sequence[str]]  # clocks that keep step: "A,B@DEGREES", or ("A", "B")
+    stops: Iterable[str]  # the clocks that a hunt pauses
+
+
+class Relation(NamedTuple):
+    """How a clock keeps step with another."""
+
+    leader: str
+    period: Fraction  # in periods of the leader
+    delay: Fraction  # of its first rise after the leader's, likewise
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    mhz: Mapping[str, tuple[float, float]]  # for every clock: lowest and highest
+    mhz: Mapping[str, tuple[float, float]]  # for every free clock: lowest and highest
     pinned: frozenset[str]  # the clocks whose frequencies are options, and not the design's
+    related: Mapping[str, Relation]  # by each clock that follows another
     aperture: float
+    asynchronous: frozenset[str]  # the ports that the options declare so
     constants: Mapping[str, int]  # ports that are held alike in all lanes
     per_lane: Mapping[str, Lanes]  # ports that are held at a value for each lane
     bias: Mapping[str, float]
@@ -88,11 +105,22 @@ def clock_named(circuit: Circuit, name: str) -> str:
     return name
 
 
+def free_clock_named(circuit: Circuit, name: str) -> str:
+    if all(clock.name != clock_named(circuit, name) for clock in circuit.free_clocks):
+        raise InputError(f"the testbench drives the clock '{name}', so nothing else can")
+    return name
+
+
+def _listed(option: Iterable[T] | str) -> list[T | str]:
+    """An option that takes several values, or one text."""
+    return [option] if isinstance(option, str) else list(option)
+
+
 def _frequencies(circuit: Circuit, options: RunOptions) -> dict[str, tuple[float, float]]:
     mhz = {}
     # The first of the unrelated frequencies is round, so it could be in step with a stated one.
     any_stated = bool(options.get("clocks")) or any(clock.mhz for clock in circuit.clocks)
-    for index, clock in enumerate(circuit.clocks, any_stated):
+    for index, clock in enumerate(circuit.free_clocks, any_stated):
         round_, place = divmod(index, len(_UNRELATED_MHZ))
         stated = clock.mhz or _UNRELATED_MHZ[place] * (1 + round_ / math.pi)
         mhz[clock.name] = stated, stated
@@ -103,11 +131,68 @@ def _frequencies(circuit: Circuit, options: RunOptions) -> dict[str, tuple[float
                 f"{given!r} is not a frequency for '{name}'",
                 advice="Give a positive number of MHz, or a range from low to high.",
             )
-        mhz[clock_named(circuit, name)] = float(low), float(high)
+        mhz[free_clock_named(circuit, name)] = float(low), float(high)
+    return mhz
+
+
+def _relations(
+    circuit: Circuit, mhz: Mapping[str, tuple[float, float]], given: Container[str]
+) -> dict[str, Relation]:
+    """The ratio is that of the options or of the design, or else 1."""
+    clocks, relations = {clock.name: clock for clock in circuit.free_clocks}, {}
+    for clock in clocks.values():
+        if not (leader := clocks.get(clock.related_to or "")):
+            continue
+        pair = leader, clock
+        if stopping := [each.name for each in pair if each.stops]:
+            raise InputError(
+                f"'{stopping[0]}' cannot both stop and keep step with another clock",
+                advice="Leave the relation out, or derive the clock with a gate.",
+            )
+        ratio = 1.0
+        if leader.mhz and clock.mhz and not all(each.name in given for each in pair):
+            ratio = leader.mhz / clock.mhz
+        elif all(each.name in given or each.mhz for each in pair):
+            ratio = mhz[leader.name][0] / mhz[clock.name][0]
+        # The simplest ratio that frequencies of four digits can stand for.
+        near = (Fraction(ratio).limit_denominator(most) for most in range(1, _MOST_PERIODS + 1))
+        period = next((each for each in near if abs(each / ratio - 1) < 5e-4), Fraction(0))
+        if not 0 < period.numerator <= _MOST_PERIODS:
+            raise InputError(
+                f"'{leader.name}' and '{clock.name}' are related, but their ratio of {ratio:.6g}"
+                f" does not repeat within {_MOST_PERIODS:,} periods",
+                advice="Give their exact frequencies with --clock.",
+            )
+        delay = period * Fraction(round(clock.phase) % 360, 360)
+        relations[clock.name] = Relation(leader.name, period, delay)
+    return relations
+
+
+def in_step(
+    mhz: Mapping[str, tuple[float, float]], related: Mapping[str, Relation]
+) -> dict[str, tuple[float, float]]:
+    """The frequencies, with those of related clocks worked out from their leaders'."""
+    return {**mhz} | {
+        name: (mhz[leader][0] / period, mhz[leader][1] / period)
+        for name, (leader, period, _) in related.items()
+    }
+
+
+def _timing(
+    circuit: Circuit, options: RunOptions
+) -> tuple[dict[str, tuple[float, float]], frozenset[str], dict[str, Relation]]:
+    mhz, pinned = _frequencies(circuit, options), set(options.get("clocks", ()))
+    related = _relations(circuit, mhz, pinned)
+    stated = {clock.name for clock in circuit.clocks if clock.mhz}
+    for name, (leader, period, _) in related.items():
+        if leader not in pinned and (name in pinned or (name in stated and leader not in stated)):
+            mhz[leader] = mhz[name][0] * period, mhz[name][1] * period
+            pinned |= {leader} if name in pinned else set()
+    mhz = in_step(mhz, related)
     ends = [end for ends in mhz.values() for end in ends]
     if max(ends) > min(ends) * _WIDEST_RATIO:
         raise InputError(f"{max(ends):g} MHz is over a million times {min(ends):g} MHz")
-    return mhz
+    return mhz, frozenset(pinned - related.keys()), related
 
 
 def _fraction(value: object, what: str) -> float:
@@ -132,9 +217,12 @@ def settings_for(circuit: Circuit, options: RunOptions) -> Settings:
         name: fitted(values, port_named(circuit, name).width, name)
         for name, values in options.get("hold", {}).items()
     }
+    mhz, pinned, related = _timing(circuit, options)
     return Settings(
-        mhz=_frequencies(circuit, options),
-        pinned=frozenset(options.get("clocks", ())),
+        mhz=mhz,
+        pinned=pinned,
+        related=related,
+        asynchronous=frozenset(_asynchronous_ports(circuit, options)),
         aperture=_fraction(options.get("aperture", 0.25), "the aperture"),
         constants={name: int(values) for name, values in held.items() if values.ndim == 0},
         per_lane={name: values for name, values in held.items() if values.ndim},
@@ -146,25 +234,91 @@ def settings_for(circuit: Circuit, options: RunOptions) -> Settings:
     )
 
 
+def _matching(circuit: Circuit, pattern: str) -> list[str]:
+    ports = [port.name for port in circuit.inputs]
+    if not (names := [name for name in ports if name == pattern or fnmatchcase(name, pattern)]):
+        raise InputError(f"no input matches '{pattern}'", advice=suggest(pattern, ports))
+    return names
+
+
+def _asynchronous_ports(circuit: Circuit, options: RunOptions) -> set[str]:
+    patterns = _listed(options.get("asynchronous", ()))
+    return {name for pattern in patterns for name in _matching(circuit, pattern)}
+
+
+def _relation_text(group: str | Sequence[str]) -> str:
+    return group if isinstance(group, str) else ",".join(group)
+
+
+def as_lists(options: RunOptions) -> RunOptions:
+    """With a list of texts for each option that takes any iterable, which may go by only once."""
+    return {
+        **options,
+        "waive": _listed(options.get("waive", ())),
+        "asynchronous": _listed(options.get("asynchronous", ())),
+        "related": list(map(_relation_text, _listed(options.get("related", ())))),
+        "stops": _listed(options.get("stops", ())),
+    }
+
+
+def _related(circuit: Circuit, options: RunOptions) -> list[Clock]:
+    """The clocks, with the relations of the options joined to those of the design."""
+    clocks = {clock.name: clock for clock in circuit.clocks}
+    for text in map(_relation_text, _listed(options.get("related", ()))):
+        members = [each.strip().partition("@") for each in text.split(",")]
+        try:
+            phases = {name: float(degrees) if at else 0 for name, at, degrees in members}
+        except ValueError:
+            phases = {}
+        if not 2 <= len(phases) == len(members) or not all(map(math.isfinite, phases.values())):
+            raise InputError(
+                f"related clocks are written A,B or A,B@DEGREES, not {text!r}",
+                advice="In Python, give a list of such texts, or of pairs of names.",
+            )
+        first, *others = (clocks[free_clock_named(circuit, name)] for name in phases)
+        if phases[first.name]:
+            raise InputError(f"in {text!r}, the phases count from '{first.name}', which has none")
+        leader = first.related_to or first.name
+        for other in others:
+            if (former := other.related_to or other.name) == leader and not phases[other.name]:
+                continue
+            joining = [each for each in clocks.values() if former in (each.name, each.related_to)]
+            if former != leader and len(joining) > 1 and any(c.phase for c in (first, *joining)):
+                raise InputError(
+                    f"'{first.name}' and '{other.name}' each keep step with other clocks already",
+                    advice="Name all of them in one list, with phases from the first.",
+                )
+            if former != leader:
+                clocks |= {each.name: replace(each, related_to=leader) for each in joining}
+            if other.name != leader:
+                clocks[other.name] = replace(clocks[other.name], phase=phases[other.name])
+    return list(clocks.values())
+
+
 def annotated(circuit: Circuit, options: RunOptions) -> Circuit:
-    """The circuit with the waivers and the clocks of ports that the options give."""
-    clocks = {port.name: port.clock for port in circuit.inputs}
+    """The circuit with all that the options declare about its clocks, ports and crossings."""
+    owners = {port.name: port.clock for port in circuit.inputs}
     if len(circuit.clocks) == 1:
-        clocks = dict.fromkeys(clocks, circuit.clocks[0].name)
+        owners = dict.fromkeys(owners, circuit.clocks[0].name)
     for pattern, clock in options.get("port_clock", {}).items():
-        names = [name for name in clocks if name == pattern or fnmatchcase(name, pattern)]
-        if not names:
-            raise InputError(f"no input matches '{pattern}'", advice=suggest(pattern, clocks))
-        clocks |= dict.fromkeys(names, clock_named(circuit, clock))
-    patterns = options.get("waive", ())
+        owners |= dict.fromkeys(_matching(circuit, pattern), clock_named(circuit, clock))
+    asynchronous = _asynchronous_ports(circuit, options)
+    inputs = tuple(
+        # An asynchronous port belongs to no clock, so any can pace its changes.
+        replace(port, clock=owners[port.name] or circuit.clocks[0].name, asynchronous=True)
+        if port.asynchronous or port.name in asynchronous
+        else replace(port, clock=owners[port.name])
+        for port in circuit.inputs
+    )
+    stopping = {free_clock_named(circuit, name) for name in _listed(options.get("stops", ()))}
+    clocks = tuple(
+        replace(each, stops=each.stops or each.name in stopping)
+        for each in _related(circuit, options)
+    )
     waivers = [
         Waiver(pattern=pattern, reason="waived for this run")
-        for pattern in ([patterns] if isinstance(patterns, str) else patterns)
+        for pattern in _listed(options.get("waive", ()))
     ]
-    if not waivers and all(port.clock == clocks[port.name] for port in circuit.inputs):
+    if not waivers and (inputs, clocks) == (circuit.inputs, circuit.clocks):
         return circuit
-    return replace(
-        circuit,
-        inputs=tuple(replace(port, clock=clocks[port.name]) for port in circuit.inputs),
-        waivers=(*circuit.waivers, *waivers),
-    )
+    return replace(circuit, clocks=clocks, inputs=inputs, waivers=(*circuit.waivers, *waivers))

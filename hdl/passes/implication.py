@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from twoflop.hdl.ir.build import FALSE
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.lower.gates import ONE, ZERO, Bits, Splitter
 
@@ -85,6 +86,11 @@ def implies(condition: Node, conclusion: Node) -> bool:
 
     # Gates alone nearly always suffice, and then no arithmetic beside them can spoil the proof.
     return any(_proves(condition, conclusion, unknown) for unknown in (is_wide, is_unrelated))
+
+
+def is_impossible(condition: Node, is_unknown: Callable[[Node], bool]) -> bool:
+    """True only if it is proved to be 0, whatever the nodes that count as unknown are."""
+    return _proves(condition, FALSE, is_unknown)
 
 
 def _proves(condition: Node, conclusion: Node, is_unknown: Callable[[Node], bool]) -> bool:

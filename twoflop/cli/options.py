@@ -33,6 +33,12 @@ ClockPorts = Annotated[
 Waive = Annotated[
     _Texts, Option(metavar="PATTERN", help="Allow the crossings of matching signals.")
 ]
+Asynchronous = Annotated[
+    _Texts, Option("--async", metavar="PATTERN", help="Ports that can change at any moment.")
+]
+Related = Annotated[
+    _Texts, Option(metavar="A,B[@DEGREES]", help="Clocks that keep step, at a ratio and a phase.")
+]
 
 
 # The fields of `DesignGroup` whose order among each other counts, and their options.
@@ -181,6 +187,11 @@ class HarnessGroup:
         _Texts, Option(metavar="PORT=P", help="How likely each bit of an input is to be 1.")
     ] = None
     waive: Waive = None
+    async_: Asynchronous = None
+    related: Related = None
+    stops: Annotated[
+        _Texts, Option(metavar="CLOCK", help="A clock that a hunt pauses now and then.")
+    ] = None
 
     def harness(self) -> "RunOptions":
         stated = [each for each in self.clock or () if "=" in each]
@@ -191,6 +202,9 @@ class HarnessGroup:
             "hold": pairs("--hold", "PORT=INTEGER", self.hold, _integer),
             "bias": pairs("--bias", "PORT=P, with P from 0 to 1", self.bias, float),
             "waive": tuple(self.waive or ()),
+            "asynchronous": tuple(self.async_ or ()),
+            "related": tuple(self.related or ()),
+            "stops": tuple(self.stops or ()),
         }
         if self.aperture is not None:
             options["aperture"] = self.aperture
@@ -308,7 +322,7 @@ def command_line(command: str, design: DesignGroup, run: HarnessGroup, *more: st
             value = getattr(group, field.name)
             if field.name not in (*ORDERED, "order") and value != field.default:
                 for each in value if isinstance(value, list) else [value]:
-                    yield from (f"--{field.name.replace('_', '-')}", str(each))
+                    yield from (f"--{field.name.rstrip('_').replace('_', '-')}", str(each))
 
     names = (
         word

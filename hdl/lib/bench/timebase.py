@@ -1,11 +1,11 @@
 """Time in a testbench that holds at any ratio of the clocks, and the reset at its start."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from weakref import WeakKeyDictionary
 
-from twoflop.hdl.crossings.analysis import clocks_of
+from twoflop.hdl.crossings.domains import Domains
 from twoflop.hdl.ir.circuit import Input
 from twoflop.hdl.ir.node import sources
 from twoflop.hdl.lang.expressions import Const
@@ -95,7 +95,7 @@ def clock_of(bench: Testbench, name: str, given: str | None) -> str:
     """The clock that is given, or else that of a port."""
     circuit, bare = bench._circuit, name.removeprefix("~")
     _, node = bench._aliases[signal(bench, bare).node.name]
-    clocks = {clock for source in sources([node]) for clock in clocks_of(circuit.named[source])}
+    clocks = {clock for source in sources([node]) for clock in Domains(circuit).writers(source)}
     if len(circuit.clocks) == 1:
         clocks = {circuit.clocks[0].name}
     if not given and len(clocks) != 1:
@@ -119,3 +119,7 @@ def power_on_reset(bench: Testbench, levels: Mapping[str, int]) -> None:
         with process.when(timebase(bench).age >= _RESET_ROUNDS):
             line.next = 1 - level
         drive(bench, name, line)
+        # So that a hunt with random resets knows it for one.
+        marked = replace(port, reset_level=level ^ name.startswith("~"))
+        inputs = tuple(marked if each is port else each for each in bench._circuit.inputs)
+        bench._circuit = replace(bench._circuit, inputs=inputs)

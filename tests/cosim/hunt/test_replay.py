@@ -169,7 +169,7 @@ def test_a_design_whose_checks_were_all_removed_does_not_pass(picked):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "format version 2, and this twoflop reads version 1"),
+        ('"version": 1', '"version": 3', "format version 3, and this twoflop reads 1 to 2"),
         ('"twoflop failure"', '"other"', "is not a failure file"),
         ("\n  ]\n}", "", "is not JSON"),
         ('"go": 1', '"go": -1', r"ticks\[0\].set.go must be from 0"),

@@ -7,10 +7,12 @@ from support import quarry
 from twoflop import Machine, System, hunt, read_verilog
 from twoflop.gpu.engines.reference import ReferenceEngine
 from twoflop.hdl.drivers.harness import Mode, wrap
+from twoflop.hdl.drivers.probes import INTERVAL, mean_period, table_of
 from twoflop.hdl.drivers.randomization import Randomization, with_free_clocks
-from twoflop.hdl.drivers.schedule import streamed_doubt, time_unit
+from twoflop.hdl.drivers.schedule import time_unit
 from twoflop.hdl.ir.reference import Evaluator
 from twoflop.hdl.lang.design import to_circuit
+from twoflop.hdl.model.choices import ChoiceKind, stream_name
 from twoflop.hdl.model.options import settings_for
 
 
@@ -30,7 +32,7 @@ def drawn(circuit, **options):
     numbers = {"@lane": np.arange(20_000, dtype=np.uint64) * 32, "@seed": np.array([5], np.uint64)}
     values = Evaluator(harness.starts.values())(numbers)
     state = {name: values[node] for name, node in harness.starts.items()}
-    means = {o.name[6:]: o.value for o in harness.circuit.outputs if o.name.startswith("@mean/")}
+    means = table_of({port.name: port.value for port in harness.circuit.outputs}, "period")
     periods = Evaluator(means.values())(state)
     unit = time_unit(with_free_clocks(settings))
     mhz = {name: 1e-6 / unit / np.broadcast_to(periods[n], 20_000) for name, n in means.items()}
@@ -81,12 +83,12 @@ def test_a_clock_keeps_to_its_pin_or_range_and_a_free_one_to_eight_times_them():
 
 def test_jitter_keeps_its_bound_and_doubt_follows_the_times_of_the_edges():
     rows = transcript(to_circuit(quarry.counter), Randomization(), 32 * 100, 120)
-    times, strays, doubts = rows["@interval"].cumsum(axis=0), [], 0
+    times, strays, doubts = rows[INTERVAL].cumsum(axis=0), [], 0
     for group in range(100):
         a, b = (times[rows[f"@edge/{clock}"][:, group] == 1, group] for clock in "ab")
-        mean = rows["@mean/b"][0, group]
+        mean = rows[mean_period("b")][0, group]
         strays.append(abs(np.diff(b) / mean - 1).max())
-        said = rows[streamed_doubt("b", "a")][rows["@edge/b"][:, group] == 1, group]
+        said = rows[stream_name(ChoiceKind.DOUBT, "b", "a")][rows["@edge/b"][:, group] == 1, group]
         for edge, doubt in zip(b[b > a[0]], said[b > a[0]], strict=True):
             since = (edge - a[a <= edge][-1]) / mean
             if not 0.24 < since < 0.251:  # the aperture is that of the shortest period

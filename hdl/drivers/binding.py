@@ -1,0 +1,99 @@
+"""The drivers, which bind each choice of a transition system to a value."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from twoflop.hdl.drivers.builder import HarnessBuilder
+from twoflop.hdl.drivers.generator import Generator
+from twoflop.hdl.drivers.randomization import Randomization, with_free_clocks
+from twoflop.hdl.drivers.schedule import Schedule
+from twoflop.hdl.drivers.stimulus import PortDriver, kept_steady
+from twoflop.hdl.ir.build import TRUE, const, not_, signal
+from twoflop.hdl.ir.circuit import Circuit, InputKind
+from twoflop.hdl.ir.node import Node
+from twoflop.hdl.model.choices import Choice, ChoiceKind
+from twoflop.hdl.model.options import Settings
+from twoflop.hdl.model.system import TransitionSystem
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mode:
+    """Where the choices come from, and whether the run is recorded.
+
+    Modes that differ only in the first four fields share one state.
+    """
+
+    directed: bool = False
+    streamed_inputs: frozenset[str] = frozenset()
+    streamed_edges: bool = False
+    recorded: bool = False
+
+    activity: bool = False  # checks, states and outputs are watched; a hunt has `reached` instead
+    randomization: Randomization | None = None  # a hunt's
+    transcribed: bool = False  # every choice is an output, so that the run can be replayed
+    replayed: bool = False  # every choice is an input, named as those outputs are
+    constrained: bool = False  # a lane stops at an illegal choice, as at a broken assumption
+    reached: frozenset[int] | None = None  # coverage is gathered, of all points but these
+
+
+@dataclass(frozen=True)
+class Bindings:
+    values: Mapping[Choice, Node]
+    streamed: list[Choice]  # those that the host gives on each tick
+    interval: Node  # the time since the last tick
+    mean_periods: Mapping[str, Node] = field(default_factory=dict)
+
+
+def from_host(system: TransitionSystem, settings: Settings, builder: HarnessBuilder) -> Bindings:
+    """The driver of a replay. The times between ticks stay with the host."""
+    edges = system.of_kind(ChoiceKind.EDGE)
+    ports = {each: system.design.named[each.subject[0]] for each in system.of_kind(ChoiceKind.PORT)}
+    values = dict.fromkeys(
+        [*system.of_kind(ChoiceKind.PORT_DOUBT), *edges * (len(edges) == 1)], TRUE
+    )
+    held = settings.constants
+    values |= {each: const(held[p.name], p.width) for each, p in ports.items() if p.name in held}
+    streamed = [each for each in system.choices if each not in values]
+    values |= {each: signal(each.stream, each.width) for each in streamed}
+    data = {port.name for port in system.design.inputs if port.kind is InputKind.DATA}
+    for choice, port in ports.items():
+        if port.name in data and port.name not in held and choice.clocks:
+            edge = values[Choice(ChoiceKind.EDGE, choice.clocks)]
+            values[choice] = kept_steady(system, choice, values[choice], edge, builder)
+    return Bindings(values, streamed, const(1, 32))
+
+
+def generated(
+    design: Circuit,
+    system: TransitionSystem,
+    settings: Settings,
+    mode: Mode,
+    builder: HarnessBuilder,
+) -> Bindings:
+    """The random driver, which leaves to the host what a directed run gives.
+
+    Signatures depend on the order in which random bits are drawn here.
+    """
+    randomization, generator = mode.randomization, Generator(builder)
+    settings = with_free_clocks(settings) if randomization else settings
+    edges = system.of_kind(ChoiceKind.EDGE)
+    given = {each.subject[0]: each.node for each in edges if mode.streamed_edges}
+    schedule = Schedule(builder, design.free_clocks, settings, given, generator, randomization)
+    values = {each: schedule.edges[each.subject[0]] for each in edges}
+
+    ports = PortDriver(design, system, settings, builder, schedule, generator)
+    random_resets = bool(randomization and randomization.resets)
+    values |= dict(ports.bindings(mode.directed, mode.streamed_inputs, random_resets))
+    for each in system.of_kind(ChoiceKind.DOUBT):
+        values[each] = schedule.is_within_aperture(*each.subject)
+    # Directed inputs come at exact moments. Only clocks that run freely leave anything to chance.
+    values |= dict.fromkeys(system.of_kind(ChoiceKind.PORT_DOUBT), const(not mode.directed, 1))
+    values |= {each: generator.bits(each.width) for each in system.of_kind(ChoiceKind.LATE)}
+    is_exact = mode.directed and (bool(given) or len(edges) == 1)
+    for each in system.of_kind(ChoiceKind.EARLY):
+        values[each] = const(0, each.width) if is_exact else generator.bits(each.width)
+    schedule.pause(not_(ports.starting))
+
+    streamed = [c for c in system.of_kind(ChoiceKind.PORT) if c.subject[0] in mode.streamed_inputs]
+    streamed += edges if given else []
+    return Bindings(values, streamed, schedule.interval, schedule.mean_periods)

@@ -1,0 +1,146 @@
+"""Which choices are legal. Random drivers keep these rules, and shrinking may not break them."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+from twoflop.hdl.ir.build import FALSE, TRUE, add, and_, const, eq, mux, not_, or_, sub, zext
+from twoflop.hdl.ir.circuit import Clock, Monitor, MonitorKind, Register
+from twoflop.hdl.ir.derived import all_of, any_of, equals, least, tree
+from twoflop.hdl.ir.node import Node
+from twoflop.hdl.model.choices import Choice, ChoiceKind
+from twoflop.hdl.model.gray import gray_ports, gray_successor, unmarked
+from twoflop.hdl.model.options import Settings
+from twoflop.hdl.model.state import AddedState
+from twoflop.hdl.model.system import TransitionSystem
+
+RESET_RISES = 4  # of every clock, before a port that is named as a reset may be released
+
+
+class Steps(NamedTuple):
+    """A related clock on a grid of time on which all edges of its group fall."""
+
+    period: int
+    first_rise: int
+
+
+def related_steps(settings: Settings, leader: str) -> dict[str, Steps]:
+    """For a clock and all that follow it. Every period is even."""
+    times = {leader: (Fraction(1), Fraction(0))}
+    times |= {n: (r.period, r.delay) for n, r in settings.related.items() if r.leader == leader}
+    grid = math.lcm(
+        *(t.denominator for period, delay in times.values() for t in (period / 2, delay))
+    )
+    return {
+        name: Steps(int(period * grid), int(delay * grid))
+        for name, (period, delay) in times.items()
+    }
+
+
+def grants_of(system: TransitionSystem, port: Node) -> Node:
+    """That some reader's grant for a data port holds."""
+    data_ports = system.design.data_ports
+    return any_of(*(each.grant for each in data_ports if unmarked(each.source) is port))
+
+
+@dataclass(frozen=True)
+class Constraints:
+    registers: Sequence[Register]  # that only the rules need
+    rules: Sequence[Monitor]  # assumptions, which must hold on every tick
+
+
+class _Rules:
+    def __init__(self, system: TransitionSystem, settings: Settings) -> None:
+        self._system, self._settings, self.state = system, settings, AddedState()
+        self._edges = {each.subject[0]: each.node for each in system.of_kind(ChoiceKind.EDGE)}
+        self._clocks = {each.name: each for each in system.design.free_clocks}
+
+    def _remembered(self, name: str, value: Node, when: Node = TRUE) -> Node:
+        return self.state.remembered(f"@rule/{name}", value, when)
+
+    def clocks(self) -> Iterator[tuple[str, Node]]:
+        edges = self._edges
+        yield "some clock has an edge", any_of(*edges.values())
+        for choice in self._system.of_kind(ChoiceKind.DOUBT):
+            reader, writer = choice.subject
+            either = or_(edges[reader], edges[writer])
+            is_newer = self._remembered(f"newer{choice.subject}", not_(edges[reader]), either)
+            has_run = self._remembered(f"has run/{writer}", TRUE, edges[writer])
+            doubts = all_of(choice.node, self._system.choices[choice], has_run)
+            text = f"'{writer}' is in doubt to '{reader}' only if it has had an edge since"
+            yield text, or_(not_(doubts), is_newer)
+        for leader in dict.fromkeys(each.leader for each in self._settings.related.values()):
+            steps = related_steps(self._settings, leader)
+            yield f"{', '.join(map(repr, steps))} keep step", self._in_step(steps)
+
+    def _in_step(self, steps: Mapping[str, Steps]) -> Node:
+        """Each clock counts down to its next edge, and those that get there first have theirs."""
+        width = max(each.period for each in steps.values()).bit_length()
+        waits = {
+            name: self.state.register(f"@rule/wait/{name}", width, start=each.first_rise)
+            for name, each in steps.items()
+        }
+        interval, moves = (
+            tree(least, waits.values(), FALSE),
+            any_of(*map(self._edges.__getitem__, steps)),
+        )
+        for name, wait in waits.items():
+            period = const(steps[name].period >> self._clocks[name].two_edged, width)
+            left = mux(self._edges[name], period, sub(wait, interval))
+            self.state.assign(wait, mux(moves, left, wait))
+        due = (eq(self._edges[name], eq(wait, interval)) for name, wait in waits.items())
+        return or_(not_(moves), all_of(*due))
+
+    def _risen_enough(self, clock: Clock) -> Node:
+        count = self.state.register(f"@rule/rises/{clock.name}", RESET_RISES.bit_length())
+        enough, low = equals(count, RESET_RISES), not_(clock.level) if clock.two_edged else TRUE
+        step = all_of(self._edges[clock.name], low, not_(enough))
+        self.state.assign(count, add(count, zext(step, count.width)))
+        return enough
+
+    def ports(self, resets_recur: bool) -> Iterator[tuple[str, Node]]:
+        settings, gray = self._settings, gray_ports(self._system.design)
+        awake = all_of(*map(self._risen_enough, self._clocks.values())) if settings.reset else TRUE
+        for choice in self._system.of_kind(ChoiceKind.PORT):
+            [name], value = choice.subject, choice.node
+            if name in settings.reset:
+                active = equals(value, settings.reset[name])
+                yield f"the reset '{name}' is active at the start", or_(active, awake)
+                if not resets_recur:
+                    released = self._remembered(f"released/{name}", TRUE, not_(active))
+                    yield f"the reset '{name}' stays released", not_(and_(active, released))
+            elif choice.width:
+                started, last = (
+                    self._remembered("started", TRUE),
+                    self._remembered(f"last/{name}", value),
+                )
+                stays = or_(not_(started), eq(value, last))
+                yield from self._changes(choice, stays, last if name in gray else None)
+
+    def _changes(
+        self, choice: Choice, stays: Node, code: Node | None
+    ) -> Iterator[tuple[str, Node]]:
+        """`code` is the last value of a Gray code."""
+        [name], value = choice.subject, choice.node
+        if name in self._settings.per_lane or name in self._settings.constants:
+            yield f"'{name}' is held", stays
+        if code:
+            steps = or_(stays, eq(value, gray_successor(code, TRUE)))
+            yield f"the Gray code '{name}' goes to the next code only", steps
+        for clock in choice.clocks:
+            has_moved = self._remembered(f"moved/{clock}", self._edges[clock])
+            yield f"'{name}' changes only after an edge of '{clock}'", or_(stays, has_moved)
+        if (granted := grants_of(self._system, value)) is not FALSE:
+            yield f"'{name}' stays while it is granted", or_(stays, not_(granted))
+
+
+def constraints(system: TransitionSystem, settings: Settings, resets_recur: bool) -> Constraints:
+    """With `resets_recur`, a port that is named as a reset may become active again."""
+    found = _Rules(system, settings)
+    rules = [
+        Monitor(kind=MonitorKind.ASSUME, name=name, clock=None, enable=TRUE, condition=holds)
+        for name, holds in (*found.clocks(), *found.ports(resets_recur))
+    ]
+    return Constraints(list(found.state.registers.values()), rules)

@@ -1,0 +1,83 @@
+"""Gray codes that cross into synchronizers, and the check that they change one bit at a time."""
+
+from collections.abc import Iterator, Mapping
+
+from twoflop.hdl.crossings.domains import Domains
+from twoflop.hdl.ir.build import TRUE, add, and_, const, not_, shift_right, sub, xor, zext
+from twoflop.hdl.ir.circuit import Circuit, Monitor, MonitorKind, Register, Synchronizer
+from twoflop.hdl.ir.derived import all_of, any_of, equals
+from twoflop.hdl.ir.node import Node, Op, sources
+from twoflop.hdl.model.state import AddedState
+
+
+def unmarked(node: Node) -> Node:
+    """What a node is, behind the ports that it is seen through."""
+    while node.op is Op.WIRE:
+        node = node.args[0]
+    return node
+
+
+def first_stages(circuit: Circuit) -> Iterator[tuple[Synchronizer, Register]]:
+    for synchronizer in circuit.synchronizers:
+        first = circuit.named[synchronizer.first]
+        assert isinstance(first, Register)
+        yield synchronizer, first
+
+
+def idle_values(circuit: Circuit) -> dict[str, int]:
+    """What each input is before it is given a value: its synchronizer's start, or its pull."""
+    idle = {unmarked(first.next): first.init for _, first in first_stages(circuit)}
+    pulls = {each.name: each.pull for each in circuit.inouts}
+    return {port.name: idle.get(port.node, 0) for port in circuit.inputs} | pulls
+
+
+def gray_ports(circuit: Circuit) -> frozenset[str]:
+    """The inputs that are declared to be Gray codes."""
+    sampled = {unmarked(first.next) for each, first in first_stages(circuit) if each.gray}
+    return frozenset(p.name for p in circuit.inputs if p.width > 1 and p.node in sampled)
+
+
+def gray_successor(code: Node, step: Node) -> Node:
+    """The next code if `step` is 1, else the same."""
+    number = code
+    for level in range((code.width - 1).bit_length()):
+        number = xor(number, shift_right(number, 1 << level))
+    number = add(number, zext(step, code.width))
+    return xor(number, shift_right(number, 1))
+
+
+def gray_checks(
+    circuit: Circuit,
+    domains: Domains,
+    state: AddedState,
+    at_row: Mapping[Node, Node],
+    edges: Mapping[str, Node],
+    resets: Mapping[str, Node],
+    resetting: Node,
+) -> Iterator[Monitor]:
+    """That the source of each Gray-coded req changes one bit at a time, unless it is reset.
+
+    `resets` has each clock's built-in reset.
+    """
+    for synchronizer, first in first_stages(circuit):
+        if not synchronizer.gray or first.width < 2:
+            continue
+        names = sources([first.next])
+        reset_now = (
+            and_(edges[root], resets[clock])
+            for name in names
+            for clock in Domains(circuit).writers(name)
+            for root in domains.behind(clock)
+        )
+        armed = state.remembered(f"@armed/{first.name}", not_(any_of(resetting, *reset_now)), TRUE)
+        stored = (each for name in names if isinstance(each := circuit.named[name], Register))
+        released = (not_(each.async_reset.condition) for each in stored if each.async_reset)
+        change = xor(state.remembered(f"@gray/{first.name}", at_row[first.next], TRUE), first.next)
+        yield Monitor(
+            kind=MonitorKind.CHECK,
+            name=f"'{synchronizer.name}' changes one bit at a time",
+            clock=None,
+            enable=all_of(armed, *released),
+            condition=equals(and_(change, sub(change, const(1, first.width))), 0),
+            place=synchronizer.place,
+        )

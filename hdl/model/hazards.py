@@ -1,0 +1,150 @@
+"""Lists the changes that can be in doubt to each flip-flop."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import NamedTuple
+
+from twoflop.hdl.crossings.analysis import Crossing, Verdict, find_crossings, waiver_for
+from twoflop.hdl.crossings.domains import Domains
+from twoflop.hdl.ir.circuit import Circuit, Memory, Register, Write, nodes_in
+from twoflop.hdl.ir.node import Node, sources, walk
+from twoflop.hdl.model.options import Settings
+from twoflop.hdl.passes.hardware import logic_of, not_hardware
+from twoflop.hdl.passes.implication import implies
+
+
+class Hazard(NamedTuple):
+    source: str
+    writer: str | None  # the clock after whose edge it changes; None: with an asynchronous port
+    is_granted: bool = False  # a check of its own watches it
+
+
+def open_to_doubt(design: Circuit, settings: Settings) -> list[Crossing]:
+    """The crossings between clocks that are neither waived, nor from a port that stands still."""
+    steady = {*settings.constants, *settings.per_lane, *settings.reset}
+    return [
+        each
+        for each in find_crossings(design, as_run=True)
+        if each.source_clock and each.verdict is not Verdict.WAIVED and each.source not in steady
+    ]
+
+
+def _following(register: Register) -> list[Node]:
+    """The logic that changes a register with no edge of its clock."""
+    latch = [register.transparent, register.next] if register.transparent else []
+    return [*nodes_in(register.async_reset), *register.loads, *latch]
+
+
+class Hazards:
+    def __init__(
+        self,
+        design: Circuit,
+        circuit: Circuit,
+        seen: Mapping[str, Node],
+        domains: Domains,
+        settings: Settings,
+    ) -> None:
+        """`circuit` is the design with its drivers connected, and reads its inputs as `seen`."""
+        self._circuit, self._seen, self._domains = circuit, seen, domains
+        self._settings, self._held = settings, {*settings.constants, *settings.per_lane}
+        self.crossings = open_to_doubt(design, settings)
+        self._crossing: dict[str, set[Hazard]] = defaultdict(set)
+        for each in self.crossings:
+            hazard = Hazard(each.source, each.source_clock, each.verdict is Verdict.GRANTED)
+            self._crossing[each.target].add(hazard)
+        self._asynchronous = {
+            port.name: port
+            for port in design.inputs
+            if port.asynchronous and port.width and port.name not in self._held
+        }
+        self._ports = frozenset(Hazard(name, None) for name in self._ports_in_doubt())
+        self._resets = list(self._reset_changes()) if self._may_tear() else []
+        self._exact = not_hardware(self._circuit) if self._ports or self._resets else set()
+        self._unheld = cache(self._not_holding)
+
+    def crossing(self, target: str) -> frozenset[Hazard]:
+        """Those of the paths from other clocks into a register or a memory."""
+        return frozenset(self._crossing.get(target, ()))
+
+    def others(self, target: str, item: Register | Write) -> frozenset[Hazard]:
+        """Those of asynchronous ports and resets that `item` faces, if it reads them at all."""
+        if target in self._exact or not (self._ports or self._resets):
+            return frozenset()
+        if waiver_for(self._circuit, target):
+            return frozenset()
+        reset = item.async_reset if isinstance(item, Register) else None
+        return self._unheld(self._domains.roots(item), reset and reset.condition)
+
+    def _not_holding(self, readers: tuple[str, ...], reset: Node | None) -> frozenset[Hazard]:
+        """Without the changes that a reset makes which holds the reader too."""
+        holds = cache(lambda other: bool(reset and (other is reset or implies(other, reset))))
+        return self._ports | {
+            hazard
+            for hazard, register in self._resets
+            if not hazard.writer or self._domains.foreign([hazard.writer], readers)
+            if not (register.async_reset and holds(register.async_reset.condition))
+        }
+
+    def _may_tear(self) -> bool:
+        return bool(self._asynchronous) or len(self._circuit.free_clocks) > 1
+
+    def _reset_changes(self) -> Iterator[tuple[Hazard, Register]]:
+        """How registers change off their own clocks: by resets and loads, and as open latches."""
+        named, direct = self._circuit.named, cache(lambda node: self._read_by([node]))
+
+        @cache
+        def writers(logic: tuple[Node, ...]) -> list[str | None]:
+            found: list[str | None] = []
+            names = [name for node in logic for name in direct(node)]
+            met = set(names)
+            for name in names:
+                if name not in self._held and not waiver_for(self._circuit, name):
+                    found += self._domains.writers(name)
+                    found += [None] * (name in self._asynchronous)
+                    behind = _following(item) if isinstance(item := named[name], Register) else []
+                    fresh = [each for node in behind for each in direct(node) if each not in met]
+                    names += fresh
+                    met.update(fresh)
+            return list(dict.fromkeys(found))
+
+        for register in self._circuit.registers:
+            if register.width and not waiver_for(self._circuit, register.name):
+                for writer in writers(tuple(_following(register))):
+                    if writer not in self._domains.roots(register):
+                        yield Hazard(register.name, writer), register
+
+    def _read_by(self, logic: list[Node]) -> list[str]:
+        """The sources of some logic, and the driven ports that it reads them through."""
+        driven = (node.name for node in walk(logic) if self._seen.get(node.name) is node)
+        return list(dict.fromkeys([*sources(logic), *driven]))
+
+    def _ports_in_doubt(self) -> Iterator[str]:
+        """A late capture by a port's only flip-flop is no different from a later change.
+
+        So such a port is left exact, which keeps its trace a stimulus that gives the same outputs.
+        """
+        ports = {n: p for n, p in self._asynchronous.items() if not waiver_for(self._circuit, n)}
+        circuit, stops = self._circuit, {self._seen[name] for name in ports}
+        if not ports:
+            return
+        reached: dict[Node, frozenset[str]] = {}
+        for node in walk(circuit.nodes(), lambda each: () if each in stops else each.args):
+            found = {reached[arg] for arg in node.args} if node not in stops else [{node.name}]
+            reached[node] = frozenset[str]().union(*found)
+        gray = {each.first for each in circuit.synchronizers if each.gray}
+        flip_flops: Counter[str] = Counter()  # a Gray code's count as one, as only one bit changes
+        watching = [*nodes_in(circuit.outputs), *nodes_in(circuit.monitors)]
+        stored: list[Register | Memory] = [*circuit.registers, *circuit.memories]
+        for item in stored:
+            if item.bench or isinstance(item, Memory):
+                watching += logic_of(item)
+            else:
+                read = frozenset[str]().union(*(reached[node] for node in logic_of(item)))
+                flip_flops.update(dict.fromkeys(read, 1 if item.name in gray else item.width))
+        watched = frozenset[str]().union(*(reached[node] for node in watching))
+        for name, port in ports.items():
+            # A testbench that drives a port has chosen the moment of each change.
+            shows = flip_flops[name] > 1 or (name in watched and not port.driver)
+            if shows or name in self._settings.asynchronous:
+                yield name

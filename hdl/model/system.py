@@ -1,0 +1,377 @@
+"""Lowers a design to a transition system: one implicit clock, a state, and typed choices.
+
+This is the only place where clocks, resets and metastability get their meaning. A driver binds the
+choices to random bits, to the host's values, or to a failure file's.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
+
+from twoflop.hdl.crossings.connections import connected
+from twoflop.hdl.crossings.domains import Clocked, Domains, has_derived_clocks
+from twoflop.hdl.crossings.glitches import can_glitch
+from twoflop.hdl.ir.build import (
+    EMPTY,
+    FALSE,
+    TRUE,
+    and_,
+    const,
+    eq,
+    mux,
+    not_,
+    or_,
+    sext,
+    signal,
+    xor,
+)
+from twoflop.hdl.ir.circuit import (
+    Circuit,
+    Clock,
+    Input,
+    InputKind,
+    Memory,
+    Monitor,
+    MonitorKind,
+    Register,
+    Write,
+    nodes_in,
+)
+from twoflop.hdl.ir.derived import all_of, any_of, tree
+from twoflop.hdl.ir.node import Node, walk
+from twoflop.hdl.ir.rewrite import substitute
+from twoflop.hdl.model.choices import Choice, ChoiceKind
+from twoflop.hdl.model.gray import gray_checks
+from twoflop.hdl.model.hazards import Hazard, Hazards
+from twoflop.hdl.model.metastability import (
+    WRITE_PARTS,
+    Capture,
+    Metastability,
+    early_bits,
+    write_part,
+)
+from twoflop.hdl.model.options import Settings
+from twoflop.hdl.model.state import TICK, AddedState
+from twoflop.hdl.model.waves import Glitches, Sampler, Waves
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TransitionSystem:
+    """All its logic is a function of the state before a tick, and of that tick's choices."""
+
+    # The state, with its next values. The inputs are the choices. The monitors look on every tick,
+    # and their enables include their clocks and resets.
+    circuit: Circuit
+    choices: Mapping[Choice, Node]  # each with the bits in which it makes a difference on a tick
+    monitors: Sequence[Monitor]  # the same ones, in the terms of the design
+    design: Circuit  # with all its logic as it is on the row of a trace, before the edges
+    row: Mapping[str, Node]  # each input, clock's level and register, on that row
+    offers: Mapping[str, Node]  # what the outside offers at each inout port, on that row
+    driven: Mapping[str, Node]  # if a testbench drives a clock, all it drives, after the edges
+    clocked: Mapping[str, Node]  # by register: that it samples, and its built-in reset is off
+    hazards: Mapping[str, frozenset[Hazard]]  # by the subject of each choice of late bits
+    resetting: Node  # that a port which is named as a reset is active
+    # By memory: for each write of `circuit`, the number of the design's port that makes it.
+    write_ports: Mapping[str, Sequence[int]]
+
+    def of_kind(self, kind: ChoiceKind) -> list[Choice]:
+        return [each for each in self.choices if each.kind is kind]
+
+
+def _with_pulses(design: Circuit, pulses: Mapping[Choice, Input]) -> Circuit:
+    """A reset that a testbench drives is also active whenever its choice is 1."""
+    drivers = {
+        port.name: mux(choice.node, const(port.reset_level or 0, 1), port.driver or FALSE)
+        for choice, port in pulses.items()
+    }
+    inputs = [replace(port, driver=drivers.get(port.name, port.driver)) for port in design.inputs]
+    inputs += (Input(name=c.stream, width=1, clock=None, kind=InputKind.RANDOM) for c in pulses)
+    return replace(design, inputs=tuple(inputs)) if pulses else design
+
+
+def _combined(monitor: Monitor, samples: Sequence[tuple[Node, list[Node]]]) -> tuple[Node, Node]:
+    """The enable and the condition of a monitor that may look in several waves."""
+    looks = [(and_(fires, enable), condition) for fires, (enable, condition) in samples]
+    if len(looks) == 1:
+        return looks[0]
+    if monitor.kind is MonitorKind.COVER:
+        condition = any_of(*(and_(*each) for each in looks))
+    else:
+        condition = all_of(*(or_(not_(enable), holds) for enable, holds in looks))
+    return any_of(*(enable for enable, _ in looks)), condition
+
+
+class _Lowering:
+    def __init__(self, design: Circuit, settings: Settings) -> None:
+        self._design, self._settings = design, settings
+        self._domains, self._state = Domains(design, as_run=True), AddedState()
+        self._choices: dict[Choice, Node] = {}
+        self._edges = {
+            each.name: self._choose(Choice(ChoiceKind.EDGE, (each.name,)))
+            for each in design.free_clocks
+        }
+        for port in design.inputs:
+            if not port.driver:
+                self._choose(self._of_port(ChoiceKind.PORT, port))
+        pulses = {
+            self._of_port(ChoiceKind.RESET_PULSE, port): port
+            for port in design.inputs
+            if port.driver and port.reset_level is not None
+        }
+        self._choices |= dict.fromkeys(pulses, TRUE)
+
+        pulsed = _with_pulses(design, pulses)
+        whole, self._domains = connected(pulsed), Domains(pulsed, as_run=True)
+        self._seen, self._as_written = whole.seen, whole.circuit
+        self._clocks = {each.name: each for each in whole.circuit.clocks}
+        self._circuit = replace(
+            whole.circuit, registers=tuple(map(self._with_reset, whole.circuit.registers))
+        )
+        circuit = self._circuit
+        clocked: list[Clocked] = [*circuit.registers, *circuit.monitors]
+        clocked += (write for memory in circuit.memories for write in memory.writes)
+        self._triggers = list(dict.fromkeys(n for each in clocked for n in self._triggers_of(each)))
+        self._waves = Waves(circuit, [*self._triggers, *map(self._rising, self._clocks.values())])
+        self._samplers: dict[object, list[Sampler]] = {}  # of each register's name, and monitor
+
+    def _choose(self, choice: Choice) -> Node:
+        self._choices[choice] = const(-1, choice.width)
+        return choice.node
+
+    def _of_port(self, kind: ChoiceKind, port: Input) -> Choice:
+        return Choice(kind, (port.name,), port.width, self._domains.writers(port.name)[:1])
+
+    def _reset_of(self, clock: str | None) -> Node:
+        port = self._clocks[clock].reset if clock else None
+        return self._seen[port] if port else FALSE
+
+    def _with_reset(self, register: Register) -> Register:
+        active = self._reset_of(register.clock) if register.resettable else FALSE
+        value = mux(active, const(register.init, register.width), register.next)
+        return replace(register, next=value, assignments=())
+
+    def _rising(self, clock: Clock) -> Node:
+        return clock.driver or clock.level
+
+    def _triggers_of(self, item: Clocked) -> tuple[Node, ...]:
+        if not item.clock or (isinstance(item, Register) and item.transparent):
+            return ()
+        loads = item.loads if isinstance(item, Register) else ()
+        return item.trigger or self._rising(self._clocks[item.clock]), *loads
+
+    def _sampler(
+        self,
+        key: object,
+        item: Clocked,
+        nodes: Iterable[Node],
+        port: tuple[Memory, int] | None = None,
+    ) -> Sampler:
+        register = item if isinstance(item, Register) else None
+        sampler = Sampler(self._triggers_of(item), tuple(nodes), register, port)
+        self._samplers.setdefault(key, []).append(sampler)
+        return sampler
+
+    def _sampling(
+        self, monitors: Sequence[Monitor], captures: Mapping[str, Capture]
+    ) -> Iterator[Sampler]:
+        """What samples in one step. The differences that late bits make follow the stored nodes."""
+
+        def nodes(plain: Mapping[str, Node]) -> list[Node]:
+            taken = [captures[name].value if name in captures else n for name, n in plain.items()]
+            return taken + [captures[name].differs for name in plain if name in captures]
+
+        for each in self._circuit.registers:
+            yield self._sampler(each.name, each, nodes({each.name: each.next}))
+        for memory in self._circuit.memories:
+            for number, write in enumerate(memory.writes):
+                parts = {write_part(memory.name, number, p): getattr(write, p) for p in WRITE_PARTS}
+                yield self._sampler(
+                    (memory.name, number), write, nodes(parts), port=(memory, number)
+                )
+        # A monitor sees a clock as it was before its edge, as an assertion does in Verilog.
+        before = {c.level: signal(f"@row/{c.level.name}", 1) for c in self._design.free_clocks}
+        before = {
+            level: each for level, each in before.items() if level.name in self._state.registers
+        }
+        self._waves.assign({each: level for level, each in before.items()})
+        new = substitute(nodes_in(tuple(monitors)), before) if before else {}
+        for number, monitor in enumerate(monitors):
+            looked_at = (new.get(node, node) for node in (monitor.enable, monitor.condition))
+            yield self._sampler(number, monitor, looked_at)
+
+    def _apply_inputs(self) -> None:
+        """The first step of a tick. The first tick's inputs have been there from the start."""
+        state, waves, design = self._state, self._waves, self._design
+        for clock in design.free_clocks:
+            if clock.two_edged:
+                level = state.register(clock.level.name, 1, shared=True)
+                state.assign(level, xor(level, self._edges[clock.name]))
+            else:
+                waves.assign({clock.level: FALSE})
+        # A held port can show that a clock never rises in some wave.
+        held = self._settings.constants if has_derived_clocks(design) else {}
+        waves.assign(
+            {p.node: const(held[p.name], p.width) for p in design.inputs if p.name in held}
+        )
+
+        chosen = {each.node for each in self._choices if each.node.name not in held}
+        ports = [node for node in walk(self._triggers) if node in chosen]
+        waves.assign({n: state.remembered(f"@previous/{n.name}", n, TRUE) for n in ports})
+        was = waves.levels()
+        waves.assign({node: node for node in ports})
+
+        # A load that is active from the start acts, as a reset would. A clock has no such edge.
+        roots = {each.level for each in design.clocks}
+        loads = {load for each in self._circuit.registers for load in each.loads}
+        loads = {each for each in loads if roots.isdisjoint(walk([each]))}
+        loads -= {each.trigger for each in self._circuit.registers}
+        was |= {load: and_(state.started(), was[load]) for load in loads}
+        is_plain = not has_derived_clocks(design)
+        waves.settle(
+            was,
+            [] if is_plain else list(self._sampling(self._circuit.monitors, {})),
+            Glitches(),
+            lambda trigger: TRUE if is_plain or trigger in loads else state.started(),
+        )
+
+    def _glitches(self) -> Glitches:
+        registers = {each.node: each for each in self._circuit.registers}
+        resets = (r.async_reset.condition for r in registers.values() if r.async_reset)
+        logic = can_glitch(dict.fromkeys([*self._triggers, *resets]), registers.__contains__)
+        return Glitches(logic, {n: early_bits(n).node for n in walk(logic) if n in registers})
+
+    def _late_choices(self, captures: Mapping[str, Capture]) -> None:
+        def note(key: object, names: Sequence[str]) -> None:
+            samples = self._samplers[key][-1].samples
+            for index, name in enumerate((n for n in names if n in captures), len(names)):
+                late = captures[name].late
+                differs = (and_(sext(fires, late.width), each[index]) for fires, each in samples)
+                self._choices[late] = tree(or_, differs, const(0, late.width))
+
+        for register in self._circuit.registers:
+            note(register.name, [register.name])
+        for memory in self._circuit.memories:
+            for number in range(len(memory.writes)):
+                note(
+                    (memory.name, number), [write_part(memory.name, number, p) for p in WRITE_PARTS]
+                )
+
+    def _samples(self, key: object) -> list[tuple[Node, list[Node]]]:
+        return [each for sampler in self._samplers[key] for each in sampler.samples]
+
+    def result(self) -> TransitionSystem:
+        waves, state, settings, circuit = self._waves, self._state, self._settings, self._circuit
+        self._apply_inputs()
+        levels = {c.level.name: self._rising(c) for c in circuit.clocks if c.two_edged or c.driver}
+        shown = {**self._seen, **levels, **{each.name: each.node for each in circuit.registers}}
+        ports = {port.name: port.driver or port.node for port in circuit.inputs}
+        offers = {each.name: ports[each.name] for each in circuit.inouts}
+        at_row = waves.now([*self._as_written.nodes(), *shown.values(), *offers.values()])
+        row = {name: at_row[node] for name, node in shown.items()}
+        design = self._as_written.mapped(at_row)
+        resetting = any_of(*(eq(row[name], const(n, 1)) for name, n in settings.reset.items()))
+        resets = {c.name: row[c.reset] if c.reset else FALSE for c in circuit.clocks}
+
+        monitors = list(circuit.monitors)
+        monitors += gray_checks(
+            circuit, self._domains, state, at_row, self._edges, resets, resetting
+        )
+        doubt = Metastability(circuit, self._seen, self._domains, state, waves, self._edges)
+        captures, glitches = {}, Glitches()
+        if settings.aperture:
+            hazards = Hazards(self._design, self._as_written, self._seen, self._domains, settings)
+            captures, glitches = doubt.captures(hazards), self._glitches()
+            monitors += doubt.steady_data(hazards.crossings)
+        unclocked = waves.now(nodes_in(tuple(each for each in monitors if not each.clock)))
+
+        self._apply_edges(list(self._sampling(monitors, captures)), glitches)
+        doubt.remember_writes()
+        for register, changes in waves.glitched.items():
+            doubt.early(register, changes)
+        self._late_choices(captures)
+        self._choices |= doubt.choices
+
+        def watching(number: int, monitor: Monitor) -> Monitor:
+            always = TRUE, [unclocked.get(n, n) for n in (monitor.enable, monitor.condition)]
+            enable, holds = _combined(monitor, self._samples(number) if monitor.clock else [always])
+            off = or_(resetting, resets[monitor.clock] if monitor.clock else FALSE)
+            enable = and_(not_(off), enable)
+            return replace(monitor, clock=None, trigger=None, enable=enable, condition=holds)
+
+        def samples(register: Register) -> Node:
+            if register.transparent:
+                return at_row[register.transparent]
+            return any_of(*(fires for fires, _ in self._samples(register.name)))
+
+        memories = {each.name: self._writes(each) for each in circuit.memories}
+        return TransitionSystem(
+            circuit=Circuit(
+                name=circuit.name,
+                clocks=(Clock(name=TICK),),
+                inputs=tuple(
+                    Input(name=each.node.name, width=each.width, clock=TICK)
+                    for each in self._choices
+                    if each.width
+                ),
+                registers=(*map(self._lowered, circuit.registers), *state.registers.values()),
+                memories=tuple(
+                    replace(each, writes=tuple(write for _, write in memories[each.name]))
+                    for each in circuit.memories
+                ),
+                monitors=tuple(watching(*each) for each in enumerate(monitors)),
+            ),
+            choices=self._choices,
+            monitors=monitors,
+            design=design,
+            row=row,
+            offers={name: at_row[node] for name, node in offers.items()},
+            driven=self._driven(),
+            clocked={r.name: and_(samples(r), not_(resets[r.clock])) for r in circuit.registers},
+            hazards={name: each.hazards for name, each in captures.items()},
+            resetting=resetting,
+            write_ports={name: [number for number, _ in each] for name, each in memories.items()},
+        )
+
+    def _apply_edges(self, samplers: Sequence[Sampler], glitches: Glitches) -> None:
+        """The second step of a tick. A clock whose level nothing reads is a pulse, from 0."""
+        was = self._waves.levels()
+        for clock in self._circuit.free_clocks:
+            edge = self._edges[clock.name]
+            self._waves.assign({clock.level: xor(clock.level, edge) if clock.two_edged else edge})
+        self._waves.settle(was, samplers, glitches)
+
+    def _lowered(self, register: Register) -> Register:
+        following = self._waves.values.get(register.node, register.node)
+        plain = replace(register, trigger=None, loads=(), transparent=None, async_reset=None)
+        return replace(plain, clock=TICK, next=following)
+
+    def _writes(self, memory: Memory) -> list[tuple[int, Write]]:
+        """In the order of time. A port whose clock cannot rise stays, and is never enabled."""
+        writes, zero = self._waves.writes[memory.name], const(0, memory.width)
+        idle = Write(clock=TICK, enable=FALSE, address=EMPTY, data=zero, mask=zero)
+        missing = sorted(set(range(len(memory.writes))) - {number for number, _ in writes})
+        return [*writes, *((number, idle) for number in missing)]
+
+    def _driven(self) -> dict[str, Node]:
+        drivers = {each.level.name: each.driver for each in self._circuit.clocks if each.driver}
+        if drivers:
+            drivers |= {port.name: port.driver for port in self._circuit.inputs if port.driver}
+        now = self._waves.now(drivers.values())
+        return {name: now[node] for name, node in drivers.items()}
+
+
+_lowered: WeakKeyDictionary[Circuit, tuple[object, TransitionSystem]] = WeakKeyDictionary()
+
+
+def transition_system(design: Circuit, settings: Settings) -> TransitionSystem:
+    """The latest one of each design is kept, as a run needs it for several drivers."""
+    key = (
+        bool(settings.aperture),
+        settings.constants,
+        set(settings.per_lane),
+        settings.reset,
+        settings.asynchronous,
+    )
+    if design not in _lowered or _lowered[design][0] != key:
+        _lowered[design] = key, _Lowering(design, settings).result()
+    return _lowered[design][1]
