@@ -21,6 +21,11 @@ class Terminal:
     drive: Drive | None = None  # of an inout pin, whose `port` is its level
     pull: int = 0
 
+    @property
+    def can_let_go(self) -> bool:
+        """Whether it drives its net, but not always."""
+        return bool(self.drive or (isinstance(self.port, Output) and self.port.enable))
+
 
 def terminals_of(system: object, instance: str, part: Circuit) -> list[Terminal]:
     """The ports of an instantiated circuit. The three ports of an inout pin are one."""

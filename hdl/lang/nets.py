@@ -41,7 +41,8 @@ class JoinedNet(Value):
         always = build.const(-1, self.width)
         pins = [each.drive for each in self._members if each.drive]
         ports = (each.port for each in self._members)
-        return [*pins, *(Drive(port.value, always) for port in ports if isinstance(port, Output))]
+        outputs = [port for port in ports if isinstance(port, Output)]
+        return [*pins, *(Drive(port.value, port.enable or always) for port in outputs)]
 
     def _lower(self, port: str | None) -> tuple[Node, Circuit]:
         """Its level, and what it adds to the system. `port` is the name that it is exposed as."""
@@ -60,6 +61,12 @@ class JoinedNet(Value):
 
     def _exposed(self, part: Circuit, drives: list[Drive], name: str) -> tuple[Node, Circuit]:
         readers = [each.port for each in self._members if isinstance(each.port, Input)]
+        if not readers:
+            whole = joined(drives)
+            level = build.wire(name, whole.over(build.const(self._pull or 0, self.width)))
+            shown = Output(name=name, value=level, enable=whole.enable, place=self._place)
+            net = Wire(name=name, value=level, place=self._place)
+            return level, replace(part, outputs=(shown,), nets=(net,))
         port = replace(max(readers, key=lambda each: each.asynchronous), name=name)
         place = self._place
         inout = Inout(
@@ -72,8 +79,8 @@ class JoinedNet(Value):
         for output, node in ((inout.value, value), (inout.enable, enable)):
             is_joined = len(drives) > 1 and not build.is_const(node)
             nets += [Wire(name=output, value=node, place=place)] * is_joined
-            shown = build.wire(output, node) if is_joined else node
-            outputs.append(Output(name=output, value=shown, place=place))
+            marked = build.wire(output, node) if is_joined else node
+            outputs.append(Output(name=output, value=marked, place=place))
         return port.node, replace(
             part, inputs=(port,), outputs=tuple(outputs), inouts=(inout,), nets=tuple(nets)
         )

@@ -169,8 +169,11 @@ class Wiring(Design):
         """
         members = [self._terminal(pin) for pin in pins or [None]]
         first = members[0]
-        if not any(each.drive for each in members):
-            raise misuse("a net needs an inout pin", advice="`connect` joins outputs to inputs.")
+        if not any(each.can_let_go for each in members):
+            raise misuse(
+                "a net needs an inout pin or a tri-state output",
+                advice="`connect` joins outputs to inputs.",
+            )
         if name is not None and checked_name(name) in self._nets:
             raise misuse(f"'{self.name}' has two nets named '{name}'", self._nets[name]._place)
         name = name or Names(self._nets).claim(first.name)

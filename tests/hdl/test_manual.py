@@ -10,7 +10,16 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 @pytest.mark.parametrize(
-    "page", ["language.md", "semantics.md", "simulator.md", "library.md", "fragment.md", "grids.md"]
+    "page",
+    [
+        "language.md",
+        "clocks.md",
+        "semantics.md",
+        "simulator.md",
+        "library.md",
+        "fragment.md",
+        "grids.md",
+    ],
 )
 def test_the_code_runs(page, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.S)

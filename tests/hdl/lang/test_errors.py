@@ -18,6 +18,7 @@ def follower(name="f", kind="input", width=1):
     return f
 """
 LINK = "t, u = s.add(sender()), s.add(receiver())\n"
+PIN = "n.inout('p')\np = s.add(n).p\n"
 BENCH = "b = Testbench(follower)\n"
 
 MISUSES = {
@@ -130,6 +131,50 @@ MISUSES = {
     "does not hold exactly once": (
         "x = n.reg('x')  # !\ns.add(n), s.add(n)\nb = Testbench(s)\nb.check('c', x)\nSimulator(b)"
     ),
+    "'neg' is not an edge": "Machine('x', edge='neg')  # !",
+    "'m' has two asynchronous resets": "m.async_reset('x')  # !\nm.async_reset('y')  # !",
+    "a reset is active at 0 or 1, not at 'low'": "m.async_reset('x', active='low')  # !",
+    "`async_reset` cannot stand inside a block": "with m.when(a):  # !\n m.async_reset('x')  # !",
+    "the level of a pin cannot be assigned": "m.inout('p').next = 1  # !",
+    "1 is not a pull": "m.inout('p', pull=1)  # !",
+    "the pin 'p' has several bits": "m.open_drain('p', 2, synchronize=True)  # !",
+    "the pin 'p' needs at least one bit": "m.inout('p', 0)  # !",
+    "'m' has two ports named 'p.oe'": "m.inout('p')  # !\nm.output('p.oe')  # !",
+    "a grid has no inout pins": "Grid('g').open_drain('p')  # !",
+    "a grid has no asynchronous reset": "Grid('g').async_reset('x')  # !",
+    "'s' has two clocks named 'd'": "s.clock('d')  # !\ns.divide('d', 2, name='d')  # !",
+    "divided by 2 or more, not by 1": "s.divide(s.clock('c'), 1)  # !",
+    "the enable of 'c_gated' has 8 bits": "s.gate(s.clock('c'), s.add(sender()).word)  # !",
+    "the clock 'c' has no gate": "c = s.clock('c')  # !\nc.enable  # !",
+    "<port 'tx.req'> is not a clock": LINK + "s.add(m, clock=t.req)  # !",
+    "<port 'tx.ack'> cannot be a clock": LINK + "s.derive(t.ack)  # !",
+    "is made by logic, which can glitch": LINK + "s.derive(t.req & u.ack)  # !",
+    "`forward` makes a port of it": "s.expose(s.clock('c'))  # !",
+    "'s' has two ports named 'c'": LINK
+    + "s.expose(t.req, name='c')  # !\ns.forward('sync', 'c')  # !",
+    "which clock of 's' is meant?": "s.clock('c'), s.clock('d')\ns.reset()  # !",
+    "'c' has no frequency": "c = s.clock('c')  # !\ns.relate(s.clock('d', mhz=1), c)  # !",
+    "'d' is derived": "d = s.invert(s.clock('c', mhz=1), name='d')  # !\ns.relate('c', d)  # !",
+    "'d' and 'c' are related already": (
+        "c, d = s.clock('c', mhz=1), s.clock('d', mhz=2)\ns.relate(c, d)  # !\ns.relate(d, c)  # !"
+    ),
+    "'late' is not a phase": "s.relate(s.clock('c'), s.clock('d'), phase='late')  # !",
+    "'n.p' is an inout pin": "n.inout('p')  # !\ns.connect(s.add(n).p, s.add(follower).d)  # !",
+    "'m.p' is an inout pin": "m.inout('p')  # !\ns.tie(s.add(m).p, 0)  # !",
+    "a net needs an inout pin": LINK + "s.join(t.req, u.req)  # !",
+    "'n.p' is in two nets": PIN + "s.join(p)  # !\ns.join(p)  # !",
+    "'s' has two nets named 'p'": PIN + "s.join(p)  # !\ns.join(s.add(n).p, name='p')  # !",
+    "'n.p' has 1 bits, but 'n.w' has 2": (
+        "n.inout('p')  # !\nn.inout('w', 2)  # !\ni = s.add(n)\ns.join(i.p, i.w)  # !"
+    ),
+    "the net 'p' is exposed twice": PIN + "x = s.join(p)\ns.expose(x)  # !\ns.expose(x)  # !",
+    "'p' is not a net of 't'": PIN + "x = s.join(p)  # !\nSystem('t').expose(x)  # !",
+    "the testbench has two clocks named 'c'": BENCH + "b.clock('c')  # !\nb.clock('c')  # !",
+    "a clock has one bit, and this value has 4": "b = Testbench(m)\nb.on(b.dut.r)  # !",
+    "'sync' is driven twice": BENCH + "b.drive(b.dut.sync, 1)  # !\nb.drive('sync', 0)  # !",
+    "'x' is not an inout port": (
+        "n.input('x')  # !\nb = Testbench(n)\nb.drive(b.dut.x, 0, enable=1)  # !"
+    ),
 }
 
 CROSS = "i, j = s.add(m, clock=s.clock('c')), s.add(n, clock=s.clock('d'))\n"
@@ -140,6 +185,10 @@ BROKEN_RULES = {
     ),
     "'m.x' on 'c' passes through logic before the synchronizer 'n.y_stage1' on 'd'": (
         f"m.output('x')  # !\nn.req('y')  # !\n{CROSS}s.connect(~i.x, j.y)  # !\nSimulator(s)"
+    ),
+    "'m.p_oe' on 'c' reaches 'n.y' on 'd' through 'n.p' with no synchronizer": (
+        "m.open_drain('p')  # !\np, y = n.open_drain('p'), n.output('y')\ny.next = p  # !\n"
+        f"{CROSS}s.join(i.p, j.p)  # !\nSimulator(s)"
     ),
     "'word' is read without its grant": (
         "q = m.req('q')\nword = m.data('word', 4, granted_by=q)  # !\n"
