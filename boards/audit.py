@@ -41,15 +41,19 @@ def audit(netlist: MappedNetlist, circuit: Circuit, binding: Binding) -> Iterato
                     _MERGED,
                 )
 
-    drivers = {
-        (name, netlist.behind_pad(f"{pad_name(pin)}_0__io"))
-        for (name, _), pin in binding.outputs.items()
+    levels = {each.level.name for each in circuit.clocks}
+    shown = {each.name: each for each in circuit.outputs}
+    shown |= {each.name: shown[each.value] for each in circuit.inouts}
+    glitching = {
+        name
+        for (name, _), pin in (binding.outputs | binding.inouts).items()
+        if not all(map(netlist.is_flip_flop, netlist.behind_pad(f"{pad_name(pin)}_0__io")))
     }
-    glitching = {name for name, cell in drivers if cell and not netlist.is_flip_flop(cell)}
-    for output in circuit.outputs:
-        if output.name in glitching:
+    for name, output in shown.items():
+        # A forwarded clock cannot come from a flip-flop.
+        if name in glitching and levels.isdisjoint(sources([output.value])):
             yield describe(
-                f"the output '{output.name}' is not driven by a flip-flop, so its pin can glitch",
+                f"the output '{name}' is not driven by a flip-flop, so its pin can glitch",
                 [output.place],
                 _MERGED,
             )

@@ -2,23 +2,25 @@
 
 import re
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from twoflop.boards.resources import Pin, Resources, summary
+from twoflop.hdl.crossings.domains import Domains
 from twoflop.hdl.errors import InputError, counted, describe
 from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Output, nodes_in
-from twoflop.hdl.ir.node import sources
+from twoflop.hdl.ir.node import Node, sources
 from twoflop.hdl.lang.source import suggest
 from twoflop.hdl.model.options import Settings
-from twoflop.hdl.passes.hardware import logic_of
 
 Pins = Mapping[str, str | Sequence[str]]
 
 _OPEN = "none"
 _ALL_RESETS = "rst"
 _NAMES_SHOWN = 12
+_KINDS = {"i": "an input", "o": "an output", "io": "an inout"}
 
 
 @dataclass
@@ -27,6 +29,7 @@ class Binding:
 
     inputs: dict[tuple[str, int], Pin] = field(default_factory=dict)
     outputs: dict[tuple[str, int], Pin] = field(default_factory=dict)
+    inouts: dict[tuple[str, int], Pin] = field(default_factory=dict)
     clocks: dict[str, Pin] = field(default_factory=dict)
     names: dict[str, str] = field(default_factory=dict)  # all of them, as a user writes them
 
@@ -40,7 +43,7 @@ def bind(circuit: Circuit, pins: Pins, settings: Settings, resources: Resources)
         if not (isinstance(names, Sequence) and all(isinstance(name, str) for name in names)):
             raise InputError(f"the pins of '{key}' must be names of resources, not {names!r}")
         binder.add(key, [name.strip() for name in names])
-    for name, _ in binder.binding.inputs:
+    for name, _ in (*binder.binding.inputs, *binder.binding.inouts):
         if name in settings.constants:
             raise InputError(f"'{name}' has both a pin and a held value")
     binder.require_all_bound({*settings.constants, *settings.reset})
@@ -51,7 +54,10 @@ class _Binder:
     def __init__(self, circuit: Circuit, resources: Resources) -> None:
         self.binding = Binding()
         self._circuit, self._resources = circuit, resources
-        ports: list[Input | Output] = [*circuit.inputs, *circuit.outputs]
+        self._inouts = {each.name for each in circuit.inouts}
+        drives = {name for each in circuit.inouts for name in (each.value, each.enable)}
+        self._outputs = [each for each in circuit.outputs if each.name not in drives]
+        ports: list[Input | Output] = [*circuit.inputs, *self._outputs]
         self._ports = {port.name: port for port in ports}
         self._open: set[str] = set()
         self._users: dict[str, tuple[str, Pin, bool]] = {}  # by site: who, and if others may too
@@ -60,7 +66,8 @@ class _Binder:
         clocks = [clock.name for clock in self._circuit.clocks]
         resets = [clock.reset for clock in self._circuit.clocks if clock.reset]
         indexed = re.fullmatch(r"(.*)\[([0-9]{1,9})\]", key)
-        matches = [each.name for each in self._circuit.outputs if fnmatchcase(each.name, key)]
+        may_stay_open = [*(each.name for each in self._outputs), *self._inouts]
+        matches = [name for name in may_stay_open if fnmatchcase(name, key)]
         if key in self._ports:
             self._add_bits(key, self._ports[key], range(self._ports[key].width), names)
         elif key in clocks:
@@ -86,15 +93,16 @@ class _Binder:
     def _add_bits(
         self, key: str, port: Input | Output, bits: Sequence[int], names: list[str]
     ) -> None:
-        is_input = isinstance(port, Input)
-        table = self.binding.inputs if is_input else self.binding.outputs
+        direction = "io" if port.name in self._inouts else "i" if isinstance(port, Input) else "o"
+        tables = {"i": self.binding.inputs, "o": self.binding.outputs, "io": self.binding.inouts}
+        table = tables[direction]
         for index, pin in zip(bits, self._expanded(key, len(bits), names), strict=True):
             who = f"{port.name}[{index}]" if port.width > 1 else port.name
             if (port.name, index) in table:
                 raise InputError(f"'{who}' has two pins")
             if pin:
-                table[port.name, index] = self._claimed(who, pin, "oi"[is_input])
-            elif is_input:
+                table[port.name, index] = self._claimed(who, pin, direction)
+            elif direction == "i":
                 raise InputError(
                     f"the input '{who}' cannot stay open", advice="Give it a value with --hold."
                 )
@@ -124,8 +132,11 @@ class _Binder:
     def _claimed(self, who: str, pin: Pin, direction: str, is_clock: bool = False) -> Pin:
         shared = direction == "i" and not is_clock
         if direction not in pin.direction:
-            kinds = ("an input", "an output")[:: 1 if direction == "i" else -1]
-            raise InputError(f"'{who}' is {kinds[0]}, and {pin.name} is for {kinds[1]}")
+            raise InputError(
+                f"'{who}' is {_KINDS[direction]}, and {pin.name} is for {_KINDS[pin.direction]}"
+            )
+        if direction == "io" and pin.inverted:
+            raise InputError(f"the inout '{who}' cannot have {pin.name} inverted")
         if pin.mhz and not is_clock:
             raise InputError(f"{pin.name} is a clock, so '{who}' cannot have it")
         other, theirs, may_share = self._users.setdefault(pin.site, (who, pin, shared))
@@ -138,12 +149,13 @@ class _Binder:
     def require_all_bound(self, driven: set[str]) -> None:
         inputs = []
         for port in self._circuit.inputs:
-            if port.kind is not InputKind.RESET and port.name not in driven:
+            if port.kind is not InputKind.RESET and port.name not in driven | self._inouts:
                 bits = [n for n in range(port.width) if (port.name, n) not in self.binding.inputs]
                 whole = len(bits) == port.width > 0
                 inputs += [port.name] if whole else [f"{port.name}[{n}]" for n in bits]
-        outputs = [o.name for o in self._circuit.outputs if o.width and o.name not in self._open]
-        if not (unbound := inputs + outputs):
+        outputs = [o.name for o in self._outputs if o.width and o.name not in self._open]
+        inouts = sorted(self._inouts - self._open - driven)
+        if not (unbound := inputs + outputs + inouts):
             return
         listed = ", ".join(f"'{name}'" for name in unbound[:_NAMES_SHOWN])
         if more := len(unbound[_NAMES_SHOWN:]):
@@ -153,6 +165,8 @@ class _Binder:
             advice += ["Or give an input a value with --hold PORT=VALUE.", *self._free("i")]
         if outputs:
             advice += ["Or leave an output open with --pin PORT=none.", *self._free("o")]
+        if inouts:
+            advice += ["Or leave an inout at its pull with --pin PORT=none.", *self._free("io")]
         raise InputError(f"there is no pin for {listed}", advice="\n".join(advice))
 
     def _free(self, direction: str) -> list[str]:
@@ -161,20 +175,40 @@ class _Binder:
             for pin in self._resources.pins
             if direction in pin.direction and pin.site not in self._users and not pin.mhz
         )
-        text = f"Free for {'inputs' if direction == 'i' else 'outputs'}: {', '.join(names)}"
+        text = f"Free for {_KINDS[direction].removeprefix('an ')}s: {', '.join(names)}"
         return textwrap.wrap(text, 96, subsequent_indent="  ", break_on_hyphens=False)
 
 
-def unsynchronized_inputs(circuit: Circuit, binding: Binding, settings: Settings) -> Iterator[str]:
-    """A warning for each input on a pin that reaches more than a synchronizer."""
-    logic = [
-        n
-        for each in circuit.registers
-        if each.name not in circuit.first_stages
-        for n in logic_of(each)
-    ]
-    read = set(sources([*logic, *nodes_in(circuit.memories)]))
-    pins = {name: pin for (name, _), pin in reversed(binding.inputs.items())}
+def _sampled(circuit: Circuit, outside: Set[str]) -> set[str]:
+    """What is read other than by a synchronizer, as a reset, or on the clock it comes with."""
+    domains, read = Domains(circuit), set()
+    groups: dict[tuple[tuple[str, ...], tuple[Node, ...]], list[Node]] = defaultdict(list)
+    for each in circuit.registers:
+        if each.name not in circuit.first_stages:
+            logic = filter(None, (each.next, each.trigger, each.transparent))
+            groups[domains.roots(each), tuple(nodes_in(each.async_reset))] += logic
+    for memory in circuit.memories:
+        for write in memory.writes:
+            groups[domains.roots(write), ()] += nodes_in(write)
+    for (roots, resets), nodes in groups.items():
+        own = {
+            port.name
+            for port in circuit.inputs
+            if port.clock in outside and roots == (port.clock,) and not port.asynchronous
+        }
+        read |= set(sources(nodes)) - own - set(sources(resets))
+    return read
+
+
+def unsynchronized_inputs(
+    circuit: Circuit, binding: Binding, settings: Settings, outside: Set[str]
+) -> Iterator[str]:
+    """A warning for each input on a pin that can change as logic samples it.
+
+    An input on one of the clocks from `outside` is taken to come from the same device.
+    """
+    read = _sampled(circuit, outside)
+    pins = {name: pin for (name, _), pin in reversed((binding.inputs | binding.inouts).items())}
     is_import = all(each.imported for each in circuit.registers)
     synchronizer = "two flip-flops in a row" if is_import else "a `req`, which is two flip-flops"
     for port in circuit.inputs:

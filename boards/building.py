@@ -5,30 +5,24 @@ import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from twoflop.boards.audit import audit
-from twoflop.boards.binding import Binding, Pins, bind, unsynchronized_inputs
+from twoflop.boards.binding import Pins
 from twoflop.boards.board import Board
-from twoflop.boards.clocks import Choice, choose, pin_source
-from twoflop.boards.core import Core, make_core, require_room
-from twoflop.boards.families.family import Family, Source
-from twoflop.boards.families.table import family_of
+from twoflop.boards.edits import editing, insert_delays, on_real_nets
 from twoflop.boards.flow import Flow
-from twoflop.boards.holding import held
-from twoflop.boards.netlist import MappedNetlist
-from twoflop.boards.power_on import changed_starts
-from twoflop.boards.resources import Pin, Resources
+from twoflop.boards.job import BuildJob, prepare
+from twoflop.boards.netlist import MappedNetlist, Net
 from twoflop.boards.result import Build, ClockReport, TimingError, Usage
 from twoflop.boards.table import to_board
 from twoflop.boards.timing import Timing
-from twoflop.boards.top import Top, constraints
+from twoflop.boards.top import Top
 from twoflop.hdl.errors import InputError, describe
-from twoflop.hdl.ir.circuit import Circuit, InputKind
+from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.lang.design import to_circuit
-from twoflop.hdl.model.options import RunOptions, Settings, annotated, settings_for
+from twoflop.hdl.model.options import RunOptions, annotated
 from twoflop.hdl.passes.review import brief_warnings
 from twoflop.hdl.rtl.convert import synthesizable
 from twoflop.hdl.tools import scratch_folder
@@ -38,6 +32,7 @@ Progress = Callable[[str], None]
 
 _SEEDS = 3  # placements that are tried, while the miss is small
 _SMALL_MISS = 0.9
+_RACE_MARGIN_NS = 1  # by which a delay outdoes its race, as the next placement differs
 _NOTABLE_ERROR = 0.01  # of a frequency
 
 
@@ -82,20 +77,21 @@ def build_hardware(
     progress: Progress | None,
 ) -> Build:
     """`circuit` is hardware alone, and simplified."""
-    job = _prepare(circuit, board, pins, options)
+    job = prepare(circuit, board, pins, options)
     say = progress or (lambda _: None)
     stem = re.sub(r"[^\w-]+", "_", circuit.name)[:100]
     folder = Path("build", board.name) if out is None else Path(out)
     with scratch_folder() as scratch:
-        top = Top(job.platform, job.core, job.choices, job.binding, job.settings, job.clock_pins)
+        top = Top(
+            job.platform, job.family, job.core, job.clocking, job.binding, job.resets, job.constants
+        )
         flow = Flow(board.name, job.platform, job.family, job.core, top.module, scratch)
         bitstream = folder / f"{stem}{job.family.bitstream_suffix}"
         with _publishing(flow, bitstream):
             say("synthesizing")
             flow.synthesize()
-            netlist = MappedNetlist(flow.netlist, job.family)
             say("placing and routing")
-            timing = _placed(job, flow, netlist)
+            netlist, timing = _placed(job, flow)
             result = _result(job, netlist, timing)
             if timing.margin(timing.worst) < 1:
                 raise TimingError(_too_slow(timing), result)
@@ -105,77 +101,6 @@ def build_hardware(
             say("packing")
             flow.pack()
     return replace(result, bitstream=bitstream)
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Job:
-    board: Board
-    platform: Any
-    family: Family
-    core: Core
-    settings: Settings
-    binding: Binding
-    asked: Mapping[str, float | None]
-    choices: Mapping[str, Choice]
-    clock_pins: Mapping[str, Pin]
-    warnings: tuple[str, ...]
-
-
-def _prepare(circuit: Circuit, board: Board, pins: Pins, options: RunOptions) -> _Job:
-    """All that can be checked before a tool runs."""
-    platform = board.platform()
-    family = family_of(platform)
-    settings = settings_for(circuit, options)
-    for name in settings.per_lane:
-        raise InputError(f"a board has one copy of the design, so hold '{name}' at one value")
-    asked = {clock.name: clock.mhz for clock in circuit.clocks}
-    for name in options.get("clocks", {}):
-        asked[name], highest = settings.mhz[name]
-        if asked[name] != highest:
-            raise InputError(f"on a board, '{name}' needs one frequency, not a range")
-    require_room(circuit, family, board.name)
-
-    resources = Resources(platform, family.header_attributes)
-    binding = bind(circuit, pins, settings, resources)
-    clock_pins = {pin.name: pin for pin in resources.pins if pin.mhz}
-    clock_pins |= {pin.name: pin for pin in binding.clocks.values()}
-    clock_pins.pop(platform.default_clk, None)
-    choices = choose(asked, binding.clocks, _sources(platform, family, clock_pins), board.name)
-
-    # A design with a reset of its own has to run while that reset is active.
-    own_reset = any(
-        p.name in settings.reset and p.kind is not InputKind.RESET for p in circuit.inputs
-    )
-    return _Job(
-        board=board,
-        platform=platform,
-        family=family,
-        core=make_core(circuit if own_reset else held(circuit), family),
-        settings=settings,
-        binding=binding,
-        asked=asked,
-        choices=choices,
-        clock_pins=clock_pins,
-        warnings=(
-            *unsynchronized_inputs(circuit, binding, settings),
-            *changed_starts(circuit, family, settings.reset),
-        ),
-    )
-
-
-def board_mhz(platform: Any) -> float | None:
-    """The frequency of the platform's own clock, if that is on a pin."""
-    resource = platform.resources.get((platform.default_clk, 0))
-    return float(resource.clock.frequency / 1e6) if resource and resource.clock else None
-
-
-def _sources(platform: Any, family: Family, clock_pins: Mapping[str, Pin]) -> list[Source]:
-    reference = board_mhz(platform)
-    return [
-        *([pin_source(platform.default_clk, reference)] if reference else []),
-        *(pin_source(name, pin.mhz) for name, pin in clock_pins.items() if pin.mhz),
-        *family.sources(platform, reference),
-    ]
 
 
 @contextmanager
@@ -205,37 +130,54 @@ def _writing(folder: Path) -> Iterator[None]:
         raise InputError(f"cannot write to {folder}: {error.strerror}") from None
 
 
-def _placed(job: _Job, flow: Flow, netlist: MappedNetlist) -> Timing:
-    wanted = constraints(job.choices)
+def _placed(job: BuildJob, flow: Flow) -> tuple[MappedNetlist, Timing]:
+    wanted = on_real_nets(flow.netlist, job.family, job.clocking.constraints())
     for seed in range(1, _SEEDS + 1):
+        netlist = MappedNetlist(flow.netlist, job.family)
         flow.place(wanted, seed)
-        timing = Timing(flow.report, netlist, job.core, wanted)
-        if not (_SMALL_MISS <= timing.margin(timing.worst) < 1 or flow.breaks_hold_times()):
+        timing = Timing(flow, netlist, job.core, wanted)
+        if timing.races and seed < _SEEDS:
+            _settle_races(job, flow, netlist, timing)
+        elif not (_SMALL_MISS <= timing.margin(timing.worst) < 1 or flow.breaks_hold_times()):
             break
-    return timing
+    return netlist, timing
+
+
+def _settle_races(job: BuildJob, flow: Flow, netlist: MappedNetlist, timing: Timing) -> None:
+    """Delay whichever of data and clock comes first on the chip, and second in a simulation."""
+    clocks: dict[str, float] = {}
+    data: dict[Net, float] = {}
+    for race in sorted(timing.races, key=lambda each: each.ns):
+        if not race.too_fast:
+            clocks[race.target.net] = race.ns + _RACE_MARGIN_NS
+        elif net := netlist.net(race.start_net):
+            data[net] = race.ns + _RACE_MARGIN_NS
+    with editing(flow.netlist) as module:
+        insert_delays(module, job.family, clocks, data)
 
 
 def _too_slow(timing: Timing) -> str:
     return "\n".join(
-        timing.path(each, each).explained(
-            f"'{each.clock}' misses timing: it runs at {each.mhz:.6g} MHz,"
-            f" and its logic allows {achieved:.1f} MHz",
-            f"Put a register in that path, or lower the frequency with --clock {each.clock}=MHZ.",
+        timing.slowest(each).explained(
+            f"'{each.clock}' misses timing: it runs at {'up to ' * bool(each.derived)}"
+            f"{each.mhz:.6g} MHz, and its logic allows {achieved:.1f} MHz",
+            "Put a register in that path, or lower the frequency with"
+            f" --clock {each.derived.roots[0] if each.derived else each.clock}=MHZ.",
         )
         for each, achieved in timing.achieved.items()
         if achieved < each.mhz
     )
 
 
-def _warnings(job: _Job, clocks: Iterable[ClockReport], timing: Timing) -> Iterator[str]:
+def _warnings(job: BuildJob, clocks: Iterable[ClockReport], timing: Timing) -> Iterator[str]:
     for each in clocks:
-        choice = job.choices[each.name]
-        if each.asked_mhz and (error := choice.error(each.asked_mhz)) > _NOTABLE_ERROR:
+        if each.asked_mhz and (error := abs(each.target_mhz / each.asked_mhz - 1)) > _NOTABLE_ERROR:
             yield (
                 f"'{each.name}' runs at {each.target_mhz:.6g} MHz,"
                 f" {error:.1%} off the {each.asked_mhz:g} MHz asked for"
             )
-        if 1 <= each.achieved_mhz / each.target_mhz < 1 + choice.source.spread:
+        choice = job.clocking.choices.get(each.name)
+        if choice and 1 <= each.achieved_mhz / each.target_mhz < 1 + choice.source.spread:
             yield (
                 f"'{each.name}' allows {each.achieved_mhz:.1f} MHz, and its oscillator may run"
                 f" as fast as {each.target_mhz * (1 + choice.source.spread):.1f} MHz"
@@ -248,9 +190,41 @@ def _warnings(job: _Job, clocks: Iterable[ClockReport], timing: Timing) -> Itera
                 " so its bits may arrive later than what vouches for them",
                 "Store the crossing value in a register before any logic.",
             )
+    for race in {each.target: each for each in sorted(timing.races, key=lambda r: r.ns)}.values():
+        path = timing.ends(race)
+        yield describe(
+            f"the path {path} is {race.ns:.1f} ns too {'fast' if race.too_fast else 'slow'} for"
+            f" the edge of '{race.target.clock}', so the chip may differ from a simulation",
+            [each.place for each in (path.start, path.end) if each],
+            f"Use an enable on '{race.root}' in the place of that clock.",
+        )
 
 
-def _result(job: _Job, netlist: MappedNetlist, timing: Timing) -> Build:
+def _clock_reports(job: BuildJob, timing: Timing) -> Iterator[ClockReport]:
+    roots = {each.root: each for each in timing.achieved}
+    for name, share in job.clocking.shares.items():
+        net, source = roots[share.carrier], str(job.clocking.choices[share.carrier])
+        if share.period > 1:
+            source += f", 1 in {share.period} edges of {net.mhz:.6g} MHz"
+        yield ClockReport(
+            name=name,
+            source=source,
+            asked_mhz=job.asked[name],
+            target_mhz=net.mhz / share.period,
+            achieved_mhz=timing.achieved[net] / share.period,
+        )
+    for net, achieved in timing.achieved.items():
+        if net.derived:
+            yield ClockReport(
+                name=net.clock,
+                source=f"derived from {' and '.join(net.derived.roots)}",
+                asked_mhz=None,
+                target_mhz=net.mhz,
+                achieved_mhz=achieved,
+            )
+
+
+def _result(job: BuildJob, netlist: MappedNetlist, timing: Timing) -> Build:
     family, circuit, counts = job.family, job.core.circuit, timing.utilization
     usage = {
         key: Usage(counts[name]["used"], counts[name]["available"])
@@ -262,17 +236,7 @@ def _result(job: _Job, netlist: MappedNetlist, timing: Timing) -> Build:
         "luts": usage["luts"],
         "flip_flops": Usage(flip_flops, counts[family.flip_flop_sites]["available"]),
     } | usage
-    clocks = tuple(
-        ClockReport(
-            name=each.clock,
-            source=str(job.choices[each.clock]),
-            asked_mhz=job.asked[each.clock],
-            target_mhz=each.mhz,
-            achieved_mhz=achieved,
-        )
-        for each, achieved in timing.achieved.items()
-        if not each.is_divided
-    )
+    clocks = tuple(_clock_reports(job, timing))
     return Build(
         board=job.board,
         bitstream=None,

@@ -47,6 +47,7 @@ def _cost(choice: Choice, mhz: float) -> float:
     return (
         error
         + (error > TOLERANCE)
+        + TOLERANCE * bool(choice.setting.caveat)
         + _DIVIDER_COST * (choice.division > 1)
         + _PLL_COST * (choice.source.kind is Kind.PLL)
         + _SPREAD_COST * choice.source.spread

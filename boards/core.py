@@ -9,7 +9,9 @@ from twoflop.boards import tools
 from twoflop.boards.families.family import Family
 from twoflop.boards.power_on import powered_on
 from twoflop.hdl.errors import DesignError, ToolError
-from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.build import const, is_const
+from twoflop.hdl.ir.circuit import Circuit, Inout, Output
+from twoflop.hdl.ir.rewrite import substitute
 from twoflop.hdl.rtl.elaborated import Elaborated
 from twoflop.hdl.rtl.naming import Naming
 
@@ -17,7 +19,8 @@ MODULE = "twoflop_design"  # the design's own name could be that of a cell, such
 REGISTER_TAG = "twoflop_register"  # on a flip-flop: its place among the circuit's registers
 
 _MODULE_OR_FLIP_FLOP = re.compile(
-    r"^module \\(\S+)$|^  cell \$a?dff .*\n(?:    .*\n)*?    connect \\Q \\(\S+)", re.MULTILINE
+    r"^module \\(\S+)$|^  cell \$(?:a?dff|a?dlatch) .*\n(?:    .*\n)*?    connect \\Q \\(\S+)",
+    re.MULTILINE,
 )
 
 
@@ -26,10 +29,27 @@ class Core:
     circuit: Circuit
     naming: Naming
     rtlil: str
+    tri_states: Mapping[str, Inout]  # by each output that can float
+
+
+def _with_enable_outputs(circuit: Circuit) -> tuple[Circuit, dict[str, Inout]]:
+    """Each tri-state output as two plain ones, which a pad joins again."""
+    outputs, tri_states = [], {}
+    for each in circuit.outputs:
+        outputs.append(replace(each, enable=None))
+        if each.enable:
+            outputs.append(Output(name=f"@enable/{each.name}", value=each.enable))
+            floating = substitute([each.value], {each.enable: const(0, each.width)})[each.value]
+            pull = floating.number if is_const(floating) else 0
+            tri_states[each.name] = Inout(
+                name=each.name, value=each.name, enable=outputs[-1].name, pull=pull
+            )
+    return replace(circuit, outputs=tuple(outputs)), tri_states
 
 
 def make_core(circuit: Circuit, family: Family) -> Core:
     """The RTL that ships, with each flip-flop tagged, so that it is known again in a netlist."""
+    circuit, tri_states = _with_enable_outputs(circuit)
     elaborated = Elaborated(replace(powered_on(circuit, family), name=MODULE))
     netlist = elaborated.netlist()
     # Yosys would merge two synchronizers of one signal, and remove one that nothing reads.
@@ -39,7 +59,7 @@ def make_core(circuit: Circuit, family: Family) -> Core:
         for number, each in enumerate(circuit.registers)
         if each.width
     }
-    return Core(circuit, elaborated.naming, _tagged(netlist.rtlil, attributes))
+    return Core(circuit, elaborated.naming, _tagged(netlist.rtlil, attributes), tri_states)
 
 
 def _tagged(rtlil: str, attributes: Mapping[str, str]) -> str:
@@ -89,7 +109,11 @@ def synthesis(core: Core, family: Family, command: str, prefix: str = "") -> str
             *family.before_rams,
             f"{command} -run map_ram:map_ffram",
             *checks,
-            f"{command} -run map_ffram:",
+            f"{command} -run map_ffram:map_ffs",
+            # Yosys refuses a latch that has an initial value. The chip's start at 0.
+            "zinit t:$_DLATCH_*",
+            "setattr -unset init t:$_DLATCH_* %co:+[Q] w:* %i",
+            f"{command} -run map_ffs:",
         ]
     )
 

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from twoflop.boards import tools
+from twoflop.boards.constraints import Constraint
 from twoflop.boards.core import MODULE, Core, run_yosys, synthesis
 from twoflop.boards.families.family import Family
 from twoflop.boards.result import RESOURCE_NAMES
-from twoflop.boards.top import INSTANCE, Constraint
+from twoflop.boards.top import INSTANCE
 from twoflop.hdl.errors import DesignError, InputError
 
 _PLACEABLE = "top.placeable.json"
@@ -49,6 +50,7 @@ class Flow:
 
         self.netlist = folder / nextpnr[nextpnr.index("--json") + 1]
         self.log, self.report = folder / "top.tim", folder / "top.report.json"
+        self.routed, self.delays = folder / "top.pnr.json", folder / "top.sdf"
         self.bitstream = folder / f"top{family.bitstream_suffix}"
         # What is worth keeping, by the end of its name.
         self.products = {
@@ -57,19 +59,19 @@ class Flow:
             f".pins{family.constraints_suffix}": folder / f"top{family.constraints_suffix}",
             ".nextpnr.log": self.log,
             ".report.json": self.report,
-            ".routed.json": folder / "top.pnr.json",
+            ".routed.json": self.routed,
         }
 
     def synthesize(self) -> None:
         run_yosys(self._core, self._family, self._yosys[1:], self._folder)
+
+    def place(self, constraints: Sequence[Constraint], seed: int) -> None:
+        """Timing that fails is no error here: the report says by how much."""
         if self._family.before_placement:
             netlist = json.loads(self.netlist.read_bytes())
             self._family.before_placement(netlist["modules"]["top"])
             (self._folder / _PLACEABLE).write_text(json.dumps(netlist))
             self._nextpnr[self._nextpnr.index("--json") + 1] = _PLACEABLE
-
-    def place(self, constraints: Sequence[Constraint], seed: int) -> None:
-        """Timing that fails is no error here: the report says by how much."""
         (self._folder / "top.sdc").write_text(
             "".join(
                 f"create_clock -period {1000 / each.timed_mhz:.6f} [get_nets {each.net}]\n"
@@ -78,6 +80,9 @@ class Flow:
         )
         options = ["--sdc", "top.sdc", "--report", self.report.name, "--timing-allow-fail"]
         options += [] if "--seed" in self._nextpnr else ["--seed", str(seed)]
+        if any(each.derived for each in constraints):
+            options += ["--sdf", self.delays.name]
+            options += [] if "--write" in self._nextpnr else ["--write", self.routed.name]
         try:
             tools.run(self._placer, "nextpnr", [*self._nextpnr[1:], *options], self._folder)
         except tools.ToolFailure as failure:

@@ -1,6 +1,7 @@
 """A design synthesized for a board's chip, as Verilog that a simulator can run."""
 
 import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,12 +9,22 @@ from twoflop.boards.board import Board
 from twoflop.boards.core import MODULE, make_core, require_room, run_yosys, synthesis
 from twoflop.boards.families.family import Family
 from twoflop.boards.families.table import family_of
+from twoflop.boards.storage import with_chip_storage
 from twoflop.hdl.ir.circuit import Circuit
 
 # Empty models, whose place ours take; and a statement that Icarus 11 cannot read.
 _UNWANTED = re.compile(
     r"^\(\* blackbox \*\)\s*module\b.*?^endmodule|^\s*\$error\(.*?$", re.MULTILINE | re.DOTALL
 )
+_EDGES = re.compile(r"always\s*@\s*\((?:pos|neg)edge [^,)]*?(?:(?:,| or) posedge (\w+))?\)")
+
+
+def settling(model: str) -> str:
+    """Cells' models whose flip-flops sample once logic has settled, and not as time begins.
+
+    Without delays, a clock that a register makes would race the data that changes with it.
+    """
+    return _EDGES.sub(lambda edge: f"{edge[0]} #0 if ($realtime > 0 || {edge[1] or 0})", model)
 
 
 @dataclass(frozen=True)
@@ -27,7 +38,7 @@ def synthesize(circuit: Circuit, board: Board, folder: Path) -> Gates:
     """By the commands of a build, but with the design's own ports in the place of pads."""
     family = family_of(board.platform())
     require_room(circuit, family, board.name)
-    core = make_core(circuit, family)
+    core = make_core(with_chip_storage(circuit, family, board.name), family)
     (folder / "design.il").write_text(core.rtlil)
     script = [
         "read_rtlil design.il",
@@ -42,11 +53,13 @@ def synthesize(circuit: Circuit, board: Board, folder: Path) -> Gates:
     (folder / "design.ys").write_text("\n".join(script))
     run_yosys(core, family, ["-q", "design.ys"], folder)
 
-    models = [folder / Path(model).name for model in family.models]
+    own = [Path(__file__).with_name("families") / name for name in family.own_models]
+    for model in own:
+        shutil.copyfile(model, folder / model.name)
+    models = [folder / Path(model).name for model in (*family.models, *own)]
     for model in models:
         text = _UNWANTED.sub("", model.read_text())
         for old, new in family.model_edits.items():
             text = text.replace(old, new)
-        model.write_text(text)
-    own = (Path(__file__).with_name("families") / name for name in family.own_models)
-    return Gates(family, MODULE, (folder / "netlist.v", models[0], *own))
+        model.write_text(settling(text))
+    return Gates(family, MODULE, (folder / "netlist.v", models[0], *(folder / m.name for m in own)))

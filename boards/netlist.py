@@ -12,6 +12,9 @@ from twoflop.boards.families.family import Family
 
 Net = int | str  # a number, or a constant
 
+_CONSTANTS = ("VCC", "GND")
+CLOCK_PIN = re.compile(r"C|[RW]?CLK[ABN]?|WCK")  # of a flip-flop or a RAM; a LUT's C is not one
+
 
 @dataclass(frozen=True, eq=False)
 class MappedCell:
@@ -27,13 +30,14 @@ class MappedNetlist:
     def __init__(self, path: Path, family: Family) -> None:
         module = json.loads(path.read_bytes())["modules"]["top"]
         self._family = family
+        self._storage = tuple(filter(None, (family.flip_flop_prefix, family.latch_prefix)))
         self.nets: dict[str, list[Net]] = {
             n: each["bits"] for n, each in module["netnames"].items()
         }
         constants = {
             net
             for cell in module["cells"].values()
-            if cell["type"] in ("VCC", "GND")
+            if cell["type"] in _CONSTANTS
             for nets in cell["connections"].values()
             for net in nets
         }
@@ -46,7 +50,7 @@ class MappedNetlist:
                 direction = each.get("port_directions", {}).get(pin)
                 ends[direction] |= {net for net in nets if isinstance(net, int)} - constants
             tag = each["attributes"].get(REGISTER_TAG)
-            is_register = tag and each["type"].startswith(family.flip_flop_prefix)
+            is_register = tag and each["type"].startswith(self._storage)
             cell = self.cells[name] = MappedCell(
                 name,
                 each["type"],
@@ -60,7 +64,12 @@ class MappedNetlist:
                 self._readers[net].append(cell)
 
     def is_flip_flop(self, cell: MappedCell) -> bool:
-        return cell.type.startswith(self._family.flip_flop_prefix)
+        return cell.type.startswith(self._storage)
+
+    def clock(self, flip_flop: MappedCell) -> Net | None:
+        """None if it is constant."""
+        [net] = flip_flop.pins.get("CLK") or flip_flop.pins["C"]
+        return net if net in flip_flop.inputs else None
 
     def readers(self, cell: MappedCell) -> list[MappedCell]:
         return [reader for net in cell.outputs for reader in self._readers[net]]
@@ -78,15 +87,17 @@ class MappedNetlist:
         bits = self.nets.get(indexed[1], [])[int(indexed[2]) :] if indexed else []
         return bits[0] if bits else None
 
-    def behind_pad(self, port: str) -> MappedCell | None:
-        net = next(
-            cell.pins[data][0]
+    def behind_pad(self, port: str) -> list[MappedCell]:
+        """What drives its data, and what its enable, unless those are constant."""
+        nets = (
+            cell.pins[pin][0]
             for cell in self.cells.values()
             if cell.type in self._family.buffers
-            for data, pad in [self._family.buffers[cell.type]]
+            for pad, *pins in [self._family.buffers[cell.type]]
             if cell.pins[pad] == self.nets[port]
+            for pin in pins
         )
-        return self._behind(net)
+        return [cell for cell in map(self._behind, nets) if cell and cell.type not in _CONSTANTS]
 
     def behind_flip_flop(self, cell: MappedCell) -> MappedCell | None:
         return self._behind((cell.pins.get("D") or cell.pins["DI"])[0])

@@ -8,9 +8,10 @@ import numpy as np
 
 from twoflop.boards.binding import Pins
 from twoflop.boards.board import Board
-from twoflop.boards.building import Folder, Progress, board_mhz, build_hardware
+from twoflop.boards.building import Folder, Progress, build_hardware
 from twoflop.boards.families.table import family_of
 from twoflop.boards.holding import enabled
+from twoflop.boards.job import board_mhz
 from twoflop.boards.reporter import BAUD, reporter
 from twoflop.boards.result import Build, TimingError
 from twoflop.hdl.drivers.builder import LANE, SEED
@@ -119,7 +120,7 @@ def selftest_circuit(run: Run, mhz: float) -> Circuit:
     lane, signature = _one_lane(run)
     report = simplify(to_circuit(reporter(run.ticks, int(run.signature, 16), mhz)))
     running = next(each.value for each in report.outputs if each.name == "running")
-    lane = enabled(lane, lambda _: running, frozenset())
+    lane = enabled(lane, lambda _: running)
     hashing, signature, known = _serially(signature, not_(running))
     given = {"signature": signature, "known": known}
     report = report.mapped(

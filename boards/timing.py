@@ -3,12 +3,14 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
+from twoflop.boards.constraints import Constraint
 from twoflop.boards.core import Core
+from twoflop.boards.flow import Flow
 from twoflop.boards.netlist import MappedCell, MappedNetlist
-from twoflop.boards.top import INSTANCE, Constraint
+from twoflop.boards.skew import SkewedPath, Skews
+from twoflop.boards.top import INSTANCE
 from twoflop.hdl.errors import Location, ToolError, describe
 from twoflop.hdl.ir.circuit import Memory, Register
 
@@ -22,6 +24,7 @@ class CriticalPath:
     end: Register | Memory | None
     logic_ns: float
     routing_ns: float
+    has_skew: bool = False  # it runs between two clock nets, and all its time is in `logic_ns`
 
     @property
     def ns(self) -> float:
@@ -37,20 +40,23 @@ class CriticalPath:
         writers = self.end.writes if isinstance(self.end, Memory) else ()
         lines = self.end.assignments if isinstance(self.end, Register) else writers
         places = [each.place for each in lines[-_LINES_SHOWN:]] or [_place(self.end)]
+        time = f"{self.logic_ns:.1f} ns in logic, and {self.routing_ns:.1f} ns in routing"
+        if self.has_skew:
+            time = f"{self.ns:.1f} ns, with the skew between its two clocks"
         return describe(
             summary,
             [_place(self.start), *places],
-            f"The slowest path runs {self}.\nIt takes {self.logic_ns:.1f} ns in logic,"
-            f" and {self.routing_ns:.1f} ns in routing.\n{advice}",
+            f"The slowest path runs {self}.\nIt takes {time}.\n{advice}",
         )
 
 
 class Timing:
     def __init__(
-        self, report: Path, netlist: MappedNetlist, core: Core, constraints: Sequence[Constraint]
+        self, flow: Flow, netlist: MappedNetlist, core: Core, constraints: Sequence[Constraint]
     ) -> None:
+        """Each of `constraints` has a net of its own."""
         self._netlist, self._core = netlist, core
-        data = json.loads(report.read_bytes())
+        data = json.loads(flow.report.read_bytes())
         self.utilization: Mapping[str, Mapping[str, int]] = data["utilization"]
         self._by_net = {netlist.net(each.net): each for each in constraints}
         reported = {self._constraint(name): each for name, each in data["fmax"].items()}
@@ -61,14 +67,43 @@ class Timing:
                 or abs(reported[each]["constraint"] / each.timed_mhz - 1) > 0.01
             ):
                 raise ToolError(f"nextpnr did not time '{each.clock}' at {each.mhz:.6g} MHz")
+        for cell in netlist.cells.values():
+            if netlist.is_flip_flop(cell) and netlist.clock(cell) not in (*self._by_net, None):
+                stored = self._stored(cell)
+                name = stored.name if stored else cell.name
+                raise ToolError(f"nextpnr did not time the clock of '{name}'", _place(stored))
         self.achieved: dict[Constraint, float] = {c: reported[c]["achieved"] for c in constraints}
-        self._paths = {
-            (self._constraint(each["from"]), self._constraint(each["to"])): each["path"]
-            for each in data["critical_paths"]
-        }
+
+        self._paths: dict[tuple[Constraint, Constraint], CriticalPath] = {}
+        for each in data["critical_paths"]:
+            source, target = self._constraint(each["from"]), self._constraint(each["to"])
+            if source and target:
+                path = self._path(each["path"])
+                rivals = path, self._paths.get((source, target), path)
+                self._paths[source, target] = max(rivals, key=lambda rival: rival.ns)
+
+        self.races: list[SkewedPath] = []  # those that are lost at any frequency
+        if any(each.derived for each in constraints):
+            self._add_skews(Skews(flow.delays, flow.routed, self._constraint))
+
+    def _add_skews(self, skews: Skews) -> None:
+        def is_design(net: str) -> bool:
+            return bool(self._stored(self._netlist.driver(net)))
+
+        for root in self.achieved:
+            for each in skews.paths(root.root, is_design) if root.root else ():
+                if not each.periods:
+                    self.races.append(each)
+                elif (mhz := 1000 * each.periods / each.ns) < self.achieved[root]:
+                    self.achieved[root], self._paths[root, root] = mhz, self.ends(each)
+
+    def ends(self, path: SkewedPath) -> CriticalPath:
+        start, end = self._netlist.driver(path.start_net), self._capturing(path.end_cell)
+        return CriticalPath(self._stored(start), self._stored(end), path.ns, 0, has_skew=True)
 
     def _constraint(self, event: str) -> Constraint | None:
-        return self._by_net.get(self._netlist.net(event.removeprefix("posedge ")))
+        name = event.removeprefix("posedge ").removeprefix("negedge ")
+        return self._by_net.get(self._netlist.net(name))
 
     @property
     def worst(self) -> Constraint:
@@ -78,8 +113,10 @@ class Timing:
         """Under 1, it fails."""
         return self.achieved[constraint] / constraint.mhz
 
-    def path(self, source: Constraint, target: Constraint) -> CriticalPath:
-        steps = self._paths[source, target]
+    def slowest(self, clock: Constraint) -> CriticalPath:
+        return self._paths[clock, clock]
+
+    def _path(self, steps: Sequence[Mapping[str, Any]]) -> CriticalPath:
         nets = [step["net"] for step in steps if step["type"] == "routing"]
         return CriticalPath(
             start=self._stored(self._netlist.driver(nets[0])),
@@ -89,10 +126,11 @@ class Timing:
         )
 
     def crossings(self) -> Iterator[tuple[Constraint, Constraint, CriticalPath]]:
-        """The slowest path between each two clocks."""
-        for source, target in self._paths:
-            if source and target and source != target:
-                yield source, target, self.path(source, target)
+        """The slowest path between each two clocks that have different roots."""
+        for (source, target), path in self._paths.items():
+            roots = [{each.root for each in end.causes(True)} for end in (source, target)]
+            if source != target and roots[0] != roots[1]:
+                yield source, target, path
 
     def _capturing(self, name: str) -> MappedCell | None:
         """Nextpnr adds to the names of cells, and packs a flip-flop under the name of its LUT."""

@@ -3,46 +3,21 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from twoflop.boards.binding import Binding
 from twoflop.boards.clocks import Choice
+from twoflop.boards.constraints import Clocking, witness_name
 from twoflop.boards.core import MODULE, Core
-from twoflop.boards.families.family import Kind, Wires
+from twoflop.boards.families.family import Family, Kind, Wires
 from twoflop.boards.holding import hold_name
+from twoflop.boards.resets import START_EDGES, ResetPlan
 from twoflop.boards.resources import Pin
-from twoflop.hdl.ir.circuit import Input, InputKind
-from twoflop.hdl.model.options import Settings
+from twoflop.hdl.ir.circuit import Inout, Input
 
 INSTANCE = "design"
 # An iCE40's oscillator takes 100 us to settle, and its block RAM reads 0 for the first 3.
 _START_MICROSECONDS = 100
-_START_EDGES = 8  # of the slowest clock, as `--reset` gives in a simulation
-
-
-@dataclass(frozen=True)
-class Constraint:
-    """A net that clocks flip-flops."""
-
-    net: str
-    clock: str
-    mhz: float
-    is_divided: bool = False  # it clocks only the counter that makes `clock`
-
-    @property
-    def timed_mhz(self) -> float:
-        """Nextpnr counts picoseconds in 32 bits, so it cannot hold a very long period."""
-        return max(self.mhz, 0.001)
-
-
-def constraints(choices: Mapping[str, Choice]) -> list[Constraint]:
-    found = []
-    for number, (name, choice) in enumerate(choices.items()):
-        found.append(Constraint(f"clock{number}", name, choice.mhz))
-        if choice.division > 1:
-            found.append(Constraint(f"source{number}", name, choice.setting.mhz, is_divided=True))
-    return found
 
 
 def pad_name(pin: Pin) -> str:
@@ -55,33 +30,38 @@ class Top:
     def __init__(
         self,
         platform: Any,
+        family: Family,
         core: Core,
-        choices: Mapping[str, Choice],
+        clocking: Clocking,
         binding: Binding,
-        settings: Settings,
-        clock_pins: Mapping[str, Pin],
+        resets: Mapping[str, ResetPlan],
+        constants: Mapping[str, int],
     ) -> None:
-        """`clock_pins` has the pins that are sources, by name, but for the board's own clock."""
         from amaranth.hdl import Module
 
         self.module = Module()
-        self._platform, self._core, self._binding = platform, core, binding
-        self._settings, self._clock_pins = settings, clock_pins
+        self._platform, self._family, self._core = platform, family, core
+        self._clocking, self._binding = clocking, binding
+        self._resets, self._constants = resets, constants
         self._levels: dict[str, Any] = {}  # by site
+        self._pressed: dict[tuple[str, int, str], Any] = {}  # by site, level and domain
         self._reference: Any = None
         self._pad: Any = None
-        self._domains = {name: f"domain{number}" for number, name in enumerate(choices)}
-        self._clocks: dict[str, Any] = {}
+        choices = clocking.choices
+        numbers = {name: list(choices).index(s.carrier) for name, s in clocking.shares.items()}
+        self._domains = {name: f"domain{number}" for name, number in numbers.items()}
+        self._clocks: dict[str, Any] = {}  # by domain
 
         if any(choice.source.on_pad for choice in choices.values()):
             self._take_pad()
         locks = [self._clock(number, *each) for number, each in enumerate(choices.items())]
-        slowest = min(choices, key=lambda name: choices[name].mhz)
-        waiting = self._waiting(slowest, choices[slowest].mhz, locks)
-        self._waits = {
-            name: self._synchronized(waiting, name, f"start{number}")
-            for number, name in enumerate(choices)
-        }
+        self._waits: dict[str, Any] = {}  # by the domain of each clock that the board makes
+        if inside := [name for name in choices if name not in clocking.outside]:
+            slowest = min(inside, key=lambda name: choices[name].mhz)
+            waiting = self._waiting(slowest, choices[slowest].mhz, locks)
+            for name in inside:
+                start = f"start{numbers[name]}"
+                self._waits[self._domains[name]] = self._synchronized(waiting, name, start)
         self._connect()
 
     def _take_pad(self) -> None:
@@ -99,14 +79,13 @@ class Top:
             self._reference = buffer.i
         return self._reference
 
-    def _buffer(self, pin: Pin, direction: str) -> Any:
+    def _buffer(self, pin: Pin, direction: str, **attributes: Any) -> Any:
         """A pad of its own, as a resource's other pins may serve something else. Not inverted."""
         from amaranth.build import Attrs, Pins, Resource
         from amaranth.lib.io import Buffer
 
-        name = pad_name(pin)
-        resource = Resource(name, 0, Pins(pin.site, dir=direction), Attrs(**pin.attributes))
-        self._platform.add_resources([resource])
+        name, attrs = pad_name(pin), Attrs(**{**pin.attributes, **attributes})
+        self._platform.add_resources([Resource(name, 0, Pins(pin.site, dir=direction), attrs)])
         buffer = Buffer(direction, self._platform.request(name, dir="-"))
         self.module.submodules[name] = buffer
         return buffer
@@ -116,12 +95,18 @@ class Top:
             self._levels[pin.site] = self._buffer(pin, "i").i
         return self._levels[pin.site] ^ pin.inverted
 
-    def _domain(self, name: str, clock: Any) -> None:
+    def _domain(self, name: str, clock: Any, edge: str = "pos") -> None:
         from amaranth.hdl import ClockDomain
 
-        domain = ClockDomain(name, reset_less=True)
+        domain = ClockDomain(name, reset_less=True, clk_edge=edge)
         self.module.domains += domain
         self.module.d.comb += domain.clk.eq(clock)
+
+    def _witness(self, domain: str, clock: Any) -> None:
+        from amaranth.hdl import Signal
+
+        toggle = Signal(name=witness_name(clock.name), attrs={"keep": 1})
+        self.module.d[domain] += toggle.eq(~toggle)
 
     def _clock(self, number: int, name: str, choice: Choice) -> Any:
         """Returns the signal that says that its source is steady."""
@@ -136,8 +121,8 @@ class Top:
             pad = self._pad if source.on_pad else None
             wires = Wires(reference=reference, pad=pad, clock=raw, locked=locked)
             m.submodules[f"generator{number}"] = source.cell(choice.setting, wires)
-        elif source.name in self._clock_pins:
-            m.d.comb += raw.eq(self._level(self._clock_pins[source.name]))
+        elif source.name in self._clocking.pins:
+            m.d.comb += raw.eq(self._level(self._clocking.pins[source.name]))
         else:
             m.d.comb += raw.eq(self._board_clock())
 
@@ -146,8 +131,12 @@ class Top:
         else:
             self._domain(f"divider{number}", raw)
             self._divide(m.d[f"divider{number}"], clock, choice.division, f"count{number}")
-        self._domain(self._domains[name], clock)
-        self._clocks[name] = clock
+        domain = self._domains[name]
+        self._domain(domain, clock)
+        self._domain(f"{domain}_falling", clock, "neg")
+        self._clocks[domain] = clock
+        if name in self._clocking.outside:
+            self._witness(domain, clock)
         return locked
 
     def _divide(self, statements: Any, clock: Any, division: int, name: str) -> None:
@@ -174,7 +163,12 @@ class Top:
         """1 until all sources have been steady for a while. One timer starts all clocks at once."""
         from amaranth.hdl import Cat, Mux, Signal
 
-        edges = max(math.ceil(_START_MICROSECONDS * mhz), _START_EDGES)
+        clocking = self._clocking
+        slower = [
+            mhz / share.period for share in clocking.shares.values() if share.carrier == clock
+        ]
+        slower += (each.mhz for each in clocking.derived if clocking.outside.isdisjoint(each.roots))
+        edges = math.ceil(mhz * max(_START_MICROSECONDS, START_EDGES / min(slower)))
         timer, started = Signal((edges - 1).bit_length() + 1, name="timer"), Signal(name="started")
         unsteady = self._synchronized(~Cat(locks).all(), clock, "lock")
         self.module.d[self._domains[clock]] += [
@@ -184,32 +178,64 @@ class Top:
         return ~started
 
     def _registered(self, active: Any, clock: str, name: str) -> Any:
+        """If falls count, it ends on one: in a simulation too, the first edge is a rise."""
         from amaranth.hdl import Signal
 
+        domain = self._domains[clock]
+        clocks = self._core.circuit.clocks
+        if any(each.two_edged and self._domains[each.name] == domain for each in clocks):
+            domain += "_falling"
         # It is kept so that a clock has a path to time, whatever is left of the design.
         register = Signal(init=1, name=name, attrs={"keep": 1})
-        self.module.d[self._domains[clock]] += register.eq(active)
+        self.module.d[domain] += register.eq(active)
         return register
 
-    def _reset(self, port: Input, level: int, name: str) -> Any:
-        """Active from power-on, and while its pin or its held value says so."""
-        clock = port.clock or next(iter(self._domains))
-        active = self._waits[clock]
-        if pin := self._binding.inputs.get((port.name, 0)):
-            active |= self._synchronized(self._level(pin) == level, clock, f"{name}_pin")
-        active |= self._settings.constants.get(port.name, 0)
-        return self._registered(active, clock, name) == level
+    def _reset(self, port: Input, plan: ResetPlan, name: str) -> Any:
+        """Active while its pin or its held value says so, and perhaps from power-on."""
+        from amaranth.hdl import Const
+
+        domain = self._domains[plan.clock]
+        active = Const(self._constants.get(port.name, 0), 1)
+        pin = self._binding.inputs.get((port.name, 0))
+        if pin and plan.direct:
+            active |= self._level(pin) == plan.level
+        if pin and plan.synchronized:
+            key = (pin.site, plan.level ^ pin.inverted, domain)
+            if key not in self._pressed:
+                # Its flip-flops start as if the pin were idle, so that it takes no edge by itself.
+                idle = self._level(pin) != plan.level
+                self._pressed[key] = ~self._synchronized(idle, plan.clock, f"{name}_pin")
+            active |= self._pressed[key]
+        if plan.at_start:
+            active = self._registered(self._waits[domain] | active, plan.clock, name)
+        return active == plan.level
 
     def _input(self, port: Input, number: int) -> Any:
         from amaranth.hdl import Cat, Const
 
-        if port.kind is InputKind.RESET or port.name in self._settings.reset:
-            return self._reset(port, self._settings.reset.get(port.name, 1), f"reset{number}")
-        if port.name in self._settings.constants:
-            return Const(self._settings.constants[port.name], port.width)
+        if port.name in self._resets:
+            return self._reset(port, self._resets[port.name], f"reset{number}")
+        if port.name in self._constants:
+            return Const(self._constants[port.name], port.width)
         if port.clock and port.name == hold_name(port.clock):
-            return self._registered(self._waits[port.clock], port.clock, f"hold{number}")
+            wait = self._waits[self._domains[port.clock]]
+            return self._registered(wait, port.clock, f"hold{number}")
         return Cat(self._level(self._binding.inputs[port.name, n]) for n in range(port.width))
+
+    def _inout(self, port: Inout, value: Any, enable: Any) -> Any:
+        """The level of its net. A bit with no pin has its held value or its pull, unless driven."""
+        from amaranth.hdl import Cat, Mux
+
+        levels = []
+        for index in range(len(value)):
+            if pin := self._binding.inouts.get((port.name, index)):
+                pad = self._buffer(pin, "io", **self._family.pulls[bool(port.pull >> index & 1)])
+                self.module.d.comb += [pad.o.eq(value[index]), pad.oe.eq(enable[index])]
+                levels.append(pad.i)
+            else:
+                offered = self._constants.get(port.name, port.pull) >> index & 1
+                levels.append(Mux(enable[index], value[index], offered))
+        return Cat(levels)
 
     def _connect(self) -> None:
         from amaranth.hdl import Instance, Signal
@@ -220,15 +246,28 @@ class Top:
             for number, port in enumerate(circuit.outputs)
             if port.width
         }
+        for number, each in enumerate(self._clocking.derived):
+            outputs[each.port] = Signal(name=f"derived{number}", attrs={"keep": 1})
+            self._domain(f"made{number}", outputs[each.port])
+            self._witness(f"made{number}", outputs[each.port])
+        inputs = {
+            port.name: self._inout(port, outputs[port.value], outputs[port.enable])
+            for port in self._core.circuit.inouts
+            if port.value in outputs
+        }
+        for number, port in enumerate(circuit.inputs):
+            if port.width and port.name not in inputs:
+                inputs[port.name] = self._input(port, number)
         self.module.submodules[INSTANCE] = Instance(
             MODULE,
-            *(("i", naming.clock_ports[name], clock) for name, clock in self._clocks.items()),
-            *(
-                ("i", naming.ports[port.name], self._input(port, number))
-                for number, port in enumerate(circuit.inputs)
-                if port.width
-            ),
+            *(("i", naming.clock_ports[c], self._clocks[d]) for c, d in self._domains.items()),
+            *(("i", naming.ports[name], value) for name, value in inputs.items()),
             *(("o", naming.ports[name], value) for name, value in outputs.items()),
         )
         for (name, index), pin in self._binding.outputs.items():
-            self.module.d.comb += self._buffer(pin, "o").o.eq(outputs[name][index] ^ pin.inverted)
+            tri_state = self._core.tri_states.get(name)
+            pull = self._family.pulls[bool(tri_state.pull >> index & 1)] if tri_state else {}
+            pad = self._buffer(pin, "o", **pull)
+            self.module.d.comb += pad.o.eq(outputs[name][index] ^ pin.inverted)
+            if tri_state:
+                self.module.d.comb += pad.oe.eq(outputs[tri_state.enable][index])

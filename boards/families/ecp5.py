@@ -1,19 +1,24 @@
-"""Lattice ECP5, with Project Trellis. The PLL's limits are those that Trellis's ecppll keeps."""
+"""Lattice ECP5, with Project Trellis. The PLL's limits are those of Lattice's data sheet."""
 
 import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from twoflop.boards.families.family import Family, Kind, Setting, Source, Wires, fixed
+from twoflop.boards.families.family import DelayCell, Family, Kind, Setting, Source, Wires, fixed
 
-_LOWEST, _HIGHEST = 3.125, 400  # MHz, at the phase detector and at an output
+_LOWEST, _HIGHEST = 3.125, 400  # MHz at an output
+_DETECTOR_LOWEST = 10  # Trellis's ecppll goes down to 3.125, but so slow a PLL may never lock
 _VCO_LOWEST, _VCO_HIGHEST = 400, 800
 
 
 def pll_settings(reference: float, mhz: float) -> Iterator[Setting]:
     """CLKOP closes the loop and CLKOS is the clock, so that each has a divider of its own."""
-    for divider in range(1, int(reference / _LOWEST) + 1):
+    caveat = (
+        f"its PLL's phase detector runs at {reference:g} MHz,"
+        f" and the data sheet asks for {_DETECTOR_LOWEST} MHz or more"
+    ) * (reference < _DETECTOR_LOWEST)
+    for divider in range(1, max(int(reference / _DETECTOR_LOWEST), 1) + 1):
         for feedback in range(1, 81):
             loop = reference / divider * feedback
             first, last = math.ceil(_VCO_LOWEST / loop), min(int(_VCO_HIGHEST / loop), 128)
@@ -30,6 +35,7 @@ def pll_settings(reference: float, mhz: float) -> Iterator[Setting]:
                         "CLKOS_DIV": secondary,
                         "CLKOS_CPHASE": secondary - 1,
                     },
+                    caveat,
                 )
 
 
@@ -89,13 +95,15 @@ ECP5 = Family(
     recognizes=lambda platform: platform.toolchain == "Trellis" and platform.family == "ecp5",
     sources=_sources,
     header_attributes={"IO_TYPE": "LVCMOS33"},
+    pulls={True: {"PULLMODE": "UP"}, False: {"PULLMODE": "NONE"}},
     synthesis="synth_ecp5",
     constraints_suffix=".lpf",
     bitstream_suffix=".bit",
     starts_cleared=True,
     flip_flop_prefix="TRELLIS_FF",
     lut_prefix="LUT",
-    buffers={"TRELLIS_IO": ("I", "B")},
+    delay=DelayCell("LUT4", "INIT", ("A", "B", "C", "D"), "Z", 0.4),
+    buffers={"TRELLIS_IO": ("B", "I", "T")},
     resources={"TRELLIS_COMB": "luts", "DP16KD": "block_rams", "MULT18X18D": "multipliers"},
     flip_flop_sites="TRELLIS_FF",
     most_flip_flops=83640,

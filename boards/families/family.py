@@ -3,7 +3,7 @@
 import enum
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 
 class Kind(enum.Enum):
@@ -18,6 +18,7 @@ class Setting:
 
     mhz: float
     parameters: Mapping[str, Any] = field(default_factory=dict)
+    caveat: str = ""  # the limit of the data sheet that it breaks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +59,16 @@ def fixed(name: str, kind: Kind, settings: Sequence[Setting], **more: Any) -> So
     )
 
 
+class DelayCell(NamedTuple):
+    """A LUT of four inputs, which is used as a delay."""
+
+    type: str
+    table: str  # the name of its parameter
+    inputs: tuple[str, ...]
+    output: str
+    ns: float  # about the least that it adds, with its routing
+
+
 @dataclass(frozen=True, kw_only=True)
 class Family:
     name: str
@@ -65,6 +76,7 @@ class Family:
     # The PLLs and oscillators of a platform, given its own clock's MHz if it has one.
     sources: Callable[[Any, float | None], list[Source]]
     header_attributes: Mapping[str, str]  # of a connector's pin
+    pulls: Mapping[bool, Mapping[str, Any]]  # the attributes of a pad with and without a pull-up
 
     synthesis: str  # Yosys's command
     synthesis_options: str = ""
@@ -78,8 +90,11 @@ class Family:
 
     starts_cleared: bool = False  # a flip-flop with an asynchronous reset starts at that value
     flip_flop_prefix: str  # of the types of cells in a netlist
+    latch_prefix: str = ""  # empty if it has no latches
     lut_prefix: str
-    buffers: Mapping[str, tuple[str, str]]  # by type of output pad: its data pin, and its pad pin
+    delay: DelayCell
+    # By type of output pad: its pin on the package, and those for its data and its enable.
+    buffers: Mapping[str, tuple[str, str, str]]
     resources: Mapping[str, str]  # by nextpnr's name, ours
     flip_flop_sites: str  # the resource of which each holds one
     # Of the family's largest chip: what surely does not fit is refused before synthesis.

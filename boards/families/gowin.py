@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from twoflop.boards.families.family import Family, Kind, Setting, Source, Wires, fixed
+from twoflop.boards.families.family import DelayCell, Family, Kind, Setting, Source, Wires, fixed
 
 _VCO_DIVIDERS = (2, 4, 8, 16, 32, 48, 64, 80, 96, 112, 128)
 _LOWEST, _HIGHEST = 3.125, 600  # MHz at CLKOUT
@@ -108,7 +108,7 @@ def _pair_flip_flops(module: dict[str, Any]) -> None:
     named = (net for each in module["netnames"].values() for net in each["bits"])
     fresh = itertools.count(1 + max(net for net in (*ends, *named) if isinstance(net, int)))
     for name, cell in list(cells.items()):
-        if not cell["type"].startswith("DFF"):
+        if not cell["type"].startswith(("DFF", "DL")):
             continue
         [data] = cell["connections"]["D"]
         if data not in from_lut or ends[data] > 2:
@@ -126,6 +126,7 @@ GOWIN = Family(
     recognizes=lambda platform: platform.toolchain == "Apicula",
     sources=_sources,
     header_attributes={"IO_TYPE": "LVCMOS33"},
+    pulls={True: {"PULL_MODE": "UP"}, False: {"PULL_MODE": "NONE"}},
     synthesis="synth_gowin",
     synthesis_options="-nodsp",  # Yosys has no model of the multipliers to check a netlist with
     bare_options="-noiopads",
@@ -135,16 +136,20 @@ GOWIN = Family(
     bitstream_suffix=".fs",
     starts_cleared=True,
     flip_flop_prefix="DFF",
+    latch_prefix="DL",
     lut_prefix="LUT",
-    buffers={"TBUF": ("I", "O")},
+    delay=DelayCell("LUT4", "INIT", ("I0", "I1", "I2", "I3"), "F", 0.7),
+    buffers={"TBUF": ("O", "I", "OEN"), "IOBUF": ("IO", "I", "OEN")},
     resources={"LUT4": "luts", "ALU": "adder_bits", "BSRAM": "block_rams"},
     flip_flop_sites="DFF",
     most_flip_flops=41040,
     most_memory_bits=140 * 18432 + 54720 * 16,
     models=["gowin/cells_sim.v"],
     # Icarus 11 crashes on the `@*` of an ALU that has one net on two of its inputs.
+    # And Yosys's IOBUF drives its input with the pad's level, where it should drive its output.
     model_edits={
-        "always @* begin\n\tcase (ALU_MODE)": "always @(I0, I1, I3) begin case (ALU_MODE)"
+        "assign I = IO;": "assign O = IO;",
+        "always @* begin\n\tcase (ALU_MODE)": "always @(I0, I1, I3) begin case (ALU_MODE)",
     },
     own_models=["block_ram.v", "gowin.v"],
 )

@@ -3,7 +3,7 @@
 from bisect import bisect
 from typing import Any
 
-from twoflop.boards.families.family import Family, Kind, Setting, Source, Wires, fixed
+from twoflop.boards.families.family import DelayCell, Family, Kind, Setting, Source, Wires, fixed
 
 _FILTER_STEPS = (17, 26, 44, 66, 101)  # MHz at the phase detector
 _PLL_PADS = {("SG48", "35")}  # by package
@@ -16,7 +16,7 @@ def pll_settings(reference: float) -> list[Setting]:
             {"DIVR": r, "DIVF": f, "DIVQ": q, "FILTER_RANGE": 1 + bisect(_FILTER_STEPS, detector)},
         )
         for r in range(16)
-        if 10 <= (detector := reference / (r + 1)) <= 133
+        if 10 <= (detector := reference / (r + 1)) <= reference <= 133
         for f in range(128)
         if 533 <= (vco := detector * (f + 1)) <= 1066
         for q in range(1, 7)
@@ -78,6 +78,7 @@ ICE40 = Family(
     recognizes=lambda platform: platform.toolchain == "IceStorm",
     sources=_sources,
     header_attributes={"IO_STANDARD": "SB_LVCMOS"},
+    pulls={True: {"PULLUP": 1}, False: {"PULLUP": 0}},
     # With no -dsp: nextpnr does not time a path through an SB_MAC16.
     synthesis="synth_ice40",
     # Yosys 0.71 shuffles a RAM's contents with xors, by which the x of unused bits wipes out used
@@ -91,7 +92,8 @@ ICE40 = Family(
     bitstream_suffix=".bin",
     flip_flop_prefix="SB_DFF",
     lut_prefix="SB_LUT",
-    buffers={"SB_IO": ("D_OUT_0", "PACKAGE_PIN")},
+    delay=DelayCell("SB_LUT4", "LUT_INIT", ("I0", "I1", "I2", "I3"), "O", 1.0),
+    buffers={"SB_IO": ("PACKAGE_PIN", "D_OUT_0", "OUTPUT_ENABLE")},
     resources={"ICESTORM_LC": "luts", "ICESTORM_RAM": "block_rams"},
     flip_flop_sites="ICESTORM_LC",
     most_flip_flops=7680,

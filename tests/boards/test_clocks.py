@@ -4,14 +4,24 @@ import random
 from itertools import pairwise
 
 import pytest
+from amaranth.build import Clock, Pins, Resource
 from support.bitstreams import run_netlist
 from support.netlists import Chip
 
 from twoflop import Machine
-from twoflop.boards import BOARDS, build
+from twoflop.boards import BOARDS, Board, build
 from twoflop.boards.clocks import nearest
 from twoflop.boards.families.family import Kind
 from twoflop.boards.families.table import family_of
+from twoflop.boards.job import prepare
+from twoflop.hdl.rtl.convert import synthesizable
+
+
+def blinker():
+    m = Machine("blinker")
+    led = m.output("led")
+    led.next = ~led
+    return m
 
 
 def ice40_mhz(DIVR, DIVF, DIVQ, FILTER_RANGE):
@@ -23,7 +33,7 @@ def ice40_mhz(DIVR, DIVF, DIVQ, FILTER_RANGE):
 
 def ecp5_mhz(CLKI_DIV, CLKFB_DIV, CLKOP_DIV, CLKOS_DIV, **_):
     vco = 25 / CLKI_DIV * CLKFB_DIV * CLKOP_DIV
-    assert 25 / CLKI_DIV >= 3.125 and 400 <= vco <= 800
+    assert 25 / CLKI_DIV >= 10 and 400 <= vco <= 800
     assert CLKFB_DIV <= 80 and max(CLKOP_DIV, CLKOS_DIV) <= 128
     return vco / CLKOS_DIV
 
@@ -47,12 +57,34 @@ def test_a_pll_makes_what_is_reported_within_2_percent_of_what_is_asked(board, c
         0.032768,
         1.8432,
         25.175,
+        48,
         74.25,
         *(10 ** rng.uniform(-2, 2.3) for _ in range(8)),
     ]:
         choice = nearest(pll, asked)
         made = formula(**choice.setting.parameters) / choice.division
         assert choice.mhz == pytest.approx(made) and made == pytest.approx(asked, rel=0.02)
+
+
+def test_48_mhz_on_the_ulx3s_keeps_the_phase_detector_at_10_mhz_or_more():
+    job = prepare(
+        synthesizable(blinker), BOARDS["ulx3s"], {"led": "led0"}, {"clocks": {"sync": 48}}
+    )
+    made = ecp5_mhz(**job.clocking.choices["sync"].setting.parameters)
+    assert made == pytest.approx(625 / 13) and job.warnings == ()
+
+
+def test_a_crystal_that_is_too_slow_for_the_phase_detector_is_a_warning():
+    def platform():
+        slow = BOARDS["ulx3s"].platform()
+        slow.add_resources([Resource("clk8", 0, Pins("B11", dir="i"), Clock(8e6))])
+        slow.default_clk = "clk8"
+        return slow
+
+    board = Board(name="slow", platform=platform)
+    job = prepare(synthesizable(blinker), board, {"led": "led0"}, {"clocks": {"sync": 48}})
+    [warning] = job.warnings
+    assert "phase detector runs at 8 MHz, and the data sheet asks for 10 MHz or more" in warning
 
 
 def test_a_divided_clock_starts_late_and_a_button_resets_it(tmp_path):
@@ -65,9 +97,8 @@ def test_a_divided_clock_starts_late_and_a_button_resets_it(tmp_path):
     wanted = sorted(mhz for mhz, _ in Chip(built.bitstream).constraints().values())
     assert wanted == pytest.approx([25 / 7, 25], rel=1e-4)
 
-    leds = [f"pin_{site}_0__io" for site in ("C1", "C2", "B2")]
-    press = ("pin_R1_0__io", 4000, 4100)
-    changes = run_netlist(built.bitstream, "ecp5", "clk25_0__io", leds, 4200, [press])
+    leds, press = ("C1", "C2", "B2"), ("R1", 4000, 4100)
+    changes = run_netlist(built.bitstream, "ecp5", 25, leds, 4200, [press])
     first = [cycle for cycle in changes if 0 < cycle < 4000]
     again = [cycle for cycle in changes if cycle > 4030]
     assert changes[0] == changes[max(cycle for cycle in changes if cycle <= 4030)] == "101"

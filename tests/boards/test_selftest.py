@@ -106,8 +106,7 @@ def test_the_other_boards_netlists_light_the_first_led(
     result = build_selftest(tally, board, out=tmp_path, **RUN)
     assert result.signature == simulate(tally, **RUN).signature
     assert_one_clock(result, mhz, outputs)
-    leds = [f"pin_{site}_0__io" for site in outputs[:2]]
-    changes = run_netlist(result.bitstream, family, f"clk{mhz}_0__io", leds, 5000)
+    changes = run_netlist(result.bitstream, family, mhz, outputs[:2], 5000)
     assert list(changes.values()) == levels
 
 

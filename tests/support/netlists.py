@@ -13,6 +13,7 @@ PADS = {
     "SB_GB_IO": ("PACKAGE_PIN", None, "GLOBAL_BUFFER_OUTPUT"),
     "TRELLIS_IO": ("B", "I", "O"),
     "TBUF": ("O", "I", None),
+    "IOBUF": ("IO", "I", "O"),
     "IBUF": ("I", None, "O"),
 }
 
@@ -49,6 +50,7 @@ class Chip:
         self.report = json.loads(bitstream.with_suffix(".report.json").read_text())
         top = json.loads(bitstream.with_suffix(".netlist.json").read_text())["modules"]["top"]
         self.nets = {name: each["bits"] for name, each in top["netnames"].items()}
+        self.ports = list(top["ports"])
         self.cells = [Cell(each) for each in top["cells"].values()]
         self.drivers = {net: cell for cell in self.cells for net in cell.outputs}
         self.readers = defaultdict(list)
@@ -68,6 +70,9 @@ class Chip:
             for cell in self.cells
             if cell.type in PADS and cell.pins[PADS[cell.type][0]] == self.nets[port]
         }
+        pulled = re.findall(r'"pin_(\w+)_0__io".* PULL_?MODE=UP', constraints.read_text())
+        pulled += (s for s, pad in self.pads.items() if "1" in pad.parameters.get("PULLUP", ""))
+        self.pulled_up = set(pulled)
 
     def of_type(self, pattern):
         return [cell for cell in self.cells if re.fullmatch(pattern, cell.type)]

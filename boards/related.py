@@ -1,0 +1,170 @@
+"""Runs related clocks as enables of one clock, so that no skew comes between their edges."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from twoflop.boards.holding import enabled
+from twoflop.boards.storage import Stored, clocked_items
+from twoflop.hdl.crossings.domains import timing_of, with_domains
+from twoflop.hdl.errors import DesignError, InputError, describe
+from twoflop.hdl.ir.build import FALSE, TRUE, add, and_, const, mux, not_, or_, signal
+from twoflop.hdl.ir.circuit import Circuit, Clock, Register, Write
+from twoflop.hdl.ir.derived import equals
+from twoflop.hdl.ir.node import Node, walk
+from twoflop.hdl.ir.rewrite import substitute
+
+_FINEST = 16  # edges of the shared clock, at most, in a period of the fastest that it carries
+_LARGEST_DENOMINATOR = 1000
+_ONE_SOURCE = "Related clocks run as enables of one clock, which has an edge wherever one has."
+
+
+@dataclass(frozen=True)
+class Share:
+    """A clock rises on every `period`-th edge of the source that `carrier` is given."""
+
+    carrier: str
+    period: int = 1
+    offset: int = 0
+
+
+def _groups(circuit: Circuit) -> Iterator[list[Clock]]:
+    for leader in circuit.clocks:
+        if followers := [each for each in circuit.clocks if each.related_to == leader.name]:
+            yield [leader, *followers]
+
+
+def _fraction(value: float) -> Fraction:
+    return Fraction(value).limit_denominator(_LARGEST_DENOMINATOR)
+
+
+def _names(group: Sequence[Clock]) -> str:
+    return " and ".join(f"'{each.name}'" for each in group)
+
+
+def shares(circuit: Circuit, asked: Mapping[str, float | None], pins: Set[str]) -> dict[str, Share]:
+    """For every clock. Related ones that all come from `pins` keep a source each."""
+    found = {each.name: Share(each.name) for each in circuit.clocks}
+    for group in _groups(circuit):
+        if pins.issuperset(each.name for each in group):
+            continue
+        usual = next(filter(None, (asked[each.name] for each in group)), 1)
+        mhz = {each.name: asked[each.name] or usual for each in group}
+        fastest = max(mhz, key=lambda name: (mhz[name], name in pins))
+        periods = {name: _fraction(mhz[fastest] / each) for name, each in mhz.items()}
+        offsets = {c.name: periods[c.name] * _fraction(c.phase / 360 % 1) for c in group}
+        times = [*periods.values(), *offsets.values()]
+        times += (periods[c.name] / 2 for c in group if c.two_edged and periods[c.name] > 1)
+        steps = math.lcm(*(each.denominator for each in times))
+        if steps > 1:
+            steps = math.lcm(
+                steps, *((periods[c.name] / 2).denominator for c in group if c.two_edged)
+            )
+        if steps > _FINEST:
+            raise InputError(
+                f"the related clocks {_names(group)} would need a source of {steps} times"
+                f" the frequency of '{fastest}'",
+                *(each.place for each in group),
+                advice=f"{_ONE_SOURCE}\nGive them a simpler ratio and phase.",
+            )
+        if (on_pins := pins & mhz.keys()) and (on_pins != {fastest} or steps > 1):
+            raise InputError(
+                f"the related clocks {_names(group)} cannot all be made from the pin of"
+                f" '{min(on_pins)}'",
+                *(each.place for each in group),
+                advice=f"{_ONE_SOURCE}\nGive a pin to each of them, to the fastest, or to none.",
+            )
+        for name in mhz:
+            found[name] = Share(fastest, int(periods[name] * steps), int(offsets[name] * steps))
+    return found
+
+
+def source_frequencies(
+    asked: Mapping[str, float | None], shared: Mapping[str, Share]
+) -> dict[str, float | None]:
+    """By each clock that needs a source, what that must make."""
+    wanted: dict[str, float | None] = {each.carrier: None for each in shared.values()}
+    for name, each in shared.items():
+        if mhz := asked[name]:
+            wanted[each.carrier] = mhz * each.period
+    return wanted
+
+
+def untimed_relations(circuit: Circuit, shared: Mapping[str, Share]) -> Iterator[str]:
+    for group in _groups(circuit):
+        if len({shared[each.name].carrier for each in group}) > 1:
+            yield describe(
+                f"the related clocks {_names(group)} come from a pin each,"
+                " so the paths between them are not timed",
+                [each.place for each in group],
+                "Give a pin only to the fastest, and the others are made from it.",
+            )
+
+
+def with_enables(circuit: Circuit, shared: Mapping[str, Share]) -> Circuit:
+    """The circuit whose clocks all get every edge of their carriers."""
+    for clock in circuit.clocks:
+        if shared[clock.name].period > 1:
+            circuit = _paced(circuit, clock, shared[clock.name])
+    return circuit
+
+
+def _paced(circuit: Circuit, clock: Clock, share: Share) -> Circuit:
+    count = signal(f"@phase/{clock.name}", (share.period - 1).bit_length())
+    level = signal(f"@high/{clock.name}", 1)
+    rises = equals(count, share.offset)
+    # The first edge of a clock is a rise, whatever its phase.
+    falls = and_(level, equals(count, (share.offset + share.period // 2) % share.period))
+    falling = not_(clock.level)
+
+    for register in circuit.registers:
+        _require_root_edges(register, clock)
+    for write in clocked_items(circuit, Write):
+        _require_root_edges(write, clock)
+
+    def enable(item: Register | Write) -> Node:
+        if item.trigger is falling:
+            return falls
+        return rises if item.clock == clock.name and not timing_of(item) else TRUE
+
+    def moved(item: Stored) -> Stored:
+        return replace(item, trigger=None) if item.trigger is falling else item
+
+    # Logic that reads a clock as data sees its new level at the edge.
+    after = or_(rises, mux(falls, FALSE, level))
+    logic = [each.next for each in circuit.registers if enable(each) is not TRUE]
+    seen = substitute(logic, {clock.level: after})
+    registers = (
+        replace(each, next=seen[each.next]) if enable(each) is not TRUE else each
+        for each in circuit.registers
+    )
+    circuit = enabled(replace(circuit, registers=tuple(registers)), enable)
+
+    wrapped = mux(
+        equals(count, share.period - 1), const(0, count.width), add(count, const(1, count.width))
+    )
+    added = [(count, wrapped), *([(level, after)] if clock.two_edged else [])]
+    circuit = replace(
+        circuit,
+        registers=(
+            *map(moved, circuit.registers),
+            *(
+                Register(name=n.name, width=n.width, clock=clock.name, next=v, resettable=False)
+                for n, v in added
+            ),
+        ),
+        memories=tuple(replace(m, writes=tuple(map(moved, m.writes))) for m in circuit.memories),
+    )
+    return with_domains(circuit.mapped(substitute(circuit.nodes(), {clock.level: level})))
+
+
+def _require_root_edges(item: Register | Write, clock: Clock) -> None:
+    timing = timing_of(item)
+    if timing and item.trigger is not not_(clock.level) and clock.level in walk([timing]):
+        raise DesignError(
+            f"'{clock.name}' is related to another clock, so on a board it cannot go through"
+            " logic or open a latch",
+            item.place,
+            advice=_ONE_SOURCE,
+        )
