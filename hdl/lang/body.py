@@ -9,7 +9,7 @@ from twoflop.hdl.ir import build
 from twoflop.hdl.ir.circuit import Monitor, MonitorKind, Surface, Wire
 from twoflop.hdl.ir.node import Node
 from twoflop.hdl.lang.blocks import Blocks
-from twoflop.hdl.lang.draft import Declaration, Draft, Jump, Role, Statement
+from twoflop.hdl.lang.draft import BodyDraft, Declared, Jump, Role, Statement
 from twoflop.hdl.lang.expressions import to_index
 from twoflop.hdl.lang.frozen import FrozenFlag
 from twoflop.hdl.lang.shape import (
@@ -36,12 +36,12 @@ from twoflop.hdl.limits import MAX_DEPTH, MAX_MEMORY_BITS, MAX_TICKS, require_fe
 Number = int | enum.Enum
 
 
-class Memory:
+class MemoryValue:
     """Words that a value can address. `memory[address]` reads at once, and has a `.next`."""
 
     __slots__ = ("_declaration", "_owner")
 
-    def __init__(self, declaration: Declaration, owner: "Body | None") -> None:
+    def __init__(self, declaration: Declared, owner: "Body | None") -> None:
         self._declaration = declaration
         self._owner = owner
 
@@ -67,7 +67,7 @@ class Body:
 
     def __init__(self, name: str) -> None:
         self.name = checked_name(name)
-        self._draft = Draft(name=name)
+        self._draft = BodyDraft(name=name)
         self._frozen = FrozenFlag(name)
         self._blocks = Blocks(name, self._frozen)
 
@@ -76,9 +76,9 @@ class Body:
             raise misuse("`.next = state` is Amaranth's", advice="Write `machine.goto(state)`.")
         super().__setattr__(name, value)
 
-    def _declare(self, role: Role, name: str, shape: ShapeLike, **details: Any) -> Declaration:
+    def _declare(self, role: Role, name: str, shape: ShapeLike, **details: Any) -> Declared:
         self._frozen.require_unset()
-        declaration = Declaration(
+        declaration = Declared(
             role=role,
             owner=self.name,
             name=checked_name(name),
@@ -90,7 +90,7 @@ class Body:
         require_few_nodes(len(self._draft.declarations), f"'{self.name}'", declaration.place)
         return declaration
 
-    def _store(self, target: Declaration, address: Node | None = None) -> Store:
+    def _store(self, target: Declared, address: Node | None = None) -> Store:
         def store(value: Node, mask: Node, enable: Node) -> None:
             condition = build.and_(self._blocks.statement().condition, enable)
             if not build.is_zero(mask):
@@ -111,7 +111,7 @@ class Body:
 
     def _memory(
         self, name: str, shape: ShapeLike, depth: int, init: Iterable[Number], surface: Surface
-    ) -> Memory:
+    ) -> MemoryValue:
         if not 1 <= to_integer(depth) <= MAX_DEPTH:
             raise misuse(f"a memory has from 1 to {MAX_DEPTH} words, not {depth}")
         fitted = to_shape(shape)
@@ -124,7 +124,7 @@ class Body:
         memory = self._declare(
             Role.MEMORY, name, shape, depth=int(depth), init=words, surface=surface
         )
-        return Memory(memory, self if surface.following else None)
+        return MemoryValue(memory, self if surface.following else None)
 
     def reg(
         self, name: str, shape: ShapeLike = 1, *, init: Number = 0, reset_less: bool = False
@@ -134,17 +134,17 @@ class Body:
 
     def memory(
         self, name: str, shape: ShapeLike, depth: int, *, init: Iterable[Number] = ()
-    ) -> Memory:
+    ) -> MemoryValue:
         """RAM. A reset leaves it alone."""
         return self._memory(name, shape, depth, init, Surface.DATA)
 
     def code_ram(
         self, name: str, shape: ShapeLike, depth: int, *, init: Iterable[Number] = ()
-    ) -> Memory:
+    ) -> MemoryValue:
         """RAM that holds a program, which the machine may rewrite."""
         return self._memory(name, shape, depth, init, Surface.CODE_RAM)
 
-    def rom(self, name: str, shape: ShapeLike, words: Iterable[Number]) -> Memory:
+    def rom(self, name: str, shape: ShapeLike, words: Iterable[Number]) -> MemoryValue:
         """A fixed program, stored once for all lanes."""
         table = listed(words, f"the words of '{name}'")
         return self._memory(name, shape, len(table), table, Surface.CODE_ROM)
@@ -154,10 +154,10 @@ class Body:
     @overload
     def const(
         self, name: str, value: Iterable[Number], shape: ShapeLike | None = None
-    ) -> Memory: ...
+    ) -> MemoryValue: ...
     def const(
         self, name: str, value: Number | Iterable[Number], shape: ShapeLike | None = None
-    ) -> Value | Memory:
+    ) -> Value | MemoryValue:
         """A named constant, or a table of them."""
         is_table = isinstance(value, Iterable) and not isinstance(value, enum.Enum)
         given: Any = value if is_table else [value]
@@ -170,13 +170,13 @@ class Body:
         fitted = table._declaration.shape
         return Literal(build.const(table._declaration.init[0], fitted.width), fitted.signed)
 
-    def read(self, memory: Memory, address: ValueLike, *, transparent: bool = False) -> Value:
+    def read(self, memory: MemoryValue, address: ValueLike, *, transparent: bool = False) -> Value:
         """A registered read port, as block RAM has: the word comes one tick later, and holds.
 
         It reads on the ticks where the blocks around it hold. If that word is written on the same
         tick, it gives the old one, or the new one if it is `transparent`.
         """
-        if not isinstance(memory, Memory):
+        if not isinstance(memory, MemoryValue):
             raise misuse(f"{memory!r} is not a memory")
         source = memory._declaration
         if transparent and source not in self._draft.declarations:
@@ -227,7 +227,7 @@ class Body:
         """Whether the machine is in that state."""
         mentioned = self._draft.mentioned_states
         if checked_name(name) not in mentioned:
-            mentioned[name] = Declaration(
+            mentioned[name] = Declared(
                 role=Role.STATE, owner=self.name, name=name, shape=Shape(1), place=here()
             )
         return Value(mentioned[name].node)

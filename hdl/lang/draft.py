@@ -45,7 +45,7 @@ class Statement:
 
 
 @dataclass(kw_only=True, eq=False)
-class Declaration:
+class Declared:
     role: Role
     owner: str
     name: str
@@ -58,7 +58,7 @@ class Declaration:
     asynchronous: bool = False  # of a port that can change at any moment
     gray: bool = False  # of a req
     grant: Node | None = None  # of a data port
-    transparent_to: "Declaration | None" = None  # of a read port: the memory whose writes it sees
+    transparent_to: "Declared | None" = None  # of a read port: the memory whose writes it sees
     statements: list[Statement] = field(default_factory=list)
     handle: str = field(default_factory=lambda: f"@{next(_numbers)}")
 
@@ -76,11 +76,11 @@ class Declaration:
         return f"the {self.role.value} '{self.name}' of '{self.owner}'"
 
 
-_declarations: WeakValueDictionary[str, Declaration] = WeakValueDictionary()
-_UNKNOWN = Declaration(role=Role.REGISTER, owner="", name="", shape=Shape(0), place=None)
+_declarations: WeakValueDictionary[str, Declared] = WeakValueDictionary()
+_UNKNOWN = Declared(role=Role.REGISTER, owner="", name="", shape=Shape(0), place=None)
 
 
-def declaration_of(handle: str) -> Declaration:
+def declaration_of(handle: str) -> Declared:
     """For messages about a value that has strayed out of its machine."""
     return _declarations.get(handle, _UNKNOWN)
 
@@ -95,10 +95,10 @@ class Jump:
 
 
 @dataclass(kw_only=True)
-class Draft:
+class BodyDraft:
     name: str
-    declarations: list[Declaration] = field(default_factory=list)
-    mentioned_states: dict[str, Declaration] = field(default_factory=dict)
+    declarations: list[Declared] = field(default_factory=list)
+    mentioned_states: dict[str, Declared] = field(default_factory=dict)
     states: dict[str, Location | None] = field(default_factory=dict)  # those that have a block
     jumps: list[Jump] = field(default_factory=list)
     monitors: list[Monitor] = field(default_factory=list)

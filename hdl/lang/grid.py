@@ -15,7 +15,7 @@ from twoflop.hdl.ir.node import Node
 from twoflop.hdl.ir.rewrite import substitute
 from twoflop.hdl.lang.blocks import Blocks, Level
 from twoflop.hdl.lang.design import Lowered, called, closed
-from twoflop.hdl.lang.draft import Declaration, Role
+from twoflop.hdl.lang.draft import Declared, Role
 from twoflop.hdl.lang.machine import Machine
 from twoflop.hdl.lang.shape import ShapeLike, to_integer
 from twoflop.hdl.lang.source import misuse, suggest
@@ -65,8 +65,8 @@ class Grid(Machine):
     ) -> None:
         super().__init__(name, mhz=mhz)
         self._size, self._boundary = checked_size(size), checked_boundary(boundary)
-        self._neighbours: dict[tuple[Declaration, int, int], Declaration] = {}
-        self._lookups: list[tuple[Declaration, Declaration, int]] = []  # the last: its first wire
+        self._neighbours: dict[tuple[Declared, int, int], Declared] = {}
+        self._lookups: list[tuple[Declared, Declared, int]] = []  # the last: its first wire
         self._given = {
             node: self._supplied(f"grid_{node.name[1:]}", node.width)
             for node in (grid.X, grid.Y, grid.WIDTH, grid.HEIGHT, grid.PASS)
@@ -75,13 +75,13 @@ class Grid(Machine):
         self._passes = self._blocks = _PassBlocks(name, self._frozen)
         self.next_pass()
 
-    def _supplied(self, name: str, shape: ShapeLike) -> Declaration:
+    def _supplied(self, name: str, shape: ShapeLike) -> Declared:
         """An input of the cell that is no port of the grid, so it takes no name from one."""
         declaration = self._declare(Role.REGISTER, name, shape)
         declaration.role = Role.INPUT
         return declaration
 
-    def _declare(self, role: Role, name: str, shape: ShapeLike, **details: Any) -> Declaration:
+    def _declare(self, role: Role, name: str, shape: ShapeLike, **details: Any) -> Declared:
         if role in (Role.REQ, Role.DATA):
             raise misuse(
                 f"a grid has no {role.value} ports",
@@ -120,7 +120,7 @@ class Grid(Machine):
         """The number of rows."""
         return Value(self._given[grid.HEIGHT].node)
 
-    def _output(self, value: object) -> Declaration:
+    def _output(self, value: object) -> Declared:
         for port in self._ports.values():
             is_it = isinstance(value, Value) and value.node is port.node
             if is_it and port.role is Role.OUTPUT and port.shape.width:
@@ -174,7 +174,7 @@ class Grid(Machine):
                 f"the grid '{self.name}' shows nothing", advice="Give its cell an `output` first."
             )
 
-        def signal(declaration: Declaration) -> Node:
+        def signal(declaration: Declared) -> Node:
             return lowered.origins[declaration.handle][0]
 
         given = {signal(declaration): node for node, declaration in self._given.items()}

@@ -31,7 +31,7 @@ from twoflop.hdl.ir.node import Node, Op, sources, walk
 from twoflop.hdl.ir.printer import brief
 from twoflop.hdl.ir.rewrite import rewrite
 from twoflop.hdl.lang.design import Lowered
-from twoflop.hdl.lang.draft import PORTS, Declaration, Draft, Role, Statement, declaration_of
+from twoflop.hdl.lang.draft import PORTS, BodyDraft, Declared, Role, Statement, declaration_of
 from twoflop.hdl.lang.source import suggest
 from twoflop.hdl.limits import MAX_WIDTH, require_few_nodes
 from twoflop.hdl.passes.observe import Observer
@@ -40,7 +40,7 @@ from twoflop.hdl.passes.simplify import narrow
 CLOCK = "sync"
 
 
-def lower_machine(draft: Draft, mhz: float | None) -> Lowered:
+def lower_machine(draft: BodyDraft, mhz: float | None) -> Lowered:
     own = {each.handle for each in (*draft.declarations, *draft.mentioned_states.values())}
 
     def is_stray(node: Node) -> bool:
@@ -75,7 +75,7 @@ def _all_names(circuit: Circuit) -> list[str]:
     return [*circuit.named, *(wire.name for wire in circuit.wires)]
 
 
-def _uses(draft: Draft) -> Iterator[tuple[list[Node], Location | None]]:
+def _uses(draft: BodyDraft) -> Iterator[tuple[list[Node], Location | None]]:
     for declaration in draft.declarations:
         if declaration.grant:
             yield [declaration.grant], declaration.place
@@ -98,7 +98,7 @@ def narrowed(uses: Sequence[tuple[list[Node], Location | None]]) -> dict[Node, N
     return new
 
 
-def lower_body(draft: Draft) -> Lowered:
+def lower_body(draft: BodyDraft) -> Lowered:
     """A circuit on the clock `CLOCK`, with no reset. Handles of other bodies stay as they are."""
     for name, mention in draft.mentioned_states.items():
         if name not in draft.states:
@@ -111,7 +111,7 @@ def lower_body(draft: Draft) -> Lowered:
 
 
 class _Lowering:
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: BodyDraft) -> None:
         self.draft = draft
         self.names = Names()
         # Ports choose first, and a second `a` takes a suffix only after the user's own `a_1`.
@@ -137,13 +137,13 @@ class _Lowering:
         renamed = follow_handles([narrow_nodes[node] for node in roots], self.origins)
         self.new = {node: renamed[narrow_nodes[node]] for node in roots}
 
-    def of(self, *roles: Role) -> list[Declaration]:
+    def of(self, *roles: Role) -> list[Declared]:
         return [each for each in self.draft.declarations if each.role in roles]
 
-    def _signal(self, declaration: Declaration) -> Node:
+    def _signal(self, declaration: Declared) -> Node:
         return build.signal(self.name[declaration], declaration.shape.width)
 
-    def _meaning(self, declaration: Declaration) -> Node:
+    def _meaning(self, declaration: Declared) -> Node:
         name, width = self.name[declaration], declaration.shape.width
         match declaration.role:
             case Role.REQ:
@@ -155,7 +155,7 @@ class _Lowering:
             case _:
                 return self._signal(declaration)
 
-    def _statements(self, declaration: Declaration) -> list[Statement]:
+    def _statements(self, declaration: Declared) -> list[Statement]:
         statements = [
             replace(
                 each,
@@ -185,7 +185,7 @@ class _Lowering:
             for jump in self.draft.jumps
         ]
 
-    def _writes(self, memory: Declaration) -> tuple[Write, ...]:
+    def _writes(self, memory: Declared) -> tuple[Write, ...]:
         return tuple(
             Write(
                 clock=CLOCK,
@@ -198,7 +198,7 @@ class _Lowering:
             for each in self._statements(memory)
         )
 
-    def _register(self, each: Declaration) -> Register:
+    def _register(self, each: Declared) -> Register:
         following, assignments = _assigned(self._signal(each), self._statements(each))
         return Register(
             name=self.name[each],
@@ -279,7 +279,7 @@ class _Lowering:
                 readers[port].append((target, each))
         return readers
 
-    def _data_port(self, port: Declaration) -> DataPort:
+    def _data_port(self, port: Declared) -> DataPort:
         assert port.grant is not None
         observer = Observer(self.origins[port.handle])
         reads = []

@@ -13,7 +13,7 @@ from twoflop.hdl.lang.body import Body, Number
 from twoflop.hdl.lang.clocking import is_falling, on_falling_edge, with_async_reset
 from twoflop.hdl.lang.deadlines import with_deadlines
 from twoflop.hdl.lang.design import Design, Lowered
-from twoflop.hdl.lang.draft import PORTS, Declaration, Role
+from twoflop.hdl.lang.draft import PORTS, Declared, Role
 from twoflop.hdl.lang.lowering import lower_machine
 from twoflop.hdl.lang.pins import InoutPin, PinDraft, inverse, pull_level, with_pins
 from twoflop.hdl.lang.shape import ShapeLike, stored, to_shape
@@ -37,12 +37,12 @@ class Machine(Body, Design):
         super().__init__(name)
         self._mhz = checked_mhz(mhz)
         self._is_falling = is_falling(edge)
-        self._ports: dict[str, Declaration] = {}
+        self._ports: dict[str, Declared] = {}
         self._pins: list[PinDraft] = []
-        self._async_reset: tuple[Declaration, int] | None = None  # with its active level
+        self._async_reset: tuple[Declared, int] | None = None  # with its active level
         self._sleep = Sleep(self)
 
-    def _declare(self, role: Role, name: str, shape: ShapeLike, **details: Any) -> Declaration:
+    def _declare(self, role: Role, name: str, shape: ShapeLike, **details: Any) -> Declared:
         if role in PORTS and checked_name(name) in self._ports:
             raise misuse(f"'{self.name}' has two ports named '{name}'", self._ports[name].place)
         declaration = super()._declare(role, name, shape, **details)

@@ -10,7 +10,7 @@ from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.nets import Drive
 from twoflop.hdl.ir.node import Node
 from twoflop.hdl.lang.design import Lowered
-from twoflop.hdl.lang.draft import Declaration
+from twoflop.hdl.lang.draft import Declared
 from twoflop.hdl.lang.lowering import follow_handles
 from twoflop.hdl.lang.source import misuse
 from twoflop.hdl.lang.value import Value, store
@@ -61,7 +61,7 @@ def inverse(register: Value) -> Value:
 
 @dataclass(frozen=True)
 class PinDraft:
-    port: Declaration
+    port: Declared
     drive: Drive
     pull: int
 

@@ -10,7 +10,7 @@ from twoflop.hdl.ir.node import Node, sources
 from twoflop.hdl.ir.rewrite import substitute
 from twoflop.hdl.lang.body import Body, Number
 from twoflop.hdl.lang.design import Lowered
-from twoflop.hdl.lang.draft import Declaration, Role, Statement
+from twoflop.hdl.lang.draft import Declared, Role, Statement
 from twoflop.hdl.lang.source import here, misuse
 from twoflop.hdl.lang.value import Value
 
@@ -28,10 +28,10 @@ class Sleep:
 
     def __init__(self, body: Body) -> None:
         self._body = body
-        self._flag: Declaration | None = None
-        self._tables: list[tuple[VectorTable, list[Declaration]]] = []
+        self._flag: Declared | None = None
+        self._tables: list[tuple[VectorTable, list[Declared]]] = []
 
-    def _sample(self, value: Value) -> Declaration:
+    def _sample(self, value: Value) -> Declared:
         """A register that holds the value of the tick before."""
         if not isinstance(value, Value):
             raise misuse(f"{value!r} is not a signal", advice="Pass each signal as an argument.")

@@ -5,13 +5,12 @@ from dataclasses import replace
 
 from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.ir.build import EMPTY
-from twoflop.hdl.ir.circuit import Circuit, Clock, Wire, clock_level
-from twoflop.hdl.ir.circuit import Memory as StoredMemory
+from twoflop.hdl.ir.circuit import Circuit, Clock, Memory, Wire, clock_level
 from twoflop.hdl.ir.derived import equals
 from twoflop.hdl.ir.names import Names
 from twoflop.hdl.ir.node import Node
 from twoflop.hdl.lang.bench_drivers import BenchDrivers
-from twoflop.hdl.lang.body import Body, Memory
+from twoflop.hdl.lang.body import Body, MemoryValue
 from twoflop.hdl.lang.clocking import (
     is_falling,
     on_falling_edge,
@@ -21,7 +20,7 @@ from twoflop.hdl.lang.clocking import (
 from twoflop.hdl.lang.clocks import ClockHandle, ClockLike
 from twoflop.hdl.lang.deadlines import with_deadlines
 from twoflop.hdl.lang.design import Design, Lowered, closed, stray_handles
-from twoflop.hdl.lang.draft import Declaration, Role, declaration_of
+from twoflop.hdl.lang.draft import Declared, Role, declaration_of
 from twoflop.hdl.lang.lowering import CLOCK, follow_handles, lower_body, narrowed
 from twoflop.hdl.lang.machine import checked_mhz
 from twoflop.hdl.lang.shape import Shape, ShapeLike
@@ -45,13 +44,13 @@ class Probe:
             raise misuse(f"`=` cannot drive '{name}'", advice="Write `bench.drive(port, value)`.")
         super().__setattr__(name, value)
 
-    def __getitem__(self, name: str) -> "Value | Memory | Probe":
+    def __getitem__(self, name: str) -> "Value | MemoryValue | Probe":
         circuit, path = self._bench._circuit, self._prefix + checked_name(name)
         items = {wire.name: wire for wire in (*circuit.wires, *circuit.outputs)} | {**circuit.named}
         match items.get(path):
-            case StoredMemory() as memory:
+            case Memory() as memory:
                 alias = self._bench._alias(path, memory.read(EMPTY), memory)
-                return Memory(alias, None)
+                return MemoryValue(alias, None)
             case None:
                 if any(each.startswith(f"{path}.") for each in items):
                     return Probe(self._bench, f"{path}.")
@@ -64,7 +63,7 @@ class Probe:
                 node = item.value if isinstance(item, Wire) else item.node
                 return Value(self._bench._alias(path, node, None).node, item.signed)
 
-    def __getattr__(self, name: str) -> "Value | Memory | Probe":
+    def __getattr__(self, name: str) -> "Value | MemoryValue | Probe":
         if name.startswith("__"):
             raise AttributeError(name)
         return self[name]
@@ -117,7 +116,7 @@ class Testbench(Process, Design):
         self._circuit = closed(self._design.circuit)
         self._own_clocks: dict[str, Clock] = {}
         self._derived_clocks: dict[str, Node] = {}  # those that processes run on
-        self._aliases: dict[str, tuple[Declaration, Node]] = {}
+        self._aliases: dict[str, tuple[Declared, Node]] = {}
         first = self._circuit.clocks[0].name
         super().__init__("bench", self, self._clock_named(clock or first), "rising")
         self.dut = Probe(self, "")
@@ -162,9 +161,9 @@ class Testbench(Process, Design):
         alias = self._aliases.get(port.node.name) if isinstance(port, Value) else None
         return alias[1] if alias else None
 
-    def _alias(self, name: str, node: Node, memory: StoredMemory | None) -> Declaration:
+    def _alias(self, name: str, node: Node, memory: Memory | None) -> Declared:
         """A handle for a part of the design, whose own name could clash with a process's."""
-        alias = Declaration(
+        alias = Declared(
             role=Role.MEMORY if memory else Role.REGISTER,
             owner=self._circuit.name,
             name=name,

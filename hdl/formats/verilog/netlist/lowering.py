@@ -29,7 +29,7 @@ from twoflop.hdl.ir.node import Node
 _MONITORS = {"assert": MonitorKind.CHECK, "assume": MonitorKind.ASSUME, "cover": MonitorKind.COVER}
 
 
-class _Lowering:
+class _NetlistLowering:
     def __init__(self, netlist: Netlist) -> None:
         self.netlist = netlist
         self.logic = logic = Logic(netlist)
@@ -154,7 +154,7 @@ def lower_netlist(
     `skipped` and `notes` are what the reader has found, beside what lowering finds. `clocks` has
     the ports that the user names as clocks.
     """
-    lowering = _Lowering(netlist)
+    lowering = _NetlistLowering(netlist)
     memories = [memory.name for memory in netlist.memories.values() if memory.public]
     parts = lowering.parts(name)
     parts = replace(parts, skipped=tuple(skipped), notes=(*parts.notes, *notes))

@@ -14,9 +14,9 @@ from twoflop.hdl.formats.verilog.operators import first_match
 from twoflop.hdl.formats.verilog.slang.resolve import Resolver
 from twoflop.hdl.formats.verilog.slang.samples import chosen_samples, skipped_assertions
 from twoflop.hdl.formats.verilog.slang.signals import (
-    Array,
     FlipFlops,
     Signals,
+    UnpackedArray,
     Variable,
     variables_of,
 )
@@ -92,7 +92,7 @@ class DraftBuilder:
         stored = [each for each in signals.variables if each.flip_flops and not each.refusal]
         memories = [each for each in signals.arrays if each.is_memory]
 
-        def only_watches(each: Variable | Array) -> bool:
+        def only_watches(each: Variable | UnpackedArray) -> bool:
             return each.bench or getattr(each, "past_of", None) is not None
 
         registers = [r for each in stored if not only_watches(each) for r in self._registers(each)]
@@ -322,7 +322,7 @@ class DraftBuilder:
             for r in registers
         ]
 
-    def _memory(self, array: Array) -> Memory:
+    def _memory(self, array: UnpackedArray) -> Memory:
         declared, draft, writes = array.declared, self._draft, []
         if array.refusal:
             nothing, enable = const(0, declared.width), draft.refused(array.refusal, 1)

@@ -9,7 +9,7 @@ from twoflop.hdl.formats.verilog.slang.constants import as_text, width_of
 from twoflop.hdl.formats.verilog.slang.memory_files import read_words
 from twoflop.hdl.formats.verilog.slang.resolve import Resolver
 from twoflop.hdl.formats.verilog.slang.selects import Store, split
-from twoflop.hdl.formats.verilog.slang.signals import Array, Variable, set_initial
+from twoflop.hdl.formats.verilog.slang.signals import UnpackedArray, Variable, set_initial
 from twoflop.hdl.formats.verilog.slang.statements import Statements
 from twoflop.hdl.formats.verilog.slang.view import Scope, View
 from twoflop.hdl.ir import build
@@ -60,7 +60,7 @@ class InitialRun(Statements):
             return slice_(variable.node, start, width)
         return const(variable.initial >> start, width)
 
-    def read_memory(self, memory: Array, address: Node) -> Node:
+    def read_memory(self, memory: UnpackedArray, address: Node) -> Node:
         if is_const(address):
             return const(memory.initial.get(address.number, 0), memory.declared.width)
         return super().read_memory(memory, address)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.formats.verilog.slang.signals import Array, Signals, Variable
+from twoflop.hdl.formats.verilog.slang.signals import Signals, UnpackedArray, Variable
 from twoflop.hdl.formats.verilog.slang.view import Sample, View, is_driven
 from twoflop.hdl.ir.circuit import Skipped, nodes_in
 from twoflop.hdl.ir.node import Node, sources
@@ -28,7 +28,7 @@ def chosen_samples(views: Sequence[View]) -> Iterator[Sample]:
         yield sample
 
 
-def _name(storage: Variable | Array) -> str:
+def _name(storage: Variable | UnpackedArray) -> str:
     """By which nodes refer to it."""
     return storage.node.name if isinstance(storage, Variable) else storage.declared.name
 
@@ -38,12 +38,12 @@ def _fed_by_guarded_code(signals: Signals, view: View) -> dict[str, str]:
     found: dict[str, str] = {}
     for hardware, simulated in view.shadowed:
         if is_driven(simulated):
-            words = hardware.words.values() if isinstance(hardware, Array) else ()
+            words = hardware.words.values() if isinstance(hardware, UnpackedArray) else ()
             found |= {_name(each): hardware.declared.name for each in (hardware, *words)}
     if not found:
         return found
     readers: dict[str, list[str]] = defaultdict(list)
-    logic: list[tuple[Variable | Array, list[Node]]] = [
+    logic: list[tuple[Variable | UnpackedArray, list[Node]]] = [
         (each, [d.value for d in each.drivers] + [f.next for f in each.flip_flops])
         for each in signals.placeholders.values()
     ]

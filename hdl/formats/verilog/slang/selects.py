@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from pyslang import ast
 
 from twoflop.hdl.formats.verilog.slang.constants import width_of
-from twoflop.hdl.formats.verilog.slang.signals import Array, Signals, Variable
+from twoflop.hdl.formats.verilog.slang.signals import Signals, UnpackedArray, Variable
 from twoflop.hdl.ir import build
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, concat, const, is_const, mux, slice_, zext
 from twoflop.hdl.ir.derived import below, choose, equals, resize
@@ -25,7 +25,7 @@ _UP, _DOWN = ast.RangeSelectionKind.IndexedUp, ast.RangeSelectionKind.IndexedDow
 class Store(NamedTuple):
     """A write of `data` from bit `start` up, under `mask` if there is one."""
 
-    target: Variable | Array
+    target: Variable | UnpackedArray
     address: Node | None  # for a memory
     start: int
     data: Node
@@ -36,7 +36,7 @@ class Store(NamedTuple):
 class _Row(NamedTuple):
     """An array with its first `level` indices given. `number` counts the rows at that level."""
 
-    array: Array
+    array: UnpackedArray
     level: int
     number: Node
     valid: Node
@@ -106,13 +106,13 @@ class Selects(abc.ABC):
 
     @abc.abstractmethod
     def lookup(self, symbol: Any) -> Any:
-        """A `Variable`, an `Array`, a constant's node, or the expression of a modport's port."""
+        """A variable, an array, a constant's node, or the expression of a modport's port."""
 
     @abc.abstractmethod
     def read(self, variable: Variable, start: int, width: int) -> Node: ...
 
     @abc.abstractmethod
-    def read_memory(self, memory: Array, address: Node) -> Node: ...
+    def read_memory(self, memory: UnpackedArray, address: Node) -> Node: ...
 
     @abc.abstractmethod
     def unsupported(self, what: str, where: Any) -> Exception: ...
@@ -124,7 +124,7 @@ class Selects(abc.ABC):
             found = self.lookup(expr.symbol)
             if isinstance(found, Variable):
                 return self.read(found, start, width)
-            if isinstance(found, Array):
+            if isinstance(found, UnpackedArray):
                 return self._row_bits(_Row(found, 0, build.EMPTY, TRUE), start, width)
             if isinstance(found, Node):
                 return slice_(found, start, width)
@@ -183,10 +183,10 @@ class Selects(abc.ABC):
         return _Window(stride, size, distance, padding)
 
     def _row(self, expr: Any) -> _Row | None:
-        """None, with no index evaluated, unless `expr` is an `Array` with whole indices."""
+        """None, with no index evaluated, unless `expr` is an `UnpackedArray` with whole indices."""
         if type(expr) in NAMES:
             found = self.lookup(expr.symbol)
-            if isinstance(found, Array):
+            if isinstance(found, UnpackedArray):
                 return _Row(found, 0, build.EMPTY, TRUE)
             return None if isinstance(found, Variable | Node) else self._row(found)
         if type(expr) is not ast.ElementSelectExpression or not expr.value.type.isUnpackedArray:
@@ -245,7 +245,7 @@ class Selects(abc.ABC):
             return []
         if kind in NAMES and isinstance(found := self.lookup(expr.symbol), Variable):
             return [Store(found, None, start, data, mask, enable)]
-        if kind in NAMES and not isinstance(found, Array | Node):
+        if kind in NAMES and not isinstance(found, UnpackedArray | Node):
             return self.stores(found, data, start, mask, enable)
         if kind is ast.MemberAccessExpression and not expr.value.type.isHandleType:
             return self.stores(expr.value, data, _field_start(expr) + start, mask, enable)

@@ -89,7 +89,7 @@ class Dimension(NamedTuple):
 
 
 @dataclass(kw_only=True, eq=False)
-class Array:
+class UnpackedArray:
     """An unpacked array: a memory, or else a variable for each word.
 
     Words are numbered from the lowest indices up, and the last index changes fastest.
@@ -142,7 +142,7 @@ class Array:
             set_initial(self.word(address), value, mask, known)
 
 
-def variables_of(storage: Variable | Array) -> list[Variable]:
+def variables_of(storage: Variable | UnpackedArray) -> list[Variable]:
     """Those that make up a variable or an array that is no memory, from its lowest bits up."""
     if isinstance(storage, Variable):
         return [storage]
@@ -159,7 +159,7 @@ class Signals:
         self.draft = Draft()
         self.placeholders: dict[str, Variable] = {}
         self.variables: list[Variable] = []  # those that outlive a procedure, in order
-        self.arrays: list[Array] = []
+        self.arrays: list[UnpackedArray] = []
         self.roms: dict[tuple[int, tuple[int, ...]], Memory] = {}
         self.floating = self.temporary("", 1)  # what a z is lowered as
         self.floating.is_net = True

@@ -19,8 +19,8 @@ from twoflop.hdl.formats.verilog.slang.expressions import Expressions
 from twoflop.hdl.formats.verilog.slang.parsing import nodes_of
 from twoflop.hdl.formats.verilog.slang.selects import Store, split
 from twoflop.hdl.formats.verilog.slang.signals import (
-    Array,
     ProceduralWrite,
+    UnpackedArray,
     Variable,
     variables_of,
 )
@@ -46,7 +46,7 @@ class _Exit:
 
 
 class MemoryWrite(NamedTuple):
-    memory: Array
+    memory: UnpackedArray
     write: Write
     blocking: bool
 
@@ -73,9 +73,9 @@ class Statements(Expressions):
         self.statements: dict[Variable, list[ProceduralWrite]] = defaultdict(list)
         self.writes: list[MemoryWrite] = []
         self.samples: list[Sample] = []
-        self._forwarded: dict[Array, list[Write]] = defaultdict(list)
+        self._forwarded: dict[UnpackedArray, list[Write]] = defaultdict(list)
         self.exits: list[_Exit] = []
-        self.locals: dict[Any, Variable | Array] = {}
+        self.locals: dict[Any, Variable | UnpackedArray] = {}
         self.calls: list[Any] = []
         self.iterations = 0
 
@@ -97,7 +97,7 @@ class Statements(Expressions):
         # Under a clock, a subroutine's static variable keeps its value from call to call.
         return not (self.rising and not self.sampling) and not _says_static(symbol)
 
-    def declare(self, symbol: Any) -> Variable | Array:
+    def declare(self, symbol: Any) -> Variable | UnpackedArray:
         """A static one that is read before it is assigned gets a warning, and an automatic one
         has the default of its type."""
         self.locals[symbol] = storage = self.view.new_local(symbol, self.scope)
@@ -107,15 +107,15 @@ class Statements(Expressions):
                 self.state.write(each, 0, const(each.initial, each.node.width))
         return storage
 
-    def set(self, storage: Variable | Array, value: Node) -> None:
+    def set(self, storage: Variable | UnpackedArray, value: Node) -> None:
         pieces = [value] if isinstance(storage, Variable) else split(value, storage.declared.width)
         for variable, piece in zip(variables_of(storage), pieces, strict=True):
             self.state.write(variable, 0, piece)
 
-    def get(self, storage: Variable | Array) -> Node:
+    def get(self, storage: Variable | UnpackedArray) -> Node:
         return concat(*(self.read(each, 0, each.node.width) for each in variables_of(storage)))
 
-    def forget(self, storages: Iterable[Variable | Array]) -> None:
+    def forget(self, storages: Iterable[Variable | UnpackedArray]) -> None:
         for each in storages:
             self.state.forget([each] if isinstance(each, Variable) else each.words.values())
 
@@ -131,7 +131,7 @@ class Statements(Expressions):
                 return TRUE if self.levels[source] != inverted else FALSE
         return value
 
-    def read_memory(self, memory: Array, address: Node) -> Node:
+    def read_memory(self, memory: UnpackedArray, address: Node) -> Node:
         word = build.read(memory.declared.name, memory.declared.width, address)
         for write in () if self.sampling else self._forwarded.get(memory, ()):
             hit = and_(write.enable, same_number(address, write.address))
@@ -141,7 +141,7 @@ class Statements(Expressions):
     def apply(self, stores: list[Store], blocking: bool, where: Any) -> None:
         for store in stores:
             target, start, end = store.target, store.start, store.start + store.data.width
-            if isinstance(target, Array):
+            if isinstance(target, UnpackedArray):
                 self._write_memory(target, store, blocking, where)
                 continue
             holder = target
@@ -185,7 +185,9 @@ class Statements(Expressions):
                 )
                 self.state.write(holder, start + low, merge(before, after, chosen, enable))
 
-    def _write_memory(self, memory: Array, store: Store, blocking: bool, where: Any) -> None:
+    def _write_memory(
+        self, memory: UnpackedArray, store: Store, blocking: bool, where: Any
+    ) -> None:
         assert store.address
         enable, mask = and_(self.state.path(), store.enable), store.mask
         mask = (

@@ -7,7 +7,7 @@ from pyslang import ast
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.verilog.slang.constants import of_value, width_of
 from twoflop.hdl.formats.verilog.slang.selects import NAMES
-from twoflop.hdl.formats.verilog.slang.signals import Array, Unsupported, Variable
+from twoflop.hdl.formats.verilog.slang.signals import UnpackedArray, Unsupported, Variable
 from twoflop.hdl.ir import build
 from twoflop.hdl.ir.build import const
 from twoflop.hdl.ir.node import Node
@@ -66,7 +66,9 @@ def call_subroutine(run: "Statements", expr: Any) -> Node:
     return returned
 
 
-def _argument(run: "Statements", formal: Any, actual: Any) -> Node | Variable | Array | None:
+def _argument(
+    run: "Statements", formal: Any, actual: Any
+) -> Node | Variable | UnpackedArray | None:
     """The value that goes in, or the variable for which a `ref` argument is another name."""
     if formal.direction is _OUT:
         return None
@@ -75,18 +77,21 @@ def _argument(run: "Statements", formal: Any, actual: Any) -> Node | Variable | 
         run.require_plain_indices(actual)
     if formal.direction is _REF and type(actual) in NAMES and formal.type.isMatching(actual.type):
         found = run.lookup(actual.symbol)
-        if isinstance(found, Variable | Array):
+        if isinstance(found, Variable | UnpackedArray):
             return found
     return run.value(actual)
 
 
 def _run_body(
-    run: "Statements", subroutine: Any, given: list[Node | Variable | Array | None], returns: bool
+    run: "Statements",
+    subroutine: Any,
+    given: list[Node | Variable | UnpackedArray | None],
+    returns: bool,
 ) -> tuple[Node, dict[int, Node]]:
     """The result, and the values of the arguments that go out, by their positions."""
     formals = subroutine.arguments
     for formal, value in zip(formals, given, strict=True):
-        if isinstance(value, Variable | Array):
+        if isinstance(value, Variable | UnpackedArray):
             run.locals[formal] = value
         elif value:
             run.set(run.declare(formal), value)
@@ -97,7 +102,7 @@ def _run_body(
         run.execute(subroutine.body)
     outputs = {}
     for index, (formal, before) in enumerate(zip(formals, given, strict=True)):
-        if formal.direction is not _IN and not isinstance(before, Variable | Array):
+        if formal.direction is not _IN and not isinstance(before, Variable | UnpackedArray):
             after = run.get(run.locals[formal])
             if formal.direction is not _REF or after is not before:
                 outputs[index] = after

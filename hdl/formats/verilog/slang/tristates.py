@@ -17,7 +17,7 @@ from twoflop.hdl.ir.nets import Drive, joined
 from twoflop.hdl.ir.node import Node, walk
 
 
-class _Stretch(NamedTuple):
+class _DrivenBits(NamedTuple):
     """Bits of a net that have the same drivers."""
 
     start: int
@@ -29,7 +29,7 @@ class _Stretch(NamedTuple):
         return next((each.place for each in self.drivers if each.place), None)
 
 
-def _stretches(net: Variable, drivers: Sequence[Driver]) -> Iterator[_Stretch]:
+def _stretches(net: Variable, drivers: Sequence[Driver]) -> Iterator[_DrivenBits]:
     spans = [(each.start, each.start + each.value.width) for each in (*drivers, *net.drivers)]
     following = {each.start for each in net.drivers}
     for start, end in pairwise(sorted({0, net.node.width, *(n for span in spans for n in span)})):
@@ -40,7 +40,7 @@ def _stretches(net: Variable, drivers: Sequence[Driver]) -> Iterator[_Stretch]:
         )
         if start not in following:
             distinct = {(each.value, each.strength[:3]): each for each in cut}
-            yield _Stretch(start, end - start, list(distinct.values()))
+            yield _DrivenBits(start, end - start, list(distinct.values()))
 
 
 def _wired(drives: Sequence[Drive], join: Callable[[Node, Node], Node] | None) -> Drive:
@@ -89,7 +89,7 @@ class TriStates:
             net.drivers = drivers
         return outputs
 
-    def _is_short_circuit(self, net: Variable, stretch: _Stretch) -> bool:
+    def _is_short_circuit(self, net: Variable, stretch: _DrivenBits) -> bool:
         """Whether two drivers never let go. That is a mistake, and no tri-state bus."""
         solid = [
             each
@@ -99,7 +99,7 @@ class TriStates:
         ]
         return len(solid) > 1 and not net.wired
 
-    def _tiers(self, net: Variable, stretch: _Stretch) -> dict[int, Drive]:
+    def _tiers(self, net: Variable, stretch: _DrivenBits) -> dict[int, Drive]:
         """What the drivers of each strength come to, the strongest first."""
         drives: dict[int, list[Drive]] = defaultdict(list)
         for each in stretch.drivers:
@@ -126,7 +126,7 @@ class TriStates:
         return tiers
 
     def _inner(
-        self, net: Variable, stretch: _Stretch, levels: list[Driver], masks: list[Driver]
+        self, net: Variable, stretch: _DrivenBits, levels: list[Driver], masks: list[Driver]
     ) -> None:
         if self._is_short_circuit(net, stretch):
             levels += stretch.drivers  # which are refused where they are read
@@ -136,7 +136,7 @@ class TriStates:
             levels.append(Driver(stretch.start, level, stretch.place))
             masks.append(Driver(stretch.start, not_(enable), stretch.place))
 
-    def _pin(self, pin: Variable, stretches: Sequence[_Stretch]) -> Driver:
+    def _pin(self, pin: Variable, stretches: Sequence[_DrivenBits]) -> Driver:
         """The outside overrides weak drivers, so those only say what the port is pulled to."""
         strong, weak = [], []
         for stretch in stretches:

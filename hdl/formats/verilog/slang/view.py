@@ -25,9 +25,9 @@ from twoflop.hdl.formats.verilog.slang.constants import Constant, of_value, widt
 from twoflop.hdl.formats.verilog.slang.inventory import Assertion, assertions_in
 from twoflop.hdl.formats.verilog.slang.parsing import SlangError, nodes_of
 from twoflop.hdl.formats.verilog.slang.signals import (
-    Array,
     Driver,
     Signals,
+    UnpackedArray,
     Unsupported,
     Variable,
     set_initial,
@@ -100,12 +100,14 @@ class View:
         self.settled: set[Key] = set()  # the assertions that are known to hold for all time
         self.skipped: dict[Key, Skipped] = {}
         self.incomplete: set[Key] = set()  # skipped where they are called, though run elsewhere
-        self.shadowed: list[tuple[Variable | Array, Variable | Array]] = []  # see `add`
+        self.shadowed: list[
+            tuple[Variable | UnpackedArray, Variable | UnpackedArray]
+        ] = []  # see `add`
         self.failure: InputError | None = next(iter(compiled.errors), None)  # the first
         self._errors = compiled.errors
         self.pasts: dict[object, Node] = {}
         self.memory_files: list[tuple[str, str]] = []  # as they are named, and in which folder
-        self._by_name: dict[object, Variable | Array] = {}
+        self._by_name: dict[object, Variable | UnpackedArray] = {}
 
     def rejection(self, place: Location | None) -> InputError:
         """Why slang has dropped the part of the source that starts at `place`."""
@@ -116,7 +118,7 @@ class View:
 
         return next(filter(follows, self._errors), SlangError("slang cannot elaborate this", place))
 
-    def owns(self, storage: Variable | Array) -> bool:
+    def owns(self, storage: Variable | UnpackedArray) -> bool:
         """A simulator's view reads the hardware's variables, and cannot write them."""
         return storage.bench != self.is_hardware
 
@@ -169,10 +171,10 @@ class View:
         self.declared.append((symbol, scope))
         if shared:  # the hardware declares it, and only guarded code may drive it
             self.shadowed.append((shared, storage))
-        if isinstance(storage, Array):
+        if isinstance(storage, UnpackedArray):
             self.signals.arrays.append(storage)
 
-    def new_local(self, symbol: Any, scope: Scope) -> Variable | Array:
+    def new_local(self, symbol: Any, scope: Scope) -> Variable | UnpackedArray:
         if not width_of(symbol.type):
             place = self.place(symbol.location)
             raise Unsupported(f"'{symbol.name}' has no fixed size, and cannot be simulated", place)
@@ -180,7 +182,7 @@ class View:
 
     def _storage(
         self, symbol: Any, name: str, scope: Scope, public: bool, is_memory: bool, local: bool
-    ) -> Variable | Array:
+    ) -> Variable | UnpackedArray:
         dimensions, word = dimensions_of(symbol.type)
         names, width, bench = self.signals.draft.names, width_of(word), not self.is_hardware
         bounds: Any = word.fixedRange if word.isIntegral else None
@@ -216,7 +218,7 @@ class View:
         if not dimensions:
             require_narrow(name, width, declared.place)
             return new_variable(declared)
-        array = Array(
+        array = UnpackedArray(
             declared=declared,
             dimensions=dimensions,
             is_memory=is_memory,
@@ -271,7 +273,7 @@ class View:
         self.skip_called(root, scope, str(error).partition("\n")[0])
         written = (each.symbol for part in with_subroutines(root) for each in targets_in(part))
         for storage in map(self.known.get, (*driven, *written)):
-            if isinstance(storage, Variable | Array) and self.owns(storage):
+            if isinstance(storage, Variable | UnpackedArray) and self.owns(storage):
                 storage.refusal = error
 
 
@@ -280,7 +282,7 @@ def _is_async_reg(attribute: Any) -> bool:
     return bool(value and is_true(value.number))
 
 
-def is_driven(storage: Variable | Array) -> bool:
+def is_driven(storage: Variable | UnpackedArray) -> bool:
     if isinstance(storage, Variable):
         return bool(storage.drivers or storage.flip_flops or storage.refusal)
     filled = storage.writes or storage.initial or storage.refusal
