@@ -32,9 +32,12 @@ def _signals(circuit: Circuit) -> Iterator[Data]:
     """The rows of the waveform. A register that an output shows has no row of its own."""
     states = {each.register: each.states for each in circuit.state_machines}
     shown = {unmarked(port.value) for port in circuit.outputs}
-    if len(circuit.clocks) > 1:
-        for clock in circuit.clocks:
-            yield {"group": "Clocks", "name": clock.name, "probe": f"edge/{clock.name}", "width": 1}
+    for clock in circuit.clocks:
+        row = {"group": "Clocks", "name": clock.name, "width": 1}
+        if clock.two_edged or clock.driver:
+            yield row | {"probe": f"input/{clock.level.name}"}
+        elif len(circuit.clocks) > 1:
+            yield row | {"probe": f"edge/{clock.name}", "pulses": True}
     groups: dict[tuple[str, str], list[Signal | Wire]] = {
         ("Inputs", "input"): [p for p in circuit.inputs if p.kind is not InputKind.RANDOM],
         ("Outputs", "output"): [*circuit.outputs],
@@ -95,7 +98,7 @@ def machine_page(design: Circuit) -> str:
     circuit = annotated(design, {})
     require_sound(circuit)
     signals, harnesses = list(_signals(circuit)), _harnesses(circuit)
-    directed, wanted = harnesses["directed"], {each["probe"] for each in signals}
+    directed, inouts = harnesses["directed"], {each.name for each in circuit.inouts}
 
     def built(profile: FragmentProfile) -> Data:
         layout = LaneLayout(directed, profile)
@@ -113,15 +116,18 @@ def machine_page(design: Circuit) -> str:
         return {
             "name": port.name,
             "stream": stream_name(ChoiceKind.PORT, port.name),
-            "probe": f"input/{port.name}",
+            # The control of an inout is what the outside offers, and its row is the net's level.
+            "probe": f"{'offer' if port.name in inouts else 'input'}/{port.name}",
             "width": port.width,
             "signed": port.signed,
             "start": hex(held.init),
         }
 
+    controls = list(map(control, _controlled(circuit)))
+    wanted = {each["probe"] for each in (*signals, *controls)}
     design_data = {
         "signals": signals,
-        "inputs": list(map(control, _controlled(circuit))),
+        "inputs": controls,
         "memories": [
             {
                 "name": m.name,

@@ -27,7 +27,7 @@ function drawBit(pen, values, top, bottom) {
   pen.stroke(line);
 }
 
-// A clock's row says on which ticks it rises, so it shows a pulse for each.
+// A clock whose falls are no ticks has no level, so its row shows a pulse for each rise.
 function drawEdges(pen, values, top, bottom) {
   const line = new Path2D();
   values.forEach((value, index) => {
@@ -114,7 +114,7 @@ class Waves {
       const { signal } = this.rows.get(canvas), isBus = signal.width > 1 || signal.states;
       const colour = signal.states ? "--state" : isBus ? "--bus" : signal.group === "Clocks" ? "--faint" : "--accent";
       const pen = Object.assign(penFor(canvas, colour), { globalAlpha: 0.14 });
-      const drawRow = isBus ? drawBus : signal.group === "Clocks" ? drawEdges : drawBit;
+      const drawRow = isBus ? drawBus : signal.pulses ? drawEdges : drawBit;
       drawRow(pen, this.valuesOf(signal, count), 5.5, height - 5.5, signal);
     }
   }

@@ -13,11 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twoflop.hdl.drivers.harness import Harness
+from twoflop.hdl.drivers.stimulus import held_name
 from twoflop.hdl.ir.circuit import Memory, Signal
 from twoflop.hdl.ir.lanes import Lanes, dtype_for
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.reference import initial_contents
 from twoflop.hdl.lower.words import WORD, word_widths
+from twoflop.hdl.model.choices import ChoiceKind
 
 Rows = NDArray[np.uint32]
 # The size of the caches that let the engines of a run, one for each batch, share their lowering.
@@ -110,13 +112,11 @@ def rows_of(memory: Memory) -> int:
 
 @functools.lru_cache(maxsize=KEPT)
 def layout_of(harness: Harness) -> Layout:
+    # Registers that the host or the start logic writes get rows apart from the design's own.
+    held = {held_name(each.subject[0]) for each in harness.choices if each.kind is ChoiceKind.PORT}
     groups: dict[object, list[Signal]] = {}
     for register in harness.circuit.registers:
-        kind = (
-            register.surface,
-            register.name.startswith("@held/"),
-            register.name in harness.starts,
-        )
+        kind = register.surface, register.name in held, register.name in harness.starts
         groups.setdefault(kind, []).append(register)
     registers = pack(groups.values())
     ends = {True: registers.rows, False: 0}

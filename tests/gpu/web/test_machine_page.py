@@ -2,7 +2,7 @@
 
 import pytest
 
-from twoflop import Machine, Simulator, signed
+from twoflop import Machine, Simulator, read_verilog, signed
 from twoflop.gpu.web.design import to_webgl
 from twoflop.hdl.lib import BUILT_IN
 from twoflop.hdl.lib.cpu import assemble
@@ -49,6 +49,48 @@ def test_the_cpu_takes_a_program_from_the_controls(visit, profile):
         sim.step(20, word=word, req=(index + 1) % 2)
     assert_shows(page, sim)
     assert (page.values()["result"], page.values()["asleep"]) == ("169", "1")
+
+
+CLOCKED = """
+module clocked (input clk, en, own, inout pin, output reg [7:0] falls = 0, gated = 0, held = 0);
+    reg open = 0;
+    always_latch if (!clk) open = en;
+    wire gate = clk & open;
+    always @(negedge clk) falls <= falls + 1;
+    always @(posedge gate) gated <= gated + 1;
+    always_latch if (clk) held = falls;
+    assign pin = own ? 1'b0 : 1'bz;
+endmodule
+"""
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_falling_edges_a_gate_a_latch_and_a_pin(visit, profile, tmp_path):
+    def shown(*names):
+        return [int(page.values()[name]) for name in names]
+
+    (source := tmp_path / "clocked.sv").write_text(CLOCKED)
+    page = visit(["emit", str(source), "-o"], profile)
+    page.step(6)  # three periods, with the gate shut
+    assert shown("clk", "falls", "gated", "held") == [0, 3, 0, 2]
+    page.get_by_label("en", exact=True).click()
+    page.step(3)  # a rise, a fall and a rise
+    assert shown("clk", "falls", "gated", "held") == [1, 4, 2, 4]
+    wave = page.picture("tr:has(th:text-is('clk')) canvas")
+    high = wave[4:8, 5::19].astype(int).sum(axis=2).min(axis=0)
+    assert (high[:8] < high[:8].mean()).tolist() == [0, 1] * 4
+
+    page.get_by_label("pin", exact=True).click()
+    assert shown("pin") == [1]
+    page.get_by_label("own", exact=True).click()
+    assert shown("pin") == [0]
+
+    page.press_button("Reset")
+    page.get_by_label("Random values").check()
+    page.step(41)
+    sim = Simulator(read_verilog(source), engine="reference")
+    sim.run(41)
+    assert_shows(page, sim)
 
 
 def odd():
