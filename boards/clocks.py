@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from twoflop.boards.families.family import Kind, Setting, Source, fixed
+from twoflop.boards.families.family import ClockSource, Kind, Setting, fixed
 from twoflop.boards.resources import Pin
 from twoflop.hdl.errors import InputError
 
@@ -19,7 +19,7 @@ _DIVIDER_COST, _PLL_COST, _SPREAD_COST = 0.005, 0.0001, 0.2
 
 @dataclass(frozen=True)
 class Choice:
-    source: Source
+    source: ClockSource
     setting: Setting
     division: int = 1  # by a counter in logic
 
@@ -37,7 +37,7 @@ class Choice:
         return text + (f", within {self.source.spread:.0%}" if self.source.spread else "")
 
 
-def pin_source(name: str, mhz: float) -> Source:
+def pin_source(name: str, mhz: float) -> ClockSource:
     return fixed(name, Kind.PIN, [Setting(mhz)])
 
 
@@ -54,7 +54,7 @@ def _cost(choice: Choice, mhz: float) -> float:
     )
 
 
-def nearest(source: Source, mhz: float) -> Choice:
+def nearest(source: ClockSource, mhz: float) -> Choice:
     def at(division: int) -> Choice:
         wanted = min(mhz * division, source.highest)
         setting = min(source.near(wanted), key=lambda each: round(abs(each.mhz / wanted - 1), 9))
@@ -71,7 +71,7 @@ def nearest(source: Source, mhz: float) -> Choice:
 def choose(
     asked: Mapping[str, float | None],
     pins: Mapping[str, Pin],
-    sources: Sequence[Source],
+    sources: Sequence[ClockSource],
     board: str,
 ) -> dict[str, Choice]:
     """Each clock gets a source of its own. One that asks for no frequency takes what is left."""
@@ -85,7 +85,7 @@ def choose(
             advice=f"{offer}\nA clock from outside can come in on a pin: --pin CLOCK=RESOURCE.",
         )
 
-    def option(name: str, source: Source) -> tuple[float, Choice]:
+    def option(name: str, source: ClockSource) -> tuple[float, Choice]:
         if mhz := asked[name]:
             choice = nearest(source, mhz)
             return _cost(choice, mhz), choice
@@ -126,7 +126,7 @@ def _from_pin(name: str, mhz: float | None, pin: Pin) -> Choice:
     return Choice(pin_source(pin.name, mhz), Setting(mhz))
 
 
-def _described(source: Source) -> str:
+def _described(source: ClockSource) -> str:
     low = f"{source.lowest:.4g} to " if source.lowest < source.highest else ""
     kind = {Kind.PIN: ", a pin", Kind.PLL: "", Kind.OSCILLATOR: ", an oscillator"}[source.kind]
     return f"{source.name}{kind}: {low}{source.highest:.4g} MHz"

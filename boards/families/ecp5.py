@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from twoflop.boards.families.family import DelayCell, Family, Kind, Setting, Source, Wires, fixed
+from twoflop.boards.families.family import (
+    ClockSource,
+    DelayCell,
+    Family,
+    Kind,
+    Setting,
+    Wires,
+    fixed,
+)
 
 _LOWEST, _HIGHEST = 3.125, 400  # MHz at an output
 _DETECTOR_LOWEST = 10  # Trellis's ecppll goes down to 3.125, but so slow a PLL may never lock
@@ -69,13 +77,13 @@ def _oscillator(setting: Setting, wires: Wires) -> Any:
     return Instance("OSCG", p_DIV=setting.parameters["DIV"], o_OSC=wires.clock)
 
 
-def _sources(platform: Any, reference: float | None) -> list[Source]:
+def _sources(platform: Any, reference: float | None) -> list[ClockSource]:
     plls = 2 if platform.device.upper().endswith(("12F", "25F")) else 4
     # Above 32, not every divider exists.
     divided = [Setting(310 / divider, {"DIV": divider}) for divider in range(2, 33)]
     return [
         *(
-            Source(
+            ClockSource(
                 name=f"PLL {number + 1}",
                 kind=Kind.PLL,
                 lowest=_LOWEST,

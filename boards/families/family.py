@@ -32,7 +32,7 @@ class Wires:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source:
+class ClockSource:
     """Something that can make one clock."""
 
     name: str
@@ -46,10 +46,10 @@ class Source:
     on_pad: bool = False  # it takes the pad of the board's clock, and passes that clock on
 
 
-def fixed(name: str, kind: Kind, settings: Sequence[Setting], **more: Any) -> Source:
+def fixed(name: str, kind: Kind, settings: Sequence[Setting], **more: Any) -> ClockSource:
     """A source with so few settings that all can be tried."""
     all_mhz = [each.mhz for each in settings]
-    return Source(
+    return ClockSource(
         name=name,
         kind=kind,
         lowest=min(all_mhz),
@@ -74,7 +74,7 @@ class Family:
     name: str
     recognizes: Callable[[Any], bool]  # an Amaranth platform, with its open toolchain
     # The PLLs and oscillators of a platform, given its own clock's MHz if it has one.
-    sources: Callable[[Any, float | None], list[Source]]
+    sources: Callable[[Any, float | None], list[ClockSource]]
     header_attributes: Mapping[str, str]  # of a connector's pin
     pulls: Mapping[bool, Mapping[str, Any]]  # the attributes of a pad with and without a pull-up
 

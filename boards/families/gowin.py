@@ -6,7 +6,15 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from twoflop.boards.families.family import DelayCell, Family, Kind, Setting, Source, Wires, fixed
+from twoflop.boards.families.family import (
+    ClockSource,
+    DelayCell,
+    Family,
+    Kind,
+    Setting,
+    Wires,
+    fixed,
+)
 
 _VCO_DIVIDERS = (2, 4, 8, 16, 32, 48, 64, 80, 96, 112, 128)
 _LOWEST, _HIGHEST = 3.125, 600  # MHz at CLKOUT
@@ -55,13 +63,13 @@ def _oscillator(setting: Setting, wires: Wires) -> Any:
     return Instance("OSC", p_FREQ_DIV=setting.parameters["FREQ_DIV"], o_OSCOUT=wires.clock)
 
 
-def _sources(platform: Any, reference: float | None) -> list[Source]:
+def _sources(platform: Any, reference: float | None) -> list[ClockSource]:
     if platform.size != "9":  # the other sizes have other cells and limits
         return []
     divided = [Setting(250 / divider, {"FREQ_DIV": divider}) for divider in range(2, 129, 2)]
     return [
         *(
-            Source(
+            ClockSource(
                 name=f"PLL {number}",
                 kind=Kind.PLL,
                 lowest=_LOWEST / _MOST_DIVISION,

@@ -3,7 +3,15 @@
 from bisect import bisect
 from typing import Any
 
-from twoflop.boards.families.family import DelayCell, Family, Kind, Setting, Source, Wires, fixed
+from twoflop.boards.families.family import (
+    ClockSource,
+    DelayCell,
+    Family,
+    Kind,
+    Setting,
+    Wires,
+    fixed,
+)
 
 _FILTER_STEPS = (17, 26, 44, 66, 101)  # MHz at the phase detector
 _PLL_PADS = {("SG48", "35")}  # by package
@@ -57,7 +65,7 @@ def _slow_oscillator(_: Setting, wires: Wires) -> Any:
     return Instance("SB_LFOSC", i_CLKLFEN=1, i_CLKLFPU=1, o_CLKLF=wires.clock)
 
 
-def _sources(platform: Any, reference: float | None) -> list[Source]:
+def _sources(platform: Any, reference: float | None) -> list[ClockSource]:
     sources = []
     if reference and platform.device != "iCE40LP384" and (settings := pll_settings(reference)):
         # The PLL borrows the input path of its own pad, so a clock there must go through it.
