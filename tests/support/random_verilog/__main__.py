@@ -2,6 +2,7 @@
 
 python -m support.random_verilog 0 2000
 python -m support.random_verilog 17 --reduce --keep /tmp/failures
+python -m support.random_verilog 0 500 --clocks
 """
 
 import argparse
@@ -11,6 +12,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from support.random_verilog.clocks.design import random_clocked_design
 from support.random_verilog.compare import REFUSALS, IcarusError, find_fault, icarus_trace
 from support.random_verilog.design import random_design, rejected_by_slang
 from support.random_verilog.reduce import smallest_with
@@ -24,6 +26,7 @@ def main():
     parser.add_argument("count", type=int, nargs="?", default=1, help="how many seeds")
     parser.add_argument("--suffix", choices=("v", "sv"), help="else .v for even seeds, .sv for odd")
     parser.add_argument("--size", type=int, default=10, help="items in a design")
+    parser.add_argument("--clocks", action="store_true", help="derived clocks, latches, tri-states")
     parser.add_argument("--reduce", action="store_true", help="cut down and print what fails")
     parser.add_argument("--keep", type=Path, help="a folder for failing designs and their benches")
     parser.add_argument(
@@ -33,8 +36,9 @@ def main():
     )
     options = parser.parse_args()
     outcomes, is_exact = Counter(), not options.fallback
+    make = random_clocked_design if options.clocks else random_design
     for seed in range(options.first, options.first + options.count):
-        design = random_design(seed, options.suffix or ("v", "sv")[seed % 2], options.size)
+        design = make(seed, options.suffix or ("v", "sv")[seed % 2], options.size)
         design = rejected_by_slang(design) if options.fallback else design
         name = f"{seed}.{design.suffix}"
         with tempfile.TemporaryDirectory() as scratch:

@@ -51,6 +51,7 @@ class Design:
     marked: str  # its text, with the marks for reducing it; the top module comes last
     files: dict[str, str]
     inputs: tuple[Signal, ...]  # but the clock and the resets
+    roots: tuple[str, ...] = ()  # clocks that rise and fall at random; if none, `clk` pulses
 
     @property
     def text(self):

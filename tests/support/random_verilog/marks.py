@@ -12,7 +12,7 @@ ANSI_PORTS, NAMED_PORTS = "(ANSI PORTS)", "(NAMED PORTS)"
 _MARK = re.compile(r"⟨[^¦]*¦|[⟩⟦⟧]")
 _SPELLINGS = re.compile(r"⟪(.*?)‖(.*?)⟫", re.S)
 _MODULE = re.compile(r"^module .*?^endmodule", re.M | re.S)
-_PORT = re.compile(r"^((input|output) [^=;]*?(\w+)(?: = [^;]*)?);\n", re.M)
+_PORT = re.compile(r"^((input|output|inout) [^=;]*?(\w+)(?: = [^;]*)?);\n", re.M)
 
 
 def optional(text):
