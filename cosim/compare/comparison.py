@@ -1,4 +1,4 @@
-"""What a comparison of an engine with an RTL side found."""
+"""What a comparison of an engine with an RTL simulator found."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,15 +13,15 @@ from twoflop.hdl.ir.circuit import Skipped
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
-    rtl: str  # the side's name
+    rtl: str  # the RTL simulator's name
     lanes: int
     cycles: int  # as asked for; a run stops soon after a mismatch
     equal: bool  # false too if there was nothing to compare, or an output stayed `x`
     mismatch: Mismatch | None
-    result: Result  # of the engine's side, with its failed checks
+    result: Result  # of the engine, with its failed checks
     rtl_failures: tuple[Failure, ...]  # the checks that failed on the RTL's values, or its own
     skipped_bits: int  # of outputs, which were `x` in Verilog that twoflop did not emit
-    deposits: int  # how often a register in doubt was given its lane's choice
+    deposits: int  # how often a register or a word in doubt was given its lane's choice
     zeroed: bool = False  # after a mismatch, Icarus ran again with 0 for missing initial values
     notes: tuple[str, ...] = ()  # on what this RTL simulator could not show
     compared_bits: int = 0  # of outputs
@@ -34,7 +34,7 @@ class Comparison:
 
     @property
     def passed(self) -> bool:
-        """The sides are equal, and no check failed on either."""
+        """The engine and the RTL are equal, and no check failed on either."""
         return self.equal and self.result.passed and not self.rtl_failures
 
     def _lines(self) -> Iterator[str]:

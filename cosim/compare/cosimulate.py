@@ -31,7 +31,7 @@ from twoflop.hdl.ir.circuit import Skipped
 from twoflop.hdl.ir.trace import Stimulus
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
-from twoflop.hdl.model.options import RunOptions, annotated, settings_for
+from twoflop.hdl.model.options import RunOptions, annotated, as_lists, settings_for
 from twoflop.hdl.passes.simplify import simplify
 from twoflop.hdl.rtl.convert import synthesizable
 
@@ -76,8 +76,7 @@ def cosimulate(
     rtl = rtl or ("icarus" if source and source.files else "amaranth")
     if rtl == _NETLIST or (source and source.registers is None):
         options["aperture"] = 0
-    if "waive" in options and not isinstance(options["waive"], str):
-        options["waive"] = tuple(options["waive"])
+    options = as_lists(options)
     cycles = count_in(stimulus.ticks if stimulus else cycles, 1, MAX_TICKS, "the number of ticks")
     lanes = count_in(lanes, 1, MAX_LANES, "lanes")
     numbers = range(lanes)

@@ -1,4 +1,4 @@
-"""Finds where what an RTL side saw differs from the engine's trace."""
+"""Finds where what an RTL simulator saw differs from the engine's trace."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 
 from twoflop.cosim.compare.rows import Rows
 from twoflop.cosim.compare.simulators.player import Job, Pin, Plan, Reply, Role, Samples, to_samples
-from twoflop.hdl.ir.lanes import Lanes
+from twoflop.hdl.ir.lanes import Lanes, dtype_for
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Difference:
 
 @dataclass(frozen=True)
 class Played:
-    """Some ticks of one lane, on both sides."""
+    """Some ticks of one lane, on the engine and in the RTL."""
 
     rows: Rows
     job: Job
@@ -31,7 +31,8 @@ class Played:
 
     def expected(self, pin: Pin) -> Lanes:
         trace = self.rows.trace
-        return self.rows.of(trace.outputs if pin.role is Role.OUTPUT else trace.registers, pin.name)
+        table = {Role.OUTPUT: trace.outputs, Role.PAD: trace.inputs}.get(pin.role, trace.registers)
+        return self.rows.of(table, pin.name)
 
 
 def differences(plan: Plan, played: Played, foreign: bool) -> Iterator[Difference]:
@@ -39,9 +40,10 @@ def differences(plan: Plan, played: Played, foreign: bool) -> Iterator[Differenc
     rows, reply = played.rows, played.reply
     first_tick = rows.trace.first_tick
 
-    def first(expected: Lanes, seen: Samples) -> int | None:
+    def first(expected: Lanes, seen: Samples, outside: Lanes | int = 0) -> int | None:
+        """The bits that are 1 in `outside` are driven from there, so no `x` excuses them."""
         wrong = expected ^ seen.bits
-        wrong = wrong & ~seen.unknown if foreign else wrong | seen.unknown
+        wrong = wrong & ~seen.unknown | seen.unknown & outside if foreign else wrong | seen.unknown
         found = np.flatnonzero(wrong)
         return int(found[0]) if len(found) else None
 
@@ -52,18 +54,19 @@ def differences(plan: Plan, played: Played, foreign: bool) -> Iterator[Differenc
         return Difference(first_tick + tick, rows.lane, pin, int(expected), bits, unknown, address)
 
     for pin, seen in reply.watched.items():
-        if pin.role is Role.OUTPUT or (pin.role is Role.REGISTER and not foreign):
+        if pin.role.is_observed or (pin.role is Role.REGISTER and not foreign):
             expected = played.expected(pin)
-            if (row := first(expected, seen)) is not None:
+            released = played.job.inputs.get(pin._replace(role=Role.RELEASED), 0)
+            if (row := first(expected, seen, released)) is not None:
                 yield at(row, pin, expected[row], seen, row, None)
 
     # Like any register, one in doubt shows its new value on the next tick.
-    for (tick, pin, _), text in zip(played.job.deposits, reply.overwritten, strict=True):
-        exact = rows.trace.doubts[pin.name].exact[tick : tick + 1, rows.column]
-        if text != format(int(exact[0]), f"0{pin.width}b"):
+    for deposit, text in zip(played.job.deposits, reply.overwritten, strict=True):
+        tick, pin, address, exact, _ = deposit
+        if text != f"{exact:0{pin.width}b}":
             (seen,) = to_samples([text], [pin.width])
-            if first(exact, seen) is not None:
-                yield at(tick + 1, pin, exact[0], seen, 0, None)
+            if first(np.array([exact], dtype_for(pin.width)), seen) is not None:
+                yield at(tick + (address is None), pin, exact, seen, 0, address)
 
     # The word at the RTL's own address reveals a write that the engine did not make.
     ports = zip(plan.writes, played.job.addresses, reply.words, strict=True)
@@ -84,7 +87,7 @@ def count_bits(played: Played) -> tuple[int, int]:
     """How many bits of outputs the RTL knew, and how many were `x` or `z`."""
     total = unknown = 0
     for pin, seen in played.reply.watched.items():
-        if pin.role is Role.OUTPUT:
+        if pin.role.is_observed:
             total += pin.width * len(seen.bits)
             unknown += int(np.bitwise_count(seen.unknown).sum())
     return total - unknown, unknown

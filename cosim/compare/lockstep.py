@@ -1,18 +1,19 @@
-"""Runs some lanes of an RTL side along an engine's traces, up to their first difference."""
+"""Runs some lanes of an RTL simulator along an engine's traces, up to their first difference."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from twoflop.cosim.compare.differences import Difference, Played, count_bits, differences
 from twoflop.cosim.compare.plan import make_job, require_ports
 from twoflop.cosim.compare.rows import Rows, empty_logs
 from twoflop.cosim.compare.rtl_checks import RtlChecks
-from twoflop.cosim.compare.simulators.player import Plan
+from twoflop.cosim.compare.simulators.player import Pin, Plan, Reply, Role, Samples
 from twoflop.cosim.compare.simulators.side import Session
 from twoflop.cosim.compare.unknowns import Unknowns
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.reference import Evaluator
 from twoflop.hdl.ir.trace import Trace
 
 _HISTORY_TICKS = 1000  # kept to explain a difference
@@ -33,6 +34,12 @@ class Lockstep:
     ) -> None:
         self._circuit, self._hardware, self._plan = circuit, hardware, plan
         self._checks, self._foreign = checks, foreign
+        self._enables = {
+            Pin(Role.OUTPUT, port.name, port.width): port.enable
+            for port in hardware.outputs
+            if port.enable and port.width
+        }
+        self._evaluate_enables = Evaluator(self._enables.values())
         self.finding: Finding | None = None  # the earliest, and of those the lowest lane's
         self.compared_bits = self.skipped_bits = self.deposits = 0
         self.unknowns = Unknowns()
@@ -84,9 +91,19 @@ class Lockstep:
             if self.finding and self.finding.difference.tick < end:
                 return
 
+    def _with_pulls(self, rows: Rows, reply: Reply) -> Reply:
+        """Where a tri-state output floats, the engine has its pull, and the RTL `z` or 0."""
+        watched = dict(reply.watched)
+        enables = rows.evaluate(self._evaluate_enables, [*self._enables.values()], {})
+        for pin, enable in zip(self._enables, enables, strict=True):
+            pull, (bits, unknown) = rows.of(rows.trace.outputs, pin.name) & ~enable, watched[pin]
+            watched[pin] = Samples(bits | pull, unknown & enable)
+        return replace(reply, watched=watched)
+
     def _play(self, session: Session, lanes: list[Rows]) -> list[Played]:
-        jobs = [make_job(self._plan, rows) for rows in lanes]
-        played = list(map(Played, lanes, jobs, session.play(jobs)))
+        jobs = [make_job(self._hardware, self._plan, rows) for rows in lanes]
+        replies = map(self._with_pulls, lanes, session.play(jobs))
+        played = list(map(Played, lanes, jobs, replies))
         for each in played:
             known, unknown = count_bits(each)
             self.compared_bits += known

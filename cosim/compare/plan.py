@@ -1,72 +1,100 @@
-"""Decides what an RTL side is given, and what is watched on it."""
+"""Decides what an RTL simulator is given, and what is watched on it."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
+from twoflop.cosim.compare.deposits import deposits_of, exposed_to
 from twoflop.cosim.compare.rows import Rows
 from twoflop.cosim.compare.simulators.player import Job, Pin, Plan, Role
 from twoflop.cosim.compare.simulators.verilog import VerilogSource
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.ir.circuit import Circuit
-from twoflop.hdl.ir.lanes import dtype_for
-from twoflop.hdl.ir.node import sources
+from twoflop.hdl.ir.circuit import Circuit, clock_level
+from twoflop.hdl.ir.lanes import Lanes, dtype_for
+from twoflop.hdl.ir.meaning import ones
+from twoflop.hdl.ir.node import Node, sources
 from twoflop.hdl.ir.reference import Evaluator, initial_state
 from twoflop.hdl.rtl.legalize import rtl_depth
 
 
 def make_plan(hardware: Circuit, source: VerilogSource | None) -> Plan:
-    """Of someone's Verilog, only the outputs and the registers that it gives a path for."""
-    outputs = [Pin(Role.OUTPUT, port.name, port.width) for port in hardware.outputs if port.width]
+    """Of someone's Verilog, only the ports and the registers that it gives a path for."""
+    inouts = {each.name for each in hardware.inouts}
+    inside = {name for each in hardware.inouts for name in (each.value, each.enable)}
+    inputs = {
+        port.name: Pin(Role.OFFER if port.name in inouts else Role.INPUT, port.name, port.width)
+        for port in hardware.inputs
+        if port.width
+    }
+    offers = [pin for pin in inputs.values() if pin.role is Role.OFFER]
+    ports = [
+        Pin(Role.OUTPUT, port.name, port.width)
+        for port in hardware.outputs
+        if port.width and port.name not in inside
+    ]
+    ports += [pin._replace(role=Role.PAD) for pin in offers]
     registers = {
         each.name: Pin(Role.REGISTER, each.name, each.width)
         for each in hardware.registers
         if each.width and (source is None or each.name in (source.registers or ()))
     }
+    memories = {
+        each.name: Pin(Role.MEMORY, each.name, each.width)
+        for each in hardware.memories
+        if each.width and (each.name in source.memories if source else each.writes)
+    }
     writes = [
         (
-            Pin(Role.MEMORY, memory.name, memory.width),
+            memories[memory.name],
             Pin(Role.ADDRESS, memory.name, (rtl_depth(memory) - 1).bit_length(), port),
         )
         for memory in hardware.memories
         if memory.width and source is None
         for port in range(len(memory.writes))
     ]
-    memories = [Pin(Role.MEMORY, each.name, each.width) for each in hardware.memories]
-    idle, cleared = before_first_tick(hardware)
+    idle, preset = idle_inputs(hardware)
     return Plan(
         clocks=tuple(Pin(Role.CLOCK, clock.name, 1) for clock in hardware.clocks),
-        idle={Pin(Role.INPUT, p.name, p.width): idle[p.name] for p in hardware.inputs if p.width},
-        power_on={registers[name]: value for name, value in cleared.items() if name in registers},
-        watched=(*outputs, *registers.values(), *(address for _, address in writes)),
+        inputs=(*inputs.values(), *(pin._replace(role=Role.RELEASED) for pin in offers)),
+        idle={inputs[name]: value for name, value in idle.items()},
+        preset=tuple(registers[name] for name in preset if name in registers),
+        watched=(*ports, *registers.values(), *(address for _, address in writes)),
+        memories=tuple(memories.values()),
         writes=tuple(writes),
-        zeroed=(*registers.values(), *memories) if source and source.zeroed else (),
+        zeroed=(*registers.values(), *memories.values()) if source and source.zeroed else (),
     )
 
 
-def before_first_tick(hardware: Circuit) -> tuple[dict[str, int], dict[str, int]]:
-    """Inputs that leave asynchronous resets inactive, and the registers that are reset even so.
-
-    Verilog resets on an edge. One that is active from time 0 has an edge in some simulators only.
-    """
-    idle = {port.name: 0 for port in hardware.inputs}
-    clears = {each.name: each.async_reset for each in hardware.registers if each.async_reset}
-    if not clears:
-        return idle, {}
-    conditions = [clear.condition for clear in clears.values()]
+def idle_inputs(hardware: Circuit, latches: bool = False) -> tuple[dict[str, int], list[str]]:
+    """Inputs that leave asynchronous resets and loads inactive, and the registers that are set
+    even so. With `latches`, the inputs close those too."""
+    controls: list[tuple[str, Node]] = []
+    for each in hardware.registers:
+        nodes = [*each.loads, each.async_reset and each.async_reset.condition]
+        nodes += [each.transparent] * latches
+        controls += ((each.name, node) for node in nodes if node)
+    if not controls:
+        return {}, []
+    conditions = [node for _, node in controls]
     evaluate, state = Evaluator(conditions), initial_state(hardware, 1)
+    state |= {clock.level.name: np.zeros(1, np.uint64) for clock in hardware.clocks}
+    widths = {port.name: port.width for port in hardware.inputs}
 
-    def active(inputs: Mapping[str, int]) -> dict[str, int]:
-        given = {p.name: np.array([inputs[p.name]], dtype_for(p.width)) for p in hardware.inputs}
+    def active(inputs: Mapping[str, int]) -> list[str]:
+        given = {name: np.array([value], dtype_for(widths[name])) for name, value in inputs.items()}
         values = evaluate(state | given)
-        return {name: clear.value for name, clear in clears.items() if values[clear.condition][0]}
+        return [name for name, node in controls if values[node][0]]
+
+    def better(*choices: dict[str, int]) -> dict[str, int]:
+        return min(choices, key=lambda each: len(active(each)))
 
     # Active-low resets that are combined release nothing one at a time, so try all ones as well.
-    involved = [name for name in sources(conditions) if name in idle]
-    idle = min(idle, idle | dict.fromkeys(involved, 1), key=lambda each: len(active(each)))
+    involved = [name for name in sources(conditions) if name in widths]
+    idle = better(dict.fromkeys(involved, 0), {name: ones(widths[name]) for name in involved})
     for name in involved:
-        idle = min(idle, idle | {name: idle[name] ^ 1}, key=lambda each: len(active(each)))
-    return idle, active(idle)
+        for bit in range(min(widths[name], 64)):
+            idle = better(idle, idle | {name: idle[name] ^ 1 << bit})
+    return idle, list(dict.fromkeys(active(idle)))
 
 
 def require_ports(hardware: Circuit, widths: Mapping[Pin, int | None]) -> set[str]:
@@ -74,7 +102,7 @@ def require_ports(hardware: Circuit, widths: Mapping[Pin, int | None]) -> set[st
     resets = {clock.reset for clock in hardware.clocks}
     problems, lacking = [], set()
     for pin, width in widths.items():
-        if pin.role not in (Role.CLOCK, Role.INPUT, Role.OUTPUT) or width == pin.width:
+        if pin.role not in (Role.CLOCK, Role.INPUT, Role.OUTPUT, Role.PAD) or width == pin.width:
             continue
         what = f"{pin.role.value} '{pin.name}'"
         if width is not None:
@@ -93,25 +121,52 @@ def require_ports(hardware: Circuit, widths: Mapping[Pin, int | None]) -> set[st
     return lacking
 
 
-def make_job(plan: Plan, rows: Rows) -> Job:
-    trace = rows.trace
-    edges = np.zeros(trace.ticks, dtype_for(len(plan.clocks)))
+def _levels(plan: Plan, rows: Rows) -> tuple[Lanes, Lanes, Lanes]:
+    """As in `Job.levels`. A clock whose level the trace lacks is single-edged, and pulses."""
+    trace, dtype = rows.trace, dtype_for(len(plan.clocks))
+    before, after, last = (np.zeros(trace.ticks, dtype) for _ in range(3))
     for index, clock in enumerate(plan.clocks):
-        edges |= rows.of(trace.edges, clock.name).astype(edges.dtype) << index
+        name = clock_level(clock.name).name
+        level = rows.of(trace.inputs, name).astype(dtype) << index if name in trace.inputs else 0
+        before |= level
+        if name in trace.driven:
+            after |= level
+            last |= rows.of(trace.driven, name).astype(dtype) << index
+        else:
+            moved = level ^ rows.of(trace.edges, clock.name).astype(dtype) << index
+            after |= moved
+            last |= moved if name in trace.inputs else 0
+    return before, after, last
+
+
+def make_job(hardware: Circuit, plan: Plan, rows: Rows) -> Job:
+    trace = rows.trace
+    enables = {each.name: each.enable for each in hardware.inouts}
+
+    def values(pin: Pin) -> Lanes:
+        if pin.role is Role.RELEASED:
+            return rows.of(trace.outputs, enables[pin.name]) ^ ones(pin.width)
+        return rows.of(trace.offers if pin.role is Role.OFFER else trace.inputs, pin.name)
+
     addresses = []
     for memory, address in plan.writes:
         write = trace.writes[memory.name][address.port]
         enable = write.enable[:, rows.column]
         addresses.append(np.where(enable, (write.address[:, rows.column] * enable).astype(int), -1))
-    deposits = []
-    for pin in plan.watched:
-        if pin.role is Role.REGISTER and (doubt := trace.doubts.get(pin.name)):
-            chosen = doubt.chosen[:, rows.column]
-            ticks = np.flatnonzero(chosen != doubt.exact[:, rows.column])
-            deposits += [(tick, pin, int(chosen[tick])) for tick in ticks.tolist()]
+    deposits = deposits_of(plan, rows)
     return Job(
-        edges=edges,
-        inputs={pin: rows.of(trace.inputs, pin.name) for pin in plan.idle},
+        levels=_levels(plan, rows),
+        inputs={pin: values(pin) for pin in plan.inputs},
+        driven={
+            pin: rows.of(trace.driven, pin.name)
+            for pin in plan.inputs
+            if pin.name in trace.driven and pin.role is not Role.RELEASED
+        },
+        driven_clocks=sum(
+            1 << index for index, clock in enumerate(plan.clocks) if clock.name not in trace.edges
+        ),
+        preset={pin: int(rows.of(trace.registers, pin.name)[0]) for pin in plan.preset},
         addresses=addresses,
-        deposits=sorted(deposits, key=lambda deposit: deposit[0]),
+        deposits=deposits,
+        exposed=exposed_to(hardware, plan, deposits),
     )

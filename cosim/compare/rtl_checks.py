@@ -1,4 +1,4 @@
-"""Evaluates a design's checks on the values that an RTL side had."""
+"""Evaluates a design's checks on the values that an RTL simulator had."""
 
 from collections.abc import Mapping
 
@@ -7,16 +7,37 @@ import numpy as np
 from twoflop.cosim.compare.differences import Played
 from twoflop.cosim.compare.simulators.player import Role
 from twoflop.cosim.simulate.result import Failure, failure_of
-from twoflop.hdl.ir.build import and_, not_
-from twoflop.hdl.ir.circuit import Circuit, MonitorKind
-from twoflop.hdl.ir.node import Op
+from twoflop.hdl.ir.build import FALSE, TRUE, and_, not_, signal, xor
+from twoflop.hdl.ir.circuit import Circuit, Monitor, MonitorKind, clock_level
+from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.ir.reference import Evaluator
+from twoflop.hdl.ir.rewrite import substitute
+
+
+def _edge(clock: str) -> Node:
+    return signal(f"@edge/{clock}", 1)
+
+
+def _fires(circuit: Circuit, monitor: Monitor) -> Node:
+    """Whether a monitor looks with the roots' edges, from a row and those edges."""
+    if not monitor.clock:
+        return TRUE
+    trigger = monitor.trigger or clock_level(monitor.clock)
+    before = {each.level: FALSE for each in circuit.free_clocks if not each.two_edged}
+    after = {
+        each.level: xor(before.get(each.level, each.level), _edge(each.name))
+        for each in circuit.free_clocks
+    }
+    low, high = (substitute([trigger], levels)[trigger] for levels in (before, after))
+    return and_(not_(low), high)
 
 
 class RtlChecks:
     """As on an engine, a lane is watched up to its first broken check or assumption.
 
     What the RTL does not hold or show, such as a testbench's registers, comes from the engine.
+    A row has what is sampled with the roots' edges. A monitor that looks at another moment, as on a
+    divided clock or one that a testbench drives, is left to the engine.
     """
 
     def __init__(self, circuit: Circuit, resets: Mapping[str, int]) -> None:
@@ -25,6 +46,14 @@ class RtlChecks:
         self._monitors = [each for kind in kinds for each in circuit.monitors if each.kind is kind]
         self._broken = [and_(each.enable, not_(each.condition)) for each in self._monitors]
         self._evaluator = Evaluator(self._broken)
+        self._fires = [_fires(circuit, each) for each in self._monitors]
+        self._fires_evaluator = Evaluator(self._fires)
+        # Where such an assumption has dropped a lane, a check may fail on the engine's values too.
+        driven = {clock.name for clock in circuit.clocks if clock.driver}
+        self._misses_assumptions = any(
+            each.kind is MonitorKind.ASSUME and (each.trigger or each.clock in driven)
+            for each in self._monitors
+        )
         self._resets = resets
         self._clock_resets = {clock.name: clock.reset for clock in circuit.clocks}
         self._shown = {o.name: o.value.name for o in circuit.outputs if o.value.op is Op.SIGNAL}
@@ -44,13 +73,17 @@ class RtlChecks:
         awake = np.arange(trace.ticks) <= last_tick - trace.first_tick
         for port, level in self._resets.items():
             awake &= rows.of(trace.inputs, port) != level
+        edges = {_edge(name).name: rows.of(trace.edges, name) for name in trace.edges}
+        fires = rows.evaluate(self._fires_evaluator, self._fires, own | edges)
+        broken = rows.evaluate(self._evaluator, self._broken, own)
+        if self._misses_assumptions:
+            on_engine = rows.evaluate(self._evaluator, self._broken, {})
+            broken = [ours > theirs for ours, theirs in zip(broken, on_engine, strict=True)]
         found = []
-        for number, broken in enumerate(rows.evaluate(self._evaluator, self._broken, own)):
-            counts = awake & (broken != 0)
-            if clock := self._monitors[number].clock:
-                counts &= rows.of(trace.edges, clock) != 0
-                if reset := self._clock_resets[clock]:
-                    counts &= rows.of(trace.inputs, reset) == 0
+        for number, monitor in enumerate(self._monitors):
+            counts = awake & (broken[number] != 0) & (fires[number] != 0)
+            if monitor.clock and (reset := self._clock_resets[monitor.clock]):
+                counts &= rows.of(trace.inputs, reset) == 0
             found += [(int(counts.argmax()), number)] if counts.any() else []
         if found:
             row, number = min(found)

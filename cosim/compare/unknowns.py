@@ -1,4 +1,4 @@
-"""Finds outputs that an RTL side left `x` for so long that comparing them showed nothing."""
+"""Finds outputs that an RTL simulator left `x` for so long that comparing them showed nothing."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from twoflop.cosim.compare.differences import Played
-from twoflop.cosim.compare.simulators.player import Pin, Role
+from twoflop.cosim.compare.simulators.player import Pin
 from twoflop.cosim.compare.simulators.verilog import VerilogSource, read_texts
 from twoflop.cosim.simulate.activity import listed, part_select
 from twoflop.hdl.errors import describe
@@ -43,7 +43,7 @@ class Unknowns:
         lane, trace = played.rows.lane, played.rows.trace
         self._ticks[lane] += trace.ticks
         for pin, seen in played.reply.watched.items():
-            if pin.role is Role.OUTPUT:
+            if pin.role.is_observed:
                 known = np.flatnonzero(seen.unknown == 0)
                 self._unknown_ticks[lane, pin] += trace.ticks - len(known)
                 self._last[lane, pin] = int(seen.unknown[-1])

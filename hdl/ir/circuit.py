@@ -121,6 +121,13 @@ class Output(Wire):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Net(Wire):
+    """Pins that are joined."""
+
+    pull: int = 0  # the level of the bits that nobody drives
+
+
+@dataclass(frozen=True, kw_only=True)
 class Inout:
     """A port that the design and the outside can both drive.
 
@@ -357,7 +364,7 @@ class Circuit:
     outputs: tuple[Output, ...] = ()
     inouts: tuple[Inout, ...] = ()
     # Nets that join pins. Logic reads one through a WIRE node of its name, and that is no gate.
-    nets: tuple[Wire, ...] = ()
+    nets: tuple[Net, ...] = ()
     registers: tuple[Register, ...] = ()
     memories: tuple[Memory, ...] = ()
     wires: tuple[Wire, ...] = ()

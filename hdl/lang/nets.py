@@ -8,7 +8,7 @@ from operator import or_
 
 from twoflop.hdl.errors import Location
 from twoflop.hdl.ir import build
-from twoflop.hdl.ir.circuit import Circuit, Inout, Input, Note, Output, Wire
+from twoflop.hdl.ir.circuit import Circuit, Inout, Input, Net, Note, Output
 from twoflop.hdl.ir.nets import Drive, contention_checks, joined
 from twoflop.hdl.ir.node import Node
 from twoflop.hdl.lang.instance import Terminal
@@ -53,7 +53,13 @@ class JoinedNet(Value):
 
     def _internal(self, part: Circuit, drives: list[Drive]) -> tuple[Node, Circuit]:
         level = joined(drives).over(build.const(self._pull or 0, self.width))
-        net = Wire(name=self._name, value=level, signed=self.signed, place=self._place)
+        net = Net(
+            name=self._name,
+            value=level,
+            signed=self.signed,
+            pull=self._pull or 0,
+            place=self._place,
+        )
         if self._pull is None and not any(build.is_ones(each.enable) for each in drives):
             text = f"the net '{self._name}' has no pull, and reads 0 while nothing drives it"
             part = replace(part, notes=(Note(text=text, place=self._place),))
@@ -78,7 +84,7 @@ class JoinedNet(Value):
         outputs, nets = [], []
         for output, node in ((inout.value, value), (inout.enable, enable)):
             is_joined = len(drives) > 1 and not build.is_const(node)
-            nets += [Wire(name=output, value=node, place=place)] * is_joined
+            nets += [Net(name=output, value=node, place=place)] * is_joined
             marked = build.wire(output, node) if is_joined else node
             outputs.append(Output(name=output, value=marked, place=place))
         return port.node, replace(

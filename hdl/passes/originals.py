@@ -19,6 +19,11 @@ def is_mark(node: Node) -> bool:
     return node.op is Op.WIRE and node.name.endswith(_MARK)
 
 
+def enable_of(port: str) -> str:
+    """The name, among an import's outputs, of the bits that a tri-state output drives."""
+    return f"{port}.oe"
+
+
 def with_original(
     circuit: Circuit,
     source: object,
@@ -27,14 +32,28 @@ def with_original(
     variables: Mapping[str, tuple[str, int]],
 ) -> Circuit:
     """`circuit`, as the import of `source`."""
-    outputs = [replace(port, value=wire(port.name + _MARK, port.value)) for port in circuit.outputs]
+    outputs = [
+        replace(
+            port,
+            value=wire(port.name + _MARK, port.value),
+            enable=port.enable and wire(enable_of(port.name) + _MARK, port.enable),
+        )
+        for port in circuit.outputs
+    ]
     original = ImportedModule(
         source=source,
         clocks={each.name: each.name for each in circuit.clocks if each.name in clock_ports},
         inouts=circuit.inouts,
         clock_bits=clock_bits,
         inputs=tuple(Wire(name=port.name, value=port.node) for port in circuit.inputs),
-        outputs=tuple(Wire(name=port.name, value=port.value) for port in outputs),
+        outputs=(
+            *(Wire(name=port.name, value=port.value) for port in outputs),
+            *(
+                Wire(name=enable_of(port.name), value=port.enable)
+                for port in outputs
+                if port.enable
+            ),
+        ),
         stored=frozenset(
             each.name for table in (circuit.registers, circuit.memories) for each in table
         ),

@@ -10,9 +10,13 @@ from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.passes.hardware import hardware
 from twoflop.hdl.passes.simplify import simplify
-from twoflop.hdl.rtl.elaborated import Elaborated, instantiate
+from twoflop.hdl.rtl.elaborated import Elaborated, Rtlil, instantiate
+from twoflop.hdl.rtl.events import VERILOG_NAME, without_races
+from twoflop.hdl.rtl.legalize import has_waves
 from twoflop.hdl.rtl.source import print_component
 from twoflop.hdl.tools import run_tool
+
+BANNER = "// Emitted by twoflop."
 
 # Amaranth's own script keeps processes, which become `always @*`; under -g2012 Icarus does not run
 # those at time 0, and their outputs are x. Multiplexers become continuous assignments.
@@ -22,11 +26,10 @@ memory_collect
 write_verilog -noattr
 """
 
-_NAME = r"\\\S+ |[A-Za-z_][\w$]*+"
-_SIGNED = re.compile(rf"^ *(?:wire|reg) signed (?:\[\d+:0\] )?({_NAME})", re.MULTILINE)
-_ASSIGNMENT = re.compile(rf"^( *(?:assign )?(?:{_NAME}))((?:\[.*\])? <?= .*)", re.MULTILINE)
+_SIGNED = re.compile(rf"^ *(?:wire|reg) signed (?:\[\d+:0\] )?({VERILOG_NAME})", re.MULTILINE)
+_ASSIGNMENT = re.compile(rf"^( *(?:assign )?(?:{VERILOG_NAME}))((?:\[.*\])? <?= .*)", re.MULTILINE)
 # A whole wire, unless it is cast already or stands in a concatenation.
-_OPERAND = re.compile(rf"(?<![\w$'\\])(?<!\$signed\()(?:{_NAME})(?![\[,]| }})")
+_OPERAND = re.compile(rf"(?<![\w$'\\])(?<!\$signed\()(?:{VERILOG_NAME})(?![\[,]| }})")
 
 
 def synthesizable(design: object) -> Circuit:
@@ -48,12 +51,19 @@ def to_component(design: object) -> Any:
 
 def to_rtlil(design: object) -> str:
     """The component in Yosys's own format."""
-    return Elaborated(synthesizable(design)).netlist().rtlil
+    return Elaborated(synthesizable(design)).netlist(pads=True).rtlil
 
 
 def to_verilog(design: object) -> str:
     """The component as Verilog-2005."""
-    return rtlil_to_verilog(to_rtlil(design))
+    return emitted_verilog(synthesizable(design))[0]
+
+
+def emitted_verilog(hardware: Circuit) -> tuple[str, Rtlil]:
+    """The Verilog of a synthesizable circuit, and where the circuit's state is in it."""
+    netlist = Elaborated(hardware).netlist(pads=True)
+    verilog = rtlil_to_verilog(netlist.rtlil)
+    return without_races(verilog, netlist.rtlil) if has_waves(hardware) else verilog, netlist
 
 
 def rtlil_to_verilog(rtlil: str) -> str:
@@ -63,7 +73,7 @@ def rtlil_to_verilog(rtlil: str) -> str:
     if done.returncode:
         raise ToolError("Yosys could not write the Verilog", advice=done.stderr.strip())
     _banner, _, modules = done.stdout.partition("\n")
-    return f"// Emitted by twoflop.\n{_with_unsigned_operands(modules)}"
+    return f"{BANNER}\n{_with_unsigned_operands(modules)}"
 
 
 def _with_unsigned_operands(verilog: str) -> str:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.node import Node, Op
+from twoflop.hdl.rtl.cells import LATCH_CELL, LOADABLE_CELL
 from twoflop.hdl.rtl.source import AmaranthSource, print_component
 
 _PORT_NUMBER = re.compile(r"^( *wire width \d+ (?:input|output) )(\d+)", re.MULTILINE)
@@ -25,6 +27,7 @@ class Rtlil:
     registers: Mapping[str, str]
     memories: Mapping[str, str]
     write_addresses: Mapping[str, list[str]]
+    derived_clocks: Mapping[Node, str]  # the wire of each `clock_net` that is not a root's level
 
 
 class Elaborated:
@@ -37,6 +40,7 @@ class Elaborated:
         from amaranth.hdl import ClockDomain, Fragment
 
         source = print_component(circuit)
+        self._circuit, self._source = circuit, source
         self.naming = naming = source.naming
         component = instantiate(source)
         self.fragment = Fragment.get(component, None)
@@ -55,6 +59,7 @@ class Elaborated:
             p.name: ports[p.name] for p in circuit.inputs if p.width and p.name in ports
         }
         self.outputs = {port.name: ports[port.name] for port in circuit.outputs if port.width}
+        self.enables = {name: getattr(component, each) for name, each in naming.enables.items()}
         for name, signal in (self.inputs | self.outputs).items():
             signal.name = naming.ports[name]
 
@@ -64,9 +69,8 @@ class Elaborated:
                 # An FFSynchronizer's stages exist only in its fragment.
                 name, stage = source.stages[register.name]
                 statements = self.fragment.find_subfragment(name).statements
-                self.registers[register.name] = statements[naming.domains[register.clock]][
-                    stage
-                ].lhs
+                (clocked,) = (each for domain, each in statements.items() if domain != "comb")
+                self.registers[register.name] = clocked[stage].lhs
             elif register.width:
                 self.registers[register.name] = getattr(component, naming.attributes[register.name])
         self.memories = {
@@ -75,15 +79,48 @@ class Elaborated:
             if memory.width and memory.writes
         }
 
-    def netlist(self) -> Rtlil:
+    def _add_pads(self) -> dict[str, Any]:
+        """Makes real pads. Returns each by its name, and None for what is no longer a port."""
+        from amaranth.hdl import IOBufferInstance, IOPort
+
+        outputs = {port.name: port for port in self._circuit.outputs}
+        pads: dict[str, Any] = {}
+
+        def add(name: str, level: Any, value: Any, enable: Any, node: Node) -> None:
+            pad = pads[name] = IOPort(len(value), name=self.naming.ports[name])
+            (value if level is None else level).name = self.naming.port_attributes[name]
+            is_whole = node.op is Op.SEXT and node.args[0].width == 1
+            for bits in [slice(None)] if is_whole else [slice(k, k + 1) for k in range(len(pad))]:
+                read = None if level is None else level[bits]
+                buffer = IOBufferInstance(pad[bits], i=read, o=value[bits], oe=enable[bits][0])
+                self.fragment.add_subfragment(buffer)
+
+        for each in (inout for inout in self._circuit.inouts if inout.name in self.inputs):
+            drive = self.outputs[each.value], self.outputs[each.enable]
+            add(each.name, self.inputs[each.name], *drive, outputs[each.enable].value)
+            pads |= {each.value: None, each.enable: None}
+        for port in outputs.values():
+            if port.enable and port.width:
+                add(port.name, None, self.outputs[port.name], self.enables[port.name], port.enable)
+        return pads
+
+    def netlist(self, pads: bool = False) -> Rtlil:
+        """Without `pads`, an inout port is an input and two outputs, for an I/O buffer to join,
+        and a tri-state output has its enable as the port `naming.enables[name]`."""
         from amaranth.back import rtlil
         from amaranth.hdl._ir import PortDirection as Direction
 
-        ports = [
-            *((each.name, each, Direction.Input) for each in self.clocks.values()),
-            *((each.name, each, Direction.Input) for each in self.inputs.values()),
-            *((each.name, each, Direction.Output) for each in self.outputs.values()),
-        ]
+        padded = self._add_pads() if pads else {}
+        ports = [(each.name, each, Direction.Input) for each in self.clocks.values()]
+        for signals, direction in (self.inputs, Direction.Input), (self.outputs, Direction.Output):
+            for name, signal in signals.items():
+                if name not in padded:
+                    ports.append((signal.name, signal, direction))
+                elif (pad := padded[name]) is not None:
+                    is_read = direction is Direction.Input
+                    ports.append((pad.name, pad, Direction.Inout if is_read else direction))
+        ports += [(each.name, each, Direction.Output) for each in self.enables.values() if not pads]
+        clocks = {n: self.fragment.domains[d].clk for n, d in self._source.derived_clocks.items()}
         design = self.fragment.prepare(ports, hierarchy=(self.naming.module,))
 
         # Of the signals that carry one value, the first becomes the Verilog `reg` and the others
@@ -96,6 +133,8 @@ class Elaborated:
         text, _ = rtlil.convert_fragment(design, name=self.naming.module, emit_src=False)
         # Amaranth numbers ports from 0, which Yosys takes for "no number" and moves to the end.
         text = _PORT_NUMBER.sub(lambda port: f"{port[1]}{int(port[2]) + 1}", text)
+        for cell in (LATCH_CELL, LOADABLE_CELL):  # Amaranth takes them for a user's modules
+            text = text.replace(f"  cell \\{cell} ", f"  cell {cell} ")
 
         def path(signal: Any) -> str:
             fragment = design.fragments[design.signal_lca[signal]]
@@ -109,4 +148,5 @@ class Elaborated:
                 name: [path(port.addr) for port in memory.write_ports]
                 for name, memory in self.memories.items()
             },
+            {net: path(signal) for net, signal in clocks.items()},
         )

@@ -1,13 +1,38 @@
 """Spells out what Amaranth or Verilog would leave undefined, so that printing is plain."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from twoflop.hdl.ir.build import and_, bit, concat, const, eq, mux, not_, rebuild, sext, slice_
-from twoflop.hdl.ir.circuit import Circuit, Memory
+from twoflop.hdl.ir.build import (
+    FALSE,
+    TRUE,
+    and_,
+    bit,
+    concat,
+    const,
+    eq,
+    mux,
+    not_,
+    or_,
+    rebuild,
+    sext,
+    signal,
+    slice_,
+)
+from twoflop.hdl.ir.circuit import Circuit, Memory, Register
 from twoflop.hdl.ir.derived import any_of, below, equals, resize
 from twoflop.hdl.ir.node import Node, Op
-from twoflop.hdl.ir.rewrite import rewrite
+from twoflop.hdl.ir.rewrite import rewrite, substitute
+from twoflop.hdl.passes.hardware import controls_of
+
+
+def has_waves(circuit: Circuit) -> bool:
+    """Whether a clock is derived or read, or a register is a latch or has loads."""
+    return (
+        any(clock.two_edged for clock in circuit.clocks)
+        or any(map(controls_of, circuit.registers))
+        or any(write.trigger for memory in circuit.memories for write in memory.writes)
+    )
 
 
 def rtl_depth(memory: Memory) -> int:
@@ -19,8 +44,43 @@ def _index(memory: Memory, address: Node) -> Node:
     return resize(address, (rtl_depth(memory) - 1).bit_length())
 
 
+def _with_resets_as_logic(register: Register, reset: str | None) -> Register:
+    """Only a root's own domain has its built-in reset, and only a flip-flop an asynchronous one."""
+    held, width = register.async_reset, register.width
+    if reset and register.resettable and (held or controls_of(register)):
+        value = mux(signal(reset, 1), const(register.init, width), register.next)
+        register = replace(register, next=value, resettable=False)
+    if not held or not (register.transparent or register.loads):
+        return register
+    value = mux(held.condition, const(held.value, width), register.next)
+    register = replace(register, next=value, async_reset=None)
+    if register.transparent:
+        return replace(register, transparent=or_(held.condition, register.transparent))
+    return replace(register, loads=(held.condition, *register.loads))
+
+
+def load_branches(register: Register) -> tuple[list[tuple[Node, Node]], Node]:
+    """Its next value as an `if` chain: each load with its value, and the value under none."""
+
+    def given(value: Node, load: Node, level: Node) -> Node:
+        known = {load: level, not_(load): not_(level)}
+        return substitute([value], known)[value]
+
+    branches, rest, loads = [], register.next, list(dict.fromkeys(register.loads))
+    while loads:
+        # A load whose value is a constant is a set or a reset, and can go first.
+        load = min(loads, key=lambda each: given(rest, each, TRUE).op is not Op.CONST)
+        loads.remove(load)
+        branches.append((load, given(rest, load, TRUE)))
+        rest = given(rest, load, FALSE)
+    return branches, rest
+
+
 def legalize(circuit: Circuit) -> Circuit:
     """The same circuit, with no read that can show `x` or alias, and no wide shift amount."""
+    resets = {clock.name: clock.reset for clock in circuit.clocks}
+    registers = (_with_resets_as_logic(each, resets[each.clock]) for each in circuit.registers)
+    circuit = replace(circuit, registers=tuple(registers))
 
     def rule(node: Node, args: Sequence[Node]) -> Node | None:
         if node.op is Op.READ:
@@ -49,6 +109,7 @@ class WritePort:
     """A write as Amaranth has it: each bit of `enable` guards `granularity` bits of `data`."""
 
     clock: str
+    trigger: Node | None
     address: Node
     data: Node
     enable: Node
@@ -79,13 +140,21 @@ def write_ports(memory: Memory) -> list[WritePort]:
         rivals = [
             (eq(addresses[number], addresses[later]), wanted[later])
             for later in range(number + 1, len(wanted))
-            if memory.writes[later].clock == write.clock
+            if (memory.writes[later].clock, memory.writes[later].trigger)
+            == (write.clock, write.trigger)
         ]
         enables = [
             and_(enable, not_(any_of(*(and_(same, theirs[part]) for same, theirs in rivals))))
             for part, enable in enumerate(wanted[number])
         ]
         ports.append(
-            WritePort(write.clock, addresses[number], write.data, concat(*enables), granularity)
+            WritePort(
+                write.clock,
+                write.trigger,
+                addresses[number],
+                write.data,
+                concat(*enables),
+                granularity,
+            )
         )
     return ports

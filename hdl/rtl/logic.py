@@ -11,6 +11,7 @@ from twoflop.hdl.rtl.terms import Term, comparison, infix, literal, operation
 # This bounds an expression's depth too, on which Amaranth recurses.
 _MAX_INLINE = 64
 _MAX_REPEATED = 36
+_MAX_IN_ONE_PIECE = 12  # nodes
 _COMPARISONS = (Op.EQ, Op.ULT, Op.SLT)
 _WIRING = (Op.SLICE, Op.ZEXT, Op.SEXT, Op.NOT)
 
@@ -35,6 +36,7 @@ class LogicPrinter:
         self.terms: dict[Node, Term] = {}
         self.definitions: list[list[str]] = []
         self._resets = {clock.reset: naming.domains[clock.name] for clock in circuit.clocks}
+        self._levels = {clock.level: naming.domains[clock.name] for clock in circuit.clocks}
         self._operands: dict[Node, list[Term]] = {}  # of comparisons that have no name
 
         wires = {wire.value: wire.name for wire in reversed(circuit.wires)}
@@ -61,6 +63,17 @@ class LogicPrinter:
         if value.op is Op.CONST and value.number < len(states):
             return literal(value.number, states[value.number])
         return self.terms[value]
+
+    def in_one_piece(self, root: Node) -> Term:
+        """The term of a root, with no named signal in it if it is short."""
+        nodes = walk([root])
+        if len(nodes) > _MAX_IN_ONE_PIECE or any(node.op is Op.READ for node in nodes):
+            return self.terms[root]
+        terms: dict[Node, Term] = {}
+        for node in nodes:
+            args = [terms[arg] for arg in node.args]
+            terms[node] = operation(node, args) if args else self.terms[node]
+        return terms[root]
 
     def _define(self, node: Node, wanted: str, term: Term) -> Term:
         name = self._scope + self._naming.fresh(wanted)
@@ -96,6 +109,8 @@ class LogicPrinter:
     def _signal(self, node: Node) -> Term:
         if node.name in self._resets:
             return Term(f'ResetSignal("{self._resets[node.name]}")', 1)
+        if node in self._levels:
+            return Term(f'ClockSignal("{self._levels[node]}")', 1)
         if self._has_two_states(node):
             return self._is_state(node.name, 1)
         signed = self._circuit.named[node.name].signed

@@ -3,7 +3,7 @@
 import keyword
 import re
 import unicodedata
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Sequence, Set
 
 from twoflop.hdl.ir.circuit import Circuit, InputKind
 from twoflop.hdl.ir.names import Names
@@ -12,8 +12,8 @@ from twoflop.hdl.rtl.keywords import VERILOG_KEYWORDS
 # What the printed source may import, by module.
 IMPORTS = {
     "amaranth.hdl": (
-        *("Cat", "ClockDomain", "ClockSignal", "Const", "Module", "Mux", "ResetSignal"),
-        *("Signal", "signed"),
+        *("Cat", "ClockDomain", "ClockSignal", "Const", "Instance", "Module", "Mux"),
+        *("ResetSignal", "Signal", "signed"),
     ),
     "amaranth.lib": ("wiring",),
     "amaranth.lib.cdc": ("FFSynchronizer",),
@@ -22,7 +22,8 @@ IMPORTS = {
 }
 _NOT_ATTRIBUTES = frozenset({*keyword.kwlist, "elaborate", "metadata", "signature"})
 _NOT_VARIABLES = frozenset(
-    {"m", "self", "platform", "super", *(name for names in IMPORTS.values() for name in names)}
+    {"m", "self", "platform", "super", "latch", "loadable"}
+    | {name for names in IMPORTS.values() for name in names}
 )
 
 
@@ -81,8 +82,18 @@ class Naming:
         self.ports |= _claim_all(verilog, ports, VERILOG_KEYWORDS | clocking, "A-Za-z_")
 
         self._names = Names(clocking)
-        attributes = _claim_all(self._names, (self.ports[each] for each in ports), _NOT_ATTRIBUTES)
-        self.port_attributes = {name: attributes[self.ports[name]] for name in ports}
+        # The component has the parts of a pad apart: `p_i`, `p_o` and `p_oe`.
+        floating = [port.name for port in circuit.outputs if port.enable]
+        members = {name: self.ports[name] for name in ports}
+        members |= {p.name: verilog.claim(f"{members[p.name]}_i") for p in circuit.inouts}
+        members |= {name: verilog.claim(f"{members[name]}_o") for name in floating}
+        enables = {name: verilog.claim(f"{self.ports[name]}_oe") for name in floating}
+        attributes = _claim_all(
+            self._names, [*members.values(), *enables.values()], _NOT_ATTRIBUTES
+        )
+        self.port_attributes = {name: attributes[member] for name, member in members.items()}
+        # By tri-state output: its enable, in the component and as a port of its own.
+        self.enables = {name: attributes[member] for name, member in enables.items()}
         for name in {*self.ports.values(), *self.domains.values()}:
             if name not in self._names:
                 self._names.claim(name)
@@ -93,7 +104,9 @@ class Naming:
         registers = {register.node: register for register in circuit.registers}
         for output in circuit.outputs:
             shown = registers.get(output.value)
-            if shown and shown.width and shown.signed == output.signed and not shown.async_reset:
+            if not shown or shown.async_reset or shown.transparent or shown.loads:
+                continue  # its signal needs an attribute that a port cannot have
+            if shown.width and shown.signed == output.signed:
                 self.shown_by.setdefault(shown.name, output.name)
         inner = [each.name for each in circuit.registers if each.name not in self.shown_by]
         inner += [memory.name for memory in circuit.memories]
@@ -105,6 +118,15 @@ class Naming:
         self.component = self.fresh(
             "".join(word[:1].upper() + word[1:] for word in self.module.split("_"))
         )
+
+    def fresh_prefix(self, wanted: str, suffixes: Sequence[str]) -> str:
+        """A name that is fresh with each of these endings."""
+        prefix = self.fresh(wanted)
+        while any(prefix + suffix in self._names for suffix in suffixes):
+            prefix = self.fresh(wanted)
+        for suffix in suffixes:
+            self._names.claim(prefix + suffix)
+        return prefix
 
     def fresh(self, wanted: str) -> str:
         """A name that nothing else has, for a signal, a constant or a submodule."""

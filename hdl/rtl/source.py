@@ -5,15 +5,17 @@ import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from twoflop.hdl.ir.circuit import Circuit, InputKind, Memory, Register, nodes_in
+from twoflop.hdl.ir.circuit import Circuit, InputKind, Memory, Register, Write
 from twoflop.hdl.ir.meaning import as_signed
 from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.passes.hardware import logic_of
 from twoflop.hdl.rtl.branches import Assign, Statement, count_uses, nodes_of, recover
-from twoflop.hdl.rtl.legalize import legalize, rtl_depth, write_ports
+from twoflop.hdl.rtl.cells import FUNCTIONS, load_signals
+from twoflop.hdl.rtl.domains import LocalDomains, clock_net
+from twoflop.hdl.rtl.legalize import legalize, load_branches, rtl_depth, write_ports
 from twoflop.hdl.rtl.logic import LogicPrinter, assignment
 from twoflop.hdl.rtl.naming import IMPORTS, Naming
-from twoflop.hdl.rtl.terms import Term, exact, number
+from twoflop.hdl.rtl.terms import exact, number
 
 # Amaranth asks for the line of each operation, and Python finds it in time that grows with the
 # function's length. So a large circuit is spread over many methods.
@@ -28,11 +30,12 @@ class AmaranthSource:
     text: str
     naming: Naming
     stages: Mapping[str, tuple[str, int]]  # by register: its FFSynchronizer, and which stage it is
+    derived_clocks: Mapping[Node, str]  # by each that is no root's level: a domain that it clocks
 
 
 def print_component(circuit: Circuit) -> AmaranthSource:
     """`circuit` must be hardware alone, and simplified."""
-    return _Printer(legalize(circuit)).source()
+    return _Printer(legalize(circuit)).source(circuit)
 
 
 def _indented(lines: Iterable[str]) -> list[str]:
@@ -72,10 +75,12 @@ class _Printer:
             if each.width and naming.shown_by.get(each.value.name) != each.name
         ]
         shared = [output.value for output in self.outputs]
+        shared += [output.enable for output in circuit.outputs if output.enable]
         for ports in self.writes.values():
-            shared += nodes_in(tuple(ports))
+            shared += (node for port in ports for node in (port.address, port.data, port.enable))
+        triggers = [p.trigger for ports in self.writes.values() for p in ports if p.trigger]
         uses = count_uses(
-            [*shared, *(n for each in self.registers.values() for n in logic_of(each))]
+            [*shared, *triggers, *(n for each in self.registers.values() for n in logic_of(each))]
         )
         stored = {node.name for node in uses if node.op is Op.READ} | set(self.writes)
         self.memories = [memory for memory in circuit.memories if memory.name in stored]
@@ -86,18 +91,29 @@ class _Printer:
             for name, pair in self.synchronizers.items()
             for stage, register in enumerate(pair)
         }
-        self.cleared = [each for each in self.registers.values() if each.async_reset]
-        plain = [
-            r for r in self.registers.values() if not r.async_reset and r.name not in self.stages
-        ]
-        self.statements = [
-            statement
-            for clock in circuit.clocks
-            for statement in recover((each for each in plain if each.clock == clock.name), uses)
-        ]
+        self.latches = [each for each in self.registers.values() if each.transparent]
+        self.loads = {r.name: load_branches(r) for r in self.registers.values() if r.loads}
+        self.domains = LocalDomains(circuit, naming)
+        by_domain: dict[str, list[Register]] = {name: [] for name in naming.domains.values()}
+        for each in self.registers.values():
+            domain = None if each.transparent else self.domains.of(each)
+            if domain and each.name not in self.stages and not each.loads:
+                by_domain.setdefault(domain, []).append(each)
+        for ports in self.writes.values():
+            for port in ports:
+                self.domains.of(port)
+        self.statements = [s for each in by_domain.values() for s in recover(each, uses)]
+        # In Amaranth's simulator a local domain's clock is one step late, so its data must be too.
+        self.following = {
+            each.name: naming.fresh(f"{each.name}_next")
+            for domain in self.domains.names.values()
+            for each in by_domain.get(domain, ())
+        }
 
         shared += [first.next for first, _ in self.synchronizers.values()]
-        shared += [node for register in self.cleared for node in logic_of(register)]
+        shared += [*self.domains.nodes(), *(n for each in self.latches for n in logic_of(each))]
+        for branches, rest in self.loads.values():
+            shared += [rest, *(node for branch in branches for node in branch)]
         self.large = len(uses) > _LARGE_CIRCUIT
         self.scope = "self." if self.large else ""
         roots = [*shared, *nodes_of(self.statements)]
@@ -115,18 +131,33 @@ class _Printer:
             if (
                 first
                 and second
-                and (second.next, second.init, second.clock)
-                == (first.node, first.init, first.clock)
+                and (second.next, second.init, second.clock, second.trigger)
+                == (first.node, first.init, first.clock, first.trigger)
                 and uses[first.node] == 1
                 and first.name not in self.naming.shown_by
-                and not any(stage.async_reset or self._resets(stage) for stage in (first, second))
+                and not any(
+                    stage.async_reset or stage.transparent or stage.loads or self._resets(stage)
+                    for stage in (first, second)
+                )
                 and paired.isdisjoint((first.name, second.name))
             ):
                 paired |= {first.name, second.name}
                 pairs[self.naming.fresh(f"{each.name}_synchronizer")] = first, second
         return pairs
 
-    def source(self) -> AmaranthSource:
+    def _derived_clocks(self, given: Circuit) -> dict[Node, str]:
+        """By their nodes in `given`, which is the circuit before it was legalized."""
+
+        def clocked(circuit: Circuit) -> list[Register | Write]:
+            writes = (w for each in circuit.memories if each.width for w in each.writes)
+            return [*(each for each in circuit.registers if each.width), *writes]
+
+        levels = {clock.level for clock in given.clocks}
+        pairs = zip(clocked(given), clocked(self.circuit), strict=True)
+        found = {clock_net(old.trigger): self.domains.of(new) for old, new in pairs if old.trigger}
+        return {net: domain for net, domain in found.items() if net not in levels}
+
+    def source(self, given: Circuit) -> AmaranthSource:
         methods: list[str] = []
         declarations = self._spread(self._declarations(), "_declare", "", methods)
         body = self._spread(self._body(), "_describe", "m", methods)
@@ -144,7 +175,11 @@ class _Printer:
             for line in ("", *(f"{name} = {value}" for value, name in enumerate(states)))
         ]
         component = [f"class {self.naming.component}(wiring.Component):", *_indented(members)]
-        words = set(re.findall(r"\w+", "\n".join(component)))
+        needed = {"latch": self.latches, "loadable": self.loads}
+        functions = [
+            line for n in FUNCTIONS if needed[n] for line in ("", *FUNCTIONS[n].splitlines())
+        ]
+        words = set(re.findall(r"\w+", "\n".join([*functions, *component])))
         imports = [
             f"from {module} import {', '.join(used)}"
             for module, names in IMPORTS.items()
@@ -152,8 +187,9 @@ class _Printer:
         ]
         domains = ", ".join(self.naming.domains.values()) or "none"
         title = f'"""{self.naming.module}, emitted by twoflop. Clock domains: {domains}."""'
-        lines = [title, "", *imports, *constants, "", "", *component]
-        return AmaranthSource("".join(f"{line}\n" for line in lines), self.naming, self.stages)
+        lines = [title, "", *imports, *constants, *functions, "", "", *component]
+        text = "".join(f"{line}\n" for line in lines)
+        return AmaranthSource(text, self.naming, self.stages, self._derived_clocks(given))
 
     def _spread(self, blocks: list[Block], name: str, argument: str, methods: Block) -> Block:
         """The lines of `blocks`, or in a large circuit calls to `methods` that hold them."""
@@ -188,6 +224,8 @@ class _Printer:
             init = self._init(register, register.init) if register else ""
             shape = _shape(output.width, output.signed)
             members.append(f'"{attribute[output.name]}": Out({shape}{init}),')
+            if output.enable:
+                members.append(f'"{self.naming.enables[output.name]}": Out({output.width}),')
         return ["super().__init__({", *_indented(members), "})"]
 
     def _declarations(self) -> list[Block]:
@@ -206,8 +244,8 @@ class _Printer:
             return []  # the signature makes it
         start = register.async_reset.value if register.async_reset else register.init
         options = self._init(register, start) + ", reset_less=True" * keeps
-        if start != register.init:
-            # Amaranth has one value for power-on and reset; the attribute gives Yosys the other.
+        if start != register.init or register.transparent or register.loads:
+            # Amaranth has one value for power-on and reset, and gives none to a cell of Yosys.
             options += f', attrs={{"init": Const({number(register.init)}, {register.width})}}'
         return [f"{target} = Signal({_shape(register.width, register.signed)}{options})"]
 
@@ -232,10 +270,17 @@ class _Printer:
             ]
             for o in self.outputs
         ]
+        outputs += [
+            [assignment("comb", f"self.{self.naming.enables[o.name]}", self.logic.terms[o.enable])]
+            for o in self.circuit.outputs
+            if o.enable
+        ]
         # Definitions go first and in order: Amaranth's search for loops then stays shallow.
         return _paragraphs(
             [[f"m.submodules.{name} = self.{name}"] for name in names],
             self.logic.definitions,
+            *([block] for block in self.domains.declarations(self.logic)),
+            list(self._following()),
             [self._synchronizer(name, *pair) for name, pair in self.synchronizers.items()],
             *([block] for block in self._write_ports()),
             [list(self._statement(each)) for each in self.statements if isinstance(each, Assign)],
@@ -244,14 +289,15 @@ class _Printer:
                 for each in self.statements
                 if not isinstance(each, Assign)
             ),
-            list(self._cleared()),
+            [self._latch(each) for each in self.latches],
+            *([self._loadable(self.registers[name])] for name in self.loads),
             outputs,
         )
 
     def _synchronizer(self, name: str, first: Register, second: Register) -> Block:
         source = exact(self.logic.terms[first.next], first.width).text
         init = f", init={number(first.init)}" if first.init else ""
-        domain = self.naming.domains[first.clock]
+        domain = self.domains.of(first)
         return [
             f"m.submodules.{name} = FFSynchronizer(",
             f'    {source}, {self._target(second)}, o_domain="{domain}"{init})',
@@ -262,7 +308,7 @@ class _Printer:
             name = self.naming.attributes[memory.name]
             for port in self.writes.get(memory.name, ()):
                 variable = self.scope + self.naming.fresh(f"{name}_write")
-                options = f'domain="{self.naming.domains[port.clock]}"'
+                options = f'domain="{self.domains.of(port)}"'
                 if port.granularity < memory.width:
                     options += f", granularity={port.granularity}"
                 pins = {"addr": port.address, "data": port.data, "en": port.enable}
@@ -278,7 +324,10 @@ class _Printer:
         if isinstance(statement, Assign):
             register = statement.register
             value = self.logic.value_for(register.name, statement.value)
-            yield assignment(self.naming.domains[register.clock], self._target(register), value)
+            if register.name in self.following:
+                yield assignment("comb", self.scope + self.following[register.name], value)
+            else:
+                yield assignment(self.domains.of(register), self._target(register), value)
             return
         for index, (condition, body) in enumerate(statement.arms):
             if condition is None:
@@ -288,30 +337,46 @@ class _Printer:
                 yield f"with m.{'Elif' if index else 'If'}({test}):"
             yield from _indented([line for each in body for line in self._statement(each)])
 
-    def _cleared(self) -> Iterator[Block]:
-        """Registers with an asynchronous reset, which in Amaranth only a domain can have."""
-        domains: dict[tuple[str, Node], str] = {}
-        for register in self.cleared:
-            assert register.async_reset
-            key, parent = (
-                (register.clock, register.async_reset.condition),
-                self.naming.domains[register.clock],
-            )
-            if key not in domains:
-                name = domains[key] = self.naming.fresh(f"{parent}_cleared")
-                yield [
-                    f'm.domains += ClockDomain("{name}", async_reset=True, local=True)',
-                    f'm.d.comb += ClockSignal("{name}").eq(ClockSignal("{parent}"))',
-                    assignment("comb", f'ResetSignal("{name}")', self.logic.terms[key[1]]),
-                ]
-            value = self.logic.terms[register.next]
-            if self._resets(register):
-                text = f'Mux(ResetSignal("{parent}"), {number(register.init)}, {value.text})'
-                value = Term(text, register.width)
-            # In Amaranth's simulator the copied clock is one step late, so the data must be too.
-            following = self.scope + self.naming.fresh(f"{register.name}_next")
+    def _following(self) -> Iterator[Block]:
+        """The registers of local domains, whose statements set a signal for the next value."""
+        always = {each.register.name for each in self.statements if isinstance(each, Assign)}
+        for name, wanted in self.following.items():
+            register, signal = self.registers[name], self.scope + wanted
+            target = self._target(register)
             yield [
-                f"{following} = Signal({register.width})",
-                assignment("comb", following, value),
-                assignment(domains[key], self._target(register), Term(following, register.width)),
+                f"{signal} = Signal({register.width})",
+                *[f"m.d.comb += {signal}.eq({target})"] * (name not in always),
+                f"m.d.{self.domains.of(register)} += {target}.eq({signal})",
             ]
+
+    def _exact(self, node: Node) -> str:
+        return exact(self.logic.terms[node], node.width).text
+
+    def _latch(self, register: Register) -> Block:
+        assert register.transparent
+        name = self.naming.fresh(f"{register.name}_latch")
+        enable, data = self._exact(register.transparent), self._exact(register.next)
+        return [f"m.submodules.{name} = latch({self._target(register)}, {enable}, {data})"]
+
+    def _loadable(self, register: Register) -> Block:
+        """The Verilog finds each load and its value by the names that they get here."""
+        branches, rest = self.loads[register.name]
+        suffixes = load_signals(len(branches))
+        prefix = self.naming.fresh_prefix(f"{register.name}_ff", suffixes)
+        loading, *names = (self.scope + prefix + suffix for suffix in suffixes)
+        lines = []
+        for name, node in zip(names, (n for branch in branches for n in branch), strict=True):
+            lines += [
+                f"{name} = Signal({node.width})",
+                assignment("comb", name, self.logic.terms[node]),
+            ]
+        loads = ", ".join(f"({a}, {b})" for a, b in zip(names[::2], names[1::2], strict=True))
+        falling = register.trigger and clock_net(register.trigger) is not register.trigger
+        return [
+            *lines,
+            f"{loading} = Signal(1)",
+            f"m.d.comb += {loading}.eq({' | '.join(names[::2])})",
+            f"m.submodules.{prefix} = loadable(",
+            f'    {self._target(register)}, "{self.domains.of(register)}", {self._exact(rest)},',
+            f"    {loading}, [{loads}]{', rising=False' * bool(falling)})",
+        ]

@@ -69,6 +69,6 @@ def test_a_lane_that_crashes_is_reported_with_its_signal_and_last_words(monkeypa
     monkeypatch.setattr(
         cocotb_session, "_environment", lambda *given: environment(*given) | modules
     )
-    break_verilog(monkeypatch, "endmodule", 'initial #1 $display("last words"); endmodule')
+    break_verilog(monkeypatch, "endmodule", 'initial $display("last words"); endmodule')
     with pytest.raises(ToolError, match=r"stopped with signal 9 .*\n  last words"):
         cosimulate(counter, rtl="icarus", engine="reference")

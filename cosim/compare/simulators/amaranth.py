@@ -12,6 +12,7 @@ from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.rtl.elaborated import Elaborated
+from twoflop.hdl.rtl.legalize import has_waves
 
 
 @contextmanager
@@ -22,14 +23,16 @@ def open_side(circuit: Circuit, source: VerilogSource | None) -> Iterator[Side]:
             "Amaranth's simulator cannot run Verilog files, or a system with imports",
             advice="Compare them on icarus or verilator.",
         )
-    yield lambda plan, lanes: nullcontext(_Session(elaborate, plan, lanes))
+    yield lambda plan, lanes: nullcontext(_Session(circuit, elaborate, plan, lanes))
 
 
 class _AmaranthModel:
-    def __init__(self, elaborated: Elaborated, plan: Plan, context: Any) -> None:
+    def __init__(
+        self, elaborated: Elaborated, offers: Mapping[str, Any], plan: Plan, context: Any
+    ) -> None:
         from amaranth.hdl import Cat
 
-        self._elaborated, self._context = elaborated, context
+        self._elaborated, self._offers, self._context = elaborated, offers, context
         self._clocks = Cat(map(self._find, plan.clocks))
 
     def _find(self, pin: Pin) -> Any:
@@ -40,13 +43,19 @@ class _AmaranthModel:
             Role.CLOCK: rtl.clocks,
             Role.INPUT: rtl.inputs,
             Role.OUTPUT: rtl.outputs,
+            Role.PAD: rtl.inputs,
+            Role.OFFER: self._offers,
+            Role.RELEASED: {},
             Role.REGISTER: rtl.registers,
             Role.MEMORY: rtl.memories,
-        }[pin.role][pin.name]
+        }[pin.role].get(pin.name)
 
-    def width(self, pin: Pin) -> int:
-        found = self._find(pin)
-        return int(found.shape) if pin.role is Role.MEMORY else len(found)
+    def width(self, pin: Pin) -> int | None:
+        from amaranth.hdl import Shape
+
+        if (found := self._find(pin)) is None:
+            return None
+        return Shape.cast(found.shape).width if pin.role is Role.MEMORY else len(found)
 
     def reader(self, pin: Pin) -> Callable[[], str]:
         get, signal = self._context.get, self._find(pin)
@@ -55,44 +64,75 @@ class _AmaranthModel:
 
     def word_reader(self, memory: Pin) -> Callable[[int], str]:
         get, data = self._context.get, self._find(memory).data
-        style, nothing = f"0{memory.width}b", "x" * memory.width
-        return lambda index: format(get(data[index]), style) if index < data.depth else nothing
+        mask, style, nothing = ones(memory.width), f"0{memory.width}b", "x" * memory.width
+        return lambda index: (
+            format(get(data[index]) & mask, style) if index < data.depth else nothing
+        )
 
     def writer(self, pin: Pin) -> Callable[[int], None]:
         set_value, signal = self._context.set, self._find(pin)
         return lambda value: set_value(signal, value)
 
+    def word_writer(self, memory: Pin) -> Callable[[int, int], None]:
+        set_value, data = self._context.set, self._find(memory).data
+        return lambda index, value: set_value(data[index], value)
+
     def set_clocks(self, levels: int) -> None:
         self._context.set(self._clocks, levels)
+
+
+def _add_offers(circuit: Circuit, rtl: Elaborated) -> dict[str, Any]:
+    """Joins each inout port to a signal for what the outside offers, and returns those."""
+    from amaranth.hdl import Signal
+
+    offers = {}
+    for each in (inout for inout in circuit.inouts if inout.name in rtl.inputs):
+        level, value, enable = (
+            rtl.inputs[each.name],
+            rtl.outputs[each.value],
+            rtl.outputs[each.enable],
+        )
+        offer = offers[each.name] = Signal(len(level))
+        rtl.fragment.add_statements("comb", level.eq(value & enable | offer & ~enable))
+    return offers
 
 
 class _Lane:
     """Each `set` settles the logic, so time passes only to hand control back between jobs."""
 
-    def __init__(self, elaborated: Elaborated, plan: Plan) -> None:
+    def __init__(self, circuit: Circuit, elaborated: Elaborated, plan: Plan) -> None:
         from amaranth.sim import Simulator
 
+        from twoflop.cosim.compare.simulators.amaranth_waves import WaveRunner
+
+        offers = _add_offers(circuit, elaborated)
+        waves = WaveRunner(elaborated.fragment) if has_waves(circuit) else None
         self._job: Job | None = None
 
-        async def testbench(context: Any) -> None:
-            self.player = Player(plan, _AmaranthModel(elaborated, plan, context))
-            list(self.player.power_on())
-            # A bitstream honours this attribute, and the simulator does not.
-            for name, signal in elaborated.registers.items():
-                attributes = getattr(signal, "attrs", {})  # an import's registers are slices
-                if "init" in attributes and all(pin.name != name for pin in plan.power_on):
-                    context.set(signal, signal.attrs["init"].value)
-            while True:
-                await context.delay(1e-9)
-                assert self._job
-                steps = self.player.play(self._job)
-                try:
-                    while True:
-                        next(steps)
-                except StopIteration as done:
-                    self._reply: Reply = done.value
+        def run(steps: Iterator[None], context: Any, starting: bool = False) -> Any:
+            try:
+                while True:
+                    next(steps)
+                    if waves:
+                        waves.settle(context, starting)
+            except StopIteration as done:
+                return done.value
 
-        self._simulator = Simulator(elaborated.fragment)
+        async def testbench(context: Any) -> None:
+            self.player = Player(plan, _AmaranthModel(elaborated, offers, plan, context))
+            # A bitstream honours this attribute, and the simulator does not.
+            for signal in elaborated.registers.values():
+                attributes = getattr(signal, "attrs", {})  # an import's registers are slices
+                if "init" in attributes:
+                    context.set(signal, attributes["init"].value)
+            await context.delay(1e-9)
+            assert self._job
+            run(self.player.power_on(self._job), context, starting=True)
+            while True:
+                self._reply: Reply = run(self.player.play(self._job), context)
+                await context.delay(1e-9)
+
+        self._simulator = Simulator(waves.fragment if waves else elaborated.fragment)
         self._simulator.add_testbench(testbench)
         self._simulator.advance()
 
@@ -103,9 +143,11 @@ class _Lane:
 
 
 class _Session:
-    def __init__(self, elaborate: Callable[[], Elaborated], plan: Plan, lanes: int) -> None:
+    def __init__(
+        self, circuit: Circuit, elaborate: Callable[[], Elaborated], plan: Plan, lanes: int
+    ) -> None:
         # A simulator uses its fragment up, so each lane has its own.
-        self._lanes = [_Lane(elaborate(), plan) for _ in range(lanes)]
+        self._lanes = [_Lane(circuit, elaborate(), plan) for _ in range(lanes)]
 
     def widths(self) -> Mapping[Pin, int | None]:
         return self._lanes[0].player.widths

@@ -1,11 +1,13 @@
 """An imported Amaranth design as itself: for Amaranth's simulator, and as Amaranth's Verilog."""
 
 import re
+from types import SimpleNamespace
 from typing import Any
 
-from amaranth.hdl import Signal
+from amaranth.hdl import MemoryInstance, Signal
 from amaranth.hdl._xfrm import FragmentTransformer, StatementTransformer
 
+from twoflop.cosim.compare.simulators.amaranth_waves import fragments_of
 from twoflop.hdl.formats.verilog.amaranth import AmaranthSource
 from twoflop.hdl.ir.circuit import Circuit, ImportedModule
 from twoflop.hdl.rtl import convert
@@ -42,7 +44,11 @@ class ElaboratedOriginal:
             if register.name in original.variables:
                 name, start = original.variables[register.name]
                 self.registers[register.name] = signals[name][start : start + register.width]
-        self.memories: dict[str, Any] = {}
+        self.memories = {
+            path: SimpleNamespace(data=each._data, shape=each._data.shape)
+            for path, each in fragments_of(self.fragment)
+            if isinstance(each, MemoryInstance)
+        }
 
 
 def verilog_of(original: ImportedModule, module: str) -> tuple[str, dict[str, str]]:

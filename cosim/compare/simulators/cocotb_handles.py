@@ -36,7 +36,7 @@ class _Array:
     """An unpacked array that the import keeps as one register, with its leftmost word on top."""
 
     def __init__(self, array: Any) -> None:
-        self._words = list(_words(array))
+        self._words = list(words_of(array))
         self.get_type = self._words[0].get_type
 
     def get_signal_val_binstr(self) -> str:
@@ -48,7 +48,7 @@ class _Array:
             word.set_signal_val_binstr(action, bits[index * width : (index + 1) * width])
 
 
-def _words(handle: Any) -> Iterator[Any]:
+def words_of(handle: Any) -> Iterator[Any]:
     """The elements of an array of any dimension, from left to right."""
     if handle.get_type() != simulator.NETARRAY:
         yield handle
@@ -56,7 +56,21 @@ def _words(handle: Any) -> Iterator[Any]:
     left, right = handle.get_range()[:2]
     step = 1 if left <= right else -1
     for index in range(left, right + step, step):
-        yield from _words(handle.get_handle_by_index(index))
+        yield from words_of(handle.get_handle_by_index(index))
+
+
+def word_at(array: Any, address: int) -> Any:
+    """A word of an array of any dimension, counted from its lowest index; None out of range."""
+    if array.get_type() != simulator.NETARRAY:
+        return None if address else array
+    low, high = sorted(array.get_range()[:2])
+    row, stride = array.get_handle_by_index(low), 1
+    while row and row.get_type() == simulator.NETARRAY:
+        stride *= row.get_num_elems()
+        row = row.get_handle_by_index(row.get_range()[0])
+    index, rest = divmod(address, stride)
+    part = row and low + index <= high and array.get_handle_by_index(low + index)
+    return word_at(part, rest) if part else None
 
 
 def has_value(handle: Any) -> bool:

@@ -17,9 +17,9 @@ import cocotb
 from cocotb import simulator
 from cocotb.triggers import Event
 
-from twoflop.cosim.compare.simulators.cocotb_handles import Finder, has_value
+from twoflop.cosim.compare.simulators.cocotb_handles import Finder, has_value, word_at, words_of
 from twoflop.cosim.compare.simulators.cocotb_session import FINISHED_STATUS, SETUP_VARIABLE
-from twoflop.cosim.compare.simulators.player import Pin, Plan, Player, Role
+from twoflop.cosim.compare.simulators.player import STEP, Pin, Plan, Player, Role
 
 _AT_ONCE = 3  # the action of cocotb's `Immediate`
 _STEP_EXPONENT = -6  # a microsecond, so that delays such as `q <= #1 d` are over
@@ -32,14 +32,15 @@ class _Model:
             pin: next(filter(None, (find(path, pin.width) for path in options)), None)
             for pin, options in paths.items()
         }
+        self._step = find(STEP, 1)
         self._clocks = plan.clocks
-        self._levels = -1
+        self._levels: int | None = None
         self._changes = cache(self._clock_changes)
 
     def width(self, pin: Pin) -> int | None:
         handle = self._handles[pin]
         if handle and pin.role is Role.MEMORY:
-            handle = handle.get_handle_by_index(0)
+            handle = word_at(handle, 0)
         if not has_value(handle):
             return None
         return len(handle.get_signal_val_binstr())
@@ -50,8 +51,19 @@ class _Model:
 
     def word_reader(self, memory: Pin) -> Callable[[int], str]:
         array, nothing = self._handles[memory], "x" * memory.width
-        word, depth = cache(array.get_handle_by_index), array.get_num_elems()
-        return lambda index: word(index).get_signal_val_binstr() if index < depth else nothing
+        word = cache(partial(word_at, array))
+        return lambda index: found.get_signal_val_binstr() if (found := word(index)) else nothing
+
+    def word_writer(self, memory: Pin) -> Callable[[int, int], None]:
+        array, style = self._handles[memory], f"0{memory.width}b"
+        return lambda index, value: word_at(array, index).set_signal_val_binstr(
+            _AT_ONCE, format(value, style)
+        )
+
+    def start_step(self) -> None:
+        """Lets the latches run that `scheduling` has put on a counter of waves."""
+        if self._step:
+            self._step.set_signal_val_int(_AT_ONCE, self._step.get_signal_val_binstr() != "1")
 
     def writer(self, pin: Pin) -> Callable[[int], None]:
         handle, style = self._handles[pin], f"0{pin.width}b"
@@ -62,8 +74,7 @@ class _Model:
     def zero_unknown(self, pin: Pin) -> None:
         handles = [self._handles[pin]] if self._handles[pin] else []
         if handles and pin.role is Role.MEMORY:
-            low, high = sorted(handles[0].get_range()[:2])
-            handles = list(map(handles[0].get_handle_by_index, range(low, high + 1)))
+            handles = list(words_of(handles[0]))
         for handle in handles:
             if "x" in (bits := handle.get_signal_val_binstr().lower()):
                 handle.set_signal_val_binstr(_AT_ONCE, bits.replace("x", "0"))
@@ -75,8 +86,12 @@ class _Model:
             if (old ^ new) >> index & 1 and self.width(clock) == 1
         ]
 
+    def repeat_clocks(self) -> None:
+        levels, self._levels = self._levels, None
+        self.set_clocks(levels or 0)
+
     def set_clocks(self, levels: int) -> None:
-        for change in self._changes(self._levels, levels):
+        for change in self._changes(~levels if self._levels is None else self._levels, levels):
             change()
         self._levels = levels
 
@@ -103,32 +118,51 @@ def _fork_lanes(descriptors: Mapping[int, Path]) -> Connection:
     os._exit(0)
 
 
-def _serve(plan: Plan, model: _Model, connection: Connection) -> Iterator[None]:
-    player = Player(plan, model)
-    yield  # at time 0, the simulator's own initial values would overwrite ours
+def _serve(plan: Plan, model: _Model, connection: Connection) -> Iterator[bool]:
+    """Yields whether time is to pass. Power-on stays at time 0, where no clock edge counts."""
+    player, product = Player(plan, model), simulator.get_simulator_product()
+    while not (job := connection.recv()):
+        connection.send(player.widths)
+    power_on, takes_time = player.power_on(job), "GHDL" in product
+    if "Verilator" in product:
+        next(power_on)  # or its first evaluation would take all inputs for 0
+    yield takes_time  # the simulator's own initial values would overwrite ours
     for pin in plan.zeroed:
         model.zero_unknown(pin)
-    yield from player.power_on()
+    for _ in power_on:
+        model.repeat_clocks()  # Verilator goes on within an instant only after a write
+        yield takes_time
     while True:
+        steps = player.play(job)
+        try:
+            while True:
+                next(steps)
+                yield True
+        except StopIteration as done:
+            connection.send(done.value)
         job = connection.recv()
-        connection.send((yield from player.play(job)) if job else player.widths)
 
 
 @cocotb.test()
 async def play_lanes(top: Any) -> None:
     plan, paths, descriptors = pickle.loads(Path(os.environ[SETUP_VARIABLE]).read_bytes())
-    steps = _serve(plan, _Model(top._handle, plan, paths), _fork_lanes(descriptors))
+    model = _Model(top._handle, plan, paths)
+    steps = _serve(plan, model, _fork_lanes(descriptors))
     delay = 10 ** max(_STEP_EXPONENT - simulator.get_precision(), 0)
 
     def step() -> None:
         try:
-            next(steps)
+            model.start_step()
+            takes_time = next(steps)
         except (EOFError, ConnectionError):
             os._exit(0)
         except Exception:
             traceback.print_exc()
             os._exit(1)
-        simulator.register_timed_callback(delay, step)
+        if takes_time:
+            simulator.register_timed_callback(delay, step)
+        else:
+            simulator.register_rwsynch_callback(step)
 
     step()
     try:

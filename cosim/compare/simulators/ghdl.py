@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from twoflop.cosim.compare.plan import before_first_tick
+from twoflop.cosim.compare.plan import idle_inputs
 from twoflop.cosim.compare.simulators.cocotb_session import cocotb_session
 from twoflop.cosim.compare.simulators.player import Plan, Role
 from twoflop.cosim.compare.simulators.side import Session, Side
@@ -119,7 +119,7 @@ def open_side(circuit: Circuit, source: VerilogSource | None) -> Iterator[Side]:
     find_cocotb()
     from cocotb_tools.config import lib_entry
 
-    design, (idle, _) = source.design, before_first_tick(circuit)
+    design, (idle, _) = source.design, idle_inputs(circuit, latches=True)
     workspace = design.workspace.with_text(VhdlText(wrapper_text(design, idle), _WRAPPER_FILE))
     roles = (Role.CLOCK, Role.INPUT, Role.OUTPUT)
     paths = {

@@ -9,12 +9,18 @@ from pathlib import Path
 
 from twoflop.cosim.compare.simulators.cocotb_session import cocotb_session
 from twoflop.cosim.compare.simulators.side import Side
-from twoflop.cosim.compare.simulators.texts import Texts, blanked, without_properties
+from twoflop.cosim.compare.simulators.texts import Texts, blanked, code_of, without_properties
 from twoflop.cosim.compare.simulators.tools import find_cocotb, find_icarus
 from twoflop.cosim.compare.simulators.verilog import Unit, VerilogSource, prepare, simulated_texts
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.tools import run_tool
 
+_HEADER = re.compile(r"\bmodule\b[^;]*;")
+_PORT_TOKEN = re.compile(
+    r"\b(?P<direction>input|inout|output)\b"
+    r"(?P<variable>\s+(?:reg|logic)\b(?:\s+signed\b)?(?:\s*\[[^\[\]]*\])*)?"
+    r"|[()\[\]{}]|,(?=\s*[\w$]+\s*=)"
+)
 _LABEL = re.compile(r"\b[A-Za-z_][\w$]*[ \t]*:(?=\s*(?:assert|assume|cover)\b)")
 
 
@@ -34,7 +40,7 @@ def _compile(compiler: Path, unit: Unit) -> Path:
     source, scratch = unit.source, unit.scratch
     program, settings = scratch / "design.vvp", scratch / "settings"
     settings.write_text("+timescale+1ns/1ps\n")
-    texts = simulated_texts(source)
+    texts = simulated_texts(unit, icarus=True).edited(_with_outputs_apart)
     types = texts.type_parameters()  # Icarus 11 has none
     macros = [
         *(f"-I{folder}" for folder in source.include_dirs),
@@ -70,6 +76,22 @@ def _compile(compiler: Path, unit: Unit) -> Path:
             "Icarus", texts.with_own_names(min(newer, older, key=len), scratch)
         )
     return program
+
+
+def _with_outputs_apart(text: str) -> str:
+    """Icarus 11 cannot read `output reg a = 0, b = 0` in a module's header, so say it twice."""
+    code = code_of(text)
+    for header in reversed(list(_HEADER.finditer(code))):
+        declaration, depth, inserts = "", 0, []
+        for token in _PORT_TOKEN.finditer(code, *header.span()):
+            depth += (token[0] in "([{") - (token[0] in ")]}")
+            if token["direction"]:
+                declaration = " ".join(token[0].split()) if token["variable"] else ""
+            elif token[0].startswith(",") and depth == 1 and declaration:
+                inserts.append((token.end(), f" {declaration} "))
+        for at, words in reversed(inserts):
+            text = text[:at] + words + text[at:]
+    return text
 
 
 def _without_labels(texts: Texts, complaint: str) -> Texts:

@@ -5,10 +5,23 @@ from contextlib import contextmanager
 
 from twoflop.boards.gates import synthesize
 from twoflop.boards.table import to_board
+from twoflop.cosim.compare.simulators.texts import Texts
 from twoflop.cosim.compare.simulators.tools import find_cocotb, find_icarus
 from twoflop.cosim.compare.simulators.verilog import VerilogSource
 from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.rtl.naming import Naming
 from twoflop.hdl.tools import scratch_folder
+
+
+def _buffers(hardware: Circuit) -> str:
+    """The netlist has an inout port's level, value and enable apart, for an I/O buffer."""
+    ports = Naming(hardware).ports
+    return " ".join(
+        f"bufif1 twoflop_buffer{number} [{width - 1}:0]"
+        f" ({ports[each.name]}, {ports[each.value]}, {ports[each.enable]});"
+        for number, each in enumerate(hardware.inouts)
+        if (width := hardware.named[each.name].width)
+    )
 
 
 @contextmanager
@@ -19,4 +32,7 @@ def netlist_source(hardware: Circuit, board: object) -> Iterator[VerilogSource]:
     find_icarus()
     with scratch_folder() as folder:
         gates = synthesize(hardware, target, folder)
+        if hardware.inouts:
+            texts = Texts.read(gates.files[:1], ()).with_items(gates.top, _buffers(hardware))
+            gates.files[0].write_text(texts.by_file[gates.files[0]])
         yield VerilogSource(files=gates.files, top=gates.top, defines=gates.family.model_defines)

@@ -1,22 +1,34 @@
-"""Plays one lane's inputs and edges into an RTL simulator, and notes what it sees."""
+"""Plays one lane's inputs and edges into an RTL simulator, and records what it shows."""
 
 import enum
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from twoflop.hdl.ir.lanes import Lanes, dtype_for
 
+STEP = "twoflop_step"  # if the top module has this variable, it is toggled with each change
+_MOST_ROUNDS = 64  # of deposits that disturb each other; what is left then shows as a mismatch
+
 
 class Role(enum.Enum):
     CLOCK = "clock"
     INPUT = "input"
     OUTPUT = "output"
+    PAD = "inout"  # the level of an inout port
+    OFFER = "offer"  # what the outside drives an inout port with, weakly
+    RELEASED = "released"  # the bits of an inout port that the engine's design does not drive
     REGISTER = "register"
     MEMORY = "memory"
     ADDRESS = "address"  # of a memory's write port
+
+    @property
+    def is_observed(self) -> bool:
+        """Whether it is a port whose value the RTL decides."""
+        return self in (Role.OUTPUT, Role.PAD)
 
 
 class Pin(NamedTuple):
@@ -37,6 +49,9 @@ class Model(Protocol):
     def reader(self, pin: Pin) -> Callable[[], str]: ...
     def word_reader(self, memory: Pin) -> Callable[[int], str]: ...
     def writer(self, pin: Pin) -> Callable[[int], None]: ...
+    def word_writer(self, memory: Pin) -> Callable[[int, int], None]:
+        """Takes an address and a word."""
+
     def set_clocks(self, levels: int) -> None:
         """Bit k is the level of the plan's clock k. They all change at one instant."""
 
@@ -46,26 +61,46 @@ class Plan:
     """What to drive and what to watch."""
 
     clocks: tuple[Pin, ...]
-    idle: Mapping[Pin, int]  # every input, with its value before the first tick
-    power_on: Mapping[Pin, int]  # deposits before the first tick
+    inputs: tuple[Pin, ...]
+    # The inputs that reach asynchronous resets and loads, with values that leave those inactive.
+    idle: Mapping[Pin, int]
+    preset: tuple[Pin, ...]  # registers whose reset or load is active even so
+    power_on: Mapping[Pin, int] = field(default_factory=dict)  # deposits before the first tick
     watched: tuple[Pin, ...]  # sampled before each tick's edges
+    memories: tuple[Pin, ...]  # those that can be reached
     writes: tuple[tuple[Pin, Pin], ...]  # a memory and an address, for each write port
     zeroed: tuple[Pin, ...] = ()  # registers and memories whose x bits become 0 at power-on
 
     @property
     def pins(self) -> list[Pin]:
-        memories = (memory for memory, _ in self.writes)
-        return [*self.clocks, *self.idle, *self.watched, *memories, *self.zeroed]
+        return [*self.clocks, *self.inputs, *self.watched, *self.memories]
+
+
+class Deposit(NamedTuple):
+    """A lane's metastable choice for a register, or for a word of a memory, after a tick."""
+
+    tick: int
+    pin: Pin
+    address: int | None
+    exact: int  # what the RTL should hold until then
+    chosen: int
 
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
     """Some ticks of one lane. Ticks count from the job's start."""
 
-    edges: Lanes  # as for `Model.set_clocks`
+    # The clocks, as for `Model.set_clocks`: before each tick's edges, after them, and when the
+    # single-edged clocks have fallen again and a testbench has moved those that it drives.
+    levels: tuple[Lanes, Lanes, Lanes]
     inputs: Mapping[Pin, Lanes]
+    driven: Mapping[Pin, Lanes]  # what a testbench that drives a clock gives inputs after the edges
+    driven_clocks: int  # a bit for each clock that a testbench drives
+    preset: Mapping[Pin, int]  # the values of the plan's `preset` registers on the first row
     addresses: Sequence[Lanes]  # for each write port: where the engine writes, or -1
-    deposits: Sequence[tuple[int, Pin, int]]  # after this tick, that register gets that value
+    deposits: Sequence[Deposit]
+    # What an edge that a deposit causes could overwrite, with the addresses of a memory's words.
+    exposed: Mapping[Pin, Sequence[int | None]]
 
 
 class Samples(NamedTuple):
@@ -80,7 +115,7 @@ class Reply:
     watched: Mapping[Pin, Samples]
     # For each write port, the words after each tick at the engine's address and at the RTL's own.
     words: Sequence[tuple[Samples, Samples]]
-    overwritten: Sequence[str]  # what each deposit found in its register
+    overwritten: Sequence[str]  # what each deposit found in its place
 
 
 def _numbers(bits: Lanes) -> Lanes:
@@ -113,7 +148,8 @@ class Player:
         self._plan, self._model = plan, model
         self.widths = {pin: model.width(pin) for pin in plan.pins}
         self._readers = {pin: self._reader(pin) for pin in plan.watched}
-        self._words = [self._word_reader(memory) for memory, _ in plan.writes]
+        self._words = {pin: self._word_reader(pin) for pin in plan.memories}
+        self._levels = 0
 
     def _found(self, pin: Pin) -> bool:
         return self.widths[pin] == pin.width
@@ -124,54 +160,105 @@ class Player:
     def _word_reader(self, pin: Pin) -> Callable[[int], str]:
         return self._model.word_reader(pin) if self._found(pin) else lambda _: "x" * pin.width
 
-    def _writer(self, pin: Pin) -> Callable[[int], None]:
-        return self._model.writer(pin) if self._found(pin) else lambda _: None
+    def _writer(self, pin: Pin, address: int | None = None) -> Callable[[int], None]:
+        if not self._found(pin):
+            return lambda _: None
+        if address is None:
+            return self._model.writer(pin)
+        return partial(self._model.word_writer(pin), address)
 
-    def power_on(self) -> Iterator[None]:
-        self._model.set_clocks(0)
-        for values in (self._plan.idle, self._plan.power_on):
+    def _stored(self, pin: Pin, address: int | None) -> str:
+        return self._readers[pin]() if address is None else self._words[pin](address)
+
+    def power_on(self, first: Job) -> Iterator[None]:
+        """Brings the RTL to the first row. The simulator must let no clock edge act meanwhile.
+
+        A reset starts inactive, because Verilog resets on an edge, and only some simulators see
+        one in a reset that is active from the start.
+        """
+        self._levels = int(first.levels[0][0])
+        self._model.set_clocks(self._levels)
+        inputs = {pin: int(values[0]) for pin, values in first.inputs.items()}
+        for values in ({**inputs, **self._plan.idle}, self._plan.power_on, inputs, first.preset):
             for pin, value in values.items():
                 self._writer(pin)(value)
             yield
 
+    def _deposit(
+        self, deposits: Sequence[Deposit], exposed: Mapping[Pin, Sequence[int | None]]
+    ) -> Iterator[None]:
+        """A deposit can make an edge on a derived clock or a reset. What that does is undone."""
+        wanted = {
+            (pin, address): bits
+            for pin, addresses in exposed.items()
+            for address in addresses
+            if (bits := self._stored(pin, address)).isdigit()
+        }
+        wanted |= {
+            (each.pin, each.address): f"{each.chosen:0{each.pin.width}b}" for each in deposits
+        }
+        wrong = [(each.pin, each.address) for each in deposits]
+        for _ in range(_MOST_ROUNDS):
+            for place in wrong:
+                self._writer(*place)(int(wanted[place], 2))
+            if not exposed and all(address is None for _, address in wrong):
+                return
+            yield
+            wrong = [
+                place
+                for place, bits in wanted.items()
+                if self._found(place[0]) and self._stored(*place) != bits
+            ]
+            if not wrong:
+                return
+
     def play(self, job: Job) -> Generator[None, None, Reply]:
-        ticks = len(job.edges)
+        ticks = len(job.levels[0])
         changes: list[list[tuple[Callable[[int], None], int]]] = [[] for _ in range(ticks)]
         for pin, values in job.inputs.items():
             write = self._writer(pin)
-            changed = np.flatnonzero(np.r_[True, values[1:] != values[:-1]])
+            changed = np.flatnonzero(np.r_[True, values[1:] != job.driven.get(pin, values)[:-1]])
             for tick, value in zip(changed.tolist(), values[changed].tolist(), strict=True):
                 changes[tick].append((write, value))
-        deposits: dict[int, list[tuple[Pin, int]]] = {}
-        for tick, pin, value in job.deposits:
-            deposits.setdefault(tick, []).append((pin, value))
+        driven = [(self._writer(pin), values.tolist()) for pin, values in job.driven.items()]
+        deposits: dict[int, list[Deposit]] = {}
+        for deposit in job.deposits:
+            deposits.setdefault(deposit.tick, []).append(deposit)
         ports = [
-            (word, theirs.tolist(), self._readers[address], "x" * memory.width)
-            for word, theirs, (memory, address) in zip(
-                self._words, job.addresses, self._plan.writes, strict=True
-            )
+            (self._words[memory], theirs.tolist(), self._readers[address], "x" * memory.width)
+            for theirs, (memory, address) in zip(job.addresses, self._plan.writes, strict=True)
         ]
 
         readers, set_clocks = list(self._readers.values()), self._model.set_clocks
         rows: list[str] = []
         words = [""] * ticks
         overwritten: list[str] = []
-        for tick, rising in enumerate(job.edges.tolist()):
+        levels = zip(*(each.tolist() for each in job.levels), strict=True)
+        for tick, (before, after, last) in enumerate(levels):
             for write, value in changes[tick]:
                 write(value)
             yield
+            if before != self._levels:  # a testbench's clock follows the inputs
+                set_clocks(before)
+                yield
             rows.append("".join([read() for read in readers]))
             addresses = [port[2]() for port in ports] if ports else ()
-            set_clocks(rising)
+            set_clocks(after)
             yield
+            if driven:
+                for write, series in driven:
+                    write(series[tick])
+                yield
+            set_clocks(last)
+            self._levels = last
+            if (last ^ after) & job.driven_clocks:
+                yield
+            if tick in deposits:
+                overwritten += [self._stored(each.pin, each.address) for each in deposits[tick]]
+                yield from self._deposit(deposits[tick], job.exposed)
             for (word, theirs, _, nothing), own in zip(ports, addresses, strict=True):
                 words[tick] += word(theirs[tick]) if theirs[tick] >= 0 else nothing
                 words[tick] += word(int(own, 2)) if own.isdigit() else nothing
-            if tick in deposits:
-                overwritten += [self._readers[pin]() for pin, _ in deposits[tick]]
-                for pin, value in deposits[tick]:
-                    self._writer(pin)(value)
-            set_clocks(0)
 
         watched = to_samples(rows, [pin.width for pin in self._readers])
         stored = list(to_samples(words, [pin.width for pin, _ in self._plan.writes for _ in "ab"]))

@@ -29,7 +29,7 @@ def code_of(text: str) -> str:
     return _STRING_OR_COMMENT.sub(lambda found: blanked(found[0]), text)
 
 
-def _closing_parenthesis(code: str, start: int) -> int:
+def closing_parenthesis(code: str, start: int) -> int:
     depth = 1
     for found in re.compile(r"[()]").finditer(code, start):
         if not (depth := depth + (1 if found[0] == "(" else -1)):
@@ -46,12 +46,15 @@ def without_properties(text: str, keyword: str = "property") -> str:
     code = code_of(text)
     edits = [(*found.span(), "") for found in _FOR_ASSERTIONS.finditer(code)]
     for found in _CONCURRENT.finditer(code):
-        edits.append(
-            (found.start("rest"), _closing_parenthesis(code, found.end()), f"{keyword} (1")
-        )
+        edits.append((found.start("rest"), closing_parenthesis(code, found.end()), f"{keyword} (1"))
     for start, end, new in sorted(edits, reverse=True):
         text = text[:start] + new + blanked(text[start:end]) + text[end:]
     return text
+
+
+def _module(name: str) -> re.Pattern[str]:
+    start = rf"\bmodule\s+(?:automatic\s+)?\\?{re.escape(name)}(?![\w$])"
+    return re.compile(rf"{start}.*?(?=\bendmodule\b)", re.DOTALL)
 
 
 def _encoded(text: str) -> bytes:
@@ -88,6 +91,20 @@ class Texts:
         """The matches outside comments and strings."""
         for file, text in self.by_file.items():
             yield from ((file, found) for found in pattern.finditer(code_of(text)))
+
+    def module_code(self, module: str) -> str:
+        """The code of a module, without comments and strings."""
+        return "\n".join(found[0] for _, found in self.search(_module(module)))
+
+    def with_items(self, module: str, items: str) -> "Texts":
+        """With more declarations and statements in a module, on its last line."""
+
+        def edit(text: str) -> str:
+            for found in reversed(list(_module(module).finditer(code_of(text)))):
+                text = f"{text[: found.end()]}{' '.join(items.split())} {text[found.end() :]}"
+            return text
+
+        return self.edited(edit)
 
     def copy_of(self, file: Path, scratch: Path) -> Path:
         return scratch / f"copy{list(self.by_file).index(file)}" / file.name

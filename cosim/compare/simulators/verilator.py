@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from twoflop.cosim.compare.simulators.cocotb_session import cocotb_session
+from twoflop.cosim.compare.simulators.pads import main_program
 from twoflop.cosim.compare.simulators.side import Side
 from twoflop.cosim.compare.simulators.texts import Texts, without_properties
 from twoflop.cosim.compare.simulators.tools import find_cocotb, find_verilator
@@ -36,18 +37,20 @@ _MAKE = ("make", "-f", "Vtop.mk", "CURDIR=.", "VERILATOR_ROOT=verilator", "OPT_F
 def open_side(circuit: Circuit, source: VerilogSource | None) -> Iterator[Side]:
     cocotb, verilator = find_cocotb(), find_verilator()
     with prepare(circuit, source) as unit:
-        texts, parameters = simulated_texts(unit.source), unit.source.parameters
+        texts, parameters = simulated_texts(unit, icarus=False), unit.source.parameters
         types = sorted(texts.type_parameters() & parameters.keys())  # -G takes no type
         text = _preprocess(verilator, unit, texts.with_typedefs(types, parameters))
         tools = [cocotb.version, verilator.version, str(verilator.path.resolve())]
         tools += [*_OPTIONS, *_MAKE]
-        options = ["--top-module", unit.top]
+        options = ["--top-module", unit.top, *["--pins-inout-enables"] * bool(unit.pads)]
         options += [f"-G{name}={value}" for name, value in parameters.items() if name not in types]
 
         def build(folder: Path) -> None:
             shutil.copy(_build(verilator, unit, text, options, tools), folder)
 
-        folder = cached_folder("verilator", [*tools, *options, text], build)
+        folder = cached_folder(
+            "verilator", [*tools, *options, text, repr(unit.pads), main_program("", ())], build
+        )
         yield partial(cocotb_session, [folder / _PROGRAM], replace(unit, top=_INSTANCE))
 
 
@@ -55,7 +58,7 @@ def _preprocess(verilator: Tool, unit: Unit, texts: Texts) -> str:
     """All of the source as one text, so that the cache's key covers included files too."""
     source = unit.source
     if unit.emitted:
-        return source.files[0].read_text()
+        return texts.by_file[source.files[0]]
     done = run_tool(
         [
             *(verilator.path, "-E"),
@@ -77,7 +80,7 @@ def _build(verilator: Tool, unit: Unit, text: str, options: list[str], tools: li
     root = run_tool([verilator.path, "--getenv", "VERILATOR_ROOT"]).stdout.strip()
     (folder / "verilator").symlink_to(root)
     (folder / "cocotb").symlink_to(libs_dir)
-    (folder / "main.cpp").symlink_to(share_dir / "lib/verilator/verilator.cpp")
+    (folder / "cocotb_main.cpp").symlink_to(share_dir / "lib/verilator/verilator.cpp")
 
     # Verilog may use SystemVerilog's keywords as names, and a `.v` file may hold either language.
     (folder / "design.v").write_bytes(os.fsencode(text))
@@ -88,6 +91,8 @@ def _build(verilator: Tool, unit: Unit, text: str, options: list[str], tools: li
         (folder / "design.v").write_bytes(os.fsencode(without_properties(text, "final")))
         if (done := run_tool(command, folder)).returncode:
             raise unit.compile_error("Verilator", done.stderr)
+
+    (folder / "main.cpp").write_text(main_program((folder / "Vtop.h").read_text(), unit.pads))
 
     # A Verilator from conda has its own compiler beside it.
     path = os.pathsep.join([*os.get_exec_path(), str(verilator.path.parent)])

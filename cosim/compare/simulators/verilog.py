@@ -9,12 +9,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from twoflop.cosim.compare.simulators.pads import Pad, with_offers, with_weak_drivers
 from twoflop.cosim.compare.simulators.player import Pin, Role
+from twoflop.cosim.compare.simulators.scheduling import in_model_order
 from twoflop.cosim.compare.simulators.texts import Texts, code_of
 from twoflop.hdl.errors import InputError, ToolError, TwoflopError
 from twoflop.hdl.ir.circuit import Circuit
-from twoflop.hdl.rtl import convert
-from twoflop.hdl.rtl.elaborated import Elaborated
+from twoflop.hdl.rtl.convert import emitted_verilog
+from twoflop.hdl.rtl.legalize import has_waves
 from twoflop.hdl.rtl.naming import Naming
 from twoflop.hdl.tools import scratch_folder
 
@@ -51,6 +53,9 @@ class Unit:
     emitted: bool
     paths: Mapping[tuple[Role, str, int], tuple[str, ...]]  # the first that exists counts
     scratch: Path
+    pads: tuple[Pad, ...] = ()
+    # The names of its latches' variables; None if the order of its events cannot matter.
+    latches: frozenset[str] | None = None
 
     def paths_of(self, pin: Pin) -> tuple[str, ...]:
         return self.paths.get((pin.role, pin.name, pin.port), ())
@@ -67,7 +72,28 @@ class Unit:
 def prepare(circuit: Circuit, source: VerilogSource | None) -> Iterator[Unit]:
     """The unit of `source`, or without one that of the circuit's own Verilog."""
     with scratch_folder() as scratch:
-        yield _foreign(circuit, source, scratch) if source else _emitted(circuit, scratch)
+        unit = _foreign(circuit, source, scratch) if source else _emitted(circuit, scratch)
+        if has_waves(circuit):
+            paths = (source and source.registers) or {}
+            latches = (
+                paths.get(each.name, each.name) for each in circuit.registers if each.transparent
+            )
+            names = (re.sub(r"\[.*?\]|@\d+$", "", path).rpartition(".")[2] for path in latches)
+            unit = replace(unit, latches=frozenset(names))
+        yield _with_pads(circuit, unit) if circuit.inouts else unit
+
+
+def _with_pads(circuit: Circuit, unit: Unit) -> Unit:
+    words = set(re.findall(r"(?<=\\)\S+|[\w$]+", read_texts(unit.source).module_code(unit.top)))
+    pads, paths = [], dict(unit.paths)
+    for number, inout in enumerate(circuit.inouts):
+        width = circuit.named[inout.name].width
+        names = [name for name in paths[Role.PAD, inout.name, 0] if name in words]
+        if names and width:
+            pads.append(Pad(names[0], width, f"twoflop_offer{number}", f"twoflop_released{number}"))
+            paths[Role.OFFER, inout.name, 0] = (pads[-1].offer,)
+            paths[Role.RELEASED, inout.name, 0] = (pads[-1].released,)
+    return replace(unit, pads=tuple(pads), paths=paths)
 
 
 def _absolute(source: VerilogSource) -> VerilogSource:
@@ -84,32 +110,40 @@ def read_texts(source: VerilogSource) -> Texts:
     return Texts.read(source.files, _absolute(source).include_dirs)
 
 
-def simulated_texts(source: VerilogSource) -> Texts:
-    texts = read_texts(source)
-    # Verilator stops at `$error` too. `$info` is legal wherever those are.
-    return texts.edited(partial(_STOPPING_TASK.sub, "$info")) if source.checked else texts
+def simulated_texts(unit: Unit, icarus: bool) -> Texts:
+    """What Icarus, or else Verilator, is to compile."""
+    texts = read_texts(unit.source)
+    if unit.source.checked:
+        # Verilator stops at `$error` too. `$info` is legal wherever those are.
+        texts = texts.edited(partial(_STOPPING_TASK.sub, "$info"))
+    if unit.latches is not None:
+        texts = in_model_order(texts, unit.top, unit.latches, icarus)
+    if unit.pads:
+        texts = (with_weak_drivers if icarus else with_offers)(texts, unit.top, unit.pads)
+    return texts
 
 
 def _ports(circuit: Circuit, naming: Naming) -> Iterator[tuple[Role, str, str]]:
     """Each port, with its name in the circuit and in emitted Verilog."""
+    inouts = {each.name for each in circuit.inouts}
     yield from ((Role.CLOCK, name, port) for name, port in naming.clock_ports.items())
-    yield from ((Role.INPUT, port.name, naming.ports[port.name]) for port in circuit.inputs)
+    for port in circuit.inputs:
+        yield Role.PAD if port.name in inouts else Role.INPUT, port.name, naming.ports[port.name]
     yield from ((Role.OUTPUT, port.name, naming.ports[port.name]) for port in circuit.outputs)
 
 
 def _emitted(circuit: Circuit, scratch: Path) -> Unit:
-    elaborated = Elaborated(circuit)
-    netlist = elaborated.netlist()
+    (text, netlist), naming = emitted_verilog(circuit), Naming(circuit)
     file = scratch / "emitted.v"
-    file.write_text(convert.rtlil_to_verilog(netlist.rtlil))
-    paths = {(role, name, 0): port for role, name, port in _ports(circuit, elaborated.naming)}
+    file.write_text(text)
+    paths = {(role, name, 0): port for role, name, port in _ports(circuit, naming)}
     paths |= {(Role.REGISTER, name, 0): path for name, path in netlist.registers.items()}
     paths |= {(Role.MEMORY, name, 0): path for name, path in netlist.memories.items()}
     for name, addresses in netlist.write_addresses.items():
         paths |= {(Role.ADDRESS, name, port): path for port, path in enumerate(addresses)}
     return Unit(
         source=VerilogSource(files=(file,), folder=scratch),
-        top=elaborated.naming.module,
+        top=naming.module,
         emitted=True,
         paths={key: (path,) for key, path in paths.items()},
         scratch=scratch,

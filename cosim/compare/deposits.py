@@ -1,0 +1,80 @@
+"""Finds the metastable choices that an RTL simulator must be given, and what they can disturb."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from twoflop.cosim.compare.rows import Rows
+from twoflop.cosim.compare.simulators.player import Deposit, Pin, Plan, Role
+from twoflop.hdl.ir.circuit import Circuit, Memory, nodes_in
+from twoflop.hdl.ir.node import sources
+from twoflop.hdl.ir.trace import WriteTrace
+from twoflop.hdl.passes.hardware import controls_of
+
+
+def _written(writes: Sequence[WriteTrace], column: int) -> dict[tuple[int, int], int]:
+    """The words after each tick, by the tick and the address."""
+    words = {}
+    for write in writes:
+        for tick in np.flatnonzero(write.enable[:, column]).tolist():
+            words[tick, int(write.address[tick, column])] = int(write.word[tick, column])
+    return words
+
+
+def _in_memory(pin: Pin, rows: Rows) -> Iterator[Deposit]:
+    exact = _written(rows.trace.exact_writes[pin.name], rows.column)
+    chosen = _written(rows.trace.writes[pin.name], rows.column)
+    for place in sorted({place for place, _ in exact.items() ^ chosen.items()}):
+        tick, address = place
+        old = int(rows.memories[pin.name][np.array([tick]), np.array([address])][0])
+        if exact.get(place, old) != chosen.get(place, old):
+            yield Deposit(tick, pin, address, exact.get(place, old), chosen.get(place, old))
+
+
+def deposits_of(plan: Plan, rows: Rows) -> list[Deposit]:
+    """Wherever the lane chose otherwise than an RTL simulator does, in the order of ticks."""
+    deposits: list[Deposit] = []
+    for pin in plan.watched:
+        if pin.role is Role.REGISTER and (doubt := rows.trace.doubts.get(pin.name)):
+            exact, chosen = doubt.exact[:, rows.column], doubt.chosen[:, rows.column]
+            for tick in np.flatnonzero(chosen != exact).tolist():
+                deposits.append(Deposit(tick, pin, None, int(exact[tick]), int(chosen[tick])))
+    for pin in plan.memories:
+        deposits += _in_memory(pin, rows) if pin.name in rows.trace.exact_writes else ()
+    return sorted(deposits, key=lambda deposit: deposit.tick)
+
+
+@lru_cache(maxsize=1)
+def _reacting(circuit: Circuit) -> dict[str, list[str]]:
+    """By register or memory, those that can change when it does, with no edge of a root clock."""
+    reacting: dict[str, list[str]] = {}
+    for register in circuit.registers:
+        nodes = [*controls_of(register), *nodes_in(register.async_reset)]
+        for name in sources([*nodes, register.next] if register.transparent else nodes):
+            reacting.setdefault(name, []).append(register.name)
+    for memory in circuit.memories:
+        for name in sources(write.trigger for write in memory.writes if write.trigger):
+            reacting.setdefault(name, []).append(memory.name)
+    for inout in circuit.inouts:
+        drive = (port.value for port in circuit.outputs if port.name in (inout.value, inout.enable))
+        for name in sources(drive):
+            reacting.setdefault(name, []).append(inout.name)
+    return reacting
+
+
+def exposed_to(
+    circuit: Circuit, plan: Plan, deposits: Sequence[Deposit]
+) -> Mapping[Pin, Sequence[int | None]]:
+    """As in `Job.exposed`."""
+    reacting, reached = _reacting(circuit) if deposits else {}, set[str]()
+    pending = list({each.pin.name for each in deposits})
+    for name in pending:
+        fresh = set(reacting.get(name, ())) - reached
+        reached |= fresh
+        pending += fresh
+    return {
+        pin: range(item.depth) if isinstance(item := circuit.named[pin.name], Memory) else [None]
+        for pin in (*plan.watched, *plan.memories)
+        if pin.role in (Role.REGISTER, Role.MEMORY) and pin.name in reached
+    }

@@ -1,0 +1,68 @@
+"""Runs a design with derived clocks or latches in Amaranth's simulator, a wave at a time.
+
+That simulator delays each combinational signal by a step, so a derived clock would race with its
+data. Here the domains are cut from their clocks, and get each edge when all logic has settled.
+"""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+from amaranth.hdl import Cat, ClockDomain, Instance, Signal
+
+from twoflop.hdl.rtl.cells import LATCH_CELL, LOAD_DOMAIN
+
+_MOST_WAVES = 1000  # after those, what has not settled shows as a mismatch
+
+
+def fragments_of(top: Any) -> Iterator[tuple[str, Any]]:
+    """Each fragment under `top`, with its path."""
+    pending = [("", top)]
+    for path, fragment in pending:
+        yield path, fragment
+        pending += ((f"{path}.{name}".lstrip("."), each) for each, name, _ in fragment.subfragments)
+
+
+class WaveRunner:
+    def __init__(self, fragment: Any) -> None:
+        self.fragment = fragment.prepare().fragment
+        every_wave = ClockDomain("@latches", reset_less=True, local=True)
+        latches: list[Any] = []
+        cut: dict[Any, Any] = {}
+        for _, each in fragments_of(self.fragment):
+            for name, domain in each.domains.items():
+                each.domains[name] = cut.setdefault(domain, copy.copy(domain))
+            if isinstance(each, Instance) and each.type == LATCH_CELL:
+                each.add_domains(every_wave)
+                each.statements[every_wave.name] = each.statements.pop("comb")
+                latches += each.statements[every_wave.name]._lhs_signals()
+        resetting = [domain for domain in cut if domain.async_reset and domain.rst is not None]
+        for domain, own in cut.items():
+            own.clk, own.clk_edge, own.local = Signal(), "pos", True
+            own.rst = Signal() if domain in resetting else domain.rst
+
+        # The two have bits for the same things: clocks, and above those the resets.
+        clocks = (each.clk if each.clk_edge == "pos" else ~each.clk for each in cut)
+        self._seen = Cat(*clocks, *(each.rst for each in resetting), *latches)
+        self._given = Cat(
+            *(own.clk for own in cut.values()),
+            *(cut[each].rst for each in resetting),
+            every_wave.clk,
+        )
+        self._clocks = (1 << len(cut)) - 1
+        self._loads = sum(1 << k for k, each in enumerate(cut) if each.name.startswith(LOAD_DOMAIN))
+        self._resets = ((1 << len(resetting)) - 1) << len(cut)
+        self._latch_pulse = bool(latches) << len(cut) + len(resetting)
+        self._last = 0
+
+    def settle(self, context: Any, starting: bool) -> None:
+        """While `starting`, no clock has an edge."""
+        allowed = self._loads if starting else self._clocks
+        for wave in range(_MOST_WAVES):
+            seen = context.get(self._seen)
+            if seen == self._last and (wave or not self._latch_pulse):
+                return
+            rising, resets = seen & ~self._last & allowed, seen & self._resets
+            self._last = seen
+            context.set(self._given, rising | resets | self._latch_pulse)
+            context.set(self._given, resets)
