@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.build import signal
 from twoflop.hdl.ir.circuit import Circuit, Wire, clock_level
-from twoflop.hdl.ir.node import Node
+from twoflop.hdl.ir.node import Node, sources
 from twoflop.hdl.ir.rewrite import resolve
 from twoflop.hdl.lang.clocking import with_derived_clocks, with_resets_on_derived_clocks
 from twoflop.hdl.lang.design import Lowered, stray_handles
@@ -124,8 +124,24 @@ class _Flattener:
             handle: tuple(new[node] for _, node in each) for handle, each in self._origins.items()
         }
         levels = {name: new[level] for name, level in levels.items()}
+        _refuse_clocks_from_pins(circuit, levels)
         circuit = with_resets_on_derived_clocks(with_derived_clocks(circuit.mapped(new), levels))
         return Lowered(circuit, moved, levels)
+
+
+def _refuse_clocks_from_pins(circuit: Circuit, levels: Mapping[str, Node]) -> None:
+    """Such a clock would count as related to a root, though the outside can change it at will."""
+    pins = {pin.name: pin.place for pin in circuit.inouts}
+    places = {wire.name: wire.place for wire in circuit.wires}
+    for clock, level in levels.items():
+        for name in pins.keys() & sources([level]):
+            raise InputError(
+                f"the clock '{clock}' comes from the inout port '{name}'",
+                places.get(clock),
+                pins[name],
+                advice="A clock from outside is a root: make it with `clock`."
+                " Or sample the pin with `synchronize=True`.",
+            )
 
 
 def flatten(top: Assembly) -> Lowered:

@@ -6,8 +6,16 @@ from dataclasses import replace
 from twoflop.hdl.crossings.domains import C, Domains, timing_of, with_domains
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.build import FALSE, and_, not_, or_, signal
-from twoflop.hdl.ir.circuit import AsyncReset, Circuit, ImportedModule, Register, Wire, clock_level
-from twoflop.hdl.ir.node import Node
+from twoflop.hdl.ir.circuit import (
+    AsyncReset,
+    Circuit,
+    ImportedModule,
+    Input,
+    Register,
+    Wire,
+    clock_level,
+)
+from twoflop.hdl.ir.node import Node, sources
 from twoflop.hdl.ir.rewrite import substitute
 from twoflop.hdl.lang.source import misuse
 from twoflop.hdl.passes.hierarchy import clock_reset, on_clocks
@@ -108,7 +116,16 @@ def with_derived_clocks(circuit: Circuit, levels: Mapping[str, Node]) -> Circuit
     all_levels = tuple(replace(each, two_edged=True) for each in circuit.clocks)
     domains = Domains(replace(circuit, clocks=all_levels))
     clocks = {clock.name: clock for clock in circuit.clocks}
-    roots = {name: (*domains.roots_behind(level), *clocks)[0] for name, level in levels.items()}
+
+    def root_of(level: Node) -> str:
+        """A testbench's process can run on a port, which changes with that port's clock."""
+        items = (circuit.named.get(name) for name in sources([level]))
+        of_ports = (
+            each.clock for each in items if isinstance(each, Input) and each.clock in clocks
+        )
+        return (*domains.roots_behind(level), *filter(None, of_ports), *clocks)[0]
+
+    roots = {name: root_of(level) for name, level in levels.items()}
 
     signals = {clock_level(name): level for name, level in levels.items()}
     for name, root in roots.items():

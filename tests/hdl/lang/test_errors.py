@@ -169,6 +169,9 @@ MISUSES = {
     ),
     "the net 'p' is exposed twice": PIN + "x = s.join(p)\ns.expose(x)  # !\ns.expose(x)  # !",
     "'p' is not a net of 't'": PIN + "x = s.join(p)  # !\nSystem('t').expose(x)  # !",
+    "the clock 'clock' comes from the inout port 'p'": (
+        PIN + "x = s.join(p)  # !\ns.expose(x)\ns.derive(x)  # !\nSimulator(s)"
+    ),
     "the testbench has two clocks named 'c'": BENCH + "b.clock('c')  # !\nb.clock('c')  # !",
     "a clock has one bit, and this value has 4": "b = Testbench(m)\nb.on(b.dut.r)  # !",
     "'sync' is driven twice": BENCH + "b.drive(b.dut.sync, 1)  # !\nb.drive('sync', 0)  # !",

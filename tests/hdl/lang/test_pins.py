@@ -160,3 +160,21 @@ def test_the_tri_state_outputs_of_imports_share_a_net(tmp_path, exposed):
     assert seen["seen"] == "__‾‾_‾"
     assert not exposed or seen["y"] == "_‾‾_‾‾"
     assert assert_equivalent(top, rtl="icarus", cycles=40, hold={"b_on": 0}, **REFERENCE).equal
+
+
+def test_a_process_runs_on_the_edges_of_an_inout_port():
+    top = System("top")
+    top.add(talker, clock=top.clock("other"))
+    top.add(caller, clock=top.clock("main"))
+    bench = Testbench(top, clock="main")
+    bench.drive(bench.dut.line, 0, enable=0)
+    listener = bench.on(bench.dut.line, edge="falling")
+    falls, sampled = listener.reg("falls", 8), bench.reg("sampled", 8)
+    before = bench.reg("before", init=1)
+    falls.next = falls + 1
+    fell = before & ~bench.dut.line
+    before.next, sampled.next = bench.dut.line, sampled + fell
+    bench.check("it sees each fall at once", falls == sampled + fell)
+    bench.cover("five falls", falls == 5)
+    result = simulate(bench, cycles=100, lanes=8, **REFERENCE)
+    assert result.passed and not result.uncovered
