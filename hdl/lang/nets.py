@@ -71,7 +71,7 @@ class JoinedNet(Value):
             whole = joined(drives)
             level = build.wire(name, whole.over(build.const(self._pull or 0, self.width)))
             shown = Output(name=name, value=level, enable=whole.enable, place=self._place)
-            net = Wire(name=name, value=level, place=self._place)
+            net = Net(name=name, value=level, pull=self._pull or 0, place=self._place)
             return level, replace(part, outputs=(shown,), nets=(net,))
         port = replace(max(readers, key=lambda each: each.asynchronous), name=name)
         place = self._place

@@ -68,7 +68,7 @@ SOURCES = {
                 output reg [3:0] n = 0, output reg [3:0] r = 0, output [3:0] y);
             reg [3:0] count = 0, ram [2:5], log [0:1];
             reg first = 0;
-            initial begin ram[2] = 0; ram[3] = 0; ram[4] = 0; ram[5] = 0; log[0] = 0; log[1] = 0; end
+            initial {ram[2], ram[3], ram[4], ram[5], log[0], log[1]} = 0;
             always @(posedge a_clk) count <= count + 1;
             always @(posedge b_clk) begin first <= count[0]; ram[count[2:1] + 2] <= count; end
             always @(posedge first) begin n <= n + 1; log[n[0]] <= n; end
