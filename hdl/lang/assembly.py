@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.build import signal
-from twoflop.hdl.ir.circuit import Circuit, Wire, clock_level
-from twoflop.hdl.ir.node import Node, sources
+from twoflop.hdl.ir.circuit import Circuit, ImportedModule, Wire, clock_level
+from twoflop.hdl.ir.node import Node, Op, sources
 from twoflop.hdl.ir.rewrite import resolve
 from twoflop.hdl.lang.clocking import with_derived_clocks, with_resets_on_derived_clocks
 from twoflop.hdl.lang.design import Lowered, stray_handles
@@ -125,8 +125,8 @@ class _Flattener:
         }
         levels = {name: new[level] for name, level in levels.items()}
         _refuse_clocks_from_pins(circuit, levels)
-        circuit = with_resets_on_derived_clocks(with_derived_clocks(circuit.mapped(new), levels))
-        return Lowered(circuit, moved, levels)
+        circuit = with_derived_clocks(_with_imports_on_nets(circuit.mapped(new)), levels)
+        return Lowered(with_resets_on_derived_clocks(circuit), moved, levels)
 
 
 def _refuse_clocks_from_pins(circuit: Circuit, levels: Mapping[str, Node]) -> None:
@@ -142,6 +142,24 @@ def _refuse_clocks_from_pins(circuit: Circuit, levels: Mapping[str, Node]) -> No
                 advice="A clock from outside is a root: make it with `clock`."
                 " Or sample the pin with `synchronize=True`.",
             )
+
+
+def _with_imports_on_nets(circuit: Circuit) -> Circuit:
+    """Cosim must know which net an import's inout is on, whatever ports lie between the two."""
+    nets = {net.name for net in circuit.nets}
+
+    def on_net(pin: Wire) -> Wire:
+        level = pin.value
+        while level.op is Op.WIRE and level.name not in nets:
+            [level] = level.args
+        return replace(pin, value=level)
+
+    def connected(module: ImportedModule) -> ImportedModule:
+        pins = {each.name for each in module.inouts}
+        inputs = (on_net(each) if each.name in pins else each for each in module.inputs)
+        return replace(module, inputs=tuple(inputs))
+
+    return replace(circuit, originals=tuple(map(connected, circuit.originals)))
 
 
 def flatten(top: Assembly) -> Lowered:

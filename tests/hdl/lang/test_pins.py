@@ -137,7 +137,9 @@ IMPORT = """
 @pytest.mark.parametrize("exposed", [False, True])
 def test_an_imports_inout_joins_a_net_and_agrees_with_its_source(tmp_path, exposed):
     top = System("top")
-    net = top.join(top.add(imported(tmp_path, IMPORT)).line, top.add(caller).line)
+    inner = System("port")
+    inner.add(imported(tmp_path, IMPORT))
+    net = top.join(top.add(inner).line, top.add(caller).line)
     if exposed:
         top.expose(net)
     outside = {"line": "‾‾‾‾‾‾"} if exposed else {}
