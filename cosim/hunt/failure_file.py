@@ -84,6 +84,8 @@ def _source_json(source: Source, folder: Path) -> dict[str, object]:
         "defines": dict(moved.defines),
         "parameters": dict(moved.parameters),
     }
+    if source.black_boxes:
+        data["black_boxes"] = list(source.black_boxes)
     if not source.arguments:
         return data
     # A list is read again at a replay, with the variables that it had.
@@ -302,6 +304,7 @@ def _source(value: _Value, folder: Path) -> Source:
         arguments=[Argument(e["option"].of(str), e["value"].path()) for e in value["arguments"]],
         folder=Path(value["folder"].path() if value["folder"] else ""),
         variables=variables,
+        black_boxes=[each.of(str) for each in value["black_boxes"]],
     )
     return _moved(source, folder, None)
 

@@ -57,6 +57,7 @@ class Source:
     folder: Path = Path()  # where the paths of a -f list start
     variables: Mapping[str, str] = field(default_factory=dict)  # before the environment's
     clocks: Sequence[str] = ()  # ports that are clocks; a name that is no port is ignored
+    black_boxes: Sequence[str] = ()  # globs of Verilog modules
 
     @property
     def files(self) -> list[Path]:
@@ -87,6 +88,7 @@ class Source:
             *self.arguments,
         ]
         project = gather(arguments, top=self.top, folder=self.folder, variables=self.variables)
+        project.black_boxes += self.black_boxes
         for name, text in self.defines.items():
             project.define(name, text)
         for argument in self.arguments:
@@ -102,7 +104,7 @@ class Source:
     @property
     def _has_verilog_options(self) -> bool:
         options = {each.option for each in self.arguments} & {"-I", "-U", "-y", "-v", "--libext"}
-        return bool(options or self.include_dirs or self.defines)
+        return bool(options or self.include_dirs or self.defines or self.black_boxes)
 
 
 def load(source: Source) -> Circuit:
@@ -117,7 +119,7 @@ def load_design(
     The keywords are the design's parameters. For Verilog, VHDL, a file list or a core, these are
     options: `top`, `parameters`, `include_dirs`, `defines`, `undefines`, `library_dirs`,
     `library_files`, `library_suffixes`, `relative_to`, `environment`, `target`, `cores_roots`,
-    `flags`, `mappings` and `clocks`.
+    `flags`, `mappings`, `clocks` and `black_boxes`.
     """
     names = [os.fspath(e) for e in ([name] if isinstance(name, str | os.PathLike) else name)]
     source = Source(names)
@@ -140,7 +142,8 @@ def _load(
     if source.is_project:
         if source._has_verilog_options and not source.is_verilog:
             raise InputError(
-                "-I, -D, -U, -y and -v are for Verilog", advice="Set a generic with --param."
+                "-I, -D, -U, -y, -v and --black-box are for Verilog",
+                advice="Set a generic with --param.",
             )
         return read_project(source.project, parameters, source.clocks)
     names = [each.value for each in source._designs]
@@ -157,7 +160,13 @@ def _load(
             f"The types are {', '.join(['.py', *READERS, *_PROJECT_SUFFIXES])}.\n"
             "A file list of any name can be given with -f or -F.",
         )
-    if source.top or source.include_dirs or source.defines or source.arguments:
+    if (
+        source.top
+        or source.include_dirs
+        or source.defines
+        or source.arguments
+        or source.black_boxes
+    ):
         raise InputError(
             "--top, -I, -D and the options of projects are for Verilog and VHDL",
             advice="Name a Python design as FILE.py:NAME.",

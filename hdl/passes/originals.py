@@ -4,7 +4,7 @@ While a design is composed, each output of an import is marked by a WIRE node, w
 simplification looks through. A finished circuit has no marks, and keeps the marked one aside.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 
 from twoflop.hdl.ir.build import wire
@@ -63,13 +63,15 @@ def with_original(
     return replace(circuit, marked=WithBoundaries(marked))
 
 
-def with_notes(circuit: Circuit, *notes: Note) -> Circuit:
-    """An import with these notes before its own, also where it becomes part of another design."""
+def amended(circuit: Circuit, change: Callable[[Circuit], Circuit]) -> Circuit:
+    """An import after a change that holds also where it becomes part of another design."""
     assert circuit.marked
-    notes = (*notes, *circuit.notes)
-    return replace(
-        circuit, notes=notes, marked=WithBoundaries(replace(circuit.marked.circuit, notes=notes))
-    )
+    return replace(change(circuit), marked=WithBoundaries(change(circuit.marked.circuit)))
+
+
+def with_notes(circuit: Circuit, *notes: Note) -> Circuit:
+    """An import with these notes before its own."""
+    return amended(circuit, lambda each: replace(each, notes=(*notes, *circuit.notes)))
 
 
 def with_marks(circuit: Circuit) -> Circuit:

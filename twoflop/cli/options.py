@@ -95,6 +95,10 @@ class DesignGroup:
     libext: Annotated[
         _Texts, Option(metavar=".EXT", help="A type of the files in -y; or +libext+.EXT.")
     ] = None
+    black_box: Annotated[
+        _Texts,
+        Option(metavar="PATTERN", help="Modules that are left out; their outputs are random."),
+    ] = None
     target: Annotated[str | None, Option(metavar="NAME", help="A core's target.")] = None
     cores_root: Annotated[
         _Texts, Option(metavar="DIR", help="A folder of cores that a core depends on.")
@@ -145,6 +149,7 @@ class DesignGroup:
             parameters=pairs("--param", "NAME=VALUE", self.param, str),
             arguments=arguments,
             clocks=clock_names(clocks),
+            black_boxes=self.black_box or (),
         )
 
     def added_to(self, stored: "Source") -> "Source":
@@ -163,6 +168,7 @@ class DesignGroup:
             defines={**stored.defines, **own.defines},
             parameters={**stored.parameters, **own.parameters},
             arguments=[*own.arguments, *kept],
+            black_boxes=[*stored.black_boxes, *own.black_boxes],
         )
 
 

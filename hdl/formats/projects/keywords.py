@@ -29,7 +29,8 @@ _OPTIONS = {
     "flags": "--flag",
     "mappings": "--mapping",
 }
-_KEYWORDS = {*_OPTIONS, "top", "parameters", "defines", "relative_to", "environment", "clocks"}
+_KEYWORDS = {*_OPTIONS, "top", "parameters", "defines", "relative_to", "environment"}
+_KEYWORDS |= {"clocks", "black_boxes"}
 
 
 def take_keywords(
@@ -61,6 +62,7 @@ def take_keywords(
         "folder": Path(options.get("relative_to", "")),
         "variables": {name: str(value) for name, value in options.get("environment", {}).items()},
         "clocks": [str(name) for name in _several(options.get("clocks", ()))],
+        "black_boxes": [str(name) for name in _several(options.get("black_boxes", ()))],
     }
     return fields, {**options.get("parameters", {}), **parameters}
 

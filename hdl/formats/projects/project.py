@@ -57,6 +57,7 @@ class Project:
     library_dirs: list[Path] = field(default_factory=list)
     library_files: list[Path] = field(default_factory=list)
     library_suffixes: list[str] = field(default_factory=list)
+    black_boxes: list[str] = field(default_factory=list)
     # A core's parameters that are macros, and not parameters of its top module.
     macro_parameters: set[str] = field(default_factory=set)
     boolean_parameters: set[str] = field(default_factory=set)  # a core's, set by true or false

@@ -54,6 +54,7 @@ def _read_verilog(project: Project, given: Mapping[str, object], clocks: Sequenc
         library_dirs=project.library_dirs,
         library_files=project.library_files,
         library_suffixes=project.library_suffixes,
+        black_boxes=project.black_boxes,
         clocks=clocks,
     )
 

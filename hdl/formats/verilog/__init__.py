@@ -22,13 +22,15 @@ def read_verilog(
     library_files: Iterable[str | Path] = (),
     library_suffixes: Iterable[str] = (),
     clocks: Iterable[str] = (),
+    black_boxes: Iterable[str] = (),
 ) -> Circuit:
     """The circuit of the module `top`, or of the only one that no other instantiates.
 
     A parameter is a number, text, a path, a Verilog literal such as "8'hff", a package's constant,
     or a type. A module that `files` lack is taken from `library_files`, or from the file of its
     name in one of the `library_dirs`. `clocks` names the ports that are root clocks, where neither
-    their use nor their names say so.
+    their use nor their names say so. The modules that match a glob in `black_boxes` need no
+    definition, and their outputs are random.
     """
     source = describe_source(
         [files] if isinstance(files, str | Path) else list(files),
@@ -41,6 +43,7 @@ def read_verilog(
         library_files=library_files,
         library_suffixes=library_suffixes,
         clocks=clocks,
+        black_boxes=black_boxes,
     )
     find_package("pyslang", extra="verilog")
     from twoflop.hdl.formats.verilog.importing import import_source

@@ -8,6 +8,7 @@ from twoflop.hdl.crossings.domains import with_domains
 from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.clocks import with_asynchronous_ports, with_input_clocks
 from twoflop.hdl.formats.verilog.declaration import Declaration
+from twoflop.hdl.formats.verilog.pins import without_idle_pins
 from twoflop.hdl.formats.verilog.pruning import without_refused
 from twoflop.hdl.formats.verilog.roots import RootClocks, with_narrow_timings, with_timings
 from twoflop.hdl.formats.verilog.synchronizers import with_synchronizers
@@ -47,6 +48,8 @@ class Draft:
         self.names = Names(names)
         self.input_ports: set[str] = set()
         self.clock_ports: set[str] = set()  # those that are known to be root clocks
+        self.inner_ports: set[str] = set()  # inputs that are left out unless something reads them
+        self.models: set[str] = set()  # the modules that are twoflop's own, of vendors' cells
         self.port_ranges: dict[str, Declaration] = {}  # they name a clock that is a bit of a port
         self.notes: dict[Note, None] = {}
         self.refusals: dict[str, InputError] = {}  # by the name of the signal that stands in
@@ -174,7 +177,8 @@ class Draft:
         wanted = [
             each.name
             for each in parts.registers
-            if self._origins[each.name][0].public and not each.transparent
+            if self._origins[each.name][0].public
+            and not (each.transparent or each.module in self.models)
         ]
         circuit, roots = self._with_roots(circuit, [*wanted, *memories], clocks)
         notes = (note for name, note in self._register_notes.items() if name in circuit.named)
@@ -200,7 +204,10 @@ class Draft:
     ) -> tuple[Circuit, RootClocks]:
         """Only the logic that is kept decides which further ports are clocks."""
         circuit = with_narrow_timings(circuit)
-        circuit = without_refused(circuit, self.refusals, wanted, self.clock_ports)
+        circuit = without_refused(
+            circuit, self.refusals, wanted, self.clock_ports, self.inner_ports
+        )
+        circuit = without_idle_pins(circuit, self.clock_ports)
         roots = RootClocks(circuit, self.port_ranges, {*named, *self.clock_ports})
         if ambiguous := roots.ambiguous(self._blocks):
             refused = {trigger: self.refused(error, 1) for trigger, error in ambiguous.items()}

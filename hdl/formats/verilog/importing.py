@@ -16,6 +16,7 @@ from twoflop import hdl
 from twoflop.hdl.cache import cached_folder
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.files import read_bytes
+from twoflop.hdl.formats.verilog.slang.black_boxes import with_stubs, write_stubs
 from twoflop.hdl.formats.verilog.slang.parsing import SlangError
 from twoflop.hdl.formats.verilog.slang.reading import Reading
 from twoflop.hdl.formats.verilog.source import VerilogFiles
@@ -31,6 +32,8 @@ _YOSYS = re.compile(rb"`(ifn?def|elsif)\s+YOSYS\b")
 def import_source(source: VerilogFiles) -> Circuit:
     with _room():
         reading = Reading(source)
+        if source.black_boxes:
+            reading = Reading(source := _with_black_boxes(reading))
         try:
             return _cached(reading)
         except InputError as error:
@@ -40,6 +43,16 @@ def import_source(source: VerilogFiles) -> Circuit:
     if not isinstance(failure, SlangError):
         raise failure
     return read_leniently(reading, failure)
+
+
+def _with_black_boxes(reading: Reading) -> VerilogFiles:
+    """Finding their ports takes as long as an import, so the stubs are cached too."""
+
+    def build(folder: Path) -> None:
+        (folder / "stubs").write_text(json.dumps(write_stubs(reading.source, reading.hardware)))
+
+    stubs = json.loads((cached_folder("stubs", _key(reading), build) / "stubs").read_text())
+    return with_stubs(reading.source, reading.hardware, stubs)
 
 
 def _as_yosys_sees_it(
@@ -90,11 +103,15 @@ def _room() -> Iterator[None]:
             raise InputError("the source nests too deeply") from None
 
 
+def _key(reading: Reading) -> list[str | bytes]:
+    files = (part for file in reading.files_read for part in (str(file), read_bytes(file)))
+    return [_version(), repr(reading.source), *files]
+
+
 def _cached(reading: Reading) -> Circuit:
     """Which memory files a source names shows only as it is lowered, so an entry lists them."""
     source, fresh = reading.source, list[Circuit]()
-    key: list[str | bytes] = [_version(), repr(source)]
-    key += (part for file in reading.files_read for part in (str(file), read_bytes(file)))
+    key = _key(reading)
 
     def contents(names: list[list[str]]) -> str:
         found = [source.find(name, [Path(beside)]) for name, beside in names]

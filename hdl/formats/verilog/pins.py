@@ -1,15 +1,17 @@
 """What tri-state nets add to an import: inout ports, checks for contention, and notes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
+from twoflop.hdl.crossings.domains import timing_of
 from twoflop.hdl.errors import Location
 from twoflop.hdl.formats.verilog.declaration import Declaration
-from twoflop.hdl.formats.verilog.draft import Draft
-from twoflop.hdl.ir.build import is_const, is_ones, is_zero, parts_of
-from twoflop.hdl.ir.circuit import Inout, Monitor, Output
+from twoflop.hdl.formats.verilog.roots import clocked_items
+from twoflop.hdl.ir.build import TRUE, is_const, is_ones, is_zero, parts_of
+from twoflop.hdl.ir.circuit import Circuit, Inout, Monitor, MonitorKind, Note, Output
+from twoflop.hdl.ir.derived import all_of
 from twoflop.hdl.ir.nets import Drive, contention_checks
-from twoflop.hdl.ir.node import Node
+from twoflop.hdl.ir.node import Node, sources
 
 Resolve = Callable[[Node], Node]  # to logic over the inputs, the registers and the memories
 
@@ -21,6 +23,7 @@ class TriStateParts:
         self._pins: list[tuple[str, Drive, Node, Location | None]] = []
         self._rivals: list[tuple[str, Sequence[Drive], Location | None]] = []
         self._floating: list[tuple[Declaration, Node]] = []
+        self._loops: dict[Declaration, list[Node]] = {}
 
     def add_pin(self, name: str, drive: Drive, pull: Node, place: Location | None) -> None:
         self._pins.append((name, drive, pull, place))
@@ -30,6 +33,10 @@ class TriStateParts:
 
     def add_floating(self, net: Declaration, mask: Node) -> None:
         self._floating.append((net, mask))
+
+    def add_loop(self, net: Declaration, is_open: Node) -> None:
+        if is_open is not TRUE:
+            self._loops.setdefault(net, []).append(is_open)
 
     def inouts(self, resolve: Resolve) -> tuple[Inout, ...]:
         return tuple(
@@ -56,19 +63,49 @@ class TriStateParts:
         return outputs
 
     def checks(self, resolve: Resolve) -> list[Monitor]:
-        return [
-            check
-            for net, drives, place in self._rivals
-            for check in contention_checks(
-                net, [Drive(*map(resolve, each)) for each in drives], place
+        checks = []
+        for net, drives, place in self._rivals:
+            checks += contention_checks(net, [Drive(*map(resolve, each)) for each in drives], place)
+        return checks + [
+            Monitor(
+                kind=MonitorKind.CHECK,
+                name=f"no loop closes through '{net.name}'",
+                clock=None,
+                enable=TRUE,
+                condition=all_of(*conditions),
+                place=net.place,
             )
+            for net, conditions in self._loops.items()
         ]
 
-    def note(self, draft: Draft, resolve: Resolve) -> None:
-        for net, mask in self._floating:
-            if not is_zero(resolve(mask)):
-                text = f"'{net.name}' has no pull, and is 0 where nothing drives it"
-                draft.note(text, net.place, "tri-state nets with no pull", net.module)
+    def notes(self, resolve: Resolve) -> list[Note]:
+        return [
+            Note(
+                text=f"'{net.name}' has no pull, and is 0 where nothing drives it",
+                kind="tri-state nets with no pull",
+                module=net.module,
+                place=net.place,
+            )
+            for net, mask in self._floating
+            if not is_zero(resolve(mask))
+        ]
+
+
+def without_idle_pins(circuit: Circuit, clock_ports: Collection[str]) -> Circuit:
+    """An inout port that only brings a clock in becomes an input, so that it can be a root."""
+    if not circuit.inouts:
+        return circuit
+    values = {port.name: port.value for port in circuit.outputs}
+    clocking = {*clock_ports, *sources(filter(None, map(timing_of, clocked_items(circuit))))}
+    idle = [
+        each for each in circuit.inouts if each.name in clocking and is_zero(values[each.enable])
+    ]
+    gone = {name for each in idle for name in (each.value, each.enable)}
+    return replace(
+        circuit,
+        inouts=tuple(each for each in circuit.inouts if each not in idle),
+        outputs=tuple(port for port in circuit.outputs if port.name not in gone),
+    )
 
 
 def _steady_ones(value: Node) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
+from twoflop.hdl.crossings.domains import Clocked
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.verilog.roots import with_timings
 from twoflop.hdl.ir.build import FALSE, TRUE, signal
@@ -27,6 +28,7 @@ def without_refused(
     refusals: Mapping[str, InputError],
     wanted: Iterable[str],
     clock_ports: Collection[str],
+    optional: Collection[str] = (),
 ) -> Circuit:
     """Only what is `wanted` or observed. An output that depends on a refusal raises it.
 
@@ -34,7 +36,8 @@ def without_refused(
     harmless refusals, such as a loop variable that two blocks share.
 
     If all that is observed runs on the rising edges of `clock_ports`, what needs more than that is
-    left out too, so that logic which nothing reads adds no ticks.
+    left out too, so that logic which nothing reads adds no ticks. Of the inputs, only the
+    `optional` ones can be left out.
     """
     plain = with_timings(circuit, {signal(name, 1): TRUE for name in clock_ports})
     stored: list[Register | Memory] = [*plain.registers, *plain.memories]
@@ -99,7 +102,10 @@ def without_refused(
     unfit = tainted.keys() | (costly if costly.isdisjoint(observed) else set())
     roots = (handles[name] for name in wanted if handles[name] not in unfit)
     kept = {node.name for node in reached([*observed, *roots])}
-    kept |= {port.name for port in circuit.inputs}
+    kept |= {port.name for port in circuit.inputs if port.name not in optional}
+    clocked: list[Clocked] = [*monitors, *(r for r in circuit.registers if r.name in kept)]
+    clocked += (w for each in circuit.memories if each.name in kept for w in each.writes)
+    kept |= {each.trigger.name for each in clocked if each.trigger} - {""}
     # Wires and assignments only serve people, so they keep no register alive.
     absent: set[Node] = set()
     for node in walk(circuit.nodes()):
@@ -111,6 +117,7 @@ def without_refused(
 
     return replace(
         circuit,
+        inputs=tuple(port for port in circuit.inputs if port.name in kept),
         registers=tuple(
             replace(each, assignments=tuple(filter(present, each.assignments)))
             for each in circuit.registers

@@ -41,7 +41,8 @@ def missing_module_error(name: str, place: Location | None) -> InputError:
     return InputError(
         f"the module '{name}' is missing",
         place,
-        advice="Give the file that defines it too. A vendor's primitive needs a model.",
+        advice=f"Give the file that defines it too, or let its outputs be random with"
+        f" --black-box {name}.",
     )
 
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
@@ -31,9 +32,13 @@ class VerilogFiles:
     library_files: tuple[Path, ...] = ()  # after an import, those that were needed are in `files`
     library_suffixes: tuple[str, ...] = ()
     clocks: tuple[str, ...] = ()  # the ports that the user names as clocks
+    black_boxes: tuple[str, ...] = ()  # globs; after an import, the modules that have stubs
     # For each port of the top that is an unpacked array or structure: its packed pieces, from the
     # lowest bits up, each with its select and its width.
     unpacked_ports: Mapping[str, tuple[tuple[str, int], ...]] = field(default_factory=dict)
+
+    def is_black_box(self, module: str) -> bool:
+        return any(fnmatchcase(module, pattern) for pattern in self.black_boxes)
 
     @property
     def search_path(self) -> list[Path]:
@@ -154,6 +159,7 @@ def describe_source(
     library_files: Iterable[str | Path] = (),
     library_suffixes: Iterable[str] = (),
     clocks: Iterable[str] = (),
+    black_boxes: Iterable[str] = (),
 ) -> VerilogFiles:
     undefined = tuple(undefines)
     _checked([top] if top else [], "module")
@@ -171,6 +177,7 @@ def describe_source(
         library_files=_files(library_files),
         library_suffixes=tuple(library_suffixes),
         clocks=tuple(sorted({clocks} if isinstance(clocks, str) else set(clocks))),
+        black_boxes=(black_boxes,) if isinstance(black_boxes, str) else tuple(black_boxes),
     )
     if not source.files and not (top and (source.library_files or source.library_dirs)):
         raise InputError("no Verilog file is given")

@@ -110,7 +110,7 @@ class DraftBuilder:
         require_few_nodes(self._resolver.operations, "the design")
         for variable in self._resolver.undriven:
             self._note_undriven(variable)
-        signals.tri_states.note(self._draft, self._resolve)
+        self._draft.notes |= dict.fromkeys(signals.tri_states.notes(self._resolve))
         notes = tuple(self._draft.notes)  # what only a name shows is not worth a note
         ports, inouts = self._draft.input_ports, signals.tri_states.inouts(self._resolve)
         wires = tuple(self._wires(ports | {port.name for port in outputs}))

@@ -33,6 +33,7 @@ class Hierarchy:
     def __init__(self, view: View) -> None:
         self._view = view
         self.modules: set[str] = set()
+        self.instances: dict[str, Any] = {}  # by their paths
         self._signals: list[tuple[Any, Scope, bool]] = []  # and whether the source can name it
         self._wiring: list[_Member] = []
         self._connections: list[_Member] = []
@@ -43,6 +44,7 @@ class Hierarchy:
     def _instance(self, instance: Any, path: str) -> None:
         scope = Scope(path, instance.definition.name)
         self.modules.add(scope.module)
+        self.instances[path] = instance
         if instance.definition.definitionKind is ast.DefinitionKind.Program:
             self._view.skip(instance.body.syntax, scope, "a `program` is not run")
             if self._view.is_hardware:

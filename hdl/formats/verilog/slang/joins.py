@@ -9,6 +9,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.verilog.slang.floating import Floating
 from twoflop.hdl.formats.verilog.slang.signals import Driver, Signals, Variable
 from twoflop.hdl.formats.verilog.slang.strengths import STRONG, Passage
 from twoflop.hdl.ir.build import parts_of, slice_
@@ -39,12 +40,16 @@ def _links(signals: Signals, target: Variable) -> Iterator[_Link]:
                 yield _Link(target, target.drivers[-1], source)
 
 
-def _is_more_than_a_wire(variable: Variable) -> bool:
+def _is_more_than_a_wire(variable: Variable, floating: Floating) -> bool:
     drivers = sorted(variable.drivers, key=lambda each: each.start)
     if any(a.start + a.value.width > b.start for a, b in pairwise(drivers)):
         return variable.is_net or all(each.strength.is_continuous for each in drivers)
     if variable.is_net and variable.defined:
-        return True
+        # The pull on an input is idle, and best kept from the net outside, if that never floats.
+        return not drivers or any(
+            each.strength.passage is not Passage.INWARDS or floating.can_float(each.value)
+            for each in drivers
+        )
     return any(each.strength[:2] != (STRONG, STRONG) for each in drivers)
 
 
@@ -56,7 +61,8 @@ class Joins:
         links = [link for each in variables for link in _links(signals, each)]
         both_ways = [each for each in links if each.driver.strength.passage is Passage.BOTH_WAYS]
         pending = [end for each in both_ways for end in (each.target, each.source)]
-        pending += filter(_is_more_than_a_wire, variables)
+        floating = Floating(signals)
+        pending += (each for each in variables if _is_more_than_a_wire(each, floating))
         # An input that only reads its net need not become part of it.
         spreads: dict[Variable, list[Variable]] = defaultdict(list)
         for target, driver, source in links:

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ from pyslang import parsing, syntax
 from twoflop.hdl.cache import cached_folder
 from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.files import read_utf8
+from twoflop.hdl.formats.verilog.cells import find_model, with_parts
 from twoflop.hdl.formats.verilog.source import VerilogFiles
 
 _KIND = syntax.SyntaxKind
@@ -165,11 +167,10 @@ def _faults(parsed: Parsed, file: Path) -> int:
     return sum(parsed.file_of(each.location) == file for each in parsed.errors)
 
 
-def _without_shadowed(library: Parsed, defined: set[str]) -> Path:
-    """A library file, or a copy without the modules that the design has already."""
-    (file,) = library.files
+def without_modules(library: Parsed, file: Path, names: Iterable[str]) -> Path:
+    """One of the files that were parsed, or a copy of it that lacks these modules."""
     text = original = read_utf8(file)
-    for name in defined & library.definitions.keys():
+    for name in library.definitions.keys() & names:
         span = library.definitions[name].sourceRange
         start, end = (library.manager.getFullyExpandedLoc(each) for each in (span.start, span.end))
         if library.manager.getFullPath(start.buffer) == file:
@@ -191,7 +192,7 @@ def _from_libraries(source: VerilogFiles, parsed: Parsed, used: set[Path]) -> It
             library = _parse_files(source, [file], synthesis=True)
             if missing & library.definitions.keys():
                 used.add(file)
-                yield _without_shadowed(library, defined)
+                yield without_modules(library, file, defined)
                 missing -= library.definitions.keys()
                 defined |= library.definitions.keys()
     for name in sorted(missing):
@@ -202,14 +203,36 @@ def _from_libraries(source: VerilogFiles, parsed: Parsed, used: set[Path]) -> It
             yield found
 
 
+def connections_of(instance: Any) -> list[str]:
+    """The ports that the syntax of an instance connects: a name, "*", or "" by position."""
+    nodes = (each for each in instance.connections if isinstance(each, syntax.SyntaxNode))
+    names = {_KIND.WildcardPortConnection: "*"}
+    return [
+        each.name.valueText if each.kind is _KIND.NamedPortConnection else names.get(each.kind, "")
+        for each in nodes
+    ]
+
+
+def _from_models(source: VerilogFiles, parsed: Parsed) -> list[Path]:
+    """Files with the vendors' cells that are still missing, and with what those are built from."""
+    instances: dict[str, list[list[str]]] = defaultdict(list)
+    for statement in nodes_of(parsed.tree.root, _KIND.HierarchyInstantiation):
+        name = statement.type.valueText
+        if name not in parsed.definitions and not source.is_black_box(name):
+            instances[name] += map(connections_of, nodes_of(statement, _KIND.HierarchicalInstance))
+    models = filter(None, (find_model(name, each) for name, each in sorted(instances.items())))
+    return [each.saved() for each in with_parts(models) if each.name not in parsed.definitions]
+
+
 def parse(source: VerilogFiles, *, synthesis: bool) -> Parsed:
     """The source as a synthesis tool sees it, or as a simulator does."""
     parsed, used = _parse_files(source, source.files, synthesis), set(source.files)
     if source.library_dirs or source.library_files:
         while found := list(_from_libraries(source, parsed, used)):
             parsed = _parse_files(source, [*parsed.files, *found], synthesis)
-        parsed = replace(parsed, files=_packages_first(parsed, source.files))
-    return parsed
+    if models := _from_models(source, parsed):
+        parsed = _parse_files(source, [*parsed.files, *models], synthesis)
+    return replace(parsed, files=_packages_first(parsed, source.files))
 
 
 def _packages_first(parsed: Parsed, given: Sequence[Path]) -> tuple[Path, ...]:

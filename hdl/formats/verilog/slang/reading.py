@@ -18,6 +18,7 @@ from twoflop.hdl.formats.verilog.slang.compiling import (
     unpacked_ports,
 )
 from twoflop.hdl.formats.verilog.slang.hierarchy import Hierarchy
+from twoflop.hdl.formats.verilog.slang.inner_ports import InnerPorts
 from twoflop.hdl.formats.verilog.slang.inventory import assertions_in, left_out
 from twoflop.hdl.formats.verilog.slang.parameters import with_members, with_typed_parameters
 from twoflop.hdl.formats.verilog.slang.parsing import Parsed, SlangError, nodes_of, parse
@@ -124,15 +125,16 @@ class Reading:
         views = [View(compiled, self.source, signals, None)]
         hierarchy = Hierarchy(views[0])
         inputs, outputs = hierarchy.lower()
+        inner = InnerPorts(views[0], hierarchy.instances)
         modules = hierarchy.modules | self._add_guarded_assertions(views, signals)
         for view in views:
             self.memory_files += view.memory_files
-        parts = DraftBuilder(signals).parts(views, inputs, outputs)
+        parts = inner.prepared(DraftBuilder(signals).parts(views, inputs + inner.inputs, outputs))
         parts = replace(parts, skipped=(*parts.skipped, *self._left_out(modules)))
         source = replace(self.source, unpacked_ports=unpacked_ports(compiled.top))
         memories = (each.declared for each in signals.arrays if each.is_memory)
         public = [each.name for each in memories if each.public]
-        return signals.draft.finish(parts, source, public, source.clocks)
+        return inner.finished(signals.draft.finish(parts, source, public, source.clocks))
 
     def _add_guarded_assertions(self, views: list[View], signals: Signals) -> set[str]:
         """Add a simulator's view if it has assertions of its own, and return its modules."""

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import pairwise
 
 from twoflop.hdl.errors import InputError, Location
+from twoflop.hdl.formats.verilog.bus_loops import unrolled
 from twoflop.hdl.formats.verilog.latches import Latch, find_latches, is_always_open
 from twoflop.hdl.formats.verilog.refusals import drivers_error, loop_error
 from twoflop.hdl.formats.verilog.slang.signals import Driver, Signals, Variable
@@ -110,8 +111,26 @@ class Resolver:
                     self.resolve(node)
                 return
             error = self._loop_error([each.args[0] for each in loop.nodes], stand_ins)
-            values = [self._signals.draft.refused(error, node.width) for node in references]
+            values = self._through_buses(definitions, stand_ins) or [
+                self._signals.draft.refused(error, node.width) for node in references
+            ]
         self._resolved |= self._rebuilt(group, dict(zip(references, values, strict=True)))
+
+    def _through_buses(
+        self, definitions: dict[Node, Node], stand_ins: dict[Node, Node]
+    ) -> list[Node] | None:
+        """The values on a loop that the drivers of tri-state nets can leave open."""
+        nets = {
+            each: net.declared
+            for each, node in stand_ins.items()
+            if (net := self._signals.referred_to(node))
+            and net.is_resolved
+            and not self._is_wiring(self._definitions[node])
+        }
+        if not (opened := unrolled(definitions, nets)):
+            return None
+        self._signals.tri_states.add_loop(next(iter(nets.values())), opened[1])
+        return [opened[0][each] for each in stand_ins]
 
     def _store_latches(self, references: list[Node], group: list[Node]) -> bool:
         """Replace the bits that can keep their value by latches, and say whether there were any."""
@@ -127,7 +146,10 @@ class Resolver:
             own_position = partial(self._position_in, variable, node.number)
             for latch in find_latches(value, on_loop, own_position, self._alias):
                 start, stored = node.number + latch.start, latch.data
-                if not is_always_open(self._with_known_values(latch.enable)):
+                first = const(variable.initial >> start, stored.width)
+                if self._with_known_values(stored) is first and variable.defined >> start & 1:
+                    stored = first  # as in a clock gate that is tied on
+                elif not is_always_open(self._with_known_values(latch.enable)):
                     stored = slice_(signal(declared.name, declared.width), start, stored.width)
                     self.latches.append((variable, latch._replace(start=start)))
                 self._layouts[variable] = self._layouts[variable].written(start, stored)

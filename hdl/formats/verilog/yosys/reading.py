@@ -20,7 +20,8 @@ from twoflop.hdl.formats.verilog.source import VerilogFiles
 from twoflop.hdl.formats.verilog.yosys.memory_files import check_loads
 from twoflop.hdl.formats.verilog.yosys.misreads import members, require_read_right
 from twoflop.hdl.formats.verilog.yosys.running import Rejection, Yosys, find_yosys, started_yosys
-from twoflop.hdl.ir.circuit import Circuit, Note, WithBoundaries
+from twoflop.hdl.ir.circuit import Circuit, Note
+from twoflop.hdl.passes.originals import amended
 
 _WRAPPER = "twoflop_wrapper"
 
@@ -97,9 +98,8 @@ def read_leniently(reading: Reading, rejection: SlangError) -> Circuit:
     absent = reading.assertions("Yosys's own reader, which this design needs, cannot run it")
     skipped = (*circuit.skipped, *(each for each in absent if each.place not in found))
 
-    def amended(whole: Circuit) -> Circuit:
+    def change(whole: Circuit) -> Circuit:
         kept = tuple(each for each in whole.monitors if each.place not in unfit)
         return replace(whole, notes=(*warnings, *circuit.notes), monitors=kept, skipped=skipped)
 
-    assert circuit.marked
-    return replace(amended(circuit), marked=WithBoundaries(amended(circuit.marked.circuit)))
+    return amended(circuit, change)

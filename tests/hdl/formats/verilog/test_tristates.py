@@ -178,3 +178,37 @@ def test_an_inout_port_is_an_input_and_what_the_design_drives(tmp_path):
 def test_what_is_no_tri_state_net_is_refused(tmp_path, words, body):
     with pytest.raises(InputError, match=rf"(?s){words}.*design\.v:2 "):
         imported(tmp_path, f"{HEADER}{body}\nendmodule")
+
+
+TRANSCEIVER = """
+    tri1 [1:0] left, right;
+    assign left = e ? a : 2'bz, right = !e ? b : 2'bz;
+    assign right = {} ? left : 2'bz, left = {} ? ~right : 2'bz;
+    assign y = left + right;
+    endmodule
+"""
+
+
+def test_a_two_way_buffer_is_no_loop(tmp_path):
+    circuit = imported(tmp_path, HEADER + TRANSCEIVER.format("e", "!e"))
+    inputs = all_inputs(circuit)
+    theirs = icarus_outputs(tmp_path, circuit, [tmp_path / "design.v"], inputs)["y"]
+    assert settled(circuit, **inputs)["y"] == [int(bits, 2) for bits in theirs]
+    assert not [each for each in circuit.monitors if "loop" in each.name]
+
+
+def test_a_loop_that_can_close_fails_a_check(tmp_path):
+    body = """tri1 l, r; assign r = e ? l : 1'bz, l = f ? r : 1'bz, y = {l, r}; endmodule"""
+    circuit = imported(tmp_path, HEADER + body)
+    assert contention(circuit, {"e": [0, 0, 1, 1], "f": [0, 1, 0, 1]})["bad"] == [0, 0, 0, 1]
+
+
+def test_an_inout_port_that_only_brings_a_clock_is_a_root(tmp_path):
+    text = """
+        module m(inout pad, input d, output reg q);
+            wire clk; SB_GB_IO #(.PIN_TYPE(1)) io(.PACKAGE_PIN(pad), .GLOBAL_BUFFER_OUTPUT(clk));
+            always @(posedge clk) q <= d;
+        endmodule
+    """
+    circuit = imported(tmp_path, text)
+    assert [clock.name for clock in circuit.clocks] == ["pad"] and not circuit.inouts

@@ -1,0 +1,216 @@
+"""Writes a stub for each module that is named as a black box. Nothing assigns its outputs."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from functools import reduce
+from operator import or_
+from pathlib import Path
+from typing import Any
+
+from pyslang import ast, syntax
+
+from twoflop.hdl.cache import cached_folder
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.verilog.slang.compiling import compile_top
+from twoflop.hdl.formats.verilog.slang.constants import width_of
+from twoflop.hdl.formats.verilog.slang.hierarchy import Hierarchy
+from twoflop.hdl.formats.verilog.slang.parsing import (
+    Parsed,
+    connections_of,
+    nodes_of,
+    parse,
+    without_modules,
+)
+from twoflop.hdl.formats.verilog.slang.signals import Signals, Variable
+from twoflop.hdl.formats.verilog.slang.statements import Statements
+from twoflop.hdl.formats.verilog.slang.view import Scope, View
+from twoflop.hdl.formats.verilog.source import VerilogFiles
+from twoflop.hdl.ir.build import parts_of
+from twoflop.hdl.ir.meaning import ones
+
+_KIND, _DIRECTION = syntax.SyntaxKind, ast.ArgumentDirection
+_KEYWORDS = {_DIRECTION.In: "input", _DIRECTION.Out: "output reg", _DIRECTION.InOut: "inout"}
+_OUTPUT_WORDS = {"o", "q", "y", "out", "dout", "do", "rdata"}
+
+_Bit = tuple[Variable, int]
+
+
+@dataclass
+class _Stub:
+    parameters: dict[str, bool] = field(default_factory=dict)  # and whether each is a type
+    directions: dict[str, Any] = field(default_factory=dict)  # by port, in their order
+    widths: Counter[str] = field(default_factory=Counter)  # the most that an instance has
+
+    def text(self, name: str) -> str:
+        parameters = ", ".join(
+            f"parameter type \\{each} = logic" if is_type else f"parameter \\{each} = 0"
+            for each, is_type in self.parameters.items()
+        )
+        ports = ",\n".join(
+            f"  {_KEYWORDS[direction]} [{max(self.widths[port], 1) - 1}:0] \\{port} "
+            + "= 0" * (direction is _DIRECTION.Out)
+            for port, direction in self.directions.items()
+        )
+        head = f"module \\{name} " + f"#({parameters}) " * bool(parameters)
+        return f"`default_nettype wire\n{head}(\n{ports}\n);\nendmodule\n"
+
+
+def with_stubs(source: VerilogFiles, parsed: Parsed, stubs: Mapping[str, str]) -> VerilogFiles:
+    """The source with these texts in the place of the modules of their names."""
+    holders = {
+        parsed.file_of(definition.sourceRange.start)
+        for name, definition in parsed.definitions.items()
+        if name in stubs
+    }
+    files = [without_modules(parsed, f, stubs.keys()) if f in holders else f for f in source.files]
+    return replace(
+        source,
+        files=(*files, *(_saved(text) for text in stubs.values())),
+        include_dirs=(*source.include_dirs, *sorted({file.parent for file in holders})),
+        black_boxes=tuple(stubs),
+    )
+
+
+def _saved(text: str) -> Path:
+    data, name = os.fsencode(text), "black_box.v"
+    return cached_folder("stub", [data], lambda folder: (folder / name).write_bytes(data)) / name
+
+
+def _named(source: VerilogFiles, parsed: Parsed) -> list[str]:
+    instantiated = sorted(parsed.instantiated() - {source.top})
+    for pattern in source.black_boxes:
+        if not any(fnmatchcase(name, pattern) for name in instantiated):
+            missing = ", ".join(name for name in instantiated if name not in parsed.definitions)
+            raise InputError(
+                f"the black box {pattern!r} matches no module that is instantiated",
+                advice=missing and f"The missing modules are {missing}.",
+            )
+    return [name for name in instantiated if source.is_black_box(name)]
+
+
+def write_stubs(source: VerilogFiles, parsed: Parsed) -> dict[str, str]:
+    """By module. `source` names its top and all its files, and `parsed` has those."""
+    if parsed.errors:
+        raise parsed.error(parsed.errors[0])
+    names = _named(source, parsed)
+    defined = [name for name in names if name in parsed.definitions]
+    stubs = _from_definitions(compile_top(parsed, source).top, defined, parsed) if defined else {}
+    missing = {name: _from_instances(name, parsed) for name in names if name not in defined}
+
+    def texts() -> dict[str, str]:
+        return {name: stub.text(name) for name, stub in (stubs | missing).items()}
+
+    if missing:
+        _infer_ports(with_stubs(source, parsed, texts()), missing)
+    return texts()
+
+
+def _from_definitions(top: Any, names: Sequence[str], parsed: Parsed) -> dict[str, _Stub]:
+    stubs: dict[str, _Stub] = defaultdict(_Stub)
+    for instance in nodes_of(top, ast.SymbolKind.Instance):
+        if instance.definition.name not in names:
+            continue
+        stub = stubs[instance.definition.name]
+        for each in instance.body.parameters:
+            if not each.isLocalParam:
+                stub.parameters[each.name] = isinstance(each, ast.TypeParameterSymbol)
+        for port in instance.body.portList:
+            if not (isinstance(port, ast.PortSymbol) and port.name and port.type.isIntegral):
+                raise InputError(
+                    f"the port '{port.name}' of the black box '{instance.definition.name}' is no"
+                    " plain vector",
+                    parsed.place(port.location),
+                    advice="Name a module around it, or inside it, as the black box.",
+                )
+            stub.directions[port.name] = port.direction
+            stub.widths |= Counter({port.name: width_of(port.type)})
+    return dict(stubs)
+
+
+def _from_instances(name: str, parsed: Parsed) -> _Stub:
+    """With the parameters and the ports that the instances name, and each port an input."""
+    parameters, ports, instances = list[str](), list[str](), set[str]()
+    for statement in nodes_of(parsed.tree.root, _KIND.HierarchyInstantiation):
+        if statement.type.valueText != name:
+            continue
+        given = _items(statement.parameters.parameters) if statement.parameters else []
+        names = [each.name.valueText if hasattr(each, "name") else "" for each in given]
+        parameters += _numbered(names, "parameter")
+        for instance in _items(statement.instances):
+            if "*" in (connected := connections_of(instance)):
+                raise InputError(
+                    f"`.*` does not say which ports the black box '{name}' has",
+                    parsed.place(instance.sourceRange.start),
+                    advice="Give its definition too: an empty module is enough.",
+                )
+            ports += _numbered(connected, "port")
+            instances.add(instance.decl.name.valueText if instance.decl else "")
+    for each in nodes_of(parsed.tree.root, _KIND.DefParamAssignment):
+        *path, parameter = (part.strip() for part in str(each.name).split("."))
+        parameters += [parameter] * bool(instances.intersection(path[-1:]))
+
+    def ordered(names: Sequence[str]) -> list[str]:
+        return sorted(dict.fromkeys(names), key=lambda each: not each.rpartition("$")[2].isdigit())
+
+    return _Stub(
+        dict.fromkeys(ordered(parameters), False), dict.fromkeys(ordered(ports), _DIRECTION.In)
+    )
+
+
+def _items(separated: Any) -> list[Any]:
+    return [each for each in separated if isinstance(each, syntax.SyntaxNode)]
+
+
+def _numbered(names: Sequence[str], what: str) -> Iterator[str]:
+    return (name or f"{what}${position}" for position, name in enumerate(names))
+
+
+def _infer_ports(source: VerilogFiles, stubs: Mapping[str, _Stub]) -> None:
+    """A port is an output if, in every instance, it has a net that nothing else drives."""
+    compiled = compile_top(parse(source, synthesis=True), source)
+    if compiled.errors:
+        raise compiled.errors[0]
+    view = View(compiled, source, Signals(), None)
+    hierarchy = Hierarchy(view)
+    hierarchy.lower()
+    nets: dict[tuple[str, str], list[_Bit | None]] = defaultdict(list)
+    for path, instance in hierarchy.instances.items():
+        if (module := instance.definition.name) not in stubs:
+            continue
+        for connection in instance.portConnections:
+            if expr := connection.expression:
+                while isinstance(expr, ast.ConversionExpression) and expr.isImplicit:
+                    expr = expr.operand
+                stubs[module].widths |= Counter({connection.port.name: width_of(expr.type)})
+                run = Statements(view, Scope(path, module))
+                nets[module, connection.port.name] += _undriven_bits(run, expr)
+    free = {port: bits for port, bits in nets.items() if all(bits)}
+    sharing = Counter(bit for bits in free.values() for bit in bits)
+
+    def doubt(port: tuple[str, str]) -> tuple[int, bool]:
+        """Of the ports of black boxes on one net, only one drives it."""
+        words = port[1].lower().rstrip("0123456789").split("_")
+        return min(sharing[bit] for bit in free[port]), _OUTPUT_WORDS.isdisjoint(words)
+
+    driven: set[_Bit | None] = set()
+    for module, port in sorted(free, key=doubt):
+        bits = free[module, port]
+        if driven.isdisjoint(bits) and len(set(bits)) == len(bits):
+            stubs[module].directions[port] = _DIRECTION.Out
+            driven.update(bits)
+
+
+def _undriven_bits(run: Statements, expr: Any) -> Iterator[_Bit | None]:
+    """Each bit of a connection, or None where it is no net or something drives it."""
+    for part in parts_of(run.value(expr)):
+        if (net := run.signals.referred_to(part)) is None or net.refusal:
+            yield None
+            continue
+        spans = [(each.start, each.value.width) for each in net.drivers]
+        spans += ((each.start, each.next.width) for each in net.flip_flops)
+        driven = reduce(or_, (ones(width) << start for start, width in spans), net.defined)
+        for index in range(part.number, part.number + part.width):
+            yield None if driven >> index & 1 else (net, index)

@@ -1,0 +1,252 @@
+"""What enters a design from inside: the clocks of PLLs, and the outputs of black boxes.
+
+Both are variables that nothing assigns. They become inputs, which cosim sets by their paths.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pyslang import ast
+
+from twoflop.hdl.errors import Location
+from twoflop.hdl.formats.verilog.cells import FOLDER
+from twoflop.hdl.formats.verilog.slang.constants import as_text, of_value
+from twoflop.hdl.formats.verilog.slang.signals import Driver
+from twoflop.hdl.formats.verilog.slang.view import View
+from twoflop.hdl.ir.build import is_zero, signal
+from twoflop.hdl.ir.circuit import Circuit, Clock, Input, Note, Waiver
+from twoflop.hdl.ir.node import Node, Op
+from twoflop.hdl.ir.rewrite import substitute
+from twoflop.hdl.passes.originals import amended
+
+_ASSUMED_MHZ = 12.0  # of a reference that nothing states, where only the ratios matter
+
+
+@dataclass(frozen=True, kw_only=True)
+class _PllOutput:
+    path: str  # of the variable
+    cell: str  # the path of the PLL or the oscillator
+    ratio: float
+    phase: float
+    reference_mhz: float | None
+    place: Location | None
+
+
+def _parameter(instance: Any, name: str) -> Any:
+    return instance.body.find(name).value
+
+
+def _text(value: Any) -> str:
+    known = of_value(value)
+    return as_text(known.number) if known else ""
+
+
+def _is_in_model(place: Location | None) -> bool:
+    return place is not None and place.file.startswith(str(FOLDER))
+
+
+class InnerPorts:
+    def __init__(self, view: View, instances: Mapping[str, Any]) -> None:
+        """Makes the inputs. `instances` has all under the top, by their paths."""
+        self._view, self._draft, self._instances = view, view.signals.draft, instances
+        self.inputs: list[Input] = []
+        self._outputs: dict[str, _PllOutput] = {}  # by the name of the input, and of its clock
+        self._references: dict[str, Node] = {}  # by PLL
+        self._boxed: list[str] = []
+        self._cells = {
+            path: each
+            for path, each in instances.items()
+            if _is_in_model(view.place(each.definition.location))
+        }
+        self._draft.models |= {each.definition.name for each in self._cells.values()}
+        for path, instance in self._helpers("twoflop_clock"):
+            name = self._add_input(instance.body.find("clock"), self._place(path))
+            self._outputs[name] = self._pll_output(name, path.rpartition(".")[0], instance)
+        for path, instance in self._black_boxes():
+            for port in instance.body.portList:
+                if port.direction is ast.ArgumentDirection.Out:
+                    self._boxed.append(self._add_input(port.internalSymbol, self._place(path)))
+
+    def _helpers(self, module: str) -> Iterator[tuple[str, Any]]:
+        return ((path, e) for path, e in self._cells.items() if e.definition.name == module)
+
+    def _black_boxes(self) -> Iterator[tuple[str, Any]]:
+        boxes = self._view.source.black_boxes
+        return ((path, e) for path, e in self._instances.items() if e.definition.name in boxes)
+
+    def _cell_around(self, path: str) -> str:
+        """The instance in the user's source that `path` is, or is part of."""
+        while path not in self._instances or _is_in_model(
+            self._view.place(self._instances[path].location)
+        ):
+            path = path.rpartition(".")[0]
+        return path
+
+    def _place(self, path: str) -> Location | None:
+        return self._view.place(self._instances[self._cell_around(path)].location)
+
+    def _add_input(self, symbol: Any, place: Location | None) -> str:
+        variable = self._view.known[symbol]
+        name, width = variable.declared.name, variable.declared.width
+        variable.drivers.append(Driver(0, signal(name, width), place))
+        self.inputs.append(Input(name=name, width=width, clock=None, place=place))
+        self._draft.inner_ports.add(name)
+        return str(name)
+
+    def _pll_output(self, path: str, cell: str, helper: Any) -> _PllOutput:
+        """Lattice's tools take the frequency of the reference from an attribute."""
+        attributes = self._view.compilation.getAttributes(self._instances[cell])
+        texts = [each.value for each in attributes if each.name == "FREQUENCY_PIN_CLKI"]
+        mhz = _parameter(helper, "REFERENCE_MHZ").value
+        for text in (*texts, _parameter(helper, "REFERENCE_TEXT")):
+            with suppress(ValueError):
+                mhz = mhz or float(_text(text))
+        return _PllOutput(
+            path=path,
+            cell=cell,
+            ratio=_parameter(helper, "RATIO").value,
+            phase=_parameter(helper, "PHASE").value % 360,
+            reference_mhz=mhz or None,
+            place=self._place(cell),
+        )
+
+    def prepared(self, parts: Circuit) -> Circuit:
+        """With the user's names for the clocks of PLLs, and the notes on cells and black boxes."""
+        parts, draft = self._with_clock_names(parts), self._draft
+        values = {each.name: each.value for each in parts.wires}
+        ports = {each.node for each in parts.inputs}
+        for output in self._outputs.values():
+            reference = values[f"{output.path.rpartition('.')[0]}.reference"]
+            if reference in ports:
+                self._references[output.cell] = reference
+                draft.clock_ports.add(reference.name)
+        draft.clock_ports |= self._outputs.keys()
+        own = (each for each in parts.notes if not _is_in_model(each.place))
+        waivers = (
+            Waiver(pattern=f"{path.replace('[', '[[]')}.*", reason="inside a clock multiplexer")
+            for path, _ in self._helpers("twoflop_clock_mux")
+        )
+        # The workings of a model are nothing that a user would look for.
+        inner = self._inner_cells()
+        shown = (each for each in parts.wires if each.name.rpartition(".")[0] not in inner)
+        return replace(
+            parts,
+            notes=(*own, *self._notes(values)),
+            waivers=(*parts.waivers, *waivers),
+            wires=tuple(shown),
+        )
+
+    def _inner_cells(self) -> set[str]:
+        return {path for path in self._cells if self._cell_around(path) != path}
+
+    def _with_clock_names(self, parts: Circuit) -> Circuit:
+        """A clock is named after the outermost wire that carries it, or else after its pin."""
+        carriers: dict[Node, list[str]] = defaultdict(list)
+        for each in parts.wires:
+            if each.value.op is Op.SIGNAL and each.value.name in self._outputs:
+                carriers[each.value].append(each.name)
+        names = {n.name: min(found, key=lambda e: e.count(".")) for n, found in carriers.items()}
+        if not names:
+            return parts
+        self._outputs = {names[old]: each for old, each in self._outputs.items()}
+        self._draft.inner_ports |= self._outputs.keys()
+        new = {signal(old, 1): signal(name, 1) for old, name in names.items()}
+        return replace(
+            parts := parts.mapped(substitute(parts.nodes(), new)),
+            inputs=tuple(replace(p, name=names.get(p.name, p.name)) for p in parts.inputs),
+            wires=tuple(each for each in parts.wires if each.name not in self._outputs),
+        )
+
+    def _notes(self, values: Mapping[str, Node]) -> Iterator[Note]:
+        for path, instance in self._black_boxes():
+            module = instance.definition.name
+            text = f"'{path}' is a black box ({module}), so its outputs are random"
+            yield Note(text=text, kind="black boxes", module=module, place=self._place(path))
+        for path, helper in self._helpers("twoflop_unmodelled"):
+            if not is_zero(values[f"{path}.active"]):
+                cell = self._cell_around(path)
+                module, what = self._cells[cell].definition.name, _text(_parameter(helper, "WHAT"))
+                text = f"the model of {module} ignores {what}, which '{cell}' uses"
+                kind = "uses of what a cell's model ignores"
+                yield Note(text=text, kind=kind, module=module, place=self._place(path))
+        outer = self._cells.keys() - self._inner_cells()
+        if modules := sorted({self._cells[path].definition.name for path in outer}):
+            yield Note(text=f"twoflop's own models stand in for {', '.join(modules)}")
+
+    def finished(self, circuit: Circuit) -> Circuit:
+        """With the frequencies and relations of the clocks that are left, and paths for cosim."""
+        if not self.inputs:
+            return circuit
+        clocks = {each.name: each for each in circuit.clocks}
+        plls: dict[str, dict[str, _PllOutput]] = defaultdict(dict)
+        for name, output in self._outputs.items():
+            if name in clocks:
+                plls[output.cell][name] = output
+        notes: list[Note] = []
+        for cell, outputs in plls.items():
+            clocks |= self._timed(cell, outputs, clocks, notes)
+        paths = {self._outputs[name].path: name for each in plls.values() for name in each}
+        boxed = {name: name for name in self._boxed if name in circuit.named}
+        paths |= {name: name for name in self._boxed if name in clocks}
+
+        def change(whole: Circuit) -> Circuit:
+            originals = (
+                replace(
+                    each,
+                    clocks={p: c for p, c in each.clocks.items() if c not in paths.values()},
+                    clock_bits={
+                        k: c for k, c in each.clock_bits.items() if k[0] not in self._boxed
+                    },
+                    inner_clocks=paths | _boxed_bits(each.clock_bits, self._boxed),
+                    inner_inputs=boxed,
+                )
+                for each in whole.originals
+            )
+            return replace(
+                whole,
+                clocks=tuple(clocks.values()),
+                notes=(*whole.notes, *notes),
+                originals=tuple(originals),
+            )
+
+        return amended(circuit, change)
+
+    def _reference_mhz(self, output: _PllOutput, depth: int = 0) -> float | None:
+        """A PLL may get its reference from another one, or from an oscillator."""
+        reference = self._references.get(output.cell)
+        before = reference and self._outputs.get(reference.name)
+        mhz = before and depth < len(self._outputs) and self._reference_mhz(before, depth + 1)
+        return before.ratio * mhz if before and mhz else output.reference_mhz
+
+    def _timed(
+        self,
+        cell: str,
+        outputs: Mapping[str, _PllOutput],
+        clocks: Mapping[str, Clock],
+        notes: list[Note],
+    ) -> dict[str, Clock]:
+        """The clocks of one PLL, which keep step with the first, and its reference."""
+        leader, first = next(iter(outputs.items()))
+        reference = clocks.get(self._references[cell].name) if cell in self._references else None
+        mhz = self._reference_mhz(first)
+        timed = {reference.name: replace(reference, mhz=mhz)} if reference and mhz else {}
+        if not mhz and len({each.ratio for each in outputs.values()}) > 1:
+            mhz = _ASSUMED_MHZ
+            text = f"nothing gives the frequency that '{cell}' gets, so it is taken as {mhz:g} MHz"
+            notes.append(Note(text=text, place=first.place))
+        for name, each in outputs.items():
+            timed[name] = replace(
+                clocks[name],
+                mhz=mhz and mhz * each.ratio,
+                related_to=None if name == leader else leader,
+                phase=round(each.phase - first.phase * each.ratio / first.ratio, 6) % 360,
+            )
+        return timed
+
+
+def _boxed_bits(bits: Mapping[tuple[str, int], str], boxed: Iterable[str]) -> dict[str, str]:
+    """The clocks that are one bit of a black box's output, by their paths."""
+    return {f"{port}[{index}]": clock for (port, index), clock in bits.items() if port in boxed}
