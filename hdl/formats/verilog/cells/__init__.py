@@ -21,6 +21,7 @@ _MODULE = re.compile(
     r"^(?P<also>(?:// Also .*\n)*)(?P<text>module (?P<name>\w+)(?s:.*?)^endmodule)", re.M
 )
 _DIRECTION = re.compile(r"\b(input|output|inout)\b")
+_PULLED = re.compile(r"input (tri[01]) (.*?)(?=\b(?:input|output|inout)\b|\))", re.DOTALL)
 _PART = re.compile(r"\btwoflop_\w+")
 
 
@@ -55,10 +56,26 @@ class CellModel:
     def saved(self) -> Path:
         """A file with this module alone, so that it cannot clash with one of the user's."""
         head = f'`default_nettype wire\n`line {self.line} "{self.file}" 0\n'
-        text, name = os.fsencode(f"{head}{self.text}\n"), f"{self.name}.v"
+        text, name = os.fsencode(f"{head}{_with_pulls_inside(self.text)}\n"), f"{self.name}.v"
         return (
             cached_folder("cell", [text], lambda folder: (folder / name).write_bytes(text)) / name
         )
+
+
+def _with_pulls_inside(text: str) -> str:
+    """Moves the pull of each input, which is for when it is left open, to a net in the module.
+
+    Icarus makes an inout of a pulled input, and of the ports that lead to it, which a `reg` then
+    cannot drive. Verilator, though, sees that an input is open only if the port has the pull.
+    """
+    header, _, body = text.partition(";")
+    nets = ""
+    for kind, names in _PULLED.findall(header):
+        for name in re.findall(r"\w+", names):
+            body = re.sub(rf'(?<![\w"]){name}(?![\w"])', f"{name}_level", body)
+            nets += f" {kind} {name}_level = {name};"
+    header = re.sub(r"\btri[01]\b", r"`ifdef VERILATOR \g<0> `endif", header)
+    return f"{header};{nets}{body}"
 
 
 @cache

@@ -161,7 +161,8 @@ module SB_PLL40_CORE #(
     localparam DIVIDE_A = A == "GENCLK" ? 1 : A == "GENCLK_HALF" ? 2 : SHIFTS;
     localparam DIVIDE_B = B == "GENCLK" ? 1 : B == "GENCLK_HALF" ? 2 : SHIFTS;
     localparam PASSES_REFERENCE = "SB_PLL40_CORE" == {"SB_PLL40", "_2_PAD"}; // on its first output
-    wire reference = REFERENCECLK | PACKAGEPIN, a, b;
+    wire reference = REFERENCECLK | PACKAGEPIN;
+    wire a, b;
     twoflop_clock #(GENCLK / DIVIDE_A, A == "SHIFTREG_90deg" ? 90.0 : 0.0) out_a (reference, a);
     twoflop_clock #(GENCLK / DIVIDE_B, B == "SHIFTREG_90deg" ? 90.0 : 0.0) out_b (reference, b);
     assign PLLOUTCORE = BYPASS || PASSES_REFERENCE ? reference : a;

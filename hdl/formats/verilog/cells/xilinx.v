@@ -89,7 +89,8 @@ module BUFGCE #(
     parameter CE_TYPE = "SYNC", SIM_DEVICE = "", STARTUP_SYNC = "",
     parameter [0:0] INIT_OUT = 1'b0, IS_CE_INVERTED = 1'b0, IS_I_INVERTED = 1'b0
 ) (output O, input tri1 CE, input I);
-    wire clock = I ^ IS_I_INVERTED, enable = CE ^ IS_CE_INVERTED, gated;
+    wire clock = I ^ IS_I_INVERTED, enable = CE ^ IS_CE_INVERTED;
+    wire gated;
     reg [2:0] stages = 3'd0;
     always @(posedge clock) stages <= {stages[1:0], enable};
     twoflop_clock_gate #(INIT_OUT) gate (clock, CE_TYPE == "HARDSYNC" ? stages[2] : enable, gated);
@@ -145,7 +146,8 @@ module BUFGCE_DIV #(
     parameter SIM_DEVICE = "", STARTUP_SYNC = "",
     parameter [0:0] IS_CE_INVERTED = 1'b0, IS_CLR_INVERTED = 1'b0, IS_I_INVERTED = 1'b0
 ) (output O, input tri1 CE, input tri0 CLR, input I);
-    wire clear = CLR ^ IS_CLR_INVERTED, gated;
+    wire clear = CLR ^ IS_CLR_INVERTED;
+    wire gated;
     twoflop_clock_gate gate (I ^ IS_I_INVERTED, CE ^ IS_CE_INVERTED && !clear, gated);
     twoflop_clock_divider #(2 * BUFGCE_DIVIDE) divider (gated, clear, O);
     twoflop_unmodelled #("HARDSYNC") hard (CE_TYPE != "SYNC" || HARDSYNC_CLR != "FALSE");
@@ -215,7 +217,8 @@ module IDDR #(
     parameter DDR_CLK_EDGE = "OPPOSITE_EDGE", SRTYPE = "SYNC",
     parameter [0:0] INIT_Q1 = 1'b0, INIT_Q2 = 1'b0, IS_C_INVERTED = 1'b0, IS_D_INVERTED = 1'b0
 ) (output Q1, Q2, input C, input tri1 CE, input D, input tri0 R, S);
-    wire clock = C ^ IS_C_INVERTED, first, second, first_held, second_held;
+    wire clock = C ^ IS_C_INVERTED;
+    wire first, second, first_held, second_held;
     twoflop_ddr_input #(INIT_Q1, INIT_Q2, SRTYPE == "ASYNC") ddr (
         clock, !clock, CE, R, S, D ^ IS_D_INVERTED, first, second, first_held, second_held
     );
@@ -253,7 +256,8 @@ module ODDR #(
     parameter DDR_CLK_EDGE = "OPPOSITE_EDGE", SRTYPE = "SYNC",
     parameter [0:0] INIT = 1'b0, IS_C_INVERTED = 1'b0, IS_D1_INVERTED = 1'b0, IS_D2_INVERTED = 1'b0
 ) (output Q, input C, input tri1 CE, input D1, D2, input tri0 R, S);
-    wire clock = C ^ IS_C_INVERTED, second = D2 ^ IS_D2_INVERTED, held;
+    wire clock = C ^ IS_C_INVERTED, second = D2 ^ IS_D2_INVERTED;
+    wire held;
     twoflop_flip_flop #(INIT, SRTYPE == "ASYNC")
         hold (clock, 1'b1, R, S, CE ? second : ddr.low, held);
     twoflop_ddr_output #(INIT, SRTYPE == "ASYNC") ddr (
@@ -265,7 +269,8 @@ module ODDRE1 #(
     parameter SIM_DEVICE = "",
     parameter [0:0] SRVAL = 1'b0, IS_C_INVERTED = 1'b0, IS_D1_INVERTED = 1'b0, IS_D2_INVERTED = 1'b0
 ) (output Q, input C, D1, D2, input tri0 SR);
-    wire clock = C ^ IS_C_INVERTED, held;
+    wire clock = C ^ IS_C_INVERTED;
+    wire held;
     reg [2:0] recent = 3'd0; // a reset lasts for three more cycles
     always @(posedge clock) recent <= {recent[1:0], SR};
     wire active = SR || |recent, reset = active && !SRVAL, set = active && SRVAL;
