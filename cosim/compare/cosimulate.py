@@ -19,8 +19,8 @@ from twoflop.cosim.compare.mismatch import explain
 from twoflop.cosim.compare.plan import make_plan
 from twoflop.cosim.compare.rtl_checks import RtlChecks
 from twoflop.cosim.compare.simulators.ghdl import VhdlSource, vhdl_notes
+from twoflop.cosim.compare.simulators.imports import imported_source
 from twoflop.cosim.compare.simulators.netlist import netlist_source
-from twoflop.cosim.compare.simulators.originals import original_source
 from twoflop.cosim.compare.simulators.table import RTL_SIMULATORS
 from twoflop.cosim.compare.simulators.verilog import VerilogSource
 from twoflop.cosim.compare.unknowns import assigns_x
@@ -69,9 +69,9 @@ def cosimulate(
     circuit = to_circuit(design)
     source = _source(against)
     rtl = rtl or (None if board is None else _NETLIST)
-    _require_side(rtl, board, source)
+    _require_simulator(rtl, board, source)
     if source is None and circuit.marked and rtl != _NETLIST:
-        source = original_source(synthesizable(circuit), rtl)
+        source = imported_source(synthesizable(circuit), rtl)
     rtl = rtl or ("ghdl" if isinstance(source, VhdlSource) else None)
     rtl = rtl or ("icarus" if source and source.files else "amaranth")
     if rtl == _NETLIST or (source and source.registers is None):
@@ -102,7 +102,7 @@ def cosimulate(
         foreign = source is not None and rtl != _NETLIST
         lockstep = Lockstep(whole, hardware, plan, checks, foreign=foreign)
         results, others = [], []
-        with RTL_SIMULATORS["icarus" if rtl == _NETLIST else rtl](hardware, source) as side:
+        with RTL_SIMULATORS["icarus" if rtl == _NETLIST else rtl](hardware, source) as compiled:
             for start in range(0, len(numbers), _BATCH):
                 batch = numbers[start : start + _BATCH]
                 own: RunOptions = {
@@ -120,7 +120,7 @@ def cosimulate(
                     other = assertions and stack.enter_context(
                         start_lanes(assertions.circuit, **assertions.options(settings))
                     )
-                    session = stack.enter_context(side(plan, len(batch)))
+                    session = stack.enter_context(compiled(plan, len(batch)))
                     for trace in lockstep.follow(session, simulator.record(run or cycles)):
                         if assertions and other:
                             assertions.follow(other, trace)
@@ -193,7 +193,7 @@ def assert_equivalent(design: object, **arguments: Any) -> Comparison:
     return comparison
 
 
-def _require_side(rtl: str | None, board: object, source: VerilogSource | None) -> None:
+def _require_simulator(rtl: str | None, board: object, source: VerilogSource | None) -> None:
     if rtl is not None:
         require_known("RTL simulator", rtl, [*RTL_SIMULATORS, _NETLIST])
     if (rtl == _NETLIST) != (board is not None):

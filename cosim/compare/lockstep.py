@@ -9,7 +9,7 @@ from twoflop.cosim.compare.plan import make_job, require_ports
 from twoflop.cosim.compare.rows import Rows, empty_logs
 from twoflop.cosim.compare.rtl_checks import RtlChecks
 from twoflop.cosim.compare.simulators.player import Pin, Plan, Reply, Role, Samples
-from twoflop.cosim.compare.simulators.side import Session
+from twoflop.cosim.compare.simulators.session import Session
 from twoflop.cosim.compare.unknowns import Unknowns
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Circuit

@@ -13,7 +13,7 @@ from twoflop.cosim.compare.mismatch import Mismatch, explain
 from twoflop.cosim.compare.plan import make_plan
 from twoflop.cosim.compare.rtl_checks import RtlChecks
 from twoflop.cosim.compare.simulators.ghdl import vhdl_notes
-from twoflop.cosim.compare.simulators.originals import original_source
+from twoflop.cosim.compare.simulators.imports import imported_source
 from twoflop.cosim.compare.simulators.player import Role
 from twoflop.cosim.compare.simulators.table import RTL_SIMULATORS
 from twoflop.cosim.hunt.counterexample import Counterexample, ReplayRunner
@@ -91,7 +91,7 @@ class _Rtl:
     def __init__(self, name: str, stage: ReplayRunner, script: Counterexample) -> None:
         circuit = stage.setup.circuit
         self._name, self._hardware, self._whole = name, synthesizable(circuit), simplify(circuit)
-        self._source = original_source(self._hardware, name) if circuit.marked else None
+        self._source = imported_source(self._hardware, name) if circuit.marked else None
         self._source = self._source and replace(self._source, checked=True)
         if name == "ghdl" and (
             any(rows.any() for rows in (*script.late.values(), *script.early.values()))

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from twoflop.cosim.compare.simulators.player import Job, Pin, Plan, Player, Reply, Role
-from twoflop.cosim.compare.simulators.side import Side
+from twoflop.cosim.compare.simulators.session import CompiledRtl
 from twoflop.cosim.compare.simulators.verilog import VerilogSource
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Circuit
@@ -16,7 +16,7 @@ from twoflop.hdl.rtl.legalize import has_waves
 
 
 @contextmanager
-def open_side(circuit: Circuit, source: VerilogSource | None) -> Iterator[Side]:
+def compile_rtl(circuit: Circuit, source: VerilogSource | None) -> Iterator[CompiledRtl]:
     elaborate = source.elaborate if source else partial(Elaborated, circuit)
     if elaborate is None:
         raise InputError(

@@ -14,7 +14,7 @@ from pathlib import Path
 from twoflop.cosim.compare.plan import idle_inputs
 from twoflop.cosim.compare.simulators.cocotb_session import cocotb_session
 from twoflop.cosim.compare.simulators.player import Plan, Role
-from twoflop.cosim.compare.simulators.side import Session, Side
+from twoflop.cosim.compare.simulators.session import CompiledRtl, Session
 from twoflop.cosim.compare.simulators.tools import find_cocotb
 from twoflop.cosim.compare.simulators.verilog import Unit, VerilogSource
 from twoflop.cosim.compare.simulators.vhdl_wrapper import (
@@ -45,8 +45,8 @@ class VhdlSource(VerilogSource):
     design: VhdlFiles
 
 
-def is_vhdl(original: ImportedModule) -> bool:
-    return isinstance(original.source, VhdlFiles)
+def is_vhdl(module: ImportedModule) -> bool:
+    return isinstance(module.source, VhdlFiles)
 
 
 def _imports(circuit: Circuit) -> list[ImportedModule]:
@@ -110,7 +110,7 @@ def _session(
 
 
 @contextmanager
-def open_side(circuit: Circuit, source: VerilogSource | None) -> Iterator[Side]:
+def compile_rtl(circuit: Circuit, source: VerilogSource | None) -> Iterator[CompiledRtl]:
     if not isinstance(source, VhdlSource):
         raise InputError(
             "GHDL runs only a design that was imported from VHDL",

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from twoflop.cosim.compare.simulators.cocotb_session import cocotb_session
-from twoflop.cosim.compare.simulators.side import Side
+from twoflop.cosim.compare.simulators.session import CompiledRtl
 from twoflop.cosim.compare.simulators.texts import Texts, blanked, code_of, without_properties
 from twoflop.cosim.compare.simulators.tools import find_cocotb, find_icarus
 from twoflop.cosim.compare.simulators.verilog import Unit, VerilogSource, prepare, simulated_texts
@@ -25,7 +25,7 @@ _LABEL = re.compile(r"\b[A-Za-z_][\w$]*[ \t]*:(?=\s*(?:assert|assume|cover)\b)")
 
 
 @contextmanager
-def open_side(circuit: Circuit, source: VerilogSource | None) -> Iterator[Side]:
+def compile_rtl(circuit: Circuit, source: VerilogSource | None) -> Iterator[CompiledRtl]:
     find_cocotb()
     compiler = find_icarus().path
     from cocotb_tools.config import lib_entry

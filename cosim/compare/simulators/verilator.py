@@ -10,7 +10,7 @@ from pathlib import Path
 
 from twoflop.cosim.compare.simulators.cocotb_session import cocotb_session
 from twoflop.cosim.compare.simulators.pads import main_program
-from twoflop.cosim.compare.simulators.side import Side
+from twoflop.cosim.compare.simulators.session import CompiledRtl
 from twoflop.cosim.compare.simulators.texts import Texts, without_properties
 from twoflop.cosim.compare.simulators.tools import find_cocotb, find_verilator
 from twoflop.cosim.compare.simulators.verilog import Unit, VerilogSource, prepare, simulated_texts
@@ -34,7 +34,7 @@ _MAKE = ("make", "-f", "Vtop.mk", "CURDIR=.", "VERILATOR_ROOT=verilator", "OPT_F
 
 
 @contextmanager
-def open_side(circuit: Circuit, source: VerilogSource | None) -> Iterator[Side]:
+def compile_rtl(circuit: Circuit, source: VerilogSource | None) -> Iterator[CompiledRtl]:
     cocotb, verilator = find_cocotb(), find_verilator()
     with prepare(circuit, source) as unit:
         texts, parameters = simulated_texts(unit, icarus=False), unit.source.parameters

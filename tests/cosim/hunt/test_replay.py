@@ -116,7 +116,7 @@ def test_icarus_takes_labelled_assertions_and_keeps_the_labels_of_a_case(tmp_pat
         replay(file, read_verilog(source), rtl="icarus", engine="reference")
 
 
-def test_icarus_gets_the_initial_values_for_the_original_source(tmp_path):
+def test_icarus_gets_the_initial_values_for_the_imported_source(tmp_path):
     source, file = tmp_path / "unset.v", tmp_path / "f.json"
     source.write_text(quarry.UNSET)
     hunt(read_verilog(source), random_init=True, reset={"rst_n": 0}, out=file, **SMALL)

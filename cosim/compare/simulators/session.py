@@ -17,5 +17,5 @@ class Session(Protocol):
         """Run each lane on by its job."""
 
 
-# Compiled RTL: starts a session of so many lanes.
-Side = Callable[[Plan, int], AbstractContextManager[Session]]
+# Starts a session of so many lanes.
+CompiledRtl = Callable[[Plan, int], AbstractContextManager[Session]]

@@ -27,22 +27,22 @@ class _Silenced(FragmentTransformer, StatementTransformer):  # type: ignore[misc
             port._data._reset_less = True
 
 
-class ElaboratedOriginal:
+class ElaboratedImport:
     """Like `Elaborated`, for the design that was imported."""
 
     def __init__(self, design: Circuit) -> None:
-        (original,) = design.originals
-        assert isinstance(original.source, AmaranthSource)
-        signals = original.source.signals
-        self.fragment = _Silenced()(original.source.fragment)
+        (imported,) = design.originals
+        assert isinstance(imported.source, AmaranthSource)
+        signals = imported.source.signals
+        self.fragment = _Silenced()(imported.source.fragment)
         # A design with no flip-flops has no port for its clock.
         self.clocks = {clock.name: signals.get(clock.name, Signal()) for clock in design.clocks}
         self.inputs = {port.name: signals[port.name] for port in design.inputs}
         self.outputs = {port.name: signals[port.name] for port in design.outputs}
         self.registers = {}
         for register in design.registers:
-            if register.name in original.variables:
-                name, start = original.variables[register.name]
+            if register.name in imported.variables:
+                name, start = imported.variables[register.name]
                 self.registers[register.name] = signals[name][start : start + register.width]
         self.memories = {
             path: SimpleNamespace(data=each._data, shape=each._data.shape)
@@ -51,9 +51,9 @@ class ElaboratedOriginal:
         }
 
 
-def verilog_of(original: ImportedModule, module: str) -> tuple[str, dict[str, str]]:
+def verilog_of(imported: ImportedModule, module: str) -> tuple[str, dict[str, str]]:
     """Its Verilog, with `module` as the top, and the variables that have other names there."""
-    source = original.source
+    source = imported.source
     assert isinstance(source, AmaranthSource)
     top = rf"^( *(?:module|cell) \\){re.escape(source.top)}(?=[.\s])"
     text = convert.rtlil_to_verilog(re.sub(top, rf"\g<1>{module}", source.rtlil, flags=re.M))

@@ -1,0 +1,79 @@
+"""The part of a design with imports that is emitted: all that lies around them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from twoflop.hdl.ir.build import const, is_const, rebuild, signal
+from twoflop.hdl.ir.circuit import Circuit, ImportedModule, Input, Output
+from twoflop.hdl.ir.node import Node, Op
+from twoflop.hdl.ir.rewrite import rewrite
+from twoflop.hdl.passes.originals import is_mark
+from twoflop.hdl.passes.simplify import simplify
+
+
+def path_of(module: ImportedModule, name: str) -> str:
+    """The design's name for something in an import."""
+    return f"{module.instance}.{name}" if module.instance else name
+
+
+def inout_levels(design: Circuit, module: ImportedModule) -> dict[str, Node]:
+    """By each inout port of an import: the level of the net, or of the port, that it is on."""
+    nets, inouts = {net.name for net in design.nets}, {each.name for each in module.inouts}
+    levels = {wire.name: wire.value for wire in module.inputs if wire.name in inouts}
+    for name in levels:
+        while levels[name].op is Op.WIRE and levels[name].name not in nets:
+            levels[name] = levels[name].args[0]
+    return levels
+
+
+def shared_nets(design: Circuit) -> dict[Node, int]:
+    """The levels of the nets inside the design that an import's inout is on, with their pulls."""
+    pulls, pads = {net.name: net.pull for net in design.nets}, {each.name for each in design.inouts}
+    return {
+        level: pulls.get(level.name, 0)
+        for module in design.originals
+        for level in inout_levels(design, module).values()
+        if not (is_const(level) or (level.op is Op.SIGNAL and level.name in pads))
+    }
+
+
+def glue_of(design: Circuit) -> Circuit:
+    """All but the imports. What joins it to them are ports, each named as its net in the top.
+
+    An import drives its inouts itself. So of a net that one is on, the glue makes only the level
+    that the other pins would give it, as `@drive/N`, and reads the real one, as `@net/N`.
+    """
+    marks: dict[Node, Node] = {}
+    feeds: list[Output] = []
+    for number, module in enumerate(design.originals):
+        drives = {name for each in module.inouts for name in (each.value, each.enable)}
+        for wire in filter(lambda each: is_mark(each.value), module.outputs):
+            port = signal(f"@{number}.{wire.name}", wire.width)
+            marks[wire.value] = const(0, wire.width) if wire.name in drives else port
+        feeds += (Output(name=f"@{number}.{wire.name}", value=wire.value) for wire in module.inputs)
+    nets = {level: number for number, level in enumerate(shared_nets(design))}
+    marks |= {level: signal(f"@net/{number}", level.width) for level, number in nets.items()}
+    driving: list[Output] = []
+
+    def rule(node: Node, args: Sequence[Node]) -> Node | None:
+        if node in nets:
+            driving.append(Output(name=f"@drive/{nets[node]}", value=rebuild(node, args)))
+        return marks.get(node)
+
+    imported = {path_of(each, name) for each in design.originals for name in each.stored}
+    ports = (node for node in marks.values() if not is_const(node))
+    glue = Circuit(
+        name="twoflop_glue",
+        clocks=tuple(replace(clock, driver=None) for clock in design.clocks),
+        inputs=(
+            *(replace(port, driver=None) for port in design.inputs),
+            *(Input(name=node.name, width=node.width, clock=None) for node in ports),
+        ),
+        outputs=(*design.outputs, *feeds),
+        inouts=design.inouts,
+        registers=tuple(each for each in design.registers if each.name not in imported),
+        memories=tuple(each for each in design.memories if each.name not in imported),
+        synchronizers=tuple(each for each in design.synchronizers if each.first not in imported),
+    )
+    glue = glue.mapped(rewrite(glue.nodes(), rule))
+    return simplify(replace(glue, outputs=(*glue.outputs, *driving)))

@@ -1,0 +1,77 @@
+"""The RTL of a design with imports: their own source, and emitted Verilog only for the rest.
+
+Comparing an import with its own export would show nothing about the import.
+"""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import filterfalse
+from pathlib import Path
+
+from twoflop.cosim.compare.simulators.ghdl import is_vhdl, vhdl_source
+from twoflop.cosim.compare.simulators.top_module import TOP, TopModule
+from twoflop.cosim.compare.simulators.verilog import VerilogSource
+from twoflop.hdl.cache import cached_folder
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.verilog.source import VerilogFiles, data_folder
+from twoflop.hdl.ir.circuit import Circuit
+
+
+def _defines(sources: Sequence[VerilogFiles]) -> dict[str, str]:
+    """A simulator compiles all files with one set: that under which the hardware was read."""
+    defines: dict[str, str] = {}
+    for source in sources:
+        for name, text in source.synthesis_defines.items():
+            if defines.setdefault(name, text) != text:
+                raise InputError(
+                    f"two imports define '{name}' differently, and a simulator takes only one",
+                    advice="Make it a parameter.",
+                )
+    return defines
+
+
+def imported_source(hardware: Circuit, rtl: str | None) -> VerilogSource | None:
+    """What the simulator `rtl`, or else the default one, runs of a design with imports.
+
+    Only GHDL reads VHDL. For another simulator that part is emitted; None if all of it is.
+    """
+    assert hardware.marked
+    if vhdl := vhdl_source(hardware, rtl):
+        return vhdl
+    design = hardware.marked.circuit
+    design = replace(design, originals=tuple(filterfalse(is_vhdl, design.originals)))
+    if not design.originals:
+        return None
+    first = design.originals[0]
+    if rtl in ("amaranth", None) and not (first.instance or isinstance(first.source, VerilogFiles)):
+        from twoflop.cosim.compare.simulators.amaranth_import import ElaboratedImport
+
+        registers = {name: name for name in first.variables}
+        memories = {name: name for name in first.stored - first.variables.keys()}
+        return VerilogSource(
+            files=(),
+            registers=registers,
+            memories=memories,
+            elaborate=partial(ElaboratedImport, design),
+        )
+
+    top = TopModule(hardware)
+    if first.instance:
+        top.add_glue(design)
+    for number, imported in enumerate(design.originals):
+        top.add_import(design, number, imported)
+    text = os.fsencode("\n".join(top.lines()))
+    folder = cached_folder("top", [text], lambda folder: (folder / "top.v").write_bytes(text))
+    sources = [each.source for each in design.originals if isinstance(each.source, VerilogFiles)]
+    files: list[Path] = [file for source in sources for file in source.files]
+    return VerilogSource(
+        files=tuple(dict.fromkeys([*files, folder / "top.v"])),
+        top=TOP,
+        include_dirs=tuple(each for source in sources for each in source.search_path),
+        defines=_defines(sources),
+        folder=data_folder(sources),
+        registers=top.registers,
+        memories=top.memories,
+    )
