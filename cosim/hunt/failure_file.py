@@ -86,6 +86,8 @@ def _source_json(source: Source, folder: Path) -> dict[str, object]:
     }
     if source.black_boxes:
         data["black_boxes"] = list(source.black_boxes)
+    if source.clocks:
+        data["clocks"] = list(source.clocks)
     if not source.arguments:
         return data
     # A list is read again at a replay, with the variables that it had.
@@ -305,6 +307,7 @@ def _source(value: _Value, folder: Path) -> Source:
         folder=Path(value["folder"].path() if value["folder"] else ""),
         variables=variables,
         black_boxes=[each.of(str) for each in value["black_boxes"]],
+        clocks=[each.of(str) for each in value["clocks"]],
     )
     return _moved(source, folder, None)
 

@@ -101,13 +101,6 @@ def waiver_for(circuit: Circuit, *names: str) -> Waiver | None:
     )
 
 
-def clocks_of(item: Input | Register | Memory) -> list[str]:
-    """The clocks on whose edges it can change."""
-    if isinstance(item, Memory):
-        return list(dict.fromkeys(write.clock for write in item.writes))
-    return [item.clock] if item.clock else []
-
-
 def _outside_grant(port: DataPort) -> Iterator[DataRead]:
     return (read for read in port.reads if not implies(read.condition, port.grant))
 

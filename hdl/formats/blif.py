@@ -1,11 +1,11 @@
 """Reads a flat BLIF netlist."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.files import quoted, require_few_words, statements
-from twoflop.hdl.formats.netlist import GateNetlist
+from twoflop.hdl.formats.netlist import GateNetlist, Sampling
 from twoflop.hdl.ir.build import not_
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.derived import all_of, any_of
@@ -25,12 +25,6 @@ _REFUSED = {
     ".search": _MAP_TO_TABLES,
     ".blackbox": _MAP_TO_TABLES,
     ".start_kiss": "Save the state table as a .kiss2 file, and load that.",
-}
-_OTHER_LATCHES = {
-    "fe": "a flip-flop on the falling edge",
-    "ah": "a level-sensitive latch",
-    "al": "a level-sensitive latch",
-    "as": "an asynchronous latch",
 }
 
 
@@ -66,8 +60,8 @@ class _Table:
         return not_(listed) if self._first and self._first[0] == "0" else listed
 
 
-def read_blif(path: Path) -> Circuit:
-    """The first model in the file."""
+def read_blif(path: Path, clocks: Collection[str] = ()) -> Circuit:
+    """The first model in the file. `clocks` names inputs that are clocks, as `.clock` does."""
     netlist = GateNetlist(path)
     table: _Table | None = None
     started = ended = False
@@ -95,7 +89,7 @@ def read_blif(path: Path) -> Circuit:
             netlist.gate(words[-1], table, words[:-1], place)
         elif keyword not in (".model", ".end"):
             _declare(netlist, keyword, words, place)
-    return netlist.circuit()
+    return netlist.circuit(clocks)
 
 
 def _declare(netlist: GateNetlist, keyword: str, words: list[str], place: Location) -> None:
@@ -123,11 +117,13 @@ def _declare(netlist: GateNetlist, keyword: str, words: list[str], place: Locati
 def _add_latch(netlist: GateNetlist, words: list[str], place: Location) -> None:
     init = words[-1] if len(words) % 2 else "3"
     kind, clock = (words[2].lower(), words[3]) if len(words) > 3 else ("re", "NIL")
-    if kind in _OTHER_LATCHES:
-        advice = "Only flip-flops on the rising edge (`re`) can run."
-        raise InputError(f"{quoted(words[1])} is {_OTHER_LATCHES[kind]}", place, advice=advice)
-    if not 2 <= len(words) <= 5 or kind != "re" or init not in ("0", "1", "2", "3"):
-        advice = "It is `.latch INPUT OUTPUT [re CLOCK] [0|1|2|3]`."
+    if kind == "as":
+        advice = "Give it a control, and one of the types `re`, `fe`, `ah` and `al`."
+        raise InputError(f"{quoted(words[1])} is an asynchronous latch", place, advice=advice)
+    sampling = next((each for each in Sampling if each.value == kind), None)
+    lacks_clock = clock == "NIL" and sampling is not Sampling.RISING
+    if not 2 <= len(words) <= 5 or not sampling or lacks_clock or init not in ("0", "1", "2", "3"):
+        advice = "It is `.latch INPUT OUTPUT [re|fe|ah|al CLOCK] [0|1|2|3]`."
         raise InputError("cannot read this .latch", place, advice=advice)
     if init in ("2", "3"):
         netlist.note(
@@ -136,5 +132,5 @@ def _add_latch(netlist: GateNetlist, words: list[str], place: Location) -> None:
             "latches with no initial value",
         )
     netlist.flip_flop(
-        words[1], words[0], place, int(init == "1"), None if clock == "NIL" else clock
+        words[1], words[0], place, int(init == "1"), None if clock == "NIL" else clock, sampling
     )

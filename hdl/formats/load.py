@@ -13,7 +13,7 @@ from twoflop.hdl.formats.bench import read_bench
 from twoflop.hdl.formats.blif import read_blif
 from twoflop.hdl.formats.kiss2 import read_kiss2
 from twoflop.hdl.formats.projects.gather import gather
-from twoflop.hdl.formats.projects.keywords import take_keywords
+from twoflop.hdl.formats.projects.keywords import clock_ports, take_keywords
 from twoflop.hdl.formats.projects.project import (
     CORE_SUFFIX,
     LIST_SUFFIXES,
@@ -29,6 +29,7 @@ from twoflop.hdl.formats.python import build, read_python
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.lib import BUILT_IN
+from twoflop.hdl.model.options import clock_named
 
 T = TypeVar("T")
 
@@ -108,7 +109,12 @@ class Source:
 
 
 def load(source: Source) -> Circuit:
-    return load_as(to_circuit, source)
+    """Each of the source's `clocks` must turn out to be a clock, or a port that holds one."""
+    circuit = load_as(to_circuit, source)
+    vectors = {clock.name.rpartition("[")[0] for clock in circuit.clocks} - {""}
+    for name in (each for each in source.clocks if each not in vectors):
+        clock_named(circuit, name)
+    return circuit
 
 
 def load_design(
@@ -126,6 +132,8 @@ def load_design(
     if source.is_project or ("relative_to" in parameters and _is_unknown(names)):
         fields, parameters = take_keywords(names, parameters)
         source = replace(source, **fields)
+    elif "clocks" in parameters and suffix_of(names[0]) == ".blif":
+        source = replace(source, clocks=clock_ports(parameters.pop("clocks")))
     return _load(lambda design: design, source, parameters)
 
 
@@ -177,7 +185,8 @@ def _load(
         return read_python(lower, path, variable, parameters)
     if parameters:
         raise InputError(f"a {path.suffix} file takes no --param")
-    return READERS[path.suffix.lower()](path)
+    reader = READERS[path.suffix.lower()]
+    return read_blif(path, source.clocks) if reader is read_blif else reader(path)
 
 
 def _is_unknown(names: Sequence[str]) -> bool:

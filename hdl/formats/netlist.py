@@ -1,12 +1,17 @@
 """Joins one-bit gates and flip-flops, given in any order, into a circuit."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+import enum
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from twoflop.hdl.crossings.domains import with_domains
 from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.files import design_name, quoted
-from twoflop.hdl.ir.build import FALSE, TRUE, signal
+from twoflop.hdl.formats.verilog.clocks import with_input_clocks
+from twoflop.hdl.formats.verilog.roots import RootClocks
+from twoflop.hdl.formats.verilog.synchronizers import with_synchronizers
+from twoflop.hdl.ir.build import FALSE, TRUE, not_, signal
 from twoflop.hdl.ir.circuit import (
     Assignment,
     Circuit,
@@ -26,6 +31,15 @@ Logic = Callable[[Sequence[Node]], Node]
 _LOOP_LINES = 8  # of a long loop, a message shows this many
 
 
+class Sampling(enum.Enum):
+    """When a flip-flop or a latch takes its data, by the names that BLIF has for it."""
+
+    RISING = "re"
+    FALLING = "fe"
+    HIGH = "ah"
+    LOW = "al"
+
+
 @dataclass(frozen=True, slots=True)
 class _Gate:
     logic: Logic
@@ -37,6 +51,7 @@ class _FlipFlop:
     data: Node
     init: int
     clock: Node | None
+    sampling: Sampling
 
 
 class GateNetlist:
@@ -72,10 +87,16 @@ class GateNetlist:
         self._gates[self._drive(name, place)] = _Gate(logic, nets)
 
     def flip_flop(
-        self, name: str, data: str, place: Location, init: int = 0, clock: str | None = None
+        self,
+        name: str,
+        data: str,
+        place: Location,
+        init: int = 0,
+        clock: str | None = None,
+        sampling: Sampling = Sampling.RISING,
     ) -> None:
         control = self._use(clock, place) if clock else None
-        flip_flop = _FlipFlop(self._use(data, place), init, control)
+        flip_flop = _FlipFlop(self._use(data, place), init, control, sampling)
         self._flip_flops[self._drive(name, place)] = flip_flop
 
     def _use(self, name: str, place: Location) -> Node:
@@ -90,17 +111,20 @@ class GateNetlist:
         self._drivers[net] = place
         return net
 
-    def circuit(self) -> Circuit:
+    def circuit(self, clocks: Collection[str] = ()) -> Circuit:
+        """`clocks` has the inputs that the user names as clocks."""
         if not self._outputs and not self._flip_flops:
             raise InputError(f"{self._path} has no outputs and no flip-flops")
         value = self._values()
         names = Names(net.name for net in value)
-        clock = self._clock(value)
+        timings = self._timings(value)
+        clock_nets = {*self._clocks, *timings.values()}
+        is_plain = self._has_one_plain_clock(clock_nets, value)
         reset = Input(name=names.claim("rst"), width=1, clock="sync", kind=InputKind.RESET)
         inputs = [
             Input(name=net.name, width=1, clock="sync", place=place)
             for net, place in self._inputs.items()
-            if net is not clock
+            if not (is_plain and net in clock_nets)
         ]
         outputs = []
         for net, place in self._outputs.items():
@@ -129,7 +153,7 @@ class GateNetlist:
             )
             for net, each in self._flip_flops.items()
         ]
-        return Circuit(
+        circuit = Circuit(
             name=design_name(self._path),
             clocks=(Clock(name="sync", reset=reset.name),),
             inputs=(*inputs, reset),
@@ -137,6 +161,10 @@ class GateNetlist:
             registers=tuple(registers),
             notes=tuple(self._notes),
         )
+        if is_plain:
+            return circuit
+        named = {*clocks, *(net.name for net in self._clocks)}
+        return self._with_own_clocks(replace(circuit, inputs=tuple(inputs)), timings, named, names)
 
     def _values(self) -> dict[Node, Node]:
         """What each net carries, in terms of inputs and flip-flops."""
@@ -167,34 +195,54 @@ class GateNetlist:
                 )
         return value
 
-    def _clock(self, value: dict[Node, Node]) -> Node | None:
-        """The one net that is named as the clock, if any is. It is no port."""
-        clocks = dict(self._clocks)
-        for net, flip_flop in self._flip_flops.items():
-            if (control := flip_flop.clock) is None:
+    def _timings(self, value: dict[Node, Node]) -> dict[Node, Node]:
+        """For each flip-flop that names a clock, its trigger; for each latch, its enable."""
+        timings = {}
+        for net, each in self._flip_flops.items():
+            if each.clock is None:
                 continue
-            if control not in self._drivers:
-                message = f"nothing drives the clock {quoted(control.name)}"
+            if each.clock not in self._drivers:
+                message = f"nothing drives the clock {quoted(each.clock.name)}"
                 raise InputError(message, self._drivers[net], advice="List it as an input.")
-            if (clock := value[control]) not in self._inputs:
-                raise InputError(
-                    f"the clock {quoted(control.name)} is derived from logic",
-                    self._drivers[net],
-                    self._drivers[control],
-                    advice="Clock every flip-flop from one input, and use enables.",
-                )
-            clocks.setdefault(clock, self._drivers[net])
-        if len(clocks) > 1:
-            raise InputError(
-                f"this netlist has {len(clocks)} clocks, and may have only one",
-                *list(clocks.values())[:2],
-                advice="For several clocks, load the design's Verilog.",
-            )
+            is_inverted = each.sampling in (Sampling.FALLING, Sampling.LOW)
+            timings[net] = not_(value[each.clock]) if is_inverted else value[each.clock]
+        return timings
+
+    def _is_latch(self, net: Node) -> bool:
+        return self._flip_flops[net].sampling in (Sampling.HIGH, Sampling.LOW)
+
+    def _has_one_plain_clock(self, clocks: set[Node], value: dict[Node, Node]) -> bool:
+        """Whether all samples on the rising edge of at most one input, which nothing else reads."""
+        if len(clocks) > 1 or clocks - self._inputs.keys():
+            return False
         read = [*self._outputs, *(each.data for each in self._flip_flops.values())]
-        for clock, place in clocks.items():
-            if clock.name in sources(value[net] for net in read):
-                raise InputError(f"the clock {quoted(clock.name)} is also read as data", place)
-        return next(iter(clocks), None)
+        if clocks and next(iter(clocks)).name in sources(value[net] for net in read):
+            return False
+        return not any(map(self._is_latch, self._flip_flops))
+
+    def _with_own_clocks(
+        self, circuit: Circuit, timings: dict[Node, Node], named: set[str], names: Names
+    ) -> Circuit:
+        """With its clock ports as the clocks, and no built-in reset, as in imported Verilog."""
+
+        def timed(register: Register) -> Register:
+            register, timing = (
+                replace(register, clock="", resettable=False),
+                timings.get(register.node),
+            )
+            if self._is_latch(register.node):
+                return replace(register, transparent=timing)
+            return replace(register, trigger=timing)
+
+        circuit = replace(circuit, clocks=(), registers=tuple(map(timed, circuit.registers)))
+        roots = RootClocks(circuit, {}, named)
+        for error in roots.ambiguous(
+            {each.name: each.place for each in circuit.registers}
+        ).values():
+            raise error
+        circuit = with_domains(roots.applied_to(circuit, names))
+        circuit = with_synchronizers(circuit, lambda register, start, width: register.name)
+        return with_input_clocks(circuit)
 
 
 def _net(name: str, place: Location) -> Node:

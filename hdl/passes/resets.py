@@ -83,6 +83,8 @@ def _evaluate(roots: Iterable[Node], signals: Mapping[str, _Bits]) -> dict[Node,
 
 def _after_an_edge(register: Register, values: Mapping[Node, _Bits]) -> _Bits:
     following = values[register.next]
+    if register.transparent:
+        following = _select(values[register.transparent], following, _Bits())
     if register.async_reset is None:
         return following
     cleared = _exactly(register.async_reset.value, register.width)
@@ -172,7 +174,7 @@ def never_initialized(circuit: Circuit, resets: Collection[str] = ()) -> list[Re
     A synchronous reset is a level of a reset port that makes the next value constant, at once or
     through a reset synchronizer. A port is a reset if it is in `resets`, is named like one, or
     resets something asynchronously. In a design with no such port, it is the one that forces most
-    of the flip-flops.
+    of the flip-flops. A latch that is open at the start, while the clocks are low, needs neither.
     """
     has_reset = {clock.name for clock in circuit.clocks if clock.reset}
     registers = [
@@ -180,12 +182,16 @@ def never_initialized(circuit: Circuit, resets: Collection[str] = ()) -> list[Re
         for each in circuit.registers
         if each.unset and not each.async_reset and not (each.resettable and each.clock in has_reset)
     ]
+    low = {clock.level.name: _exactly(0, 1) for clock in circuit.clocks}
+    enables = _evaluate((each.transparent for each in registers if each.transparent), low)
+    registers = [r for r in registers if not (r.transparent and enables[r.transparent].ones)]
     if not registers:
         return []
     analysis = _Resets(circuit)
     asynchronous = set(
         sources(each.async_reset.condition for each in circuit.registers if each.async_reset)
     )
+    asynchronous.update(sources(load for each in circuit.registers for load in each.loads))
     levels = {
         port.name: _exactly(analysis.active_level(port)[0], port.width)
         for port in circuit.inputs

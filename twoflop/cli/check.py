@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from twoflop.cli.options import ClockPorts, DesignGroup, Json, PortClock, RunGroup, Waive
+from twoflop.cli.options import (
+    Asynchronous,
+    ClockPorts,
+    DesignGroup,
+    Json,
+    PortClock,
+    Related,
+    RunGroup,
+    Waive,
+)
 from twoflop.cli.output import complain, print_json, print_table, say
 from twoflop.hdl.errors import DesignError, counted
 
@@ -28,6 +37,8 @@ def check(
     ] = False,
     clock: ClockPorts = None,
     port_clock: PortClock = None,
+    async_: Asynchronous = None,
+    related: Related = None,
     waive: Waive = None,
     all_warnings: Annotated[
         bool, Option("--all-warnings", help="List every warning and crossing, with no grouping.")
@@ -40,7 +51,9 @@ def check(
     from twoflop.hdl.passes.problem import Problem
     from twoflop.hdl.passes.review import Review, review
 
-    options = RunGroup(port_clock=port_clock, waive=waive).harness()
+    options = RunGroup(
+        clock=clock, port_clock=port_clock, async_=async_, related=related, waive=waive
+    ).harness()
     try:
         circuit = annotated(load(design.source(clock)), options)
     except DesignError as error:

@@ -1,7 +1,7 @@
 """`twoflop replay`."""
 
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -44,9 +44,10 @@ def replay(
     from twoflop.hdl.formats.load import load
 
     failure = read_failure(file)
-    source = (
-        design.source() if design.names_design else design.added_to(stored_source(failure, file))
-    )
+    if design.names_design:
+        source = replace(design.source(), clocks=failure.source.clocks if failure.source else ())
+    else:
+        source = design.added_to(stored_source(failure, file))
     require_distinct(trace, [file, *source.files])
     circuit = load(source)
     trace = trace or Path(tempfile.mkdtemp(prefix="twoflop-"), "replay.vcd")

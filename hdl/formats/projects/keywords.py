@@ -61,10 +61,15 @@ def take_keywords(
         "defines": {name: macro_text(value) for name, value in options.get("defines", {}).items()},
         "folder": Path(options.get("relative_to", "")),
         "variables": {name: str(value) for name, value in options.get("environment", {}).items()},
-        "clocks": [str(name) for name in _several(options.get("clocks", ()))],
+        "clocks": clock_ports(options.get("clocks", ())),
         "black_boxes": [str(name) for name in _several(options.get("black_boxes", ()))],
     }
     return fields, {**options.get("parameters", {}), **parameters}
+
+
+def clock_ports(value: object) -> list[str]:
+    """Of the keyword `clocks`: one name, or several."""
+    return [str(name) for name in _several(value)]
 
 
 def _several(value: object) -> Iterable[object]:

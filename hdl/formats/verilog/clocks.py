@@ -1,5 +1,6 @@
 """To which clock each input belongs, and which inputs the source declares asynchronous."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ from twoflop.hdl.passes.hardware import controls_of
 from twoflop.hdl.passes.resets import is_named_as_reset
 
 _Roots = tuple[str, ...]  # of one reader; it has several if its clock is multiplexed
+_FOR_TESTS = re.compile(r"scan|test|dft|bist", re.IGNORECASE)
 _SAMPLING_DEPTH = 4  # operations in a reset's multiplexer and the wiring round it
 
 
@@ -87,7 +89,9 @@ class _Evidence:
 
 
 def _shared_root(readers: Sequence[_Roots]) -> str | None:
-    return next((root for root in readers[0] if all(root in each for each in readers)), None)
+    """Of the roots of a multiplexed clock, one for testing the chip is seldom the one that runs."""
+    shared = (root for root in readers[0] if all(root in each for each in readers))
+    return min(shared, key=lambda root: bool(_FOR_TESTS.search(root)), default=None)
 
 
 def with_input_clocks(circuit: Circuit) -> Circuit:

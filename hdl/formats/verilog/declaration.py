@@ -28,7 +28,8 @@ class Declaration:
         return f"{self.name}[{low}]" if width == 1 else f"{self.name}[{high}:{low}]"
 
 
-def is_true(attribute: int) -> bool:
-    """Whether an attribute's value, a number or the characters of a string, switches it on."""
-    text = attribute.to_bytes((attribute.bit_length() + 7) // 8)
-    return text.lower() not in (b"", b"false", b"no", b"0")
+def is_true(attribute: int | str) -> bool:
+    """Whether an attribute's value switches it on. A number may hold the characters of a string."""
+    if isinstance(attribute, int):
+        attribute = attribute.to_bytes((attribute.bit_length() + 7) // 8).decode("latin-1")
+    return attribute.lower() not in ("", "false", "no", "0")

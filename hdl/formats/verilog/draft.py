@@ -11,6 +11,7 @@ from twoflop.hdl.formats.verilog.declaration import Declaration
 from twoflop.hdl.formats.verilog.pins import without_idle_pins
 from twoflop.hdl.formats.verilog.pruning import without_refused
 from twoflop.hdl.formats.verilog.roots import RootClocks, with_narrow_timings, with_timings
+from twoflop.hdl.formats.verilog.sampled import with_sampled_values
 from twoflop.hdl.formats.verilog.synchronizers import with_synchronizers
 from twoflop.hdl.ir.bits import separate_clocks
 from twoflop.hdl.ir.build import FALSE, concat, const, is_const, not_, parts_of, signal
@@ -18,7 +19,6 @@ from twoflop.hdl.ir.circuit import (
     Assignment,
     AsyncReset,
     Circuit,
-    Clock,
     Note,
     Register,
     Surface,
@@ -51,6 +51,9 @@ class Draft:
         self.inner_ports: set[str] = set()  # inputs that are left out unless something reads them
         self.models: set[str] = set()  # the modules that are twoflop's own, of vendors' cells
         self.port_ranges: dict[str, Declaration] = {}  # they name a clock that is a bit of a port
+        # What reads SystemVerilog's sampled values: monitors by instance and name, and registers.
+        self.sampling_monitors: set[tuple[str, str]] = set()
+        self.sampling_registers: set[str] = set()
         self.notes: dict[Note, None] = {}
         self.refusals: dict[str, InputError] = {}  # by the name of the signal that stands in
         self.first_tick = signal(self.names.claim("$initstate"), 1)
@@ -181,6 +184,9 @@ class Draft:
             and not (each.transparent or each.module in self.models)
         ]
         circuit, roots = self._with_roots(circuit, [*wanted, *memories], clocks)
+        circuit = with_sampled_values(
+            circuit, self.sampling_monitors, self.sampling_registers, self.names
+        )
         notes = (note for name, note in self._register_notes.items() if name in circuit.named)
         circuit = replace(circuit, notes=(*circuit.notes, *notes))
         circuit = with_asynchronous_ports(
@@ -214,13 +220,7 @@ class Draft:
             wanted = [name for name in wanted if name in circuit.named]
             circuit = with_timings(circuit, refused)
             circuit = without_refused(circuit, self.refusals, wanted, self.clock_ports)
-        circuit = roots.applied_to(circuit)
-        clocks = circuit.clocks or (Clock(name=self.names.claim("sync")),)
-        registers = (
-            each if each.trigger or each.transparent else replace(each, clock=clocks[0].name)
-            for each in circuit.registers
-        )
-        return with_domains(replace(circuit, clocks=clocks, registers=tuple(registers))), roots
+        return with_domains(roots.applied_to(circuit, self.names)), roots
 
     def _with_pieces(self, circuit: Circuit) -> Circuit:
         """Where a variable is several registers, have its readers read those."""

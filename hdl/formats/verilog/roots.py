@@ -11,6 +11,7 @@ from twoflop.hdl.formats.verilog.declaration import Declaration
 from twoflop.hdl.ir.bits import BITWISE, WIRING, split_into_bits
 from twoflop.hdl.ir.build import bit, concat
 from twoflop.hdl.ir.circuit import Circuit, Clock, Input, Memory, Register, clock_level
+from twoflop.hdl.ir.names import Names
 from twoflop.hdl.ir.node import Node, Op, sources, walk
 from twoflop.hdl.ir.rewrite import substitute
 
@@ -179,19 +180,28 @@ class RootClocks:
         names = (self.bits.get(PortBit(port.name, index)) for index in range(port.width))
         return concat(*(clock_level(n) if n else bit(port.node, k) for k, n in enumerate(names)))
 
-    def applied_to(self, circuit: Circuit) -> Circuit:
-        """With these clocks. A port stays an input only if logic reads other bits of it."""
+    def applied_to(self, circuit: Circuit, names: Names) -> Circuit:
+        """With these clocks, or with `sync` if there are none.
+
+        A port stays an input only if logic reads other bits of it. A register with neither a
+        trigger nor an enable is on the first clock.
+        """
         ports = [self._ports[name] for name in dict.fromkeys(each.port for each in self.bits)]
         levels = {port.node: self._value(port) for port in ports}
         circuit = circuit.mapped(substitute(circuit.nodes(), levels))
         unread = {port.name for port in ports}
         if any(port.width > 1 for port in ports):
             unread.difference_update(sources(circuit.nodes()))
+        clocks = [
+            Clock(name=name, place=self._ports[e.port].place) for e, name in self.bits.items()
+        ]
+        clocks = clocks or [Clock(name=names.claim("sync"))]
         return replace(
             circuit,
-            clocks=tuple(
-                Clock(name=name, place=self._ports[each.port].place)
-                for each, name in self.bits.items()
+            clocks=tuple(clocks),
+            registers=tuple(
+                each if timing_of(each) else replace(each, clock=clocks[0].name)
+                for each in circuit.registers
             ),
             inputs=tuple(port for port in circuit.inputs if port.name not in unread),
         )

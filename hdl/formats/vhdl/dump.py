@@ -14,6 +14,7 @@ _MODULE = re.compile(r"module \{m\d+\} (.*)")
 _PORT = re.compile(r"(input|output) (.*?)(?:\[(?:\?|\d+:0)\])?;")
 _INSTANCE = re.compile(r"instance (.*)\{i\d+\}: (.*)")
 _NET = re.compile(r"\{n(\d+)w(\d+)\}")
+_ATTRIBUTE = re.compile(r"attribute (\w+) of .* := (.*);")
 _LOCATION = re.compile(r"# (.*):(\d+):(\d+)")
 
 
@@ -28,6 +29,7 @@ class Gate:
     parameters: list[int] = field(default_factory=list)
     inputs: list[int] = field(default_factory=list)  # nets, by number; 0 is unconnected
     outputs: list[int] = field(default_factory=list)
+    attributes: Mapping[str, str] = field(default_factory=dict)
 
     def is_at(self, other: "Gate") -> bool:
         """Whether GHDL made both of one piece of the source."""
@@ -74,7 +76,7 @@ def read_dump(text: str, locate: Callable[[str], str | None]) -> list[Module]:
     modules: list[Module] = []
     module, gate = Module(""), Gate("", "", None, 0)
     places: dict[str, tuple[Location | None, int]] = {"": (None, 0)}
-    location = ""
+    location, attributes = "", dict[str, str]()
     for whole in text.split("\n"):
         line = whole.lstrip(" ")
         if line.startswith("connect "):
@@ -95,8 +97,11 @@ def read_dump(text: str, locate: Callable[[str], str | None]) -> list[Module]:
             file = locate(match[1])
             location = line
             places[line] = Location(file, int(match[2])) if file else None, int(match[3])
+        elif match := _ATTRIBUTE.fullmatch(line):
+            attributes[match[1]] = match[2].strip("\"'")
         elif match := _INSTANCE.fullmatch(line):
-            gate, location = Gate(match[1], match[2], *places[location]), ""
+            gate = Gate(match[1], match[2], *places[location], attributes=attributes)
+            location, attributes = "", {}
             if gate.kind == "$top":
                 break
             if module.boundary:

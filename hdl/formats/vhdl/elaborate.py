@@ -14,6 +14,7 @@ from twoflop.hdl.formats.vhdl.assertions import report_edits
 from twoflop.hdl.formats.vhdl.dump import Module, read_dump
 from twoflop.hdl.formats.vhdl.ghdl import GhdlRejection, Workspace, find_ghdl
 from twoflop.hdl.formats.vhdl.initial_values import leftmost_edits
+from twoflop.hdl.formats.vhdl.latches import lost_latches, reading_edits
 from twoflop.hdl.formats.vhdl.numeric import conversion_edits, numeric_edits
 from twoflop.hdl.formats.vhdl.source import (
     VhdlFiles,
@@ -164,6 +165,11 @@ def _for_synthesis(text: VhdlText, standard: str) -> VhdlText:
     return text.edited(edit for edits in _FOR_SYNTHESIS for edit in edits(text))
 
 
+def _synthesized(workspace: Workspace, top: str) -> list[Module]:
+    dump = _cached(workspace, f"netlist {top}", lambda scratch: workspace.synthesize(top, scratch))
+    return read_dump(dump, workspace.locate)
+
+
 def _elaborate(
     workspace: Workspace, number: int, top: Entity, parameters: Mapping[str, object]
 ) -> ElaboratedVhdl:
@@ -173,9 +179,12 @@ def _elaborate(
     )
     texts = (_for_synthesis(text, workspace.standard) for text in workspace.texts)
     explicit = replace(workspace, texts=tuple(texts))
-    name = folded(top.name)
-    dump = _cached(explicit, f"netlist {name}", lambda scratch: explicit.synthesize(name, scratch))
-    modules = read_dump(dump, explicit.locate)
+    modules = _synthesized(explicit, folded(top.name))
+    if lost := lost_latches(modules):
+        texts = (text.edited(reading_edits(text, lost)) for text in explicit.texts)
+        with contextlib.suppress(GhdlRejection):  # they are refused where they are read
+            edited = replace(explicit, texts=tuple(texts))
+            explicit, modules = edited, _synthesized(edited, folded(top.name))
     # The netlist only counts the iterations of a generate. The simulator knows their indices.
     has_iterations = any(".%" in gate.name for module in modules for gate in module.gates)
     generates = dump_types(workspace, top.name, "").generates if has_iterations else {}

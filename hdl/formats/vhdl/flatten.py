@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from twoflop.hdl.errors import InputError, Location, ToolError
+from twoflop.hdl.formats.verilog.declaration import is_true
 from twoflop.hdl.formats.verilog.netlist.nets import UNDEFINED, ZERO, Netlist, Nets, Variable
 from twoflop.hdl.formats.vhdl.checks import CHECKS, Checks
 from twoflop.hdl.formats.vhdl.dump import Gate, Module, source_name
 from twoflop.hdl.formats.vhdl.elaborate import ElaboratedVhdl
 from twoflop.hdl.formats.vhdl.gates import RULES, Cells, constant, resized
 from twoflop.hdl.formats.vhdl.indexing import ACCESSES, INDICES, access
+from twoflop.hdl.formats.vhdl.latches import is_lost_latch
 from twoflop.hdl.formats.vhdl.memories import add_memory, find_arrays
 from twoflop.hdl.formats.vhdl.partial_resets import infer_partial_resets
 from twoflop.hdl.formats.vhdl.scope import EntityScope
@@ -24,8 +26,6 @@ from twoflop.hdl.limits import require_few_nodes
 _SIGNALS = ("$signal", "$isignal", "$output", "$ioutput")
 _ADDED_ELSEWHERE = (*FLIP_FLOPS, *INDICES, *CHECKS)
 _REFUSED = {
-    "$mdff": "a register with two clock edges",
-    "$midff": "a register with two clock edges",
     "$inout": "an inout port",
     "$iinout": "an inout port",
 }
@@ -151,7 +151,11 @@ class _Flattening:
             if gate.kind in _SIGNALS:
                 init = inputs[1] if inputs[1:] else ()
                 value = _assigned(scope, gate.inputs[0], init or [UNDEFINED] * widths[0])
+                if is_lost_latch(scope.module, gate):
+                    summary = f"GHDL loses the latch that holds '{scope.name(gate)}'"
+                    value = cells.refused(summary, widths[0], "Assign it by its own name.")
                 signal = self._signal(scope.name(gate) or "unnamed", value, gate.place, init)
+                signal.async_reg = is_true(gate.attributes.get("async_reg", ""))
                 scope.drive(gate.outputs[0], signal.nets)
                 yield signal
             elif self._is_failed_comparison(gate):

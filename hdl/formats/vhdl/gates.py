@@ -113,6 +113,13 @@ def _mux4(cells: Cells, _: Gate, inputs: Sequence[Nets], width: int) -> Nets:
     return cells.mux([high], cells.mux([low], *arms[:2]), cells.mux([low], *arms[2:]))
 
 
+def _latch(cells: Cells, _: Gate, inputs: Sequence[Nets], width: int) -> Nets:
+    """As a multiplexer that reads its own output, which is how GHDL 2.0 leaves it."""
+    (data, enable), held = inputs, cells.netlist.new_nets(width)
+    cells.netlist.connect(held, cells.mux(enable, held, data))
+    return held
+
+
 def _absolute(cells: Cells, _: Gate, inputs: Sequence[Nets], width: int) -> Nets:
     (a,) = inputs
     return cells.mux(a[-1:], a, cells.add("$neg", width, A=a))
@@ -168,10 +175,6 @@ RULES: Mapping[str, Rule] = {
     "$mux2": lambda cells, gate, inputs, width: cells.mux(*inputs),
     "$mux4": _mux4,
     "$pmux": _pmux,
+    "$dlatch": _latch,
     "$bmux": lambda cells, gate, inputs, width: cells.add("$bmux", width, A=inputs[0], S=inputs[1]),
-    "$dlatch": lambda cells, gate, inputs, width: cells.refused(
-        "a latch cannot be simulated",
-        width,
-        "Assign it in every branch, or store it on a rising clock edge.",
-    ),
 }

@@ -21,7 +21,7 @@ class _Assignment(NamedTuple):
     end: int  # the semicolon
 
 
-def _assignments(text: VhdlText) -> Iterator[_Assignment]:
+def assignments_in(text: VhdlText) -> Iterator[_Assignment]:
     done = 0
     for start, word in enumerate(text.words):
         if start < done or text.word(start - 1) not in BEFORE_STATEMENT:
@@ -77,7 +77,7 @@ def conditional_edits(text: VhdlText) -> Iterator[Edit]:
     For the missing value GHDL reads the target, and so undoes the assignments before it. Outside
     a process, it finds no flip-flop for a target that has a computed index.
     """
-    for start, _, value, end in _assignments(text):
+    for start, _, value, end in assignments_in(text):
         target, branches, index = text.spelled(start, value), [], value
         while index < end and (when := text.find(index, "when")) < end:
             following = text.find(when, "else")
@@ -117,7 +117,7 @@ def constant_edits(text: VhdlText, standard: str) -> Iterator[Edit]:
     When GHDL cuts a constant to match the parts, it counts the bits from the wrong end. An
     assignment to one element, or a multiplexer, makes logic of the whole constant first.
     """
-    signals, assignments = text.names_of("signal", "port"), list(_assignments(text))
+    signals, assignments = text.names_of("signal", "port"), list(assignments_in(text))
     for body in text.bodies:
         own = [each for each in assignments if body.begin < each.start < body.end]
         parts = {

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.netlist.nets import Cell, Nets, Variable
 from twoflop.hdl.formats.vhdl.dump import Gate
-from twoflop.hdl.formats.vhdl.gates import parameters
+from twoflop.hdl.formats.vhdl.gates import Cells, parameters
 from twoflop.hdl.formats.vhdl.scope import EntityScope
 from twoflop.hdl.limits import MAX_WIDTH
 
-FLIP_FLOPS = ("$dff", "$idff", "$adff", "$iadff")
+FLIP_FLOPS = ("$dff", "$idff", "$adff", "$iadff", "$mdff", "$midff")
 
 
 @dataclass(kw_only=True)
@@ -24,6 +24,7 @@ class VhdlObject:
     signed: bool = False
     direction: str = ""
     position: int = 0
+    async_reg: bool = False
     place: Location | None
 
 
@@ -32,6 +33,17 @@ class _FlipFlop:
     cell: Cell  # with its output in temporary nets
     init: str  # lowest bit first
     owned: dict[int, int] = field(default_factory=dict)  # a signal's net, by the temporary one
+
+
+def _on_both_edges(scope: EntityScope, gate: Gate, clock: Nets, rising: bool) -> dict[str, Nets]:
+    """The inputs of a flip-flop whose `elsif`, which is another flip-flop, has the other edge."""
+    other, cells = scope.driver(gate.inputs[2]), Cells(scope.netlist, gate.place)
+    if other and other.kind in ("$dff", "$idff"):
+        other_clock, other_rising = scope.edge(other, other.inputs[0])
+        if list(other_clock) == list(clock) and other_rising != rising:
+            own, others = (scope.nets(each.inputs[1]) for each in (gate, other))
+            return {"D": cells.mux(clock, *((others, own) if rising else (own, others)))}
+    return {"CLK": cells.refused("a register with the edges of two clocks cannot be simulated", 1)}
 
 
 def _flip_flop(scope: EntityScope, gate: Gate) -> _FlipFlop:
@@ -45,9 +57,12 @@ def _flip_flop(scope: EntityScope, gate: Gate) -> _FlipFlop:
         else:
             kind, inputs["ALOAD"], inputs["AD"] = "$aldff", reset, value
             settings |= parameters(LEVEL_SENSITIVE=1)  # a process wakes on any change
+    if gate.kind in ("$mdff", "$midff"):
+        inputs |= _on_both_edges(scope, gate, clock, rising)
+        settings |= parameters(BOTH_EDGES=1)
     outputs = {"Q": scope.nets(gate.outputs[0])}
     cell = Cell(type=kind, inputs=inputs, outputs=outputs, parameters=settings, place=gate.place)
-    init = scope.nets(gate.inputs[-1]) if gate.kind.startswith("$i") else ()
+    init = scope.nets(gate.inputs[-1]) if gate.kind.startswith(("$i", "$mi")) else ()
     return _FlipFlop(cell, scope.digits(init))
 
 
@@ -92,6 +107,7 @@ def add_storage(
                 direction=signal.direction,
                 position=signal.position,
                 init="".join(reversed(init)),
+                async_reg=signal.async_reg,
                 module=scope.entity,
                 place=signal.place,
             )

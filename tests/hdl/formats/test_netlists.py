@@ -1,9 +1,13 @@
+import numpy as np
 import pytest
 from support.stepping import outputs_of
 
+from twoflop import Simulator
+from twoflop.hdl.crossings.analysis import find_crossings
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.bench import read_bench
 from twoflop.hdl.formats.blif import read_blif
+from twoflop.hdl.ir.trace import Stimulus
 
 A, B = [0, 1, 0, 1], [0, 0, 1, 1]
 BLIF = ".model m\n.inputs a b clk\n.outputs y\n.names a q y\n11 1\n"
@@ -48,6 +52,35 @@ def test_blif_logic(saved, logic, expected):
     assert outputs_of(circuit, a=A, b=B) == {"y": expected}
 
 
+# `a` is 1 on ticks 1, 2 and 5.
+# A two-edged clock rises after the even rows; the divider's, after each.
+@pytest.mark.parametrize(
+    ("logic", "expected"),
+    [
+        (".latch a y fe clk 0", "00110011"),
+        (".latch a y ah clk 0", "01100110"),
+        (".latch a y al clk 0", "00110000"),
+        (".names clk a g\n11 1\n.names y n\n0 1\n.latch n y re g 0", "01100111"),
+        (".names h n\n0 1\n.latch n h re clk 0\n.names y m\n0 1\n.latch m y re h 0", "01100110"),
+        (".latch a q re clk 0\n.names clk y\n1 1", "01010101"),
+    ],
+)
+def test_blif_clocks_and_latches(saved, logic, expected):
+    circuit = read_blif(saved("t.blif", f".model m\n.inputs a clk\n.outputs y\n{logic}"))
+    assert [clock.name for clock in circuit.clocks] == ["clk"]
+    ticks = Stimulus(ticks=8, inputs={"a": np.array([0, 1, 1, 0, 0, 1, 0, 0], np.uint64)})
+    with Simulator(circuit, lanes=1, engine="reference") as sim:
+        (trace,) = sim.record(ticks)
+    assert "".join(map(str, trace.outputs["y"][:, 0])) == expected
+
+
+def test_blif_with_two_clocks_has_a_crossing(saved):
+    text = ".inputs a x y\n.outputs s\n.latch a q re x 0\n.latch q m re y 0\n.latch m s re y 0"
+    (crossing,) = find_crossings(read_blif(saved("t.blif", text)))
+    assert (crossing.source_clock, crossing.target_clock) == ("x", "y")
+    assert crossing.verdict.value == "synchronized"
+
+
 def test_awkward_nets_keep_their_meaning(saved):
     text = "INPUT(rst)\nOUTPUT(rst)\nOUTPUT(y)\nOUTPUT(y)\ny = NOR(rst, loose)\n"
     circuit = read_bench(saved("t.bench", text))
@@ -77,11 +110,8 @@ def test_a_chain_of_100_000_gates_loads(saved):
         (read_bench, BENCH + "y = NOT(@a)", r"cannot start with '@'.*t:4"),
         (read_bench, BENCH.encode() + b"y = NOT(\xe9)", r"UTF-8.*t:4"),
         (read_bench, "", "no outputs"),
-        (read_blif, BLIF + ".latch b q fe clk 0", r"falling edge.*t:6"),
-        (read_blif, BLIF + ".latch b q ah clk", r"level-sensitive.*t:6"),
-        (read_blif, BLIF + ".latch b q re clk\n.latch q r re b", r"2 clocks.*t:6 .*t:7"),
-        (read_blif, BLIF + ".latch b q re y", r"derived.*t:6 .*t:4"),
-        (read_blif, BLIF + ".latch b q re a", r"'a' is also read as data.*t:6"),
+        (read_blif, BLIF + ".latch b q as clk", r"asynchronous latch.*t:6"),
+        (read_blif, BLIF + ".names a b g\n11 1\n.latch b q re g", r"'a', 'b'.*t:8.*--clock a"),
         (read_blif, BLIF + ".latch b q 7", r"cannot read this .latch.*t:6"),
         (read_blif, BLIF + ".subckt half a=a y=q", r".subckt is not supported.*t:6"),
         (read_blif, BLIF + "00 0", r"both 0 and 1.*t:5 .*t:6"),

@@ -182,8 +182,9 @@ class Logic:
         self, definitions: Mapping[Node, Node], cells: Mapping[Node, Cell]
     ) -> tuple[dict[Node, Node], list[_NamedLatch]]:
         """The cells on a loop, with a latch for each bit of a variable that can keep its value."""
+        read = {net for cell in cells.values() for nets in cell.inputs.values() for net in nets}
         names = {
-            node: [self.netlist.named_bit(net) for nets in cell.outputs.values() for net in nets]
+            node: [self.netlist.named_bit(n, read) for nets in cell.outputs.values() for n in nets]
             for node, cell in cells.items()
         }
         unnamed = {node: value for node, value in definitions.items() if not any(names[node])}

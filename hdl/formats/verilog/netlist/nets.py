@@ -1,7 +1,7 @@
 """A flat design as Yosys has it: cells, joined by nets of one bit each."""
 
 import bisect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -148,14 +148,23 @@ class Netlist:
                 found.setdefault(source, []).append(target)
         return found
 
-    def named_bit(self, net: int) -> tuple[Variable, int] | None:
-        """The nearest variable of the source that a driven net goes to, and which bit of it."""
-        nets = [net]
-        for each in nets:
-            if (owner := self.owners[each]) and owner.public:
-                return owner, each - owner.nets.start
-            nets += (target for target in self._targets.get(each, ()) if target not in nets)
-        return None
+    def named_bit(self, net: int, read: Container[int]) -> tuple[Variable, int] | None:
+        """The nearest variable of the source that a driven net goes to, and which bit of it.
+
+        One through which it goes on to a net that is `read` comes before the others.
+        """
+        pending: list[tuple[int, tuple[Variable, int] | None]] = [(net, None)]
+        nearest, seen = None, {net}
+        for each, name in pending:
+            if not name and (owner := self.owners[each]) and owner.public:
+                name = owner, each - owner.nets.start
+            if name and each in read:
+                return name
+            nearest = nearest or name
+            targets = [target for target in self._targets.get(each, ()) if target not in seen]
+            seen.update(targets)
+            pending += ((target, name) for target in targets)
+        return nearest
 
     def runs(self, nets: Nets) -> Iterator[tuple[Cell | Variable | int, int, int]]:
         """`nets` in stretches: their driver, the first bit of it, and how many bits.

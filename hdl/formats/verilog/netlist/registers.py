@@ -6,7 +6,7 @@ from functools import cache
 from itertools import groupby, islice
 
 from twoflop.hdl.errors import Location
-from twoflop.hdl.formats.verilog.draft import MOST_ASSIGNMENTS
+from twoflop.hdl.formats.verilog.draft import MOST_ASSIGNMENTS, both_edges
 from twoflop.hdl.formats.verilog.netlist.logic import Logic, branches
 from twoflop.hdl.formats.verilog.netlist.memories import ClockOf, clocked_read
 from twoflop.hdl.formats.verilog.netlist.nets import ZERO, Cell, Nets, Variable
@@ -84,7 +84,7 @@ class Registers:
     def _next_value(self, cell: Cell) -> Node:
         """For flip-flops with loads, it includes what those give."""
         logic, value = self._logic, self._clocked_value(cell)
-        if not any(each.loads for each in self._bits(cell)):
+        if cell["BOTH_EDGES"] or not any(each.loads for each in self._bits(cell)):
             return value
         if "AD" in cell.inputs:
             return mux(logic.active(cell, "ALOAD"), logic.value(cell.inputs["AD"]), value)
@@ -110,6 +110,9 @@ class Registers:
 
     def _flip_flops(self, cell: Cell) -> list[_Bit]:
         trigger, events = self._clock_of(cell), tuple(self._verilog_events(cell))
+        if trigger and cell["BOTH_EDGES"]:
+            falling, rising = both_edges(trigger)
+            return [_Bit(cell, index, falling, loads=(rising,)) for index in range(cell.width)]
         controls = list(self._sets_and_resets(cell))
         needs_loads = [FALSE not in each for each in controls]
         # With no events of Verilog's, it reacts to each change of a level, as silicon does.

@@ -154,8 +154,8 @@ class _Reader:
             position=_option(words, direction, 0),
             init=_bits(self._attributes.get("init", "0'")),
             async_reg=any(
-                is_true(int.from_bytes(os.fsencode(_text(v))) if v[0] == '"' else number(_bits(v)))
-                for key, v in self._attributes.items()
+                is_true(_text(value) if value[0] == '"' else number(_bits(value)))
+                for key, value in self._attributes.items()
                 if key.lower() == "async_reg"
             ),
             place=place,

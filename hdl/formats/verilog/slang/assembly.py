@@ -55,7 +55,7 @@ from twoflop.hdl.ir.derived import any_of
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.names import Names
 from twoflop.hdl.ir.node import Node, Op, sources
-from twoflop.hdl.ir.rewrite import rewrite
+from twoflop.hdl.ir.rewrite import rewrite, substitute
 from twoflop.hdl.limits import MAX_WIDTH, require_few_nodes
 
 
@@ -316,6 +316,7 @@ class DraftBuilder:
                 return const(words.get(args[0].number, 0), node.width)
             return None
 
+        self._draft.sampling_registers.update(operands)
         first = rewrite(operands.values(), rule)
         return [
             replace(r, init=first[operands[r.name]].number) if r.name in operands else r
@@ -385,9 +386,16 @@ class DraftBuilder:
                     first.rising, first.place, first.key not in hardware
                 )
                 enable = enable if trigger else FALSE
+            if trigger and first.on_both_edges and not first.is_concurrent:
+                level, new = (trigger.args[0], FALSE) if trigger.op is Op.NOT else (trigger, TRUE)
+                after_edge = substitute([enable, condition], {level: new})
+                enable, condition = after_edge[enable], after_edge[condition]
+            name = names[first.instance].claim(first.name)
+            if first.is_concurrent:
+                self._draft.sampling_monitors.add((first.instance, name))
             yield Monitor(
                 kind=first.kind,
-                name=names[first.instance].claim(first.name),
+                name=name,
                 clock=None,
                 trigger=trigger,
                 enable=enable,

@@ -40,6 +40,8 @@ def _sample(run: "Statements", syntax: Any, enable: Node, holds: Node) -> None:
         rising=run.rising,
         enable=enable,
         holds=holds,
+        is_concurrent=run.sampling,
+        on_both_edges=run.both_edges,
     )
     run.samples.append(sample)
     if run.rising and run.both_edges:

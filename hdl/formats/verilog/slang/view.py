@@ -78,6 +78,8 @@ class Sample(NamedTuple):
     rising: Node | None
     enable: Node
     holds: Node
+    is_concurrent: bool = False
+    on_both_edges: bool = False  # there is a sample like it for the other edge
 
 
 class View:

@@ -314,10 +314,7 @@ def test_an_instance_that_sets_a_parameter_which_is_not_there_is_refused(tmp_pat
         ("this statement", f"{CLOCKED} if (rst) force q = 1; else q <= a;"),
         ("side effect", f"integer k = 0; {CLOCKED} q[k++] += 1;"),
         ("wildcard", f"{CLOCKED} casex (i) (rst ? 2'b1x : 2'b0x): q <= a; endcase"),
-        ("latch", "always_latch unique case (i) 0: q = a; 1: q = b; endcase"),
         ("several edges", "always @(posedge clk or posedge rst) q <= a;"),
-        ("asynchronous load", "always @(posedge clk, posedge rst, negedge rst_n)"
-         " if (rst) q <= 1; else if (!rst_n) q <= 0; else q <= a;"),
     ],
 )  # fmt: skip
 @pytest.mark.parametrize("name", ["design.v", "design.sv"])

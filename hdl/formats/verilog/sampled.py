@@ -1,0 +1,78 @@
+"""Has concurrent assertions and `$past` see the values from before a tick's edges.
+
+A flip-flop sees a clock's new level, and on a divided clock also what the root's edge has changed.
+SystemVerilog's sampled values show neither.
+"""
+
+from collections.abc import Container
+from dataclasses import replace
+
+from twoflop.hdl.crossings.domains import Domains, with_domains
+from twoflop.hdl.ir.build import FALSE, is_const, not_
+from twoflop.hdl.ir.circuit import Circuit, Monitor, Register
+from twoflop.hdl.ir.names import Names
+from twoflop.hdl.ir.node import Node, sources
+from twoflop.hdl.ir.rewrite import substitute
+
+
+class _Samples:
+    def __init__(self, circuit: Circuit, names: Names) -> None:
+        self._circuit, self._names, self._domains = circuit, names, Domains(circuit)
+        self._clocks = {each.name: each for each in circuit.clocks}
+        self.added: dict[tuple[Node, str], Register] = {}
+
+    def _is_made_by_flip_flops(self, trigger: Node) -> bool:
+        items = (self._circuit.named[name] for name in sources([trigger]))
+        return any(isinstance(each, Register) and not each.transparent for each in items)
+
+    def before_edges(self, value: Node, reader: Monitor | Register) -> Node:
+        """With several roots, which of them has the edge is not known, and `value` stays."""
+        root, *others = (self._clocks[name] for name in self._domains.roots(reader))
+        if others:
+            return value
+        is_late = reader.trigger is not None and self._is_made_by_flip_flops(reader.trigger)
+        # The model itself shows a monitor the former level.
+        if root.two_edged and (is_late or isinstance(reader, Register) or not reader.trigger):
+            former = not_(root.level) if reader.trigger else FALSE
+            value = substitute([value], {root.level: former})[value]
+        if is_const(value) or not is_late:
+            return value
+        if (value, root.name) not in self.added:
+            self.added[value, root.name] = Register(
+                name=self._names.claim("$sampled"),
+                width=value.width,
+                clock=root.name,
+                next=value,
+                loads=(not_(root.level),) if root.two_edged else (),
+                resettable=False,
+                imported=True,
+                place=reader.place,
+            )
+        return self.added[value, root.name].node
+
+
+def with_sampled_values(
+    circuit: Circuit, monitors: Container[tuple[str, str]], registers: Container[str], names: Names
+) -> Circuit:
+    """For the `monitors`, each given by its instance and name, and for the `registers`."""
+    samples = _Samples(circuit, names)
+    new_monitors = tuple(
+        replace(
+            each,
+            enable=samples.before_edges(each.enable, each),
+            condition=samples.before_edges(each.condition, each),
+        )
+        if each.clock and (each.instance, each.name) in monitors
+        else each
+        for each in circuit.monitors
+    )
+    new_registers = tuple(
+        replace(each, next=samples.before_edges(each.next, each))
+        if each.name in registers
+        else each
+        for each in circuit.registers
+    )
+    if (new_monitors, new_registers) == (circuit.monitors, circuit.registers):
+        return circuit
+    new_registers += tuple(samples.added.values())
+    return with_domains(replace(circuit, monitors=new_monitors, registers=new_registers))

@@ -1,0 +1,41 @@
+"""Brings back the latches that GHDL 2.0 replaces by unknown bits.
+
+It takes a latch for dead if nothing but multiplexers has read it when its process ends.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from twoflop.hdl.formats.vhdl.dump import Gate, Module, source_name
+from twoflop.hdl.formats.vhdl.statements import assignments_in
+from twoflop.hdl.formats.vhdl.text import Edit, VhdlText, folded
+
+
+def is_lost_latch(module: Module, signal: Gate) -> bool:
+    """An 'X' that the source assigns is another kind of gate."""
+    driver = module.drivers.get(signal.inputs[0]) if signal.kind.endswith("signal") else None
+    return driver is not None and driver.kind == "$const_X" and driver.place is None
+
+
+def lost_latches(modules: Iterable[Module]) -> set[str]:
+    """The names of those that something reads, without their paths."""
+    return {
+        folded(source_name(gate.name).rpartition(".")[2])
+        for module in modules
+        for gate in module.gates
+        if is_lost_latch(module, gate) and module.sinks.get(gate.outputs[0])
+    }
+
+
+def reading_edits(text: VhdlText, names: Collection[str]) -> Iterator[Edit]:
+    """Edits that compare each of these with itself, before the statement that assigns it."""
+    for start in (each.start for each in assignments_in(text) if text.words[each.start] in names):
+        name = text.spelled(start, start + 1)
+        reader = f" if {name} = {name} then null; end if; "
+        body = next((each for each in text.bodies if each.begin < start < each.end), None)
+        if body is None:
+            while text.word(start - 1) not in (";", "begin", "generate", ""):
+                start -= 1
+            at = text.tokens[start].start
+            yield Edit(at, at, f"process ({name}) begin{reader}end process; ")
+        elif text.words[body.head] == "process" and "wait" not in text.words[body.begin : body.end]:
+            yield Edit(text.tokens[body.begin].end, text.tokens[body.begin].end, reader)
