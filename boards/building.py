@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +22,7 @@ from twoflop.boards.top import Top
 from twoflop.hdl.errors import InputError, describe
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.lang.design import to_circuit
-from twoflop.hdl.model.options import RunOptions, annotated
+from twoflop.hdl.model.options import RunOptions, annotated, as_lists
 from twoflop.hdl.passes.review import brief_warnings
 from twoflop.hdl.rtl.convert import synthesizable
 from twoflop.hdl.tools import scratch_folder
@@ -46,6 +46,9 @@ def build(
     reset: Mapping[str, int] | None = None,
     port_clock: Mapping[str, str] | None = None,
     waive: Iterable[str] = (),
+    asynchronous: Iterable[str] = (),
+    related: Iterable[str | Sequence[str]] = (),
+    stops: Iterable[str] = (),
     out: Folder | None = None,
     progress: Progress | None = None,
 ) -> Build:
@@ -59,7 +62,11 @@ def build(
         "reset": reset or {},
         "port_clock": port_clock or {},
         "waive": waive,
+        "asynchronous": asynchronous,
+        "related": related,
+        "stops": stops,
     }
+    options = as_lists(options)
     circuit = annotated(to_circuit(design), options)
     built = build_hardware(
         synthesizable(circuit), to_board(board), pins or {}, options, out, progress

@@ -48,7 +48,7 @@ def derived_clocks(
     """`mhz` has the roots' frequencies, and `steady` the values at which some inputs rest."""
     users: dict[Node, list[Register | Write]] = defaultdict(list)
     levels = {each.level for each in circuit.clocks}
-    for item in (*circuit.registers, *clocked_items(circuit, Write)):
+    for item in clocked_items(circuit):
         if (timing := timing_of(item)) and _net(timing) not in levels:
             users[_net(timing)].append(item)
     names = {each.value: each.name for each in (*circuit.wires, *circuit.outputs)}
@@ -156,8 +156,9 @@ class _Tracer:
         bounds += (self._mhz[p.clock] / 2 for p in inputs if isinstance(p, Input) and p.clock)
         earlier = set(map(_clock_of, self._registers(clock)))
         if len(earlier) == 1:
-            high, low = self._shortest_phases(clock, *earlier)
-            bounds.append(self.mhz(*earlier) / (2 * min(high, low) if both_edges else high + low))
+            [source] = earlier
+            high, low = self._shortest_phases(clock, source)
+            bounds.append(self.mhz(source) / (2 * min(high, low) if both_edges else high + low))
         else:
             bounds += (self.mhz(each, both_edges=True) for each in earlier)
         self._visiting.remove(clock)
@@ -184,7 +185,8 @@ class _Tracer:
             return 1, 1
 
         # A row for each state and each value of the other signals; the state has the low bits.
-        rows, values, shifts = np.arange(1 << bits, dtype=np.uint64), {}, {}
+        rows, values = np.arange(1 << bits, dtype=np.uint64), {}
+        shifts: dict[Node, int] = {}
         for node in (*(each.node for each in following), *free):
             shifts[node] = sum(each.width for each in shifts)
             values[node.name] = rows >> shifts[node] & (1 << node.width) - 1

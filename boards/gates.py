@@ -56,7 +56,7 @@ def synthesize(circuit: Circuit, board: Board, folder: Path) -> Gates:
     own = [Path(__file__).with_name("families") / name for name in family.own_models]
     for model in own:
         shutil.copyfile(model, folder / model.name)
-    models = [folder / Path(model).name for model in (*family.models, *own)]
+    models = [folder / Path(model).name for model in (*family.models, *family.own_models)]
     for model in models:
         text = _UNWANTED.sub("", model.read_text())
         for old, new in family.model_edits.items():

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from twoflop.boards.holding import enabled
-from twoflop.boards.storage import Stored, clocked_items
+from twoflop.boards.storage import clocked_items, with_triggers
 from twoflop.hdl.crossings.domains import timing_of, with_domains
 from twoflop.hdl.errors import DesignError, InputError, describe
 from twoflop.hdl.ir.build import FALSE, TRUE, add, and_, const, mux, not_, or_, signal
@@ -47,7 +47,7 @@ def shares(circuit: Circuit, asked: Mapping[str, float | None], pins: Set[str]) 
     """For every clock. Related ones that all come from `pins` keep a source each."""
     found = {each.name: Share(each.name) for each in circuit.clocks}
     for group in _groups(circuit):
-        if pins.issuperset(each.name for each in group):
+        if all(each.name in pins for each in group):
             continue
         usual = next(filter(None, (asked[each.name] for each in group)), 1)
         mhz = {each.name: asked[each.name] or usual for each in group}
@@ -106,56 +106,41 @@ def with_enables(circuit: Circuit, shared: Mapping[str, Share]) -> Circuit:
     """The circuit whose clocks all get every edge of their carriers."""
     for clock in circuit.clocks:
         if shared[clock.name].period > 1:
-            circuit = _paced(circuit, clock, shared[clock.name])
+            circuit = _paced(circuit, clock, shared)
     return circuit
 
 
-def _paced(circuit: Circuit, clock: Clock, share: Share) -> Circuit:
+def _paced(circuit: Circuit, clock: Clock, shared: Mapping[str, Share]) -> Circuit:
+    for item in clocked_items(circuit):
+        _require_root_edges(item, clock)
+    share, falling = shared[clock.name], not_(clock.level)
     count = signal(f"@phase/{clock.name}", (share.period - 1).bit_length())
     level = signal(f"@high/{clock.name}", 1)
     rises = equals(count, share.offset)
     # The first edge of a clock is a rise, whatever its phase.
     falls = and_(level, equals(count, (share.offset + share.period // 2) % share.period))
-    falling = not_(clock.level)
-
-    for register in circuit.registers:
-        _require_root_edges(register, clock)
-    for write in clocked_items(circuit, Write):
-        _require_root_edges(write, clock)
+    after = or_(rises, mux(falls, FALSE, level))
 
     def enable(item: Register | Write) -> Node:
         if item.trigger is falling:
             return falls
         return rises if item.clock == clock.name and not timing_of(item) else TRUE
 
-    def moved(item: Stored) -> Stored:
-        return replace(item, trigger=None) if item.trigger is falling else item
-
+    circuit = with_triggers(enabled(circuit, enable), {falling: None})
     # Logic that reads a clock as data sees its new level at the edge.
-    after = or_(rises, mux(falls, FALSE, level))
-    logic = [each.next for each in circuit.registers if enable(each) is not TRUE]
-    seen = substitute(logic, {clock.level: after})
-    registers = (
-        replace(each, next=seen[each.next]) if enable(each) is not TRUE else each
+    seen = substitute((each.next for each in circuit.registers), {clock.level: after})
+    registers = [
+        replace(each, next=seen[each.next]) if shared[each.clock].carrier == share.carrier else each
         for each in circuit.registers
+    ]
+    zero, one = const(0, count.width), const(1, count.width)
+    added = {count: mux(equals(count, share.period - 1), zero, add(count, one))}
+    added |= {level: after} if clock.two_edged else {}
+    registers += (
+        Register(name=node.name, width=node.width, clock=clock.name, next=value, resettable=False)
+        for node, value in added.items()
     )
-    circuit = enabled(replace(circuit, registers=tuple(registers)), enable)
-
-    wrapped = mux(
-        equals(count, share.period - 1), const(0, count.width), add(count, const(1, count.width))
-    )
-    added = [(count, wrapped), *([(level, after)] if clock.two_edged else [])]
-    circuit = replace(
-        circuit,
-        registers=(
-            *map(moved, circuit.registers),
-            *(
-                Register(name=n.name, width=n.width, clock=clock.name, next=v, resettable=False)
-                for n, v in added
-            ),
-        ),
-        memories=tuple(replace(m, writes=tuple(map(moved, m.writes))) for m in circuit.memories),
-    )
+    circuit = replace(circuit, registers=tuple(registers))
     return with_domains(circuit.mapped(substitute(circuit.nodes(), {clock.level: level})))
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, replace
 
+from twoflop.boards.storage import clocked_items
 from twoflop.hdl.crossings.domains import Domains
 from twoflop.hdl.ir.build import FALSE, bit, const, is_const, mux, or_, signal
-from twoflop.hdl.ir.circuit import AsyncReset, Circuit, Input, Register, Write, nodes_in
+from twoflop.hdl.ir.circuit import AsyncReset, Circuit, Input, Register, nodes_in
 from twoflop.hdl.ir.node import Node, sources
 from twoflop.hdl.ir.rewrite import substitute
 from twoflop.hdl.passes.hardware import logic_of
@@ -26,10 +27,8 @@ class ResetPlan:
 
 def plan_reset(circuit: Circuit, port: Input, level: int, outside: Set[str]) -> ResetPlan:
     domains = Domains(circuit)
-    items: list[Register | Write] = [*circuit.registers]
-    items += (write for memory in circuit.memories for write in memory.writes)
     logic: dict[str, list[Node]] = {clock.name: [] for clock in circuit.clocks}
-    for item in items:
+    for item in clocked_items(circuit):
         for root in domains.roots(item):
             logic[root] += logic_of(item) if isinstance(item, Register) else nodes_in(item)
     readers = [name for name, nodes in logic.items() if port.name in sources(nodes)]
@@ -51,7 +50,7 @@ def plan_reset(circuit: Circuit, port: Input, level: int, outside: Set[str]) -> 
 def after_reset(circuit: Circuit, levels: Mapping[str, int], outside: Set[str]) -> Circuit:
     """Registers on `outside` clocks start where the ports in `levels` would have reset them to."""
     domains = Domains(circuit)
-    registers = [each for each in circuit.registers if outside.issuperset(domains.roots(each))]
+    registers = [each for each in circuit.registers if set(domains.roots(each)) <= outside]
     if not (registers and levels):
         return circuit
 

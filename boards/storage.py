@@ -1,14 +1,15 @@
 """Turns clock gates and latches into what a chip has, and refuses the storage that it lacks."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TypeVar
 
 from twoflop.boards.families.family import Family
 from twoflop.boards.holding import enabled
-from twoflop.hdl.crossings.domains import with_domains
+from twoflop.hdl.crossings.domains import timing_of, with_domains
 from twoflop.hdl.errors import DesignError
-from twoflop.hdl.ir.build import FALSE, TRUE, const, is_const, not_
+from twoflop.hdl.ir.build import FALSE, TRUE, const, is_const, mux, not_
 from twoflop.hdl.ir.circuit import Circuit, Register, Write, clock_level, nodes_in
 from twoflop.hdl.ir.derived import all_of
 from twoflop.hdl.ir.node import Node, Op, sources, walk
@@ -20,10 +21,10 @@ Stored = TypeVar("Stored", Register, Write)
 
 def with_chip_storage(circuit: Circuit, family: Family, board: str) -> Circuit:
     """The same behaviour. Raises `DesignError` for a register that the family cannot make."""
-    if any(each.trigger or each.transparent for each in clocked_items(circuit, Register)) or any(
-        each.trigger for each in clocked_items(circuit, Write)
-    ):
-        circuit = with_domains(_latches_as_flip_flops(_without_dead_latches(_ungated(circuit))))
+    reads_levels = any(each.two_edged for each in circuit.clocks)
+    if reads_levels or any(map(timing_of, clocked_items(circuit))):
+        circuit = _without_dead_latches(_ungated(_with_own_levels(circuit)))
+        circuit = with_domains(_latches_as_flip_flops(circuit))
     if loaded := [each for each in circuit.registers if each.loads]:
         raise DesignError(
             f"'{loaded[0].name}' has an asynchronous load, or both set and reset,"
@@ -40,22 +41,46 @@ def with_chip_storage(circuit: Circuit, family: Family, board: str) -> Circuit:
     return circuit
 
 
-def clocked_items(circuit: Circuit, kind: type[Stored]) -> Iterator[Stored]:
-    for item in (*circuit.registers, *(w for each in circuit.memories for w in each.writes)):
-        if isinstance(item, kind):
-            yield item
+def clocked_items(circuit: Circuit) -> list[Register | Write]:
+    return [*circuit.registers, *(write for each in circuit.memories for write in each.writes)]
+
+
+def with_triggers(circuit: Circuit, new: Mapping[Node | None, Node | None]) -> Circuit:
+    def moved(item: Stored) -> Stored:
+        return replace(item, trigger=new.get(item.trigger, item.trigger))
+
+    return replace(
+        circuit,
+        registers=tuple(map(moved, circuit.registers)),
+        memories=tuple(replace(m, writes=tuple(map(moved, m.writes))) for m in circuit.memories),
+    )
+
+
+def _own_clock(register: Register) -> Node | None:
+    return None if register.transparent else register.trigger or clock_level(register.clock)
+
+
+def _with_own_levels(circuit: Circuit) -> Circuit:
+    """A flip-flop that reads its own clock sees the new level, which on a chip would be a race."""
+    logic: dict[Node, list[Node]] = defaultdict(list)
+    for each in circuit.registers:
+        if clock := _own_clock(each):
+            logic[clock].append(each.next)
+    new = {
+        clock: substitute(nodes, {clock: TRUE, not_(clock): FALSE})
+        for clock, nodes in logic.items()
+    }
+    registers = (
+        replace(each, next=new[clock][each.next]) if (clock := _own_clock(each)) else each
+        for each in circuit.registers
+    )
+    return replace(circuit, registers=tuple(registers))
 
 
 def _factors(node: Node) -> set[Node]:
     """The bits whose conjunction is `node`."""
     under = walk([node], lambda each: each.args if each.op is Op.AND else ())
     return {each for each in under if each.op is not Op.AND}
-
-
-def _plain(circuit: Circuit, node: Node) -> Register | None:
-    """The register that `node` is, unless it can change between the events of its clock."""
-    item = circuit.named.get(node.name) if node.op is Op.SIGNAL else None
-    return item if isinstance(item, Register) and not item.loads else None
 
 
 def _gate(circuit: Circuit, trigger: Node) -> tuple[Node, Node] | None:
@@ -85,37 +110,33 @@ def _steady(
     for node in walk([factor]):
         if node.op not in (Op.SIGNAL, Op.READ):
             continue
-        if not (register := _plain(circuit, node)):
+        register = circuit.named[node.name]
+        if not isinstance(register, Register) or register.loads:
             return None
-        if register.trigger is not_(clock) or (
-            not register.trigger
-            and not register.transparent
-            and clock is not_(clock_level(register.clock))
-        ):
-            continue
-        closed = _factors(not_(register.transparent or TRUE))
-        if not (before and clock in closed and closed <= passed) or register.async_reset:
-            return None
-        at_edge[node] = substitute([register.next], before)[register.next]
+        value = node
+        if _own_clock(register) is not not_(clock):
+            closed = _factors(not_(register.transparent or TRUE))
+            if not (before and clock in closed and closed <= passed):
+                return None
+            value = register.next
+        if reset := register.async_reset:
+            # A reset may cut a pulse short, but it must not begin one.
+            cleared = const(reset.value, register.width)
+            if substitute([factor], {node: cleared})[factor] is not FALSE:
+                return None
+            value = mux(reset.condition, cleared, value) if register.transparent else value
+        at_edge[node] = substitute([value], before or {})[value]
     return substitute([factor], at_edge)[factor]
 
 
 def _ungated(circuit: Circuit) -> Circuit:
     """A gate in logic would delay the clock by more than a flip-flop holds its data."""
-    triggers = {each.trigger for kind in (Register, Write) for each in clocked_items(circuit, kind)}
+    triggers = {each.trigger for each in clocked_items(circuit)}
+    gates: dict[Node | None, tuple[Node, Node]]
     gates = {each: gate for each in triggers if each and (gate := _gate(circuit, each))}
-    circuit = enabled(
-        circuit, lambda item: gates[item.trigger][1] if item.trigger in gates else TRUE
-    )
-
-    def moved(item: Stored) -> Stored:
-        return replace(item, trigger=gates[item.trigger][0]) if item.trigger in gates else item
-
-    return replace(
-        circuit,
-        registers=tuple(map(moved, circuit.registers)),
-        memories=tuple(replace(m, writes=tuple(map(moved, m.writes))) for m in circuit.memories),
-    )
+    enables = {trigger: enable for trigger, (_, enable) in gates.items()}
+    circuit = enabled(circuit, lambda item: enables.get(item.trigger, TRUE))
+    return with_triggers(circuit, {trigger: clock for trigger, (clock, _) in gates.items()})
 
 
 def _without_dead_latches(circuit: Circuit) -> Circuit:
@@ -147,7 +168,7 @@ def _latches_as_flip_flops(circuit: Circuit) -> Circuit:
             item = circuit.named[name]
             if not isinstance(item, Register) or item.clock != each.clock:
                 return each
-            if item.trigger or item.transparent or item.loads:
+            if timing_of(item) or item.loads or item.async_reset:
                 return each
             starts[item.node] = const(item.init, item.width)
         # Clocks start low, so it is open at the start.

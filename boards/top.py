@@ -165,7 +165,9 @@ class Top:
 
         clocking = self._clocking
         slower = [
-            mhz / share.period for share in clocking.shares.values() if share.carrier == clock
+            clocking.choices[share.carrier].mhz / share.period
+            for name, share in clocking.shares.items()
+            if name not in clocking.outside
         ]
         slower += (each.mhz for each in clocking.derived if clocking.outside.isdisjoint(each.roots))
         edges = math.ceil(mhz * max(_START_MICROSECONDS, START_EDGES / min(slower)))

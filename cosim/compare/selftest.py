@@ -14,7 +14,7 @@ from twoflop.hdl.drivers.harness import Mode, wrap
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
-from twoflop.hdl.model.options import RunOptions, annotated, settings_for
+from twoflop.hdl.model.options import RunOptions, annotated, as_lists, settings_for
 
 CYCLES = 1000
 
@@ -34,6 +34,7 @@ def build_selftest(
 ) -> Build:
     """Build one lane of `simulate` with these arguments. `pins` moves `passed`, `failed`, `txd`."""
     target = to_board(board)
+    options = as_lists(options)
     circuit = annotated(to_circuit(design), options)
     settings = settings_for(circuit, options)
     for name in settings.per_lane:

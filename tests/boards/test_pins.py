@@ -80,3 +80,20 @@ def test_a_platform_with_a_vendors_toolchain_is_refused():
 
     with pytest.raises(InputError, match="twoflop cannot build for ArtyA7_35Platform"):
         build(panel, ArtyA7_35Platform())
+
+
+@pytest.mark.parametrize(
+    ("pins", "message"),
+    [
+        ({"sda": "led0"}, "'sda' is an inout, and led0 is for an output"),
+        ({"sda": "~header.25"}, "the inout 'sda' cannot have header.25 inverted"),
+        ({"sda.oe": "led0"}, "'bus' has no port 'sda.oe'"),
+        ({}, "there is no pin for 'sda'"),
+    ],
+)
+def test_refusals_for_an_inout(pins, message):
+    m = Machine("bus")
+    sda = m.open_drain("sda", synchronize=True)
+    sda.o.next = ~sda
+    with pytest.raises(InputError, match=re.escape(message)):
+        build(m, "tangnano9k", pins=pins)

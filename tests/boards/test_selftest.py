@@ -6,6 +6,7 @@ import re
 import pytest
 from support.bitstreams import icestorm, run_icebreaker, run_netlist
 from support.netlists import FLIP_FLOP, Chip
+from support.verilog import imported
 
 from twoflop import InputError, Machine, System, simulate
 from twoflop.cosim.compare.selftest import build_selftest
@@ -115,3 +116,23 @@ def test_a_design_without_outputs_is_refused(tmp_path):
     m.reg("count", 4).next = m.input("step", 4)
     with pytest.raises(InputError, match="'mute' has no output, so its signature would show"):
         build_selftest(m, "icebreaker", out=tmp_path)
+
+
+def test_a_design_with_a_latch_a_load_and_an_inout_passes_its_self_test(tmp_path):
+    design = imported(
+        tmp_path,
+        """
+        module odd(input clk, d, set, clear, inout bus, output reg high = 0, q = 0, late = 0);
+            always @* if (clk) high <= d;
+            always @(posedge clk, posedge set, posedge clear)
+                if (clear) q <= 0; else if (set) q <= 1; else q <= high;
+            always @(negedge clk) late <= bus;
+            assign bus = q ? d : 1'bz;
+        endmodule
+        """,
+    )
+    run = RUN | {"cycles": 100, "engine": "reference"}
+    result = build_selftest(design, "icebreaker", out=tmp_path, **run)
+    assert result.signature == simulate(design, **run).signature
+    changes = run_netlist(result.bitstream, "ice40", 12, ["37", "11"], 2500)
+    assert list(changes.values()) == ["11", "01"]  # its LEDs light at 0
