@@ -11,10 +11,10 @@ from pathlib import Path
 from twoflop.boards.audit import audit
 from twoflop.boards.binding import Pins
 from twoflop.boards.board import Board
-from twoflop.boards.edits import editing, insert_delays, on_real_nets
+from twoflop.boards.edits import Delays, editing, on_real_nets
 from twoflop.boards.flow import Flow
 from twoflop.boards.job import BuildJob, prepare
-from twoflop.boards.netlist import MappedNetlist, Net
+from twoflop.boards.netlist import MappedNetlist
 from twoflop.boards.result import Build, ClockReport, TimingError, Usage
 from twoflop.boards.table import to_board
 from twoflop.boards.timing import Timing
@@ -152,15 +152,17 @@ def _placed(job: BuildJob, flow: Flow) -> tuple[MappedNetlist, Timing]:
 
 def _settle_races(job: BuildJob, flow: Flow, netlist: MappedNetlist, timing: Timing) -> None:
     """Delay whichever of data and clock comes first on the chip, and second in a simulation."""
-    clocks: dict[str, float] = {}
-    data: dict[Net, float] = {}
-    for race in sorted(timing.races, key=lambda each: each.ns):
-        if not race.too_fast:
-            clocks[race.target.net] = race.ns + _RACE_MARGIN_NS
-        elif net := netlist.net(race.start_net):
-            data[net] = race.ns + _RACE_MARGIN_NS
+    worst = {
+        (race.target.net, netlist.net(race.start_net) if race.too_fast else None): race
+        for race in sorted(timing.races, key=lambda each: each.ns)
+    }
     with editing(flow.netlist) as module:
-        insert_delays(module, job.family, clocks, data)
+        delays = Delays(module, job.family)
+        for (clock, data), race in worst.items():
+            if not race.too_fast:
+                delays.delay_clock(clock, race.ns + _RACE_MARGIN_NS)
+            elif data:
+                delays.delay_data(data, clock, race.ns + _RACE_MARGIN_NS)
 
 
 def _too_slow(timing: Timing) -> str:

@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -42,26 +42,48 @@ def on_real_nets(path: Path, family: Family, wanted: Sequence[Constraint]) -> li
     return list(by_net.values())
 
 
-def insert_delays(
-    module: Module, family: Family, clocks: Mapping[str, float], data: Mapping[Net, float]
-) -> None:
-    """Delay by about so many ns the clock pins on some named nets, and the other pins on others."""
-    lut = family.delay
-    cells, names = module["cells"], module["netnames"]
-    used = [nets for cell in cells.values() for nets in cell["connections"].values()]
-    used += (each["bits"] for each in names.values())
-    fresh = itertools.count(1 + max(n for nets in used for n in nets if isinstance(n, int)))
+class Delays:
+    """Puts chains of LUTs into a netlist. A clock is given by the name of its net."""
 
-    def delayed(net: Net, ns: float, of_clock: bool) -> Net:
-        chain = [net, *itertools.islice(fresh, math.ceil(ns / lut.ns))]
-        for cell in cells.values():
-            for pin, nets in cell["connections"].items():
-                is_clock = bool(CLOCK_PIN.fullmatch(pin)) and "LUT" not in cell["type"]
-                if cell["port_directions"][pin] == "input" and is_clock == of_clock:
-                    nets[:] = (chain[-1] if each == net else each for each in nets)
+    def __init__(self, module: Module, family: Family) -> None:
+        self._cells, self._names, self._lut = module["cells"], module["netnames"], family.delay
+        used = [nets for cell in self._cells.values() for nets in cell["connections"].values()]
+        used += (each["bits"] for each in self._names.values())
+        last = max(net for nets in used for net in nets if isinstance(net, int))
+        self._fresh = itertools.count(last + 1)
+
+    def delay_clock(self, clock: str, ns: float) -> None:
+        """For all that it clocks, but not for logic that reads it."""
+        [net] = self._names[clock]["bits"]
+        pins = [nets for cell in self._cells.values() for nets in _inputs(cell, clocks=True)]
+        self._names[clock]["bits"] = [self._delayed(net, ns, pins)]
+
+    def delay_data(self, net: Net, clock: str, ns: float) -> None:
+        """Only on its way to what `clock` clocks."""
+        logic = {
+            output: cell
+            for cell in self._cells.values()
+            if not _inputs(cell, clocks=True)
+            for pin, nets in cell["connections"].items()
+            if cell["port_directions"][pin] == "output"
+            for output in nets
+        }
+        clocked = self._names[clock]["bits"]
+        ends = (cell for cell in self._cells.values() if clocked in _inputs(cell, clocks=True))
+        pins = [nets for cell in ends for nets in _inputs(cell, clocks=False)]
+        for nets in pins:
+            for earlier in filter(None, (logic.pop(each, None) for each in nets)):
+                pins += _inputs(earlier, clocks=False)
+        self._delayed(net, ns, pins)
+
+    def _delayed(self, net: Net, ns: float, pins: list[list[Net]]) -> Net:
+        lut = self._lut
+        chain = [net, *itertools.islice(self._fresh, math.ceil(ns / lut.ns))]
+        for nets in pins:
+            nets[:] = (chain[-1] if each == net else each for each in nets)
+        first, *unused = lut.inputs
         for before, after in itertools.pairwise(chain):
-            first, *unused = lut.inputs
-            cells[f"delay{after}"] = {
+            self._cells[f"delay{after}"] = {
                 "type": lut.type,
                 "attributes": {},
                 "parameters": {lut.table: "10" * 8},
@@ -70,7 +92,12 @@ def insert_delays(
             }
         return chain[-1]
 
-    for name, ns in clocks.items():
-        names[name]["bits"] = [delayed(names[name]["bits"][0], ns, of_clock=True)]
-    for net, ns in data.items():
-        delayed(net, ns, of_clock=False)
+
+def _inputs(cell: dict[str, Any], clocks: bool) -> list[list[Net]]:
+    """The nets on a cell's clock pins, or on its other inputs."""
+    return [
+        nets
+        for pin, nets in cell["connections"].items()
+        if cell["port_directions"][pin] == "input"
+        and clocks == bool(CLOCK_PIN.fullmatch(pin) and "LUT" not in cell["type"])
+    ]

@@ -13,7 +13,7 @@ from twoflop.boards.families.family import Family
 Net = int | str  # a number, or a constant
 
 _CONSTANTS = ("VCC", "GND")
-CLOCK_PIN = re.compile(r"C|[RW]?CLK[ABN]?|WCK")  # of a flip-flop or a RAM; a LUT's C is not one
+CLOCK_PIN = re.compile(r"C|[RW]?CLK[ABN]?|WCK")  # of a flip-flop or a RAM, and not of a LUT
 
 
 @dataclass(frozen=True, eq=False)

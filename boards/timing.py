@@ -88,7 +88,9 @@ class Timing:
 
     def _add_skews(self, skews: Skews) -> None:
         def is_design(net: str) -> bool:
-            return bool(self._stored(self._netlist.driver(net)))
+            """Start-up logic changes only while the design is held."""
+            cell = self._netlist.driver(net)
+            return not (cell and self._netlist.is_flip_flop(cell)) or bool(self._stored(cell))
 
         for root in self.achieved:
             for each in skews.paths(root.root, is_design) if root.root else ():

@@ -40,7 +40,8 @@ endmodule
 BESIDE_ITS_SOURCE = """
     reg clk = 0;
     assign <clk> = clk, <fast> = 1;
-    wire [10:0] right, made = {<forwarded>, <late>, <pulses>, <slow>, <chosen>};
+    wire [10:0] right;
+    wire [10:0] made = {<forwarded>, <late>, <pulses>, <slow>, <chosen>};
     clocks source(clk, 1'b1, right[10], right[9:8], right[7:5], right[4:2], right[1:0]);
     initial begin repeat (130) begin #50 clk = !clk; #5 $display(right,, made); end $finish; end
 """
@@ -79,7 +80,7 @@ def test_every_clock_net_is_timed_and_the_chip_equals_its_source(board, tmp_path
 
 def test_races_that_are_left_are_warnings(tmp_path, monkeypatch):
     monkeypatch.setattr(building, "_SEEDS", 1)
-    warnings = "\n".join(build_clocks(tmp_path, "icebreaker").warnings)
+    warnings = "\n".join(build_clocks(tmp_path, "tangnano9k").warnings)
     assert re.search(r"from 'noise' to 'slow' is \S+ ns too slow for the edge of 'half'", warnings)
     assert re.search(r"from 'noise' to 'chosen' is \S+ ns too fast for the edge of 'eit", warnings)
 
