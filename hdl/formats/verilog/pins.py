@@ -7,11 +7,12 @@ from twoflop.hdl.crossings.domains import timing_of
 from twoflop.hdl.errors import Location
 from twoflop.hdl.formats.verilog.declaration import Declaration
 from twoflop.hdl.formats.verilog.roots import clocked_items
-from twoflop.hdl.ir.build import TRUE, is_const, is_ones, is_zero, parts_of
-from twoflop.hdl.ir.circuit import Circuit, Inout, Monitor, MonitorKind, Note, Output
+from twoflop.hdl.ir.build import is_const, is_ones, is_zero, parts_of
+from twoflop.hdl.ir.circuit import Circuit, Inout, Monitor, Note, Output
 from twoflop.hdl.ir.derived import all_of
 from twoflop.hdl.ir.nets import Drive, contention_checks
 from twoflop.hdl.ir.node import Node, sources
+from twoflop.hdl.passes.bus_loops import loop_checks
 
 Resolve = Callable[[Node], Node]  # to logic over the inputs, the registers and the memories
 
@@ -35,8 +36,7 @@ class TriStateParts:
         self._floating.append((net, mask))
 
     def add_loop(self, net: Declaration, is_open: Node) -> None:
-        if is_open is not TRUE:
-            self._loops.setdefault(net, []).append(is_open)
+        self._loops.setdefault(net, []).append(is_open)
 
     def inouts(self, resolve: Resolve) -> tuple[Inout, ...]:
         return tuple(
@@ -66,17 +66,9 @@ class TriStateParts:
         checks = []
         for net, drives, place in self._rivals:
             checks += contention_checks(net, [Drive(*map(resolve, each)) for each in drives], place)
-        return checks + [
-            Monitor(
-                kind=MonitorKind.CHECK,
-                name=f"no loop closes through '{net.name}'",
-                clock=None,
-                enable=TRUE,
-                condition=all_of(*conditions),
-                place=net.place,
-            )
-            for net, conditions in self._loops.items()
-        ]
+        for bus, conditions in self._loops.items():
+            checks += loop_checks(bus.name, all_of(*conditions), bus.place)
+        return checks
 
     def notes(self, resolve: Resolve) -> list[Note]:
         return [

@@ -73,7 +73,7 @@ def _with_pulls_inside(text: str) -> str:
     for kind, names in _PULLED.findall(header):
         for name in re.findall(r"\w+", names):
             body = re.sub(rf'(?<![\w"]){name}(?![\w"])', f"{name}_level", body)
-            nets += f" {kind} {name}_level = {name};"
+            nets += f" `ifdef VERILATOR wire `else {kind} `endif {name}_level = {name};"
     header = re.sub(r"\btri[01]\b", r"`ifdef VERILATOR \g<0> `endif", header)
     return f"{header};{nets}{body}"
 

@@ -6,7 +6,6 @@ from functools import partial
 from itertools import pairwise
 
 from twoflop.hdl.errors import InputError, Location
-from twoflop.hdl.formats.verilog.bus_loops import unrolled
 from twoflop.hdl.formats.verilog.latches import Latch, find_latches, is_always_open
 from twoflop.hdl.formats.verilog.refusals import drivers_error, loop_error
 from twoflop.hdl.formats.verilog.slang.signals import Driver, Signals, Variable
@@ -15,6 +14,7 @@ from twoflop.hdl.ir.bits import WIRING, components, untangle
 from twoflop.hdl.ir.build import const, is_const, parts_of, rebuild, signal, slice_
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import LoopError, Node, walk
+from twoflop.hdl.passes.bus_loops import unrolled
 
 
 class Resolver:

@@ -70,7 +70,7 @@ class TriStates:
             net.drivers += drivers
         levels: dict[Variable, list[Driver]] = {}
         masks: dict[Variable, list[Driver]] = {}
-        for net in gathered:
+        for net in dict.fromkeys([*(each for each in signals.pins if each in gathered), *gathered]):
             levels[net] = followed[net]
             masks[net] = [each._replace(value=floating.mask(each.value)) for each in followed[net]]
             if net in signals.pins:

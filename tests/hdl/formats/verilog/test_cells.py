@@ -57,9 +57,7 @@ def in_icarus(folder, inputs, width, *options):
         wire [{width - 1}:0] y;
         m dut(clk, a, b, c, d, y); initial begin #200; {steps} $finish; end endmodule"""
     files = [*options, folder / "design.v", saved(folder, text, "bench.v")]
-    subprocess.run(
-        ["iverilog", "-g2012", "-s", "bench", "-o", folder / "bench", *files], check=True
-    )
+    subprocess.run(["iverilog", "-s", "bench", "-o", folder / "bench", *files], check=True)
     printed = subprocess.run(["vvp", folder / "bench"], check=True, capture_output=True, text=True)
     return [line for line in printed.stdout.splitlines() if not line.strip("01xz")]
 
@@ -134,7 +132,9 @@ INSTANCES = {
 
 @pytest.mark.parametrize("family", INSTANCES)
 def test_a_cell_does_what_the_model_of_yosys_does(tmp_path, family):
-    wrong, known = differences(tmp_path, INSTANCES[family], yosys_library(tmp_path, family))
+    wrong, known = differences(
+        tmp_path, INSTANCES[family], "-g2012", yosys_library(tmp_path, family)
+    )
     assert not wrong and known > 0.9
 
 

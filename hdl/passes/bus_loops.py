@@ -5,8 +5,10 @@ Such a loop is closed only if drivers in both directions are on at once.
 
 from collections.abc import Collection, Mapping
 
+from twoflop.hdl.errors import Location
 from twoflop.hdl.ir.bits import untangle
 from twoflop.hdl.ir.build import TRUE, const, eq, not_
+from twoflop.hdl.ir.circuit import Monitor, MonitorKind
 from twoflop.hdl.ir.derived import all_of
 from twoflop.hdl.ir.node import LoopError, Node
 from twoflop.hdl.ir.rewrite import substitute
@@ -47,3 +49,12 @@ def unrolled(
     new = substitute(known.values(), low)
     values = low | {each: new[value] for each, value in known.items()}
     return values, TRUE if implies(TRUE, is_open) else is_open
+
+
+def loop_checks(net: str, is_open: Node, place: Location | None) -> list[Monitor]:
+    """The check that comes with such a loop; none if it is known never to close."""
+    name = f"no loop closes through '{net}'"
+    check = Monitor(
+        kind=MonitorKind.CHECK, name=name, clock=None, enable=TRUE, condition=is_open, place=place
+    )
+    return [] if is_open is TRUE else [check]
