@@ -46,8 +46,7 @@ class Device:
             )
         self.context.__enter__()  # type: ignore[no-untyped-call]
 
-    def compute_shader(self, source: str) -> moderngl.ComputeShader:
-        """Compile a compute shader, once for each text. It is shared, so do not release it."""
+    def require_compute(self) -> None:
         if not self.has_compute:
             version = self.context.version_code
             raise ToolError(
@@ -55,6 +54,10 @@ class Device:
                 "and compute shaders need 4.3",
                 advice="Use `--engine fragment`, or a machine with a newer driver.",
             )
+
+    def compute_shader(self, source: str) -> moderngl.ComputeShader:
+        """Compile a compute shader, once for each text. It is shared, so do not release it."""
+        self.require_compute()
         if source not in self._shaders:
             self._shaders[source] = self.context.compute_shader(source)
         return self._shaders[source]

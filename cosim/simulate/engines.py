@@ -3,9 +3,10 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from twoflop.cosim.arguments import require_known
+from twoflop.cosim.simulate.names import EngineName, KernelName
 from twoflop.gpu.engines import reference
 from twoflop.gpu.engines.engine import Engine
 from twoflop.hdl.drivers.harness import Harness
@@ -13,17 +14,6 @@ from twoflop.hdl.errors import InputError, ToolError
 
 if TYPE_CHECKING:
     from twoflop.gpu.device import Device
-
-ENGINES = ("auto", "gpu", "fragment", "reference")
-KERNELS = (
-    "auto",
-    "word",
-    "sliced",
-    "sliced-registers",
-    "sliced-array",
-    "sliced-chunks",
-    "sliced-interpreter",
-)
 
 
 @dataclass(frozen=True)
@@ -41,7 +31,7 @@ class EngineChoice:
 
         `auto` is compute shaders, or else fragment shaders, or else the reference.
         """
-        require_known("engine", self.engine, ENGINES)
+        require_known("engine", self.engine, get_args(EngineName))
         require_known("kernel", self.kernel, kernels)
         engine, fits_fragment = self.engine, self.kernel in fragment_kernels
         needs_device = self.kernel != "auto" or self.profile or inspect
@@ -63,11 +53,8 @@ class EngineChoice:
             )
         if engine == "reference" and needs_device:
             raise InputError("the reference engine has no kernels to choose or to inspect")
-        if engine == "gpu" and not (device := _device()).has_compute:
-            raise ToolError(
-                f"{device.name} has no compute shaders, which need OpenGL 4.3",
-                advice="Use `--engine fragment`.",
-            )
+        if engine == "gpu":
+            _device().require_compute()
         return engine
 
 
@@ -92,7 +79,7 @@ def _device() -> "Device":
 
 def open_backend(choice: EngineChoice, inspect: bool = False) -> Backend:
     """What makes engines for the lanes of a design."""
-    engine = choice.resolve(KERNELS, ("auto", "word"), inspect)
+    engine = choice.resolve(get_args(KernelName), ("auto", "word"), inspect)
     if engine == "reference":
         return Backend(engine, "numpy", reference.capacity, reference.ReferenceEngine, True)
 

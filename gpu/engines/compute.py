@@ -1,13 +1,14 @@
 """The engine that runs compute shaders."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
 
 import numpy as np
 from numpy.typing import NDArray
 
 from twoflop.gpu.device import Device
 from twoflop.gpu.engines.choice import Chooser, task_for
-from twoflop.gpu.engines.dispatch import add_kernel, allocate, run_once, work_groups
+from twoflop.gpu.engines.dispatch import add_kernel, allocate, fetch, run_once, work_groups
 from twoflop.gpu.engines.engine import Engine, WorkloadHint
 from twoflop.gpu.engines.kernels import KERNELS
 from twoflop.gpu.engines.planes import sliced_lanes
@@ -15,6 +16,7 @@ from twoflop.gpu.engines.program import Program
 from twoflop.gpu.engines.verdicts import gather_verdicts
 from twoflop.gpu.glsl import ends
 from twoflop.gpu.glsl.step_text import TILE
+from twoflop.gpu.glsl.text import shader
 from twoflop.gpu.graph import Graph, Inspector, read
 from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.drivers.verdict import VERDICT
@@ -56,10 +58,10 @@ class ComputeEngine(Engine):
         self._layout = layout_of(harness)
         self._choosers: dict[Circuit, Chooser] = {}
         self._programs: dict[Circuit, tuple[str, Program]] = {}
-        self._seed = seed
+        self._seed, self._owned = seed, ExitStack()
         self._image, rom = initial_images(harness, self._layout)
-        self._state = allocate(device, self._layout.rows * len(lanes))
-        self._rom = allocate(device, len(rom))
+        self._state = allocate(device, self._owned, self._layout.rows * len(lanes))
+        self._rom = allocate(device, self._owned, len(rom))
         self._rom.write(rom)
         self.restart()
 
@@ -67,15 +69,13 @@ class ComputeEngine(Engine):
         """Put all lanes at tick 0."""
         device, lanes, image, seed = self._device, len(self._lanes), self._image, self._seed
         graph = Graph()
-        state, first = (
-            graph.import_buffer("state", self._state),
-            graph.buffer("image", image.nbytes),
-        )
+        state = graph.import_buffer("state", self._state)
+        first = graph.buffer("image", image.nbytes)
         graph.upload("upload", image, first)
         add_kernel(
             graph,
             "fill",
-            device.compute_shader(ends.fill_shader()),
+            device.compute_shader(shader("glsl/fill", ends.GROUP_SIZE)),
             work_groups(lanes * len(image), ends.GROUP_SIZE),
             {"lanes": lanes, "size": lanes * len(image)},
             reads={"Image": first},
@@ -156,23 +156,19 @@ class ComputeEngine(Engine):
 
     def totals(self) -> dict[str, int]:
         device, lanes, names = self._device, len(self._lanes), list(self._harness.totals)
-        sums = allocate(device, len(names))
-        try:
-            sums.clear()
-            graph, threads = Graph(), -(-lanes // _LANES_A_THREAD)
-            add_kernel(
-                graph,
-                "totals",
-                device.compute_shader(ends.totals_shader(self._harness, self._layout)),
-                work_groups(threads, ends.GROUP_SIZE),
-                {"lanes": lanes, "first_lane": self._lanes.start, "threads": threads},
-                reads={"State": graph.import_buffer("state", self._state)},
-                updates={"Totals": graph.import_buffer("totals", sums)},
-            )
-            run_once(device, graph)
-            return dict(zip(names, np.frombuffer(read(sums), np.uint32).tolist(), strict=True))
-        finally:
-            sums.release()
+        graph, threads = Graph(), -(-lanes // _LANES_A_THREAD)
+        sums = graph.buffer("totals", 4 * len(names))
+        graph.upload("clear", bytes(sums.size), sums)
+        add_kernel(
+            graph,
+            "totals",
+            device.compute_shader(ends.totals_shader(self._harness, self._layout)),
+            work_groups(threads, ends.GROUP_SIZE),
+            {"lanes": lanes, "first_lane": self._lanes.start, "threads": threads},
+            reads={"State": graph.import_buffer("state", self._state)},
+            updates={"Totals": sums},
+        )
+        return dict(zip(names, fetch(device, graph, sums).tolist(), strict=True))
 
     def stopped(self, count: int) -> tuple[NDArray[np.intp], Lanes]:
         row = self._layout.bases[VERDICT]
@@ -181,5 +177,4 @@ class ComputeEngine(Engine):
     def release(self) -> None:
         for _, program in self._programs.values():
             program.release()
-        self._state.release()
-        self._rom.release()
+        self._owned.close()

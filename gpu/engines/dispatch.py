@@ -5,12 +5,14 @@ from contextlib import ExitStack
 from typing import Any
 
 import moderngl
+import numpy as np
 
 from twoflop.gpu.device import Device
-from twoflop.gpu.graph import Graph, Work
+from twoflop.gpu.graph import Graph, Work, read
 from twoflop.gpu.graph.nodes import Varying
 from twoflop.gpu.graph.resources import View
 from twoflop.hdl.errors import ToolError
+from twoflop.hdl.lower.layout import Rows
 
 _MOST_GROUPS = 1 << 15  # in one dimension; OpenGL promises 65,535
 
@@ -22,7 +24,8 @@ def work_groups(threads: int, group_size: int) -> tuple[int, int, int]:
     return -(-count // rows), rows, 1
 
 
-def allocate(device: Device, words: int) -> moderngl.Buffer:
+def allocate(device: Device, owned: ExitStack, words: int) -> moderngl.Buffer:
+    """A storage buffer that is released with `owned`."""
     size = 4 * max(words, 1)
     if size > device.limits.storage_block_size:
         raise ToolError(
@@ -31,21 +34,25 @@ def allocate(device: Device, words: int) -> moderngl.Buffer:
             advice="Use fewer lanes or a smaller memory, or `--engine reference`.",
         )
     buffer = device.context.buffer(reserve=size)
-    if device.context.error == "GL_OUT_OF_MEMORY":
-        buffer.release()
-        raise ToolError(f"{device.name} has no room for another {size:,} bytes")
-    return buffer
-
-
-def allocate_owned(device: Device, owned: ExitStack, words: int) -> moderngl.Buffer:
-    buffer = allocate(device, words)
     owned.callback(buffer.release)
+    if device.context.error == "GL_OUT_OF_MEMORY":
+        raise ToolError(f"{device.name} has no room for another {size:,} bytes")
     return buffer
 
 
 def run_once(device: Device, graph: Graph) -> None:
     with graph.compile(device.context, device.limits) as compiled:
         compiled.encode().submit()
+
+
+def fetch(device: Device, graph: Graph, result: View) -> Rows:
+    """Run a graph once, and return the words of one of its views."""
+    with ExitStack() as owned:
+        copy = device.context.buffer(reserve=result.size)
+        owned.callback(copy.release)
+        graph.copy("fetch", result, graph.import_buffer("copy", copy))
+        run_once(device, graph)
+        return np.frombuffer(read(copy), np.uint32)
 
 
 def add_kernel(

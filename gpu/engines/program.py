@@ -10,7 +10,7 @@ import moderngl
 import numpy as np
 
 from twoflop.gpu.device import Device
-from twoflop.gpu.engines.dispatch import allocate_owned
+from twoflop.gpu.engines.dispatch import allocate
 from twoflop.gpu.engines.engine import CHUNK_BYTES
 from twoflop.gpu.glsl.task import ShaderTask
 from twoflop.gpu.graph import (
@@ -53,7 +53,7 @@ class KernelContext:
     owned: ExitStack  # releases what lives as long as the program
 
     def allocate(self, words: int) -> moderngl.Buffer:
-        return allocate_owned(self.device, self.owned, words)
+        return allocate(self.device, self.owned, words)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,9 +95,9 @@ class Program:
             lanes=lanes,
             state=state,
             rom=rom,
-            inputs=allocate_owned(device, self._owned, streamed * len(lanes) * task.inputs.rows),
-            record=allocate_owned(device, self._owned, streamed * len(lanes) * task.record.rows),
-            status=allocate_owned(device, self._owned, 1),
+            inputs=allocate(device, self._owned, streamed * len(lanes) * task.inputs.rows),
+            record=allocate(device, self._owned, streamed * len(lanes) * task.record.rows),
+            status=allocate(device, self._owned, 1),
             streamed_ticks=streamed,
             owned=self._owned,
         )

@@ -5,10 +5,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twoflop.gpu.device import Device
-from twoflop.gpu.engines.dispatch import add_kernel, allocate, run_once, work_groups
+from twoflop.gpu.engines.dispatch import add_kernel, fetch, work_groups
 from twoflop.gpu.glsl.ends import GROUP_SIZE
 from twoflop.gpu.glsl.text import shader
-from twoflop.gpu.graph import Graph, read
+from twoflop.gpu.graph import Graph
 from twoflop.gpu.graph.scan import Compact, Compacted
 from twoflop.hdl.ir.lanes import Lanes
 from twoflop.hdl.lower.layout import from_words
@@ -18,26 +18,21 @@ def gather_verdicts(
     device: Device, state: moderngl.Buffer, row: int, lanes: int, count: int
 ) -> tuple[NDArray[np.intp], Lanes]:
     """The verdict's two words start at `row`. The second is nonzero in exactly `count` lanes."""
-    found = allocate(device, 3 * count)
-    try:
-        graph = Graph()
-        words = graph.import_buffer("state", state)
-        flags, places = graph.buffer("flags", 4 * lanes), graph.buffer("places", 4 * count)
-        # A row's own offset is not aligned as a shader's block must be.
-        graph.copy("flag", words.view(4 * (row + 1) * lanes, 4 * lanes), flags)
-        status = graph.buffer("status", Compacted.SIZE)
-        graph.add(Compact("stopped", flags, places, status, device.compute_shader))
-        add_kernel(
-            graph,
-            "gather",
-            device.compute_shader(shader("glsl/gather", GROUP_SIZE)),
-            work_groups(count, GROUP_SIZE),
-            {"lanes": lanes, "row": row, "count": count},
-            reads={"State": words, "Places": places},
-            writes={"Found": graph.import_buffer("found", found)},
-        )
-        run_once(device, graph)
-        listed, *verdicts = np.frombuffer(read(found), np.uint32).reshape(3, count)
-        return listed.astype(np.intp), from_words(verdicts)
-    finally:
-        found.release()
+    graph = Graph()
+    words = graph.import_buffer("state", state)
+    flags, places = graph.buffer("flags", 4 * lanes), graph.buffer("places", 4 * count)
+    # A row's own offset is not aligned as a shader's block must be.
+    graph.copy("flag", words.view(4 * (row + 1) * lanes, 4 * lanes), flags)
+    status, found = graph.buffer("status", Compacted.SIZE), graph.buffer("found", 12 * count)
+    graph.add(Compact("stopped", flags, places, status, device.compute_shader))
+    add_kernel(
+        graph,
+        "gather",
+        device.compute_shader(shader("glsl/gather", GROUP_SIZE)),
+        work_groups(count, GROUP_SIZE),
+        {"lanes": lanes, "row": row, "count": count},
+        reads={"State": words, "Places": places},
+        writes={"Found": found},
+    )
+    listed, *verdicts = fetch(device, graph, found).reshape(3, count)
+    return listed.astype(np.intp), from_words(verdicts)

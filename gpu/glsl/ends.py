@@ -15,10 +15,6 @@ GROUP_SIZE = 64
 _LANE = {word_name(LANE.name, 0): "(first_lane + lane)"}
 
 
-def fill_shader() -> str:
-    return shader("glsl/fill", GROUP_SIZE)
-
-
 @functools.lru_cache(maxsize=KEPT)
 def start_shader(harness: Harness, layout: Layout) -> str:
     printer = Printer(

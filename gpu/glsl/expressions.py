@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import assert_never
 
-from twoflop.gpu.glsl.text import block, fill
+from twoflop.gpu.glsl.text import Identifiers, block, fill
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.lower.words import WORD
@@ -113,6 +113,18 @@ class Printer:
             else:
                 self.lines.append(f"{self.type_of(node.width)} {name} = {self._expression(node)};")
             self._text.setdefault(node, name)
+
+    def assignments(self, values: Mapping[Node, Node], names: Identifiers) -> list[str]:
+        """Lines that give these signals their values all at once, so that one may copy another."""
+        updates = []
+        for variable, value in values.items():
+            text = self.value(value)
+            if value.op is Op.SIGNAL:
+                copy = names.claim("next", variable.name)
+                self.lines.append(f"{self.type_of(value.width)} {copy} = {text};")
+                text = copy
+            updates.append(f"{self.value(variable)} = {text};")
+        return updates
 
     def _define_wide(self, node: Node, name: str) -> None:
         count = node.width // WORD

@@ -133,17 +133,12 @@ def word_kernel(task: ShaderTask) -> Shader:
             f"if ({printer.value(enable)} != 0u) {memories.word(name, word, True)} = {new};"
         )
 
-    # A register may copy another, so all new values are named before any is assigned.
-    updates = []
-    for register in changing:
-        for (name, _), value in zip(
-            _slots(packing, register.name), words[register.next], strict=True
-        ):
-            text = printer.value(value)
-            if value.op is Op.SIGNAL:
-                text = identifiers.claim("next", name)
-                tick.append(f"uint {text} = {printer.value(value)};")
-            updates.append(f"{variables[name]} = {text};")
+    assigned = {
+        signal(name, slot.width): value
+        for each in changing
+        for (name, slot), value in zip(_slots(packing, each.name), words[each.next], strict=True)
+    }
+    updates = printer.assignments(assigned, identifiers)
 
     final: dict[str, list[str]] = {}
     surfaces: dict[int, str] = {}

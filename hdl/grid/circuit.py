@@ -72,6 +72,17 @@ class Pass:
         places = (node for each in self.fetches for node in (each.x, each.y, each.inside))
         return [*places, *self.updates.values()]
 
+    @property
+    def reach(self) -> tuple[int, int]:
+        """How far across, and how far up or down, it reads its neighbours."""
+        across = max((abs(each.dx) for each in self.neighbours), default=0)
+        return across, max((abs(each.dy) for each in self.neighbours), default=0)
+
+
+def step_reach(passes: Sequence[Pass]) -> tuple[int, int]:
+    """How far across and down a change can travel in one step."""
+    return sum(one.reach[0] for one in passes), sum(one.reach[1] for one in passes)
+
 
 def within(coordinate: Node, side: int, boundary: Boundary) -> tuple[Node, Node]:
     """Where a signed coordinate lands, and whether there is a cell to read."""
@@ -115,6 +126,11 @@ class GridCircuit:
             for port in self.cell.inputs
             if port.name not in own and port.kind is not InputKind.RESET
         }
+
+    @property
+    def bits(self) -> int:
+        """The bits that one cell stores."""
+        return sum(register.width for register in self.registers.values())
 
     @property
     def shown(self) -> str:

@@ -1,6 +1,6 @@
 """The reference for grids: computes a step with numpy, and so defines it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from twoflop.hdl.ir.lanes import Lanes, dtype_for
 from twoflop.hdl.ir.reference import Evaluator, initial_contents
 
 Cells = Lanes  # bit patterns, indexed [y, x]
+_BAND_CELLS = 1 << 21
 
 
 def cell_dtype(width: int, signed: bool = False) -> np.dtype[Any]:
@@ -18,6 +19,20 @@ def cell_dtype(width: int, signed: bool = False) -> np.dtype[Any]:
         return np.dtype(object)
     size = 1 << max((width - 1).bit_length() - 3, 0)
     return np.dtype(f"{'i' if signed else 'u'}{size}")
+
+
+def initial_cells(grid: GridCircuit) -> Iterator[tuple[str, Cells]]:
+    """The registers that do not start at 0, with their values."""
+    for name, register in grid.registers.items():
+        if register.init:
+            value = np.array(register.init, cell_dtype(register.width))
+            yield name, np.broadcast_to(value, (grid.height, grid.width))
+
+
+def row_bands(grid: GridCircuit) -> list[slice]:
+    """Runs of rows that the host converts at a time, so that they stay in its cache."""
+    rows = max(1, _BAND_CELLS // grid.width)
+    return [slice(top, top + rows) for top in range(0, grid.height, rows)]
 
 
 def shifted(cells: Cells, offset: int, axis: int, boundary: Boundary) -> Cells:

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from twoflop.hdl.errors import InputError
 from twoflop.hdl.grid.circuit import GridCircuit, Pass
 from twoflop.hdl.ir.build import const
 from twoflop.hdl.ir.circuit import Memory
@@ -112,8 +113,25 @@ def gate_estimate(grid: GridCircuit, one: Pass) -> int:
         wiring = (Op.CONST, Op.SLICE, Op.CONCAT, Op.ZEXT, Op.SEXT, Op.NOT)
         return 0 if node.op in wiring else max(each.width for each in (node, *node.args))
 
-    held = sum(register.width for register in grid.registers.values())
-    return held + sum(map(gates, walk(one.roots)))
+    return grid.bits + sum(map(gates, walk(one.roots)))
+
+
+def is_sliced(grid: GridCircuit, kernel: str, most_gates: int, obstacle: str) -> bool:
+    """Whether a grid runs as stencils. It raises if `kernel` asks for them and it cannot.
+
+    `obstacle` is the engine's own reason against them, or empty.
+    """
+    if kernel == "word":
+        return False
+    if any(one.fetches for one in grid.passes):
+        obstacle = "it reads cells at computed coordinates"
+    elif not obstacle and any(gate_estimate(grid, one) > most_gates for one in grid.passes):
+        obstacle = f"its cell has more than {most_gates:,} gates"
+    if obstacle and kernel == "sliced":
+        raise InputError(
+            f"'{grid.cell.name}' cannot be sliced: {obstacle}", advice="Use the word kernel."
+        )
+    return not obstacle
 
 
 def _without_roms(grid: GridCircuit, updates: Mapping[str, Node]) -> dict[str, Node]:

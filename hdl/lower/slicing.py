@@ -94,16 +94,10 @@ class _Slicer:
 
     def _signal(self, node: Node) -> Iterator[int]:
         streamed = node.name in self.task.inputs.slots
+        kind = steps.ReadInput if streamed else steps.ReadState
         for slot in (self.task.inputs.slots if streamed else self.slots)[node.name]:
             for index in range(slot.width):
-                self.leaves.append(
-                    (
-                        steps.ReadInput if streamed else steps.ReadState,
-                        self.network.leaf(),
-                        slot,
-                        index,
-                    )
-                )
+                self.leaves.append((kind, self.network.leaf(), slot, index))
                 yield self.leaves[-1][1]
 
     def _split(self, node: Node) -> Bits:
@@ -219,11 +213,8 @@ class _Slicer:
         fetches = []
         for memory, address, data in self.fetches:
             if used := tuple(index for index, bit in enumerate(data) if needed[bit >> 1]):
-                fetches.append(
-                    steps.ReadMemory(
-                        tuple(address), tuple(data[each] for each in used), memory, used
-                    )
-                )
+                outputs = tuple(data[each] for each in used)
+                fetches.append(steps.ReadMemory(tuple(address), outputs, memory, used))
         return fetches
 
     def _assemble(

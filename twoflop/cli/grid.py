@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 
 from twoflop.cli.options import DesignGroup, Json, RunGroup
 from twoflop.cli.output import print_json, progress_bar, say
+from twoflop.cosim.simulate.names import EngineName
 from twoflop.hdl.errors import DesignError, InputError, counted
 from twoflop.hdl.limits import MAX_TICKS
 
@@ -32,9 +33,7 @@ def grid(
     hold: Annotated[
         list[str] | None, Option(metavar="PORT=VALUE", help="An input of the grid; else it is 0.")
     ] = None,
-    engine: Annotated[
-        Literal["auto", "gpu", "fragment", "reference"], Option(help="What runs it.")
-    ] = "auto",
+    engine: Annotated[EngineName, Option(help="What runs it.")] = "auto",
     profile: Annotated[
         Literal["desktop", "mobile"] | None, Option(help="The limits of the fragment engine.")
     ] = None,

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from typer import Argument, Option
 
+from twoflop.cosim.simulate.names import EngineName, KernelName
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
 
@@ -219,20 +220,9 @@ class HarnessGroup:
 
 @dataclass(frozen=True, kw_only=True)
 class EngineGroup:
-    engine: Annotated[
-        Literal["auto", "gpu", "fragment", "reference"], Option(help="What runs it.")
-    ] = "auto"
+    engine: Annotated[EngineName, Option(help="What runs it.")] = "auto"
     kernel: Annotated[
-        Literal[
-            "auto",
-            "word",
-            "sliced",
-            "sliced-registers",
-            "sliced-array",
-            "sliced-chunks",
-            "sliced-interpreter",
-        ],
-        Option(metavar="auto|word|sliced", help="A lane a thread, or 32 lanes a word."),
+        KernelName, Option(metavar="auto|word|sliced", help="A lane a thread, or 32 lanes a word.")
     ] = "auto"
     profile: Annotated[
         Literal["desktop", "mobile"] | None, Option(help="The limits of the fragment engine.")

@@ -11,6 +11,7 @@ from twoflop.gpu.glsl.fragment.tables import (
     Images,
     by_signal,
     memory_tables,
+    part_of,
     put_contents,
     rom_tables,
     state_bands,
@@ -29,10 +30,6 @@ def _numbered(lanes: range) -> Iterator[tuple[slice, Lanes]]:
     numbers = np.arange(lanes.start, lanes.stop, dtype=np.uint64)
     for first in range(0, len(lanes), _PART):
         yield slice(first, first + _PART), numbers[first : first + _PART]
-
-
-def _some(images: Images, part: slice) -> Images:
-    return lambda buffer: images(buffer)[part]
 
 
 class LaneLayout:
@@ -76,7 +73,7 @@ class LaneLayout:
         for part, numbers in _numbered(lanes):
             values = evaluate({LANE.name: numbers, SEED.name: np.array([seed], np.uint64)})
             for name, node in starts.items():
-                self.write(_some(images, part), name, values[node])
+                self.write(part_of(images, part), name, values[node])
 
     def _depth(self, name: str) -> int | None:
         item = self._harness.circuit.named.get(name)

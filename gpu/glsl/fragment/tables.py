@@ -20,6 +20,10 @@ from twoflop.hdl.lower.words import word_widths
 Images = Callable[[str], Rows]
 
 
+def part_of(images: Images, items: slice) -> Images:
+    return lambda buffer: images(buffer)[items]
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     name: str

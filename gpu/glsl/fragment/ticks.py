@@ -13,7 +13,7 @@ from twoflop.gpu.glsl.task import MOST_ITERATIONS
 from twoflop.gpu.glsl.text import block, comment
 from twoflop.hdl.ir.build import signal
 from twoflop.hdl.ir.circuit import Circuit, Register, Signal, Surface
-from twoflop.hdl.ir.node import Node, Op, sources, walk
+from twoflop.hdl.ir.node import Node, sources, walk
 from twoflop.hdl.lower.words import split_into_words, word_name
 
 _MOST_RECORDED = 64  # ticks in a pass
@@ -123,15 +123,7 @@ class TickPlan:
         for each in changing:
             assigned |= zip(words[each.node], words[each.next], strict=True)
         printer.compute(assigned.values())
-        # A register may copy another, so all new values are named before any is assigned.
-        updates = []
-        for variable, value in assigned.items():
-            text = printer.value(value)
-            if value.op is Op.SIGNAL:
-                copy = body.names.claim("next", variable.name)
-                printer.lines.append(f"{type_of(value.width)} {copy} = {text};")
-                text = copy
-            updates.append(f"{printer.value(variable)} = {text};")
+        updates = printer.assignments(assigned, body.names)
         self.loop_iterations = max(self.loop_iterations, printer.loop_iterations)
         return source(
             "glsl/fragment/lane",

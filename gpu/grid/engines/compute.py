@@ -14,11 +14,11 @@ import moderngl
 import numpy as np
 
 from twoflop.gpu.device import Device
-from twoflop.gpu.engines.dispatch import allocate_owned, run_once, work_groups
+from twoflop.gpu.engines.dispatch import allocate, run_once, work_groups
 from twoflop.gpu.glsl.task import Target
 from twoflop.gpu.graph import Compact, Compacted, Encoding, Graph, History, StepController, read
 from twoflop.gpu.graph.resources import View
-from twoflop.gpu.grid.engines.engine import Region, refuse_region
+from twoflop.gpu.grid.engines.engine import GridEngine
 from twoflop.gpu.grid.engines.state import StateBuffers
 from twoflop.gpu.grid.glsl.plan import plan_for
 from twoflop.hdl.grid.circuit import GridCircuit
@@ -67,7 +67,7 @@ class _Repeated:
         self._encodings[key].submit()
 
 
-class ComputeGrid:
+class ComputeGrid(GridEngine):
     name = "gpu"
 
     def __init__(self, device: Device, grid: GridCircuit, kernel: str, sleeps: bool) -> None:
@@ -90,7 +90,7 @@ class ComputeGrid:
         self._was_disturbed = False  # before the last round
 
     def _buffer(self, words: int) -> moderngl.Buffer:
-        return allocate_owned(self._device, self._owned, words)
+        return allocate(self._device, self._owned, words)
 
     def _repeated(self, graph: Graph, views: Mapping[History, list[View]]) -> _Repeated:
         repeated = _Repeated(graph, views, self._device)
@@ -211,9 +211,6 @@ class ComputeGrid:
                 graph = Graph()
                 graph.upload("constants", words, graph.import_buffer("constants", self._constants))
                 run_once(self._device, graph)
-
-    def restrict(self, region: Region | None) -> None:
-        refuse_region(region)
 
     def run(self, steps: int, inputs: Mapping[str, int]) -> int:
         self._set(inputs)

@@ -9,11 +9,6 @@ from twoflop.hdl.grid.reference import Cells
 Region = tuple[int, int, int, int]  # the first x and y, and those after the last
 
 
-def refuse_region(region: Region | None) -> None:
-    if region is not None:
-        raise InputError("only the fragment engine has regions", advice='Use `engine="fragment"`.')
-
-
 class GridEngine(Protocol):
     """Holds the registers of one grid, which start at their initial values."""
 
@@ -22,6 +17,7 @@ class GridEngine(Protocol):
 
     def claim(self) -> None:
         """As `Device.claim`, before any other call."""
+        return
 
     def read(self, register: str) -> Cells:
         """The register's bits, [y, x], in a new array of `cell_dtype`."""
@@ -34,6 +30,9 @@ class GridEngine(Protocol):
 
     def restrict(self, region: Region | None) -> None:
         """From now on, only the cells in the region change."""
+        if region is not None:
+            advice = 'Use `engine="fragment"`.'
+            raise InputError("only the fragment engine has regions", advice=advice)
 
     def run(self, steps: int, inputs: Mapping[str, int]) -> int:
         """Reach the state after `steps`, and return how many were computed to get there."""

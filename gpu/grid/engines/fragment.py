@@ -13,7 +13,7 @@ from twoflop.gpu.engines.fragment.lanes import require_short
 from twoflop.gpu.engines.fragment.textures import RenderPass, Textures
 from twoflop.gpu.glsl.fragment.profile import FragmentProfile
 from twoflop.gpu.graph import StepController
-from twoflop.gpu.grid.engines.engine import Region
+from twoflop.gpu.grid.engines.engine import GridEngine, Region
 from twoflop.gpu.grid.fragment.cells import END_X, FIRST_X, CellLayout
 from twoflop.gpu.grid.fragment.steps import StepPlan
 from twoflop.hdl.grid.circuit import GridCircuit
@@ -22,7 +22,7 @@ from twoflop.hdl.grid.reference import Cells
 _MOST_BATCH = 1 << 20  # steps
 
 
-class FragmentGrid:
+class FragmentGrid(GridEngine):
     name = "fragment"
 
     def __init__(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from twoflop.gpu.grid.engines.engine import Region, refuse_region
+from twoflop.gpu.grid.engines.engine import GridEngine
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.grid.circuit import GridCircuit
 from twoflop.hdl.grid.reference import Cells, GridStepper, cell_dtype
@@ -14,7 +14,7 @@ from twoflop.hdl.ir.node import walk
 _MOST_BYTES = 8 << 30
 
 
-class ReferenceGrid:
+class ReferenceGrid(GridEngine):
     name = "reference"
     device = "numpy"
 
@@ -33,9 +33,6 @@ class ReferenceGrid:
             for name, register in grid.registers.items()
         }
 
-    def claim(self) -> None:
-        """There is no device."""
-
     def read(self, register: str) -> Cells:
         return self._state[register].astype(cell_dtype(self._grid.registers[register].width))
 
@@ -44,9 +41,6 @@ class ReferenceGrid:
 
     def population(self, register: str) -> int:
         return int(np.count_nonzero(self._state[register]))
-
-    def restrict(self, region: Region | None) -> None:
-        refuse_region(region)
 
     def run(self, steps: int, inputs: Mapping[str, int]) -> int:
         for done in range(1, steps + 1):

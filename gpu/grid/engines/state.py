@@ -2,23 +2,20 @@
 
 import math
 import os
-from collections.abc import Iterator
 from contextlib import ExitStack
 
-import moderngl
 import numpy as np
 
 from twoflop.gpu.device import Device
-from twoflop.gpu.engines.dispatch import run_once, work_groups
-from twoflop.gpu.graph import BufferView, Graph, History, Limits, read
+from twoflop.gpu.engines.dispatch import fetch, run_once, work_groups
+from twoflop.gpu.graph import BufferView, Graph, History, Limits
 from twoflop.gpu.graph.resources import View
 from twoflop.gpu.graph.storage import Physical
 from twoflop.gpu.grid.glsl.layout import BufferWords
 from twoflop.gpu.grid.glsl.tiling import IMAGE_WIDTH, Tiling
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.grid.reference import Cells, cell_dtype
+from twoflop.hdl.grid.reference import Cells, cell_dtype, initial_cells, row_bands
 
-_BAND = 1 << 21  # cells to convert at a time, so that they stay in the processor's cache
 _MOST_BUFFER = (1 << 31) - 1  # bytes; moderngl takes sizes as C ints
 _MOST_IMAGE = 1 << 30  # bytes, on llvmpipe
 
@@ -43,11 +40,8 @@ class StateBuffers:
             raise self._too_large(f"which has room for {room >> 20:,} MiB")
         self.history = History([self._allocate(owned) for _ in range(2)])
         self._clear()
-        grid = tiling.grid
-        for name, register in grid.registers.items():
-            if register.init:
-                value = np.array(register.init, cell_dtype(register.width))
-                self.write(name, np.broadcast_to(value, (grid.height, grid.width)))
+        for name, cells in initial_cells(tiling.grid):
+            self.write(name, cells)
 
     def _too_large(self, reason: str) -> InputError:
         grid = self._tiling.grid
@@ -88,19 +82,9 @@ class StateBuffers:
         )
         run_once(self._device, graph)
 
-    def _result(self, graph: Graph, result: View) -> BufferWords:
-        """Run a graph, and fetch the words of one of its views."""
-        copy: moderngl.Buffer = self._device.context.buffer(reserve=result.size)
-        try:
-            graph.copy("fetch", result, graph.import_buffer("copy", copy))
-            run_once(self._device, graph)
-            return np.frombuffer(read(copy), np.uint32)
-        finally:
-            copy.release()
-
     def _fetch(self, name: str) -> BufferWords:
         graph = Graph()
-        return self._result(graph, self._current(graph, self._layout.buffers_of(name)))
+        return fetch(self._device, graph, self._current(graph, self._layout.buffers_of(name)))
 
     def _strips(self, words: BufferWords) -> BufferWords:
         """A view [buffer, y, tile across, column in the tile, word]."""
@@ -112,15 +96,10 @@ class StateBuffers:
         """A copy [buffer, y, column, word], with the columns that fill up the last tile."""
         return strips.copy().reshape(*strips.shape[:2], -1, self._layout.words)
 
-    def _bands(self) -> Iterator[slice]:
-        grid = self._tiling.grid
-        rows = max(1, _BAND // grid.width)
-        return (slice(top, top + rows) for top in range(0, grid.height, rows))
-
     def read(self, name: str) -> Cells:
         grid, strips = self._tiling.grid, self._strips(self._fetch(name))
         cells = np.empty((grid.height, grid.width), cell_dtype(grid.registers[name].width))
-        for band in self._bands():
+        for band in row_bands(self._tiling.grid):
             buffers = self._joined(strips[:, band])[:, :, : self._layout.columns]
             cells[band] = self._layout.unpack(name, buffers)
         return cells
@@ -132,7 +111,7 @@ class StateBuffers:
         else:
             words = np.zeros(len(own) * self._buffer_words, np.uint32)
         strips = self._strips(words)
-        for band in self._bands():
+        for band in row_bands(self._tiling.grid):
             buffers = self._joined(strips[:, band])
             self._layout.pack(name, cells[band], buffers[:, :, : self._layout.columns])
             strips[:, band] = buffers.reshape(strips[:, band].shape)
@@ -150,4 +129,4 @@ class StateBuffers:
             reads={"Current": self._current(graph, range(self._layout.buffer_count))},
             writes={"Counts": counts},
         )
-        return int(self._result(graph, counts).sum(dtype=np.uint64))
+        return int(fetch(self._device, graph, counts).sum(dtype=np.uint64))

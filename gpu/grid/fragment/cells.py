@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from twoflop.gpu.glsl.fragment.body import source
 from twoflop.gpu.glsl.fragment.draws import Texture, linear
 from twoflop.gpu.glsl.fragment.profile import FragmentProfile, misfit
 from twoflop.gpu.glsl.fragment.tables import (
     Images,
     by_signal,
+    part_of,
     put_contents,
     rom_tables,
     single_buffers,
@@ -17,7 +19,7 @@ from twoflop.gpu.glsl.fragment.tables import (
 )
 from twoflop.gpu.grid.fragment.columns import plane_name, span_for
 from twoflop.hdl.grid.circuit import GridCircuit, X
-from twoflop.hdl.grid.reference import Cells, cell_dtype
+from twoflop.hdl.grid.reference import Cells, cell_dtype, initial_cells, row_bands
 from twoflop.hdl.ir.build import and_, mux, not_, signal, ult
 from twoflop.hdl.ir.circuit import Input
 from twoflop.hdl.ir.lanes import to_bits
@@ -25,7 +27,6 @@ from twoflop.hdl.lower.words import WORD
 
 # The cells of each row that a `fenced` grid computes: from the first up to the end.
 FIRST_X, END_X = signal("@first_x", X.width), signal("@end_x", X.width)
-_BAND = 1 << 21  # cells to convert at a time, so that they stay in the processor's cache
 
 
 def fenced(grid: GridCircuit) -> GridCircuit:
@@ -84,14 +85,15 @@ class CellLayout:
             for buffer in table.buffers
         ]
 
+    def source(self, template: str, **values: object) -> str:
+        """A shader from one of this folder's templates."""
+        return source(f"grid/fragment/{template}", self.profile, **values)
+
     def start(self, images: Images) -> None:
         """Fill blank images with the initial values."""
-        grid = self.grid
-        put_contents(self.roms, grid.cell.memories, images)
-        for name, each in grid.registers.items():
-            if each.init:
-                value = np.array(each.init, cell_dtype(each.width))
-                self.write(images, name, np.broadcast_to(value, (grid.height, grid.width)))
+        put_contents(self.roms, self.grid.cell.memories, images)
+        for name, cells in initial_cells(self.grid):
+            self.write(images, name, cells)
 
     def put_inputs(self, images: Images, values: Mapping[str, int]) -> None:
         for name, value in values.items():
@@ -99,17 +101,11 @@ class CellLayout:
                 width = sum(slot.width for slot in self.inputs.slots[name])
                 self.inputs.put(images, name, to_bits([value], width))
 
-    def _in_bands(self, images: Images) -> list[tuple[slice, Images]]:
-        def some(rows: slice) -> tuple[slice, Images]:
-            return rows, lambda buffer: images(buffer)[rows]
-
-        size = max(1, _BAND // self.grid.width)
-        return [some(slice(top, top + size)) for top in range(0, self.grid.height, size)]
-
     def read(self, images: Images, name: str) -> Cells:
         grid = self.grid
         cells = np.zeros((grid.height, grid.width), cell_dtype(grid.registers[name].width))
-        for rows, band in self._in_bands(images):
+        for rows in row_bands(self.grid):
+            band = part_of(images, rows)
             if self.span == 1:
                 cells[rows] = self.tables[name].get(band, name)
                 continue
@@ -121,7 +117,8 @@ class CellLayout:
         return cells
 
     def write(self, images: Images, name: str, cells: Cells) -> None:
-        for rows, band in self._in_bands(images):
+        for rows in row_bands(self.grid):
+            band = part_of(images, rows)
             if self.span == 1:
                 width = self.grid.registers[name].width
                 self.tables[name].put(band, name, to_bits(cells[rows], width))

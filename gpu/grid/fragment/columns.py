@@ -8,15 +8,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from twoflop.gpu.glsl.fragment.profile import FragmentProfile
-from twoflop.hdl.errors import InputError
 from twoflop.hdl.grid.circuit import GridCircuit, Neighbour, Pass, X, Y
-from twoflop.hdl.grid.stencil import (
-    Shift,
-    SourceBit,
-    StencilGate,
-    gate_estimate,
-    stencil_of,
-)
+from twoflop.hdl.grid.stencil import Shift, SourceBit, StencilGate, is_sliced, stencil_of
 from twoflop.hdl.ir.build import and_, bit, concat, const, mux, sext, signal, slice_, xor, zext
 from twoflop.hdl.ir.derived import equals
 from twoflop.hdl.ir.meaning import ones
@@ -35,37 +28,19 @@ def plane_name(register: str, index: int) -> str:
     return f"@bit{index}/{register}"
 
 
-def _reach(one: Pass) -> int:
-    return max((abs(each.dx) for each in one.neighbours), default=0)
-
-
-def _obstacle(grid: GridCircuit, span: int, most_gates: int) -> str:
-    """Why a grid cannot be sliced; empty if it can."""
-    for one in grid.passes:
-        if one.fetches:
-            return "it reads cells at computed coordinates"
-        if _reach(one) > (grid.width % span or span):
-            return f"it reads further than the {grid.width % span or span} cells that end a row"
-        if gate_estimate(grid, one) > most_gates:
-            return f"its cell has more than {most_gates:,} gates"
-    return ""
-
-
 def span_for(grid: GridCircuit, profile: FragmentProfile, kernel: str) -> int:
     """The cells in a column: 1, unless the grid is sliced."""
-    bits = sum(each.width for each in grid.registers.values())
     # Each page of a column repeats its gates, and wide cells are as fast in words.
-    if kernel == "word" or (kernel == "auto" and bits > 2 * profile.buffers):
+    if kernel == "auto" and grid.bits > 2 * profile.buffers:
         return 1
     span = WORD
-    while 2 * span * bits <= profile.words * WORD and span < grid.width:
+    while 2 * span * grid.bits <= profile.words * WORD and span < grid.width:
         span *= 2
-    obstacle = _obstacle(grid, span, _AUTO_GATES if kernel == "auto" else _MOST_GATES)
-    if obstacle and kernel == "sliced":
-        raise InputError(
-            f"'{grid.cell.name}' cannot be sliced: {obstacle}", advice="Use the word kernel."
-        )
-    return 1 if obstacle else span
+    last, obstacle = grid.width % span or span, ""
+    if any(one.reach[0] > last for one in grid.passes):
+        obstacle = f"it reads further than the {last} cells that end a row"
+    most_gates = _AUTO_GATES if kernel == "auto" else _MOST_GATES
+    return span if is_sliced(grid, kernel, most_gates, obstacle) else 1
 
 
 def _gate(table: int, inputs: Sequence[Node], span: int) -> Node:

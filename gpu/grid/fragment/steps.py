@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from twoflop.gpu.glsl.expressions import field
-from twoflop.gpu.glsl.fragment.body import FragmentBody, Texel, of_item, source, stores
+from twoflop.gpu.glsl.fragment.body import FragmentBody, Texel, of_item, stores
 from twoflop.gpu.glsl.fragment.draws import Draw, Texture, shifts, targets_of
 from twoflop.gpu.glsl.fragment.tables import Band
 from twoflop.gpu.glsl.text import block, comment, fill
 from twoflop.gpu.grid.fragment.cells import CellLayout, fenced
 from twoflop.gpu.grid.fragment.columns import COLUMN, sliced_pass
-from twoflop.hdl.grid.circuit import Pass
+from twoflop.hdl.grid.circuit import Pass, step_reach
 from twoflop.hdl.ir.node import Node
 from twoflop.hdl.lower.words import split_into_words, word_name
 
@@ -103,26 +103,14 @@ class StepPlan:
         self.loop_iterations = max(self.loop_iterations, body.printer.loop_iterations)
         store = block(stores(layout.bands, results), 1)
         paged = str(any(table.pages > 1 for table in layout.registers)).lower()
-        return source(
-            "grid/fragment/cell",
-            layout.profile,
-            paged=paged,
-            store=store,
-            **body.values(layout.bands),
-        )
+        return layout.source("cell", paged=paged, store=store, **body.values(layout.bands))
 
     @property
     def local_steps(self) -> int:
         """The steps in which a change cannot get past the next tile; 0 if it can in one."""
         if any(one.fetches for one in self._passes):
             return 0
-        across, down = (
-            sum(
-                max((abs(getattr(n, axis)) for n in one.neighbours), default=0)
-                for one in self._passes
-            )
-            for axis in ("dx", "dy")
-        )
+        across, down = step_reach(self._passes)
         return min(_TILE[0] // max(across, 1), _TILE[1] // max(down, 1), _MOST_ROUND)
 
     def draws(self, index: int, tiled: bool) -> list[Draw]:
@@ -131,9 +119,7 @@ class StepPlan:
         return [
             Draw(
                 name=", ".join(f"OUT_{table.name}" for table in band),
-                vertex=self._tiling("tiles")
-                if tiled
-                else source("grid/fragment/box", layout.profile),
+                vertex=self._tiling("tiles") if tiled else layout.source("box"),
                 fragment=self._shaders[index],
                 targets=targets_of(band),
                 vertices=6 * (self._tiles[0] * self._tiles[1] if tiled else 1),
@@ -151,16 +137,12 @@ class StepPlan:
 
     def _tiling(self, template: str) -> str:
         wraps = int(self._layout.grid.boundary == "wrap")
-        return source(
-            f"grid/fragment/{template}",
-            self._layout.profile,
-            tiling=fill("grid/fragment/tiling", wraps=wraps),
-        )
+        return self._layout.source(template, tiling=fill("grid/fragment/tiling", wraps=wraps))
 
     def _flagging(self, template: str, target: str, name: str, **uniforms: int) -> Draw:
         return Draw(
             name=f"{template} {name}".strip(),
-            vertex=source("grid/fragment/box", self._layout.profile),
+            vertex=self._layout.source("box"),
             fragment=self._tiling(template),
             targets=(target,),
             vertices=6,

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from twoflop.gpu.glsl.fragment.body import source
 from twoflop.gpu.glsl.fragment.draws import Draw
 from twoflop.gpu.grid.fragment.cells import CellLayout
 from twoflop.gpu.grid.fragment.steps import CellBody
@@ -27,9 +26,8 @@ def view_draw(layout: CellLayout, colours: Sequence[tuple[int, int, int]]) -> Dr
     body = CellBody(layout, Pass(updates={}, neighbours=(), fetches=()), [level])
     body.variables[word_name(_WITHIN.name, 0)] = "within"
     [text] = body.words(level)
-    fragment = source(
-        "grid/fragment/view",
-        layout.profile,
+    fragment = layout.source(
+        "view",
         width=grid.width,
         span=layout.span,
         level=text,
@@ -40,7 +38,7 @@ def view_draw(layout: CellLayout, colours: Sequence[tuple[int, int, int]]) -> Dr
     )
     return Draw(
         name="view",
-        vertex=source("grid/fragment/box", layout.profile),
+        vertex=layout.source("box"),
         fragment=fragment,
         targets=(),
         vertices=6,

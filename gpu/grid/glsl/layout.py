@@ -12,8 +12,8 @@ from twoflop.gpu.glsl.expressions import literal
 from twoflop.hdl.grid.circuit import GridCircuit
 from twoflop.hdl.grid.reference import Cells, cell_dtype
 from twoflop.hdl.ir.meaning import ones
-from twoflop.hdl.lower.layout import Slot
-from twoflop.hdl.lower.words import WORD, word_widths
+from twoflop.hdl.lower.layout import Packing, pack
+from twoflop.hdl.lower.words import WORD
 
 BufferWords = NDArray[np.uint32]  # [buffer, y, column, word]
 PARTS = "xyzw"  # what GLSL calls the words of a vector
@@ -38,27 +38,16 @@ class WordLayout:
         return 1
 
     @cached_property
-    def _starts(self) -> Mapping[str, int]:
-        starts, end = {}, 0
-        for name, register in self.grid.registers.items():
-            if end % WORD + register.width > WORD:
-                end += -end % WORD
-            starts[name] = end
-            end += register.width
-        return starts
+    def packing(self) -> Packing:
+        """A row of the packing is a state buffer."""
+        return pack([self.grid.registers.values()])
 
     @property
     def buffer_count(self) -> int:
-        return self.buffers_of(list(self.grid.registers)[-1]).stop
-
-    def slots(self, name: str) -> list[Slot]:
-        """Where each word of a register lies. A slot's row is the number of its buffer."""
-        first, shift = divmod(self._starts[name], WORD)
-        widths = word_widths(self.grid.registers[name].width)
-        return [Slot(buffer, shift, width) for buffer, width in enumerate(widths, first)]
+        return self.packing.rows
 
     def buffers_of(self, name: str) -> range:
-        slots = self.slots(name)
+        slots = self.packing.slots[name]
         return range(slots[0].row, slots[-1].row + 1)
 
     def is_shared(self, name: str) -> bool:
@@ -68,13 +57,13 @@ class WordLayout:
         return any(each.start < own.stop and own.start < each.stop for each in others)
 
     def pack(self, name: str, cells: Cells, buffers: BufferWords) -> None:
-        for index, slot in enumerate(self.slots(name)):
+        for index, slot in enumerate(self.packing.slots[name]):
             part = cells >> WORD * index & ones(slot.width) if cells.itemsize > 4 else cells
             slot.put(buffers[index, ..., 0], part.astype(np.uint32))
 
     def unpack(self, name: str, buffers: BufferWords) -> Cells:
         cells = np.zeros(buffers.shape[1:3], cell_dtype(self.grid.registers[name].width))
-        for index, slot in enumerate(self.slots(name)):
+        for index, slot in enumerate(self.packing.slots[name]):
             cells |= slot.get(buffers[index, ..., 0]).astype(cells.dtype) << WORD * index
         return cells
 
@@ -82,7 +71,7 @@ class WordLayout:
         """GLSL for words with a bit for each cell at (column, y) where the register is not 0."""
         parts = (
             f"CURRENT({slot.row}, column, y) & {literal(ones(slot.width) << slot.shift)}"
-            for slot in self.slots(name)
+            for slot in self.packing.slots[name]
         )
         return [f"uint(({' | '.join(parts)}) != 0u)"]
 
@@ -133,7 +122,7 @@ class SlicedLayout:
 
     @property
     def buffer_count(self) -> int:
-        return sum(register.width for register in self.grid.registers.values())
+        return self.grid.bits
 
     def buffer(self, name: str, bit: int) -> int:
         return self._starts[name] + bit

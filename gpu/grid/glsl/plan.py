@@ -6,12 +6,18 @@ from dataclasses import dataclass, replace
 from twoflop.gpu.glsl.task import MOST_ITERATIONS, Target
 from twoflop.gpu.grid.glsl.layout import SlicedLayout, WordLayout
 from twoflop.gpu.grid.glsl.sliced import sliced_kernel
-from twoflop.gpu.grid.glsl.tiling import Tiling, reach
+from twoflop.gpu.grid.glsl.tiling import Tiling
 from twoflop.gpu.grid.glsl.word import loop_iterations, word_kernel
-from twoflop.hdl.errors import InputError, ToolError
+from twoflop.hdl.errors import ToolError
 from twoflop.hdl.grid.circuit import GridCircuit
 from twoflop.hdl.grid.shrink import smallest_stencil
-from twoflop.hdl.grid.stencil import Shift, Stencil, StencilGate, gate_estimate, stencil_of
+from twoflop.hdl.grid.stencil import (
+    Shift,
+    Stencil,
+    StencilGate,
+    is_sliced,
+    stencil_of,
+)
 
 _MOST_REACH = 8  # cells; beyond it, most of a window would be halo
 # Past these a word-level kernel is chosen, or a sliced one refused: they compile too slowly.
@@ -80,22 +86,12 @@ class GridKernel:
         return word_kernel(self.tiling, index)
 
 
-def _bits(grid: GridCircuit) -> int:
-    return sum(register.width for register in grid.registers.values())
-
-
-def _obstacle(grid: GridCircuit, most_gates: int, most_bits: int) -> str:
-    """Why a grid cannot be sliced; empty if it can."""
-    if _bits(grid) > most_bits:
+def _obstacle(grid: GridCircuit, most_bits: int) -> str:
+    """Why a grid does not fit the sliced kernel; empty if it does."""
+    if grid.bits > most_bits:
         return f"its cell stores more than {most_bits} bits"
-    for index, one in enumerate(grid.passes):
-        across, down = reach(grid, index)
-        if one.fetches:
-            return "it reads cells at computed coordinates"
-        if max(across, down) > _MOST_REACH or across > grid.width:
-            return f"it reads further than {_MOST_REACH} cells, or than the grid is wide"
-        if gate_estimate(grid, one) > most_gates:
-            return f"its cell has more than {most_gates:,} gates"
+    if any(max(one.reach) > _MOST_REACH or one.reach[0] > grid.width for one in grid.passes):
+        return f"it reads further than {_MOST_REACH} cells, or than the grid is wide"
     return ""
 
 
@@ -111,7 +107,7 @@ def _loop_size(stencils: Sequence[Stencil], layout: SlicedLayout, steps: int) ->
 
 def _chain(grid: GridCircuit, stencils: Sequence[Stencil], limits: KernelLimits) -> _Chain:
     """The layout and the steps that cost the least for each cell."""
-    across = max(reach(grid, index)[0] for index in range(grid.pass_count))
+    across = max(one.reach[0] for one in grid.passes)
     gates, shifts = (max(each.count(kind) for each in stencils) for kind in (StencilGate, Shift))
     kept = max(each.kept for each in stencils)
     # A clamped edge would have to be mended between steps, and passes have different stencils.
@@ -167,13 +163,6 @@ def _word(grid: GridCircuit, target: Target, limits: KernelLimits, sleeps: bool)
 
 def plan_for(grid: GridCircuit, target: Target, kernel: str, sleeps: bool) -> GridKernel:
     limits = SOFTWARE if target.is_software else HARDWARE
-    if kernel != "word":
-        most = (_AUTO_GATES, _AUTO_BITS) if kernel == "auto" else (_MOST_GATES, _MOST_BITS)
-        obstacle = _obstacle(grid, *most)
-        if not obstacle:
-            return _sliced(grid, target, limits, sleeps)
-        if kernel == "sliced":
-            raise InputError(
-                f"'{grid.cell.name}' cannot be sliced: {obstacle}", advice="Use the word kernel."
-            )
-    return _word(grid, target, limits, sleeps)
+    gates, bits = (_AUTO_GATES, _AUTO_BITS) if kernel == "auto" else (_MOST_GATES, _MOST_BITS)
+    make = _sliced if is_sliced(grid, kernel, gates, _obstacle(grid, bits)) else _word
+    return make(grid, target, limits, sleeps)

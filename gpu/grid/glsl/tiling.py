@@ -8,20 +8,11 @@ from functools import cached_property
 from twoflop.gpu.glsl.task import Target
 from twoflop.gpu.glsl.text import comment, fill, shader
 from twoflop.gpu.grid.glsl.layout import GridLayout
-from twoflop.hdl.grid.circuit import GridCircuit
+from twoflop.hdl.grid.circuit import GridCircuit, step_reach
 from twoflop.hdl.lower.words import word_name, word_widths
 
 IMAGE_WIDTH = 16384
 _MOST_ROUND = 96  # steps
-
-
-def reach(grid: GridCircuit, index: int) -> tuple[int, int]:
-    """How far across and how far up or down a pass looks."""
-    neighbours = grid.passes[index].neighbours
-    return (
-        max((abs(each.dx) for each in neighbours), default=0),
-        max((abs(each.dy) for each in neighbours), default=0),
-    )
 
 
 @dataclass(frozen=True)
@@ -59,24 +50,18 @@ class Tiling:
         return -(-math.prod(self.strips[:3]) // IMAGE_WIDTH) * IMAGE_WIDTH
 
     @cached_property
-    def _step_reach(self) -> tuple[int, int]:
-        reaches = [reach(self.grid, index) for index in range(self.grid.pass_count)]
-        across, down = map(sum, zip(*reaches, strict=True))
-        return across, down
-
-    @cached_property
     def _local_steps(self) -> int:
         """The steps in which a change cannot get past the next tile."""
         if any(each.fetches for each in self.grid.passes):
             return 0
-        across, down = (max(1, each) for each in self._step_reach)
+        across, down = (max(1, each) for each in step_reach(self.grid.passes))
         cells = self.group * self.layout.column_cells - (self.layout.words - 1)
         return min(cells // across, self.rows // down, _MOST_ROUND)
 
     @property
     def _spread(self) -> int:
         """The columns that a change can cross in a round. The last may lack a few cells."""
-        cells = self._local_steps * self._step_reach[0] + self.layout.words - 1
+        cells = self._local_steps * step_reach(self.grid.passes)[0] + self.layout.words - 1
         return -(-cells // self.layout.column_cells)
 
     @property

@@ -51,7 +51,7 @@ class _Cell:
             self._neighbour(each.name, each.register, dx, dy)
         for fetch in one.fetches:
             x, y, inside = (self._word(node) for node in (fetch.x, fetch.y, fetch.inside))
-            for index, (buffer, shift, width) in enumerate(layout.slots(fetch.register)):
+            for index, (buffer, shift, width) in enumerate(layout.packing.slots[fetch.register]):
                 word = f"(CURRENT({buffer}, int({x}), int({y})) * {inside})"
                 self._define(fetch.name, index, word, shift, width)
         self._store(one)
@@ -65,7 +65,7 @@ class _Cell:
         self.printer.lines.append(f"{type_of(width)} {variable} = {field(word, shift, width)};")
 
     def _neighbour(self, name: str, register: str, dx: int, dy: int) -> None:
-        for index, (buffer, shift, width) in enumerate(self._layout.slots(register)):
+        for index, (buffer, shift, width) in enumerate(self._layout.packing.slots[register]):
             if (buffer, dx, dy) not in self._loaded:
                 word = self._loaded[buffer, dx, dy] = f"word{len(self._loaded)}"
                 place = f"{buffer}, x + {dx}, y + {dy}"
@@ -76,7 +76,7 @@ class _Cell:
     def _store(self, one: Pass) -> None:
         parts: dict[int, list[str]] = {}
         for name, register in self._layout.grid.registers.items():
-            for index, (buffer, shift, _) in enumerate(self._layout.slots(name)):
+            for index, (buffer, shift, _) in enumerate(self._layout.packing.slots[name]):
                 word = self._word(one.updates.get(name, register.node), index)
                 parts.setdefault(buffer, []).append(f"{word} << {shift}" if shift else word)
         for buffer, each in parts.items():

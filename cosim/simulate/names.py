@@ -1,0 +1,14 @@
+"""The names of the engines and kernels. The command line reads them without loading either."""
+
+from typing import Literal
+
+EngineName = Literal["auto", "gpu", "fragment", "reference"]
+KernelName = Literal[
+    "auto",
+    "word",
+    "sliced",
+    "sliced-registers",
+    "sliced-array",
+    "sliced-chunks",
+    "sliced-interpreter",
+]
