@@ -6,7 +6,7 @@ engine gives it the inputs and edges of each lane.
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from twoflop.cosim.compare.simulators.player import Role
@@ -18,7 +18,7 @@ from twoflop.cosim.compare.simulators.verilog import (
 )
 from twoflop.cosim.simulate.simulator import Simulator
 from twoflop.hdl.errors import InputError, Location, TwoflopError
-from twoflop.hdl.ir.circuit import Circuit, MonitorKind, Skipped
+from twoflop.hdl.ir.circuit import Circuit, MonitorKind, Skipped, clock_level
 from twoflop.hdl.ir.trace import Stimulus, Trace
 from twoflop.hdl.model.options import RunOptions, Settings
 
@@ -46,7 +46,12 @@ class Assertions:
     def follow(self, simulator: Simulator, trace: Trace) -> None:
         """Take a simulator of `circuit` through a trace of lanes that share their clocks."""
         edges = {theirs: trace.edges[own][:, 0] for theirs, own in self.clocks.items()}
-        inputs = {theirs: trace.inputs[own] for theirs, own in self.inputs.items()}
+        for clock in self.circuit.clocks:
+            level = clock_level(self.clocks.get(clock.name, "")).name
+            if level in trace.inputs and not clock.two_edged:  # it has no ticks for the falls
+                edges[clock.name] = edges[clock.name] & ~trace.inputs[level][:, 0]
+        applied = {**trace.inputs, **trace.offers}
+        inputs = {theirs: applied[own] for theirs, own in self.inputs.items()}
         stimulus = Stimulus(ticks=trace.ticks, inputs=inputs, edges=edges)
         deque(simulator.record(stimulus), maxlen=0)
 
@@ -65,7 +70,9 @@ def _found_in_text(source: VerilogSource) -> Iterator[Skipped]:
         yield Skipped(kind=kind, name=found[1] or f"{found[2]} at {place}", reason="", place=place)
 
 
-def _joined(design: Circuit, source: VerilogSource, other: Circuit) -> Assertions:
+def _joined(
+    design: Circuit, driven: Collection[str], source: VerilogSource, other: Circuit
+) -> Assertions:
     def matched(role: Role, theirs: Iterable[str]) -> dict[str, str]:
         names = set(theirs)
         return {
@@ -77,14 +84,24 @@ def _joined(design: Circuit, source: VerilogSource, other: Circuit) -> Assertion
     clocks = [clock.name for clock in other.clocks]
     for port in matched(Role.INPUT, clocks):
         raise InputError(f"'{port}' is a clock there, and an input in '{design.name}'")
-    inputs = matched(Role.INPUT, (port.name for port in other.inputs))
-    return Assertions(circuit=other, inputs=inputs, clocks=matched(Role.CLOCK, clocks))
+    joined, own = matched(Role.CLOCK, clocks), {clock.name: clock for clock in design.clocks}
+    for clock in (each for each in other.clocks if each.name in joined):
+        if joined[clock.name] in driven:
+            raise InputError(f"a testbench drives its clock '{clock.name}'")
+        if clock.two_edged and not own[joined[clock.name]].two_edged:
+            raise InputError(f"it uses both edges of '{clock.name}', and '{design.name}' does not")
+    ports = [port.name for port in other.inputs]
+    inputs = matched(Role.INPUT, ports) | matched(Role.PAD, ports)
+    return Assertions(circuit=other, inputs=inputs, clocks=joined)
 
 
 def read_assertions(
-    design: Circuit, source: VerilogSource
+    design: Circuit, source: VerilogSource, driven: Collection[str]
 ) -> tuple[Assertions | None, tuple[Skipped, ...]]:
-    """The assertions of `source` that can be run, if any, and those that are skipped."""
+    """The assertions of `source` that can be run, if any, and those that are skipped.
+
+    `driven` names the clocks that a testbench drives.
+    """
     from twoflop.hdl.formats.verilog import read_verilog
 
     if not (found := tuple(_found_in_text(source))):
@@ -99,7 +116,7 @@ def read_assertions(
             defines=source.defines,
             parameters=source.parameters,
         )
-        return _joined(design, source, other) if other.monitors else None, other.skipped
+        return _joined(design, driven, source, other) if other.monitors else None, other.skipped
     except TwoflopError as error:
         reason = f"its Verilog could not be imported: {str(error).splitlines()[0]}"
         return None, tuple(replace(each, reason=reason) for each in found)

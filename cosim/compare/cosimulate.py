@@ -87,7 +87,10 @@ def cosimulate(
     settings = settings_for(circuit, options)
     hardware, whole = synthesizable(circuit), simplify(circuit)
     foreign_files = source if against and rtl != "amaranth" else None  # which refuses files
-    assertions, skipped = read_assertions(hardware, foreign_files) if foreign_files else (None, ())
+    driven = [clock.name for clock in circuit.clocks if clock.driver]
+    assertions, skipped = (
+        read_assertions(hardware, foreign_files, driven) if foreign_files else (None, ())
+    )
     if source and (assertions or not against):
         source = replace(source, checked=True)
     simulator_of = functools.partial(

@@ -62,9 +62,13 @@ def differences(plan: Plan, played: Played, foreign: bool) -> Iterator[Differenc
 
     # Like any register, one in doubt shows its new value on the next tick.
     for deposit, text in zip(played.job.deposits, reply.overwritten, strict=True):
-        tick, pin, address, exact, _ = deposit
+        tick, pin, address, exact, chosen = deposit
         if text != f"{exact:0{pin.width}b}":
             (seen,) = to_samples([text], [pin.width])
+            if played.job.driven_clocks:
+                # The inputs that followed the edges came of the testbench's own choices.
+                either = exact ^ chosen
+                seen = Samples(seen.bits ^ (seen.bits ^ exact) & either, seen.unknown)
             if first(np.array([exact], dtype_for(pin.width)), seen) is not None:
                 yield at(tick + (address is None), pin, exact, seen, 0, address)
 

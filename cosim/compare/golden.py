@@ -1,5 +1,6 @@
 """Follows the signals of a cocotb test with a design, and fails the test where they differ."""
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -7,8 +8,12 @@ from typing import Any
 from twoflop.cosim.compare.mismatch import printable
 from twoflop.cosim.simulate.simulator import Simulator
 from twoflop.hdl.errors import InputError, describe
-from twoflop.hdl.ir.circuit import InputKind, Output
+from twoflop.hdl.ir.build import signal
+from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Output, Register
+from twoflop.hdl.ir.lanes import to_bits
 from twoflop.hdl.ir.meaning import ones
+from twoflop.hdl.ir.node import Node, sources
+from twoflop.hdl.ir.reference import Evaluator
 from twoflop.hdl.lang.source import suggest
 from twoflop.hdl.rtl.convert import synthesizable
 from twoflop.hdl.rtl.naming import Naming
@@ -25,6 +30,20 @@ class _Pin:
     def digits(self) -> str:
         text = str(self.handle.value).upper()
         return text.translate(_INVERTED) if self.inverted else text
+
+
+def _require_steady(circuit: Circuit, port: Output, name: str) -> None:
+    """A test sees an edge only when logic that reads the clock may have followed it already."""
+    pending = sources([port.value])
+    for item in map(circuit.named.__getitem__, pending):
+        if isinstance(item, Register) and item.transparent:
+            pending += (n for n in sources([item.transparent, item.next]) if n not in pending)
+        elif isinstance(item, Input) and item.kind is InputKind.CLOCK:
+            raise InputError(
+                f"'{port.name}' follows the level of '{item.clock}', so no edge can sample it",
+                port.place,
+                advice=f'Leave it out with ports={{"{name}": None}}, or use `cosim --against`.',
+            )
 
 
 class GoldenModel:
@@ -46,6 +65,11 @@ class GoldenModel:
         self.simulator = Simulator(design, engine="reference")
         self._dut, self._renamed, self._when = dut, ports or {}, when or {}
         circuit = self.simulator.circuit
+        for clock in (each for each in circuit.clocks if each.driver):
+            raise InputError(
+                f"a testbench drives the clock '{clock.name}', which the cocotb test must drive",
+                advice="Give it the design without that testbench.",
+            )
         naming = Naming(synthesizable(circuit))
         known = [*naming.ports.values(), *naming.clock_ports.values()]
         for name in self._renamed.keys() - set(known):
@@ -65,14 +89,27 @@ class GoldenModel:
             if port.name in naming.ports and not port.driver
             if (pin := self._pin(naming.ports[port.name], port.width, port.kind is InputKind.RESET))
         }
+        inside = {name for each in circuit.inouts for name in (each.value, each.enable)}
+        ports_out = [port for port in circuit.outputs if port.name not in inside]
+        # An inout's level is an input too, so it differs only where the model drives.
+        inouts = (circuit.named[each.name] for each in circuit.inouts)
+        ports_out += (
+            Output(name=p.name, value=signal(p.name, p.width), place=p.place) for p in inouts
+        )
         self._outputs = [
             (port, pin)
-            for port in circuit.outputs
+            for port in ports_out
             if (pin := self._pin(naming.ports[port.name], port.width))
         ]
+        for port, _ in self._outputs:
+            _require_steady(circuit, port, naming.ports[port.name])
+        self._floating = {p.name: p.enable for p in circuit.outputs if p.enable}
+        enables = {port.name: port.value for port in circuit.outputs}
+        self._floating |= {each.name: enables[each.enable] for each in circuit.inouts}
+        self._pulls = {each.name: each.pull for each in circuit.inouts}
         if not (self._clocks and self._outputs):
             raise InputError("a golden model needs a clock to follow and an output to compare")
-        self._rising: list[str] = []
+        self._edges: list[str] = []
 
     def _pin(self, port: str, width: int, optional: bool = False) -> _Pin | None:
         name = self._renamed.get(port, port)
@@ -108,26 +145,41 @@ class GoldenModel:
         from cocotb.triggers import FallingEdge, ReadOnly, RisingEdge
 
         pin = self._clocks[clock]
-        while True:
-            await (FallingEdge if pin.inverted else RisingEdge)(pin.handle)
-            self._rising.append(clock)
-            # Clocks that rise at one instant make one tick, which the first of them sees to.
-            if len(self._rising) == 1:
+        kinds = [FallingEdge, RisingEdge] if pin.inverted else [RisingEdge, FallingEdge]
+        two_edged = any(c.two_edged for c in self.simulator.circuit.clocks if c.name == clock)
+        for edge in itertools.cycle(kinds[: 1 + two_edged]):
+            await edge(pin.handle)
+            self._edges.append(clock)
+            # Edges at one instant make one tick, which the first of them runs.
+            if len(self._edges) == 1:
                 inputs = {name: each.digits() for name, each in self._inputs.items()}
                 outputs = [(port, each.digits()) for port, each in self._outputs]
                 await ReadOnly()
                 self._tick(inputs, outputs)
-                self._rising = []
+                self._edges = []
+
+    def _value(self, node: Node) -> int:
+        named = self.simulator.circuit.named
+        state = {name: to_bits(self.simulator[name], named[name].width) for name in sources([node])}
+        return int(Evaluator([node])(state)[node][0])
 
     def _tick(self, inputs: Mapping[str, str], outputs: list[tuple[Output, str]]) -> None:
         sim = self.simulator
         for name, digits in inputs.items():
-            sim[name] = int(digits.translate(_AS_NUMBER), 2)
+            floats = int("".join("01"[each == "Z"] for each in digits), 2)
+            sim[name] = int(digits.translate(_AS_NUMBER), 2) | floats & self._pulls.get(name, 0)
         for port, digits in outputs:
             if port.name in self._when and not sim[self._when[port.name]][0]:
                 continue
             expected = int(sim[port.name][0]) & ones(port.width)
-            if digits != f"{expected:0{port.width}b}":
+            wanted = f"{expected:0{port.width}b}"
+            if port.name in self._floating:
+                driven = f"{self._value(self._floating[port.name]):0{port.width}b}"
+                digits = "".join(
+                    seen if drives == "1" or seen in "01X" else level
+                    for seen, drives, level in zip(digits, driven, wanted, strict=True)
+                )
+            if digits != wanted:
                 known = not digits.strip("01")
                 seen = printable(int(digits, 2)) if known else digits
                 summary = (
@@ -136,7 +188,7 @@ class GoldenModel:
                 )
                 advice = "" if known else "If a reset comes first, start the model after it."
                 raise AssertionError(describe(summary, [port.place], advice))
-        sim.step(edges=self._rising)
+        sim.step(edges=self._edges)
         for failure in sim.result().failures if sim.circuit.monitors else ():
             summary = f"on tick {failure.tick}, the model's check '{failure.name}' fails"
             raise AssertionError(describe(summary, [failure.place]))

@@ -1,4 +1,4 @@
-"""Explains a difference between the two sides: where it came from, and what led up to it."""
+"""Explains a difference between the engine and the RTL: its origin, and what led up to it."""
 
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,17 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from twoflop.cosim.compare.differences import Difference, Played
+from twoflop.cosim.compare.rows import fires_with_roots
 from twoflop.cosim.compare.simulators.player import Pin, Role, Samples
 from twoflop.hdl.errors import Location, describe
 from twoflop.hdl.formats.files import whole_file
 from twoflop.hdl.formats.vcd import write_vcd
 from twoflop.hdl.formats.waves import Wave, draw_waves
-from twoflop.hdl.ir.build import signal
-from twoflop.hdl.ir.circuit import Circuit, Input, Memory, Output, Register, Wire
+from twoflop.hdl.ir.build import FALSE, not_, signal
+from twoflop.hdl.ir.circuit import Circuit, Clock, Input, Memory, Output, Register, Wire
 from twoflop.hdl.ir.lanes import Lanes
 from twoflop.hdl.ir.meaning import as_signed
 from twoflop.hdl.ir.names import Names
-from twoflop.hdl.ir.node import Op, sources
+from twoflop.hdl.ir.node import Node, Op, sources
 from twoflop.hdl.ir.reference import Evaluator
 from twoflop.hdl.ir.trace import Trace
 from twoflop.hdl.passes.hardware import logic_of
@@ -35,7 +36,7 @@ def printable(value: int | str | None) -> int | str | None:
 
 @dataclass(frozen=True, kw_only=True)
 class Mismatch:
-    """The first tick on which the two sides differ."""
+    """The first tick on which the engine and the RTL differ."""
 
     lane: int
     tick: int
@@ -72,6 +73,13 @@ def _value(item: Input | Register | Memory | Output, bits: int, unknown: int = 0
     return as_signed(bits, item.width) if item.signed else bits
 
 
+def _samples_the_row(register: Register, clock: Clock, conditions: Sequence[Node]) -> bool:
+    """Whether the rows tell which statement ran. A derived clock may see later values."""
+    on_root = register.trigger in (None, not_(clock.level)) and not clock.driver
+    reads_level = clock.level.name in sources(conditions)
+    return on_root and not (register.transparent or register.loads or reads_level)
+
+
 class _Inquiry:
     """Looks back from a difference through the last ticks of its lane."""
 
@@ -102,25 +110,27 @@ class _Inquiry:
         origin, found = self.origin, self.found
         if isinstance(origin, Memory):
             last, row = self.history[-1], found.tick - self.history[-1].rows.trace.first_tick
-            for write, port in zip(
-                origin.writes[::-1], last.rows.trace.writes[origin.name][::-1], strict=True
-            ):
+            ports = zip(origin.writes, last.rows.trace.writes[origin.name], strict=False)
+            for write, port in reversed(list(ports)):
                 at = row, last.rows.column
                 if port.enable[at] and port.address[at] == found.address:
                     return found.tick, write.place
         if not isinstance(origin, Register) or not origin.assignments:
             return None, origin.place
+        clock = next(each for each in self.circuit.clocks if each.name == origin.clock)
         conditions = [assignment.condition for assignment in origin.assignments]
-        evaluator = Evaluator(conditions)
-        holds = self._joined(
-            np.stack(p.rows.evaluate(evaluator, conditions, {}), axis=1) for p in self.history
+        if not _samples_the_row(origin, clock, conditions):
+            return None, origin.place
+        cleared = origin.async_reset.condition if origin.async_reset else FALSE
+        reset = signal(clock.reset, 1) if clock.reset and origin.resettable else FALSE
+        nodes = [fires_with_roots(self.circuit, origin), reset, cleared, *conditions]
+        evaluator = Evaluator(nodes)
+        table = self._joined(
+            np.stack(p.rows.evaluate(evaluator, nodes, {}), axis=1) != 0 for p in self.history
         )
-        reset = next(clock.reset for clock in self.circuit.clocks if clock.name == origin.clock)
-        resets = self.series("inputs", reset) if reset and origin.resettable else 0 * holds[:, 0]
-        rows = np.flatnonzero(
-            ((holds.any(axis=1) | (resets != 0)) * self.series("edges", origin.clock))[:-1]
-        )
-        if not len(rows) or resets[rows[-1]]:
+        (fires, resets, clears), holds = table[:, :3].T, table[:, 3:]
+        rows = np.flatnonzero(((holds.any(axis=1) | resets) & fires)[:-1])
+        if not len(rows) or resets[rows[-1]] or clears[rows[-1] :].any():
             return None, origin.place
         winner = origin.assignments[np.flatnonzero(holds[rows[-1]])[-1]]
         return self.start + int(rows[-1]), winner.place or origin.place
@@ -142,18 +152,33 @@ class _Inquiry:
         is_bit = item.width == 1 and not item.signed and item.name not in self.states
         return Wave(label, [self._text(item, *pair) for pair in pairs], is_bit)
 
+    def _clock_wave(self, clock: Clock) -> Wave:
+        """Its edges; or its level, if a testbench drives it."""
+        if clock.driver:
+            levels = self.series("inputs", clock.level.name)[-_WAVE_TICKS:]
+            return Wave(clock.name, list(map(str, levels)), True)
+        edges = self.series("edges", clock.name)
+        falls = edges & self.series("inputs", clock.level.name) if clock.two_edged else 0
+        return Wave(clock.name, [" ↑↓"[each] for each in (edges + falls)[-_WAVE_TICKS:]], True)
+
+    def _logic(self) -> list[Node]:
+        """What decides the value that differs."""
+        origin = self.origin
+        if isinstance(origin, Register | Memory):
+            return logic_of(origin)
+        if isinstance(origin, Output):
+            return [origin.value]
+        drive = {
+            n for p in self.circuit.inouts if p.name == origin.name for n in (p.enable, p.value)
+        }
+        return [port.value for port in self.circuit.outputs if port.name in drive]
+
     def waves(self) -> str:
-        found, origin = self.found, self.origin
-        waves = [
-            Wave(
-                clock.name, [" ↑"[e] for e in self.series("edges", clock.name)[-_WAVE_TICKS:]], True
-            )
-            for clock in self.circuit.clocks
-            if len(self.circuit.clocks) > 1
-        ]
-        logic = logic_of(origin) if isinstance(origin, Register | Memory) else []
-        read = sources([origin.value] if isinstance(origin, Output) else logic)
-        names = [n for n in dict.fromkeys([self.machine, *read]) if n and n != origin.name]
+        found, origin, clocks = self.found, self.origin, self.circuit.clocks
+        waves = [self._clock_wave(each) for each in clocks if len(clocks) > 1 or each.two_edged]
+        hidden = {origin.name, *(each.level.name for each in clocks)}
+        read = dict.fromkeys([self.machine, *sources(self._logic())])
+        names = [name for name in read if name and name not in hidden]
         for item in map(self.circuit.named.__getitem__, names[:_WAVE_SOURCES]):
             if not isinstance(item, Memory):
                 values = self.series(
@@ -170,8 +195,8 @@ class _Inquiry:
                 found.bits,
                 found.unknown,
             )
-            for side, samples in (("engine", Samples(expected, expected * 0)), ("RTL", seen)):
-                waves.append(self._wave(f"{self.item.name} ({side})", self.item, samples))
+            for label, samples in (("engine", Samples(expected, expected * 0)), ("RTL", seen)):
+                waves.append(self._wave(f"{self.item.name} ({label})", self.item, samples))
         return draw_waves(range(self.start, found.tick + 1)[-_WAVE_TICKS:], waves)
 
     def write_vcd(self, path: Path) -> None:

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.build import FALSE, TRUE, and_, not_, signal, xor
+from twoflop.hdl.ir.circuit import Circuit, Monitor, Register, clock_level
 from twoflop.hdl.ir.lanes import Lanes
 from twoflop.hdl.ir.node import Node
 from twoflop.hdl.ir.reference import Evaluator, initial_contents
+from twoflop.hdl.ir.rewrite import substitute
 from twoflop.hdl.ir.trace import Trace
 
 _ROW_BITS = 32
@@ -62,6 +64,24 @@ def empty_logs(circuit: Circuit) -> dict[str, MemoryLog]:
     return {memory.name: MemoryLog(initial_contents(memory)) for memory in circuit.memories}
 
 
+def _edge(clock: str) -> Node:
+    return signal(f"@edge/{clock}", 1)
+
+
+def fires_with_roots(circuit: Circuit, item: Monitor | Register) -> Node:
+    """Logic for `Rows.evaluate`: that `item` samples with the roots' edges, and so sees the row."""
+    if not item.clock:
+        return TRUE
+    trigger = item.trigger or clock_level(item.clock)
+    before = {each.level: FALSE for each in circuit.free_clocks if not each.two_edged}
+    after = {
+        each.level: xor(before.get(each.level, each.level), _edge(each.name))
+        for each in circuit.free_clocks
+    }
+    low, high = (substitute([trigger], levels)[trigger] for levels in (before, after))
+    return and_(not_(low), high)
+
+
 @dataclass(frozen=True)
 class Rows:
     trace: Trace
@@ -80,7 +100,8 @@ class Rows:
         self, evaluator: Evaluator, nodes: Sequence[Node], instead: Mapping[str, Lanes]
     ) -> list[Lanes]:
         """The nodes on each row, from the engine's values but for those given `instead`."""
-        signals = {**self.trace.inputs, **self.trace.registers}
+        edges = {_edge(clock).name: rows for clock, rows in self.trace.edges.items()}
+        signals = {**self.trace.inputs, **self.trace.registers, **edges}
         values: dict[str, Any] = {name: self.of(signals, name) for name in signals}
         values |= {**self.memories, **instead}
         result = evaluator(values)

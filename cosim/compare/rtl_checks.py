@@ -5,31 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from twoflop.cosim.compare.differences import Played
+from twoflop.cosim.compare.rows import fires_with_roots
 from twoflop.cosim.compare.simulators.player import Role
 from twoflop.cosim.simulate.result import Failure, failure_of
-from twoflop.hdl.ir.build import FALSE, TRUE, and_, not_, signal, xor
-from twoflop.hdl.ir.circuit import Circuit, Monitor, MonitorKind, clock_level
-from twoflop.hdl.ir.node import Node, Op
+from twoflop.hdl.ir.build import and_, not_
+from twoflop.hdl.ir.circuit import Circuit, MonitorKind
+from twoflop.hdl.ir.node import Op
 from twoflop.hdl.ir.reference import Evaluator
-from twoflop.hdl.ir.rewrite import substitute
-
-
-def _edge(clock: str) -> Node:
-    return signal(f"@edge/{clock}", 1)
-
-
-def _fires(circuit: Circuit, monitor: Monitor) -> Node:
-    """Whether a monitor looks with the roots' edges, from a row and those edges."""
-    if not monitor.clock:
-        return TRUE
-    trigger = monitor.trigger or clock_level(monitor.clock)
-    before = {each.level: FALSE for each in circuit.free_clocks if not each.two_edged}
-    after = {
-        each.level: xor(before.get(each.level, each.level), _edge(each.name))
-        for each in circuit.free_clocks
-    }
-    low, high = (substitute([trigger], levels)[trigger] for levels in (before, after))
-    return and_(not_(low), high)
 
 
 class RtlChecks:
@@ -46,7 +28,7 @@ class RtlChecks:
         self._monitors = [each for kind in kinds for each in circuit.monitors if each.kind is kind]
         self._broken = [and_(each.enable, not_(each.condition)) for each in self._monitors]
         self._evaluator = Evaluator(self._broken)
-        self._fires = [_fires(circuit, each) for each in self._monitors]
+        self._fires = [fires_with_roots(circuit, each) for each in self._monitors]
         self._fires_evaluator = Evaluator(self._fires)
         # Where such an assumption has dropped a lane, a check may fail on the engine's values too.
         driven = {clock.name for clock in circuit.clocks if clock.driver}
@@ -73,8 +55,7 @@ class RtlChecks:
         awake = np.arange(trace.ticks) <= last_tick - trace.first_tick
         for port, level in self._resets.items():
             awake &= rows.of(trace.inputs, port) != level
-        edges = {_edge(name).name: rows.of(trace.edges, name) for name in trace.edges}
-        fires = rows.evaluate(self._fires_evaluator, self._fires, own | edges)
+        fires = rows.evaluate(self._fires_evaluator, self._fires, own)
         broken = rows.evaluate(self._evaluator, self._broken, own)
         if self._misses_assumptions:
             on_engine = rows.evaluate(self._evaluator, self._broken, {})

@@ -63,13 +63,14 @@ class ColumnRole(enum.Enum):
     RESET = enum.auto()  # a built-in reset
     RANDOM = enum.auto()  # a testbench's random bits
     DRIVEN = enum.auto()  # an input that a testbench drives
+    LEVEL = enum.auto()  # of an inout port; the port's own column has what the outside offers
     OUTPUT = enum.auto()
     STATE = enum.auto()
 
     @property
     def is_expected(self) -> bool:
         """Whether a stimulus says what it should be, and does not set it."""
-        return self in (ColumnRole.DRIVEN, ColumnRole.OUTPUT, ColumnRole.STATE)
+        return self in (ColumnRole.DRIVEN, ColumnRole.LEVEL, ColumnRole.OUTPUT, ColumnRole.STATE)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -80,15 +81,19 @@ class Column:
     width: int
     signed: bool = False
     states: tuple[str, ...] = ()
+    port: str = ""  # of a level, whose `name` is only its heading
 
     def bits(self, trace: Trace) -> Lanes:
         """Its values, [tick, lane]. `cycle` has none."""
+        if self.role is ColumnRole.LEVEL:
+            return trace.inputs[self.port]
         tables = {
             ColumnRole.CLOCK: trace.edges,
             ColumnRole.OUTPUT: trace.outputs,
             ColumnRole.STATE: trace.registers,
         }
-        return tables.get(self.role, trace.inputs)[self.name]
+        applied = trace.offers if self.name in trace.offers else trace.inputs
+        return tables.get(self.role, applied)[self.name]
 
     def spell(self, number: int) -> str:
         if 0 <= number < len(self.states):
@@ -149,8 +154,8 @@ def columns(circuit: Circuit) -> Iterator[Column]:
     ports = {port.name for port in circuit.inputs} | {port.name for port in circuit.outputs}
     taken = Names([*ports, "cycle"])
     yield Column(role=ColumnRole.CYCLE, name="cycle", headings=("cycle",), width=64)
-    for clock in circuit.clocks:
-        wanted = [clock.name, f"{clock.name}_clk", *(["clk"] * (len(circuit.clocks) == 1))]
+    for clock in circuit.free_clocks:
+        wanted = [clock.name, f"{clock.name}_clk", *(["clk"] * (len(circuit.free_clocks) == 1))]
         free = [name for name in dict.fromkeys(wanted) if name not in taken] or wanted[1:2]
         yield Column(
             role=ColumnRole.CLOCK, name=clock.name, headings=tuple(map(taken.claim, free)), width=1
@@ -159,6 +164,16 @@ def columns(circuit: Circuit) -> Iterator[Column]:
     signals += [(ColumnRole.OUTPUT, port.name, port.width, port.signed) for port in circuit.outputs]
     for role, name, width, signed in signals:
         yield Column(role=role, name=name, headings=(name,), width=width, signed=signed)
+    for port in (circuit.named[each.name] for each in circuit.inouts):
+        name = taken.claim(f"{port.name}.i")
+        yield Column(
+            role=ColumnRole.LEVEL,
+            name=name,
+            headings=(name,),
+            width=port.width,
+            signed=port.signed,
+            port=port.name,
+        )
     for machine in circuit.state_machines:
         yield Column(
             role=ColumnRole.STATE,

@@ -66,11 +66,11 @@ def read_stimulus(path: Path, circuit: Circuit, held: Collection[str] = ()) -> S
             edges[column.name] = bits
         else:
             inputs[column.name] = bits
-    _require_edges(edges, places)
+    _require_edges(edges, places, any(clock.two_edged for clock in circuit.free_clocks))
     return Stimulus(
         ticks=len(places),
         inputs=inputs,
-        edges=edges if len(circuit.clocks) > 1 else {},
+        edges=edges if len(circuit.free_clocks) > 1 else {},
         expected=expected,
         known=known,
         places=places,
@@ -151,11 +151,11 @@ def _require_columns(
             advice="Add a column, or give a value with --hold PORT=VALUE.",
         )
     for column in absent:
-        if column.role is ColumnRole.CLOCK and len(circuit.clocks) > 1:
+        if column.role is ColumnRole.CLOCK and len(circuit.free_clocks) > 1:
             raise InputError(
                 f"there is no column for the clock {column.headings[0]!r}",
                 place,
-                advice="With several clocks, each needs a column: 1 where it rises, else 0.",
+                advice="With several clocks, each needs a column: 1 where it has an edge, else 0.",
             )
 
 
@@ -212,11 +212,11 @@ def _require_counting(cycles: Lanes, places: Sequence[Location]) -> None:
         )
 
 
-def _require_edges(edges: Mapping[str, Lanes], places: Sequence[Location]) -> None:
+def _require_edges(edges: Mapping[str, Lanes], places: Sequence[Location], falls: bool) -> None:
     if edges:
         for row in np.flatnonzero(sum(edges.values()) == 0)[:1]:
             raise InputError(
-                "no clock rises in this row",
+                f"no clock rises{' or falls' * falls} in this row",
                 places[row],
-                advice="A row is a tick. A clock's column is 1 where it rises, not its level.",
+                advice="A row is a tick. A clock's column is 1 on its edges, not its level.",
             )

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.ir.circuit import Circuit, Register, StateMachine
+from twoflop.hdl.ir.build import not_
+from twoflop.hdl.ir.circuit import Circuit, Register, StateMachine, clock_level
 
 _LABEL_LINES = 6  # an arrow that stands for more transitions than this says how many it leaves out
 _LINE_LENGTH = 100
@@ -38,7 +39,13 @@ def _machine(circuit: Circuit, machine: StateMachine, prefix: str) -> Iterator[s
     register = circuit.named[machine.register]
     assert isinstance(register, Register)
     title = machine.register.rpartition(".")[0] or circuit.name
-    yield f"label={_text(title if len(circuit.clocks) == 1 else f'{title} on {register.clock}')}"
+    if register.trigger is not_(clock_level(register.clock)):
+        title += f" on the falling edge of {register.clock}"
+    elif register.trigger:
+        title += f" on a clock derived from {register.clock}"
+    elif len(circuit.clocks) > 1:
+        title += f" on {register.clock}"
+    yield f"label={_text(title)}"
     yield f"{prefix}start [shape=point, fillcolor=black]"
     for code, name in enumerate(machine.states):
         yield f"{prefix}{code} [label={_text(name)}]"

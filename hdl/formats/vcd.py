@@ -72,7 +72,7 @@ def _probes(scopes: _Scopes, circuit: Circuit, trace: Trace) -> Iterator[_Probe]
 
 
 class _Clocks:
-    """Draws clocks, of which a trace has only the rising edges.
+    """Draws single-edged clocks, of which a trace has only the rising edges.
 
     A clock stays high for half of its last period, or less if it rises again sooner.
     """
@@ -116,11 +116,19 @@ def write_vcd(file: TextIO, circuit: Circuit, traces: Iterable[Trace], lane: int
                     clock.name: scopes.declare([_clock_port(circuit, clock.name)], "wire", 1)
                     for clock in circuit.clocks
                 }
-                clocks = _Clocks(writer, variables.values())
+                # A trace has the levels of two-edged clocks, and of those that a testbench drives.
+                levels = {
+                    c.name: c.level.name for c in circuit.clocks if c.level.name in trace.inputs
+                }
+                probes += (
+                    _Probe("inputs", level, variables[name]) for name, level in levels.items()
+                )
+                pulsed = {name: each for name, each in variables.items() if name not in levels}
+                clocks = _Clocks(writer, pulsed.values())
                 counter = scopes.declare(["tick"], "integer", 64)
             column = trace.lanes.index(lane)
             values = [(probe.variable, probe.values(trace, column)) for probe in probes]
-            edges = [(variables[name], trace.edges[name][:, column]) for name in variables]
+            edges = [(variable, trace.edges[name][:, column]) for name, variable in pulsed.items()]
             for row, interval in enumerate(trace.intervals[:, column].tolist()):
                 writer.change(counter, time, trace.first_tick + row)
                 for variable, series in values:
@@ -131,11 +139,21 @@ def write_vcd(file: TextIO, circuit: Circuit, traces: Iterable[Trace], lane: int
                 previous, time = time, max(round(units * trace.time_unit / _PICOSECOND), time + 2)
                 clocks.tick(previous, time, [variable for variable, rises in edges if rises[row]])
         if probes is not None:
+            for name, level in levels.items():
+                writer.change(
+                    variables[name], time, _level_after(trace, name, level, (row, column))
+                )
             clocks.fall_before(2 * time)
+
+
+def _level_after(trace: Trace, clock: str, level: str, at: tuple[int, int]) -> int:
+    if level in trace.driven:
+        return int(trace.driven[level][at])
+    return int(trace.inputs[level][at] ^ trace.edges[clock][at])
 
 
 def _clock_port(circuit: Circuit, name: str) -> str:
     """What the clock's port is called in Verilog."""
     if any(clock.name == name and clock.reset is None for clock in circuit.clocks):
         return name
-    return "clk" if len(circuit.clocks) == 1 else f"{name}_clk"
+    return "clk" if sum(not clock.bench for clock in circuit.clocks) == 1 else f"{name}_clk"

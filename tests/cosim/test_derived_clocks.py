@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 import pytest
-from support.sides import VERILATOR
-from support.verilog import imported
+from support.sides import VERILATOR, break_verilog, substituted
+from support.verilog import imported, saved
 
-from twoflop.cosim.compare.cosimulate import assert_equivalent
+from twoflop import Machine, Testbench
+from twoflop.cosim.compare.cosimulate import assert_equivalent, cosimulate
+from twoflop.hdl.rtl import convert
 
 # Each has races or edges at time 0 that an RTL simulator would resolve otherwise than the model.
 SOURCES = {
@@ -89,15 +91,130 @@ def run(circuit, rtl, **options):
     return comparison
 
 
-@pytest.mark.parametrize("rtl", ["icarus", VERILATOR])
-@pytest.mark.parametrize("name", SOURCES)
+def on(*simulators):
+    """Each source on each simulator. A build takes Verilator seconds, so most of those are slow."""
+    cases = [(name, rtl) for name in SOURCES for rtl in simulators]
+    for name in SOURCES:
+        marks = [*getattr(VERILATOR, "marks", ()), *[pytest.mark.slow] * (name != "gated")]
+        cases.append(pytest.param(name, "verilator", marks=marks))
+    return pytest.mark.parametrize(("name", "rtl"), cases)
+
+
+@on("icarus")
 def test_an_import_equals_its_source(tmp_path, name, rtl):
     comparison = run(design(tmp_path, name), rtl)
     assert name != "in doubt" or comparison.deposits > 20
 
 
-@pytest.mark.parametrize("rtl", ["amaranth", "icarus", VERILATOR])
-@pytest.mark.parametrize("name", SOURCES)
+@on("amaranth", "icarus")
 def test_a_design_equals_its_emitted_rtl(tmp_path, name, rtl):
     comparison = run(replace(design(tmp_path, name), marked=None), rtl)
     assert name != "in doubt" or comparison.deposits > 20
+
+
+def mismatch(circuit, tmp_path, **options):
+    options = {"rtl": "icarus", "engine": "reference", "cycles": 100, "lanes": 2, **options}
+    return cosimulate(circuit, vcd=tmp_path / "found.vcd", **options).mismatch
+
+
+@pytest.mark.parametrize(
+    ("name", "fault", "found"),
+    [
+        ("falling", None, None),
+        ("falling", ("q = 5", "q = 4"), ("q", 0)),
+        ("falling", ("negedge clk", "posedge clk"), ("q", 1)),
+        ("gated", None, None),
+        ("gated", ("clk & open", "clk & en"), "n"),
+        ("loaded", None, None),
+        ("loaded", (" or posedge load", ""), "r"),
+        ("clocked by a port", None, None),
+    ],
+)
+def test_against_files_no_edge_acts_at_time_0_and_a_fault_shows(tmp_path, name, fault, found):
+    other = saved(tmp_path, substituted(SOURCES[name], *fault) if fault else SOURCES[name], "o.sv")
+    seen = mismatch(design(tmp_path, name), tmp_path, against=other)
+    if isinstance(found, str):
+        assert seen
+    else:
+        assert (seen and (seen.signal, seen.tick)) == found
+
+
+@pytest.mark.parametrize(
+    ("name", "fault", "signal"),
+    [
+        ("falling", (r"(\[3:0\] r = 4'h)6", r"\g<1>7"), "r"),
+        ("divided", ("negedge half", "posedge half"), "q"),
+        ("gated", (r"if \(!clk\) open", "if (clk) open"), "open"),
+        ("loaded", (r", posedge q_ff_load1", ""), "q"),
+        # No deposit may cover these up.
+        ("in doubt", (r"(ram\[.*\]) <= ", r"\1 <= 4'h8 ^ "), "ram"),
+        ("in doubt", (r"n = 4'h0", "n = 4'h2"), "n"),
+    ],
+)
+def test_a_fault_in_the_emitted_verilog(tmp_path, monkeypatch, name, fault, signal):
+    sound = convert.without_races
+    monkeypatch.setattr(convert, "without_races", lambda *given: substituted(sound(*given), *fault))
+    seen = mismatch(replace(design(tmp_path, name), marked=None), tmp_path)
+    assert seen.signal.partition("[")[0] in (signal, "quarter")
+
+
+def counter(edge="rising"):
+    m = Machine("counter", edge=edge)
+    count = m.output("count", 8)
+    count.next = count + m.input("step", 2)
+    return m
+
+
+def test_a_mismatch_names_the_falling_edge_that_made_the_value(tmp_path, monkeypatch):
+    break_verilog(monkeypatch, r" \+ ", " - ")
+    seen = mismatch(counter("falling"), tmp_path, hold={"step": 1})
+    assert (seen.tick, seen.assigned_on) == (2, 1)
+    assert seen.waves.splitlines()[1].split() == ["sync", "↑", "↓", "↑"]
+
+
+def driving_bench(edge):
+    bench = Testbench(counter(edge))
+    host = bench.on(bench.clock("host"))
+    level, step = host.reg("level"), host.reg("step", 2)
+    with host.when(host.random()):
+        level.next, step.next = ~level, step + 1
+    host.drive(bench.dut.sync, level)
+    host.drive(bench.dut.step, step)
+    return bench
+
+
+@pytest.mark.parametrize("rtl", ["amaranth", "icarus"])
+@pytest.mark.parametrize("edge", ["rising", "falling"])
+def test_a_testbench_drives_a_clock_and_its_data_at_once(tmp_path, rtl, edge):
+    assert all(len(each.bits) < 4 for each in run(driving_bench(edge), rtl).result.unchanged)
+
+
+def test_a_fault_on_a_clock_that_a_testbench_drives(tmp_path, monkeypatch):
+    break_verilog(monkeypatch, "posedge", "negedge")
+    assert mismatch(driving_bench("rising"), tmp_path).signal == "count"
+
+
+CHECKED = """
+    module m(input logic clk, en, output logic high = 0, output logic [3:0] n = 0);
+        logic open = 0, rose = 0, fell = 0;
+        wire gated = clk & open;
+        always @(negedge clk) begin open <= en; fell <= rose; end
+        always @(posedge clk) begin rose <= ~rose; high <= ~high; end
+        always @(posedge gated) n <= n + 1;
+        always @(posedge clk) assert (rose == fell);
+        always @(negedge clk) assert (rose != fell);
+        always @(posedge gated) assert (open);
+        always @(posedge high) assert (rose);
+        always @(posedge gated) assert (n != `LAST);
+    endmodule
+"""
+
+
+@pytest.mark.parametrize(("last", "ticks"), [(16, []), (2, [6])])
+def test_checks_on_the_rtls_values_count_only_on_their_own_edges(tmp_path, last, ticks):
+    # The gate opens on tick 1, and passes the rises of the ticks 2, 4 and 6.
+    circuit = imported(tmp_path, CHECKED, "m.sv", defines={"LAST": last})
+    comparison = cosimulate(circuit, engine="reference", cycles=50, lanes=1, hold={"en": 1})
+    assert comparison.equal
+    assert [each.tick for each in comparison.rtl_failures] == ticks
+    assert [each.tick for each in comparison.result.failures] == ticks
