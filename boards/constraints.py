@@ -15,6 +15,14 @@ def witness_name(net: str) -> str:
 
 
 @dataclass(frozen=True)
+class ClockOrigin:
+    """Where the edges of a derived net come from."""
+
+    roots: tuple[str, ...]
+    causes: Mapping[bool, frozenset[Cause]]  # of its rises and, under False, of its falls
+
+
+@dataclass(frozen=True)
 class Constraint:
     """A net that clocks flip-flops."""
 
@@ -22,7 +30,8 @@ class Constraint:
     clock: str
     mhz: float
     is_divided: bool = False  # it clocks only the counter that makes `clock`
-    derived: DerivedClock | None = field(default=None, compare=False)
+    has_witness: bool = True  # so nextpnr's report must have it
+    derived: ClockOrigin | None = field(default=None, compare=False)
 
     @property
     def timed_mhz(self) -> float:
@@ -39,6 +48,10 @@ class Constraint:
         assert self.derived
         causes = {not rising: own for rising, own in self.derived.causes.items()}
         return replace(self, derived=replace(self.derived, causes=causes))
+
+    def behind_inverter(self, net: str) -> "Constraint":
+        origin = self.derived or ClockOrigin((self.clock,), {r: self.causes(r) for r in (True, False)})
+        return Constraint(net, f"~{self.clock}", self.mhz, has_witness=False, derived=origin).inverted()
 
     def causes(self, rising: bool) -> frozenset[Cause]:
         if self.derived:
@@ -67,9 +80,9 @@ class Clocking:
             )
         return found
 
-    def _on_carriers(self, clock: DerivedClock) -> DerivedClock:
+    def _on_carriers(self, clock: DerivedClock) -> ClockOrigin:
         causes = {
             rising: frozenset(each._replace(root=self.shares[each.root].carrier) for each in own)
             for rising, own in clock.causes.items()
         }
-        return replace(clock, causes=causes)
+        return ClockOrigin(clock.roots, causes)

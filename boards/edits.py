@@ -10,7 +10,7 @@ from typing import Any
 
 from twoflop.boards.constraints import Constraint, witness_name
 from twoflop.boards.families.family import Family
-from twoflop.boards.netlist import CLOCK_PIN, MappedNetlist, Net
+from twoflop.boards.netlist import MappedNetlist, Net, is_clock_pin
 
 Module = dict[str, Any]  # as Yosys writes it
 
@@ -28,17 +28,20 @@ def on_real_nets(path: Path, family: Family, wanted: Sequence[Constraint]) -> li
     That may be its inverse, or the net of another clock, or a constant. The constraints that are
     returned have a net each.
     """
-    if not any(each.derived for each in wanted):
-        return list(wanted)
     netlist = MappedNetlist(path, family)
     by_net = {netlist.net(each.net): each for each in wanted if not each.derived}
     with editing(path) as module:
         for each in wanted:
             witness = netlist.driver(witness_name(each.net)) if each.derived else None
-            if witness and (net := netlist.clock(witness)) and net not in by_net:
+            if witness and witness.clocks and (net := witness.clocks[0]) not in by_net:
                 module["netnames"][each.net]["bits"] = [net]
                 mux = module["cells"][witness.name]["parameters"].get("CLKMUX")
                 by_net[net] = each.inverted() if "DFFN" in witness.type or mux == "INV" else each
+        # A RAM that lacks the falling edge gets an inverter, and so a net of its own.
+        for net in (net for cell in netlist.cells.values() for net in cell.clocks):
+            if net not in by_net and (upright := by_net.get(netlist.inverted(net))):
+                by_net[net] = upright.behind_inverter(f"inverse{net}")
+                module["netnames"][by_net[net].net] = {"hide_name": 0, "bits": [net], "attributes": {}}
     return list(by_net.values())
 
 
@@ -99,5 +102,5 @@ def _inputs(cell: dict[str, Any], clocks: bool) -> list[list[Net]]:
         nets
         for pin, nets in cell["connections"].items()
         if cell["port_directions"][pin] == "input"
-        and clocks == bool(CLOCK_PIN.fullmatch(pin) and "LUT" not in cell["type"])
+        and clocks == is_clock_pin(cell["type"], pin)
     ]

@@ -13,7 +13,12 @@ from twoflop.boards.families.family import Family
 Net = int | str  # a number, or a constant
 
 _CONSTANTS = ("VCC", "GND")
-CLOCK_PIN = re.compile(r"C|[RW]?CLK[ABN]?|WCK")  # of a flip-flop or a RAM, and not of a LUT
+_CLOCK_PIN = re.compile(r"C|[RW]?CLK[ABN]?|WCK")
+
+
+def is_clock_pin(cell_type: str, pin: str) -> bool:
+    """Of a flip-flop, a latch or a RAM, before or after packing."""
+    return bool(_CLOCK_PIN.fullmatch(pin) and (pin != "C" or "DFF" in cell_type))
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +29,12 @@ class MappedCell:
     pins: Mapping[str, list[Net]]
     inputs: frozenset[int]  # but for constants
     outputs: frozenset[int]
+
+    @property
+    def clocks(self) -> list[Net]:
+        """The nets that clock it, but for constants."""
+        nets = (net for pin, own in self.pins.items() if is_clock_pin(self.type, pin) for net in own)
+        return [net for net in nets if net in self.inputs]
 
 
 class MappedNetlist:
@@ -66,10 +77,11 @@ class MappedNetlist:
     def is_flip_flop(self, cell: MappedCell) -> bool:
         return cell.type.startswith(self._storage)
 
-    def clock(self, flip_flop: MappedCell) -> Net | None:
-        """None if it is constant."""
-        [net] = flip_flop.pins.get("CLK") or flip_flop.pins["C"]
-        return net if net in flip_flop.inputs else None
+    def inverted(self, net: Net) -> Net | None:
+        """The input of the inverter that drives `net`, if a LUT of one input does."""
+        cell = self._drivers.get(net)
+        is_inverter = cell and cell.type.startswith(self._family.lut_prefix) and len(cell.inputs) == 1
+        return min(cell.inputs) if cell and is_inverter else None
 
     def readers(self, cell: MappedCell) -> list[MappedCell]:
         return [reader for net in cell.outputs for reader in self._readers[net]]
@@ -104,7 +116,6 @@ class MappedNetlist:
 
     def _behind(self, net: Net) -> MappedCell | None:
         """What drives it, past inverters, which cannot glitch. None for a constant."""
-        cell = self._drivers.get(net)
-        while cell and cell.type.startswith(self._family.lut_prefix) and len(cell.inputs) == 1:
-            cell = self._drivers.get(min(cell.inputs))
-        return cell
+        while earlier := self.inverted(net):
+            net = earlier
+        return self._drivers.get(net)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from twoflop.boards.constraints import Constraint
 from twoflop.boards.derived import Cause
-from twoflop.boards.netlist import CLOCK_PIN
+from twoflop.boards.netlist import is_clock_pin
 
 CellPin = tuple[str, str]
 
@@ -61,6 +61,7 @@ class Skews:
             for pin, bits in cell["connections"].items()
             if bits and bits[0] in names
         }
+        self._types = {name: cell["type"] for name, cell in module["cells"].items()}
         self._before: dict[CellPin, list[tuple[CellPin, _Span]]] = defaultdict(list)
         self._clocked: dict[CellPin, tuple[CellPin, _Span]] = {}  # by output: its clock, and delay
         self._rising: dict[CellPin, bool] = {}  # by clock pin
@@ -79,7 +80,7 @@ class Skews:
                 cell = found[1]
             elif found := _ARC.match(line):
                 arc = (cell, found[1]), _Span(float(found[3]) / 1000, float(found[4]) / 1000)
-                if CLOCK_PIN.fullmatch(found[1]):
+                if is_clock_pin(self._types[cell], found[1]):
                     self._clocked[cell, found[2]] = arc
                 else:
                     self._before[cell, found[2]].append(arc)

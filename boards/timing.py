@@ -62,17 +62,20 @@ class Timing:
         reported = {self._constraint(name): each for name, each in data["fmax"].items()}
         # Nextpnr drops a constraint without a word, and then passes the clock at a default.
         for each in constraints:
-            if (
-                each not in reported
-                or abs(reported[each]["constraint"] / each.timed_mhz - 1) > 0.01
-            ):
+            if each in reported:
+                is_timed = abs(reported[each]["constraint"] / each.timed_mhz - 1) <= 0.01
+            else:
+                is_timed = not each.has_witness
+            if not is_timed:
                 raise ToolError(f"nextpnr did not time '{each.clock}' at {each.mhz:.6g} MHz")
         for cell in netlist.cells.values():
-            if netlist.is_flip_flop(cell) and netlist.clock(cell) not in (*self._by_net, None):
+            if not self._by_net.keys() >= set(cell.clocks):
                 stored = self._stored(cell)
                 name = stored.name if stored else cell.name
                 raise ToolError(f"nextpnr did not time the clock of '{name}'", _place(stored))
-        self.achieved: dict[Constraint, float] = {c: reported[c]["achieved"] for c in constraints}
+        self.achieved: dict[Constraint, float] = {
+            each: reported[each]["achieved"] for each in constraints if each in reported
+        }
 
         self._paths: dict[tuple[Constraint, Constraint], CriticalPath] = {}
         for each in data["critical_paths"]:

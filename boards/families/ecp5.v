@@ -25,7 +25,8 @@ module DP16KD (
         .WIDTH_A(DATA_WIDTH_A), .WIDTH_B(DATA_WIDTH_B),
         .MODE_A(`MODE(WRITEMODE_A)), .MODE_B(`MODE(WRITEMODE_B))
     ) ram (
-        {CLKB, CLKA}, {CEB, CEA}, {WEB, WEA}, {RSTB, RSTA}, {`PINS14(ADB), `PINS14(ADA)},
+        {CLKB ^ (CLKBMUX == "INV"), CLKA ^ (CLKAMUX == "INV")},
+        {CEB, CEA}, {WEB, WEA}, {RSTB, RSTA}, {`PINS14(ADB), `PINS14(ADA)},
         {18'b0, `PINS18(DIB), `PINS18(DIB), `PINS18(DIA)}, q
     );
 endmodule
