@@ -89,9 +89,7 @@ def build_hardware(
     stem = re.sub(r"[^\w-]+", "_", circuit.name)[:100]
     folder = Path("build", board.name) if out is None else Path(out)
     with scratch_folder() as scratch:
-        top = Top(
-            job.platform, job.family, job.core, job.clocking, job.binding, job.resets, job.constants
-        )
+        top = Top(job)
         flow = Flow(board.name, job.platform, job.family, job.core, top.module, scratch)
         bitstream = folder / f"{stem}{job.family.bitstream_suffix}"
         with _publishing(flow, bitstream):

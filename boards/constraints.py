@@ -50,8 +50,12 @@ class Constraint:
         return replace(self, derived=replace(self.derived, causes=causes))
 
     def behind_inverter(self, net: str) -> "Constraint":
-        origin = self.derived or ClockOrigin((self.clock,), {r: self.causes(r) for r in (True, False)})
-        return Constraint(net, f"~{self.clock}", self.mhz, has_witness=False, derived=origin).inverted()
+        origin = self.derived or ClockOrigin(
+            (self.clock,), {r: self.causes(r) for r in (True, False)}
+        )
+        return Constraint(
+            net, f"~{self.clock}", self.mhz, has_witness=False, derived=origin
+        ).inverted()
 
     def causes(self, rising: bool) -> frozenset[Cause]:
         if self.derived:

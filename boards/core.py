@@ -9,9 +9,7 @@ from twoflop.boards import tools
 from twoflop.boards.families.family import Family
 from twoflop.boards.power_on import powered_on
 from twoflop.hdl.errors import DesignError, ToolError
-from twoflop.hdl.ir.build import const, is_const
-from twoflop.hdl.ir.circuit import Circuit, Inout, Output
-from twoflop.hdl.ir.rewrite import substitute
+from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.rtl.elaborated import Elaborated
 from twoflop.hdl.rtl.naming import Naming
 
@@ -29,27 +27,10 @@ class Core:
     circuit: Circuit
     naming: Naming
     rtlil: str
-    tri_states: Mapping[str, Inout]  # by each output that can float
-
-
-def _with_enable_outputs(circuit: Circuit) -> tuple[Circuit, dict[str, Inout]]:
-    """Each tri-state output as two plain ones, which a pad joins again."""
-    outputs, tri_states = [], {}
-    for each in circuit.outputs:
-        outputs.append(replace(each, enable=None))
-        if each.enable:
-            outputs.append(Output(name=f"@enable/{each.name}", value=each.enable))
-            floating = substitute([each.value], {each.enable: const(0, each.width)})[each.value]
-            pull = floating.number if is_const(floating) else 0
-            tri_states[each.name] = Inout(
-                name=each.name, value=each.name, enable=outputs[-1].name, pull=pull
-            )
-    return replace(circuit, outputs=tuple(outputs)), tri_states
 
 
 def make_core(circuit: Circuit, family: Family) -> Core:
     """The RTL that ships, with each flip-flop tagged, so that it is known again in a netlist."""
-    circuit, tri_states = _with_enable_outputs(circuit)
     elaborated = Elaborated(replace(powered_on(circuit, family), name=MODULE))
     netlist = elaborated.netlist()
     # Yosys would merge two synchronizers of one signal, and remove one that nothing reads.
@@ -59,7 +40,7 @@ def make_core(circuit: Circuit, family: Family) -> Core:
         for number, each in enumerate(circuit.registers)
         if each.width
     }
-    return Core(circuit, elaborated.naming, _tagged(netlist.rtlil, attributes), tri_states)
+    return Core(circuit, elaborated.naming, _tagged(netlist.rtlil, attributes))
 
 
 def _tagged(rtlil: str, attributes: Mapping[str, str]) -> str:

@@ -41,7 +41,11 @@ def on_real_nets(path: Path, family: Family, wanted: Sequence[Constraint]) -> li
         for net in (net for cell in netlist.cells.values() for net in cell.clocks):
             if net not in by_net and (upright := by_net.get(netlist.inverted(net))):
                 by_net[net] = upright.behind_inverter(f"inverse{net}")
-                module["netnames"][by_net[net].net] = {"hide_name": 0, "bits": [net], "attributes": {}}
+                module["netnames"][by_net[net].net] = {
+                    "hide_name": 0,
+                    "bits": [net],
+                    "attributes": {},
+                }
     return list(by_net.values())
 
 
@@ -101,6 +105,5 @@ def _inputs(cell: dict[str, Any], clocks: bool) -> list[list[Net]]:
     return [
         nets
         for pin, nets in cell["connections"].items()
-        if cell["port_directions"][pin] == "input"
-        and clocks == is_clock_pin(cell["type"], pin)
+        if cell["port_directions"][pin] == "input" and clocks == is_clock_pin(cell["type"], pin)
     ]

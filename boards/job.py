@@ -18,6 +18,7 @@ from twoflop.boards.related import shares, source_frequencies, untimed_relations
 from twoflop.boards.resets import ResetPlan, after_reset, plan_reset, reset_asynchronously
 from twoflop.boards.resources import Resources
 from twoflop.boards.storage import with_chip_storage
+from twoflop.boards.tri_states import pull_of, with_pad_data
 from twoflop.hdl.errors import DesignError, InputError, describe
 from twoflop.hdl.ir.circuit import Circuit, InputKind
 from twoflop.hdl.model.options import RunOptions, settings_for
@@ -30,6 +31,7 @@ class BuildJob:
     platform: Any
     family: Family
     core: Core
+    pulls: Mapping[str, int]  # by each tri-state output, the bits that are pulled up
     binding: Binding
     asked: Mapping[str, float | None]  # MHz, by root clock
     clocking: Clocking
@@ -87,7 +89,8 @@ def prepare(circuit: Circuit, board: Board, pins: Pins, options: RunOptions) -> 
         board=board,
         platform=platform,
         family=family,
-        core=make_core(with_clock_outputs(circuit, derived), family),
+        core=make_core(with_clock_outputs(with_pad_data(circuit), derived), family),
+        pulls={each.name: pull_of(each) for each in circuit.outputs if each.enable},
         binding=binding,
         asked=asked,
         clocking=replace(clocking, derived=derived),

@@ -33,7 +33,9 @@ class MappedCell:
     @property
     def clocks(self) -> list[Net]:
         """The nets that clock it, but for constants."""
-        nets = (net for pin, own in self.pins.items() if is_clock_pin(self.type, pin) for net in own)
+        nets = (
+            net for pin, own in self.pins.items() if is_clock_pin(self.type, pin) for net in own
+        )
         return [net for net in nets if net in self.inputs]
 
 
@@ -80,7 +82,9 @@ class MappedNetlist:
     def inverted(self, net: Net) -> Net | None:
         """The input of the inverter that drives `net`, if a LUT of one input does."""
         cell = self._drivers.get(net)
-        is_inverter = cell and cell.type.startswith(self._family.lut_prefix) and len(cell.inputs) == 1
+        is_inverter = (
+            cell and cell.type.startswith(self._family.lut_prefix) and len(cell.inputs) == 1
+        )
         return min(cell.inputs) if cell and is_inverter else None
 
     def readers(self, cell: MappedCell) -> list[MappedCell]:

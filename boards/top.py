@@ -2,15 +2,14 @@
 
 import math
 import re
-from collections.abc import Mapping
 from typing import Any
 
-from twoflop.boards.binding import Binding
 from twoflop.boards.clocks import Choice
-from twoflop.boards.constraints import Clocking, witness_name
-from twoflop.boards.core import MODULE, Core
-from twoflop.boards.families.family import Family, Kind, Wires
+from twoflop.boards.constraints import witness_name
+from twoflop.boards.core import MODULE
+from twoflop.boards.families.family import Kind, Wires
 from twoflop.boards.holding import hold_name
+from twoflop.boards.job import BuildJob
 from twoflop.boards.resets import START_EDGES, ResetPlan
 from twoflop.boards.resources import Pin
 from twoflop.hdl.ir.circuit import Inout, Input
@@ -27,22 +26,14 @@ def pad_name(pin: Pin) -> str:
 class Top:
     """`module` is the whole of what is built."""
 
-    def __init__(
-        self,
-        platform: Any,
-        family: Family,
-        core: Core,
-        clocking: Clocking,
-        binding: Binding,
-        resets: Mapping[str, ResetPlan],
-        constants: Mapping[str, int],
-    ) -> None:
+    def __init__(self, job: BuildJob) -> None:
         from amaranth.hdl import Module
 
         self.module = Module()
-        self._platform, self._family, self._core = platform, family, core
-        self._clocking, self._binding = clocking, binding
-        self._resets, self._constants = resets, constants
+        self._platform, self._family, self._core = job.platform, job.family, job.core
+        self._clocking, self._binding, self._pulls = job.clocking, job.binding, job.pulls
+        self._resets, self._constants = job.resets, job.constants
+        clocking = job.clocking
         self._levels: dict[str, Any] = {}  # by site
         self._pressed: dict[tuple[str, int, str], Any] = {}  # by site, level and domain
         self._reference: Any = None
@@ -252,6 +243,7 @@ class Top:
             outputs[each.port] = Signal(name=f"derived{number}", attrs={"keep": 1})
             self._domain(f"made{number}", outputs[each.port])
             self._witness(f"made{number}", outputs[each.port])
+        enables = {name: Signal.like(outputs[name]) for name in self._pulls if name in outputs}
         inputs = {
             port.name: self._inout(port, outputs[port.value], outputs[port.enable])
             for port in self._core.circuit.inouts
@@ -265,11 +257,11 @@ class Top:
             *(("i", naming.clock_ports[c], self._clocks[d]) for c, d in self._domains.items()),
             *(("i", naming.ports[name], value) for name, value in inputs.items()),
             *(("o", naming.ports[name], value) for name, value in outputs.items()),
+            *(("o", naming.enables[name], value) for name, value in enables.items()),
         )
         for (name, index), pin in self._binding.outputs.items():
-            tri_state = self._core.tri_states.get(name)
-            pull = self._family.pulls[bool(tri_state.pull >> index & 1)] if tri_state else {}
-            pad = self._buffer(pin, "o", **pull)
+            pull = self._family.pulls[bool(self._pulls.get(name, 0) >> index & 1)]
+            pad = self._buffer(pin, "o", **(pull if name in enables else {}))
             self.module.d.comb += pad.o.eq(outputs[name][index] ^ pin.inverted)
-            if tri_state:
-                self.module.d.comb += pad.oe.eq(outputs[tri_state.enable][index])
+            if name in enables:
+                self.module.d.comb += pad.oe.eq(enables[name][index])

@@ -194,3 +194,26 @@ def test_the_netlist_agrees_with_an_engine(board, tmp_path):
     run = {"cycles": 200, "lanes": 1, "engine": "reference", "hold": {"fast": 1}}
     comparison = cosimulate(design, board=board, **run)
     assert comparison.passed and not comparison.skipped_bits, comparison.report()
+
+
+def test_an_imports_pll_and_a_black_box_are_refused(tmp_path):
+    source = """
+        module made(input crystal, output reg q = 0);
+            wire clk, d;
+            SB_PLL40_CORE #(.DIVF(63), .DIVQ(4)) pll(
+                .REFERENCECLK(crystal), .PLLOUTCORE(clk), .RESETB(1'b1), .BYPASS(1'b0));
+            always @(posedge clk) q <= !q;
+        endmodule
+    """
+    with pytest.raises(DesignError, match=r"the clock 'pll\S+' comes from a PLL"):
+        prepared(imported(tmp_path, source))
+    source = """
+        module secret(input clk, output y); endmodule
+        module boxed(input clk, output reg q = 0);
+            wire y;
+            secret box(clk, y);
+            always @(posedge clk) q <= y;
+        endmodule
+    """
+    with pytest.raises(DesignError, match=r"'box\S+' is an output of a black box"):
+        prepared(imported(tmp_path, source, black_boxes=["secret"]))

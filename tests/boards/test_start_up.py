@@ -105,3 +105,53 @@ def test_an_imports_own_reset_has_acted_before_the_first_edge(events, after_the_
     options = {"reset": {"rst": 1}, "clocks": {"sck": 8}}
     lines = printed(design, "icebreaker", wiring, tmp_path / "out", bench, **options)
     assert lines == list("67" + after_the_press)
+
+
+def test_on_the_boards_clock_each_derived_clock_begins_as_in_a_simulation(tmp_path):
+    system = System("derived")
+    clock = system.clock("sys", mhz=12)
+    pacer = Machine("pacer")
+    pace = pacer.output("pace", init=1)
+    pace.next = ~pace
+    gated = system.gate(clock, system.add(pacer, clock=clock).pace)
+    clocks = {"rises": clock, "falls": system.invert(clock), "pulses": gated}
+    for name, own in (clocks | {"thirds": system.divide(clock, 3)}).items():
+        m = Machine(name)
+        count = m.output(name, 3)
+        count.next = count + 1
+        system.add(m, clock=own)
+    bench = """
+        initial begin
+            #1 wait (<rises> == 1);
+            repeat (6) begin
+                #2 $display(<rises>, <falls>, <pulses>, <thirds>);
+                @(posedge clk12);
+            end
+            $finish;
+        end
+    """
+    wiring = Wiring("icebreaker", rises=3, falls=3, pulses=3, thirds=3)
+    built = build(system, "icebreaker", pins=wiring.pins, out=tmp_path)
+    assert built.warnings == ()
+    lines = run_chip(built.bitstream, "ice40", wiring.verilog(bench))
+    # The gate takes `pace` when the clock falls, so the third pulse is the first that it passes.
+    assert lines == [f"{n}{n - 1}{(n - 1) // 2}{(n + 2) // 3}" for n in range(1, 7)]
+
+
+def test_an_import_on_a_divided_clock_gets_edges_while_the_built_in_reset_lasts(tmp_path):
+    source = """
+        module counter(input clk, input rst, output reg [3:0] count);
+            always @(posedge clk) if (rst) count <= 5; else if (count != 8) count <= count + 1;
+        endmodule
+    """
+    system = System("tied")
+    clock = system.clock("sys", mhz=12)
+    inner = system.add(imported(tmp_path, source), clock=system.divide(clock, 4))
+    system.connect(system.reset(clock), inner.rst)
+    wiring = Wiring("icebreaker", count=4)
+    built = build(system, "icebreaker", pins=wiring.pins, out=tmp_path)
+    bench = """
+        initial #50000 forever begin $display("%0d", <count>); @(<count>) #1; end
+        initial #180000 $finish;
+    """
+    assert run_chip(built.bitstream, "ice40", wiring.verilog(bench)) == list("5678")
