@@ -109,9 +109,9 @@ def board_mhz(platform: Any) -> float | None:
 def _require_whole(circuit: Circuit) -> None:
     """A simulation makes up the outputs of PLLs and black boxes, which a chip cannot do."""
     for module in with_marks(circuit).originals:
-        for clock, path in module.inner_clocks.items():
+        for clock in module.inner_clocks.values():
             raise DesignError(
-                f"the clock '{path}' comes from a PLL or an oscillator in the design,"
+                f"the clock '{clock}' comes from a PLL or an oscillator in the design,"
                 " which `build` does not carry over",
                 *(each.place for each in circuit.clocks if each.name == clock),
                 advice="Build the module below it, whose clock is a port, with --top."

@@ -2,26 +2,21 @@
 
 from dataclasses import replace
 
-from twoflop.hdl.ir.build import FALSE, TRUE, bit, concat, const, is_const, not_, rebuild
+from twoflop.hdl.ir.bits import BITWISE, WIRING, split_into_bits
+from twoflop.hdl.ir.build import FALSE, TRUE, bit, concat, is_const, not_
 from twoflop.hdl.ir.circuit import Circuit, Output
-from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.ir.node import Node, walk
 from twoflop.hdl.ir.rewrite import substitute
-
-_BITWISE = (Op.NOT, Op.AND, Op.OR)
 
 
 def _assuming(value: Node, enable: Node, driven: bool) -> Node:
     """What each bit of `value` is while that same bit of `enable` says `driven`."""
-    new: dict[Node, Node] = {}
-    for node in walk([value], lambda each: each.args if each.op in _BITWISE else ()):
-        new[node] = rebuild(node, [new[arg] for arg in node.args]) if node.op in _BITWISE else node
-        if node is enable:
-            new[node] = const(-driven, node.width)
+    opened = {node for node in walk([value, enable]) if node.op in (*BITWISE, *WIRING)}
     bits = []
-    for index in range(value.width):
-        given = bit(enable, index) if driven else not_(bit(enable, index))
+    for data, on in zip(*split_into_bits([value, enable], opened, {}), strict=True):
+        given = on if driven else not_(on)
         known = {} if is_const(given) else {given: TRUE, not_(given): FALSE}
-        bits.append(bit(substitute([new[value]], known)[new[value]], index))
+        bits.append(substitute([data], known)[data])
     return concat(*bits)
 
 

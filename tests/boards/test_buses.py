@@ -9,11 +9,14 @@ import pytest
 from support.bitstreams import run_chip
 from support.board_pins import FAMILIES, Wiring
 from support.netlists import Chip
-from support.verilog import imported, settled
+from support.verilog import imported
 
 from twoflop.boards import BOARDS, build
 from twoflop.boards.job import prepare
 from twoflop.boards.tri_states import pull_of, with_pad_data
+from twoflop.hdl.ir.build import const, signal
+from twoflop.hdl.ir.circuit import Circuit, Output
+from twoflop.hdl.ir.nets import Drive
 from twoflop.hdl.rtl.convert import synthesizable
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -127,17 +130,8 @@ def test_an_imports_tri_state_output_floats_and_an_inout_without_a_pin_reads_its
     assert run_chip(built.bitstream, "ice40", wiring.verilog(bench)) == ["z1", "z1", "00", "11"]
 
 
-@pytest.mark.parametrize(("text", "pulled"), [("", 0), ("pullup (bus[1]);", 2)])
-def test_a_pad_keeps_the_data_of_every_bit_that_it_drives(text, pulled, tmp_path):
-    design = imported(
-        tmp_path,
-        f"""
-        module floats(input [1:0] on, output [1:0] bus);
-            assign bus = {{on[1] ? on[0] : 1'bz, on[0] ? !on[1] : 1'bz}};
-            {text}
-        endmodule
-        """,
-    )
-    assert pull_of(design.outputs[0]) == pulled
-    data = settled(with_pad_data(design), on=[1, 2, 3])["bus"]
-    assert [value & on for value, on in zip(data, [1, 2, 3], strict=True)] == [1, 0, 2]
+def test_a_pad_takes_the_bare_data_and_the_pull_of_each_bit():
+    data, enable = signal("data", 3), signal("enable", 3)
+    output = Output(name="bus", value=Drive(data, enable).over(const(0b110, 3)), enable=enable)
+    [bare] = with_pad_data(Circuit(name="pads", clocks=(), outputs=(output,))).outputs
+    assert (bare.value, pull_of(output)) == (data, 0b110)

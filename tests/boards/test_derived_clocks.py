@@ -205,7 +205,7 @@ def test_an_imports_pll_and_a_black_box_are_refused(tmp_path):
             always @(posedge clk) q <= !q;
         endmodule
     """
-    with pytest.raises(DesignError, match=r"the clock 'pll\S+' comes from a PLL"):
+    with pytest.raises(DesignError, match=r"the clock 'clk' comes from a PLL.*\n  design.v:"):
         prepared(imported(tmp_path, source))
     source = """
         module secret(input clk, output y); endmodule
