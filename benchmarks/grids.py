@@ -115,9 +115,8 @@ def _tracking(options: GridOptions) -> Iterator[GridLine]:
         for sim in (tracked, plain):
             sim.run(max(tracked.steps, plain.steps) - sim.steps)
         right = tracked.population() == plain.population()
-    yield GridLine(
-        f"tracking on a full {options.side}² life", 100 * (1 - fast / slow), "% lost", right
-    )
+    lost = 100 * (1 - fast / slow)
+    yield GridLine(f"tracking on a full {options.side}² life", lost, "% lost", right)
 
 
 def _glider(options: GridOptions) -> Iterator[GridLine]:

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from twoflop.cosim.compare.simulators.player import Role
+from twoflop.cosim.compare.simulators.player import PinRole
 from twoflop.cosim.compare.simulators.verilog import (
     VerilogSource,
     port_names,
@@ -73,7 +73,7 @@ def _found_in_text(source: VerilogSource) -> Iterator[Skipped]:
 def _joined(
     design: Circuit, driven: Collection[str], source: VerilogSource, other: Circuit
 ) -> Assertions:
-    def matched(role: Role, theirs: Iterable[str]) -> dict[str, str]:
+    def matched(role: PinRole, theirs: Iterable[str]) -> dict[str, str]:
         names = set(theirs)
         return {
             found: own
@@ -82,16 +82,16 @@ def _joined(
         }
 
     clocks = [clock.name for clock in other.clocks]
-    for port in matched(Role.INPUT, clocks):
+    for port in matched(PinRole.INPUT, clocks):
         raise InputError(f"'{port}' is a clock there, and an input in '{design.name}'")
-    joined, own = matched(Role.CLOCK, clocks), {clock.name: clock for clock in design.clocks}
+    joined, own = matched(PinRole.CLOCK, clocks), {clock.name: clock for clock in design.clocks}
     for clock in (each for each in other.clocks if each.name in joined):
         if joined[clock.name] in driven:
             raise InputError(f"a testbench drives its clock '{clock.name}'")
         if clock.two_edged and not own[joined[clock.name]].two_edged:
             raise InputError(f"it uses both edges of '{clock.name}', and '{design.name}' does not")
     ports = [port.name for port in other.inputs]
-    inputs = matched(Role.INPUT, ports) | matched(Role.PAD, ports)
+    inputs = matched(PinRole.INPUT, ports) | matched(PinRole.PAD, ports)
     return Assertions(circuit=other, inputs=inputs, clocks=joined)
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from twoflop.cosim.compare.rows import Rows
-from twoflop.cosim.compare.simulators.player import Deposit, Pin, Plan, Role
+from twoflop.cosim.compare.simulators.player import Deposit, PinRole, Playback, RtlPin
 from twoflop.hdl.ir.circuit import Circuit, Memory, nodes_in
 from twoflop.hdl.ir.node import sources
 from twoflop.hdl.ir.trace import WriteTrace
@@ -22,7 +22,7 @@ def _written(writes: Sequence[WriteTrace], column: int) -> dict[tuple[int, int],
     return words
 
 
-def _in_memory(pin: Pin, rows: Rows) -> Iterator[Deposit]:
+def _in_memory(pin: RtlPin, rows: Rows) -> Iterator[Deposit]:
     exact = _written(rows.trace.exact_writes[pin.name], rows.column)
     chosen = _written(rows.trace.writes[pin.name], rows.column)
     for place in sorted({place for place, _ in exact.items() ^ chosen.items()}):
@@ -32,11 +32,11 @@ def _in_memory(pin: Pin, rows: Rows) -> Iterator[Deposit]:
             yield Deposit(tick, pin, address, exact.get(place, old), chosen.get(place, old))
 
 
-def deposits_of(plan: Plan, rows: Rows) -> list[Deposit]:
+def deposits_of(plan: Playback, rows: Rows) -> list[Deposit]:
     """Wherever the lane chose otherwise than an RTL simulator does, in the order of ticks."""
     deposits: list[Deposit] = []
     for pin in plan.watched:
-        if pin.role is Role.REGISTER and (doubt := rows.trace.doubts.get(pin.name)):
+        if pin.role is PinRole.REGISTER and (doubt := rows.trace.doubts.get(pin.name)):
             exact, chosen = doubt.exact[:, rows.column], doubt.chosen[:, rows.column]
             for tick in np.flatnonzero(chosen != exact).tolist():
                 deposits.append(Deposit(tick, pin, None, int(exact[tick]), int(chosen[tick])))
@@ -64,8 +64,8 @@ def _reacting(circuit: Circuit) -> dict[str, list[str]]:
 
 
 def exposed_to(
-    circuit: Circuit, plan: Plan, deposits: Sequence[Deposit]
-) -> Mapping[Pin, Sequence[int | None]]:
+    circuit: Circuit, plan: Playback, deposits: Sequence[Deposit]
+) -> Mapping[RtlPin, Sequence[int | None]]:
     """As in `Job.exposed`."""
     reacting, reached = _reacting(circuit) if deposits else {}, set[str]()
     pending = list({each.pin.name for each in deposits})
@@ -76,5 +76,5 @@ def exposed_to(
     return {
         pin: range(item.depth) if isinstance(item := circuit.named[pin.name], Memory) else [None]
         for pin in (*plan.watched, *plan.memories)
-        if pin.role in (Role.REGISTER, Role.MEMORY) and pin.name in reached
+        if pin.role in (PinRole.REGISTER, PinRole.MEMORY) and pin.name in reached
     }

@@ -6,7 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from twoflop.cosim.compare.rows import Rows
-from twoflop.cosim.compare.simulators.player import Job, Pin, Plan, Reply, Role, Samples, to_samples
+from twoflop.cosim.compare.simulators.player import (
+    Job,
+    PinRole,
+    Playback,
+    Reply,
+    RtlPin,
+    Samples,
+    to_samples,
+)
 from twoflop.hdl.ir.lanes import Lanes, dtype_for
 
 
@@ -14,7 +22,7 @@ from twoflop.hdl.ir.lanes import Lanes, dtype_for
 class Difference:
     tick: int
     lane: int
-    pin: Pin
+    pin: RtlPin
     expected: int
     bits: int
     unknown: int
@@ -29,13 +37,15 @@ class Played:
     job: Job
     reply: Reply
 
-    def expected(self, pin: Pin) -> Lanes:
+    def expected(self, pin: RtlPin) -> Lanes:
         trace = self.rows.trace
-        table = {Role.OUTPUT: trace.outputs, Role.PAD: trace.inputs}.get(pin.role, trace.registers)
+        table = {PinRole.OUTPUT: trace.outputs, PinRole.PAD: trace.inputs}.get(
+            pin.role, trace.registers
+        )
         return self.rows.of(table, pin.name)
 
 
-def differences(plan: Plan, played: Played, foreign: bool) -> Iterator[Difference]:
+def differences(plan: Playback, played: Played, foreign: bool) -> Iterator[Difference]:
     """The first difference in each signal. Of `foreign` Verilog, only known bits of ports count."""
     rows, reply = played.rows, played.reply
     first_tick = rows.trace.first_tick
@@ -48,15 +58,15 @@ def differences(plan: Plan, played: Played, foreign: bool) -> Iterator[Differenc
         return int(found[0]) if len(found) else None
 
     def at(
-        tick: int, pin: Pin, expected: int, seen: Samples, row: int, address: int | None
+        tick: int, pin: RtlPin, expected: int, seen: Samples, row: int, address: int | None
     ) -> Difference:
         bits, unknown = int(seen.bits[row]), int(seen.unknown[row])
         return Difference(first_tick + tick, rows.lane, pin, int(expected), bits, unknown, address)
 
     for pin, seen in reply.watched.items():
-        if pin.role.is_observed or (pin.role is Role.REGISTER and not foreign):
+        if pin.role.is_observed or (pin.role is PinRole.REGISTER and not foreign):
             expected = played.expected(pin)
-            released = played.job.inputs.get(pin._replace(role=Role.RELEASED), 0)
+            released = played.job.inputs.get(pin._replace(role=PinRole.RELEASED), 0)
             if (row := first(expected, seen, released)) is not None:
                 yield at(row, pin, expected[row], seen, row, None)
 

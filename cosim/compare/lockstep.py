@@ -8,7 +8,7 @@ from twoflop.cosim.compare.differences import Difference, Played, count_bits, di
 from twoflop.cosim.compare.plan import make_job, require_ports
 from twoflop.cosim.compare.rows import Rows, empty_logs
 from twoflop.cosim.compare.rtl_checks import RtlChecks
-from twoflop.cosim.compare.simulators.player import Pin, Plan, Reply, Role, Samples
+from twoflop.cosim.compare.simulators.player import PinRole, Playback, Reply, RtlPin, Samples
 from twoflop.cosim.compare.simulators.session import Session
 from twoflop.cosim.compare.unknowns import Unknowns
 from twoflop.hdl.errors import InputError
@@ -30,12 +30,12 @@ class Lockstep:
     """Gathers what one or more sessions show."""
 
     def __init__(
-        self, circuit: Circuit, hardware: Circuit, plan: Plan, checks: RtlChecks, foreign: bool
+        self, circuit: Circuit, hardware: Circuit, plan: Playback, checks: RtlChecks, foreign: bool
     ) -> None:
         self._circuit, self._hardware, self._plan = circuit, hardware, plan
         self._checks, self._foreign = checks, foreign
         self._enables = {
-            Pin(Role.OUTPUT, port.name, port.width): port.enable
+            RtlPin(PinRole.OUTPUT, port.name, port.width): port.enable
             for port in hardware.outputs
             if port.enable and port.width
         }

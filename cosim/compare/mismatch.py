@@ -9,7 +9,7 @@ import numpy as np
 
 from twoflop.cosim.compare.differences import Difference, Played
 from twoflop.cosim.compare.rows import fires_with_roots
-from twoflop.cosim.compare.simulators.player import Pin, Role, Samples
+from twoflop.cosim.compare.simulators.player import PinRole, RtlPin, Samples
 from twoflop.hdl.errors import Location, describe
 from twoflop.hdl.formats.files import whole_file
 from twoflop.hdl.formats.vcd import write_vcd
@@ -88,7 +88,7 @@ class _Inquiry:
         self.start = history[0].rows.trace.first_tick
         self.states = {machine.register: machine.states for machine in circuit.state_machines}
         self.item: Input | Register | Memory | Output
-        if found.pin.role is Role.OUTPUT:
+        if found.pin.role is PinRole.OUTPUT:
             self.item = next(port for port in circuit.outputs if port.name == found.pin.name)
         else:
             self.item = circuit.named[found.pin.name]
@@ -207,7 +207,7 @@ class _Inquiry:
         ]
         scope = Names(name.partition(".")[0] for name in taken).claim("rtl")
         watched = self.history[0].reply.watched
-        pins = {f"{scope}.{pin.name}": pin for pin in watched if pin.role is not Role.ADDRESS}
+        pins = {f"{scope}.{pin.name}": pin for pin in watched if pin.role is not PinRole.ADDRESS}
         wires = [Wire(name=name, value=signal(name, pin.width)) for name, pin in pins.items()]
         with whole_file(path) as file:
             write_vcd(
@@ -218,7 +218,7 @@ class _Inquiry:
             )
 
 
-def _with_rtl(played: Played, pins: Mapping[str, Pin], last_tick: int) -> Trace:
+def _with_rtl(played: Played, pins: Mapping[str, RtlPin], last_tick: int) -> Trace:
     trace, wires = played.rows.trace, {}
     for name, pin in pins.items():
         seen = played.reply.watched[pin]

@@ -6,7 +6,7 @@ import numpy as np
 
 from twoflop.cosim.compare.deposits import deposits_of, exposed_to
 from twoflop.cosim.compare.rows import Rows
-from twoflop.cosim.compare.simulators.player import Job, Pin, Plan, Role
+from twoflop.cosim.compare.simulators.player import Job, PinRole, Playback, RtlPin
 from twoflop.cosim.compare.simulators.verilog import VerilogSource
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Circuit, clock_level
@@ -17,45 +17,47 @@ from twoflop.hdl.ir.reference import Evaluator, initial_state
 from twoflop.hdl.rtl.legalize import rtl_depth
 
 
-def make_plan(hardware: Circuit, source: VerilogSource | None) -> Plan:
+def make_plan(hardware: Circuit, source: VerilogSource | None) -> Playback:
     """Of someone's Verilog, only the ports and the registers that it gives a path for."""
     inouts = {each.name for each in hardware.inouts}
     inside = {name for each in hardware.inouts for name in (each.value, each.enable)}
     inputs = {
-        port.name: Pin(Role.OFFER if port.name in inouts else Role.INPUT, port.name, port.width)
+        port.name: RtlPin(
+            PinRole.OFFER if port.name in inouts else PinRole.INPUT, port.name, port.width
+        )
         for port in hardware.inputs
         if port.width
     }
-    offers = [pin for pin in inputs.values() if pin.role is Role.OFFER]
+    offers = [pin for pin in inputs.values() if pin.role is PinRole.OFFER]
     ports = [
-        Pin(Role.OUTPUT, port.name, port.width)
+        RtlPin(PinRole.OUTPUT, port.name, port.width)
         for port in hardware.outputs
         if port.width and port.name not in inside
     ]
-    ports += [pin._replace(role=Role.PAD) for pin in offers]
+    ports += [pin._replace(role=PinRole.PAD) for pin in offers]
     registers = {
-        each.name: Pin(Role.REGISTER, each.name, each.width)
+        each.name: RtlPin(PinRole.REGISTER, each.name, each.width)
         for each in hardware.registers
         if each.width and (source is None or each.name in (source.registers or ()))
     }
     memories = {
-        each.name: Pin(Role.MEMORY, each.name, each.width)
+        each.name: RtlPin(PinRole.MEMORY, each.name, each.width)
         for each in hardware.memories
         if each.width and (each.name in source.memories if source else each.writes)
     }
     writes = [
         (
             memories[memory.name],
-            Pin(Role.ADDRESS, memory.name, (rtl_depth(memory) - 1).bit_length(), port),
+            RtlPin(PinRole.ADDRESS, memory.name, (rtl_depth(memory) - 1).bit_length(), port),
         )
         for memory in hardware.memories
         if memory.width and source is None
         for port in range(len(memory.writes))
     ]
     idle, preset = idle_inputs(hardware)
-    return Plan(
-        clocks=tuple(Pin(Role.CLOCK, clock.name, 1) for clock in hardware.clocks),
-        inputs=(*inputs.values(), *(pin._replace(role=Role.RELEASED) for pin in offers)),
+    return Playback(
+        clocks=tuple(RtlPin(PinRole.CLOCK, clock.name, 1) for clock in hardware.clocks),
+        inputs=(*inputs.values(), *(pin._replace(role=PinRole.RELEASED) for pin in offers)),
         idle={inputs[name]: value for name, value in idle.items()},
         preset=tuple(registers[name] for name in preset if name in registers),
         watched=(*ports, *registers.values(), *(address for _, address in writes)),
@@ -97,19 +99,22 @@ def idle_inputs(hardware: Circuit, latches: bool = False) -> tuple[dict[str, int
     return idle, list(dict.fromkeys(active(idle)))
 
 
-def require_ports(hardware: Circuit, widths: Mapping[Pin, int | None]) -> set[str]:
+def require_ports(hardware: Circuit, widths: Mapping[RtlPin, int | None]) -> set[str]:
     """Refuse Verilog with other ports than the design's. Returns the built-in resets it lacks."""
     resets = {clock.reset for clock in hardware.clocks}
     problems, lacking = [], set()
     for pin, width in widths.items():
-        if pin.role not in (Role.CLOCK, Role.INPUT, Role.OUTPUT, Role.PAD) or width == pin.width:
+        if (
+            pin.role not in (PinRole.CLOCK, PinRole.INPUT, PinRole.OUTPUT, PinRole.PAD)
+            or width == pin.width
+        ):
             continue
         what = f"{pin.role.value} '{pin.name}'"
         if width is not None:
             problems.append(f"The {what} has width {pin.width}, but {width} in the Verilog.")
-        elif pin.role is Role.INPUT and pin.name in resets:
+        elif pin.role is PinRole.INPUT and pin.name in resets:
             lacking.add(pin.name)
-        elif pin.role is Role.CLOCK:
+        elif pin.role is PinRole.CLOCK:
             problems.append(f"It has no port for the {what}, such as `clk` or `NAME_clk`.")
         else:
             problems.append(f"It has no {what}.")
@@ -121,7 +126,7 @@ def require_ports(hardware: Circuit, widths: Mapping[Pin, int | None]) -> set[st
     return lacking
 
 
-def _levels(plan: Plan, rows: Rows) -> tuple[Lanes, Lanes, Lanes]:
+def _levels(plan: Playback, rows: Rows) -> tuple[Lanes, Lanes, Lanes]:
     """As in `Job.levels`. A clock whose level the trace lacks is single-edged, and pulses."""
     trace, dtype = rows.trace, dtype_for(len(plan.clocks))
     before, after, last = (np.zeros(trace.ticks, dtype) for _ in range(3))
@@ -139,14 +144,14 @@ def _levels(plan: Plan, rows: Rows) -> tuple[Lanes, Lanes, Lanes]:
     return before, after, last
 
 
-def make_job(hardware: Circuit, plan: Plan, rows: Rows) -> Job:
+def make_job(hardware: Circuit, plan: Playback, rows: Rows) -> Job:
     trace = rows.trace
     enables = {each.name: each.enable for each in hardware.inouts}
 
-    def values(pin: Pin) -> Lanes:
-        if pin.role is Role.RELEASED:
+    def values(pin: RtlPin) -> Lanes:
+        if pin.role is PinRole.RELEASED:
             return rows.of(trace.outputs, enables[pin.name]) ^ ones(pin.width)
-        return rows.of(trace.offers if pin.role is Role.OFFER else trace.inputs, pin.name)
+        return rows.of(trace.offers if pin.role is PinRole.OFFER else trace.inputs, pin.name)
 
     addresses = []
     for memory, address in plan.writes:
@@ -160,7 +165,7 @@ def make_job(hardware: Circuit, plan: Plan, rows: Rows) -> Job:
         driven={
             pin: rows.of(trace.driven, pin.name)
             for pin in plan.inputs
-            if pin.name in trace.driven and pin.role is not Role.RELEASED
+            if pin.name in trace.driven and pin.role is not PinRole.RELEASED
         },
         driven_clocks=sum(
             1 << index for index, clock in enumerate(plan.clocks) if clock.name not in trace.edges

@@ -6,7 +6,7 @@ import numpy as np
 
 from twoflop.cosim.compare.differences import Played
 from twoflop.cosim.compare.rows import fires_with_roots
-from twoflop.cosim.compare.simulators.player import Role
+from twoflop.cosim.compare.simulators.player import PinRole
 from twoflop.cosim.simulate.result import Failure, failure_of
 from twoflop.hdl.ir.build import and_, not_
 from twoflop.hdl.ir.circuit import Circuit, MonitorKind
@@ -48,8 +48,8 @@ class RtlChecks:
             return
         own = {}
         for pin, seen in played.reply.watched.items():
-            name = self._shown.get(pin.name) if pin.role is Role.OUTPUT else pin.name
-            if name and pin.role is not Role.ADDRESS:
+            name = self._shown.get(pin.name) if pin.role is PinRole.OUTPUT else pin.name
+            if name and pin.role is not PinRole.ADDRESS:
                 own[name] = seen.bits | played.expected(pin) & seen.unknown
 
         awake = np.arange(trace.ticks) <= last_tick - trace.first_tick

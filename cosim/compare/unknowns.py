@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from twoflop.cosim.compare.differences import Played
-from twoflop.cosim.compare.simulators.player import Pin
+from twoflop.cosim.compare.simulators.player import RtlPin
 from twoflop.cosim.compare.simulators.verilog import VerilogSource, read_texts
 from twoflop.cosim.simulate.activity import listed, part_select
 from twoflop.hdl.errors import describe
@@ -35,9 +35,9 @@ class UnknownOutput:
 class Unknowns:
     def __init__(self) -> None:
         self._ticks: Counter[int] = Counter()  # by lane
-        self._unknown_ticks: Counter[tuple[int, Pin]] = Counter()
-        self._since: dict[tuple[int, Pin], int] = {}
-        self._last: dict[tuple[int, Pin], int] = {}
+        self._unknown_ticks: Counter[tuple[int, RtlPin]] = Counter()
+        self._since: dict[tuple[int, RtlPin], int] = {}
+        self._last: dict[tuple[int, RtlPin], int] = {}
 
     def watch(self, played: Played) -> None:
         lane, trace = played.rows.lane, played.rows.trace

@@ -11,10 +11,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from twoflop.cosim.grid.engines import open_grid_engine
 from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.gpu.grid.engines.engine import GridEngine, Region
+from twoflop.gpu.grid.engines.reference import ReferenceGrid
 from twoflop.hdl.errors import InputError
+from twoflop.hdl.grid.circuit import GridCircuit
 from twoflop.hdl.grid.reference import Cells, cell_dtype
 from twoflop.hdl.ir.circuit import Signal
 from twoflop.hdl.ir.lanes import to_bits
@@ -22,6 +23,8 @@ from twoflop.hdl.ir.meaning import as_signed, ones
 from twoflop.hdl.lang.grid import to_grid
 from twoflop.hdl.lang.source import suggest
 from twoflop.hdl.limits import MAX_TICKS
+
+_KERNELS = ("auto", "word", "sliced")
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,23 @@ def _bits(values: ArrayLike, signal: Signal) -> Cells:
     return bits.astype(cell_dtype(signal.width), copy=False)
 
 
+def _open(choice: EngineChoice, grid: GridCircuit, sleep: bool) -> GridEngine:
+    """With `sleep`, it skips the tiles in which nothing can change."""
+    engine = choice.resolve(_KERNELS, _KERNELS)
+    if engine == "reference":
+        return ReferenceGrid(grid)
+
+    from twoflop.gpu.device import open_device
+    from twoflop.gpu.engines.fragment.textures import device_profile
+    from twoflop.gpu.grid.engines.compute import ComputeGrid
+    from twoflop.gpu.grid.engines.fragment import FragmentGrid
+
+    device = open_device()
+    if engine == "gpu":
+        return ComputeGrid(device, grid, choice.kernel, sleep)
+    return FragmentGrid(device, device_profile(device, choice.profile), grid, choice.kernel, sleep)
+
+
 def _release(engine: GridEngine) -> None:
     with suppress(InputError):  # the collector may run on a thread that cannot reach the device
         engine.claim()
@@ -83,7 +103,7 @@ class GridSimulator:
     ) -> None:
         self.grid = to_grid(design, size, boundary)
         watched, self._checks = self.grid.watched()
-        self._opened = open_grid_engine(EngineChoice(engine, kernel, profile), watched, sleep)
+        self._opened = _open(EngineChoice(engine, kernel, profile), watched, sleep)
         self._finalizer = weakref.finalize(self, _release, self._opened)
         self._finalizer.atexit = False
         self._inputs = dict.fromkeys(self.grid.inputs, 0)

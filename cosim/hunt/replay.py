@@ -14,7 +14,7 @@ from twoflop.cosim.compare.plan import make_plan
 from twoflop.cosim.compare.rtl_checks import RtlChecks
 from twoflop.cosim.compare.simulators.ghdl import vhdl_notes
 from twoflop.cosim.compare.simulators.imports import imported_source
-from twoflop.cosim.compare.simulators.player import Role
+from twoflop.cosim.compare.simulators.player import PinRole
 from twoflop.cosim.compare.simulators.table import RTL_SIMULATORS
 from twoflop.cosim.hunt.counterexample import Counterexample, ReplayRunner
 from twoflop.cosim.hunt.failure_file import FailureFile, digest_of, read_failure
@@ -109,7 +109,7 @@ class _Rtl:
         drawn = {
             pin: script.initial[pin.name]
             for pin in plan.watched
-            if pin.role is Role.REGISTER and pin.name in script.initial
+            if pin.role is PinRole.REGISTER and pin.name in script.initial
         }
         self._plan = replace(plan, power_on={**drawn, **plan.power_on})
         watched = simplify(replace(circuit, monitors=tuple(stage.harness.monitors)))

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -119,6 +119,7 @@ def run_with_files(
             yield each
             progress(each.ticks * len(each.lanes))
 
+    shared: dict[str, Any] = {**vars(choice), "inspect": inspect, "seed": seed, **options}
     result, recorded = None, lanes
     if isinstance(run, int) and (write is None or len(lanes) > 1):
         result = simulate(
@@ -126,26 +127,15 @@ def run_with_files(
             cycles=run,
             lanes=len(lanes),
             first_lane=lanes.start,
-            **vars(choice),
-            inspect=inspect,
-            seed=seed,
             progress=progress,
-            **options,
+            **shared,
         )
         if write is None:
             return Outcome(result)
         # A lane's bits do not depend on the others, so it is recorded in a run of its own.
         recorded = range(traced_lane, traced_lane + 1)
 
-    with Simulator(
-        circuit,
-        lanes=len(recorded),
-        first_lane=recorded.start,
-        **vars(choice),
-        inspect=inspect,
-        seed=seed,
-        **options,
-    ) as simulator:
+    with Simulator(circuit, lanes=len(recorded), first_lane=recorded.start, **shared) as simulator:
         stimulus = run if isinstance(run, Stimulus) else Stimulus(ticks=run, inputs={})
         expectations = _Expectations(circuit, stimulus)
         traces = expectations.watch(counted(simulator.record(run)))

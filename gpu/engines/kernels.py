@@ -9,7 +9,6 @@ from twoflop.gpu.engines.dispatch import add_kernel, work_groups
 from twoflop.gpu.engines.planes import (
     Transposition,
     allocate_planes,
-    import_any,
     lane_uniforms,
     padded_groups,
     transient_planes,
@@ -22,6 +21,7 @@ from twoflop.gpu.glsl.step_text import TILE
 from twoflop.gpu.glsl.task import Shader
 from twoflop.gpu.glsl.word import word_kernel
 from twoflop.gpu.graph import Graph, Work
+from twoflop.gpu.graph.history import import_any
 from twoflop.gpu.graph.resources import View
 from twoflop.gpu.graph.storage import Physical
 from twoflop.hdl.errors import ToolError

@@ -12,6 +12,7 @@ from twoflop.gpu.glsl.step_text import IMAGE_WIDTH, storage
 from twoflop.gpu.glsl.task import ShaderTask
 from twoflop.gpu.glsl.text import shader
 from twoflop.gpu.graph import Graph
+from twoflop.gpu.graph.history import import_any
 from twoflop.gpu.graph.resources import View
 from twoflop.gpu.graph.storage import Physical
 
@@ -51,12 +52,6 @@ def transient_planes(context: KernelContext, graph: Graph, name: str, words: int
     if context.device.is_software:
         return graph.texture(name, IMAGE_WIDTH, _image_height(words), components=1)
     return graph.buffer(name, 4 * max(1, words))
-
-
-def import_any(graph: Graph, name: str, planes: Physical) -> View:
-    if isinstance(planes, moderngl.Texture):
-        return graph.import_texture(name, planes)
-    return graph.import_buffer(name, planes)
 
 
 @dataclass(frozen=True, kw_only=True)

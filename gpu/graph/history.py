@@ -10,6 +10,12 @@ from twoflop.gpu.graph.resources import View
 from twoflop.gpu.graph.storage import Physical, shape_of
 
 
+def import_any(graph: Graph, name: str, physical: Physical) -> View:
+    if isinstance(physical, moderngl.Texture):
+        return graph.import_texture(name, physical)
+    return graph.import_buffer(name, physical)
+
+
 class History:
     """The caller's objects of one shape, by age. Age 0 is for the next submission to write."""
 
@@ -34,12 +40,7 @@ class History:
 
     def views(self, graph: Graph, name: str) -> list[View]:
         """Import the objects. View k stands for age k, in encodings that are given `swap`."""
-        return [
-            graph.import_buffer(f"{name}[{age}]", each)
-            if isinstance(each := self[age], moderngl.Buffer)
-            else graph.import_texture(f"{name}[{age}]", each)
-            for age in range(len(self._objects))
-        ]
+        return [import_any(graph, f"{name}[{age}]", self[age]) for age in range(len(self._objects))]
 
     def swap(self, views: Sequence[View]) -> dict[View, Physical]:
         return {view: self[age] for age, view in enumerate(views)}

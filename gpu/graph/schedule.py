@@ -14,7 +14,7 @@ from twoflop.gpu.graph.resources import Box, BufferShape, Resource, Shape, Textu
 
 
 @dataclass(frozen=True, slots=True)
-class Hazard:
+class DataHazard:
     """Why node `later` must wait for node `earlier`."""
 
     kind: Literal["RAW", "WAR", "WAW"]
@@ -38,7 +38,7 @@ class GraphSchedule:
     """What compiling decided. A barrier stands between passes, and none inside one."""
 
     passes: tuple[tuple[GraphNode, ...], ...]
-    hazards: tuple[Hazard, ...]
+    hazards: tuple[DataHazard, ...]
     lifetimes: tuple[Lifetime, ...]
     allocations: tuple[Shape, ...]
 
@@ -89,7 +89,7 @@ def _check_transients_are_written(nodes: Sequence[GraphNode]) -> None:
             written[use.view.resource][use.view.box, frozenset(node.conditions)] = None
 
 
-def _hazards(nodes: Sequence[GraphNode]) -> Iterator[Hazard]:
+def _hazards(nodes: Sequence[GraphNode]) -> Iterator[DataHazard]:
     open_uses: dict[Resource, list[tuple[GraphNode, Use]]] = defaultdict(list)
     for node in nodes:
         for use in node.uses:
@@ -98,10 +98,10 @@ def _hazards(nodes: Sequence[GraphNode]) -> Iterator[Hazard]:
                 if not prior.view.box.overlaps(use.view.box):
                     continue
                 if prior.writes and use.reads:
-                    yield Hazard("RAW", earlier.name, node.name, resource.name)
+                    yield DataHazard("RAW", earlier.name, node.name, resource.name)
                 elif use.writes:
                     kind: Literal["WAW", "WAR"] = "WAW" if prior.writes else "WAR"
-                    yield Hazard(kind, earlier.name, node.name, resource.name)
+                    yield DataHazard(kind, earlier.name, node.name, resource.name)
         for use in node.uses:
             priors = open_uses[use.view.resource]
             if use.writes:
@@ -110,7 +110,7 @@ def _hazards(nodes: Sequence[GraphNode]) -> Iterator[Hazard]:
             priors.append((node, use))
 
 
-def _waits(nodes: Sequence[GraphNode], hazards: Sequence[Hazard]) -> dict[str, list[str]]:
+def _waits(nodes: Sequence[GraphNode], hazards: Sequence[DataHazard]) -> dict[str, list[str]]:
     waits = {node.name: list(node.after) for node in nodes}
     for node in nodes:
         for name in node.after:

@@ -107,10 +107,10 @@ def lower_body(draft: BodyDraft) -> Lowered:
                 mention.place,
                 advice=suggest(name, draft.states),
             )
-    return _Lowering(draft).result()
+    return _BodyLowering(draft).result()
 
 
-class _Lowering:
+class _BodyLowering:
     def __init__(self, draft: BodyDraft) -> None:
         self.draft = draft
         self.names = Names()

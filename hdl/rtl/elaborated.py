@@ -8,12 +8,12 @@ from typing import Any
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.rtl.cells import LATCH_CELL, LOADABLE_CELL
-from twoflop.hdl.rtl.source import AmaranthSource, print_component
+from twoflop.hdl.rtl.source import AmaranthModule, print_component
 
 _PORT_NUMBER = re.compile(r"^( *wire width \d+ (?:input|output) )(\d+)", re.MULTILINE)
 
 
-def instantiate(source: AmaranthSource) -> Any:
+def instantiate(source: AmaranthModule) -> Any:
     namespace: dict[str, Any] = {"__name__": source.naming.module}
     exec(compile(source.text, f"<{source.naming.module}>", "exec"), namespace)
     return namespace[source.naming.component]()

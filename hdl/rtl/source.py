@@ -26,14 +26,14 @@ Block = list[str]  # lines that stay together
 
 
 @dataclass(frozen=True)
-class AmaranthSource:
+class AmaranthModule:
     text: str
     naming: Naming
     stages: Mapping[str, tuple[str, int]]  # by register: its FFSynchronizer, and which stage it is
     derived_clocks: Mapping[Node, str]  # by each that is no root's level: a domain that it clocks
 
 
-def print_component(circuit: Circuit) -> AmaranthSource:
+def print_component(circuit: Circuit) -> AmaranthModule:
     """`circuit` must be hardware alone, and simplified."""
     return _Printer(legalize(circuit)).source(circuit)
 
@@ -157,7 +157,7 @@ class _Printer:
         found = {clock_net(old.trigger): self.domains.of(new) for old, new in pairs if old.trigger}
         return {net: domain for net, domain in found.items() if net not in levels}
 
-    def source(self, given: Circuit) -> AmaranthSource:
+    def source(self, given: Circuit) -> AmaranthModule:
         methods: list[str] = []
         declarations = self._spread(self._declarations(), "_declare", "", methods)
         body = self._spread(self._body(), "_describe", "m", methods)
@@ -189,7 +189,7 @@ class _Printer:
         title = f'"""{self.naming.module}, emitted by twoflop. Clock domains: {domains}."""'
         lines = [title, "", *imports, *constants, *functions, "", "", *component]
         text = "".join(f"{line}\n" for line in lines)
-        return AmaranthSource(text, self.naming, self.stages, self._derived_clocks(given))
+        return AmaranthModule(text, self.naming, self.stages, self._derived_clocks(given))
 
     def _spread(self, blocks: list[Block], name: str, argument: str, methods: Block) -> Block:
         """The lines of `blocks`, or in a large circuit calls to `methods` that hold them."""

@@ -31,7 +31,7 @@ def test_without_its_deposits_the_rtl_parts_from_the_engine(monkeypatch):
         player.Player,
         "_writer",
         lambda self, pin: (
-            (lambda _: None) if pin.role is player.Role.REGISTER else sound(self, pin)
+            (lambda _: None) if pin.role is player.PinRole.REGISTER else sound(self, pin)
         ),
     )
     assert cosimulate(HANDSHAKE, cycles=300).mismatch.signal.endswith("stage1")

@@ -5,7 +5,7 @@ from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
-from twoflop.cosim.compare.simulators.player import Job, Pin, Plan, Player, Reply, Role
+from twoflop.cosim.compare.simulators.player import Job, PinRole, Playback, Player, Reply, RtlPin
 from twoflop.cosim.compare.simulators.session import CompiledRtl
 from twoflop.cosim.compare.simulators.verilog import VerilogSource
 from twoflop.hdl.errors import InputError
@@ -28,52 +28,52 @@ def compile_rtl(circuit: Circuit, source: VerilogSource | None) -> Iterator[Comp
 
 class _AmaranthModel:
     def __init__(
-        self, elaborated: Elaborated, offers: Mapping[str, Any], plan: Plan, context: Any
+        self, elaborated: Elaborated, offers: Mapping[str, Any], plan: Playback, context: Any
     ) -> None:
         from amaranth.hdl import Cat
 
         self._elaborated, self._offers, self._context = elaborated, offers, context
         self._clocks = Cat(map(self._find, plan.clocks))
 
-    def _find(self, pin: Pin) -> Any:
+    def _find(self, pin: RtlPin) -> Any:
         rtl = self._elaborated
-        if pin.role is Role.ADDRESS:
+        if pin.role is PinRole.ADDRESS:
             return rtl.memories[pin.name].write_ports[pin.port].addr
         return {
-            Role.CLOCK: rtl.clocks,
-            Role.INPUT: rtl.inputs,
-            Role.OUTPUT: rtl.outputs,
-            Role.PAD: rtl.inputs,
-            Role.OFFER: self._offers,
-            Role.RELEASED: {},
-            Role.REGISTER: rtl.registers,
-            Role.MEMORY: rtl.memories,
+            PinRole.CLOCK: rtl.clocks,
+            PinRole.INPUT: rtl.inputs,
+            PinRole.OUTPUT: rtl.outputs,
+            PinRole.PAD: rtl.inputs,
+            PinRole.OFFER: self._offers,
+            PinRole.RELEASED: {},
+            PinRole.REGISTER: rtl.registers,
+            PinRole.MEMORY: rtl.memories,
         }[pin.role].get(pin.name)
 
-    def width(self, pin: Pin) -> int | None:
+    def width(self, pin: RtlPin) -> int | None:
         from amaranth.hdl import Shape
 
         if (found := self._find(pin)) is None:
             return None
-        return Shape.cast(found.shape).width if pin.role is Role.MEMORY else len(found)
+        return Shape.cast(found.shape).width if pin.role is PinRole.MEMORY else len(found)
 
-    def reader(self, pin: Pin) -> Callable[[], str]:
+    def reader(self, pin: RtlPin) -> Callable[[], str]:
         get, signal = self._context.get, self._find(pin)
         mask, style = ones(pin.width), f"0{pin.width}b"
         return lambda: format(get(signal) & mask, style)
 
-    def word_reader(self, memory: Pin) -> Callable[[int], str]:
+    def word_reader(self, memory: RtlPin) -> Callable[[int], str]:
         get, data = self._context.get, self._find(memory).data
         mask, style, nothing = ones(memory.width), f"0{memory.width}b", "x" * memory.width
         return lambda index: (
             format(get(data[index]) & mask, style) if index < data.depth else nothing
         )
 
-    def writer(self, pin: Pin) -> Callable[[int], None]:
+    def writer(self, pin: RtlPin) -> Callable[[int], None]:
         set_value, signal = self._context.set, self._find(pin)
         return lambda value: set_value(signal, value)
 
-    def word_writer(self, memory: Pin) -> Callable[[int, int], None]:
+    def word_writer(self, memory: RtlPin) -> Callable[[int, int], None]:
         set_value, data = self._context.set, self._find(memory).data
         return lambda index, value: set_value(data[index], value)
 
@@ -100,7 +100,7 @@ def _add_offers(circuit: Circuit, rtl: Elaborated) -> dict[str, Any]:
 class _Lane:
     """Each `set` settles the logic, so time passes only to hand control back between jobs."""
 
-    def __init__(self, circuit: Circuit, elaborated: Elaborated, plan: Plan) -> None:
+    def __init__(self, circuit: Circuit, elaborated: Elaborated, plan: Playback) -> None:
         from amaranth.sim import Simulator
 
         from twoflop.cosim.compare.simulators.amaranth_waves import WaveRunner
@@ -144,12 +144,12 @@ class _Lane:
 
 class _Session:
     def __init__(
-        self, circuit: Circuit, elaborate: Callable[[], Elaborated], plan: Plan, lanes: int
+        self, circuit: Circuit, elaborate: Callable[[], Elaborated], plan: Playback, lanes: int
     ) -> None:
         # A simulator uses its fragment up, so each lane has its own.
         self._lanes = [_Lane(circuit, elaborate(), plan) for _ in range(lanes)]
 
-    def widths(self) -> Mapping[Pin, int | None]:
+    def widths(self) -> Mapping[RtlPin, int | None]:
         return self._lanes[0].player.widths
 
     def play(self, jobs: Sequence[Job]) -> list[Reply]:

@@ -19,16 +19,16 @@ from cocotb.triggers import Event
 
 from twoflop.cosim.compare.simulators.cocotb_handles import Finder, has_value, word_at, words_of
 from twoflop.cosim.compare.simulators.cocotb_session import FINISHED_STATUS, SETUP_VARIABLE
-from twoflop.cosim.compare.simulators.player import STEP, Pin, Plan, Player, Role
+from twoflop.cosim.compare.simulators.player import STEP, PinRole, Playback, Player, RtlPin
 
 _AT_ONCE = 3  # the action of cocotb's `Immediate`
 _STEP_EXPONENT = -6  # a microsecond, so that delays such as `q <= #1 d` are over
 
 
 class _Model:
-    def __init__(self, top: Any, plan: Plan, paths: Mapping[Pin, Sequence[str]]) -> None:
+    def __init__(self, top: Any, plan: Playback, paths: Mapping[RtlPin, Sequence[str]]) -> None:
         find = Finder(top).find
-        self._handles: dict[Pin, Any] = {
+        self._handles: dict[RtlPin, Any] = {
             pin: next(filter(None, (find(path, pin.width) for path in options)), None)
             for pin, options in paths.items()
         }
@@ -37,24 +37,24 @@ class _Model:
         self._levels: int | None = None
         self._changes = cache(self._clock_changes)
 
-    def width(self, pin: Pin) -> int | None:
+    def width(self, pin: RtlPin) -> int | None:
         handle = self._handles[pin]
-        if handle and pin.role is Role.MEMORY:
+        if handle and pin.role is PinRole.MEMORY:
             handle = word_at(handle, 0)
         if not has_value(handle):
             return None
         return len(handle.get_signal_val_binstr())
 
-    def reader(self, pin: Pin) -> Callable[[], str]:
+    def reader(self, pin: RtlPin) -> Callable[[], str]:
         read: Callable[[], str] = self._handles[pin].get_signal_val_binstr
         return read
 
-    def word_reader(self, memory: Pin) -> Callable[[int], str]:
+    def word_reader(self, memory: RtlPin) -> Callable[[int], str]:
         array, nothing = self._handles[memory], "x" * memory.width
         word = cache(partial(word_at, array))
         return lambda index: found.get_signal_val_binstr() if (found := word(index)) else nothing
 
-    def word_writer(self, memory: Pin) -> Callable[[int, int], None]:
+    def word_writer(self, memory: RtlPin) -> Callable[[int, int], None]:
         array, style = self._handles[memory], f"0{memory.width}b"
         return lambda index, value: word_at(array, index).set_signal_val_binstr(
             _AT_ONCE, format(value, style)
@@ -65,15 +65,15 @@ class _Model:
         if self._step:
             self._step.set_signal_val_int(_AT_ONCE, self._step.get_signal_val_binstr() != "1")
 
-    def writer(self, pin: Pin) -> Callable[[int], None]:
+    def writer(self, pin: RtlPin) -> Callable[[int], None]:
         handle, style = self._handles[pin], f"0{pin.width}b"
         if pin.width < 32:
             return partial(handle.set_signal_val_int, _AT_ONCE)
         return lambda value: handle.set_signal_val_binstr(_AT_ONCE, format(value, style))
 
-    def zero_unknown(self, pin: Pin) -> None:
+    def zero_unknown(self, pin: RtlPin) -> None:
         handles = [self._handles[pin]] if self._handles[pin] else []
-        if handles and pin.role is Role.MEMORY:
+        if handles and pin.role is PinRole.MEMORY:
             handles = list(words_of(handles[0]))
         for handle in handles:
             if "x" in (bits := handle.get_signal_val_binstr().lower()):
@@ -118,7 +118,7 @@ def _fork_lanes(descriptors: Mapping[int, Path]) -> Connection:
     os._exit(0)
 
 
-def _serve(plan: Plan, model: _Model, connection: Connection) -> Iterator[bool]:
+def _serve(plan: Playback, model: _Model, connection: Connection) -> Iterator[bool]:
     """Yields whether time is to pass. Power-on stays at time 0, where no clock edge counts."""
     player, product = Player(plan, model), simulator.get_simulator_product()
     while not (job := connection.recv()):

@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from twoflop.cosim.compare.simulators.player import Job, Pin, Plan, Reply
+from twoflop.cosim.compare.simulators.player import Job, Playback, Reply, RtlPin
 from twoflop.cosim.compare.simulators.tools import find_cocotb
 from twoflop.cosim.compare.simulators.verilog import Unit
 from twoflop.hdl.errors import InputError, ToolError, TwoflopError
@@ -77,10 +77,10 @@ class CocotbSession:
             advice="\n".join(last_words) or "It printed nothing.",
         )
 
-    def widths(self) -> Mapping[Pin, int | None]:
+    def widths(self) -> Mapping[RtlPin, int | None]:
         with self._talking(0) as connection:
             connection.send(None)
-            widths: Mapping[Pin, int | None] = connection.recv()
+            widths: Mapping[RtlPin, int | None] = connection.recv()
         return widths
 
     def play(self, jobs: Sequence[Job]) -> list[Reply]:
@@ -120,7 +120,7 @@ def _environment(unit: Unit, setup: Path) -> dict[str, str]:
 
 @contextlib.contextmanager
 def cocotb_session(
-    command: Sequence[str | Path], unit: Unit, plan: Plan, lanes: int
+    command: Sequence[str | Path], unit: Unit, plan: Playback, lanes: int
 ) -> Iterator[CocotbSession]:
     """`command` runs the compiled `unit` with cocotb's library loaded."""
     ours: tuple[Any, ...]

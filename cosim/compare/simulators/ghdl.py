@@ -13,7 +13,7 @@ from pathlib import Path
 
 from twoflop.cosim.compare.plan import idle_inputs
 from twoflop.cosim.compare.simulators.cocotb_session import cocotb_session
-from twoflop.cosim.compare.simulators.player import Plan, Role
+from twoflop.cosim.compare.simulators.player import PinRole, Playback
 from twoflop.cosim.compare.simulators.session import CompiledRtl, Session
 from twoflop.cosim.compare.simulators.tools import find_cocotb
 from twoflop.cosim.compare.simulators.verilog import Unit, VerilogSource
@@ -90,7 +90,7 @@ def _zeroed(workspace: Workspace) -> Workspace:
 
 @contextmanager
 def _session(
-    command: list[str | Path], unit: Unit, workspace: Workspace, plan: Plan, lanes: int
+    command: list[str | Path], unit: Unit, workspace: Workspace, plan: Playback, lanes: int
 ) -> Iterator[Session]:
     """Where Verilog would go on with x, VHDL stops: at an index or an integer out of range."""
     try:
@@ -121,12 +121,12 @@ def compile_rtl(circuit: Circuit, source: VerilogSource | None) -> Iterator[Comp
 
     design, (idle, _) = source.design, idle_inputs(circuit, latches=True)
     workspace = design.workspace.with_text(VhdlText(wrapper_text(design, idle), _WRAPPER_FILE))
-    roles = (Role.CLOCK, Role.INPUT, Role.OUTPUT)
+    roles = (PinRole.CLOCK, PinRole.INPUT, PinRole.OUTPUT)
     paths = {
         (role, name, 0): (flat,) for name, flat in flat_names(design).items() for role in roles
     }
     for clock in circuit.clocks:
-        paths.setdefault((Role.CLOCK, clock.name, 0), (SPARE_CLOCK,))
+        paths.setdefault((PinRole.CLOCK, clock.name, 0), (SPARE_CLOCK,))
     with scratch_folder() as folder:
         try:
             workspace = _zeroed(workspace) if source.zeroed else workspace

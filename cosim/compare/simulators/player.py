@@ -14,7 +14,7 @@ STEP = "twoflop_step"  # if the top module has this variable, it is toggled with
 _MOST_ROUNDS = 64  # of deposits that disturb each other; what is left then shows as a mismatch
 
 
-class Role(enum.Enum):
+class PinRole(enum.Enum):
     CLOCK = "clock"
     INPUT = "input"
     OUTPUT = "output"
@@ -28,13 +28,13 @@ class Role(enum.Enum):
     @property
     def is_observed(self) -> bool:
         """Whether it is a port whose value the RTL decides."""
-        return self in (Role.OUTPUT, Role.PAD)
+        return self in (PinRole.OUTPUT, PinRole.PAD)
 
 
-class Pin(NamedTuple):
+class RtlPin(NamedTuple):
     """Something in the RTL, by its name in the circuit."""
 
-    role: Role
+    role: PinRole
     name: str
     width: int
     port: int = 0  # which of a memory's write ports
@@ -43,13 +43,13 @@ class Pin(NamedTuple):
 class Model(Protocol):
     """One simulator's copy of the RTL. Values are read as text, one of `01xz` for each bit."""
 
-    def width(self, pin: Pin) -> int | None:
+    def width(self, pin: RtlPin) -> int | None:
         """None if the RTL has no such thing."""
 
-    def reader(self, pin: Pin) -> Callable[[], str]: ...
-    def word_reader(self, memory: Pin) -> Callable[[int], str]: ...
-    def writer(self, pin: Pin) -> Callable[[int], None]: ...
-    def word_writer(self, memory: Pin) -> Callable[[int, int], None]:
+    def reader(self, pin: RtlPin) -> Callable[[], str]: ...
+    def word_reader(self, memory: RtlPin) -> Callable[[int], str]: ...
+    def writer(self, pin: RtlPin) -> Callable[[int], None]: ...
+    def word_writer(self, memory: RtlPin) -> Callable[[int, int], None]:
         """Takes an address and a word."""
 
     def set_clocks(self, levels: int) -> None:
@@ -57,22 +57,22 @@ class Model(Protocol):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class Playback:
     """What to drive and what to watch."""
 
-    clocks: tuple[Pin, ...]
-    inputs: tuple[Pin, ...]
+    clocks: tuple[RtlPin, ...]
+    inputs: tuple[RtlPin, ...]
     # The inputs that reach asynchronous resets and loads, with values that leave those inactive.
-    idle: Mapping[Pin, int]
-    preset: tuple[Pin, ...]  # registers whose reset or load is active even so
-    power_on: Mapping[Pin, int] = field(default_factory=dict)  # deposits before the first tick
-    watched: tuple[Pin, ...]  # sampled before each tick's edges
-    memories: tuple[Pin, ...]  # those that can be reached
-    writes: tuple[tuple[Pin, Pin], ...]  # a memory and an address, for each write port
-    zeroed: tuple[Pin, ...] = ()  # registers and memories whose x bits become 0 at power-on
+    idle: Mapping[RtlPin, int]
+    preset: tuple[RtlPin, ...]  # registers whose reset or load is active even so
+    power_on: Mapping[RtlPin, int] = field(default_factory=dict)  # deposits before the first tick
+    watched: tuple[RtlPin, ...]  # sampled before each tick's edges
+    memories: tuple[RtlPin, ...]  # those that can be reached
+    writes: tuple[tuple[RtlPin, RtlPin], ...]  # a memory and an address, for each write port
+    zeroed: tuple[RtlPin, ...] = ()  # registers and memories whose x bits become 0 at power-on
 
     @property
-    def pins(self) -> list[Pin]:
+    def pins(self) -> list[RtlPin]:
         return [*self.clocks, *self.inputs, *self.watched, *self.memories]
 
 
@@ -80,7 +80,7 @@ class Deposit(NamedTuple):
     """A lane's metastable choice for a register, or for a word of a memory, after a tick."""
 
     tick: int
-    pin: Pin
+    pin: RtlPin
     address: int | None
     exact: int  # what the RTL should hold until then
     chosen: int
@@ -93,14 +93,16 @@ class Job:
     # The clocks, as for `Model.set_clocks`: before each tick's edges, after them, and when the
     # single-edged clocks have fallen again and a testbench has moved those that it drives.
     levels: tuple[Lanes, Lanes, Lanes]
-    inputs: Mapping[Pin, Lanes]
-    driven: Mapping[Pin, Lanes]  # what a testbench that drives a clock gives inputs after the edges
+    inputs: Mapping[RtlPin, Lanes]
+    driven: Mapping[
+        RtlPin, Lanes
+    ]  # what a testbench that drives a clock gives inputs after the edges
     driven_clocks: int  # a bit for each clock that a testbench drives
-    preset: Mapping[Pin, int]  # the values of the plan's `preset` registers on the first row
+    preset: Mapping[RtlPin, int]  # the values of the plan's `preset` registers on the first row
     addresses: Sequence[Lanes]  # for each write port: where the engine writes, or -1
     deposits: Sequence[Deposit]
     # What an edge that a deposit causes could overwrite, with the addresses of a memory's words.
-    exposed: Mapping[Pin, Sequence[int | None]]
+    exposed: Mapping[RtlPin, Sequence[int | None]]
 
 
 class Samples(NamedTuple):
@@ -112,7 +114,7 @@ class Samples(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Reply:
-    watched: Mapping[Pin, Samples]
+    watched: Mapping[RtlPin, Samples]
     # For each write port, the words after each tick at the engine's address and at the RTL's own.
     words: Sequence[tuple[Samples, Samples]]
     overwritten: Sequence[str]  # what each deposit found in its place
@@ -144,30 +146,30 @@ def to_samples(rows: Sequence[str], widths: Sequence[int]) -> Iterator[Samples]:
 class Player:
     """Its generators yield wherever the simulator has to let the logic settle."""
 
-    def __init__(self, plan: Plan, model: Model) -> None:
+    def __init__(self, plan: Playback, model: Model) -> None:
         self._plan, self._model = plan, model
         self.widths = {pin: model.width(pin) for pin in plan.pins}
         self._readers = {pin: self._reader(pin) for pin in plan.watched}
         self._words = {pin: self._word_reader(pin) for pin in plan.memories}
         self._levels = 0
 
-    def _found(self, pin: Pin) -> bool:
+    def _found(self, pin: RtlPin) -> bool:
         return self.widths[pin] == pin.width
 
-    def _reader(self, pin: Pin) -> Callable[[], str]:
+    def _reader(self, pin: RtlPin) -> Callable[[], str]:
         return self._model.reader(pin) if self._found(pin) else lambda: "x" * pin.width
 
-    def _word_reader(self, pin: Pin) -> Callable[[int], str]:
+    def _word_reader(self, pin: RtlPin) -> Callable[[int], str]:
         return self._model.word_reader(pin) if self._found(pin) else lambda _: "x" * pin.width
 
-    def _writer(self, pin: Pin, address: int | None = None) -> Callable[[int], None]:
+    def _writer(self, pin: RtlPin, address: int | None = None) -> Callable[[int], None]:
         if not self._found(pin):
             return lambda _: None
         if address is None:
             return self._model.writer(pin)
         return partial(self._model.word_writer(pin), address)
 
-    def _stored(self, pin: Pin, address: int | None) -> str:
+    def _stored(self, pin: RtlPin, address: int | None) -> str:
         return self._readers[pin]() if address is None else self._words[pin](address)
 
     def power_on(self, first: Job) -> Iterator[None]:
@@ -185,7 +187,7 @@ class Player:
             yield
 
     def _deposit(
-        self, deposits: Sequence[Deposit], exposed: Mapping[Pin, Sequence[int | None]]
+        self, deposits: Sequence[Deposit], exposed: Mapping[RtlPin, Sequence[int | None]]
     ) -> Iterator[None]:
         """A deposit can make an edge on a derived clock or a reset. What that does is undone."""
         wanted = {

@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
-from twoflop.cosim.compare.simulators.player import Job, Pin, Plan, Reply
+from twoflop.cosim.compare.simulators.player import Job, Playback, Reply, RtlPin
 
 
 class Session(Protocol):
     """Some lanes of the RTL, each of which starts from power-on."""
 
-    def widths(self) -> Mapping[Pin, int | None]:
+    def widths(self) -> Mapping[RtlPin, int | None]:
         """How wide the RTL has each pin of the plan; None if it lacks it."""
 
     def play(self, jobs: Sequence[Job]) -> list[Reply]:
@@ -18,4 +18,4 @@ class Session(Protocol):
 
 
 # Starts a session of so many lanes.
-CompiledRtl = Callable[[Plan, int], AbstractContextManager[Session]]
+CompiledRtl = Callable[[Playback, int], AbstractContextManager[Session]]

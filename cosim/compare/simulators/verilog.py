@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from twoflop.cosim.compare.simulators.pads import Pad, with_offers, with_weak_drivers
-from twoflop.cosim.compare.simulators.player import Pin, Role
+from twoflop.cosim.compare.simulators.player import PinRole, RtlPin
 from twoflop.cosim.compare.simulators.scheduling import in_model_order
 from twoflop.cosim.compare.simulators.texts import Texts, code_of
 from twoflop.hdl.errors import InputError, ToolError, TwoflopError
@@ -51,13 +51,13 @@ class Unit:
     source: VerilogSource
     top: str
     emitted: bool
-    paths: Mapping[tuple[Role, str, int], tuple[str, ...]]  # the first that exists counts
+    paths: Mapping[tuple[PinRole, str, int], tuple[str, ...]]  # the first that exists counts
     scratch: Path
     pads: tuple[Pad, ...] = ()
     # The names of its latches' variables; None if the order of its events cannot matter.
     latches: frozenset[str] | None = None
 
-    def paths_of(self, pin: Pin) -> tuple[str, ...]:
+    def paths_of(self, pin: RtlPin) -> tuple[str, ...]:
         return self.paths.get((pin.role, pin.name, pin.port), ())
 
     def compile_error(self, tool: str, output: str) -> TwoflopError:
@@ -88,11 +88,11 @@ def _with_pads(circuit: Circuit, unit: Unit) -> Unit:
     pads, paths = [], dict(unit.paths)
     for number, inout in enumerate(circuit.inouts):
         width = circuit.named[inout.name].width
-        names = [name for name in paths[Role.PAD, inout.name, 0] if name in words]
+        names = [name for name in paths[PinRole.PAD, inout.name, 0] if name in words]
         if names and width:
             pads.append(Pad(names[0], width, f"twoflop_offer{number}", f"twoflop_released{number}"))
-            paths[Role.OFFER, inout.name, 0] = (pads[-1].offer,)
-            paths[Role.RELEASED, inout.name, 0] = (pads[-1].released,)
+            paths[PinRole.OFFER, inout.name, 0] = (pads[-1].offer,)
+            paths[PinRole.RELEASED, inout.name, 0] = (pads[-1].released,)
     return replace(unit, pads=tuple(pads), paths=paths)
 
 
@@ -123,13 +123,17 @@ def simulated_texts(unit: Unit, icarus: bool) -> Texts:
     return texts
 
 
-def _ports(circuit: Circuit, naming: Naming) -> Iterator[tuple[Role, str, str]]:
+def _ports(circuit: Circuit, naming: Naming) -> Iterator[tuple[PinRole, str, str]]:
     """Each port, with its name in the circuit and in emitted Verilog."""
     inouts = {each.name for each in circuit.inouts}
-    yield from ((Role.CLOCK, name, port) for name, port in naming.clock_ports.items())
+    yield from ((PinRole.CLOCK, name, port) for name, port in naming.clock_ports.items())
     for port in circuit.inputs:
-        yield Role.PAD if port.name in inouts else Role.INPUT, port.name, naming.ports[port.name]
-    yield from ((Role.OUTPUT, port.name, naming.ports[port.name]) for port in circuit.outputs)
+        yield (
+            PinRole.PAD if port.name in inouts else PinRole.INPUT,
+            port.name,
+            naming.ports[port.name],
+        )
+    yield from ((PinRole.OUTPUT, port.name, naming.ports[port.name]) for port in circuit.outputs)
 
 
 def _emitted(circuit: Circuit, scratch: Path) -> Unit:
@@ -137,10 +141,10 @@ def _emitted(circuit: Circuit, scratch: Path) -> Unit:
     file = scratch / "emitted.v"
     file.write_text(text)
     paths = {(role, name, 0): port for role, name, port in _ports(circuit, naming)}
-    paths |= {(Role.REGISTER, name, 0): path for name, path in netlist.registers.items()}
-    paths |= {(Role.MEMORY, name, 0): path for name, path in netlist.memories.items()}
+    paths |= {(PinRole.REGISTER, name, 0): path for name, path in netlist.registers.items()}
+    paths |= {(PinRole.MEMORY, name, 0): path for name, path in netlist.memories.items()}
     for name, addresses in netlist.write_addresses.items():
-        paths |= {(Role.ADDRESS, name, port): path for port, path in enumerate(addresses)}
+        paths |= {(PinRole.ADDRESS, name, port): path for port, path in enumerate(addresses)}
     return Unit(
         source=VerilogSource(files=(file,), folder=scratch),
         top=naming.module,
@@ -150,7 +154,9 @@ def _emitted(circuit: Circuit, scratch: Path) -> Unit:
     )
 
 
-def port_names(circuit: Circuit, source: VerilogSource) -> dict[tuple[Role, str], tuple[str, ...]]:
+def port_names(
+    circuit: Circuit, source: VerilogSource
+) -> dict[tuple[PinRole, str], tuple[str, ...]]:
     """For each port of the circuit, the names that it may have in `source`."""
     return {
         (role, name): (source.ports[name],) if name in source.ports else (port, name, f"\\{name} ")
@@ -160,8 +166,10 @@ def port_names(circuit: Circuit, source: VerilogSource) -> dict[tuple[Role, str]
 
 def _foreign(circuit: Circuit, source: VerilogSource, scratch: Path) -> Unit:
     paths = {(role, name, 0): names for (role, name), names in port_names(circuit, source).items()}
-    paths |= {(Role.REGISTER, name, 0): (path,) for name, path in (source.registers or {}).items()}
-    paths |= {(Role.MEMORY, name, 0): (path,) for name, path in source.memories.items()}
+    paths |= {
+        (PinRole.REGISTER, name, 0): (path,) for name, path in (source.registers or {}).items()
+    }
+    paths |= {(PinRole.MEMORY, name, 0): (path,) for name, path in source.memories.items()}
     top = top_module(circuit, source)
     return Unit(source=_absolute(source), top=top, emitted=False, paths=paths, scratch=scratch)
 

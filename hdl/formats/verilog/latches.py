@@ -31,7 +31,7 @@ class Latch(NamedTuple):
     data: Node
 
 
-class _Span(NamedTuple):
+class _NodeBits(NamedTuple):
     """Some bits of a node, and the bit of the whole value at which they end up."""
 
     node: Node
@@ -101,12 +101,12 @@ class _Search:
         definition: Callable[[Node], Node | None],
     ) -> None:
         self._on_loop, self._own_position, self._definition = on_loop, own_position, definition
-        self._pieces: dict[_Span, list[_Piece]] = {}
+        self._pieces: dict[_NodeBits, list[_Piece]] = {}
 
-    def _is_own(self, span: _Span) -> bool:
+    def _is_own(self, span: _NodeBits) -> bool:
         return self._own_position(span.node) == span.position - span.start
 
-    def _operands(self, span: _Span) -> list[_Span]:
+    def _operands(self, span: _NodeBits) -> list[_NodeBits]:
         """Those through which the old value can pass unchanged."""
         node, start, width, position = span
         if node not in self._on_loop or self._is_own(span):
@@ -114,20 +114,20 @@ class _Search:
         if definition := self._definition(node):
             return [span._replace(node=definition)]
         if node.op is Op.SLICE:
-            return [_Span(node.args[0], node.number + start, width, position)]
+            return [_NodeBits(node.args[0], node.number + start, width, position)]
         if node.op in (Op.CONCAT, Op.ZEXT):
             spans, first = [], 0
             for part in parts_of(node):
                 low, high = max(start, first), min(start + width, first + part.width)
                 if low < high:
-                    spans.append(_Span(part, low - first, high - low, position + low - start))
+                    spans.append(_NodeBits(part, low - first, high - low, position + low - start))
                 first += part.width
             return spans
         if node.op in (Op.MUX, Op.AND, Op.OR):
             return [span._replace(node=arg) for arg in (_as_masked_write(node) or node.args)[-2:]]
         return []
 
-    def _combined(self, span: _Span, operands: Sequence[list[_Piece]]) -> list[_Piece]:
+    def _combined(self, span: _NodeBits, operands: Sequence[list[_Piece]]) -> list[_Piece]:
         node, start, width, _ = span
         if self._is_own(span):
             return [_Piece(TRUE, const(0, width))]
@@ -142,7 +142,7 @@ class _Search:
             return [_choose(bit(masked[0], start + index), a, b) for index, a, b in pairs]
         return [_gate(node.op, a, b) for _, a, b in pairs]
 
-    def pieces(self, root: _Span) -> list[_Piece]:
+    def pieces(self, root: _NodeBits) -> list[_Piece]:
         done = self._pieces
         for group in components([root], lambda s: (e for e in self._operands(s) if e not in done)):
             for span in group:
@@ -164,7 +164,9 @@ def find_latches(
     `definition` gives what another node stands for, if the search is to look through it.
     """
     search, start = _Search(on_loop, own_position, definition), 0
-    for holds, run in groupby(search.pieces(_Span(value, 0, value.width, 0)), lambda p: p.holds):
+    for holds, run in groupby(
+        search.pieces(_NodeBits(value, 0, value.width, 0)), lambda p: p.holds
+    ):
         data = concat(*(piece.data for piece in run))
         if holds is not FALSE:
             yield Latch(start, not_(holds), data)

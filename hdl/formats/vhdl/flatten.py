@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from twoflop.hdl.errors import InputError, Location, ToolError
 from twoflop.hdl.formats.verilog.declaration import is_true
-from twoflop.hdl.formats.verilog.netlist.nets import UNDEFINED, ZERO, Netlist, Nets, Variable
+from twoflop.hdl.formats.verilog.netlist.nets import UNDEFINED, ZERO, Netlist, NetlistVariable, Nets
 from twoflop.hdl.formats.vhdl.checks import CHECKS, Checks
 from twoflop.hdl.formats.vhdl.dump import Gate, Module, source_name
 from twoflop.hdl.formats.vhdl.elaborate import ElaboratedVhdl
@@ -195,7 +195,7 @@ class _Flattening:
                 bits[name] += nets
             if port.is_input and nets:
                 netlist.add_variable(
-                    Variable(
+                    NetlistVariable(
                         name=port.name,
                         public=True,
                         nets=nets,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from twoflop.hdl.errors import InputError, Location
-from twoflop.hdl.formats.verilog.netlist.nets import Cell, Nets, Variable
+from twoflop.hdl.formats.verilog.netlist.nets import Cell, NetlistVariable, Nets
 from twoflop.hdl.formats.vhdl.dump import Gate
 from twoflop.hdl.formats.vhdl.gates import Cells, parameters
 from twoflop.hdl.formats.vhdl.scope import EntityScope
@@ -29,7 +29,7 @@ class VhdlObject:
 
 
 @dataclass
-class _FlipFlop:
+class _VhdlFlipFlop:
     cell: Cell  # with its output in temporary nets
     init: str  # lowest bit first
     owned: dict[int, int] = field(default_factory=dict)  # a signal's net, by the temporary one
@@ -46,7 +46,7 @@ def _on_both_edges(scope: EntityScope, gate: Gate, clock: Nets, rising: bool) ->
     return {"CLK": cells.refused("a register with the edges of two clocks cannot be simulated", 1)}
 
 
-def _flip_flop(scope: EntityScope, gate: Gate) -> _FlipFlop:
+def _flip_flop(scope: EntityScope, gate: Gate) -> _VhdlFlipFlop:
     clock, rising = scope.edge(gate, gate.inputs[0])
     inputs = {"CLK": clock, "D": scope.nets(gate.inputs[1])}
     kind, settings = "$dff", parameters(CLK_POLARITY=rising, ARST_POLARITY=1, ALOAD_POLARITY=1)
@@ -63,7 +63,7 @@ def _flip_flop(scope: EntityScope, gate: Gate) -> _FlipFlop:
     outputs = {"Q": scope.nets(gate.outputs[0])}
     cell = Cell(type=kind, inputs=inputs, outputs=outputs, parameters=settings, place=gate.place)
     init = scope.nets(gate.inputs[-1]) if gate.kind.startswith(("$i", "$mi")) else ()
-    return _FlipFlop(cell, scope.digits(init))
+    return _VhdlFlipFlop(cell, scope.digits(init))
 
 
 def add_storage(
@@ -99,7 +99,7 @@ def add_storage(
             else:
                 netlist.connect([own], [net], signal.place)
         netlist.add_variable(
-            Variable(
+            NetlistVariable(
                 name=signal.name,
                 public=True,
                 nets=signal.nets,
@@ -119,6 +119,8 @@ def add_storage(
             own_nets = range(nets[0], nets[-1] + 1)
             init_digits, place = each.init[::-1], each.cell.place
             netlist.add_variable(
-                Variable(name=name, public=False, nets=own_nets, init=init_digits, place=place)
+                NetlistVariable(
+                    name=name, public=False, nets=own_nets, init=init_digits, place=place
+                )
             )
         netlist.add_cell(replace(each.cell, outputs={port: [each.owned.get(n, n) for n in nets]}))

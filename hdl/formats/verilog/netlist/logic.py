@@ -16,8 +16,8 @@ from twoflop.hdl.formats.verilog.netlist.nets import (
     Cell,
     MemoryDeclaration,
     Netlist,
+    NetlistVariable,
     Nets,
-    Variable,
 )
 from twoflop.hdl.formats.verilog.operators import first_match
 from twoflop.hdl.formats.verilog.refusals import loop_error
@@ -35,7 +35,7 @@ _SMALL_TABLE = 32  # words; a `case` of constants up to this size is cheaper as 
 
 
 class _NamedLatch(NamedTuple):
-    variable: Variable
+    variable: NetlistVariable
     latch: Latch
     place: Location | None
 
@@ -54,7 +54,7 @@ class Logic:
         self.draft.port_ranges |= {p.name: p for p in netlist.ports if p.direction == "input"}
         self.draft.input_ports.update(self.draft.port_ranges)
         self.latches: list[Register] = []  # those that have been read
-        self.stored: dict[Variable, None] = {}  # those whose flip-flops have been read
+        self.stored: dict[NetlistVariable, None] = {}  # those whose flip-flops have been read
         self.tables: dict[str, Sequence[int]] = {}  # the initial contents of each memory
         self.memory_names = {
             key: memory.name if memory.public else self.draft.names.claim("case_table")
@@ -93,7 +93,7 @@ class Logic:
         for driver, start, width in self.netlist.runs(nets):
             if isinstance(driver, int):
                 part = self._lone_net(driver, reader)
-            elif isinstance(driver, Variable):
+            elif isinstance(driver, NetlistVariable):
                 part = slice_(signal(driver.name, len(driver.nets)), start, width)
             else:
                 part = slice_(self._output(driver), start, width)
@@ -129,7 +129,7 @@ class Logic:
             self._values[cell] = concat(*parts)
         return self._values[cell]
 
-    def _owner_and_distance(self, numbered: tuple[int, int]) -> tuple[Variable | None, int]:
+    def _owner_and_distance(self, numbered: tuple[int, int]) -> tuple[NetlistVariable | None, int]:
         """Equal for neighbouring bits of one variable."""
         position, net = numbered
         return self.netlist.owners[net], net - position

@@ -9,7 +9,7 @@ from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.verilog.messages import from_yosys_format
 from twoflop.hdl.formats.verilog.netlist.logic import Logic
 from twoflop.hdl.formats.verilog.netlist.memories import initial_contents, lower_memory, ports_of
-from twoflop.hdl.formats.verilog.netlist.nets import Cell, Netlist, Variable
+from twoflop.hdl.formats.verilog.netlist.nets import Cell, Netlist, NetlistVariable
 from twoflop.hdl.formats.verilog.netlist.registers import Registers
 from twoflop.hdl.ir.build import FALSE, and_, not_
 from twoflop.hdl.ir.circuit import (
@@ -53,13 +53,15 @@ class _NetlistLowering:
         known = (edge for edge in edges if edge.name in self.draft.clock_ports)
         return self.draft.trigger(next(known, edges[0]), cell.place)
 
-    def _variables_with_flip_flops(self) -> list[Variable]:
+    def _variables_with_flip_flops(self) -> list[NetlistVariable]:
         clocked = (cell for cell in self.netlist.cells if cell.is_clocked)
         nets = (net for cell in clocked for nets in cell.outputs.values() for net in nets)
         owners = set(map(self.netlist.owners.__getitem__, nets))
         return [each for each in self.netlist.variables if each.public and each in owners]
 
-    def _registers(self, variables: Iterable[Variable], done: set[Variable]) -> Iterator[Register]:
+    def _registers(
+        self, variables: Iterable[NetlistVariable], done: set[NetlistVariable]
+    ) -> Iterator[Register]:
         """Of these variables, and of any temporary of Yosys's that turns out to be read."""
         while fresh := [each for each in (*variables, *self.logic.stored) if each not in done]:
             for variable in dict.fromkeys(fresh):
@@ -116,7 +118,7 @@ class _NetlistLowering:
             if p.direction == "output"
         ]
         memories = [lower_memory(logic, *each, self.clock_of) for each in self.writers.items()]
-        done: set[Variable] = set()
+        done: set[NetlistVariable] = set()
         registers = list(self._registers(self._variables_with_flip_flops(), done))
         monitors = list(self._monitors())
         registers += self._registers([], done)

@@ -24,7 +24,7 @@ def number(bits: str) -> int:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Variable(Declaration):
+class NetlistVariable(Declaration):
     """A wire or reg, with its nets."""
 
     width: int = field(init=False)
@@ -79,13 +79,13 @@ class Cell:
 
 class Netlist:
     def __init__(self) -> None:
-        self.variables: list[Variable] = []
-        self.ports: list[Variable] = []
+        self.variables: list[NetlistVariable] = []
+        self.ports: list[NetlistVariable] = []
         self.memories: dict[str, MemoryDeclaration] = {}
         self.cells: list[Cell] = []
-        self.owners: list[Variable | None] = [None] * len(CONSTANTS)  # by net
+        self.owners: list[NetlistVariable | None] = [None] * len(CONSTANTS)  # by net
         # A cell's outputs count as one word, in their order; so does an input port.
-        self.drivers: dict[int, tuple[Cell | Variable, int]] = {}
+        self.drivers: dict[int, tuple[Cell | NetlistVariable, int]] = {}
         # Nets that the IR cannot hold. They are an error only if something depends on them.
         self.refusals: dict[int, InputError] = {}
         self._aliases: dict[int, int] = {}
@@ -95,7 +95,7 @@ class Netlist:
         self.owners += [None] * width
         return range(len(self.owners) - width, len(self.owners))
 
-    def add_variable(self, variable: Variable) -> None:
+    def add_variable(self, variable: NetlistVariable) -> None:
         self.variables.append(variable)
         self.owners[variable.nets.start : variable.nets.stop] = [variable] * len(variable.nets)
         if variable.direction:
@@ -107,7 +107,7 @@ class Netlist:
         self.cells.append(cell)
         self._drive([net for nets in cell.outputs.values() for net in nets], cell)
 
-    def _drive(self, nets: Nets, driver: Cell | Variable) -> None:
+    def _drive(self, nets: Nets, driver: Cell | NetlistVariable) -> None:
         for index, net in enumerate(nets):
             if self._is_free(net, driver.place):
                 self.drivers[net] = driver, index
@@ -148,12 +148,12 @@ class Netlist:
                 found.setdefault(source, []).append(target)
         return found
 
-    def named_bit(self, net: int, read: Container[int]) -> tuple[Variable, int] | None:
+    def named_bit(self, net: int, read: Container[int]) -> tuple[NetlistVariable, int] | None:
         """The nearest variable of the source that a driven net goes to, and which bit of it.
 
         One through which it goes on to a net that is `read` comes before the others.
         """
-        pending: list[tuple[int, tuple[Variable, int] | None]] = [(net, None)]
+        pending: list[tuple[int, tuple[NetlistVariable, int] | None]] = [(net, None)]
         nearest, seen = None, {net}
         for each, name in pending:
             if not name and (owner := self.owners[each]) and owner.public:
@@ -166,12 +166,12 @@ class Netlist:
             pending += ((target, name) for target in targets)
         return nearest
 
-    def runs(self, nets: Nets) -> Iterator[tuple[Cell | Variable | int, int, int]]:
+    def runs(self, nets: Nets) -> Iterator[tuple[Cell | NetlistVariable | int, int, int]]:
         """`nets` in stretches: their driver, the first bit of it, and how many bits.
 
         A net with no usable driver comes alone, with its own number in the driver's place.
         """
-        current: tuple[Cell | Variable | int, int] | None = None
+        current: tuple[Cell | NetlistVariable | int, int] | None = None
         width = 0
         for net in nets:
             if net in self._aliases:

@@ -9,7 +9,7 @@ from twoflop.hdl.errors import Location
 from twoflop.hdl.formats.verilog.draft import MOST_ASSIGNMENTS, both_edges
 from twoflop.hdl.formats.verilog.netlist.logic import Logic, branches
 from twoflop.hdl.formats.verilog.netlist.memories import ClockOf, clocked_read
-from twoflop.hdl.formats.verilog.netlist.nets import ZERO, Cell, Nets, Variable
+from twoflop.hdl.formats.verilog.netlist.nets import ZERO, Cell, NetlistVariable, Nets
 from twoflop.hdl.ir.bits import bits_of
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, concat, const, is_const, mux, not_, or_, slice_
 from twoflop.hdl.ir.circuit import Assignment, AsyncReset, Register
@@ -40,7 +40,7 @@ class Registers:
         self._next = cache(self._next_value)
         self._bits = cache(self._flip_flops)
 
-    def of(self, variable: Variable) -> Iterator[Register]:
+    def of(self, variable: NetlistVariable) -> Iterator[Register]:
         """One register for each stretch of a variable's bits that share clock and reset."""
         netlist = self._logic.netlist
         bits: list[_Bit | None] = []
@@ -55,7 +55,7 @@ class Registers:
                 yield self._register(variable, start, flip_flops)
             start += len(run)
 
-    def _register(self, variable: Variable, start: int, bits: Sequence[_Bit]) -> Register:
+    def _register(self, variable: NetlistVariable, start: int, bits: Sequence[_Bit]) -> Register:
         width, first = len(bits), bits[0]
         held = following = slice_(self._logic.value(variable.nets), start, width)
         if first.trigger or first.loads:

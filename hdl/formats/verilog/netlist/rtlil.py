@@ -20,8 +20,8 @@ from twoflop.hdl.formats.verilog.netlist.nets import (
     Cell,
     MemoryDeclaration,
     Netlist,
+    NetlistVariable,
     Nets,
-    Variable,
     is_public,
     number,
 )
@@ -67,7 +67,7 @@ class _Reader:
     def __init__(self, text: str, locate: Callable[[str], str]) -> None:
         self.netlist = Netlist()
         self._locate = cache(locate)
-        self._variables: dict[str, Variable] = {}
+        self._variables: dict[str, NetlistVariable] = {}
         self._attributes: dict[str, str] = {}
         self._statements = self._split(text)
 
@@ -143,7 +143,7 @@ class _Reader:
         if is_public(words[-1]):
             require_narrow(name, width, place)
         direction = next((word for word in words if word in ("input", "output")), "")
-        variable = self._variables[words[-1]] = Variable(
+        variable = self._variables[words[-1]] = NetlistVariable(
             name=name,
             public=is_public(words[-1]),
             nets=self.netlist.new_nets(width),
