@@ -115,7 +115,7 @@ def _exercises_a_check(circuit: Circuit, settings: Settings, ticks: int) -> bool
         "asynchronous": [glob.escape(name) for name in settings.asynchronous],
     }
     trial = Experiment(
-        replace(circuit, outputs=(), state_machines=()),
+        replace(circuit, outputs=circuit.outputs if circuit.inouts else (), state_machines=()),
         options,
         choice=REFERENCE,
         lanes=SURVEY_LANES,

@@ -26,7 +26,7 @@ from twoflop.hdl.ir.circuit import (
     Write,
     nodes_in,
 )
-from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.ir.node import Node, Op, sources, walk
 from twoflop.hdl.passes.hardware import not_hardware
 from twoflop.hdl.passes.implication import implies
 from twoflop.hdl.passes.problem import Problem
@@ -134,7 +134,9 @@ class _Analysis:
             writers = self.run_domains.writers(name)
             readers = tuple(root for each in readers for root in self.run_domains.behind(each))
         foreign = [_Route(name, other) for other in self.domains.foreign(writers, readers)]
-        outside = isinstance(item, Input) and item.kind in (InputKind.REQ, InputKind.DATA)
+        outside = isinstance(item, Input) and (
+            item.asynchronous or item.kind in (InputKind.REQ, InputKind.DATA)
+        )
         return foreign or ([_Route(name, None)] if outside else [])
 
     def _routes(
@@ -241,7 +243,8 @@ def find_crossings(circuit: Circuit, as_run: bool = False) -> tuple[Crossing, ..
 
     With `as_run`, a clock that a testbench drives belongs to the testbench's clock.
     """
-    if len(circuit.clocks) == 1 and not circuit.synchronizers and not circuit.data_ports:
+    is_closed = not any(port.asynchronous for port in circuit.inputs)
+    if len(circuit.clocks) == 1 and is_closed and not (circuit.synchronizers or circuit.data_ports):
         return ()
     as_run &= circuit.free_clocks != circuit.clocks
     found = _found.setdefault(circuit, {})
@@ -268,10 +271,18 @@ def _broken_crossing(circuit: Circuit, crossing: Crossing) -> Problem:
         summary,
         crossing.path,
         advice,
-        is_error=not item.imported,
+        is_error=not (item.imported or _is_only_declared(circuit, crossing.source)),
         kind="clock crossings with no synchronizer" if item.imported else "",
         module=item.module if isinstance(item, Register) else "",
     )
+
+
+def _is_only_declared(circuit: Circuit, name: str) -> bool:
+    """Whether it is a plain input that an option calls asynchronous, to see what that does."""
+    port = circuit.named[name]
+    if not (isinstance(port, Input) and port.asynchronous and port.kind is InputKind.PLAIN):
+        return False
+    return name not in sources(r.async_reset.condition for r in circuit.registers if r.async_reset)
 
 
 def _how_to_cross(target: Register | Memory) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from twoflop.hdl.drivers.builder import HarnessBuilder
 from twoflop.hdl.errors import Location
-from twoflop.hdl.ir.build import TRUE, and_, bit, concat, const, not_, or_, sext, slice_
+from twoflop.hdl.ir.build import TRUE, and_, bit, concat, const, is_const, not_, or_, sext, slice_
 from twoflop.hdl.ir.circuit import (
     Circuit,
     Monitor,
@@ -88,7 +88,9 @@ def _toggle_hits(register: Register, value: Node, following: Node) -> Hits:
 
 
 def _output_hits(circuit: Circuit) -> Hits:
-    for port in circuit.outputs:
+    # An open drain only ever drives 0.
+    driven = {each.value for each in circuit.inouts}
+    for port in (p for p in circuit.outputs if not (p.name in driven and is_const(p.value))):
         for level, value in ((False, not_(port.value)), (True, port.value)):
             for index in range(port.width):
                 yield (

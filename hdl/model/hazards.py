@@ -58,6 +58,7 @@ class Hazards:
             for port in design.inputs
             if port.asynchronous and port.width and port.name not in self._held
         }
+        self._direct = cache(self._read_by)
         self._ports = frozenset(Hazard(name, None) for name in self._ports_in_doubt())
         self._resets = list(self._reset_changes()) if self._may_tear() else []
         self._exact = not_hardware(self._circuit) if self._ports or self._resets else set()
@@ -76,6 +77,13 @@ class Hazards:
         reset = item.async_reset if isinstance(item, Register) else None
         return self._unheld(self._domains.roots(item), reset and reset.condition)
 
+    def has_port_reset(self, item: Register | Write) -> bool:
+        """Whether an asynchronous port can end its asynchronous reset at any moment."""
+        reset = item.async_reset if isinstance(item, Register) else None
+        return bool(
+            reset and not self._asynchronous.keys().isdisjoint(self._direct(reset.condition))
+        )
+
     def _not_holding(self, readers: tuple[str, ...], reset: Node | None) -> frozenset[Hazard]:
         """Without the changes that a reset makes which holds the reader too."""
         holds = cache(lambda other: bool(reset and (other is reset or implies(other, reset))))
@@ -91,7 +99,7 @@ class Hazards:
 
     def _reset_changes(self) -> Iterator[tuple[Hazard, Register]]:
         """How registers change off their own clocks: by resets and loads, and as open latches."""
-        named, direct = self._circuit.named, cache(lambda node: self._read_by([node]))
+        named, direct = self._circuit.named, self._direct
 
         @cache
         def writers(logic: tuple[Node, ...]) -> list[str | None]:
@@ -114,10 +122,10 @@ class Hazards:
                     if writer not in self._domains.roots(register):
                         yield Hazard(register.name, writer), register
 
-    def _read_by(self, logic: list[Node]) -> list[str]:
+    def _read_by(self, logic: Node) -> list[str]:
         """The sources of some logic, and the driven ports that it reads them through."""
-        driven = (node.name for node in walk(logic) if self._seen.get(node.name) is node)
-        return list(dict.fromkeys([*sources(logic), *driven]))
+        driven = (node.name for node in walk([logic]) if self._seen.get(node.name) is node)
+        return list(dict.fromkeys([*sources([logic]), *driven]))
 
     def _ports_in_doubt(self) -> Iterator[str]:
         """A late capture by a port's only flip-flop is no different from a later change.

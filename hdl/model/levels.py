@@ -1,181 +1,101 @@
-"""Settles what acts on a level and needs no edge: latches and asynchronous resets."""
+"""What acts on a level and needs no edge: latches and asynchronous resets."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from twoflop.hdl.errors import InputError
-from twoflop.hdl.ir.bits import components
-from twoflop.hdl.ir.build import FALSE, const, mux, or_, signal
+from twoflop.hdl.ir.build import TRUE, and_, const, eq, is_const, mux, not_, or_
 from twoflop.hdl.ir.circuit import Register
-from twoflop.hdl.ir.derived import all_of
-from twoflop.hdl.ir.node import Node, walk
-from twoflop.hdl.ir.rewrite import substitute
-
-# A node with these operands, as it is at the present moment of a tick.
-Rebuild = Callable[[Node, Sequence[Node]], Node]
-_Control = tuple[Node, Node]  # when a register follows something, and what it follows then
-_Case = tuple[Node, frozenset[Node]]  # a latch in a loop, and enables that are known to be 1
-
-_MOST_CASES = 100_000
+from twoflop.hdl.ir.derived import any_of
+from twoflop.hdl.ir.node import Node, Op, walk
 
 
-def control_of(register: Register) -> _Control | None:
+class Control(NamedTuple):
+    """While `when` is 1, a register follows `data`."""
+
+    when: Node
+    data: Node
+
+
+class Reaction(NamedTuple):
+    register: Register
+    value: Node
+    happens: Node  # is 1 wherever the value may differ from the last
+
+
+def control_of(register: Register) -> Control | None:
     reset = register.async_reset
     value = const(reset.value if reset else 0, register.width)
     if register.transparent and reset:
-        return or_(reset.condition, register.transparent), mux(
-            reset.condition, value, register.next
-        )
+        when = or_(reset.condition, register.transparent)
+        return Control(when, mux(reset.condition, value, register.next))
     if register.transparent:
-        return register.transparent, register.next
-    return (reset.condition, value) if reset else None
+        return Control(register.transparent, register.next)
+    return Control(reset.condition, value) if reset else None
 
 
 class Levels:
-    """Goes through latches and resets in the order in which they feed each other."""
+    """In each wave, every latch and reset takes one step, from the values at the wave's start.
+
+    One reacts only if it opens, or is open while its data moves. Where that provably cannot be, it
+    is left out. That is what ends a loop through a master and a slave.
+    """
 
     def __init__(
         self,
         registers: Sequence[Register],
+        now: Callable[[Sequence[Node]], Mapping[Node, Node]],
+        sampled: Callable[[Node, Node], Node],
         is_impossible: Callable[[Node], bool],
-        marked: Callable[[Node], Node],
     ) -> None:
-        """`marked` is applied to the data that a latch passes on."""
-        self._is_impossible, self._marked = is_impossible, marked
-        self._registers = {each.node: each for each in registers}
-        self._controls = {
-            each.node: control for each in registers if each.width and (control := control_of(each))
-        }
-        done: set[Node] = set()
+        """`now` evaluates logic, and `sampled` marks a node's value as stored data."""
+        self._now, self._sampled, self._is_impossible = now, sampled, is_impossible
+        self._controls = [(r, control) for r in registers if r.width and (control := control_of(r))]
+        self._data_logic = walk(control.data for _, control in self._controls)
+        self._was_open: dict[str, Node] = {}
+        self._last_reset: dict[str, tuple[Node, Node, Node]] = {}  # result, condition, value before
 
-        def feeders(node: Node) -> Iterator[Node]:
-            return (each for each in self._controls.get(node, node.args) if each not in done)
+    def __bool__(self) -> bool:
+        return bool(self._controls)
 
-        self._order: list[list[Node]] = []
-        for group in components((node for node in self._controls if node not in done), feeders):
-            self._order.append(group)
-            done.update(group)
-        self._applied: dict[Node, _Control] = {}
-        # For each register: that its reset is active now, or was a moment ago in a loop.
-        self.resetting: dict[Node, Node] = {}
-        self._pulses: dict[Node, Node] = {}
+    def _moving(self, moved: Mapping[str, Node]) -> dict[Node, frozenset[Node]]:
+        """For each node, the conditions under which one of its sources has just changed."""
+        found: dict[Node, frozenset[Node]] = {}
+        for node in self._data_logic:
+            own = [moved[node.name]] if node.op is not Op.WIRE and node.name in moved else []
+            found[node] = frozenset(own).union(*(found[arg] for arg in node.args))
+        return found
 
-    def settled(
-        self, values: Mapping[Node, Node], changed: Collection[Node], rebuild: Rebuild
-    ) -> dict[Node, Node]:
-        """The new values of those that react to `values`, in which `changed` ones are new."""
-        now: dict[Node, Node] = {}
-        updates: dict[Node, Node] = {}
-        pulses, self._pulses = self._pulses, {}
-        for group in self._order:
-            node = group[0]
-            if len(group) > 1 or node in self._controls.get(node, ()):
-                updates |= self._settled_loop(group, now, values, changed, rebuild)
-            elif node in self._controls:
-                when, data = self._controls[node]
-                control = self.resetting[node], _ = now[when], now[data]
-                now[node] = values.get(node, node)
-                if control != self._applied.get(node):
-                    self._applied[node] = control
-                    now[node] = updates[node] = mux(now[when], self._marked(now[data]), now[node])
-            else:
-                now[node] = rebuild(node, [now[arg] for arg in node.args])
-        for node, pulse in pulses.items():
-            self.resetting[node] = or_(self._pulses.get(node, FALSE), pulse)
-        return updates
+    def _reset(self, name: str, when: Node, value: Node, current: Node) -> Node:
+        """Resets in a row share one multiplexer."""
+        result, earlier, before = self._last_reset.get(name, (None, when, current))
+        if result is current:
+            when, current = or_(earlier, when), before
+        self._last_reset[name] = mux(when, value, current), when, current
+        return self._last_reset[name][0]
 
-    def _settled_loop(
-        self,
-        group: Sequence[Node],
-        now: dict[Node, Node],
-        values: Mapping[Node, Node],
-        changed: Collection[Node],
-        rebuild: Rebuild,
-    ) -> dict[Node, Node]:
-        """Also enters the nodes of the loop in `now`."""
-        members = {n: signal(f"@loop/{n.name}", n.width) for n in group if n in self._controls}
-        opened = dict(members)
-        for node in walk(group, lambda each: () if each in members or each in now else each.args):
-            if node not in members:
-                opened[node] = now.get(node) or rebuild(node, [opened[arg] for arg in node.args])
-        controls = {}
-        for node, stand_in in members.items():
-            when, data = (opened.get(each) or now[each] for each in self._controls[node])
-            controls[stand_in] = when, data
-        state = {stand_in: values.get(node, node) for node, stand_in in members.items()}
-        is_new = any(
-            n in changed or controls[s] != self._applied.get(n) for n, s in members.items()
-        )
-        active = dict.fromkeys(state, FALSE)
-        if is_new:
-            self._applied |= {node: controls[stand_in] for node, stand_in in members.items()}
-            latches = {s: self._registers[n] for n, s in members.items()}
-            latches = {s: each for s, each in latches.items() if each.transparent}
-            resets = {s: control for s, control in controls.items() if s not in latches}
-            state |= self._through_latches(latches, controls, state)
-            # A reset only ever sets its one value, so each has acted after this many rounds.
-            for _ in {when for when, _ in resets.values()}:
-                seen = substitute((when for when, _ in resets.values()), state)
-                for stand_in, (when, value) in resets.items():
-                    active[stand_in] = or_(active[stand_in], seen[when])
-                    state[stand_in] = mux(seen[when], value, state[stand_in])
-                state |= self._through_latches(latches, controls, state)
-            self._pulses |= {node: active[stand_in] for node, stand_in in members.items()}
-        closed = substitute([*opened.values(), *(when for when, _ in controls.values())], state)
-        now |= {node: closed[opened[node]] for node in group}
-        self.resetting |= {n: or_(active[s], closed[controls[s][0]]) for n, s in members.items()}
-        return {node: state[stand_in] for node, stand_in in members.items() if is_new}
+    def react(self, moved: Mapping[str, Node]) -> Iterator[Reaction]:
+        """`moved` has the signals and memories that have just changed, each with a condition.
 
-    def _through_latches(
-        self,
-        latches: Mapping[Node, Register],
-        controls: Mapping[Node, _Control],
-        state: Mapping[Node, Node],
-    ) -> dict[Node, Node]:
-        """What the latches of a loop hold once data has flowed through all that are open.
-
-        A latch's data counts only while it is open, and then those of another phase are closed.
-        So each is worked out for a set of enables that are known to be 1, which ends the loop.
+        In the first wave of a tick all react, as the host may have written to the state.
         """
-        exclude = cache(lambda enables: self._is_impossible(all_of(*enables)))
-        feeding = cache(lambda logic: [each for each in walk([logic]) if each in latches])
-
-        results: dict[_Case, Node] = {}
-
-        @cache
-        def needs(case: _Case) -> list[_Case]:
-            (when, data), known = controls[case[0]], case[1]
-            if exclude(known | {when}):
-                return []
-            by_enable = [(each, known) for each in feeding(when)]
-            return by_enable + [(each, known | {when}) for each in feeding(data)]
-
-        def missing(cases: Iterable[_Case]) -> Iterator[_Case]:
-            if needs.cache_info().currsize > _MOST_CASES:
-                raise _loop_error(latches.values(), "which has too many phases to work out")
-            return (case for case in cases if case not in results)
-
-        def given(logic: Node, known: frozenset[Node]) -> Node:
-            own = {each: results[each, known] for each in feeding(logic)}
-            return substitute([logic], {**state, **own})[logic]
-
-        wanted: list[_Case] = [(each, frozenset()) for each in latches]
-        for case, *others in components(missing(wanted), lambda case: missing(needs(case))):
-            if others or case in needs(case):
-                on_loop = {node: latches[node] for node, _ in (case, *others)}
-                raise _loop_error(on_loop.values(), "whose latches can all be open at once")
-            (when, data), known = controls[case[0]], case[1]
-            results[case] = state[case[0]]
-            if not exclude(known | {when}):
-                passed = self._marked(given(data, known | {when}))
-                results[case] = mux(given(when, known), passed, results[case])
-        return {case[0]: results[case] for case in wanted}
-
-
-def _loop_error(latches: Iterable[Register], fault: str) -> InputError:
-    shown = list(latches)[:4]
-    return InputError(
-        f"a loop runs through {', '.join(repr(each.name) for each in shown)}, {fault}",
-        *(each.place for each in shown),
-        advice="Put a flip-flop in the loop, or a latch on the other phase of the clock.",
-    )
+        moving = self._moving(moved)
+        now = self._now([n for each, control in self._controls for n in (each.node, control.when)])
+        active = []
+        for register, (when, data) in self._controls:
+            was, self._was_open[register.name] = self._was_open.get(register.name), now[when]
+            causes = sorted(moving[data], key=lambda each: each.key)
+            happens = or_(
+                and_(now[when], not_(was) if was else TRUE), and_(now[when], any_of(*causes))
+            )
+            if not self._is_impossible(happens):
+                active.append((register, now[when], data, now[register.node], happens))
+        now = self._now([data for _, _, data, _, _ in active])
+        for register, when, data, current, happens in active:
+            value = self._sampled(data, now[data])
+            following = (
+                self._reset(register.name, when, value, current)
+                if is_const(value)
+                else mux(when, value, current)
+            )
+            differs = not_(eq(value, current)) if value is now[data] else TRUE
+            yield Reaction(register, following, and_(happens, differs))

@@ -10,7 +10,7 @@ from twoflop.hdl.crossings.domains import Domains
 from twoflop.hdl.crossings.glitches import can_glitch
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, const, eq, mux, not_, or_, signal, xor
 from twoflop.hdl.ir.circuit import Circuit, Memory, Monitor, MonitorKind, Register, Write
-from twoflop.hdl.ir.derived import all_of, any_of, same_number
+from twoflop.hdl.ir.derived import all_of, any_of, merge, same_number
 from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.ir.rewrite import rewrite
 from twoflop.hdl.model.choices import Choice, ChoiceKind
@@ -112,9 +112,12 @@ class Metastability:
         if writer:
             edge = self._edges[writer]
             before = self._state.remembered(f"@before/{writer}/{name}", self._row(node), edge)
-            return mux(self._doubted(readers, writer), before, value)
-        fresh, before = self._moved(name, readers)
-        return mux(fresh, before, value)
+            in_doubt = self._doubted(readers, writer)
+        else:
+            in_doubt, before = self._moved(name, readers)
+        # A reader in a later wave sees the bits that this very tick has changed.
+        since = xor(node, self._fixed(f"value/{name}", self._row(node)))
+        return mux(in_doubt, merge(before, node, since), value)
 
     def _overwritten(
         self, memory: Memory, address: Node, word: Node, readers: _Roots, writer: str
@@ -190,16 +193,17 @@ class Metastability:
             if crossing or others:
                 always = bool(crossing) and isinstance(item, Register)
                 key = self._domains.roots(item), crossing | others
-                groups[key].append((name, whole if crossing else data, always))
+                is_released = crossing or hazards.has_port_reset(item)
+                groups[key].append((name, whole if is_released else data, always))
                 order.append(name)
 
         for each in self._circuit.registers:
-            if not each.transparent:
-                # The end of an asynchronous reset can be in doubt too.
-                reset = each.async_reset
-                value = const(reset.value if reset else 0, each.width)
-                whole = mux(reset.condition if reset else FALSE, value, each.next)
-                add(each, each.name, each.name, each.next, whole)
+            # The end of an asynchronous reset can be in doubt too.
+            reset = each.async_reset
+            value = const(reset.value if reset else 0, each.width)
+            whole = mux(reset.condition if reset else FALSE, value, each.next)
+            add(each, each.name, each.name, each.next, whole)
+        latches = {each.name: each.node for each in self._circuit.registers if each.transparent}
         for memory in self._circuit.memories:
             for number, write in enumerate(memory.writes):
                 for part in WRITE_PARTS:
@@ -217,7 +221,14 @@ class Metastability:
                 differs = xor(new, (mixes if new in glitchy else olds)[new])
                 if always or differs is not const(0, new.width):
                     late = Choice(ChoiceKind.LATE, (name,), new.width, readers)
-                    found[name] = Capture(xor(new, and_(differs, late.node)), late, differs, faced)
+                    missed = and_(differs, late.node)
+                    # A latch has taken the new value already, and goes back in the late bits.
+                    value = (
+                        merge(latches[name], not_(new), missed)
+                        if name in latches
+                        else xor(new, missed)
+                    )
+                    found[name] = Capture(value, late, differs, faced)
         return {name: found[name] for name in order if name in found}
 
     def steady_data(self, crossings: Sequence[Crossing]) -> list[Monitor]:

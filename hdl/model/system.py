@@ -4,7 +4,7 @@ This is the only place where clocks, resets and metastability get their meaning.
 choices to random bits, to the host's values, or to a failure file's.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
@@ -163,11 +163,15 @@ class _Lowering:
         self,
         key: object,
         item: Clocked,
-        nodes: Iterable[Node],
+        nodes: Sequence[Node],
         port: tuple[Memory, int] | None = None,
     ) -> Sampler:
         register = item if isinstance(item, Register) else None
-        sampler = Sampler(self._triggers_of(item), tuple(nodes), register, port)
+        triggers = self._triggers_of(item)
+        if register and register.transparent and len(nodes) > 1:
+            triggers = (not_(register.transparent),)  # it can be late as it closes
+            self._waves.watch(triggers[0])
+        sampler = Sampler(triggers, tuple(nodes), register, port)
         self._samplers.setdefault(key, []).append(sampler)
         return sampler
 
@@ -196,7 +200,7 @@ class _Lowering:
         self._waves.assign({each: level for level, each in before.items()})
         new = substitute(nodes_in(tuple(monitors)), before) if before else {}
         for number, monitor in enumerate(monitors):
-            looked_at = (new.get(node, node) for node in (monitor.enable, monitor.condition))
+            looked_at = [new.get(node, node) for node in (monitor.enable, monitor.condition)]
             yield self._sampler(number, monitor, looked_at)
 
     def _apply_inputs(self) -> None:
@@ -229,6 +233,7 @@ class _Lowering:
         is_plain = not has_derived_clocks(design)
         waves.settle(
             was,
+            {},
             [] if is_plain else list(self._sampling(self._circuit.monitors, {})),
             Glitches(),
             lambda trigger: TRUE if is_plain or trigger in loads else state.started(),
@@ -334,11 +339,24 @@ class _Lowering:
 
     def _apply_edges(self, samplers: Sequence[Sampler], glitches: Glitches) -> None:
         """The second step of a tick. A clock whose level nothing reads is a pulse, from 0."""
-        was = self._waves.levels()
-        for clock in self._circuit.free_clocks:
-            edge = self._edges[clock.name]
-            self._waves.assign({clock.level: xor(clock.level, edge) if clock.two_edged else edge})
-        self._waves.settle(was, samplers, glitches)
+        waves, clocks, edges = self._waves, self._circuit.free_clocks, self._edges
+        levels = {
+            c.level: xor(c.level, edges[c.name]) if c.two_edged else edges[c.name] for c in clocks
+        }
+        moved = {each.level.name: edges[each.name] for each in clocks}
+        # A latch that a root's edge closes is late before the edge, so that a gate sees the result.
+        late = {}
+        for each in samplers:
+            if (latch := each.register) and latch.transparent and each.triggers:
+                [closed] = each.triggers
+                closes = and_(not_(closed), substitute([closed], levels)[closed])
+                late[latch.node] = mux(closes, each.nodes[0], latch.node)
+                moved[latch.name] = waves.now([closes])[closes]
+        now = waves.now(late.values())
+        waves.assign({node: now[value] for node, value in late.items()})
+        was = waves.levels()
+        waves.assign(levels)
+        waves.settle(was, moved, samplers, glitches)
 
     def _lowered(self, register: Register) -> Register:
         following = self._waves.values.get(register.node, register.node)

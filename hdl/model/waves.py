@@ -6,23 +6,23 @@ clocks rise, which starts the next wave. A clock is left out of a wave in which 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.ir.build import FALSE, TRUE, and_, const, mux, not_, or_, rebuild, wire, xor
+from twoflop.hdl.ir.build import FALSE, TRUE, and_, const, eq, mux, not_, or_, rebuild, wire, xor
 from twoflop.hdl.ir.circuit import Circuit, Memory, Register, Write
 from twoflop.hdl.ir.derived import any_of, below
 from twoflop.hdl.ir.memories import forwarded
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.model.levels import Levels
 from twoflop.hdl.model.state import TICK
-from twoflop.hdl.passes.implication import is_impossible
+from twoflop.hdl.passes.implication import Prover
 
 # Marks data that has been sampled. Proofs about clocks take it as unknown, and so stay small.
 _SAMPLED = "@sampled"
-MOST_WAVES = 40  # in which one clock can rise, after one change
+_SMALL_LOGIC = 24  # nodes; what no more than these compute is not marked
+MOST_WAVES = 40  # in which one clock can rise or one latch can react, after one change
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,15 +54,21 @@ class Waves:
         self.writes: dict[str, list[tuple[int, Write]]] = defaultdict(list)  # with port numbers
         self.glitched: dict[Node, Node] = {}  # by register: its bits whose order could matter
         self._known: dict[Node, Node] = {}
-        self._triggers = list(dict.fromkeys(triggers))
-        self._is_impossible = cache(lambda node: is_impossible(node, _is_sampled))
-        self._derived = [each for each in self._triggers if each not in self._roots]
-        self._needs_proofs = bool(self._derived) or any(r.transparent for r in circuit.registers)
-        self._levels = Levels(circuit.registers, self._is_impossible, self._marked)
+        self._triggers = dict.fromkeys(triggers)
+        self._derived = {each: None for each in self._triggers if each not in self._roots}
+        self._is_impossible = Prover(_is_sampled).is_impossible
+        self._levels = Levels(circuit.registers, self.now, self._sampled, self._is_impossible)
         self._resets = [each for each in circuit.registers if each.async_reset and each.width]
 
-    def _marked(self, data: Node) -> Node:
-        return wire(_SAMPLED, data) if self._needs_proofs else data
+    def watch(self, trigger: Node) -> None:
+        """One more trigger, for the steps from now on."""
+        self._triggers[trigger] = self._derived[trigger] = None
+
+    def _sampled(self, logic: Node, value: Node) -> Node:
+        """The value of some logic as it is stored. Proofs see through a little logic only."""
+        return (
+            wire(_SAMPLED, value) if (self._derived or self._levels) and _is_large(logic) else value
+        )
 
     def _rebuilt(self, node: Node, args: Sequence[Node]) -> Node:
         if node.op is Op.SIGNAL:
@@ -98,16 +104,17 @@ class Waves:
     def settle(
         self,
         was: Mapping[Node, Node],
+        moved: Mapping[str, Node],
         samplers: Sequence[Sampler],
         glitches: Glitches,
         allowed: Callable[[Node], Node] = lambda _: TRUE,
     ) -> None:
         """Run waves until nothing changes. `was` has the triggers' levels before the change.
 
-        A trigger rises only where `allowed` says so.
+        `moved` has the signals that changed, each with a condition. A trigger rises only where
+        `allowed` says so.
         """
         before: dict[Node, Node] = {}  # of the registers that the last wave changed
-        fired: set[Node] = set()
         counts: Counter[Node] = Counter()
         while True:
             levels, midway = self.levels(), self._midway(before, glitches)
@@ -115,25 +122,26 @@ class Waves:
             for trigger, level in levels.items():
                 old, between = was[trigger], midway.get(trigger, level)
                 rise = or_(and_(not_(old), between), and_(not_(between), level))
-                rise = and_(rise, allowed(trigger))
-                if rise is not FALSE and (trigger in self._roots or not self._is_impossible(rise)):
+                if not self._is_impossible(rise := and_(rise, allowed(trigger))):
                     rises[trigger] = rise
-            counts.update(rises.keys())
-            if rises and max(counts.values()) > MOST_WAVES:
-                raise _endless(counts.most_common(1)[0][0], samplers)
-
             sampled, writes = self._sample(rises, samplers)
-            fired |= self.assign(self._struck(midway)).keys()
-            updates = self._levels.settled(self.values, fired, self._rebuilt)
-            fired = {register.node for register, _, _ in sampled}
-            for register, fires, data in sampled:
+            reactions, struck = list(self._levels.react(moved)), list(self._struck(midway))
+            counts.update({*rises, *(each[0].node for each in (*reactions, *struck))})
+            if counts and max(counts.values()) > MOST_WAVES:
+                raise _endless(counts, samplers, [each[0] for each in (*reactions, *struck)])
+
+            updates = {each.register.node: each.value for each in reactions}
+            causes = {each.register.name: each.happens for each in reactions}
+            for register, happens, value in (*sampled, *struck):
                 node = register.node
-                if reset := register.async_reset:
-                    data = mux(self._levels.resetting[node], const(reset.value, node.width), data)
-                updates[node] = mux(fires, data, updates.get(node) or self.values.get(node, node))
-            was, before = levels, self.assign(updates)
+                updates[node] = mux(
+                    happens, value, updates.get(node) or self.values.get(node, node)
+                )
+                causes[node.name] = or_(happens, causes.get(node.name, FALSE))
+            was, before, moved = levels, self.assign(updates), causes
             for memory, number, write in writes:
                 self.writes[memory].append((number, write))
+                causes[memory] = or_(write.enable, causes.get(memory, FALSE))
                 self._known = {}
             if not (before or writes):
                 return
@@ -149,7 +157,11 @@ class Waves:
             values = [now[node] for node in each.nodes]
             each.samples.append((fires, values))
             if each.register and each.register.width:
-                registers.append((each.register, fires, self._marked(values[0])))
+                value = self._sampled(each.nodes[0], values[0])
+                if reset := each.register.async_reset:
+                    held = self.now([reset.condition])[reset.condition]
+                    value = mux(held, const(reset.value, value.width), value)
+                registers.append((each.register, fires, value))
             elif each.port:
                 (memory, number), (enable, address, data, mask) = each.port, values[:4]
                 write = replace(
@@ -180,32 +192,50 @@ class Waves:
         self.values, self._known = present, {}
         return {each: now[each] for each in glitches.logic if now[each] is not ends[each]}
 
-    def _struck(self, midway: Mapping[Node, Node]) -> dict[Node, Node]:
-        """The registers whose asynchronous reset a glitch can strike."""
-        return {
-            each.node: mux(
-                midway[reset.condition],
-                const(reset.value, each.width),
-                self.values.get(each.node, each.node),
-            )
-            for each in self._resets
-            if (reset := each.async_reset) and reset.condition in midway
-        }
+    def _struck(self, midway: Mapping[Node, Node]) -> Iterator[tuple[Register, Node, Node]]:
+        """The registers whose asynchronous reset a glitch can strike, with when, and the value."""
+        for each in self._resets:
+            if (reset := each.async_reset) and reset.condition in midway:
+                now = self.now([reset.condition, each.node])
+                value = const(reset.value, each.width)
+                strikes = and_(midway[reset.condition], not_(now[reset.condition]))
+                if not self._is_impossible(and_(strikes, not_(eq(now[each.node], value)))):
+                    yield each, strikes, value
+
+
+def _is_large(logic: Node) -> bool:
+    found = [logic]
+    for node in found:
+        found += (arg for arg in node.args if arg not in found)
+        if len(found) > _SMALL_LOGIC:
+            return True
+    return False
 
 
 def _is_sampled(node: Node) -> bool:
     return node.op is Op.WIRE and node.name == _SAMPLED
 
 
-def _endless(trigger: Node, samplers: Sequence[Sampler]) -> InputError:
-    """The error for a clock that goes on rising. It names a register behind that clock."""
-    clocked = [each.register for each in samplers if each.register and trigger in each.triggers]
-    behind = set(walk([trigger]))
-    stored = [each.register for each in samplers if each.register and each.register.node in behind]
-    shown = [*clocked[:1], *stored[:2]]
+def _endless(
+    counts: Counter[Node], samplers: Sequence[Sampler], reacting: Sequence[Register]
+) -> InputError:
+    """The error for a clock that goes on rising, or for latches that go on changing."""
+    limit = f"One change may run through at most {MOST_WAVES} waves."
+    restless = {node for node, count in counts.items() if 4 * count > MOST_WAVES}
+    registers = [each.register for each in samplers if each.register]
+    for each in (each for each in samplers if each.register and each.samples[MOST_WAVES // 4 :]):
+        assert each.register
+        behind = set(walk(restless.intersection(each.triggers)))
+        return InputError(
+            f"the clock of '{each.register.name}' depends on itself, so a tick cannot settle",
+            each.register.place,
+            *[other.place for other in registers if other.node in behind][:2],
+            advice=f"Select or gate a clock from another clock, or use a clock enable. {limit}",
+        )
+    shown = reacting[:4]
     return InputError(
-        f"the clock of '{shown[0].name}' depends on itself, so a tick cannot settle",
+        f"a loop runs through {', '.join(repr(each.name) for each in shown)},"
+        " whose latches can all be open at once",
         *(each.place for each in shown),
-        advice="Make what selects or gates a clock on another clock, or use a clock enable."
-        f"\nA clock may rise in at most {MOST_WAVES} waves of one tick.",
+        advice=f"Put a flip-flop in the loop, or a latch on the clock's other phase. {limit}",
     )

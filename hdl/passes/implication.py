@@ -1,12 +1,14 @@
 """Decides whether one condition implies another, with binary decision diagrams."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
-from twoflop.hdl.ir.build import FALSE
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.lower.gates import ONE, ZERO, Bits, Splitter
 
+# The effort for one node, in steps of the diagrams.
 _MOST_STEPS = 200_000
+_QUICK_STEPS = 5_000
 _HARD = (Op.SIGNAL, Op.READ, Op.MUL, Op.UDIV, Op.UREM, Op.SHL, Op.LSHR, Op.ASHR)
 _LAST = (1 << 62, 0)
 
@@ -21,6 +23,10 @@ class _Diagrams:
         self._nodes: list[tuple[tuple[int, int], int, int]] = [(_LAST, 0, 0), (_LAST, 1, 1)]
         self._unique: dict[tuple[tuple[int, int], int, int], int] = {}
         self._known: dict[tuple[int, int, int], int] = {}
+        self._limit = 0
+
+    def allow(self, steps: int) -> None:
+        self._limit = len(self._known) + steps
 
     def node(self, variable: tuple[int, int], one: int, zero: int) -> int:
         if one == zero:
@@ -38,7 +44,7 @@ class _Diagrams:
     def mux(self, select: int, one: int, zero: int) -> int:
         pending = [(select, one, zero)]
         while (result := self._lookup(select, one, zero)) is None:
-            if len(self._known) > _MOST_STEPS:
+            if len(self._known) > self._limit:
                 raise _TooHardError
             top = pending[-1]
             nodes = [self._nodes[each] for each in top]
@@ -85,31 +91,43 @@ def implies(condition: Node, conclusion: Node) -> bool:
         return any(arg.width > 1 for arg in node.args)
 
     # Gates alone nearly always suffice, and then no arithmetic beside them can spoil the proof.
-    return any(_proves(condition, conclusion, unknown) for unknown in (is_wide, is_unrelated))
+    return any(Prover(each).implies(condition, conclusion) for each in (is_wide, is_unrelated))
 
 
-def is_impossible(condition: Node, is_unknown: Callable[[Node], bool]) -> bool:
-    """True only if it is proved to be 0, whatever the nodes that count as unknown are."""
-    return _proves(condition, FALSE, is_unknown)
+class Prover:
+    """Answers many questions about logic that grows, and keeps the diagrams between them."""
 
+    def __init__(self, is_unknown: Callable[[Node], bool]) -> None:
+        self._is_unknown = is_unknown
+        self._diagrams, self._bits = _Diagrams(), dict[Node, Bits]()
+        self._splitter = Splitter(self._diagrams)
 
-def _proves(condition: Node, conclusion: Node, is_unknown: Callable[[Node], bool]) -> bool:
-    def is_opaque(node: Node) -> bool:
-        return node.op in _HARD or is_unknown(node)
+    def _operands(self, node: Node) -> Sequence[Node]:
+        return () if node in self._bits or node.op in _HARD or self._is_unknown(node) else node.args
 
-    diagrams = _Diagrams()
-    splitter = Splitter(diagrams)
-    bits: dict[Node, Bits] = {}
-    try:
-        for node in walk(
-            [conclusion, condition], lambda node: () if is_opaque(node) else node.args
-        ):
-            if is_opaque(node):
-                # Bits of equal weight are neighbours, which keeps sums and comparisons small.
-                order = [(-index, len(bits)) for index in range(node.width)]
-                bits[node] = [diagrams.node(variable, ONE, ZERO) for variable in order]
-            else:
-                bits[node] = splitter.split(node, [bits[arg] for arg in node.args])
-        return diagrams.mux(bits[condition][0], bits[conclusion][0], ONE) == ONE
-    except _TooHardError:
+    def _split(self, node: Node, steps: int) -> Bits:
+        """What takes more `steps` counts as unknown bits."""
+        self._diagrams.allow(steps)
+        if node.op is Op.CONST or self._operands(node):
+            with suppress(_TooHardError):
+                return self._splitter.split(node, [self._bits[arg] for arg in node.args])
+        # Bits of equal weight are neighbours, which keeps sums and comparisons small.
+        order = [(-index, len(self._bits)) for index in range(node.width)]
+        return [self._diagrams.node(variable, ONE, ZERO) for variable in order]
+
+    def _diagram(self, condition: Node, steps: int) -> int:
+        for node in walk([condition], self._operands):
+            if node not in self._bits:
+                self._bits[node] = self._split(node, steps)
+        return self._bits[condition][0]
+
+    def is_impossible(self, condition: Node) -> bool:
+        """True only if it is proved to be 0."""
+        return self._diagram(condition, _QUICK_STEPS) == ZERO
+
+    def implies(self, condition: Node, conclusion: Node) -> bool:
+        then, given = (self._diagram(each, _MOST_STEPS) for each in (conclusion, condition))
+        self._diagrams.allow(_MOST_STEPS)
+        with suppress(_TooHardError):
+            return self._diagrams.mux(given, then, ONE) == ONE
         return False

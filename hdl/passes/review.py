@@ -95,11 +95,22 @@ def _uninitialized(circuit: Circuit, resets: Collection[str] = ()) -> Iterator[P
 
 
 def _unregistered_outputs(circuit: Circuit) -> tuple[Output, ...]:
-    """Those with anything but wires between them and flip-flops or constants."""
+    """Those with anything but wires between them and flip-flops or constants.
+
+    A forwarded clock cannot be a register, and the pins of a joined net each are one.
+    """
     registered: dict[Node, bool] = {}
+    nets, clocks = {net.name for net in circuit.nets}, {each.level for each in circuit.clocks}
+    has_levels = any(each.two_edged for each in circuit.clocks)
+
+    def is_clock(node: Node) -> bool:
+        return node.width == 1 and not clocks.isdisjoint(walk([node]))
+
     roots = (output.value for output in circuit.outputs)
     for node in walk(roots, lambda node: node.args if node.op in _WIRING else ()):
-        if node.op in _WIRING:
+        if (node.op is Op.WIRE and node.name in nets) or (has_levels and is_clock(node)):
+            registered[node] = True
+        elif node.op in _WIRING:
             registered[node] = all(registered[arg] for arg in node.args)
         elif node.op is Op.SIGNAL:
             registered[node] = isinstance(circuit.named[node.name], Register)

@@ -9,7 +9,7 @@ from support import quarry
 from twoflop import InputError, Machine, System, hunt, read_verilog, replay
 
 SMALL = {"cycles": 1000, "lanes": 256, "engine": "reference"}
-KEPT = Path(__file__).with_name("version-1.json")
+KEPT = Path(__file__).with_name("version-1") / "edited.json"
 
 
 @pytest.fixture(scope="module")
