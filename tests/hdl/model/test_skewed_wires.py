@@ -49,6 +49,7 @@ def circuit(*elements, **keywords):
 FLAG = toggle("flag", A)
 FILLED = register("v", B, "1", "1", reset="flag")
 TWO_ON_A_PIN = (*synchronizer("x", "pin", A), *synchronizer("y", "pin", A))
+TWO_PORTS = {"inputs": {"d": A, "e": A}, "asynchronous": ("d", "e")}
 MARKED = 'ASYNC_REG = "TRUE"'
 # Each circuit, and the most outcomes that one of its situations has.
 CIRCUITS = {
@@ -111,7 +112,7 @@ CIRCUITS = {
     ),
     "an asynchronous port": (circuit(*TWO_ON_A_PIN, inputs={"pin": A}, asynchronous=("pin",)), 4),
     "gates after asynchronous ports": (
-        circuit(register("x", A, "d & e"), inputs={"d": A, "e": A}, asynchronous=("d", "e")),
+        circuit(register("x", A, "d & e"), **TWO_PORTS),
         2,
     ),
     "a port that is not declared asynchronous": (circuit(*TWO_ON_A_PIN, inputs={"pin": A}), 1),
@@ -199,15 +200,68 @@ CIRCUITS = {
         circuit(binary(), toggle("half", B), Memory("m", "half", ("v[0]", "v[1]"), ("0",), "1")),
         4,
     ),
+    "a read of a memory on a divided clock": (
+        circuit(
+            toggle("half", A),
+            Memory("m", "half", ("~m0[0]", "~m0[1]"), ("0",), "1"),
+            register("c", B, "m0[0]", "m0[1]"),
+        ),
+        4,
+    ),
+    "a ripple counter as the writer": (
+        circuit(toggle("p", A), toggle("q", "~p"), register("c", B, "p", "q")),
+        4,
+    ),
+    "a divider that another clock enables": (
+        circuit(FLAG, register("half", B, "half ^ flag"), toggle("x", "half")),
+        2,
+    ),
+    "a reader of what a glitch has clocked": (
+        circuit(binary(), toggle("x", "v[0] & v[1]"), register("y", B, "x")),
+        3,
+    ),
+    "a write from asynchronous ports": (
+        circuit(Memory("m", A, ("d", "d"), ("e",), "1"), **TWO_PORTS),
+        4,
+    ),
+    "a divided reader of asynchronous ports": (
+        circuit(toggle("half", A), register("x", "half", "d", "e"), **TWO_PORTS),
+        4,
+    ),
+    "a write of what a reset clears": (
+        circuit(FLAG, FILLED, Memory("m", B, ("v[0]", "v[1]"), ("0",), "1")),
+        4,
+    ),
     "one root, divided and inverted": (
         circuit(toggle("half", A), binary("half"), copy(f"~{A}")),
         1,
     ),
 }
 
+# Skewed wires allow these circuits more than the model shows.
+LIMITS = {
+    "two readers share one mix": circuit(
+        binary(), register("x", B, "v[0] & ~v[1]", "~v[0] & v[1]", "v[0] & v[1]", "~v[0] & ~v[1]")
+    ),
+    "a bit is old or new to both data and reset": circuit(
+        FLAG, register("x", B, "flag", reset="flag")
+    ),
+    "a glitch strikes all bits or none": circuit(
+        binary(), register("x", A, "1", "1", reset="v[0] & v[1]")
+    ),
+    "ports make no glitch before a reset": circuit(
+        register("x", A, "1", reset="d & e"), **TWO_PORTS
+    ),
+    "a gate's enable is never late": circuit(FLAG, toggle("x", f"{B} & flag")),
+}
+
 
 def declared(netlist):
     return {"asynchronous": netlist.asynchronous} if netlist.asynchronous else {}
+
+
+def kinds(lines):
+    return {line.partition(":")[0] for line in lines}
 
 
 @pytest.mark.parametrize("name", CIRCUITS)
@@ -216,6 +270,14 @@ def test_the_sets_of_outcomes_are_equal(tmp_path, name):
     found = situations(netlist, tmp_path, **declared(netlist))
     assert differences(netlist, found) == []
     assert most_outcomes(found) == most
+
+
+@pytest.mark.parametrize("name", LIMITS)
+def test_at_the_limits_of_the_model_outcomes_are_missing_but_none_is_impossible(tmp_path, name):
+    netlist = LIMITS[name]
+    assert kinds(differences(netlist, situations(netlist, tmp_path, **declared(netlist)))) == {
+        "missing"
+    }
 
 
 def test_the_sets_are_equal_on_every_engine(tmp_path, engine):
@@ -270,7 +332,7 @@ def test_the_event_simulator_tears_a_binary_count_only_if_the_edge_follows_close
 def test_the_comparison_notices_missing_and_impossible_outcomes(tmp_path):
     netlist = circuit(binary(), copy())
     waived = differences(netlist, situations(netlist, tmp_path, waive=["copy"]))
-    assert {line.partition(":")[0] for line in waived} == {"missing"}
+    assert kinds(waived) == {"missing"}
     timed = replace(netlist, are_related=True)
     unrelated = differences(timed, situations(timed, tmp_path))
-    assert {line.partition(":")[0] for line in unrelated} == {"impossible"}
+    assert kinds(unrelated) == {"impossible"}
