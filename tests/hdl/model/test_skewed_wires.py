@@ -224,8 +224,10 @@ CIRCUITS = {
         circuit(Memory("m", A, ("d", "d"), ("e",), "1"), **TWO_PORTS),
         4,
     ),
-    "a divided reader of asynchronous ports": (
-        circuit(toggle("half", A), register("x", "half", "d", "e"), **TWO_PORTS),
+    "a divided reader of an asynchronous port": (
+        circuit(
+            toggle("half", A), register("x", "half", "d", "d"), inputs={"d": A}, asynchronous=("d",)
+        ),
         4,
     ),
     "a write of what a reset clears": (
