@@ -23,6 +23,7 @@ class BenchDrivers:
         self._inouts = {pin.name for pin in design.inouts}
         self._drives: defaultdict[Node, list[Drive]] = defaultdict(list)
         self._places: dict[Node, Location | None] = {}
+        self.reset_levels: dict[str, int] = {}  # of the driven ports that a hunt may pulse
 
     def add(self, target: Node | None, value: ValueLike, enable: "ValueLike | None") -> None:
         if target is None or target not in self._names:
@@ -60,7 +61,14 @@ class BenchDrivers:
         return replace(
             design,
             clocks=tuple(replace(each, driver=drivers.get(each.level)) for each in design.clocks),
-            inputs=tuple(replace(port, driver=drivers.get(port.node)) for port in design.inputs),
+            inputs=tuple(
+                replace(
+                    port,
+                    driver=drivers.get(port.node),
+                    reset_level=self.reset_levels.get(port.name),
+                )
+                for port in design.inputs
+            ),
             monitors=(*design.monitors, *checks),
         )
 

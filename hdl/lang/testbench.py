@@ -146,7 +146,7 @@ class Testbench(Process, Design):
             self._derived_clocks[name] = narrowed([([clock.node], here())])[clock.node]
             return name
         name = clock.name if isinstance(clock, ClockHandle) else str(clock)
-        if name not in (known := self._clocks()):
+        if name not in (known := self._clocks()) and name not in self._derived_clocks:
             raise misuse(
                 f"'{self._circuit.name}' has no clock '{name}'", advice=suggest(name, known)
             )

@@ -1,13 +1,14 @@
 """Time in a testbench that holds at any ratio of the clocks, and the reset at its start."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from weakref import WeakKeyDictionary
 
-from twoflop.hdl.crossings.domains import Domains
+from twoflop.hdl.crossings.domains import Domains, has_derived_clocks
+from twoflop.hdl.ir.build import not_
 from twoflop.hdl.ir.circuit import Input
-from twoflop.hdl.ir.node import sources
+from twoflop.hdl.ir.node import Node, sources
 from twoflop.hdl.lang.expressions import Const
 from twoflop.hdl.lang.source import here, misuse, suggest
 from twoflop.hdl.lang.testbench import Process, Testbench
@@ -100,12 +101,35 @@ def clock_of(bench: Testbench, name: str, given: str | None) -> str:
         clocks = {circuit.clocks[0].name}
     if not given and len(clocks) != 1:
         raise misuse(f"it is not clear which clock '{bare}' belongs to", advice="Pass clock=.")
-    return given or clocks.pop()
+    return given or _derived_clock(bench, node) or clocks.pop()
+
+
+def _derived_clock(bench: Testbench, port: Node) -> str | None:
+    """The falling edge or the derived clock that all the flip-flops at a port have, if any.
+
+    An import that gates or divides a clock inside still keeps to its root at its ports.
+    """
+    circuit, names = bench._circuit, set(sources([port]))
+    if not has_derived_clocks(circuit):
+        return None
+    registers = [each for each in circuit.registers if each.name in names] or [
+        each for each in circuit.registers if names & set(sources([each.next]))
+    ]
+    triggers = {each.trigger for each in registers}
+    if len(triggers) != 1 or (trigger := triggers.pop()) is None:
+        return None
+    if registers[0].imported and all(trigger is not not_(each.level) for each in circuit.clocks):
+        return None
+    name = f"@{trigger.key}"
+    bench._derived_clocks[name] = trigger
+    return name
 
 
 def running(bench: Testbench, clock: str) -> ValueLike:
     """That the built-in reset of a clock, if it has one, is not active."""
-    reset = next(each.reset for each in bench._circuit.clocks if each.name == clock)
+    level = bench._derived_clocks.get(bench._clock_named(clock))
+    roots = Domains(bench._circuit).roots_behind(level) if level else (clock,)
+    reset = next((each.reset for each in bench._circuit.clocks if each.name in roots[:1]), None)
     return ~signal(bench, reset) if reset else 1
 
 
@@ -119,7 +143,4 @@ def power_on_reset(bench: Testbench, levels: Mapping[str, int]) -> None:
         with process.when(timebase(bench).age >= _RESET_ROUNDS):
             line.next = 1 - level
         drive(bench, name, line)
-        # So that a hunt with random resets knows it for one.
-        marked = replace(port, reset_level=level ^ name.startswith("~"))
-        inputs = tuple(marked if each is port else each for each in bench._circuit.inputs)
-        bench._circuit = replace(bench._circuit, inputs=inputs)
+        bench._drivers.reset_levels[port.name] = level ^ name.startswith("~")

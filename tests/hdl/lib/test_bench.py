@@ -3,7 +3,7 @@
 import pytest
 from support.runs import trace_of
 
-from twoflop import InputError, Machine, Mux, Testbench, lib, read_verilog, simulate
+from twoflop import InputError, Machine, Mux, System, Testbench, lib, read_verilog, simulate
 from twoflop.lib import Stream
 
 RUN = {"engine": "reference", "cycles": 200, "lanes": 64}
@@ -153,3 +153,13 @@ def test_the_uart_monitor_checks_the_frame(settings, checks):
 def test_streams_that_do_not_fit_are_refused(streams, message):
     with pytest.raises(InputError, match=f"(?s)(?=.*test_bench.py:).*{message}"):
         lib.stream_bench(stage(), *streams)
+
+
+@pytest.mark.parametrize("derive", ["invert", "divide"])
+@pytest.mark.parametrize("fault", [None, "changes"])
+def test_a_stream_on_a_derived_clock_is_sampled_on_that_clock(derive, fault):
+    top = System("derived")
+    root = top.clock("sys")
+    top.add(stage(fault), clock=top.invert(root) if derive == "invert" else top.divide(root, 2))
+    wanted = {"words come out as they went in"} if fault else set()
+    assert failing(lib.stream_bench(top)) == wanted
