@@ -89,18 +89,18 @@ class Stop:
 def transcribe(setup: Setup, lane: int, ticks: int) -> Counterexample:
     """Run the first ticks of one of a hunt's lanes again, and write down what happened to it."""
     circuit = setup.circuit
-    rig = SearchContext(
+    context = SearchContext(
         setup.for_short_runs(ticks), Mode(randomization=setup.randomization, transcribed=True)
     )
-    with rig.open(range(lane, lane + 1), WorkloadHint(lane_ticks=ticks)) as engine:
-        drawn = [each.name for each in circuit.registers if each.name in rig.harness.starts]
+    with context.open(range(lane, lane + 1), WorkloadHint(lane_ticks=ticks)) as engine:
+        drawn = [each.name for each in circuit.registers if each.name in context.harness.starts]
         initial = {name: int(engine.read(name)[0]) for name in drawn}
-        chunks = list(engine.advance(rig.harness.circuit, ticks, {}, lambda _: None))
+        chunks = list(engine.advance(context.harness.circuit, ticks, {}, lambda _: None))
     rows = {name: np.concatenate([chunk[name][:, 0] for chunk in chunks]) for name in chunks[0]}
     unit = time_unit(with_free_clocks(setup.settings))
 
     def chosen(kind: ChoiceKind) -> dict[tuple[str, ...], Lanes]:
-        choices = (each for each in rig.harness.choices if each.kind is kind and each.width)
+        choices = (each for each in context.harness.choices if each.kind is kind and each.width)
         return {each.subject: rows[each.stream] for each in choices}
 
     tables = {kind: {name: each for (name,), each in chosen(kind).items()} for kind in TABLES}
@@ -146,29 +146,31 @@ class ReplayRunner(SearchContext):
         return (words >> TICK_BITS).astype(np.intp) - 1, (words & ones(TICK_BITS)).astype(np.intp)
 
     def _started(
-        self, engine: Engine, script: Counterexample, ticks: int
+        self, engine: Engine, counterexample: Counterexample, ticks: int
     ) -> Iterator[dict[str, Lanes]]:
-        streams = {name: rows[:ticks, None] for name, rows in script.streams().items()}
+        streams = {name: rows[:ticks, None] for name, rows in counterexample.streams().items()}
         initial = {
             name: to_bits([value], self.setup.circuit.named[name].width)
-            for name, value in script.initial.items()
+            for name, value in counterexample.initial.items()
         }
         return self.start(engine, ticks, streams, initial)
 
-    def outcome(self, script: Counterexample) -> Stop | None:
-        with self.open(range(1), WorkloadHint(lane_ticks=script.ticks)) as engine:
-            for _ in self._started(engine, script, script.ticks):
+    def outcome(self, counterexample: Counterexample) -> Stop | None:
+        with self.open(range(1), WorkloadHint(lane_ticks=counterexample.ticks)) as engine:
+            for _ in self._started(engine, counterexample, counterexample.ticks):
                 pass
             [number], [tick] = self.verdicts(engine)
         return Stop(int(tick), self.harness.monitors[number]) if number >= 0 else None
 
-    def traces(self, script: Counterexample, ticks: int) -> Iterator[Trace]:
+    def traces(self, counterexample: Counterexample, ticks: int) -> Iterator[Trace]:
         """The first `ticks` of a counterexample, if this runner records."""
-        with self.open(range(1), WorkloadHint(lane_ticks=script.ticks)) as engine:
+        with self.open(range(1), WorkloadHint(lane_ticks=counterexample.ticks)) as engine:
             first = 0
-            for rows in self._started(engine, script, ticks):
+            for rows in self._started(engine, counterexample, ticks):
                 trace = to_trace(self.setup.circuit, rows, first, range(1), PICOSECOND)
-                yield replace(trace, intervals=script.intervals[first:][: trace.ticks, None])
+                yield replace(
+                    trace, intervals=counterexample.intervals[first:][: trace.ticks, None]
+                )
                 for rule, broken in table_of(rows, "broken").items():
                     if broken.any():
                         self.broken_rules.setdefault(rule, first + int(broken[:, 0].argmax()))

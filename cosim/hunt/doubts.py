@@ -55,11 +55,11 @@ class Doubts:
     def __init__(
         self,
         setup: Setup,
-        script: Counterexample,
+        counterexample: Counterexample,
         series: Callable[[str], Lanes],
         spell: Callable[[str, int], str],
     ) -> None:
-        self._circuit, self._script = connected(setup.circuit).circuit, script
+        self._circuit, self._counterexample = connected(setup.circuit).circuit, counterexample
         self._series, self._spell = series, spell
         self._domains = Domains(setup.circuit, as_run=True)
         self._crossings = open_to_doubt(setup.circuit, setup.settings)
@@ -71,7 +71,7 @@ class Doubts:
             for part in WRITE_PARTS
         }
         self._hazards: dict[str, list[Hazard]] = {}
-        for name in (n for n, rows in script.late.items() if rows.any() and n in hazards):
+        for name in (n for n, rows in counterexample.late.items() if rows.any() and n in hazards):
             read = _names_in(self._logic(name))
             self._hazards[name] = sorted((h for h in hazards[name] if h.source in read), key=str)
         # Each is a tick, a register or a part of a write port, and its exact and chosen value.
@@ -96,7 +96,7 @@ class Doubts:
             for target, hazards in self._hazards.items()
             for each in hazards
         )
-        early = (name for name, rows in self._script.early.items() if rows.any())
+        early = (name for name, rows in self._counterexample.early.items() if rows.any())
         return [*(name for path in paths for name in path if name), *early]
 
     def granted(self) -> list[str]:
@@ -114,7 +114,7 @@ class Doubts:
             if ports := trace.exact_writes.get(memory.name):
                 one, other = vars(ports[number]), vars(trace.writes[memory.name][number])
                 differs = np.logical_or.reduce([one[each] != other[each] for each in one])[:, 0]
-                late = self._script.late[name][trace.first_tick :]
+                late = self._counterexample.late[name][trace.first_tick :]
                 rows = np.flatnonzero(
                     differs & (one["enable"] | other["enable"])[:, 0].astype(bool)
                 )
@@ -126,7 +126,7 @@ class Doubts:
 
     def _change(self, hazard: Hazard, readers: tuple[str, ...], tick: int) -> str | None:
         """What its source had just done, if that was in doubt on this tick."""
-        script, source, writer = self._script, hazard.source, hazard.writer
+        counterexample, source, writer = self._counterexample, hazard.source, hazard.writer
         item, shown = self._circuit.named[source], source.removeprefix(LEVEL_PREFIX)
 
         def went(before: int) -> str:
@@ -138,8 +138,8 @@ class Doubts:
             if isinstance(item, Register):
                 return f"'{shown}' was reset by an asynchronous port"
             return f"the asynchronous port '{shown}' {went(changes[-1])}" if len(changes) else None
-        edges = np.flatnonzero(script.edges[writer][:tick])
-        rows = (script.doubts.get((reader, writer)) for reader in readers)
+        edges = np.flatnonzero(counterexample.edges[writer][:tick])
+        rows = (counterexample.doubts.get((reader, writer)) for reader in readers)
         if not (len(edges) and any(each is not None and each[tick] for each in rows)):
             return None
         change = "was written" if isinstance(item, Memory) else went(edges[-1])
@@ -147,11 +147,13 @@ class Doubts:
         if isinstance(item, Register) and writer not in self._domains.roots(item):
             way = "as an open latch" if item.transparent else "by an asynchronous reset"
             how = f"{way}, after an edge of '{writer}'"
-        nanoseconds = int(script.intervals[edges[-1] + 1 : tick + 1].sum()) * PICOSECOND * 1e9
+        nanoseconds = (
+            int(counterexample.intervals[edges[-1] + 1 : tick + 1].sum()) * PICOSECOND * 1e9
+        )
         return f"'{shown}' {change} {how}, {nanoseconds:.3g} ns before" if change else None
 
     def _early(self, names: set[str], tick: int) -> Iterator[str]:
-        for name, rows in self._script.early.items():
+        for name, rows in self._counterexample.early.items():
             if name in names and rows[tick]:
                 bits, _ = _bits_of(f"'{name}'", int(rows[tick]), self._circuit.named[name].width)
                 yield f"the change of {bits} came first, so the gates glitched"
@@ -186,7 +188,7 @@ class Doubts:
             return self._late_write(tick, name, chosen)
         register = self._register(name)
         giving = f"giving {self._spell(name, chosen)} in place of {self._spell(name, exact)}"
-        if name in self._hazards and self._script.late[name][tick]:
+        if name in self._hazards and self._counterexample.late[name][tick]:
             firsts = {each.first: each.name for each in self._circuit.synchronizers}
             what = f"the synchronizer '{firsts[name]}'" if name in firsts else f"'{name}'"
             bits, verb = _bits_of(what, exact ^ chosen, register.width)

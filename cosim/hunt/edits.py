@@ -1,4 +1,4 @@
-"""The ways in which a draft could be made shorter or simpler."""
+"""The ways in which a candidate could be made shorter or simpler."""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,16 +13,16 @@ from twoflop.hdl.model.choices import ChoiceKind
 
 
 def _without(
-    draft: Candidates, starts: Lanes, gaps: Mapping[Clocks, tuple[Lanes | int, Lanes | int]]
+    candidate: Candidates, starts: Lanes, gaps: Mapping[Clocks, tuple[Lanes | int, Lanes | int]]
 ) -> Candidates:
     """`gaps` has, by clock, each lane's first cycle to leave out, and how many."""
-    most, values = draft.schedule.ticks - int(starts.min()), {}
-    for column, rows in draft.values.items():
+    most, values = candidate.schedule.ticks - int(starts.min()), {}
+    for column, rows in candidate.values.items():
         first, count = gaps.get(column.clocks, (0, 0))
         cycles = np.arange(min(most, len(rows)))[:, None] + 0 * starts
         cycles = cycles + count * (cycles >= first)
         values[column] = rows[np.minimum(cycles, len(rows) - 1), 0]
-    return Candidates(draft.schedule, starts, values)
+    return Candidates(candidate.schedule, starts, values)
 
 
 def _spread_out(random: np.random.Generator, most: Lanes | int, count: int) -> Lanes:
@@ -30,12 +30,14 @@ def _spread_out(random: np.random.Generator, most: Lanes | int, count: int) -> L
     return np.power(np.add(most, 1), random.random(count)).astype(np.intp)
 
 
-def cuts(draft: Candidates, longest: int, count: int, random: np.random.Generator) -> Candidates:
-    """Up to `count` drafts of at most `longest` ticks, each with one stretch of time left out.
+def cuts(
+    candidate: Candidates, longest: int, count: int, random: np.random.Generator
+) -> Candidates:
+    """Up to `count` candidates of at most `longest` ticks, each with one stretch of time left out.
 
     What comes after the stretch keeps its exact timing, and what comes before moves up to it.
     """
-    ticks = draft.schedule.ticks
+    ticks = candidate.schedule.ticks
     longest = min(longest, ticks - 1)
     if longest * (longest + 3) <= 2 * count:
         lengths, heads = (each[1:] for each in np.tril_indices(longest + 1))
@@ -45,23 +47,23 @@ def cuts(draft: Candidates, longest: int, count: int, random: np.random.Generato
         heads = random.integers(0, lengths + 1)
         heads[::3] = _spread_out(random, lengths, count)[::3] - 1
     starts, gaps = ticks - lengths, {}
-    for clock in draft.clocks:
-        before = draft.cycles_before(clock)
+    for clock in candidate.clocks:
+        before = candidate.cycles_before(clock)
         gaps[clock] = before[starts + heads] - before[starts], before[starts]
-    return _without(draft, starts, gaps)
+    return _without(candidate, starts, gaps)
 
 
-def slips(draft: Candidates, count: int, random: np.random.Generator) -> Candidates:
-    """Drafts in which one clock's inputs come sooner, or the clocks start in another phase."""
-    clocks, gaps = draft.clocks, {}
+def slips(candidate: Candidates, count: int, random: np.random.Generator) -> Candidates:
+    """Candidates in which one clock's inputs come sooner, or the clocks start in another phase."""
+    clocks, gaps = candidate.clocks, {}
     which = random.integers(len(clocks), size=count)
     for index, clock in enumerate(clocks):
-        cycles = int(draft.cycles_before(clock)[-1]) + 1
+        cycles = int(candidate.cycles_before(clock)[-1]) + 1
         left_out = _spread_out(random, cycles, count) * (which == index)
         gaps[clock] = random.integers(cycles, size=count), left_out
-    starts = _spread_out(random, draft.schedule.ticks, count) - 1
+    starts = _spread_out(random, candidate.schedule.ticks, count) - 1
     starts[::2] = 0
-    return _without(draft, starts, gaps)
+    return _without(candidate, starts, gaps)
 
 
 @dataclass(frozen=True)
@@ -74,13 +76,15 @@ class CandidateEdit:
     value: int
 
 
-def edited(draft: Candidates, edits: Sequence[CandidateEdit], together: bool = False) -> Candidates:
+def edited(
+    candidate: Candidates, edits: Sequence[CandidateEdit], together: bool = False
+) -> Candidates:
     """Lane k has edit k; and if `together`, also all before it."""
-    drafts = draft.copies(len(edits))
+    candidates = candidate.copies(len(edits))
     for lane, edit in enumerate(edits):
-        block = drafts.values[edit.column][edit.cycles, lane : None if together else lane + 1]
+        block = candidates.values[edit.column][edit.cycles, lane : None if together else lane + 1]
         block ^= (block ^ edit.value) & edit.mask
-    return drafts
+    return candidates
 
 
 def _halvings(count: int) -> Iterator[slice]:

@@ -45,7 +45,7 @@ class FailureFile:
     instance: str
     found: Mapping[str, int]  # the seed, the lane and its tick
     options: RunOptions
-    script: Counterexample
+    counterexample: Counterexample
     gray_steps: bool = False  # version 1 has the steps of a Gray-coded input, and not its codes
 
 
@@ -110,26 +110,26 @@ def _spelled(value: int) -> int | str:
     return hex(value) if value >> _EXACT_BITS else value
 
 
-def _rows(script: Counterexample) -> list[dict[str, Any]]:
-    rows: list[dict[str, Any]] = [{"ps": ps} for ps in script.intervals.tolist()]
+def _rows(counterexample: Counterexample) -> list[dict[str, Any]]:
+    rows: list[dict[str, Any]] = [{"ps": ps} for ps in counterexample.intervals.tolist()]
 
     def where(values: Lanes) -> Iterator[tuple[int, dict[str, Any]]]:
         return ((tick, rows[tick]) for tick in np.flatnonzero(values).tolist())
 
-    for clock, edges in script.edges.items():
-        falls = script.falls(clock)
+    for clock, edges in counterexample.edges.items():
+        falls = counterexample.falls(clock)
         for tick, row in where(edges):
             row.setdefault("fall" if falls[tick] else "rise", []).append(clock)
-    for (reader, writer), doubts in script.doubts.items():
+    for (reader, writer), doubts in counterexample.doubts.items():
         for _, row in where(doubts):
             row.setdefault("doubt", {}).setdefault(reader, []).append(writer)
-    for port, values in script.inputs.items():
+    for port, values in counterexample.inputs.items():
         for tick, row in where(np.r_[True, values[1:] != values[:-1]]):
             row.setdefault("set", {})[port] = _spelled(int(values[tick]))
-    for port, pulses in script.pulses.items():
+    for port, pulses in counterexample.pulses.items():
         for _, row in where(pulses):
             row.setdefault("reset", []).append(port)
-    for key, table in (("late", script.late), ("early", script.early)):
+    for key, table in (("late", counterexample.late), ("early", counterexample.early)):
         for name, masks in table.items():
             for tick, row in where(masks):
                 row.setdefault(key, {})[name] = set_bits(int(masks[tick]))
@@ -137,7 +137,7 @@ def _rows(script: Counterexample) -> list[dict[str, Any]]:
 
 
 def write_failure(path: Path, failure: FailureFile) -> None:
-    script, options = failure.script, failure.options
+    counterexample, options = failure.counterexample, failure.options
     head = {
         "format": FORMAT,
         "version": VERSION,
@@ -154,13 +154,13 @@ def write_failure(path: Path, failure: FailureFile) -> None:
             "port_clock": dict(options.get("port_clock", {})),
             **{name: options.get(name, []) for name in _LIST_OPTIONS},
         },
-        "mhz": {clock: float(f"{mhz:.9g}") for clock, mhz in script.mhz.items()},
-        "two_edged": [clock for clock in script.mhz if clock in script.two_edged],
-        "initial": {name: _spelled(value) for name, value in script.initial.items()},
+        "mhz": {clock: float(f"{mhz:.9g}") for clock, mhz in counterexample.mhz.items()},
+        "two_edged": [clock for clock in counterexample.mhz if clock in counterexample.two_edged],
+        "initial": {name: _spelled(value) for name, value in counterexample.initial.items()},
     }
     # A line for each key and each tick, so that it can be read, edited and compared.
     keys = (f"  {json.dumps(key)}: {json.dumps(value)},\n" for key, value in head.items())
-    ticks = ",\n".join(f"    {json.dumps(row)}" for row in _rows(script))
+    ticks = ",\n".join(f"    {json.dumps(row)}" for row in _rows(counterexample))
     text = "{\n" + "".join(keys) + f'  "ticks": [\n{ticks}\n  ]\n}}\n'
     if len(text) > MAX_FILE_SIZE:
         raise InputError(f"{path} would be larger than the limit of {MAX_FILE_SIZE >> 20} MiB")
@@ -221,7 +221,7 @@ class _Value:
         return float(self._value)  # type: ignore[arg-type]
 
 
-def _script(root: _Value) -> Counterexample:
+def _counterexample(root: _Value) -> Counterexample:
     rows = list(root["ticks"])
     if not 0 < len(rows) <= MOST_TICKS:
         raise root["ticks"].wrong(f"must hold from 1 to {MOST_TICKS:,} ticks")
@@ -356,6 +356,6 @@ def read_failure(path: Path) -> FailureFile:
             "related": [each.of(str) for each in options["related"]],
             "stops": [each.of(str) for each in options["stops"]],
         },
-        script=_script(root),
+        counterexample=_counterexample(root),
         gray_steps=version == 1,
     )

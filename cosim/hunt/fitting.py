@@ -23,7 +23,7 @@ from twoflop.hdl.model.options import RunOptions, annotated, settings_for
 @dataclass(frozen=True)
 class Fitted:
     options: RunOptions
-    script: Counterexample
+    counterexample: Counterexample
     notes: tuple[str, ...]
 
 
@@ -32,18 +32,18 @@ def _listed(names: Iterable[str], text: str) -> Iterator[str]:
         yield text.format(", ".join(map(repr, names)))
 
 
-def _require_clocks(script: Counterexample, circuit: Circuit) -> None:
+def _require_clocks(counterexample: Counterexample, circuit: Circuit) -> None:
     own = [clock.name for clock in circuit.free_clocks]
-    if set(own) != script.edges.keys() and max(len(own), len(script.edges)) > 1:
+    if set(own) != counterexample.edges.keys() and max(len(own), len(counterexample.edges)) > 1:
         raise InputError(
-            f"the failure has the clocks {', '.join(script.edges)},"
+            f"the failure has the clocks {', '.join(counterexample.edges)},"
             f" and '{circuit.name}' has {', '.join(own)}",
             advice="Hunt again, or rename them in the file.",
         )
 
 
 def _retimed(
-    script: Counterexample, rows: Lanes, edges: Mapping[str, Lanes], intervals: Lanes
+    counterexample: Counterexample, rows: Lanes, edges: Mapping[str, Lanes], intervals: Lanes
 ) -> Counterexample:
     """With a tick for each of `rows`, which has that row's inputs, and these edges.
 
@@ -51,49 +51,60 @@ def _retimed(
     """
     is_own = np.r_[rows[1:] != rows[:-1], True]
     tables = {
-        kind: {name: each[rows] for name, each in script.table(kind).items()} for kind in TABLES
+        kind: {name: each[rows] for name, each in counterexample.table(kind).items()}
+        for kind in TABLES
     }
-    doubts = {pair: each[rows] for pair, each in script.doubts.items()}
+    doubts = {pair: each[rows] for pair, each in counterexample.doubts.items()}
     for table in (doubts, tables[ChoiceKind.LATE], tables[ChoiceKind.EARLY]):
         for each in table.values():
             each[~is_own] = 0
-    return replace(script, intervals=intervals, edges=edges, doubts=doubts).with_tables(tables)
+    return replace(counterexample, intervals=intervals, edges=edges, doubts=doubts).with_tables(
+        tables
+    )
 
 
-def _with_edges_of(script: Counterexample, circuit: Circuit) -> Counterexample:
+def _with_edges_of(counterexample: Counterexample, circuit: Circuit) -> Counterexample:
     """Without the falls that the design no longer uses, and with those that it now does."""
     two_edged = frozenset(each.name for each in circuit.free_clocks if each.two_edged)
-    if gone := script.two_edged - two_edged:
-        edges = {c: each * ~(script.falls(c) & (c in gone)) for c, each in script.edges.items()}
+    if gone := counterexample.two_edged - two_edged:
+        edges = {
+            c: each * ~(counterexample.falls(c) & (c in gone))
+            for c, each in counterexample.edges.items()
+        }
         rows = np.flatnonzero(sum(edges.values()))
-        intervals = np.diff(np.cumsum(script.intervals)[rows], prepend=np.uint64(0))
-        script = _retimed(script, rows, {c: each[rows] for c, each in edges.items()}, intervals)
-    if new := two_edged - script.two_edged:
+        intervals = np.diff(np.cumsum(counterexample.intervals)[rows], prepend=np.uint64(0))
+        counterexample = _retimed(
+            counterexample, rows, {c: each[rows] for c, each in edges.items()}, intervals
+        )
+    if new := two_edged - counterexample.two_edged:
         # Each falls just before it rises again, so that its rise stays its latest edge until then.
-        falls = {c: each * (np.cumsum(each) > 1) * (c in new) for c, each in script.edges.items()}
+        falls = {
+            c: each * (np.cumsum(each) > 1) * (c in new) for c, each in counterexample.edges.items()
+        }
         counts = 1 + (sum(falls.values()) > 0)
-        rows = np.repeat(np.arange(script.ticks), counts)
+        rows = np.repeat(np.arange(counterexample.ticks), counts)
         is_fall = np.r_[rows[1:] == rows[:-1], False]
         edges = {
-            c: np.where(is_fall, falls[c][rows], each[rows]) for c, each in script.edges.items()
+            c: np.where(is_fall, falls[c][rows], each[rows])
+            for c, each in counterexample.edges.items()
         }
-        intervals = np.maximum(script.intervals // np.asarray(counts, np.uint64), 1)[rows]
-        script = _retimed(script, rows, edges, intervals)
-    return replace(script, two_edged=two_edged)
+        intervals = np.maximum(counterexample.intervals // np.asarray(counts, np.uint64), 1)[rows]
+        counterexample = _retimed(counterexample, rows, edges, intervals)
+    return replace(counterexample, two_edged=two_edged)
 
 
-def _with_gray_codes(script: Counterexample, circuit: Circuit) -> Counterexample:
+def _with_gray_codes(counterexample: Counterexample, circuit: Circuit) -> Counterexample:
     """Version 1 has a step for each tick, which counts if the port's clock rises."""
-    inputs, idle = dict(script.inputs), idle_values(circuit)
+    inputs, idle = dict(counterexample.inputs), idle_values(circuit)
     for name in gray_ports(circuit) & inputs.keys():
         port = circuit.named[name]
         assert isinstance(port, Input) and port.clock
-        steps = to_bits(inputs[name], 1) * script.edges[port.clock]
+        steps = to_bits(inputs[name], 1) * counterexample.edges[port.clock]
         inputs[name] = gray_codes(idle[name], steps, port.width)
-    return replace(script, inputs=inputs)
+    return replace(counterexample, inputs=inputs)
 
 
-def _options(old: RunOptions, script: Counterexample, ports: Collection[str]) -> RunOptions:
+def _options(old: RunOptions, counterexample: Counterexample, ports: Collection[str]) -> RunOptions:
     """Those of the file that still apply, but for the held ports."""
 
     def matches(pattern: str) -> bool:
@@ -101,52 +112,54 @@ def _options(old: RunOptions, script: Counterexample, ports: Collection[str]) ->
 
     return {
         "reset": {
-            n: level for n, level in old["reset"].items() if n in script.inputs and n in ports
+            n: level
+            for n, level in old["reset"].items()
+            if n in counterexample.inputs and n in ports
         },
         "port_clock": {
             pattern: clock
             for pattern, clock in old["port_clock"].items()
-            if clock in script.edges and matches(pattern)
+            if clock in counterexample.edges and matches(pattern)
         },
         "waive": old["waive"],
         "asynchronous": list(filter(matches, old.get("asynchronous", ()))),
         "related": old.get("related", ()),
-        "stops": [clock for clock in old.get("stops", ()) if clock in script.edges],
+        "stops": [clock for clock in old.get("stops", ()) if clock in counterexample.edges],
     }
 
 
 def fitted(failure: FailureFile, circuit: Circuit) -> Fitted:
-    script, old = failure.script, failure.options
-    _require_clocks(script, circuit)
+    counterexample, old = failure.counterexample, failure.options
+    _require_clocks(counterexample, circuit)
     if len(circuit.free_clocks) == 1:
         clock, [edges], [mhz] = (
             circuit.free_clocks[0].name,
-            script.edges.values(),
-            script.mhz.values(),
+            counterexample.edges.values(),
+            counterexample.mhz.values(),
         )
-        two_edged = frozenset([clock] if script.two_edged else [])
-        script = replace(
-            script, edges={clock: edges}, mhz={clock: mhz}, doubts={}, two_edged=two_edged
+        two_edged = frozenset([clock] if counterexample.two_edged else [])
+        counterexample = replace(
+            counterexample, edges={clock: edges}, mhz={clock: mhz}, doubts={}, two_edged=two_edged
         )
     ports = {port.name: port for port in circuit.inputs if not port.driver}
-    options = _options(old, script, [port.name for port in circuit.inputs])
+    options = _options(old, counterexample, [port.name for port in circuit.inputs])
     options["reset"] = {name: level for name, level in options["reset"].items() if name in ports}
     circuit = annotated(circuit, options)
     if any(clock.related_to for clock in circuit.clocks):
-        options["clocks"] = script.mhz
+        options["clocks"] = counterexample.mhz
     if failure.gray_steps:
-        script = _with_gray_codes(script, circuit)
-    script = _with_edges_of(script, circuit)
+        counterexample = _with_gray_codes(counterexample, circuit)
+    counterexample = _with_edges_of(counterexample, circuit)
 
     given: dict[str, Lanes] = {
         name: np.array([value], object) for name, value in old["hold"].items()
     }
-    given |= script.inputs
+    given |= counterexample.inputs
     used = {name: to_bits(given[name], port.width) for name, port in ports.items() if name in given}
     new = {name: port for name, port in ports.items() if name not in given and port.width}
     rests = resting_values(circuit, settings_for(circuit, options))
     options["hold"] = {
-        name: int(rows[0]) for name, rows in used.items() if name not in script.inputs
+        name: int(rows[0]) for name, rows in used.items() if name not in counterexample.inputs
     }
     options["hold"] |= {  # type: ignore[operator]
         name: rests[name] for name, port in new.items() if port.kind is not InputKind.RANDOM
@@ -161,22 +174,30 @@ def fitted(failure: FailureFile, circuit: Circuit) -> Fitted:
     }
     late, early, pulses = (
         {name: to_bits(rows, widths[name]) for name, rows in table.items() if name in widths}
-        for table in (script.late, script.early, script.pulses)
+        for table in (counterexample.late, counterexample.early, counterexample.pulses)
     )
     registers = {each.name: each for each in circuit.registers}
     initial = {
         name: each.init | value & each.unset & ones(each.width)
-        for name, value in script.initial.items()
+        for name, value in counterexample.initial.items()
         if (each := registers.get(name)) and each.unset
     }
     missing = [n for n in given.keys() - used.keys() if given[n].any()]
     notes = (
-        *_listed([*missing, *script.pulses.keys() - pulses.keys()], "the design has no input {}"),
+        *_listed(
+            [*missing, *counterexample.pulses.keys() - pulses.keys()], "the design has no input {}"
+        ),
         *_listed(new, "the file has no values for {}, left at rest"),
         *_listed((n for n in used if (used[n] != given[n]).any()), "values were cut to fit {}"),
-        *_listed(script.late.keys() - late.keys(), "the design has no register {} to catch late"),
-        *_listed(script.early.keys() - early.keys(), "the design has no signal {} to glitch"),
+        *_listed(
+            counterexample.late.keys() - late.keys(), "the design has no register {} to catch late"
+        ),
+        *_listed(
+            counterexample.early.keys() - early.keys(), "the design has no signal {} to glitch"
+        ),
     )
-    inputs = {name: rows for name, rows in used.items() if name in script.inputs}
-    script = replace(script, inputs=inputs, late=late, early=early, pulses=pulses, initial=initial)
-    return Fitted(options, script, notes)
+    inputs = {name: rows for name, rows in used.items() if name in counterexample.inputs}
+    counterexample = replace(
+        counterexample, inputs=inputs, late=late, early=early, pulses=pulses, initial=initial
+    )
+    return Fitted(options, counterexample, notes)

@@ -68,14 +68,17 @@ def _notes(setup: Setup) -> Iterator[str]:
 def _shrunk(
     setup: Setup, failure: Failure, source: Source | None, stop: Callable[[], bool]
 ) -> Shrunk:
-    script = shrink(setup, transcribe(setup, failure.lane, failure.tick + 1), failure, stop)
-    stage = ReplayRunner(setup.for_short_runs(2 * script.ticks), recorded=True)
-    end = stage.outcome(script)
-    assert end and (end.tick, end.monitor.name) == (script.ticks - 1, failure.name), (end, failure)
-    story = FailureReport(setup, script, end)
-    deque(story.watch(stage.traces(script, script.ticks)), maxlen=0)
+    counterexample = shrink(setup, transcribe(setup, failure.lane, failure.tick + 1), failure, stop)
+    runner = ReplayRunner(setup.for_short_runs(2 * counterexample.ticks), recorded=True)
+    end = runner.outcome(counterexample)
+    assert end and (end.tick, end.monitor.name) == (counterexample.ticks - 1, failure.name), (
+        end,
+        failure,
+    )
+    story = FailureReport(setup, counterexample, end)
+    deque(story.watch(runner.traces(counterexample, counterexample.ticks)), maxlen=0)
     return Shrunk(
-        ticks=script.ticks,
+        ticks=counterexample.ticks,
         input_changes=story.input_changes,
         late_bits=story.late_bits,
         story=story.text(),
@@ -87,7 +90,7 @@ def _shrunk(
             instance=failure.instance,
             found={"seed": setup.seed, "lane": failure.lane, "tick": failure.tick},
             options=setup.options,
-            script=script,
+            counterexample=counterexample,
         ),
     )
 

@@ -79,20 +79,20 @@ class Runner:
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self._rigs: dict[frozenset[int], SearchContext] = {}
+        self._contexts: dict[frozenset[int], SearchContext] = {}
 
-    def _rig(self, reached: frozenset[int]) -> SearchContext:
-        if reached not in self._rigs:
+    def _context(self, reached: frozenset[int]) -> SearchContext:
+        if reached not in self._contexts:
             mode = Mode(randomization=self._setup.randomization, reached=reached)
-            self._rigs = {reached: SearchContext(self._setup, mode)}
-        return self._rigs[reached]
+            self._contexts = {reached: SearchContext(self._setup, mode)}
+        return self._contexts[reached]
 
     def count(self) -> int:
         return 1
 
     def usual_lanes(self) -> int:
         """As many as keep the device busy."""
-        backend = self._rig(frozenset()).experiment.backend
+        backend = self._context(frozenset()).experiment.backend
         if backend.is_software:
             return _REFERENCE_LANES if backend.engine == "reference" else _SOFTWARE_LANES
         lanes = 1 << (_GPU_OPERATIONS // self._setup.operations).bit_length() - 1
@@ -102,8 +102,8 @@ class Runner:
         self, part: Part, horizon: Callable[[], int], progress: Callable[[int], None]
     ) -> list[History]:
         """`horizon` is asked again and again for the tick beyond which no lane need run."""
-        rig, histories = self._rig(part.reached), list[History]()
-        size, hint = rig.capacity, part.hint
+        context, histories = self._context(part.reached), list[History]()
+        size, hint = context.capacity, part.hint
 
         def limit() -> int:
             asked = horizon() if histories else max(horizon(), part.least_ticks)
@@ -116,31 +116,33 @@ class Runner:
             batch = part.lanes[start : start + size]
             # Every batch gains from a faster kernel, so the engine is told of them all.
             ticks = hint.lane_ticks and hint.lane_ticks * len(part.lanes)
-            with rig.open(batch, replace(hint, lane_ticks=ticks)) as engine:
-                history = list(_Batch(rig, engine, batch, part).run(limit, progress))
+            with context.open(batch, replace(hint, lane_ticks=ticks)) as engine:
+                history = list(_Batch(context, engine, batch, part).run(limit, progress))
             histories += [history] if history else []
             failure = min(failure, first_failure(histories[-1:]))
         return histories
 
 
 class _Batch:
-    def __init__(self, rig: SearchContext, engine: Engine, lanes: range, part: Part) -> None:
-        self._rig, self._engine, self._lanes, self._part = rig, engine, lanes, part
+    def __init__(self, context: SearchContext, engine: Engine, lanes: range, part: Part) -> None:
+        self._context, self._engine, self._lanes, self._part = context, engine, lanes, part
 
     def _tally(self, tick: int) -> Tally:
-        reached = self._rig.harness.reached(self._engine.totals())
-        result = self._rig.experiment.result(self._engine, self._lanes, tick, 0.0)
+        reached = self._context.harness.reached(self._engine.totals())
+        result = self._context.experiment.result(self._engine, self._lanes, tick, 0.0)
         return Tally(result, tick * len(self._lanes), reached)
 
     def run(self, limit: Callable[[], int], progress: Callable[[int], None]) -> Iterator[Tally]:
         controller = StepController(FIRST_CHECKPOINT // 4, _LONGEST_GAP, _STEP_SECONDS)
-        claim, tick = self._rig.experiment.backend.claim, 0
+        claim, tick = self._context.experiment.backend.claim, 0
         for checkpoint in _checkpoints(self._part.ticks):
             last = tick
             while (count := min(controller.size, min(checkpoint, limit()) - tick)) > 0:
                 claim()
                 start = time.perf_counter()
-                for _ in self._engine.advance(self._rig.harness.circuit, count, {}, lambda _: None):
+                for _ in self._engine.advance(
+                    self._context.harness.circuit, count, {}, lambda _: None
+                ):
                     pass
                 controller.record(count, time.perf_counter() - start)
                 progress(count * len(self._lanes))

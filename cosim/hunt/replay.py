@@ -86,16 +86,19 @@ class Replay:
 
 
 class _Rtl:
-    """Takes an RTL simulator along a stage's traces."""
+    """Takes an RTL simulator along a runner's traces."""
 
-    def __init__(self, name: str, stage: ReplayRunner, script: Counterexample) -> None:
-        circuit = stage.setup.circuit
+    def __init__(self, name: str, runner: ReplayRunner, counterexample: Counterexample) -> None:
+        circuit = runner.setup.circuit
         self._name, self._hardware, self._whole = name, synthesizable(circuit), simplify(circuit)
         self._source = imported_source(self._hardware, name) if circuit.marked else None
         self._source = self._source and replace(self._source, checked=True)
         if name == "ghdl" and (
-            any(rows.any() for rows in (*script.late.values(), *script.early.values()))
-            or any(script.initial.values())
+            any(
+                rows.any()
+                for rows in (*counterexample.late.values(), *counterexample.early.values())
+            )
+            or any(counterexample.initial.values())
         ):
             raise InputError(
                 "this failure needs a late capture or a random initial value,"
@@ -107,13 +110,13 @@ class _Rtl:
             self._source = replace(self._source, zeroed=True)
         plan = make_plan(self._hardware, self._source)
         drawn = {
-            pin: script.initial[pin.name]
+            pin: counterexample.initial[pin.name]
             for pin in plan.watched
-            if pin.role is PinRole.REGISTER and pin.name in script.initial
+            if pin.role is PinRole.REGISTER and pin.name in counterexample.initial
         }
         self._plan = replace(plan, power_on={**drawn, **plan.power_on})
-        watched = simplify(replace(circuit, monitors=tuple(stage.harness.monitors)))
-        self.checks = RtlChecks(watched, stage.setup.settings.reset)
+        watched = simplify(replace(circuit, monitors=tuple(runner.harness.monitors)))
+        self.checks = RtlChecks(watched, runner.setup.settings.reset)
         self._lockstep = Lockstep(
             self._whole, self._hardware, self._plan, self.checks, foreign=self._source is not None
         )
@@ -163,14 +166,17 @@ def replay_failure(
         seed=0,
         choice=choice,
     )
-    script, stage = fit.script, ReplayRunner(setup, recorded=True)
-    require_checks(stage.harness, circuit.skipped)
-    driven = [name for name, rows in script.inputs.items() if rows.any()]
+    counterexample, runner = fit.counterexample, ReplayRunner(setup, recorded=True)
+    require_checks(runner.harness, circuit.skipped)
+    driven = [name for name, rows in counterexample.inputs.items() if rows.any()]
     with trace_file(trace, circuit, driven) if trace else nullcontext() as write:
-        stop = stage.outcome(script)
-        story, side = FailureReport(setup, script, stop), _Rtl(rtl, stage, script) if rtl else None
+        stop = runner.outcome(counterexample)
+        story, side = (
+            FailureReport(setup, counterexample, stop),
+            _Rtl(rtl, runner, counterexample) if rtl else None,
+        )
         traces = watched = story.watch(
-            stage.traces(script, stop.tick + 1 if stop else script.ticks)
+            runner.traces(counterexample, stop.tick + 1 if stop else counterexample.ticks)
         )
         traces = side.follow(traces) if side else traces
         if write:
@@ -181,17 +187,17 @@ def replay_failure(
 
     notes = fit.notes + tuple(
         f"no hunt would do what tick {tick} does, by the rule that {rule}"
-        for rule, tick in stage.broken_rules.items()
-        if script.ticks == failure.script.ticks
+        for rule, tick in runner.broken_rules.items()
+        if counterexample.ticks == failure.counterexample.ticks
     )
-    if all(each.name != failure.check for each in stage.harness.monitors):
+    if all(each.name != failure.check for each in runner.harness.monitors):
         notes += (f"the design has no check named {failure.check!r}",)
-    backend = stage.experiment.backend
+    backend = runner.experiment.backend
     return Replay(
         engine=backend.engine,
         device=backend.device,
         rtl=rtl,
-        cycles=script.ticks,
+        cycles=counterexample.ticks,
         check=failure.check,
         changed=digest_of(circuit) != failure.digest,
         failure=stop.as_failure() if stop and stop.is_failure else None,

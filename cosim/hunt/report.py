@@ -34,18 +34,20 @@ _MOST_EVENTS = 8  # of one kind
 class FailureReport:
     """Watches a counterexample's traces go by, and keeps the signals that explain its end."""
 
-    def __init__(self, setup: Setup, script: Counterexample, stop: Stop | None) -> None:
-        self._circuit, self._script, self._stop = setup.circuit, script, stop
-        self._ticks = stop.tick + 1 if stop else script.ticks
+    def __init__(self, setup: Setup, counterexample: Counterexample, stop: Stop | None) -> None:
+        self._circuit, self._counterexample, self._stop = setup.circuit, counterexample, stop
+        self._ticks = stop.tick + 1 if stop else counterexample.ticks
         self._resets = {p.name: 1 for p in self._circuit.inputs if p.kind is InputKind.RESET}
         self._resets |= setup.settings.reset
         self._states = {each.register: each.states for each in self._circuit.state_machines}
         self._resets |= {
             p.name: p.reset_level for p in self._circuit.inputs if p.reset_level is not None
         }
-        self._doubts = Doubts(setup, script, self._series, self._spell)
+        self._doubts = Doubts(setup, counterexample, self._series, self._spell)
         rests = resting_values(setup.circuit, setup.settings)
-        stirred = {name: rows[: self._ticks] != rests[name] for name, rows in script.inputs.items()}
+        stirred = {
+            name: rows[: self._ticks] != rests[name] for name, rows in counterexample.inputs.items()
+        }
         # A testbench's random bits mean little to a reader, who knows the ports that they drive.
         # With each port, whether it starts away from rest; None if a testbench drives it.
         self._ports = {
@@ -133,7 +135,7 @@ class FailureReport:
             )
 
     def _events(self) -> Iterator[Event]:
-        for name, value in self._script.initial.items():
+        for name, value in self._counterexample.initial.items():
             register = self._circuit.named[name]
             if isinstance(register, Register) and value != register.init:
                 text = f"'{name}' has no initial value, and starts at {self._spell(name, value)}"
@@ -146,7 +148,7 @@ class FailureReport:
             yield Event(stop.tick, text.format(stop.monitor.name), (stop.monitor.place,))
 
     def _clocks(self) -> Iterator[str]:
-        mhz = self._script.mhz
+        mhz = self._counterexample.mhz
         if len(mhz) > 1:
             each = ", ".join(f"'{clock}' at {value:.5g} MHz" for clock, value in mhz.items())
             ratios = ":".join(f"{value / min(mhz.values()):.4g}" for value in mhz.values())
@@ -154,11 +156,13 @@ class FailureReport:
 
     def _waves(self) -> str:
         ticks = range(self._ticks)[-_WAVE_TICKS:]
-        window, edges = slice(ticks.start, ticks.stop), self._script.edges
+        window, edges = slice(ticks.start, ticks.stop), self._counterexample.edges
         waves = [
-            Wave(clock, [" ↑↓"[n] for n in (rows + self._script.falls(clock))[window]], True)
+            Wave(
+                clock, [" ↑↓"[n] for n in (rows + self._counterexample.falls(clock))[window]], True
+            )
             for clock, rows in edges.items()
-            if len(edges) > 1 or self._script.two_edged
+            if len(edges) > 1 or self._counterexample.two_edged
         ]
         if self._doubts.captures:
             late = {tick for tick, *_ in self._doubts.captures}

@@ -1,4 +1,4 @@
-"""Shrinks a failing script. Each pass tries thousands of variants at once, a lane each."""
+"""Shrinks a failing counterexample. Each pass tries thousands of variants at once, a lane each."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -16,7 +16,7 @@ from twoflop.hdl.ir.lanes import Lanes
 _LANES = 2048
 _FEWEST_LANES = 8
 # Effort is counted in values that go to the device, and not in seconds, so that one failure
-# always shrinks to one script.
+# always shrinks to one counterexample.
 _PASS_EFFORT = 1 << 22
 _EFFORT = 1 << 27
 _LEAST_PASS_EFFORT = _EFFORT >> 8
@@ -27,27 +27,33 @@ _Editor = Callable[[ChoiceColumn, Lanes], Iterator[edits.CandidateEdit]]
 
 class _Shrinker:
     def __init__(
-        self, setup: Setup, script: Counterexample, failure: Failure, stop: Callable[[], bool]
+        self,
+        setup: Setup,
+        counterexample: Counterexample,
+        failure: Failure,
+        stop: Callable[[], bool],
     ) -> None:
-        self._stage = stage = ReplayRunner(setup.for_short_runs(8 * script.ticks), constrained=True)
+        self._runner = runner = ReplayRunner(
+            setup.for_short_runs(8 * counterexample.ticks), constrained=True
+        )
         self._stop = stop
         self._wanted = [
             number
-            for number, each in enumerate(stage.harness.monitors)
+            for number, each in enumerate(runner.harness.monitors)
             if (each.name, each.instance, each.place)
             == (failure.name, failure.instance, failure.place)
         ]
-        self._tick_effort = 1 + len(stage.harness.circuit.inputs)
+        self._tick_effort = 1 + len(runner.harness.circuit.inputs)
         self._tick_effort += setup.operations // _OPERATIONS_A_VALUE
         self._effort = 0
         self._patience, self._gave_up = 1, False  # in passes, for the edits of one kind
         self._random = np.random.default_rng(0)
-        self._draft = candidate_of(script, setup, stage.harness.choices)
+        self._candidate = candidate_of(counterexample, setup, runner.harness.choices)
         self.improved: Candidates | None = None
 
     @property
     def _ticks(self) -> int:
-        return self._draft.schedule.ticks
+        return self._candidate.schedule.ticks
 
     @property
     def _may_go_on(self) -> bool:
@@ -55,43 +61,43 @@ class _Shrinker:
 
     def _lanes_for(self, ticks: int) -> int:
         affordable = max(_FEWEST_LANES, _PASS_EFFORT // (ticks * self._tick_effort))
-        return min(_LANES, affordable, self._stage.capacity)
+        return min(_LANES, affordable, self._runner.capacity)
 
-    def _lengths(self, drafts: Candidates) -> Lanes:
+    def _lengths(self, candidates: Candidates) -> Lanes:
         """For each lane, the ticks up to its failure; 0 if it does not fail, or not that way."""
-        ticks, lanes = int(drafts.ticks.max()), len(drafts.starts)
+        ticks, lanes = int(candidates.ticks.max()), len(candidates.starts)
         self._effort += max(_LEAST_PASS_EFFORT, ticks * max(lanes, 32) * self._tick_effort)
-        with self._stage.open(range(lanes), WorkloadHint(lane_ticks=ticks * lanes)) as engine:
-            for _ in self._stage.start(engine, ticks, drafts.streams(), drafts.initial()):
+        with self._runner.open(range(lanes), WorkloadHint(lane_ticks=ticks * lanes)) as engine:
+            for _ in self._runner.start(engine, ticks, candidates.streams(), candidates.initial()):
                 pass
-            monitors, failed_at = self._stage.verdicts(engine)
-        fails = np.isin(monitors, self._wanted) & (failed_at < drafts.ticks)
+            monitors, failed_at = self._runner.verdicts(engine)
+        fails = np.isin(monitors, self._wanted) & (failed_at < candidates.ticks)
         return np.where(fails, failed_at + 1, 0)
 
-    def _take_best(self, drafts: Candidates, lengths: Lanes) -> bool:
-        """Whether one of the failing lanes is better than the draft so far, and now is it."""
+    def _take_best(self, candidates: Candidates, lengths: Lanes) -> bool:
+        """Whether one of the failing lanes is better than the candidate so far, and now is it."""
 
-        def size(draft: Candidates) -> tuple[int, ...]:
-            return draft.schedule.ticks, *(int(each[0]) for each in draft.complexity())
+        def size(candidate: Candidates) -> tuple[int, ...]:
+            return candidate.schedule.ticks, *(int(each[0]) for each in candidate.complexity())
 
         if not lengths.any():
             return False
-        lane = int(np.lexsort([*drafts.complexity()[::-1], lengths, lengths == 0])[0])
-        best = drafts.chosen(lane, int(lengths[lane]))
-        if size(best) >= size(self._draft):
+        lane = int(np.lexsort([*candidates.complexity()[::-1], lengths, lengths == 0])[0])
+        best = candidates.chosen(lane, int(lengths[lane]))
+        if size(best) >= size(self._candidate):
             return False
-        self._draft = self.improved = best
+        self._candidate = self.improved = best
         return True
 
-    def _try(self, drafts: Candidates) -> bool:
-        return self._take_best(drafts, self._lengths(drafts))
+    def _try(self, candidates: Candidates) -> bool:
+        return self._take_best(candidates, self._lengths(candidates))
 
     def _cut(self) -> bool:
-        """Short drafts first: they are cheap to try, and a long script is mostly waiting."""
+        """Try short candidates first: they are cheap, and a long failure is mostly waiting."""
         longest = 62
         while self._ticks > 1 and self._may_go_on:
             count = self._lanes_for(min(longest, self._ticks))
-            if self._try(edits.cuts(self._draft, longest, count, self._random)):
+            if self._try(edits.cuts(self._candidate, longest, count, self._random)):
                 return True
             if longest >= self._ticks - 1:
                 break
@@ -99,25 +105,25 @@ class _Shrinker:
         return False
 
     def _slip(self) -> bool:
-        if len(self._draft.schedule.edges) == 1:
+        if len(self._candidate.schedule.edges) == 1:
             return False
-        return self._try(edits.slips(self._draft, self._lanes_for(self._ticks), self._random))
+        return self._try(edits.slips(self._candidate, self._lanes_for(self._ticks), self._random))
 
     def _edit(self, editor: _Editor) -> bool:
         """Try each edit alone, and then more and more of the harmless ones together."""
-        draft = self._draft
-        by_column = (editor(column, values[:, 0]) for column, values in draft.values.items())
+        candidate = self._candidate
+        by_column = (editor(column, values[:, 0]) for column, values in candidate.values.items())
         in_turn = filter(None, itertools.chain.from_iterable(itertools.zip_longest(*by_column)))
         for _ in range(self._patience):
             some = list(itertools.islice(in_turn, self._lanes_for(self._ticks)))
             if not (some and self._may_go_on):
                 return False
-            alone = edits.edited(draft, some)
+            alone = edits.edited(candidate, some)
             lengths = self._lengths(alone)
             harmless = list(itertools.compress(some, lengths))
             is_better = self._take_best(alone, lengths)
             if len(harmless) > 1:
-                is_better |= self._try(edits.edited(draft, harmless, together=True))
+                is_better |= self._try(edits.edited(candidate, harmless, together=True))
             if is_better:
                 return True
         self._gave_up |= next(in_turn, None) is not None
@@ -135,7 +141,7 @@ class _Shrinker:
         for step in itertools.cycle(steps):
             if fruitless == len(steps) or not self._may_go_on:
                 return
-            # A few times at most, as a simpler script is easier to cut, and a shorter to edit.
+            # A few times at most, as a simpler failure is easier to cut, and a shorter to edit.
             gains = sum(1 for _ in itertools.takewhile(bool, (step() for _ in range(6))))
             fruitless = 0 if gains == 6 else 1 if gains else fruitless + 1
 
@@ -148,9 +154,9 @@ class _Shrinker:
 
 
 def shrink(
-    setup: Setup, script: Counterexample, failure: Failure, stop: Callable[[], bool]
+    setup: Setup, counterexample: Counterexample, failure: Failure, stop: Callable[[], bool]
 ) -> Counterexample:
-    """A script that fails the same check: with the fewest ticks, then late bits, then changes."""
-    shrinker = _Shrinker(setup, script, failure, stop)
+    """One that fails the same check: with the fewest ticks, then late bits, then changes."""
+    shrinker = _Shrinker(setup, counterexample, failure, stop)
     shrinker.run()
-    return shrinker.improved.counterexample() if shrinker.improved else script
+    return shrinker.improved.counterexample() if shrinker.improved else counterexample
