@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from twoflop.hdl.errors import InputError, Location
+from twoflop.hdl.formats.verilog.cells import cell_models
 from twoflop.hdl.formats.verilog.declaration import Declaration
 from twoflop.hdl.limits import MAX_DEPTH, MAX_MEMORY_BITS, MAX_WIDTH
 
@@ -38,12 +39,12 @@ def tri_state_error(what: str, place: Location | None) -> InputError:
 
 
 def missing_module_error(name: str, place: Location | None) -> InputError:
-    return InputError(
-        f"the module '{name}' is missing",
-        place,
-        advice=f"Give the file that defines it too, or let its outputs be random with"
-        f" --black-box {name}.",
+    advice = [f"Give the file that defines it, or let its outputs be random: --black-box {name}"]
+    advice += (
+        f"It is not taken for {each.vendor}'s cell, whose ports are {', '.join(each.ports)}."
+        for each in cell_models().get(name, ())
     )
+    return InputError(f"the module '{name}' is missing", place, advice="\n".join(advice))
 
 
 def require_narrow(name: str, width: int, place: Location | None) -> None:

@@ -115,7 +115,9 @@ def _compile(parsed: Parsed, source: VerilogFiles, wrapper: str) -> ast.Compilat
     return compilation
 
 
-def _matters(diagnostic: Any) -> bool:
+def _matters(diagnostic: Any, parsed: Parsed) -> bool:
+    if diagnostic.code == _DIAG.MixingOrderedAndNamedPorts:
+        return parsed.mixes_connections
     if isinstance(diagnostic.symbol, ast.SpecifyBlockSymbol):  # it holds only timing
         return False
     return diagnostic.code in _HARMFUL or (
@@ -163,7 +165,8 @@ def _has_types(top: Any, source: VerilogFiles) -> bool:
 
 def _compiled(parsed: Parsed, source: VerilogFiles, wrapper: str) -> Compiled:
     compilation = _compile(parsed, source, wrapper)
-    errors = [_error(parsed, d, source) for d in compilation.getAllDiagnostics() if _matters(d)]
+    diagnostics = (each for each in compilation.getAllDiagnostics() if _matters(each, parsed))
+    errors = [_error(parsed, each, source) for each in diagnostics]
     tops = compilation.getRoot().topInstances
     top: Any = tops[0] if tops else None
     if top and wrapper:

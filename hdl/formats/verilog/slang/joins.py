@@ -110,15 +110,15 @@ class Joins:
         gathered: dict[Variable, list[Driver]] = {each: [] for each in self._nets}
         for net in self._nets:
             drivers, net.drivers = net.drivers, []
-            for start, width, (leader, first) in self._runs(net):
+            for start, width, (leader, position) in self._runs(net):
                 for each in drivers:
                     low, end = max(each.start, start), each.start + each.value.width
                     if low < (high := min(end, start + width)):
                         value = slice_(each.value, low - each.start, high - low)
-                        moved = each._replace(start=low - start + first, value=value)
+                        moved = each._replace(start=low - start + position, value=value)
                         gathered[leader].append(moved)
-                if (leader, first) != (net, start):
-                    self._follow(net, start, width, leader, first)
+                if (leader, position) != (net, start):
+                    self._follow(net, start, width, leader, position)
         return gathered
 
     def _runs(self, net: Variable) -> Iterator[tuple[int, int, _Bit]]:

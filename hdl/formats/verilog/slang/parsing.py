@@ -96,6 +96,12 @@ class Parsed:
         found = nodes_of(root or self.tree.root, _KIND.HierarchyInstantiation)
         return {each.type.valueText for each in found}
 
+    @cached_property
+    def mixes_connections(self) -> bool:
+        """Whether an instance has ports both by name and by position."""
+        instances = map(connections_of, nodes_of(self.tree.root, _KIND.HierarchicalInstance))
+        return any(any(each) and not all(each) for each in instances)
+
     def missing(self) -> set[str]:
         """The modules, interfaces and packages that may have to come from a library."""
         names = self.instantiated()
@@ -204,13 +210,18 @@ def _from_libraries(source: VerilogFiles, parsed: Parsed, used: set[Path]) -> It
 
 
 def connections_of(instance: Any) -> list[str]:
-    """The ports that the syntax of an instance connects: a name, "*", or "" by position."""
-    nodes = (each for each in instance.connections if isinstance(each, syntax.SyntaxNode))
-    names = {_KIND.WildcardPortConnection: "*"}
-    return [
-        each.name.valueText if each.kind is _KIND.NamedPortConnection else names.get(each.kind, "")
+    """The ports that the syntax of an instance connects: a name, "*", or "" by position.
+
+    A comma after the last name, which Yosys accepts, is no connection.
+    """
+    nodes: list[Any] = [e for e in instance.connections if isinstance(e, syntax.SyntaxNode)]
+    others = {_KIND.WildcardPortConnection: "*"}
+    names = [
+        each.name.valueText if each.kind is _KIND.NamedPortConnection else others.get(each.kind, "")
         for each in nodes
     ]
+    is_trailing = any(names) and nodes[-1].kind is _KIND.EmptyPortConnection
+    return names[:-1] if is_trailing else names
 
 
 def _from_models(source: VerilogFiles, parsed: Parsed) -> list[Path]:

@@ -8,7 +8,7 @@ from typing import Any
 from pyslang import ast
 
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.formats.verilog.draft import Declaration
+from twoflop.hdl.formats.verilog.declaration import Declaration
 from twoflop.hdl.formats.verilog.refusals import require_narrow
 from twoflop.hdl.formats.verilog.slang.constants import width_of
 from twoflop.hdl.formats.verilog.slang.procedures import run_combinational
