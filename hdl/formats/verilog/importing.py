@@ -17,8 +17,10 @@ from twoflop.hdl.cache import cached_folder
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.files import read_bytes
 from twoflop.hdl.formats.verilog.slang.black_boxes import with_stubs, write_stubs
+from twoflop.hdl.formats.verilog.slang.compiling import compile_top
 from twoflop.hdl.formats.verilog.slang.parsing import SlangError
 from twoflop.hdl.formats.verilog.slang.reading import Reading
+from twoflop.hdl.formats.verilog.slang.repairs import without_yosys_habits
 from twoflop.hdl.formats.verilog.source import VerilogFiles
 from twoflop.hdl.formats.verilog.yosys.reading import read_leniently
 from twoflop.hdl.ir import serial
@@ -32,27 +34,37 @@ _YOSYS = re.compile(rb"`(ifn?def|elsif)\s+YOSYS\b")
 def import_source(source: VerilogFiles) -> Circuit:
     with _room():
         reading = Reading(source)
-        if source.black_boxes:
-            reading = Reading(source := _with_black_boxes(reading))
         try:
-            return _cached(reading)
+            return _cached(_with_black_boxes(reading))
         except InputError as error:
             failure = error
         if circuit := _as_yosys_sees_it(reading, source, failure):
             return circuit
+        if isinstance(failure, SlangError) and reading.has_stand_ins:
+            return _mended(reading, failure)
     if not isinstance(failure, SlangError):
         raise failure
     return read_leniently(reading, failure)
 
 
-def _with_black_boxes(reading: Reading) -> VerilogFiles:
+def _mended(reading: Reading, rejection: SlangError) -> Circuit:
+    source = without_yosys_habits(reading.source, compile_top(reading.hardware, reading.source))
+    if source.files == reading.source.files:
+        raise rejection
+    text = f"this is read as Yosys reads it, although it is not legal: {rejection.reason}"
+    return with_notes(import_source(source), Note(text=text, place=rejection.place))
+
+
+def _with_black_boxes(reading: Reading) -> Reading:
     """Finding their ports takes as long as an import, so the stubs are cached too."""
+    if not reading.source.black_boxes:
+        return reading
 
     def build(folder: Path) -> None:
         (folder / "stubs").write_text(json.dumps(write_stubs(reading.source, reading.hardware)))
 
     stubs = json.loads((cached_folder("stubs", _key(reading), build) / "stubs").read_text())
-    return with_stubs(reading.source, reading.hardware, stubs)
+    return Reading(with_stubs(reading.source, reading.hardware, stubs))
 
 
 def _as_yosys_sees_it(
@@ -64,7 +76,8 @@ def _as_yosys_sees_it(
     if not any(_YOSYS.search(read_bytes(file)) for file in reading.files_read):
         return None
     try:
-        circuit = _cached(Reading(replace(source, defines={**source.defines, "YOSYS": "1"})))
+        defined = replace(source, defines={**source.defines, "YOSYS": "1"})
+        circuit = _cached(_with_black_boxes(Reading(defined)))
     except InputError:
         return None
     reason = str(failure).partition("\n")[0]

@@ -13,8 +13,9 @@ from functools import cache
 from pathlib import Path
 
 from twoflop.hdl.cache import cached_folder
+from twoflop.hdl.errors import Location
 
-FOLDER = Path(__file__).resolve().parent
+_FOLDER = Path(__file__).resolve().parent
 # By their files. Where two have a cell of one name whose ports fit, the first is taken.
 _VENDORS = {"common": "", "xilinx": "Xilinx", "ice40": "iCE40", "ecp5": "ECP5", "gowin": "Gowin"}
 _MODULE = re.compile(
@@ -83,7 +84,7 @@ def cell_models() -> dict[str, list[CellModel]]:
     """All that there are, by name."""
     models = defaultdict(list)
     for stem, vendor in _VENDORS.items():
-        file = FOLDER / f"{stem}.v"
+        file = _FOLDER / f"{stem}.v"
         text = file.read_text()
         for found in _MODULE.finditer(text):
             line = text.count("\n", 0, found.start("text")) + 1
@@ -93,6 +94,10 @@ def cell_models() -> dict[str, list[CellModel]]:
                     CellModel(name=name, vendor=vendor, text=own, file=file, line=line)
                 )
     return dict(models)
+
+
+def is_in_model(place: Location | None) -> bool:
+    return place is not None and place.file.startswith(str(_FOLDER))
 
 
 def find_model(name: str, instances: Sequence[Sequence[str]]) -> CellModel | None:

@@ -16,6 +16,10 @@ module GSR (input tri1 GSR);
     twoflop_unmodelled #("the global reset") reset (!GSR);
 endmodule
 
+module SGSR (input CLK, input tri1 GSR);
+    twoflop_unmodelled #("the global reset") reset (!GSR);
+endmodule
+
 module PUR #(parameter RST_PULSE = 1) (input tri1 PUR);
     twoflop_unmodelled #("the global reset") reset (!PUR);
 endmodule

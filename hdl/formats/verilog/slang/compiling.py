@@ -115,9 +115,7 @@ def _compile(parsed: Parsed, source: VerilogFiles, wrapper: str) -> ast.Compilat
     return compilation
 
 
-def _matters(diagnostic: Any, parsed: Parsed) -> bool:
-    if diagnostic.code == _DIAG.MixingOrderedAndNamedPorts:
-        return parsed.mixes_connections
+def _matters(diagnostic: Any) -> bool:
     if isinstance(diagnostic.symbol, ast.SpecifyBlockSymbol):  # it holds only timing
         return False
     return diagnostic.code in _HARMFUL or (
@@ -165,8 +163,7 @@ def _has_types(top: Any, source: VerilogFiles) -> bool:
 
 def _compiled(parsed: Parsed, source: VerilogFiles, wrapper: str) -> Compiled:
     compilation = _compile(parsed, source, wrapper)
-    diagnostics = (each for each in compilation.getAllDiagnostics() if _matters(each, parsed))
-    errors = [_error(parsed, each, source) for each in diagnostics]
+    errors = [_error(parsed, d, source) for d in compilation.getAllDiagnostics() if _matters(d)]
     tops = compilation.getRoot().topInstances
     top: Any = tops[0] if tops else None
     if top and wrapper:

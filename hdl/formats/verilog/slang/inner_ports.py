@@ -12,12 +12,12 @@ from typing import Any
 from pyslang import ast
 
 from twoflop.hdl.errors import Location
-from twoflop.hdl.formats.verilog.cells import FOLDER
+from twoflop.hdl.formats.verilog.cells import is_in_model
 from twoflop.hdl.formats.verilog.slang.constants import as_text, of_value
 from twoflop.hdl.formats.verilog.slang.signals import Driver
 from twoflop.hdl.formats.verilog.slang.view import View
-from twoflop.hdl.ir.build import is_zero, signal
-from twoflop.hdl.ir.circuit import Circuit, Clock, Input, Note, Waiver
+from twoflop.hdl.ir.build import is_zero, parts_of, signal
+from twoflop.hdl.ir.circuit import Circuit, Clock, Input, Note, Register, Waiver
 from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.ir.rewrite import substitute
 from twoflop.hdl.passes.originals import amended
@@ -44,10 +44,6 @@ def _text(value: Any) -> str:
     return as_text(known.number) if known else ""
 
 
-def _is_in_model(place: Location | None) -> bool:
-    return place is not None and place.file.startswith(str(FOLDER))
-
-
 class InnerPorts:
     def __init__(self, view: View, instances: Mapping[str, Any]) -> None:
         """Makes the inputs. `instances` has all under the top, by their paths."""
@@ -59,7 +55,7 @@ class InnerPorts:
         self._cells = {
             path: each
             for path, each in instances.items()
-            if _is_in_model(view.place(each.definition.location))
+            if is_in_model(view.place(each.definition.location))
         }
         self._draft.models |= {each.definition.name for each in self._cells.values()}
         for path, instance in self._helpers("twoflop_clock"):
@@ -79,7 +75,7 @@ class InnerPorts:
 
     def _cell_around(self, path: str) -> str:
         """The instance in the user's source that `path` is, or is part of."""
-        while path not in self._instances or _is_in_model(
+        while path not in self._instances or is_in_model(
             self._view.place(self._instances[path].location)
         ):
             path = path.rpartition(".")[0]
@@ -124,7 +120,7 @@ class InnerPorts:
                 self._references[output.cell] = reference
                 draft.clock_ports.add(reference.name)
         draft.clock_ports |= self._outputs.keys()
-        own = (each for each in parts.notes if not _is_in_model(each.place))
+        own = (each for each in parts.notes if not is_in_model(each.place))
         waivers = (
             Waiver(pattern=f"{path.replace('[', '[[]')}.*", reason="inside a clock multiplexer")
             for path, _ in self._helpers("twoflop_clock_mux")
@@ -134,21 +130,35 @@ class InnerPorts:
         shown = (each for each in parts.wires if each.name.rpartition(".")[0] not in inner)
         return replace(
             parts,
+            registers=tuple(map(self._placed, parts.registers)),
             notes=(*own, *self._notes(values)),
             waivers=(*parts.waivers, *waivers),
             wires=tuple(shown),
         )
+
+    def _placed(self, register: Register) -> Register:
+        """Messages about a model's register point at the user's instance of the cell."""
+        if register.module not in self._draft.models:
+            return register
+        cell = self._cell_around(register.name)
+        place, module = self._place(cell), self._instances[cell].definition.name
+        assignments = tuple(replace(each, place=place) for each in register.assignments)
+        return replace(register, place=place, module=module, assignments=assignments)
 
     def _inner_cells(self) -> set[str]:
         return {path for path in self._cells if self._cell_around(path) != path}
 
     def _with_clock_names(self, parts: Circuit) -> Circuit:
         """A clock is named after the outermost wire that carries it, or else after its pin."""
+        declared = {each.declared.name: each.declared for each in self._view.signals.variables}
         carriers: dict[Node, list[str]] = defaultdict(list)
-        for each in parts.wires:
-            if each.value.op is Op.SIGNAL and each.value.name in self._outputs:
-                carriers[each.value].append(each.name)
-        names = {n.name: min(found, key=lambda e: e.count(".")) for n, found in carriers.items()}
+        for each in sorted(parts.wires, key=lambda each: (each.name.count("."), each.width)):
+            start = 0
+            for part in parts_of(each.value) if each.name in declared else ():
+                if part.op is Op.SIGNAL and part.name in self._outputs:
+                    carriers[part].append(declared[each.name].label(start, 1))
+                start += part.width
+        names = {node.name: found[0] for node, found in carriers.items()}
         if not names:
             return parts
         self._outputs = {names[old]: each for old, each in self._outputs.items()}
@@ -236,6 +246,7 @@ class InnerPorts:
         if not mhz and len({each.ratio for each in outputs.values()}) > 1:
             mhz = _ASSUMED_MHZ
             text = f"nothing gives the frequency that '{cell}' gets, so it is taken as {mhz:g} MHz"
+            text += "; --clock sets that of an output"
             notes.append(Note(text=text, place=first.place))
         for name, each in outputs.items():
             timed[name] = replace(

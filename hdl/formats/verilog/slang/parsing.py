@@ -96,12 +96,6 @@ class Parsed:
         found = nodes_of(root or self.tree.root, _KIND.HierarchyInstantiation)
         return {each.type.valueText for each in found}
 
-    @cached_property
-    def mixes_connections(self) -> bool:
-        """Whether an instance has ports both by name and by position."""
-        instances = map(connections_of, nodes_of(self.tree.root, _KIND.HierarchicalInstance))
-        return any(any(each) and not all(each) for each in instances)
-
     def missing(self) -> set[str]:
         """The modules, interfaces and packages that may have to come from a library."""
         names = self.instantiated()
@@ -182,8 +176,11 @@ def without_modules(library: Parsed, file: Path, names: Iterable[str]) -> Path:
         if library.manager.getFullPath(start.buffer) == file:
             blanks = re.sub(rb"[^\r\n]", b" ", text[start.offset : end.offset])
             text = text[: start.offset] + blanks + text[end.offset :]
-    if text == original:
-        return file
+    return file if text == original else edited_copy(file, text)
+
+
+def edited_copy(file: Path, text: bytes) -> Path:
+    """A file with this text, whose lines count as those of `file`."""
     text = b'`line 1 "%s" 0\n%s' % (os.fsencode(file), text.removeprefix(b"\xef\xbb\xbf"))
     copy = cached_folder("library", [text], lambda folder: (folder / file.name).write_bytes(text))
     return copy / file.name

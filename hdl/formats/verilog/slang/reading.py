@@ -10,6 +10,7 @@ from pyslang import syntax
 
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.files import read_bytes
+from twoflop.hdl.formats.verilog.cells import is_in_model
 from twoflop.hdl.formats.verilog.draft import X_NOTES
 from twoflop.hdl.formats.verilog.slang.assembly import DraftBuilder
 from twoflop.hdl.formats.verilog.slang.compiling import (
@@ -22,6 +23,7 @@ from twoflop.hdl.formats.verilog.slang.inner_ports import InnerPorts
 from twoflop.hdl.formats.verilog.slang.inventory import assertions_in, left_out
 from twoflop.hdl.formats.verilog.slang.parameters import with_members, with_typed_parameters
 from twoflop.hdl.formats.verilog.slang.parsing import Parsed, SlangError, nodes_of, parse
+from twoflop.hdl.formats.verilog.slang.repairs import with_block_names
 from twoflop.hdl.formats.verilog.slang.signals import Signals
 from twoflop.hdl.formats.verilog.slang.view import View
 from twoflop.hdl.formats.verilog.source import VerilogFiles
@@ -60,6 +62,14 @@ class Reading:
         yield self.hardware
         if self._simulation:
             yield self._simulation
+
+    @property
+    def has_stand_ins(self) -> bool:
+        """Whether it has black boxes or models of cells, which Yosys's own reader cannot take."""
+        places = (
+            self.hardware.place(e.sourceRange.start) for e in self.hardware.definitions.values()
+        )
+        return bool(self.source.black_boxes) or any(map(is_in_model, places))
 
     @property
     def files_read(self) -> list[Path]:
@@ -132,6 +142,8 @@ class Reading:
         parts = inner.prepared(DraftBuilder(signals).parts(views, inputs + inner.inputs, outputs))
         parts = replace(parts, skipped=(*parts.skipped, *self._left_out(modules)))
         source = replace(self.source, unpacked_ports=unpacked_ports(compiled.top))
+        if any("genblk" in each.name for each in inner.inputs):
+            source = with_block_names(source, compiled)
         memories = (each.declared for each in signals.arrays if each.is_memory)
         public = [each.name for each in memories if each.public]
         return inner.finished(signals.draft.finish(parts, source, public, source.clocks))

@@ -1,7 +1,7 @@
 """Turns the drivers of tri-state, pulled and wired nets into plain logic."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -11,7 +11,18 @@ from twoflop.hdl.formats.verilog.slang.floating import Floating, passed_on
 from twoflop.hdl.formats.verilog.slang.joins import Joins
 from twoflop.hdl.formats.verilog.slang.signals import Driver, Signals, Variable
 from twoflop.hdl.formats.verilog.slang.strengths import HIGHZ, PULL, STRONG
-from twoflop.hdl.ir.build import and_, concat, const, not_, or_, signal, slice_
+from twoflop.hdl.ir.build import (
+    FALSE,
+    and_,
+    bit,
+    concat,
+    const,
+    is_const,
+    not_,
+    or_,
+    signal,
+    slice_,
+)
 from twoflop.hdl.ir.circuit import Output, nodes_in
 from twoflop.hdl.ir.nets import Drive, joined
 from twoflop.hdl.ir.node import Node, walk
@@ -43,6 +54,11 @@ def _stretches(net: Variable, drivers: Sequence[Driver]) -> Iterator[_DrivenBits
             yield _DrivenBits(start, end - start, list(distinct.values()))
 
 
+def _bit_of(drivers: Iterable[Driver], index: int) -> Node | None:
+    found = (each for each in drivers if 0 <= index - each.start < each.value.width)
+    return next((bit(each.value, index - each.start) for each in found), None)
+
+
 def _wired(drives: Sequence[Drive], join: Callable[[Node, Node], Node] | None) -> Drive:
     """Of drivers that disagree, 0 wins, but on a `wor`."""
     if join is not or_:
@@ -59,6 +75,9 @@ class TriStates:
         self._joins = Joins(signals, bench)
         self._floating = Floating(signals)
         self._parts = signals.tri_states
+        self._pulled: dict[Variable, list[Driver]] = defaultdict(
+            list
+        )  # masks, by the net that leads
 
     def resolve(self, outputs: list[Output]) -> list[Output]:
         """Leaves each net one driver for each bit. The outputs that can be z get an enable."""
@@ -71,7 +90,7 @@ class TriStates:
         levels: dict[Variable, list[Driver]] = {}
         masks: dict[Variable, list[Driver]] = {}
         for net in dict.fromkeys([*(each for each in signals.pins if each in gathered), *gathered]):
-            levels[net] = followed[net]
+            levels[net] = list(followed[net])
             masks[net] = [each._replace(value=floating.mask(each.value)) for each in followed[net]]
             if net in signals.pins:
                 levels[net] = [self._pin(net, stretches[net])]
@@ -83,11 +102,24 @@ class TriStates:
         signals.z_tests.clear()
         if signals.has_z and not self._bench:
             self._note_floating(outputs)
-            outputs = [replace(each, enable=not_(floating.mask(each.value))) for each in outputs]
+            outputs = [replace(each, enable=self._enable(each.value, followed)) for each in outputs]
         floating.drive_masks(masks)
         for net, drivers in levels.items():
             net.drivers = drivers
         return outputs
+
+    def _enable(self, output: Node, followed: Mapping[Variable, list[Driver]]) -> Node:
+        """The bits of an output that neither float nor are only pulled."""
+        bits = []
+        for index in range(output.width):
+            node = bit(output, index)
+            while (net := self._signals.referred_to(node)) and (
+                source := _bit_of(followed.get(net, ()), node.number)
+            ):
+                node = source
+            pulled = net and _bit_of(self._pulled.get(net, ()), node.number)
+            bits.append(pulled or FALSE)
+        return not_(or_(self._floating.mask(output), concat(*bits)))
 
     def _is_short_circuit(self, net: Variable, stretch: _DrivenBits) -> bool:
         """Whether two drivers never let go. That is a mistake, and no tri-state bus."""
@@ -132,7 +164,11 @@ class TriStates:
             levels += stretch.drivers  # which are refused where they are read
             masks.append(Driver(stretch.start, const(0, stretch.width), None))
         elif stretch.drivers:
-            level, enable = _overlaid(list(self._tiers(net, stretch).values()), stretch.width)
+            tiers = self._tiers(net, stretch)
+            level, enable = _overlaid(list(tiers.values()), stretch.width)
+            active = [d for s, d in tiers.items() if s >= STRONG or not is_const(d.value)]
+            pulled = not_(_overlaid(active, stretch.width).enable)
+            self._pulled[net].append(Driver(stretch.start, pulled, None))
             levels.append(Driver(stretch.start, level, stretch.place))
             masks.append(Driver(stretch.start, not_(enable), stretch.place))
 

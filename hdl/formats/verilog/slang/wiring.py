@@ -9,7 +9,13 @@ from pyslang import ast
 from twoflop.hdl.formats.verilog.slang.constants import width_of
 from twoflop.hdl.formats.verilog.slang.signals import Driver, Unsupported, Variable, set_initial
 from twoflop.hdl.formats.verilog.slang.statements import Statements
-from twoflop.hdl.formats.verilog.slang.strengths import PULL, Passage, Strength, declared_strength
+from twoflop.hdl.formats.verilog.slang.strengths import (
+    PULL,
+    STRONG,
+    Passage,
+    Strength,
+    declared_strength,
+)
 from twoflop.hdl.ir import build
 from twoflop.hdl.ir.build import and_, const, mux, not_
 from twoflop.hdl.ir.derived import resize
@@ -46,6 +52,7 @@ def lower_wiring(member: Any, run: Statements) -> None:
         _primitive(member, run)
     else:
         _join(member.netReferences, run)
+    run.signals.has_z |= min(run.strength[:2]) < STRONG
 
 
 def _passes_z(expr: Any) -> bool:
@@ -75,6 +82,7 @@ def _primitive(gate: Any, run: Statements) -> None:
     run.strength = declared_strength(gate, PULL if name in _PULLS or name[0] == "r" else None)
     inputs = [run.value(each, 1) for each in pins if not getattr(each, "isLValueArg", False)]
     if name in _PULLS and run.strength[:2] == (PULL, PULL):
+        run.strength = Strength()
         _pull(outputs, _PULLS[name], run)
         return
     if name in _PULLS:

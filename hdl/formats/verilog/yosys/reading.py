@@ -80,8 +80,6 @@ def _reset_assertions(compiled: Compiled) -> set[Location | None]:
 def read_leniently(reading: Reading, rejection: SlangError) -> Circuit:
     """Raises slang's `rejection` if Yosys cannot read the source either."""
     source = reading.source
-    if source.black_boxes or "twoflop_clock" in reading.hardware.definitions:
-        raise rejection  # only the lowering of slang's tree makes inputs of their outputs
     netlist = _lenient_netlist(source, rejection)
     compiled = compile_top(reading.hardware, source)
     memories = {each.name.rpartition(".")[2] for each in netlist.memories.values()}

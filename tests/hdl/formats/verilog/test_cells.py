@@ -245,4 +245,18 @@ def test_a_missing_module_is_not_taken_for_a_cell_of_its_name(tmp_path, instance
 
 def test_a_comma_may_follow_the_last_port_as_in_many_designs_for_yosys(tmp_path):
     circuit = imported(tmp_path, "module m(input a, output y); INV i(.I(a), .O(y),); endmodule")
-    assert waves(circuit, REFERENCE, a="_‾") == {"y": "‾_"} and len(circuit.notes) == 1
+    assert waves(circuit, REFERENCE, a="_‾") == {"y": "‾_"}
+    assert "as Yosys reads it" in circuit.notes[0].text
+
+
+def test_a_procedure_may_assign_a_net_as_in_many_designs_for_yosys(tmp_path):
+    text = """
+        module m(input pad, d, output x, y, output wire z);
+            wire clk; wire held, other;
+            SB_GB g(.USER_SIGNAL_TO_GLOBAL_BUFFER(pad), .GLOBAL_BUFFER_OUTPUT(clk));
+            assign x = d, other = !d;
+            always @(posedge clk) begin : named held <= other; y <= held; z <= d; end
+        endmodule
+    """
+    seen = waves(imported(tmp_path, text), REFERENCE, d="_‾‾_")
+    assert (seen["x"], seen["y"], seen["z"]) == ("_‾‾_", "__‾_", "__‾‾")

@@ -7,6 +7,7 @@ import pytest
 from support.runs import rows, waves
 from support.verilog import imported, saved, settled
 
+from twoflop import cosimulate
 from twoflop.hdl.errors import InputError
 
 REFERENCE = {"engine": "reference"}
@@ -146,3 +147,28 @@ def test_check_lists_black_boxes(tmp_path):
         [*command, "--black-box", "enc*"], capture_output=True, text=True, check=True
     )
     assert "'u.core' is a black box (encrypted)" in done.stderr
+
+
+NESTED = """
+    module m(input clk, rst, a, inout sda, output reg [3:0] q = 0, output ready, out);
+        wire fast, shifted, noise, seen;
+        if (0) begin wire unused; end
+        else if (1) begin
+            PLLE2_BASE #(.CLKIN1_PERIOD(10.0), .CLKFBOUT_MULT(8), .CLKOUT0_DIVIDE(4),
+                .CLKOUT1_DIVIDE(4), .CLKOUT1_PHASE(90.0))
+                u(.CLKIN1(clk), .RST(rst), .CLKOUT0(fast), .CLKOUT1(shifted), .LOCKED(ready));
+        end
+        genvar k;
+        for (k = 0; k < 1; k = k + 1) if (1) ip v(.clk(fast), .out(noise));
+        IOBUF pad(.IO(sda), .I(1'b0), .T(q[0]), .O(seen));
+        ODDR ddr(.C(shifted), .D1(q[1]), .D2(q[2]), .Q(out));
+        always @(posedge fast) q <= q + a + noise + seen;
+    endmodule
+"""
+
+
+@pytest.mark.parametrize("rtl", ["icarus", pytest.param("verilator", marks=pytest.mark.slow)])
+def test_cosim_runs_the_same_models_and_stubs(tmp_path, rtl):
+    circuit = imported(tmp_path, NESTED, black_boxes=["ip"])
+    result = cosimulate(circuit, rtl=rtl, cycles=150, lanes=2, bias={"rst": 0.05}, **REFERENCE)
+    assert result.passed, result

@@ -139,6 +139,16 @@ def test_an_output_that_can_be_z_keeps_its_enable(tmp_path):
     assert "'y' has no pull" in circuit.notes[0].text
 
 
+@pytest.mark.parametrize(
+    "body", ["assign y = e ? 1'b0 : 1'bz; pullup (y);", "assign (strong0, weak1) y = !e;"]
+)
+def test_an_output_is_not_driven_where_it_is_only_pulled(tmp_path, body):
+    circuit = imported(tmp_path, f"module m(input e, output y); {body} endmodule")
+    (y,) = circuit.outputs
+    probe = replace(circuit, outputs=(y, Output(name="enable", value=y.enable)))
+    assert settled(probe, e=[0, 1]) == {"y": [1, 0], "enable": [0, 1]}
+
+
 def test_a_register_holds_z(tmp_path):
     text = """
         module m(input clk, load, drop, d, output y);

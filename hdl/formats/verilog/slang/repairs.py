@@ -1,0 +1,114 @@
+"""Edited copies of a source's files, which keep their lines."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyslang
+from pyslang import ast, syntax
+
+from twoflop.hdl.formats.files import read_utf8
+from twoflop.hdl.formats.verilog.slang.compiling import Compiled
+from twoflop.hdl.formats.verilog.slang.parsing import Parsed, connections_of, edited_copy, nodes_of
+from twoflop.hdl.formats.verilog.source import VerilogFiles
+
+_KIND = syntax.SyntaxKind
+_NAME = re.compile(rb"[\w$]+")
+
+
+class _Edit(NamedTuple):
+    at: pyslang.SourceLocation
+    removed: int  # bytes
+    text: str
+    start: int = 0  # of what it closes, which tells it from an edit that reads the same
+
+
+def _edited(source: VerilogFiles, parsed: Parsed, edits: Iterable[_Edit]) -> VerilogFiles:
+    """Edits in a macro or in an included file are left out."""
+    by_file: dict[Path, set[tuple[int, int, str, int]]] = defaultdict(set)
+    for at, removed, text, start in edits:
+        if parsed.manager.isFileLoc(at):
+            by_file[parsed.manager.getFullPath(at.buffer)].add((at.offset, removed, text, start))
+    copies = {}
+    for file in (each for each in source.files if each in by_file):
+        data = read_utf8(file)
+        for offset, removed, text, _ in sorted(by_file[file], reverse=True):
+            data = data[:offset] + text.encode() + data[offset + removed :]
+        copies[file] = edited_copy(file, data)
+    return replace(
+        source,
+        files=tuple(copies.get(file, file) for file in source.files),
+        include_dirs=tuple(dict.fromkeys([*source.include_dirs, *(f.parent for f in copies)])),
+    )
+
+
+def without_yosys_habits(source: VerilogFiles, compiled: Compiled) -> VerilogFiles:
+    """Mends two things that only Yosys accepts: a comma after the last item of a list, and a net
+    that a procedure assigns."""
+    parsed, edits = compiled.parsed, list[_Edit]()
+    for instance in nodes_of(parsed.tree.root, _KIND.HierarchicalInstance):
+        items = list(instance.connections)
+        if len(items) > 2 * len(connections_of(instance)):
+            edits.append(_Edit(items[-2].location, 1, " "))
+    diagnostic: Any
+    for diagnostic in compiled.compilation.getAllDiagnostics():
+        if diagnostic.code == pyslang.Diags.MisplacedTrailingSeparator:
+            edits.append(_Edit(diagnostic.location, 1, " "))
+        elif diagnostic.code == pyslang.Diags.AssignToNet:
+            edits += _as_variable(_net_at(parsed, diagnostic))
+    return _edited(source, parsed, edits)
+
+
+def _net_at(parsed: Parsed, diagnostic: Any) -> Any:
+    """The syntax of the declaration of the net that a diagnostic points at, or None."""
+    if not parsed.manager.isFileLoc(at := diagnostic.location):
+        return None
+    name = _NAME.match(read_utf8(parsed.manager.getFullPath(at.buffer)), at.offset)
+    scope = diagnostic.symbol
+    net = name and hasattr(scope, "lookupName") and scope.lookupName(name[0].decode())
+    return net.syntax if isinstance(net, ast.NetSymbol) else None
+
+
+def _as_variable(declarator: Any) -> Iterator[_Edit]:
+    """The other nets of its declaration become variables too, which `assign` may drive."""
+    declaration = declarator and declarator.parent
+    if declaration is None:
+        return
+    if declaration.kind is _KIND.NetDeclaration:
+        nodes = (each for each in declaration.declarators if isinstance(each, syntax.SyntaxNode))
+        if not any(getattr(each, "initializer", None) for each in nodes):
+            yield _Edit(declaration.netType.location, len(declaration.netType.rawText), "reg")
+        return
+    header = getattr(declaration, "header", None)
+    if declaration.kind is _KIND.ImplicitAnsiPort:  # it may share the header of an earlier port
+        ports = [e for e in declaration.parent.ports if isinstance(e, syntax.SyntaxNode)]
+        start = declaration.sourceRange.end.offset
+        headers = (getattr(e, "header", None) for e in ports if e.sourceRange.end.offset <= start)
+        header = [None, *(each for each in headers if getattr(each, "direction", None))][-1]
+    if header is not None and header.direction.rawText == "output":
+        keyword = getattr(header, "netType", None) or header.direction
+        text = "reg" if keyword.rawText != "output" else "output reg"
+        yield _Edit(keyword.location, len(keyword.rawText), text)
+
+
+def with_block_names(source: VerilogFiles, compiled: Compiled) -> VerilogFiles:
+    """Labels each generate block that has no name with the one that the standard gives it.
+
+    Icarus numbers them in a way of its own, so that it would not find a variable by its path.
+    """
+    kinds = ast.SymbolKind.GenerateBlock, ast.SymbolKind.GenerateBlockArray
+    edits = []
+    for block in nodes_of(compiled.top, *kinds):
+        is_array, node = isinstance(block, ast.GenerateBlockArraySymbol), block.syntax
+        if not is_array and (block.isUninstantiated or node.parent.kind is _KIND.LoopGenerate):
+            continue
+        node, name = node.block if is_array else node, block.externalName
+        if node.kind is not _KIND.GenerateBlock:
+            edits.append(_Edit(node.sourceRange.start, 0, f"begin : {name} "))
+            edits.append(_Edit(node.sourceRange.end, 0, " end ", node.sourceRange.start.offset))
+        elif not (node.beginName or node.label):
+            edits.append(_Edit(node.begin.location, len("begin"), f"begin : {name} "))
+    return _edited(source, compiled.parsed, edits)
