@@ -107,8 +107,11 @@ class Elaborated:
     def netlist(self, pads: bool = False) -> Rtlil:
         """Without `pads`, an inout port is an input and two outputs, for an I/O buffer to join,
         and a tri-state output has its enable as the port `naming.enables[name]`."""
+        from unittest.mock import patch
+
         from amaranth.back import rtlil
         from amaranth.hdl._ir import PortDirection as Direction
+        from amaranth.hdl._nir import Netlist
 
         padded = self._add_pads() if pads else {}
         ports = [(each.name, each, Direction.Input) for each in self.clocks.values()]
@@ -130,7 +133,10 @@ class Elaborated:
         for signal in [signal for signal in names if id(signal) not in own]:
             names[signal] = names.pop(signal)
 
-        text, _ = rtlil.convert_fragment(design, name=self.naming.module, emit_src=False)
+        # A circuit has no loop of gates. Amaranth would take one through a flip-flop's clock or
+        # asynchronous reset for such a loop.
+        with patch.object(Netlist, "check_comb_cycles"):
+            text, _ = rtlil.convert_fragment(design, name=self.naming.module, emit_src=False)
         # Amaranth numbers ports from 0, which Yosys takes for "no number" and moves to the end.
         text = _PORT_NUMBER.sub(lambda port: f"{port[1]}{int(port[2]) + 1}", text)
         for cell in (LATCH_CELL, LOADABLE_CELL):  # Amaranth takes them for a user's modules

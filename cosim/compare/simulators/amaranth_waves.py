@@ -58,10 +58,12 @@ class WaveRunner:
     def settle(self, context: Any, starting: bool) -> None:
         """While `starting`, no clock has an edge."""
         allowed = self._loads if starting else self._clocks
-        for wave in range(_MOST_WAVES):
+        is_new = True  # data may have changed in front of an open latch
+        for _ in range(_MOST_WAVES):
             seen = context.get(self._seen)
-            if seen == self._last and (wave or not self._latch_pulse):
+            if seen == self._last and not (is_new and self._latch_pulse):
                 return
+            is_new = seen != self._last
             rising, resets = seen & ~self._last & allowed, seen & self._resets
             self._last = seen
             context.set(self._given, rising | resets | self._latch_pulse)

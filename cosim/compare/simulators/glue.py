@@ -16,14 +16,10 @@ def path_of(module: ImportedModule, name: str) -> str:
     return f"{module.instance}.{name}" if module.instance else name
 
 
-def inout_levels(design: Circuit, module: ImportedModule) -> dict[str, Node]:
+def inout_levels(module: ImportedModule) -> dict[str, Node]:
     """By each inout port of an import: the level of the net, or of the port, that it is on."""
-    nets, inouts = {net.name for net in design.nets}, {each.name for each in module.inouts}
-    levels = {wire.name: wire.value for wire in module.inputs if wire.name in inouts}
-    for name in levels:
-        while levels[name].op is Op.WIRE and levels[name].name not in nets:
-            levels[name] = levels[name].args[0]
-    return levels
+    inouts = {each.name for each in module.inouts}
+    return {wire.name: wire.value for wire in module.inputs if wire.name in inouts}
 
 
 def shared_nets(design: Circuit) -> dict[Node, int]:
@@ -32,7 +28,7 @@ def shared_nets(design: Circuit) -> dict[Node, int]:
     return {
         level: pulls.get(level.name, 0)
         for module in design.originals
-        for level in inout_levels(design, module).values()
+        for level in inout_levels(module).values()
         if not (is_const(level) or (level.op is Op.SIGNAL and level.name in pads))
     }
 

@@ -61,7 +61,7 @@ def imported_source(hardware: Circuit, rtl: str | None) -> VerilogSource | None:
     if first.instance:
         top.add_glue(design)
     for number, imported in enumerate(design.originals):
-        top.add_import(design, number, imported)
+        top.add_import(number, imported)
     text = os.fsencode("\n".join(top.lines()))
     folder = cached_folder("top", [text], lambda folder: (folder / "top.v").write_bytes(text))
     sources = [each.source for each in design.originals if isinstance(each.source, VerilogFiles)]

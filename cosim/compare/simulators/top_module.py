@@ -114,11 +114,11 @@ class TopModule:
         self._joins.append(f"assign {value} = {net} & {enable};")
         return net
 
-    def _port_nets(self, design: Circuit, number: int, imported: ImportedModule) -> dict[str, str]:
+    def _port_nets(self, number: int, imported: ImportedModule) -> dict[str, str]:
         """What each port of an import is connected to, and each of its `inner_inputs`."""
         prefix = f"@{number}." if imported.instance else ""
         drives = {name for each in imported.inouts for name in (each.value, each.enable)}
-        levels = inout_levels(design, imported)
+        levels = inout_levels(imported)
         wires = (
             w for w in (*imported.inputs, *imported.outputs) if w.width and w.name not in drives
         )
@@ -156,8 +156,8 @@ class TopModule:
             self._joins.append(f"assign {nets[port]} = {{{', '.join(listed)}}};")
         return nets
 
-    def add_import(self, design: Circuit, number: int, imported: ImportedModule) -> None:
-        instance, nets = f"twoflop_part{number}", self._port_nets(design, number, imported)
+    def add_import(self, number: int, imported: ImportedModule) -> None:
+        instance, nets = f"twoflop_part{number}", self._port_nets(number, imported)
         inner = {path: self._clock(clock) for path, clock in imported.inner_clocks.items()}
         inner |= {
             path: nets.pop(name) for name, path in imported.inner_inputs.items() if name in nets
