@@ -1,11 +1,13 @@
-"""Processors that are read from their own lists and cores, against their own source."""
+"""Designs that are read from their own lists and cores, against their own source."""
 
 from pathlib import Path
 
 import pytest
+import pythondata_cpu_cv32e40p
 import pythondata_cpu_ibex
 import pythondata_cpu_mor1kx
 import pythondata_cpu_serv
+from support.open_designs import ibex_list, opentitan_list
 from support.sides import VERILATOR
 
 from twoflop import assert_equivalent, load_design
@@ -61,3 +63,60 @@ def test_serv_from_its_core():
     serv = load_design(Path(pythondata_cpu_serv.data_location, "serv.core"), COMPRESSED=1)
     comparison = assert_equivalent(serv, cycles=3000, reset={"i_rst": 1}, bias={"i_ibus_ack": 0.02})
     assert_moved(comparison, "o_ibus_adr")
+
+
+@pytest.mark.parametrize("rtl", [VERILATOR])
+def test_ibex_with_its_clock_gate_and_its_latch_register_file(tmp_path, rtl):
+    ibex = load_design(ibex_list(tmp_path, "ibex_top"), RegFile="RegFileLatch")
+    assert sum(each.width for each in ibex.registers if each.transparent) > 31 * 32
+    comparison = assert_equivalent(
+        ibex,
+        rtl=rtl,
+        cycles=4000,
+        reset={"rst_ni": 0},
+        hold={"fetch_enable_i": 0b0101, "test_en_i": 0},
+        bias=dict.fromkeys(["instr_err_i", "data_err_i", "irq_nm_i", "debug_req_i"], 0.005),
+    )
+    assert_moved(comparison, "instr_addr_o", "data_addr_o", "data_wdata_o")
+
+
+@pytest.mark.parametrize("rtl", [VERILATOR])
+def test_cv32e40p_with_its_clock_gate(rtl):
+    folder = Path(pythondata_cpu_cv32e40p.data_location)
+    core = load_design(
+        folder / "cv32e40p_manifest.flist",
+        top="cv32e40p_top",
+        environment={"DESIGN_RTL_DIR": folder / "rtl"},
+    )
+    comparison = assert_equivalent(
+        core,
+        rtl=rtl,
+        cycles=4000,
+        reset={"rst_ni": 0},
+        hold={"scan_cg_en_i": 0},
+        bias={"debug_req_i": 0.005, "irq_i": 0.001},
+    )
+    assert_moved(comparison, "instr_addr_o", "data_addr_o", "data_wdata_o")
+
+
+@pytest.mark.parametrize("divisor", [2, 4])
+def test_opentitans_clock_divider(tmp_path, divisor):
+    divider = load_design(opentitan_list(tmp_path, "prim_clock_div"), Divisor=divisor)
+    bias = {"step_down_req_i": 0.2, "rst_ni": 0.98}
+    assert_moved(assert_equivalent(divider, cycles=500, bias=bias), "clk_o", "step_down_ack_o")
+
+
+@pytest.mark.parametrize("rtl", [VERILATOR])
+def test_opentitans_spi_device(tmp_path, rtl):
+    packages = ["lc_ctrl/rtl/lc_ctrl_state_pkg.sv", "lc_ctrl/rtl/lc_ctrl_pkg.sv"]
+    device = load_design(opentitan_list(tmp_path, "spi_device", "spi_device", packages))
+    assert [clock.name for clock in device.clocks] == ["clk_i", "cio_sck_i", "scan_clk_i"]
+    comparison = assert_equivalent(
+        device,
+        rtl=rtl,
+        cycles=4000,
+        reset={"rst_ni": 0},
+        hold={"scanmode_i": 0, "scan_rst_ni": 1},
+        bias={"cio_csb_i": 0.01},
+    )
+    assert_moved(comparison, "cio_sd_en_o", "intr_rxf_o")

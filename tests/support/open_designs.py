@@ -35,15 +35,18 @@ def ibex_list(folder, top):
 
 
 def opentitan_list(folder, top, block="prim", packages=()):
-    """`packages` are paths from `hw/ip` that the block needs beside its own."""
+    """`packages` are paths from `hw/ip` that the block needs beside its own.
+
+    A primitive gets none, as Icarus cannot read them.
+    """
     ip = OPENTITAN / "ip"
     shared = [
         OPENTITAN / "top_earlgrey/rtl/top_pkg.sv",
         *(ip / f"prim/rtl/prim_{name}_pkg.sv" for name in ("util", "secded", "ram_2p")),
         ip / "tlul/rtl/tlul_pkg.sv",
     ]
-    own = sorted((ip / block).glob(f"rtl/{block}*_pkg.sv")) if block != "prim" else []
+    own = sorted((ip / block).glob(f"rtl/{block}*_pkg.sv"))
     libraries = [ip / name / "rtl" for name in dict.fromkeys([block, "prim", "tlul"])]
     libraries.append(_primitives(folder, ip / "prim_generic/rtl"))
-    packages = [*shared, *(ip / each for each in packages), *own]
+    packages = [] if block == "prim" else [*shared, *(ip / each for each in packages), *own]
     return _file_list(folder, top, packages, libraries, [ip / "prim/rtl"])

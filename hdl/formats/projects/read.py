@@ -28,7 +28,7 @@ def read_project(
 
 
 def _read(project: Project, given: Mapping[str, object], clocks: Sequence[str]) -> Circuit:
-    if not (project.files or project.library_files):
+    if not (project.files or project.library_files or (project.top and project.library_dirs)):
         raise InputError(f"{', '.join(map(str, project.other_inputs))} names no source file")
     return (_read_vhdl if project.vhdl_libraries else _read_verilog)(project, given, clocks)
 
