@@ -8,6 +8,7 @@ from twoflop.hdl.crossings.domains import with_domains
 from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.clocks import with_asynchronous_ports, with_input_clocks
 from twoflop.hdl.formats.verilog.declaration import Declaration
+from twoflop.hdl.formats.verilog.netlist.floating import without_z
 from twoflop.hdl.formats.verilog.pins import without_idle_pins
 from twoflop.hdl.formats.verilog.pruning import without_refused
 from twoflop.hdl.formats.verilog.roots import RootClocks, with_narrow_timings, with_timings
@@ -49,6 +50,7 @@ class Draft:
         self.input_ports: set[str] = set()
         self.clock_ports: set[str] = set()  # those that are known to be root clocks
         self.inner_ports: set[str] = set()  # inputs that are left out unless something reads them
+        self.has_z = False  # a netlist has inout ports, or its logic reads `Z`
         self.models: set[str] = set()  # the modules that are twoflop's own, of vendors' cells
         self.port_ranges: dict[str, Declaration] = {}  # they name a clock that is a bit of a port
         # What reads SystemVerilog's sampled values: monitors by instance and name, and registers.
@@ -58,6 +60,7 @@ class Draft:
         self.refusals: dict[str, InputError] = {}  # by the name of the signal that stands in
         self.first_tick = signal(self.names.claim("$initstate"), 1)
         self._origins: dict[str, tuple[Declaration, int]] = {}  # a register's variable, first bit
+        self._unset: dict[str, int] = {}  # the bits with no initial value, of every register
         self._blocks: dict[str, Location | None] = {}  # that write the registers
         self._register_notes: dict[str, Note] = {}  # shown only if the register is kept
 
@@ -138,6 +141,7 @@ class Draft:
         if name != variable.name:
             name = self.names.claim(name)
         self._origins[name], self._blocks[name] = (variable, start), place
+        self._unset[name] = unset
         if loads:
             trigger = trigger or FALSE
         return Register(
@@ -177,6 +181,8 @@ class Draft:
             imported=True,
         )
         circuit = self._with_pieces(replace(parts, registers=(*parts.registers, first_tick)))
+        if self.has_z:
+            circuit = without_z(circuit, self.names, self._unset)
         wanted = [
             each.name
             for each in parts.registers

@@ -7,14 +7,47 @@ from twoflop.hdl.crossings.domains import timing_of
 from twoflop.hdl.errors import Location
 from twoflop.hdl.formats.verilog.declaration import Declaration
 from twoflop.hdl.formats.verilog.roots import clocked_items
-from twoflop.hdl.ir.build import is_const, is_ones, is_zero, parts_of
+from twoflop.hdl.ir.bits import WIRING
+from twoflop.hdl.ir.build import and_, is_const, is_ones, is_zero, not_, or_, parts_of, rebuild
 from twoflop.hdl.ir.circuit import Circuit, Inout, Monitor, Note, Output
 from twoflop.hdl.ir.derived import all_of
 from twoflop.hdl.ir.nets import Drive, contention_checks
-from twoflop.hdl.ir.node import Node, sources
+from twoflop.hdl.ir.node import Node, Op, sources
 from twoflop.hdl.passes.bus_loops import loop_checks
 
 Resolve = Callable[[Node], Node]  # to logic over the inputs, the registers and the memories
+
+
+_SHIFTS = (Op.SHL, Op.LSHR, Op.ASHR)
+# A choice between single bits, and a write to a varying index, have become these. Where the source
+# has the operator itself the result is x, for which z is as good as anything.
+_MASKING = (Op.AND, Op.OR)
+
+
+def passed_on(node: Node) -> Sequence[Node]:
+    """The operands whose z shows in the result."""
+    if node.op is Op.MUX:
+        return node.args[1:]
+    if node.op in _SHIFTS:
+        return node.args[:1]
+    return node.args if node.op in WIRING or node.op in _MASKING else ()
+
+
+def mask_through(node: Node, masks: Sequence[Node]) -> Node:
+    """The bits of `node` that are z, given those of the operands that it passes on. A z reads 0."""
+    if node.op is Op.MUX:
+        return rebuild(node, [node.args[0], *masks])
+    if node.op not in _MASKING:
+        return rebuild(node, [*masks, *node.args[len(masks) :]])
+    (a, b), (a_floats, b_floats) = node.args, masks
+    if node.op is Op.AND:
+        return or_(and_(a_floats, or_(b, b_floats)), and_(b_floats, a))
+    return or_(and_(a_floats, not_(b)), and_(b_floats, not_(a)))
+
+
+def floating_note(net: str, place: Location | None, module: str = "") -> Note:
+    text = f"'{net}' has no pull, and is 0 where nothing drives it"
+    return Note(text=text, kind="tri-state nets with no pull", module=module, place=place)
 
 
 class TriStateParts:
@@ -71,16 +104,8 @@ class TriStateParts:
         return checks
 
     def notes(self, resolve: Resolve) -> list[Note]:
-        return [
-            Note(
-                text=f"'{net.name}' has no pull, and is 0 where nothing drives it",
-                kind="tri-state nets with no pull",
-                module=net.module,
-                place=net.place,
-            )
-            for net, mask in self._floating
-            if not is_zero(resolve(mask))
-        ]
+        floating = (net for net, mask in self._floating if not is_zero(resolve(mask)))
+        return [floating_note(net.name, net.place, net.module) for net in floating]
 
 
 def without_idle_pins(circuit: Circuit, clock_ports: Collection[str]) -> Circuit:

@@ -30,14 +30,6 @@ def drivers_error(net: Declaration | None, *drivers: Location | None) -> InputEr
     )
 
 
-def tri_state_error(what: str, place: Location | None) -> InputError:
-    return InputError(
-        f"{what} cannot be simulated: every bit is 0 or 1, and has one driver",
-        place,
-        advice="Split the tri-state net into an input, an output and an enable.",
-    )
-
-
 def missing_module_error(name: str, place: Location | None) -> InputError:
     advice = [f"Give the file that defines it, or let its outputs be random: --black-box {name}"]
     advice += (

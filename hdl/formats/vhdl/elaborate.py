@@ -34,6 +34,7 @@ from twoflop.hdl.formats.vhdl.type_dump import (
     Type,
     TypeDump,
     read_types,
+    scalars,
     type_of,
 )
 from twoflop.hdl.tools import scratch_folder
@@ -144,17 +145,24 @@ def _fields(port: VhdlPort) -> Iterator[VhdlPort]:
 
 def _ports(top: Entity, types: TypeDump) -> Iterator[VhdlPort]:
     for port in top.ports:
-        if port.mode in ("inout", "linkage"):
-            raise InputError(
-                f"the {port.mode} port '{port.names[0]}' cannot be simulated:"
-                " every bit is 0 or 1, and has one driver",
-                port.place,
-                advice="Split the tri-state net into an input, an output and an enable.",
-            )
         for name in port.names:
-            is_input, type_ = port.mode in ("", "in"), type_of(types, name)
+            type_, is_inout = type_of(types, name), port.mode == "inout"
+            is_logic = all(scalar.is_logic for _, scalar in scalars(type_))
+            if port.mode == "linkage" or (is_inout and not is_logic):
+                raise InputError(
+                    f"the {port.mode} port '{name}' cannot be simulated",
+                    port.place,
+                    advice="An inout port must be of std_logic, or of vectors or records of it.",
+                )
             yield from _fields(
-                VhdlPort(spelling=name, fields="", is_input=is_input, type=type_, place=port.place)
+                VhdlPort(
+                    spelling=name,
+                    fields="",
+                    is_input=port.mode in ("", "in"),
+                    is_inout=is_inout,
+                    type=type_,
+                    place=port.place,
+                )
             )
 
 

@@ -10,6 +10,7 @@ from twoflop.hdl.formats.vhdl.dump import Gate, Module, source_name
 from twoflop.hdl.formats.vhdl.elaborate import ElaboratedVhdl
 from twoflop.hdl.formats.vhdl.gates import RULES, Cells, constant, resized
 from twoflop.hdl.formats.vhdl.indexing import ACCESSES, INDICES, access
+from twoflop.hdl.formats.vhdl.inouts import INOUTS, hold_drivers
 from twoflop.hdl.formats.vhdl.latches import is_lost_latch
 from twoflop.hdl.formats.vhdl.memories import add_memory, find_arrays
 from twoflop.hdl.formats.vhdl.partial_resets import infer_partial_resets
@@ -25,10 +26,7 @@ from twoflop.hdl.limits import require_few_nodes
 
 _SIGNALS = ("$signal", "$isignal", "$output", "$ioutput")
 _ADDED_ELSEWHERE = (*FLIP_FLOPS, *INDICES, *CHECKS)
-_REFUSED = {
-    "$inout": "an inout port",
-    "$iinout": "an inout port",
-}
+_REFUSED = {}
 
 
 def _entity_port(name: str) -> str:
@@ -128,6 +126,15 @@ class _Flattening:
             outer.drive(number, ports[-1].nets)
         self._pending.append((inner, ports))
 
+    def _driver_name(self, scope: EntityScope, inout: Gate) -> str:
+        """For what an entity drives its inout port with."""
+        module = scope.module
+        nets = zip(
+            module.output_names, module.boundary.inputs if module.boundary else (), strict=True
+        )
+        port = next((name for name, net in nets if net in inout.outputs), "unnamed")
+        return f"{scope.path}.{port}.driver".lstrip(".")
+
     def _is_failed_comparison(self, gate: Gate) -> bool:
         """GHDL makes a constant 'Z' of `bit = 'X'`, which is false for 0 and for 1."""
         if gate.kind != "$const_UL32" or gate.parameters != [0, 1] or not gate.place:
@@ -158,6 +165,13 @@ class _Flattening:
                 signal.async_reg = is_true(gate.attributes.get("async_reg", ""))
                 scope.drive(gate.outputs[0], signal.nets)
                 yield signal
+            elif gate.kind in INOUTS:
+                value, init = inputs[0] or cells.floating(widths[0]), [*inputs, ()][1]
+                signal = self._signal(self._driver_name(scope, gate), value, gate.place, init)
+                yield signal
+                pads = self.netlist.add_pad(signal.nets, gate.place)
+                for number in gate.outputs:
+                    scope.drive(number, pads)
             elif self._is_failed_comparison(gate):
                 scope.drive(gate.outputs[0], [ZERO])
             elif gate.kind in RULES:
@@ -211,7 +225,7 @@ class _Flattening:
                     nets=nets,
                     value=resized(whole[name][start:], len(nets)),
                     signed=signed,
-                    direction="output",
+                    direction="inout" if port.is_inout else "output",
                     position=position,
                     place=place,
                 )
@@ -251,6 +265,7 @@ class _Flattening:
 def flatten(design: ElaboratedVhdl, checks: Checks) -> Netlist:
     for module in design.modules:
         require_aligned_slices(module, design.texts)
+        hold_drivers(module)
         infer_partial_resets(module)
     flattening = _Flattening(design, checks)
     flattening.add_top(design.modules[0])

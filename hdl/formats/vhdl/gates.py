@@ -51,12 +51,8 @@ class Cells:
         self.netlist.refusals |= dict.fromkeys(nets, InputError(summary, self.place, advice=advice))
         return nets
 
-    def tri_state(self, width: int) -> Nets:
-        return self.refused(
-            "a tri-state value ('Z') cannot be simulated: every bit is 0 or 1, and has one driver",
-            width,
-            "Split the tri-state net into an input, an output and an enable.",
-        )
+    def floating(self, width: int) -> Nets:
+        return [self.netlist.floating] * width
 
 
 # From the gate, its inputs and the width of its output.
@@ -99,7 +95,7 @@ def _words(cells: Cells, gate: Gate, inputs: Sequence[Nets], width: int) -> Nets
     nets = [net for word in words[:: 1 + has_unknown] for net in constant(word, 32)]
     for number, unknown in enumerate(words[1::2] if has_unknown else ()):
         for index in (32 * number + each for each in range(32) if unknown >> each & 1):
-            nets[index] = UNDEFINED if nets[index] == ONE else cells.tri_state(1)[0]
+            nets[index] = UNDEFINED if nets[index] == ONE else cells.netlist.floating
     return resized(nets, width, gate.kind == "$const_SB32")
 
 
@@ -157,9 +153,15 @@ RULES: Mapping[str, Rule] = {
         ("$nop", "$port", "$enable", "$utrunc", "$strunc", "$uextend"),
         lambda cells, gate, inputs, width: resized(inputs[0], width),
     ),
-    "$tri": lambda cells, gate, inputs, width: cells.tri_state(width),
-    "$resolver": lambda cells, gate, inputs, width: cells.tri_state(width),
-    "$const_Z": lambda cells, gate, inputs, width: [UNDEFINED] * width,  # what nothing drives
+    "$tri": lambda cells, gate, inputs, width: cells.mux(
+        inputs[0], cells.floating(width), inputs[1]
+    ),
+    "$resolver": lambda cells, gate, inputs, width: cells.refused(
+        "a signal with several drivers cannot be imported from VHDL",
+        width,
+        "Choose among them with a multiplexer.",
+    ),
+    "$const_Z": lambda cells, gate, inputs, width: cells.floating(width),
     "$sextend": lambda cells, gate, inputs, width: resized(inputs[0], width, signed=True),
     "$extract": lambda cells, gate, inputs, width: inputs[0][
         gate.parameters[0] : gate.parameters[0] + width

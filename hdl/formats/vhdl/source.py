@@ -25,6 +25,7 @@ class VhdlPort:
     spelling: str  # of the entity's port
     fields: str  # what selects this part of it, such as `.adr`
     is_input: bool
+    is_inout: bool = False
     type: Type
     place: Location
 

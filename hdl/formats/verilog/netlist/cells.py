@@ -127,6 +127,7 @@ _UNEQUAL = _comparison(lambda _, a, b: not_(build.eq(a, b)))
 LOWERINGS: Mapping[str, Lowering] = {
     **dict.fromkeys(LATCHES, _latch),
     "$pos": _unary(lambda a: a),
+    "$pad": _unary(lambda a: a),  # see `Netlist.add_pad`
     "$neg": _unary(derived.negate),
     "$not": _unary(not_),
     "$and": _binary(and_),

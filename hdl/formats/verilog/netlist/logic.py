@@ -8,6 +8,7 @@ from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.draft import Draft
 from twoflop.hdl.formats.verilog.latches import Latch, find_latches, is_always_open
 from twoflop.hdl.formats.verilog.netlist.cells import LOWERINGS
+from twoflop.hdl.formats.verilog.netlist.floating import Z
 from twoflop.hdl.formats.verilog.netlist.nets import (
     CONSTANTS,
     ONE,
@@ -51,7 +52,7 @@ class Logic:
     def __init__(self, netlist: Netlist) -> None:
         self.netlist = netlist
         self.draft = Draft(variable.name for variable in netlist.variables)
-        self.draft.port_ranges |= {p.name: p for p in netlist.ports if p.direction == "input"}
+        self.draft.port_ranges |= {p.name: p for p in netlist.ports if p.direction != "output"}
         self.draft.input_ports.update(self.draft.port_ranges)
         self.latches: list[Register] = []  # those that have been read
         self.stored: dict[NetlistVariable, None] = {}  # those whose flip-flops have been read
@@ -110,6 +111,9 @@ class Logic:
     def _lone_net(self, net: int, reader: Location | None) -> Node:
         if net in self.netlist.refusals:
             return self.draft.refused(self.netlist.refusals[net], 1)
+        if net == self.netlist.floating:
+            self.draft.has_z = True
+            return Z
         if reader and net == UNDEFINED:
             self.draft.note_x(reader)
         elif reader and net not in CONSTANTS:

@@ -11,9 +11,10 @@ from twoflop.hdl.formats.verilog.netlist.logic import Logic
 from twoflop.hdl.formats.verilog.netlist.memories import initial_contents, lower_memory, ports_of
 from twoflop.hdl.formats.verilog.netlist.nets import Cell, Netlist, NetlistVariable
 from twoflop.hdl.formats.verilog.netlist.registers import Registers
-from twoflop.hdl.ir.build import FALSE, and_, not_
+from twoflop.hdl.ir.build import FALSE, and_, const, not_
 from twoflop.hdl.ir.circuit import (
     Circuit,
+    Inout,
     Input,
     Monitor,
     MonitorKind,
@@ -32,8 +33,10 @@ _MONITORS = {"assert": MonitorKind.CHECK, "assume": MonitorKind.ASSUME, "cover":
 class _NetlistLowering:
     def __init__(self, netlist: Netlist) -> None:
         self.netlist = netlist
+        self.drives = netlist.open_inouts()
         self.logic = logic = Logic(netlist)
         self.draft = logic.draft
+        self.draft.has_z = bool(self.drives)
         self.clock_of = cache(self._clock_of)
         for key, cells in ports_of(logic, "$meminit").items():
             logic.tables[key] = initial_contents(logic, key, cells)
@@ -117,6 +120,13 @@ class _NetlistLowering:
             for p in ports
             if p.direction == "output"
         ]
+        inouts = [
+            Inout(name=p.name, value=f"{p.name}.o", enable=f"{p.name}.oe", place=p.place)
+            for p in self.drives
+        ]
+        for each, nets in zip(inouts, self.drives.values(), strict=True):
+            outputs.append(Output(name=each.value, value=logic.value(nets), place=each.place))
+            outputs.append(Output(name=each.enable, value=const(-1, len(nets)), place=each.place))
         memories = [lower_memory(logic, *each, self.clock_of) for each in self.writers.items()]
         done: set[NetlistVariable] = set()
         registers = list(self._registers(self._variables_with_flip_flops(), done))
@@ -131,9 +141,10 @@ class _NetlistLowering:
             inputs=tuple(
                 Input(name=p.name, width=p.width, signed=p.signed, clock=None, place=p.place)
                 for p in ports
-                if p.direction == "input"
+                if p.direction != "output"
             ),
             outputs=tuple(outputs),
+            inouts=tuple(inouts),
             registers=(*registers, *logic.latches),
             memories=tuple(memories),
             wires=tuple(wires),

@@ -90,6 +90,7 @@ class Netlist:
         self.refusals: dict[int, InputError] = {}
         self._aliases: dict[int, int] = {}
         self._connections: list[tuple[Nets, Nets]] = []
+        (self.floating,) = self.new_nets(1)  # the net that is z
 
     def new_nets(self, width: int) -> range:
         self.owners += [None] * width
@@ -125,6 +126,42 @@ class Netlist:
         first = self.drivers[net][0].place if net in self.drivers else None
         self.refusals[net] = drivers_error(self.owners[net], first, place)
         return False
+
+    def add_pad(self, drives: Nets, place: Location | None) -> Nets:
+        """The nets of a port that the outside may drive too, where `drives` are z."""
+        pads = self.new_nets(len(drives))
+        self.add_cell(Cell(type="$pad", inputs={"A": drives}, outputs={"Y": pads}, place=place))
+        return pads
+
+    def open_inouts(self) -> dict[NetlistVariable, list[int]]:
+        """What drives each inout port. The port, and all other names for it, become an input."""
+        ports = [each for each in self.ports if each.direction == "inout"]
+        trails = {port: [self._trail(net) for net in port.nets] for port in ports}
+        for port, bits in trails.items():
+            for index, (*names, _) in enumerate(bits):
+                for net in names:
+                    self._aliases.pop(net, None)
+                    self.drivers[net] = port, index
+        return {port: [each[-1] for each in bits] for port, bits in trails.items()}
+
+    def _trail(self, net: int) -> list[int]:
+        """From a bit of a port through its other names, to a new net with its driver."""
+        trail = [net]
+        while trail.count(net) == 1 and net not in self.refusals:
+            cell, index = self.drivers.get(net, (None, 0))
+            if net in self._aliases:
+                trail.append(net := self._aliases[net])
+            elif isinstance(cell, Cell) and cell.type == "$pad":
+                trail.append(net := cell.inputs["A"][index])
+            elif cell and len(trail) == 1:
+                (own,) = self.new_nets(1)
+                self.drivers[own] = cell, index
+                return [net, own]
+            else:
+                return (
+                    trail if cell or net in (*CONSTANTS, self.floating) else [*trail, self.floating]
+                )
+        return trail if len(trail) > 1 else [net, net]
 
     def source(self, net: int) -> int:
         """The net that `net` is another name of: a constant, a driven net, or an undriven one."""

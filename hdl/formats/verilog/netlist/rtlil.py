@@ -30,7 +30,6 @@ from twoflop.hdl.formats.verilog.refusals import (
     missing_module_error,
     require_narrow,
     require_small_memory,
-    tri_state_error,
 )
 from twoflop.hdl.limits import require_few_nodes
 
@@ -106,16 +105,12 @@ class _Reader:
                 parts = levels.pop()
                 levels[-1].append([net for part in reversed(parts) for net in part])
             elif token != ",":
-                levels[-1].append(self._constant(token, place))
+                levels[-1].append(self._constant(token))
         return levels[0]
 
-    def _constant(self, token: str, place: Location | None) -> Nets:
+    def _constant(self, token: str) -> Nets:
         bits = _bits(token)[::-1]
-        if "z" not in bits:
-            return [_DIGITS[digit] for digit in bits]
-        (floating,) = self.netlist.new_nets(1)
-        self.netlist.refusals[floating] = tri_state_error("a tri-state value (z)", place)
-        return [_DIGITS.get(digit, floating) for digit in bits]
+        return [_DIGITS.get(digit, self.netlist.floating) for digit in bits]
 
     def _connection(self, text: str, place: Location | None) -> tuple[Nets, Nets]:
         targets, sources = self._signals(text, place)
@@ -138,11 +133,9 @@ class _Reader:
 
     def _wire(self, words: list[str]) -> None:
         name, width, place = _plain(words[-1]), _option(words, "width", 1), self._span()[0]
-        if "inout" in words:
-            raise tri_state_error(f"the inout port '{name}'", place)
         if is_public(words[-1]):
             require_narrow(name, width, place)
-        direction = next((word for word in words if word in ("input", "output")), "")
+        direction = next((word for word in words if word in ("input", "output", "inout")), "")
         variable = self._variables[words[-1]] = NetlistVariable(
             name=name,
             public=is_public(words[-1]),
@@ -194,8 +187,16 @@ class _Reader:
         if kind == "$buf":
             self.netlist.connect(outputs["Y"], inputs["A"], place)
         elif kind == "$tribuf":
-            error = tri_state_error("a tri-state buffer", place)
-            self.netlist.refusals |= dict.fromkeys(outputs["Y"], error)
+            drives = self.netlist.new_nets(len(inputs["A"]))
+            ports = {
+                "S": inputs["EN"],
+                "A": [self.netlist.floating] * len(drives),
+                "B": inputs["A"],
+            }
+            self.netlist.add_cell(
+                Cell(type="$mux", inputs=ports, outputs={"Y": drives}, place=place)
+            )
+            self.netlist.connect(outputs["Y"], drives, place)
         else:
             self.netlist.add_cell(
                 Cell(

@@ -8,28 +8,15 @@ asked for.
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from twoflop.hdl.formats.verilog.pins import mask_through, passed_on
 from twoflop.hdl.formats.verilog.slang.signals import Driver, Signals, Variable
-from twoflop.hdl.ir.bits import WIRING, components
-from twoflop.hdl.ir.build import and_, const, not_, or_, rebuild, slice_
+from twoflop.hdl.ir.bits import components
+from twoflop.hdl.ir.build import const, slice_
 from twoflop.hdl.ir.meaning import ones
-from twoflop.hdl.ir.node import Node, Op, walk
-
-_SHIFTS = (Op.SHL, Op.LSHR, Op.ASHR)
-# A choice between single bits, and a write to a varying index, have become these. Where the source
-# has the operator itself the result is x, for which z is as good as anything.
-_MASKING = (Op.AND, Op.OR)
+from twoflop.hdl.ir.node import Node, walk
 
 # A value, and whether a flip-flop samples it. That stores 0 for a net that floats.
 _Use = tuple[Node, bool]
-
-
-def passed_on(node: Node) -> Sequence[Node]:
-    """The operands whose z shows in the result."""
-    if node.op is Op.MUX:
-        return node.args[1:]
-    if node.op in _SHIFTS:
-        return node.args[:1]
-    return node.args if node.op in WIRING or node.op in _MASKING else ()
 
 
 def _undriven(variable: Variable) -> int:
@@ -113,15 +100,7 @@ class Floating:
             if variable is self._signals.floating:
                 return const(1, 1)
             return slice_(self._mask_variable(variable).node, node.number, node.width)
-        masks = [self._masks[each, sampled] for each in passed_on(node)]
-        if node.op is Op.MUX:
-            return rebuild(node, [node.args[0], *masks])
-        if node.op not in _MASKING:
-            return rebuild(node, [*masks, *node.args[len(masks) :]])
-        (a, b), (a_floats, b_floats) = node.args, masks
-        if node.op is Op.AND:
-            return or_(and_(a_floats, or_(b, b_floats)), and_(b_floats, a))
-        return or_(and_(a_floats, not_(b)), and_(b_floats, not_(a)))
+        return mask_through(node, [self._masks[each, sampled] for each in passed_on(node)])
 
     def _mask_variable(self, variable: Variable) -> Variable:
         if variable not in self._mask_variables:

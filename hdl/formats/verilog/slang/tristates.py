@@ -7,7 +7,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from twoflop.hdl.errors import Location
-from twoflop.hdl.formats.verilog.slang.floating import Floating, passed_on
+from twoflop.hdl.formats.verilog.pins import passed_on
+from twoflop.hdl.formats.verilog.slang.floating import Floating
 from twoflop.hdl.formats.verilog.slang.joins import Joins
 from twoflop.hdl.formats.verilog.slang.signals import Driver, Signals, Variable
 from twoflop.hdl.formats.verilog.slang.strengths import HIGHZ, PULL, STRONG

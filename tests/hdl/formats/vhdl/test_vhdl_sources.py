@@ -176,7 +176,6 @@ def test_registers_and_memories_have_the_names_lines_and_indices_of_the_source(t
         ("y <= missing;", 'no declaration for "missing"'),
         ("y <= a ∧ b;", "outside ASCII"),
         ("y <= a and;", "expected"),
-        ("y <= a when b = '1' else 'Z';", "tri-state"),
         ("u : part port map (a, y);", "the component 'part' has no entity"),
         ('assert 1 = 2 report "too few" severity failure; y <= a;', "too few"),
     ],
