@@ -18,7 +18,7 @@ _DIVIDER_COST, _PLL_COST, _SPREAD_COST = 0.005, 0.0001, 0.2
 
 
 @dataclass(frozen=True)
-class Choice:
+class SourceChoice:
     source: ClockSource
     setting: Setting
     division: int = 1  # by a counter in logic
@@ -41,7 +41,7 @@ def pin_source(name: str, mhz: float) -> ClockSource:
     return fixed(name, Kind.PIN, [Setting(mhz)])
 
 
-def _cost(choice: Choice, mhz: float) -> float:
+def _cost(choice: SourceChoice, mhz: float) -> float:
     # Rounded, so that of two settings with one frequency the first wins.
     error = round(choice.error(mhz), 9)
     return (
@@ -54,11 +54,11 @@ def _cost(choice: Choice, mhz: float) -> float:
     )
 
 
-def nearest(source: ClockSource, mhz: float) -> Choice:
-    def at(division: int) -> Choice:
+def nearest(source: ClockSource, mhz: float) -> SourceChoice:
+    def at(division: int) -> SourceChoice:
         wanted = min(mhz * division, source.highest)
         setting = min(source.near(wanted), key=lambda each: round(abs(each.mhz / wanted - 1), 9))
-        return Choice(source, setting, division)
+        return SourceChoice(source, setting, division)
 
     choices = [at(1)]
     if choices[0].error(mhz) > _DIVIDER_COST:
@@ -73,7 +73,7 @@ def choose(
     pins: Mapping[str, Pin],
     sources: Sequence[ClockSource],
     board: str,
-) -> dict[str, Choice]:
+) -> dict[str, SourceChoice]:
     """Each clock gets a source of its own. One that asks for no frequency takes what is left."""
     chosen = {name: _from_pin(name, asked[name], pin) for name, pin in pins.items()}
     free = [each for each in sources if each.name not in {pin.name for pin in pins.values()}]
@@ -85,12 +85,14 @@ def choose(
             advice=f"{offer}\nA clock from outside can come in on a pin: --pin CLOCK=RESOURCE.",
         )
 
-    def option(name: str, source: ClockSource) -> tuple[float, Choice]:
+    def option(name: str, source: ClockSource) -> tuple[float, SourceChoice]:
         if mhz := asked[name]:
             choice = nearest(source, mhz)
             return _cost(choice, mhz), choice
         usual = sources[0].lowest
-        choice = Choice(source, min(source.near(usual), key=lambda each: abs(each.mhz - usual)))
+        choice = SourceChoice(
+            source, min(source.near(usual), key=lambda each: abs(each.mhz - usual))
+        )
         # Far less than any stated frequency counts.
         return 1e-3 * (abs(math.log(choice.mhz / usual)) + (source.kind is Kind.OSCILLATOR)), choice
 
@@ -112,7 +114,7 @@ def choose(
     return {name: chosen[name] for name in asked}
 
 
-def _from_pin(name: str, mhz: float | None, pin: Pin) -> Choice:
+def _from_pin(name: str, mhz: float | None, pin: Pin) -> SourceChoice:
     if pin.mhz and mhz:
         choice = nearest(pin_source(pin.name, pin.mhz), mhz)
         if choice.error(mhz) > TOLERANCE:
@@ -123,7 +125,7 @@ def _from_pin(name: str, mhz: float | None, pin: Pin) -> Choice:
             f"the frequency of '{name}' on {pin.name} is not known",
             advice=f"Give it with --clock {name}=MHZ.",
         )
-    return Choice(pin_source(pin.name, mhz), Setting(mhz))
+    return SourceChoice(pin_source(pin.name, mhz), Setting(mhz))
 
 
 def _described(source: ClockSource) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from twoflop.boards.clocks import Choice
+from twoflop.boards.clocks import SourceChoice
 from twoflop.boards.derived import Cause, DerivedClock
 from twoflop.boards.related import Share
 from twoflop.boards.resources import Pin
@@ -65,7 +65,7 @@ class Constraint:
 
 @dataclass(frozen=True, kw_only=True)
 class Clocking:
-    choices: Mapping[str, Choice]  # by each root that has a source of its own
+    choices: Mapping[str, SourceChoice]  # by each root that has a source of its own
     shares: Mapping[str, Share]  # by every root
     outside: frozenset[str]  # the roots that come from another device, and so may never run
     pins: Mapping[str, Pin]  # by name, those that are sources, but for the board's own clock

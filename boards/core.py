@@ -108,6 +108,15 @@ def run_yosys(core: Core, family: Family, arguments: list[str], folder: Path) ->
                 "Yosys ran out of stack on a chain of thousands of flip-flops or gates",
                 advice="Keep a long delay line in a memory, or install a native Yosys.",
             ) from None
+        unmapped = re.search(r"no valid mapping found for memory \S*?(\w+)$", failure.output, re.M)
+        for each in core.circuit.memories:
+            if unmapped and core.naming.attributes.get(each.name) == unmapped[1]:
+                raise DesignError(
+                    f"the memory '{each.name}' is written on several clocks or edges,"
+                    " and no RAM of this chip has such ports",
+                    *(write.place for write in each.writes),
+                    advice="Write it on one edge of one clock.",
+                ) from None
         found = re.search(r"selection is not empty: \S+ c:(?:\w+\.)?(\w+)", failure.output)
         if not found:
             raise

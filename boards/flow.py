@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from twoflop.boards.families.family import Family
 from twoflop.boards.result import RESOURCE_NAMES
 from twoflop.boards.top import INSTANCE
 from twoflop.hdl.errors import DesignError, InputError
+from twoflop.hdl.ir.circuit import nodes_in
+from twoflop.hdl.ir.node import sources
 
 _PLACEABLE = "top.placeable.json"
 _UTILISATION = re.compile(r"^Info:\s+(\w+):\s+(\d+)/\s*(\d+)\s+\d+%", re.MULTILINE)
@@ -86,7 +89,7 @@ class Flow:
         try:
             tools.run(self._placer, "nextpnr", [*self._nextpnr[1:], *options], self._folder)
         except tools.ToolFailure as failure:
-            raise self._too_big(failure.output) or failure from None
+            raise self._too_big(failure.output) or self._loop(failure.output) or failure from None
 
     def breaks_hold_times(self) -> bool:
         """Of the routed design. The report does not say."""
@@ -115,6 +118,24 @@ class Flow:
             f"the design is too big for {self._board}: it needs {', and '.join(needs)}",
             advice="" if lacking else "Not all of them can be used together.",
         )
+
+    def _loop(self, output: str) -> DesignError | None:
+        """Nextpnr takes a Gowin flip-flop's asynchronous reset for a path through it."""
+        if "combinational loops" not in output:
+            return None
+        registers = {each.name: each for each in self._core.circuit.registers}
+        resetters = {name: sources(nodes_in(each.async_reset)) for name, each in registers.items()}
+        try:
+            TopologicalSorter(resetters).prepare()
+        except CycleError as error:
+            loop = [registers[name] for name in error.args[1]]
+            return DesignError(
+                f"'{loop[0].name}' resets itself asynchronously,"
+                f" and nextpnr cannot time such a loop on {self._board}",
+                *(each.place for each in loop),
+                advice="Make that reset synchronous.",
+            )
+        return None
 
     def pack(self) -> None:
         tools.run(self._packer, self._pack[0], self._pack[1:], self._folder)

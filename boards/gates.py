@@ -17,13 +17,15 @@ _UNWANTED = re.compile(
     r"^\(\* blackbox \*\)\s*module\b.*?^endmodule|^\s*\$error\(.*?$", re.MULTILINE | re.DOTALL
 )
 _EDGES = re.compile(r"always\s*@\s*\((?:pos|neg)edge [^,)]*?(?:(?:,| or) posedge (\w+))?\)")
+_LATCH = re.compile(r"always @\*(?=\s+if \((?:!?CLK|CLEAR|PRESET)\b)")
 
 
 def settling(model: str) -> str:
-    """Cells' models whose flip-flops sample once logic has settled, and not as time begins.
+    """Cells' models that store only once logic has settled, and take no edge as time begins.
 
     Without delays, a clock that a register makes would race the data that changes with it.
     """
+    model = _LATCH.sub(r"\g<0> #0", model)
     return _EDGES.sub(lambda edge: f"{edge[0]} #0 if ($realtime > 0 || {edge[1] or 0})", model)
 
 

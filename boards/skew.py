@@ -56,10 +56,12 @@ class Skews:
         [module] = json.loads(routed.read_bytes())["modules"].values()
         names = {bit: name for name, net in module["netnames"].items() for bit in net["bits"]}
         self._nets: dict[CellPin, str] = {
-            (name, pin): names[bits[0]]
+            (name, spelling): names[bit]
             for name, cell in module["cells"].items()
             for pin, bits in cell["connections"].items()
-            if bits and bits[0] in names
+            for index, bit in enumerate(bits)
+            for spelling in (pin, f"{pin}[{index}]")
+            if bit in names
         }
         self._types = {name: cell["type"] for name, cell in module["cells"].items()}
         self._before: dict[CellPin, list[tuple[CellPin, _Span]]] = defaultdict(list)
@@ -130,7 +132,7 @@ class Skews:
         """The net at which the fastest or the slowest path to `pin` begins."""
         while arcs := [(times[p].after(d), p) for p, d in self._before[pin] if p in times]:
             pin = (min(arcs) if early else max(arcs, key=lambda each: each[0].late))[1]
-        return self._nets[pin]
+        return self._nets.get(pin, "")
 
     def paths(self, root: str, is_design: Callable[[str], bool]) -> Iterator[SkewedPath]:
         """For each end, the worst path from each other net. They start where `is_design` says."""
@@ -142,7 +144,7 @@ class Skews:
         latencies = self._latencies(root, waves)
         launches: dict[tuple[Constraint | None, Cause], dict[CellPin, _Span]] = defaultdict(dict)
         for output, (clock, delay) in self._clocked.items():
-            for cause in causes[clock] if is_design(self._nets[output]) else ():
+            for cause in causes[clock] if is_design(self._nets.get(output, "")) else ():
                 if latency := latencies[cause.wave].get(clock):
                     launches[self._clock(clock), cause][output] = latency.after(delay)
 

@@ -19,12 +19,18 @@ from twoflop.hdl.passes.hardware import cone
 Stored = TypeVar("Stored", Register, Write)
 
 
+def with_fewer_latches(circuit: Circuit) -> Circuit:
+    """The same behaviour, with enables for clock gates, and flip-flops where latches allow it."""
+    reads_levels = any(each.two_edged for each in circuit.clocks)
+    if not reads_levels and not any(map(timing_of, clocked_items(circuit))):
+        return circuit
+    circuit = _without_dead_latches(_ungated(_with_own_levels(circuit)))
+    return with_domains(_latches_as_flip_flops(circuit))
+
+
 def with_chip_storage(circuit: Circuit, family: Family, board: str) -> Circuit:
     """The same behaviour. Raises `DesignError` for a register that the family cannot make."""
-    reads_levels = any(each.two_edged for each in circuit.clocks)
-    if reads_levels or any(map(timing_of, clocked_items(circuit))):
-        circuit = _without_dead_latches(_ungated(_with_own_levels(circuit)))
-        circuit = with_domains(_latches_as_flip_flops(circuit))
+    circuit = with_fewer_latches(circuit)
     if loaded := [each for each in circuit.registers if each.loads]:
         raise DesignError(
             f"'{loaded[0].name}' has an asynchronous load, or both set and reset,"
@@ -57,7 +63,10 @@ def with_triggers(circuit: Circuit, new: Mapping[Node | None, Node | None]) -> C
 
 
 def _own_clock(register: Register) -> Node | None:
-    return None if register.transparent else register.trigger or clock_level(register.clock)
+    """The only signal on whose rise it takes its next value, if there is one."""
+    if register.transparent or register.loads:
+        return None
+    return register.trigger or clock_level(register.clock)
 
 
 def _with_own_levels(circuit: Circuit) -> Circuit:
@@ -111,7 +120,7 @@ def _steady(
         if node.op not in (Op.SIGNAL, Op.READ):
             continue
         register = circuit.named[node.name]
-        if not isinstance(register, Register) or register.loads:
+        if not isinstance(register, Register):
             return None
         value = node
         if _own_clock(register) is not not_(clock):
@@ -132,6 +141,7 @@ def _steady(
 def _ungated(circuit: Circuit) -> Circuit:
     """A gate in logic would delay the clock by more than a flip-flop holds its data."""
     triggers = {each.trigger for each in clocked_items(circuit)}
+    triggers -= {each.trigger for each in circuit.registers if each.loads}
     gates: dict[Node | None, tuple[Node, Node]]
     gates = {each: gate for each in triggers if each and (gate := _gate(circuit, each))}
     enables = {trigger: enable for trigger, (_, enable) in gates.items()}

@@ -4,7 +4,7 @@ import math
 import re
 from typing import Any
 
-from twoflop.boards.clocks import Choice
+from twoflop.boards.clocks import SourceChoice
 from twoflop.boards.constraints import witness_name
 from twoflop.boards.core import MODULE
 from twoflop.boards.families.family import Kind, Wires
@@ -99,7 +99,7 @@ class Top:
         toggle = Signal(name=witness_name(clock.name), attrs={"keep": 1})
         self.module.d[domain] += toggle.eq(~toggle)
 
-    def _clock(self, number: int, name: str, choice: Choice) -> Any:
+    def _clock(self, number: int, name: str, choice: SourceChoice) -> Any:
         """Returns the signal that says that its source is steady."""
         from amaranth.hdl import Signal
 

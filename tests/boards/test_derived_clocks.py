@@ -217,3 +217,28 @@ def test_an_imports_pll_and_a_black_box_are_refused(tmp_path):
     """
     with pytest.raises(DesignError, match=r"'box\S+' is an output of a black box"):
         prepared(imported(tmp_path, source, black_boxes=["secret"]))
+
+
+def test_a_memory_that_is_written_on_both_edges_is_refused(tmp_path):
+    source = """
+        module twice(input clk, input [1:0] a, output q);
+            reg bits [0:3];
+            always @(posedge clk) bits[a] <= 1;
+            always @(negedge clk) bits[~a] <= 0;
+            assign q = bits[a];
+        endmodule
+    """
+    pins = Wiring("icebreaker", a=2, q=1).pins
+    with pytest.raises(DesignError, match=r"'bits' is written on several clocks.*\n  design.v:3"):
+        build(imported(tmp_path, source), "icebreaker", pins=pins, out=tmp_path)
+
+
+def test_a_counter_that_clears_itself_is_refused_where_nextpnr_sees_a_loop(tmp_path):
+    source = """
+        module thirds(input clk, output reg [1:0] n = 0);
+            wire clear = &n;
+            always @(posedge clk, posedge clear) if (clear) n <= 0; else n <= n + 1;
+        endmodule
+    """
+    with pytest.raises(DesignError, match="'n' resets itself asynchronously"):
+        build(imported(tmp_path, source), "tangnano9k", pins={"n": "led"}, out=tmp_path)
