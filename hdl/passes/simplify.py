@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from twoflop.hdl.ir.build import concat, const, is_const, rebuild, slice_
+from twoflop.hdl.ir.build import concat, const, is_const, mux, rebuild, slice_
 from twoflop.hdl.ir.circuit import Circuit, Memory
 from twoflop.hdl.ir.derived import resize
 from twoflop.hdl.ir.node import Node, Op, walk
@@ -61,6 +61,14 @@ def narrow(roots: Iterable[Node]) -> dict[Node, Node]:
     return new
 
 
+def _one_multiplexer(parts: Sequence[Node]) -> Node | None:
+    """Fields that one condition updates, as one multiplexer, if the rest is a whole value."""
+    if any(each.op is not Op.MUX or each.args[0] is not parts[0].args[0] for each in parts):
+        return None
+    one, zero = (concat(*(each.args[side] for each in parts)) for side in (1, 2))
+    return None if Op.CONCAT is one.op is zero.op else mux(parts[0].args[0], one, zero)
+
+
 def simplify(circuit: Circuit) -> Circuit:
     """The same behaviour with less logic, for a back end. Every register and memory stays.
 
@@ -70,6 +78,8 @@ def simplify(circuit: Circuit) -> Circuit:
     def rule(node: Node, args: Sequence[Node]) -> Node | None:
         if node.op is Op.WIRE:
             return args[0]
+        if node.op is Op.CONCAT:
+            return _one_multiplexer(args)
         if node.op is Op.READ and is_const(args[0]):
             memory = circuit.named[node.name]
             assert isinstance(memory, Memory)
