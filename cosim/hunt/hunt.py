@@ -63,6 +63,8 @@ def _notes(setup: Setup) -> Iterator[str]:
         each.unset for each in setup.circuit.registers
     ):
         yield "nothing started at random: every register has an initial value"
+    if len(setup.circuit.free_clocks) == 1 and setup.circuit.free_clocks[0].stops:
+        yield "the clock was not paused: with no other clock, nothing happens while it stops"
 
 
 def _shrunk(

@@ -60,6 +60,13 @@ class Hazards:
         }
         self._direct = cache(self._read_by)
         self._ports = frozenset(Hazard(name, None) for name in self._ports_in_doubt())
+        # A testbench that drives both a port and the reader's clock sets the time between them.
+        self._driven_clocks = {each.name for each in design.clocks if each.driver}
+        self._timed = {
+            Hazard(name, None)
+            for name, port in self._asynchronous.items()
+            if port.driver and name not in settings.asynchronous
+        }
         self._resets = list(self._reset_changes()) if self._may_tear() else []
         self._exact = not_hardware(self._circuit) if self._ports or self._resets else set()
         self._unheld = cache(self._not_holding)
@@ -75,7 +82,8 @@ class Hazards:
         if waiver_for(self._circuit, target):
             return frozenset()
         reset = item.async_reset if isinstance(item, Register) else None
-        return self._unheld(self._domains.roots(item), reset and reset.condition)
+        faced = self._unheld(self._domains.roots(item), reset and reset.condition)
+        return faced - self._timed if item.clock in self._driven_clocks else faced
 
     def has_port_reset(self, item: Register | Write) -> bool:
         """Whether an asynchronous port can end its asynchronous reset at any moment."""

@@ -245,6 +245,15 @@ class _Lowering:
         logic = can_glitch(dict.fromkeys([*self._triggers, *resets]), registers.__contains__)
         return Glitches(logic, {n: early_bits(n).node for n in walk(logic) if n in registers})
 
+    def _glitch_choices(self, doubt: Metastability, glitches: Glitches) -> None:
+        """Without those that were proved harmless, such as of enables while their clock is low."""
+        waves = self._waves
+        rises = (rise for each in self._samplers.values() for rise, _ in each[-1].samples)
+        used = set(walk([*waves.values.values(), *rises])) if waves.glitched else set()
+        for register, changes in waves.glitched.items():
+            if glitches.early[register] in used:
+                doubt.early(register, changes)
+
     def _late_choices(self, captures: Mapping[str, Capture]) -> None:
         def note(key: object, names: Sequence[str]) -> None:
             samples = self._samplers[key][-1].samples
@@ -291,8 +300,7 @@ class _Lowering:
 
         self._apply_edges(list(self._sampling(monitors, captures)), glitches)
         doubt.remember_writes()
-        for register, changes in waves.glitched.items():
-            doubt.early(register, changes)
+        self._glitch_choices(doubt, glitches)
         self._late_choices(captures)
         self._choices |= doubt.choices
 
