@@ -10,9 +10,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.random_verilog.clocks.design import CLOCK_BIT, ITEMS, constructs, random_clocked_design
-from support.random_verilog.compare import bit_counts, edges, find_fault, icarus_trace
+from support.random_verilog.compare import (
+    bit_counts,
+    directed_run,
+    edges,
+    find_fault,
+    icarus_trace,
+    run_options,
+    save,
+)
 from support.random_verilog.marks import spelled_out
 from support.random_verilog.reduce import smallest_with
+
+from twoflop import assert_equivalent, read_verilog
 
 SEEDS = range(32 * int(os.environ.get("TWOFLOP_EXAMPLES", "1")))
 
@@ -51,6 +61,17 @@ def test_random_designs_agree_with_icarus(tmp_path):
 @pytest.mark.parametrize("seed", [0, 3])
 def test_they_agree_on_every_engine(tmp_path, engine, seed):
     assert find_fault(design_of(seed, size=6), tmp_path, engine=engine) is None
+
+
+@pytest.mark.parametrize("rtl", ["amaranth", "icarus"])
+@pytest.mark.parametrize("seed", [0, 2, 3])
+def test_they_equal_their_emitted_rtl(tmp_path, seed, rtl):
+    design = design_of(seed)
+    circuit = replace(read_verilog(save(design, tmp_path), top="top"), marked=None)
+    run = directed_run(design, circuit)
+    assert_equivalent(
+        circuit, rtl=rtl, engine="reference", stimulus=run, lanes=1, **run_options(circuit)
+    )
 
 
 def test_a_wrong_edge_is_found_and_cut_down_to_a_few_lines(tmp_path):

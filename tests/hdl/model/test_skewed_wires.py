@@ -234,6 +234,14 @@ CIRCUITS = {
         circuit(FLAG, FILLED, Memory("m", B, ("v[0]", "v[1]"), ("0",), "1")),
         4,
     ),
+    "gates between asynchronous ports and a reset": (
+        circuit(register("x", A, "1", reset="d & e"), **TWO_PORTS),
+        2,
+    ),
+    "a reader behind an open latch": (
+        circuit(binary(), copy(is_latch=True), register("c", f"~{B}", "copy[0]", "copy[1]")),
+        9,
+    ),
     "one root, divided and inverted": (
         circuit(toggle("half", A), binary("half"), copy(f"~{A}")),
         1,
@@ -251,10 +259,7 @@ LIMITS = {
     "a glitch strikes all bits or none": circuit(
         binary(), register("x", A, "1", "1", reset="v[0] & v[1]")
     ),
-    "ports make no glitch before a reset": circuit(
-        register("x", A, "1", reset="d & e"), **TWO_PORTS
-    ),
-    "a gate's enable is never late": circuit(FLAG, toggle("x", f"{B} & flag")),
+    "a gate's enable is never late but in its latch": circuit(FLAG, toggle("x", f"{B} & flag")),
 }
 
 

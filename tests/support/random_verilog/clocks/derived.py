@@ -13,6 +13,8 @@ from support.random_verilog.clocks.waves import (
 from support.random_verilog.marks import optional
 from support.random_verilog.scope import Signal
 
+ROOTLESS = "held"  # starts the name of a latch that no root may reach, which makes no clock
+
 
 def _added(module, clock, text):
     module.clocks.append(clock)
@@ -123,6 +125,7 @@ def data_as_clock(module):
     stored = [each for each in module.nets if each.is_variable and min(each.waves) % STEP]
     require(stored)
     source = module.bit(module.scope.rng.choice(stored))
+    require(not str(source).startswith(ROOTLESS))
     require(source.waves & {wave + step for wave in EDGES for step in range(1, 4)})
     return _added(module, *module.gate("c", source, source))
 

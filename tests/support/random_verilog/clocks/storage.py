@@ -1,6 +1,6 @@
 """Flip-flops, latches and memories on any clock, and the resets that they make."""
 
-from support.random_verilog.clocks.derived import clock_gate
+from support.random_verilog.clocks.derived import ROOTLESS, clock_gate
 from support.random_verilog.clocks.waves import (
     Level,
     Net,
@@ -142,9 +142,9 @@ def self_clearing_ripple(module):
     return text
 
 
-def _latch(module, enable):
+def _latch(module, enable, prefix="l"):
     operands = module.operands()
-    latch, text = module.variable("l", after_levels(enable.net, *operands))
+    latch, text = module.variable(prefix, after_levels(enable.net, *operands))
     module.nets.append(latch)
     return text + module.latches(enable, f"{latch} <= {module.value(operands)};", operands)
 
@@ -154,7 +154,7 @@ def latch(module):
 
 
 def latch_on_data(module):
-    return _latch(module, Level(module.control(), module.scope.chance(0.5)))
+    return _latch(module, Level(module.control(), module.scope.chance(0.5)), ROOTLESS)
 
 
 def latch_with_reset(module):
