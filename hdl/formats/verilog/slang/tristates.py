@@ -213,9 +213,15 @@ class TriStates:
 
     def _has_logic(self, net: Variable) -> bool:
         """Whether it is neither undriven nor just another name for a net."""
-        source = self._signals.referred_to(net.drivers[0].value) if len(net.drivers) == 1 else None
-        is_copy = source is not None and source.declared.public and source.is_net
-        return bool(net.drivers or net.flip_flops) and not is_copy
+        names = [net]
+        while len(drivers := names[-1].drivers) == 1:
+            source = self._signals.referred_to(drivers[0].value)
+            if source is None or source in names:
+                break
+            if source.is_net and source.declared.public:
+                return False
+            names.append(source)
+        return bool(net.drivers or net.flip_flops)
 
 
 def _overlaid(tiers: Sequence[Drive], width: int) -> Drive:

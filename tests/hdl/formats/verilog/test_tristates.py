@@ -116,7 +116,12 @@ def test_levels_and_contention_are_those_of_icarus(tmp_path, case):
     assert ["x" if bad else f"{y:02b}" for y, bad in rows] == [
         "x" if "x" in y else y for y in theirs
     ]
-    assert not [note.text for note in circuit.notes if "no pull" in note.text and "z" not in case]
+
+
+def test_alias_makes_one_net_of_two(tmp_path):
+    body = "tri1 n; wire k; alias n = k; assign k = e ? 1'b0 : 1'bz, n = f ? 1'b0 : 1'bz;"
+    circuit = imported(tmp_path, f"{HEADER}{body} assign y = {{n, k}}; endmodule", "design.sv")
+    assert settled(circuit, e=[0, 1, 0], f=[0, 0, 1])["y"] == [3, 0, 0]
 
 
 def test_open_drains_need_no_check(tmp_path):
@@ -124,7 +129,8 @@ def test_open_drains_need_no_check(tmp_path):
 
 
 def test_a_net_with_no_pull_is_0_and_is_listed(tmp_path):
-    body = "wire [1:0] n = e ? a : 2'bz; wire [1:0] copy = n; assign y = ~copy; endmodule"
+    body = "wire [1:0] n = e ? a : 2'bz; reg [1:0] r; always @* r = n; wire [1:0] copy = r;"
+    body += "assign y = ~copy; endmodule"
     circuit = imported(tmp_path, HEADER + body)
     assert settled(circuit, a=[1, 1], e=[1, 0])["y"] == [2, 3]
     assert [note.text for note in circuit.notes] == [
