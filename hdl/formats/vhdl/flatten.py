@@ -26,7 +26,6 @@ from twoflop.hdl.limits import require_few_nodes
 
 _SIGNALS = ("$signal", "$isignal", "$output", "$ioutput")
 _ADDED_ELSEWHERE = (*FLIP_FLOPS, *INDICES, *CHECKS)
-_REFUSED = {}
 
 
 def _entity_port(name: str) -> str:
@@ -178,7 +177,7 @@ class _Flattening:
                 result = RULES[gate.kind](cells, gate, inputs, widths[0]) if widths[0] else ()
                 scope.drive(gate.outputs[0], result)
             else:
-                what = _REFUSED.get(gate.kind, f"GHDL's {gate.kind} gate")
+                what = f"GHDL's {gate.kind} gate"
                 for number, width in zip(gate.outputs, widths, strict=True):
                     scope.drive(number, cells.refused(f"{what} cannot be simulated", width))
 

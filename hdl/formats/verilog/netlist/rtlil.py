@@ -187,16 +187,16 @@ class _Reader:
         if kind == "$buf":
             self.netlist.connect(outputs["Y"], inputs["A"], place)
         elif kind == "$tribuf":
-            drives = self.netlist.new_nets(len(inputs["A"]))
+            driven = self.netlist.new_nets(len(inputs["A"]))
             ports = {
                 "S": inputs["EN"],
-                "A": [self.netlist.floating] * len(drives),
+                "A": [self.netlist.floating] * len(driven),
                 "B": inputs["A"],
             }
             self.netlist.add_cell(
-                Cell(type="$mux", inputs=ports, outputs={"Y": drives}, place=place)
+                Cell(type="$mux", inputs=ports, outputs={"Y": driven}, place=place)
             )
-            self.netlist.connect(outputs["Y"], drives, place)
+            self.netlist.connect(outputs["Y"], driven, place)
         else:
             self.netlist.add_cell(
                 Cell(

@@ -119,7 +119,7 @@ def test_levels_and_contention_are_those_of_icarus(tmp_path, case):
 
 
 def test_alias_makes_one_net_of_two(tmp_path):
-    body = "tri1 n; wire k; alias n = k; assign k = e ? 1'b0 : 1'bz, n = f ? 1'b0 : 1'bz;"
+    body = "wire n, k; pullup (k); alias n = k; assign k = e ? 1'b0 : 1'bz, n = f ? 1'b0 : 1'bz;"
     circuit = imported(tmp_path, f"{HEADER}{body} assign y = {{n, k}}; endmodule", "design.sv")
     assert settled(circuit, e=[0, 1, 0], f=[0, 0, 1])["y"] == [3, 0, 0]
 
