@@ -144,6 +144,16 @@ def _levels(plan: Playback, rows: Rows) -> tuple[Lanes, Lanes, Lanes]:
     return before, after, last
 
 
+def _preset(hardware: Circuit, plan: Playback, rows: Rows) -> dict[RtlPin, int]:
+    """As in `Job.preset`. The RTL starts in several steps, so a load there may find other data."""
+    loads = [(each.name, load) for each in hardware.registers for load in each.loads]
+    nodes = [load for _, load in loads]
+    levels = rows.evaluate(Evaluator(nodes), nodes, {})
+    loading = {name for (name, _), level in zip(loads, levels, strict=True) if level[0]}
+    pins = (pin for pin in plan.watched if pin.role is PinRole.REGISTER and pin.name in loading)
+    return {pin: int(rows.of(rows.trace.registers, pin.name)[0]) for pin in (*plan.preset, *pins)}
+
+
 def make_job(hardware: Circuit, plan: Playback, rows: Rows) -> Job:
     trace = rows.trace
     enables = {each.name: each.enable for each in hardware.inouts}
@@ -170,7 +180,7 @@ def make_job(hardware: Circuit, plan: Playback, rows: Rows) -> Job:
         driven_clocks=sum(
             1 << index for index, clock in enumerate(plan.clocks) if clock.name not in trace.edges
         ),
-        preset={pin: int(rows.of(trace.registers, pin.name)[0]) for pin in plan.preset},
+        preset={} if trace.first_tick else _preset(hardware, plan, rows),
         addresses=addresses,
         deposits=deposits,
         exposed=exposed_to(hardware, plan, deposits),

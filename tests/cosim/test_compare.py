@@ -30,8 +30,8 @@ def test_without_its_deposits_the_rtl_parts_from_the_engine(monkeypatch):
     monkeypatch.setattr(
         player.Player,
         "_writer",
-        lambda self, pin: (
-            (lambda _: None) if pin.role is player.PinRole.REGISTER else sound(self, pin)
+        lambda self, pin, *address: (
+            (lambda _: None) if pin.role is player.PinRole.REGISTER else sound(self, pin, *address)
         ),
     )
     assert cosimulate(HANDSHAKE, cycles=300).mismatch.signal.endswith("stage1")

@@ -57,6 +57,19 @@ SOURCES = {
             always @(negedge clk or posedge load) if (load) r <= ~d; else r <= r + 1;
         endmodule
     """,
+    "settling": """
+        module m(input logic clk, load, input logic [3:0] d,
+                 output logic [3:0] n = 0, output logic [3:0] l = 9, output logic [3:0] q = 1);
+            logic shut = 0;
+            logic [3:0] seen = 2;
+            wire clear = n == 5;
+            always_ff @(posedge clk or posedge clear) if (clear) n <= 0; else n <= n + 1;
+            always_ff @(posedge clk) shut <= d[0];
+            always_latch if (!shut) l <= n;
+            always_latch if (!clk) seen <= d;
+            always_ff @(posedge clk or posedge load) if (load) q <= seen; else q <= q + 1;
+        endmodule
+    """,
     "clocked by a port": """
         module m(input clk, hold, input [3:0] d,
                 output reg [3:0] q = 0, output reg [3:0] l = 3);

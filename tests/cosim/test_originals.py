@@ -96,6 +96,12 @@ def test_deposits_reach_bits_of_vectors_in_arrays_and_unnamed_blocks(tmp_path, r
     assert comparison.deposits > 100
 
 
+def test_deposits_reach_a_generate_loop_inside_an_unnamed_block(tmp_path):
+    text = CROSSING.replace("for (k", "if (0) begin end else if (1) begin for (k")
+    text = text.replace("endmodule", "end endmodule")
+    assert assert_equivalent(imported(tmp_path, text), cycles=200).deposits > 40
+
+
 def test_deposits_reach_both_kinds_of_part_in_a_system(tmp_path):
     reader = Machine("reader")
     reader.output("copy").next = reader.req("flag")

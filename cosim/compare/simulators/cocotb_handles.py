@@ -114,12 +114,16 @@ class Finder:
     def _without_unnamed_blocks(self) -> dict[str, list[Any]]:
         found: dict[str, list[Any]] = {}
         pending = [("", self._top)]
+        arrays: set[str] = set()  # Icarus gives a generate loop once for each of its blocks
         while pending:
             prefix, scope = pending.pop()
             for child in scope.iterate(simulator.OBJECTS):
                 path = prefix + child.get_name_string()
                 if child.get_type() == simulator.MODULE:
                     pending.append((f"{path}.", child))
+                elif child.get_type() == simulator.GENARRAY:
+                    pending += [(prefix, child)] * (path not in arrays)
+                    arrays.add(path)
                 else:
                     found.setdefault(_UNNAMED_BLOCK.sub("", path), []).append(child)
         return found

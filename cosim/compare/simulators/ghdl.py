@@ -19,6 +19,8 @@ from twoflop.cosim.compare.simulators.tools import find_cocotb
 from twoflop.cosim.compare.simulators.verilog import Unit, VerilogSource
 from twoflop.cosim.compare.simulators.vhdl_wrapper import (
     ARCHITECTURE,
+    OFFER,
+    RELEASED,
     SPARE_CLOCK,
     WRAPPER,
     flat_names,
@@ -121,10 +123,13 @@ def compile_rtl(circuit: Circuit, source: VerilogSource | None) -> Iterator[Comp
 
     design, (idle, _) = source.design, idle_inputs(circuit, latches=True)
     workspace = design.workspace.with_text(VhdlText(wrapper_text(design, idle), _WRAPPER_FILE))
-    roles = (PinRole.CLOCK, PinRole.INPUT, PinRole.OUTPUT)
+    roles = (PinRole.CLOCK, PinRole.INPUT, PinRole.OUTPUT, PinRole.PAD)
     paths = {
         (role, name, 0): (flat,) for name, flat in flat_names(design).items() for role in roles
     }
+    for name, flat in flat_names(design).items():
+        paths[PinRole.OFFER, name, 0] = (flat + OFFER,)
+        paths[PinRole.RELEASED, name, 0] = (flat + RELEASED,)
     for clock in circuit.clocks:
         paths.setdefault((PinRole.CLOCK, clock.name, 0), (SPARE_CLOCK,))
     with scratch_folder() as folder:

@@ -45,7 +45,14 @@ def imported_source(hardware: Circuit, rtl: str | None) -> VerilogSource | None:
     if not design.originals:
         return None
     first = design.originals[0]
-    if rtl in ("amaranth", None) and not (first.instance or isinstance(first.source, VerilogFiles)):
+    is_amaranth = not (first.instance or isinstance(first.source, VerilogFiles))
+    has_buffers = bool(design.inouts) or any(port.enable for port in design.outputs)
+    if is_amaranth and has_buffers and rtl == "amaranth":
+        raise InputError(
+            f"Amaranth's simulator cannot run the I/O buffers of '{design.name}'",
+            advice="Compare it on icarus or verilator.",
+        )
+    if is_amaranth and not has_buffers and rtl in ("amaranth", None):
         from twoflop.cosim.compare.simulators.amaranth_import import ElaboratedImport
 
         registers = {name: name for name in first.variables}

@@ -98,7 +98,7 @@ class Job:
         RtlPin, Lanes
     ]  # what a testbench that drives a clock gives inputs after the edges
     driven_clocks: int  # a bit for each clock that a testbench drives
-    preset: Mapping[RtlPin, int]  # the values of the plan's `preset` registers on the first row
+    preset: Mapping[RtlPin, int]  # the first row's value of each register that is set by then
     addresses: Sequence[Lanes]  # for each write port: where the engine writes, or -1
     deposits: Sequence[Deposit]
     # What an edge that a deposit causes could overwrite, with the addresses of a memory's words.

@@ -17,7 +17,7 @@ from twoflop.cosim.compare.simulators.texts import Texts, closing_parenthesis, c
 from twoflop.hdl.rtl.convert import BANNER
 
 _WAVE = "twoflop_wave"
-_WAVES = f"""reg {STEP}; reg [3:0] {_WAVE} = 0;
+_WAVES = f"""reg [3:0] {_WAVE} = 0;
 always @({STEP} or {_WAVE}) if ({_WAVE} != {{{STEP}, 3'd0}}) {_WAVE} <= {_WAVE} + 1;"""
 
 _GAP = r"(?:\s|\\\n)*"  # a block may stand in a macro
@@ -36,8 +36,8 @@ def in_model_order(texts: Texts, top: str, latches: Collection[str], icarus: boo
     """`latches` has the names of variables that are latches. Lines keep their numbers."""
     texts = texts.edited(partial(_edited, top=top, latches=latches, icarus=icarus))
     texts = texts.edited(_without_glitches) if icarus else texts
-    if any(texts.search(re.compile(_WAVE))):
-        return texts.with_items(top, _WAVES)
+    if any(texts.search(re.compile(STEP))):
+        return texts.with_items(top, f"reg {STEP}; {'' if icarus else _WAVES}")
     return texts
 
 
@@ -140,8 +140,9 @@ def _latch(
     ):
         return []
     if icarus:
+        # Reading the step makes it run at power-on, when all else that it reads may be still.
         header = [(block.start(), end, "always @*")] * declared
-        return [*edits, *header, (end, end, " #0 ")]
+        return [*edits, *header, (end, end, f" #0 if (\\{top} .{STEP} === 1'bz) ; else ")]
     # Verilator takes `always @*` for plain logic, whatever its assignments are.
     line_ends = "".join(re.findall(r"\\?\n", code[block.start() : end]))
     header_text = f"always @(\\{top} .{STEP} or \\{top} .{_WAVE}){line_ends}"

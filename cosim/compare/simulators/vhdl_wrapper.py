@@ -8,6 +8,7 @@ from twoflop.hdl.formats.vhdl.type_dump import Scalar, scalars
 
 WRAPPER = "twoflop_top"
 ARCHITECTURE = "twoflop_wrapper"
+OFFER, RELEASED = "_offer", "_released"  # end the names of the ports that drive an inout
 SPARE_CLOCK = "twoflop_clock"  # a circuit has a clock even if its entity has none
 
 # Every name is spelled in full, since the design's own packages may declare the same ones.
@@ -80,6 +81,16 @@ def _showing(name: str, ports: Mapping[str, VhdlPort]) -> Iterator[str]:
     yield "end process;"
 
 
+def _offering(name: str, ports: Mapping[str, VhdlPort]) -> Iterator[str]:
+    """The outside's driver of an inout. A design may not take 'H' for '1', so it is strong wherever
+    the engine's design does not drive."""
+    for flat, port in ports.items():
+        for path, _, bits in _scalars(port, flat):
+            offer, released = (bits.replace(flat, flat + each) for each in (OFFER, RELEASED))
+            is_released, is_high = (f"{_LOGIC}.to_bit({each}) = '1'" for each in (released, offer))
+            yield f"{name}{path} <= {offer} when {is_released} else 'H' when {is_high} else 'L';"
+
+
 def _constants(generics: tuple[VhdlDeclaration, ...]) -> Iterator[str]:
     """The ports' subtypes may name generics. The defaults are the values that were set."""
     for each in generics:
@@ -96,12 +107,19 @@ def wrapper_text(design: VhdlFiles, idle: Mapping[str, int]) -> str:
         start = f' := "{idle.get(port.name, 0):0{width}b}"' if port.is_input else ""
         mode = "in" if port.is_input else "out"
         interface.append(f"{flat[port.name]} : {mode} {_VECTOR}({width - 1} downto 0){start}")
+        for ending in (OFFER, RELEASED) if port.is_inout else ():
+            interface.append(
+                f'{flat[port.name]}{ending} : in {_VECTOR}({width - 1} downto 0) := "{"0" * width}"'
+            )
     for formal, declaration in ((name, each) for each in entity.ports for name in each.names):
         name = f"twoflop_signal{len(associations)}"
         associations.append(f"{formal} => {name}")
         own = [each for each in design.ports if each.entity_port == folded(formal)]
         ports = {flat[each.name]: each for each in own if each.name in flat}
-        if ports and own[0].is_input:
+        if ports and own[0].is_inout:
+            declarations.append(f"signal {name} : {declaration.subtype};")
+            statements += [*_offering(name, ports), *_showing(name, ports)]
+        elif ports and own[0].is_input:
             lines, statement = _driving(name, declaration.subtype, ports)
             declarations += lines
             statements.append(statement)
