@@ -22,7 +22,7 @@ from twoflop.cosim.compare.simulators.ghdl import VhdlSource, vhdl_notes
 from twoflop.cosim.compare.simulators.imports import imported_source
 from twoflop.cosim.compare.simulators.netlist import netlist_source
 from twoflop.cosim.compare.simulators.table import RTL_SIMULATORS
-from twoflop.cosim.compare.simulators.verilog import VerilogSource
+from twoflop.cosim.compare.simulators.verilog import VerilogSource, race_notes
 from twoflop.cosim.compare.unknowns import assigns_x
 from twoflop.cosim.simulate.result import MOST_FAILURES, Result
 from twoflop.cosim.simulate.simulator import Progress, Simulator
@@ -155,6 +155,9 @@ def cosimulate(
     # An import that assigns x on purpose leaves the value to synthesis, and to the import.
     x_is_meant = bool(unknown and source and not against and assigns_x(source))
     compared = source is None or (lockstep.compared_bits > 0 and (x_is_meant or not unknown))
+    notes = () if against else vhdl_notes(circuit, rtl)
+    if mismatch and source and rtl in ("icarus", "verilator"):
+        notes += race_notes(hardware, source)
     return Comparison(
         rtl=rtl,
         lanes=len(numbers),
@@ -168,7 +171,7 @@ def cosimulate(
         unknown_outputs=unknown,
         deposits=lockstep.deposits,
         zeroed=bool(source and source.zeroed),
-        notes=() if against else vhdl_notes(circuit, rtl),
+        notes=notes,
     )
 
 

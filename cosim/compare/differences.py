@@ -52,7 +52,7 @@ def differences(plan: Playback, played: Played, foreign: bool) -> Iterator[Diffe
 
     def first(expected: Lanes, seen: Samples, outside: Lanes | int = 0) -> int | None:
         """The bits that are 1 in `outside` are driven from there, so no `x` excuses them."""
-        wrong = expected ^ seen.bits
+        wrong: Lanes = expected ^ seen.bits
         wrong = wrong & ~seen.unknown | seen.unknown & outside if foreign else wrong | seen.unknown
         found = np.flatnonzero(wrong)
         return int(found[0]) if len(found) else None

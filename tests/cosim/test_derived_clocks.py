@@ -231,3 +231,11 @@ def test_checks_on_the_rtls_values_count_only_on_their_own_edges(tmp_path, last,
     assert comparison.equal
     assert [each.tick for each in comparison.rtl_failures] == ticks
     assert [each.tick for each in comparison.result.failures] == ticks
+
+
+def test_a_mismatch_points_to_a_clock_with_a_blocking_assignment(tmp_path):
+    text = SOURCES["divided"].replace("half <= ~half", "half = ~half")
+    comparison = cosimulate(
+        imported(tmp_path, text), engine="reference", cycles=20, vcd=tmp_path / "found.vcd"
+    )
+    assert "note: the clock 'half' has a blocking assignment at design.v:6" in comparison.report()

@@ -7,7 +7,7 @@ from support.vhdl import imported, needs_ghdl
 
 from twoflop import Machine, System, assert_equivalent, cosimulate
 from twoflop.hdl.errors import DesignError, InputError
-from twoflop.hdl.ir.build import not_
+from twoflop.hdl.ir.build import FALSE, TRUE, not_
 
 pytestmark = needs_ghdl
 
@@ -108,3 +108,25 @@ def test_a_system_with_vhdl_in_it_needs_its_simulator_named(tmp_path):
     assert "does not check the import" in assert_equivalent(system, rtl="amaranth", **RUN).report()
     with pytest.raises(InputError, match="only a design that was imported from VHDL"):
         cosimulate(counter, rtl="ghdl", **RUN)
+
+
+PIN = """IEEE
+    entity e is port (clk, a : in std_logic; sda : inout std_logic; y : out std_logic); end;
+    architecture rtl of e is signal low, seen : std_logic := '0'; begin
+      process (clk) begin
+        if falling_edge(clk) then
+          low <= a;
+          if sda = '1' then seen <= not seen; end if;
+        end if;
+      end process;
+      sda <= '0' when low = '1' else 'Z';
+      y <= seen;
+    end;"""
+
+
+def test_a_falling_edge_and_an_open_drain_and_a_wrong_enable(tmp_path):
+    circuit = imported(tmp_path, PIN)
+    assert not assert_equivalent(circuit, **RUN).skipped_bits
+    for wrong in (FALSE, TRUE):
+        outputs = (replace(p, value=wrong) if p.name == "sda.oe" else p for p in circuit.outputs)
+        assert cosimulate(replace(circuit, outputs=tuple(outputs)), **RUN).mismatch.signal == "sda"

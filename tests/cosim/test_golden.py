@@ -9,7 +9,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from twoflop import GoldenModel, InputError
+from twoflop import GoldenModel, InputError, System
+from twoflop.hdl.lang.design import to_circuit
 from twoflop.lib import sync_fifo
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "golden"
@@ -35,6 +36,27 @@ async def swap(dut):
     model.start()
     await ClockCycles(dut.a_clk, 30)
     assert model.ticks == 29
+"""
+FALLING = """
+module queue (input clk, output reg [3:0] count = 0, inout line);
+    reg low = 0;
+    always @(negedge clk) if ($time) begin count <= count + 1; low <= count[0]; end
+    assign line = low ? 1'b0 : 1'bz;
+endmodule
+"""
+FALLING_TEST = """
+@cocotb.test()
+async def falling(dut):
+    from twoflop import Machine
+
+    m = Machine("queue", edge="falling")
+    count = m.output("count", 4)
+    count.next, m.open_drain("line").o.next = count + 1, ~count[0]
+    Clock(dut.clk, 4, "ns").start(start_high=False)
+    model = GoldenModel(m, dut)
+    model.start()
+    await ClockCycles(dut.clk, 10)
+    assert model.ticks == 18
 """
 
 
@@ -62,13 +84,35 @@ def test_a_fault_in_the_verilog_fails_the_test(copy):
     assert done.returncode == 1 and "'in_ready' is 0, but the model has 1" in done.stdout
 
 
-def test_clocks_that_rise_together_make_one_tick(copy):
+def run_instead(copy, verilog, test):
     text = (copy / "queue_test.py").read_text()
     start, end = text.index("@cocotb.test"), text.index("if __name__")
-    (copy / "queue_test.py").write_text(text[:start] + SWAP_TEST + text[end:])
-    (copy / "queue.v").write_text(SWAP)
-    done = run(copy)
-    assert done.returncode == 0 and "PASS=1" in done.stdout, done.stdout
+    (copy / "queue_test.py").write_text(text[:start] + test + text[end:])
+    (copy / "queue.v").write_text(verilog)
+    return run(copy).stdout
+
+
+def test_clocks_that_rise_together_make_one_tick(copy):
+    assert "PASS=1" in run_instead(copy, SWAP, SWAP_TEST)
+
+
+def test_a_two_edged_clock_has_a_tick_for_each_edge_and_a_pad_is_compared(copy):
+    assert "PASS=1" in run_instead(copy, FALLING, FALLING_TEST)
+    floating = FALLING.replace("1'b0 :", "1'bz :")
+    assert "on tick 4, 'line' is Z, but the model has 0" in run_instead(
+        copy, floating, FALLING_TEST
+    )
+
+
+def test_a_forwarded_clock_must_be_left_out():
+    top = System("top")
+    top.add(sync_fifo, clock=(clock := top.clock("main")))
+    top.forward(clock, "copy")
+    ports = {
+        port.name: None for port in to_circuit(sync_fifo).inputs + to_circuit(sync_fifo).outputs
+    }
+    with pytest.raises(InputError, match="'copy' follows the level of 'main'"):
+        GoldenModel(top, SimpleNamespace(clk="0", copy="0"), ports=ports)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from functools import partial
 
 from twoflop.cosim.compare.simulators.player import STEP
 from twoflop.cosim.compare.simulators.texts import Texts, closing_parenthesis, code_of
+from twoflop.hdl.errors import Location
 from twoflop.hdl.rtl.convert import BANNER
 
 _WAVE = "twoflop_wave"
@@ -24,6 +25,7 @@ _GAP = r"(?:\s|\\\n)*"  # a block may stand in a macro
 _BLOCK = re.compile(rf"\balways(?:_latch\b|(?:_ff)?{_GAP}@{_GAP}(?:\*|(?P<list>\()))")
 _EDGE = re.compile(r"\s*(pos|neg)edge\b(.*?)(?:\biff\b.*)?", re.DOTALL)
 _EMITTED_BLOCK = re.compile(r"^  always @\(((?:pos|neg)edge [^()\n]*)\)", re.MULTILINE)
+_BLOCKING = re.compile(r"\s*(?:\[[^;=]*\]\s*)?=(?!=)")
 _IF = re.compile(rf"\bif{_GAP}\(")
 _TOKEN = re.compile(r"[`$]?\w[\w$]*|\\\S+|[=!<>+\-*/%&|^]+=+|==+|[^\s\\]")
 _OPENING = {"begin": 1, "case": 1, "casex": 1, "casez": 1, "end": -1, "endcase": -1}
@@ -39,6 +41,15 @@ def in_model_order(texts: Texts, top: str, latches: Collection[str], icarus: boo
     if any(texts.search(re.compile(STEP))):
         return texts.with_items(top, f"reg {STEP}; {'' if icarus else _WAVES}")
     return texts
+
+
+def assigned_at_once(texts: Texts, names: Collection[str]) -> Iterator[tuple[str, Location]]:
+    """Those of these variables that a flip-flop's block gives a blocking assignment, and where."""
+    for file, block in texts.search(re.compile(r"@\s*\(\s*(?:pos|neg)edge\b")):
+        code = block.string
+        for name, bracketed in _statement(code, closing_parenthesis(code, block.end()) + 1):
+            if name[0] in names and not bracketed and _BLOCKING.match(code, name.end()):
+                yield name[0], Location(str(file), code.count("\n", 0, name.start()) + 1)
 
 
 def _without_glitches(text: str) -> str:

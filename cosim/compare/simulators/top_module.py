@@ -128,7 +128,7 @@ class TopModule:
             for wire in wires
         }
         for wire in imported.outputs:
-            enable = wire.name in nets and nets.pop(enable_of(wire.name), None)
+            enable = nets.pop(enable_of(wire.name), "") if wire.name in nets else ""
             if enable and imported.instance:
                 nets[wire.name] = self._floating(nets[wire.name], enable, wire.width)
         nets |= {port: self._clock(clock) for port, clock in imported.clocks.items()}

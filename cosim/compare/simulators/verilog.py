@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,10 +11,11 @@ from typing import Any
 
 from twoflop.cosim.compare.simulators.pads import Pad, with_offers, with_weak_drivers
 from twoflop.cosim.compare.simulators.player import PinRole, RtlPin
-from twoflop.cosim.compare.simulators.scheduling import in_model_order
+from twoflop.cosim.compare.simulators.scheduling import assigned_at_once, in_model_order
 from twoflop.cosim.compare.simulators.texts import Texts, code_of
 from twoflop.hdl.errors import InputError, ToolError, TwoflopError
 from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.node import sources
 from twoflop.hdl.rtl.convert import emitted_verilog
 from twoflop.hdl.rtl.legalize import has_waves
 from twoflop.hdl.rtl.naming import Naming
@@ -74,13 +75,28 @@ def prepare(circuit: Circuit, source: VerilogSource | None) -> Iterator[Unit]:
     with scratch_folder() as scratch:
         unit = _foreign(circuit, source, scratch) if source else _emitted(circuit, scratch)
         if has_waves(circuit):
-            paths = (source and source.registers) or {}
-            latches = (
-                paths.get(each.name, each.name) for each in circuit.registers if each.transparent
-            )
-            names = (re.sub(r"\[.*?\]|@\d+$", "", path).rpartition(".")[2] for path in latches)
-            unit = replace(unit, latches=frozenset(names))
+            latches = (each.name for each in circuit.registers if each.transparent)
+            unit = replace(unit, latches=_variables(source, latches))
         yield _with_pads(circuit, unit) if circuit.inouts else unit
+
+
+def _variables(source: VerilogSource | None, registers: Iterable[str]) -> frozenset[str]:
+    """The names of these registers in the modules that declare them."""
+    paths = (source and source.registers) or {}
+    plain = (re.sub(r"\[.*?\]|@\d+$", "", paths.get(name, name)) for name in registers)
+    return frozenset(path.rpartition(".")[2] for path in plain)
+
+
+def race_notes(circuit: Circuit, source: VerilogSource) -> tuple[str, ...]:
+    """What may explain a mismatch: a simulator runs this source otherwise than a chip would."""
+    triggers = [each.trigger for each in circuit.registers]
+    triggers += (write.trigger for memory in circuit.memories for write in memory.writes)
+    names = _variables(source, sources(filter(None, triggers)))
+    return tuple(
+        f"the clock '{name}' has a blocking assignment at {place}. So a simulator has its edge"
+        " before the other flip-flops change, and twoflop, like a chip, after them"
+        for name, place in dict(assigned_at_once(read_texts(source), names)).items()
+    )
 
 
 def _with_pads(circuit: Circuit, unit: Unit) -> Unit:
