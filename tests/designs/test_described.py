@@ -106,17 +106,48 @@ def test_opentitans_clock_divider(tmp_path, divisor):
     assert_moved(assert_equivalent(divider, cycles=500, bias=bias), "clk_o", "step_down_ack_o")
 
 
+# Random bits are hardly ever a request that the device accepts, so this makes requests of them.
+SPI_ON_A_BUS = """
+module spi_on_a_bus(
+    input clk_i, rst_ni, cio_sck_i, cio_csb_i, scan_clk_i, scan_rst_ni, input [3:0] cio_sd_i,
+    input lc_ctrl_pkg::lc_tx_t scanmode_i,
+    input valid, write, buffer, input [9:0] word, input [31:0] data,
+    output tlul_pkg::tl_d2h_t tl_o, output [3:0] cio_sd_o, cio_sd_en_o,
+    output intr_rxf_o, intr_rxlvl_o, intr_txlvl_o, intr_rxerr_o, intr_rxoverflow_o,
+    output intr_txunderflow_o);
+  tlul_pkg::tl_h2d_t request, tl_i;
+  always_comb begin
+    request = tlul_pkg::TL_H2D_DEFAULT;
+    request.a_valid = valid;
+    request.a_opcode = write ? tlul_pkg::PutFullData : tlul_pkg::Get;
+    request.a_size = 2;
+    request.a_mask = '1;
+    request.a_address = buffer ? {1'b1, word, 2'b0} : {word % 10'd10, 2'b0};
+    request.a_data = data ^ 32'h8000_0000;  // the top bit of CONTROL starts the buffer's clock
+  end
+  tlul_cmd_intg_gen integrity(.tl_i(request), .tl_o(tl_i));
+  spi_device device(.*, .ram_cfg_i('0));
+endmodule
+"""
+
+
 @pytest.mark.parametrize("rtl", [VERILATOR])
 def test_opentitans_spi_device(tmp_path, rtl):
     packages = ["lc_ctrl/rtl/lc_ctrl_state_pkg.sv", "lc_ctrl/rtl/lc_ctrl_pkg.sv"]
-    device = load_design(opentitan_list(tmp_path, "spi_device", "spi_device", packages))
+    (tmp_path / "bus.sv").write_text(SPI_ON_A_BUS)
+    files = [opentitan_list(tmp_path, "spi_device", "spi_device", packages), tmp_path / "bus.sv"]
+    device = load_design(files, top="spi_on_a_bus")
     assert [clock.name for clock in device.clocks] == ["clk_i", "cio_sck_i", "scan_clk_i"]
     comparison = assert_equivalent(
         device,
         rtl=rtl,
-        cycles=4000,
+        cycles=3000,
+        lanes=2,
+        clocks={"clk_i": 50, "cio_sck_i": 21, "scan_clk_i": 3},
         reset={"rst_ni": 0},
         hold={"scanmode_i": 0, "scan_rst_ni": 1},
-        bias={"cio_csb_i": 0.01},
+        bias={"cio_csb_i": 0.005, "valid": 0.3, "buffer": 0.7, "data": 0.2},
     )
-    assert_moved(comparison, "cio_sd_en_o", "intr_rxf_o")
+    assert_moved(comparison, "tl_o", "intr_txunderflow_o")
+    assert comparison.deposits > 0
+    print(comparison)

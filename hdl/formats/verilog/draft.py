@@ -1,7 +1,7 @@
 """What every importer gathers about a module, and the steps that make a circuit of it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from twoflop.hdl.crossings.domains import with_domains
@@ -11,7 +11,12 @@ from twoflop.hdl.formats.verilog.declaration import Declaration
 from twoflop.hdl.formats.verilog.netlist.floating import without_z
 from twoflop.hdl.formats.verilog.pins import without_idle_pins
 from twoflop.hdl.formats.verilog.pruning import without_refused
-from twoflop.hdl.formats.verilog.roots import RootClocks, with_narrow_timings, with_timings
+from twoflop.hdl.formats.verilog.roots import (
+    RootClocks,
+    clocked_items,
+    with_narrow_timings,
+    with_timings,
+)
 from twoflop.hdl.formats.verilog.sampled import with_sampled_values
 from twoflop.hdl.formats.verilog.synchronizers import with_synchronizers
 from twoflop.hdl.ir.bits import separate_clocks
@@ -25,7 +30,7 @@ from twoflop.hdl.ir.circuit import (
     Surface,
 )
 from twoflop.hdl.ir.names import Names
-from twoflop.hdl.ir.node import Node, Op
+from twoflop.hdl.ir.node import Node, Op, sources
 from twoflop.hdl.ir.rewrite import substitute
 from twoflop.hdl.passes.originals import with_original
 
@@ -56,6 +61,7 @@ class Draft:
         # What reads SystemVerilog's sampled values: monitors by instance and name, and registers.
         self.sampling_monitors: set[tuple[str, str]] = set()
         self.sampling_registers: set[str] = set()
+        self.blocking: set[str] = set()  # the registers that are assigned with `=`
         self.notes: dict[Note, None] = {}
         self.refusals: dict[str, InputError] = {}  # by the name of the signal that stands in
         self.first_tick = signal(self.names.claim("$initstate"), 1)
@@ -194,7 +200,7 @@ class Draft:
             circuit, self.sampling_monitors, self.sampling_registers, self.names
         )
         notes = (note for name, note in self._register_notes.items() if name in circuit.named)
-        circuit = replace(circuit, notes=(*circuit.notes, *notes))
+        circuit = replace(circuit, notes=(*circuit.notes, *notes, *self._racing_clocks(circuit)))
         circuit = with_asynchronous_ports(
             circuit, {name for name, (each, _) in self._origins.items() if each.async_reg}
         )
@@ -225,8 +231,21 @@ class Draft:
             refused = {trigger: self.refused(error, 1) for trigger, error in ambiguous.items()}
             wanted = [name for name in wanted if name in circuit.named]
             circuit = with_timings(circuit, refused)
-            circuit = without_refused(circuit, self.refusals, wanted, self.clock_ports)
+            circuit = without_refused(
+                circuit, self.refusals, wanted, self.clock_ports, self.inner_ports
+            )
         return with_domains(roots.applied_to(circuit, self.names)), roots
+
+    def _racing_clocks(self, circuit: Circuit) -> Iterator[Note]:
+        triggers = (each.trigger for each in clocked_items(circuit) if each.trigger)
+        for name in (each for each in sources(triggers) if each in self.blocking):
+            yield Note(
+                text=f"'{name}' makes a clock and is assigned with `=`. It is read as `<=`, but a"
+                " simulator runs the blocks on that clock before other registers have changed",
+                kind="clocks that a blocking assignment makes",
+                module=self._origins[name][0].module,
+                place=self._blocks[name],
+            )
 
     def _with_pieces(self, circuit: Circuit) -> Circuit:
         """Where a variable is several registers, have its readers read those."""

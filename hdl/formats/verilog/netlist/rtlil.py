@@ -168,6 +168,7 @@ class _Reader:
 
     def _cell(self, kind: str, name: str) -> None:
         place, last_line = self._span()
+        kind = kind[1:] if kind[1:] in LATCHES else kind  # as Amaranth writes an `Instance` of one
         if kind[0] == "\\" or kind.startswith("$paramod"):
             raise missing_module_error(_plain(kind), place)
         parameters: dict[str, str] = {}

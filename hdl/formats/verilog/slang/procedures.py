@@ -208,6 +208,7 @@ class _Clocked:
                     rising=rising,
                     next=following,
                     both_edges=self._both_edges,
+                    blocking=variable not in running.scheduled,
                     resets=resets,
                     reset_values=list(zip(conditions, reset_values, strict=True)),
                     statements=running.statements.get(variable, ()),

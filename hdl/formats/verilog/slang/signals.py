@@ -56,6 +56,7 @@ class FlipFlops:
     start: int
     rising: Node  # the clock, as it goes from 0 to 1
     both_edges: bool = False  # they also sample as it goes from 1 to 0
+    blocking: bool = False  # the procedure assigns them only with `=`
     next: Node
     resets: Sequence[Node] = ()  # the procedure's asynchronous resets, each 1 while it is active
     reset_values: Sequence[tuple[Node, Node]] = ()  # for each combination of active resets

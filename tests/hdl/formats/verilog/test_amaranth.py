@@ -4,7 +4,17 @@ import subprocess
 import sys
 
 import pytest
-from amaranth.hdl import Assert, ClockDomain, Elaboratable, Format, Module, Signal, signed
+from amaranth.hdl import (
+    Assert,
+    ClockDomain,
+    ClockSignal,
+    Elaboratable,
+    Format,
+    Instance,
+    Module,
+    Signal,
+    signed,
+)
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 from support.sides import ALL_SIDES
@@ -117,3 +127,67 @@ def test_a_formatted_message_names_its_arguments():
 
     (check,) = to_circuit(Limited()).monitors
     assert check.name == "level {level} is past {9}, by {...}"
+
+
+class Divided(wiring.Component):
+    step: In(4)
+    total: Out(4)
+
+    def elaborate(self, platform):
+        m = Module()
+        m.domains.falling = ClockDomain(clk_edge="neg", reset_less=True, local=True)
+        m.domains.half = ClockDomain(reset_less=True, local=True)
+        half, late = Signal(), Signal(4)
+        m.d.comb += [ClockSignal("falling").eq(ClockSignal()), ClockSignal("half").eq(half)]
+        m.d.sync += half.eq(~half)
+        m.d.falling += late.eq(self.step)
+        m.d.half += self.total.eq(self.total + late)
+        return m
+
+
+@pytest.mark.parametrize("rtl", ["amaranth", "icarus"])
+def test_a_falling_edge_and_a_divided_clock(rtl):
+    circuit = to_circuit(Divided())
+    assert [(clock.name, clock.two_edged) for clock in circuit.clocks] == [("clk", True)]
+    done = assert_equivalent(circuit, rtl=rtl, cycles=200, engine="reference", bias={"rst": 0.05})
+    assert "total" not in [each.name for each in done.result.unchanged]
+
+
+class Latching(wiring.Component):
+    a: In(1)
+    b: In(1)
+    d: In(1)
+    q: Out(1)
+
+    def __init__(self, cell, **ports):
+        super().__init__()
+        self._cell, self._ports = cell, ports
+
+    def elaborate(self, platform):
+        m = Module()
+        ports = {k: getattr(self, v) if k[0] == "i" else v for k, v in self._ports.items()}
+        m.submodules += Instance(self._cell, p_WIDTH=1, o_Q=self.q, **ports)
+        return m
+
+
+LATCH = {"i_EN": "a", "i_D": "d", "p_EN_POLARITY": 1}
+RESET = {"i_ARST": "b", "p_ARST_POLARITY": 1, "p_ARST_VALUE": 0}
+SET_AND_CLEAR = {"i_SET": "a", "i_CLR": "b", "p_SET_POLARITY": 1, "p_CLR_POLARITY": 1}
+
+
+@pytest.mark.parametrize(
+    ("cell", "ports", "expected"),
+    [
+        ("$dlatch", LATCH, "01111001"),
+        ("$dlatch", LATCH | {"p_EN_POLARITY": 0}, "11000011"),
+        ("$adlatch", LATCH | RESET, "01100000"),
+        ("$sr", SET_AND_CLEAR, "01100110"),
+    ],
+)
+def test_yosyss_latch_cells(cell, ports, expected):
+    seen = ""
+    with Simulator(Latching(cell, **ports), lanes=1, engine="reference") as sim:
+        for a, b, d in zip("01000101", "00010001", "11000011", strict=True):
+            sim.step(a=int(a), b=int(b), d=int(d))
+            seen += str(sim["q"][0])
+    assert seen == expected

@@ -163,6 +163,8 @@ def test_a_gate_with_a_latch_on_an_unnamed_clock_asks_for_its_name(tmp_path):
         ("always_comb if (en) r = d; assign q = d;", []),
         ("always_comb begin if (en) r = d; if (!en) r = 1; end assign q = r;", []),
         (LOADS["set and reset"], ["If one ends while the other is active"]),
+        (CLOCKS["ripple"].replace("a <= !a", "a = !a"), ["'a' makes a clock"]),
+        (CLOCKS["ripple"], []),
         (LOADS["load"], ["If the value changes during the load"]),
     ],
 )
