@@ -141,13 +141,13 @@ def test_opentitans_spi_device(tmp_path, rtl):
     comparison = assert_equivalent(
         device,
         rtl=rtl,
-        cycles=3000,
+        cycles=5000,
         lanes=2,
         clocks={"clk_i": 50, "cio_sck_i": 21, "scan_clk_i": 3},
         reset={"rst_ni": 0},
         hold={"scanmode_i": 0, "scan_rst_ni": 1},
-        bias={"cio_csb_i": 0.005, "valid": 0.3, "buffer": 0.7, "data": 0.2},
+        bias={"cio_csb_i": 0.02, "valid": 0.9, "buffer": 0.3, "data": 0.3},
     )
-    assert_moved(comparison, "tl_o", "intr_txunderflow_o")
     assert comparison.deposits > 0
-    print(comparison)
+    print(comparison.deposits, comparison.result.unchanged)
+    assert_moved(comparison, "tl_o", "intr_txunderflow_o", "intr_rxlvl_o")

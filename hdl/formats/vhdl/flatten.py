@@ -177,9 +177,9 @@ class _Flattening:
                 result = RULES[gate.kind](cells, gate, inputs, widths[0]) if widths[0] else ()
                 scope.drive(gate.outputs[0], result)
             else:
-                what = f"GHDL's {gate.kind} gate"
+                summary = f"GHDL's {gate.kind} gate cannot be simulated"
                 for number, width in zip(gate.outputs, widths, strict=True):
-                    scope.drive(number, cells.refused(f"{what} cannot be simulated", width))
+                    scope.drive(number, cells.refused(summary, width))
 
     def _top_ports(self, scope: EntityScope, boundary: Gate) -> Iterator[VhdlObject]:
         """GHDL's releases split records differently, so each port is joined and split again."""

@@ -181,8 +181,8 @@ class _Reader:
             if keyword == "parameter":
                 parameters[key] = _text(value) if value[0] == '"' else _bits(value)
             else:
-                drives = key in _OUTPUTS or (key == "DATA" and kind.startswith("$memrd"))
-                (outputs if drives else inputs)[key] = self._signals(value, place)[0]
+                is_output = key in _OUTPUTS or (key == "DATA" and kind.startswith("$memrd"))
+                (outputs if is_output else inputs)[key] = self._signals(value, place)[0]
         if kind in LATCHES:
             inputs["Q"] = outputs["Q"]
         if kind == "$buf":

@@ -136,7 +136,7 @@ class _Clocked:
         self._view, self._scope, self._body, self._place = view, scope, body, place
         self._gate: Any = None  # the clock's `iff`
         probe = Statements(view, scope)
-        edges = {}
+        edges: dict[Node, Any] = {}
         for event in events:
             if not (found := edges_at(probe, event)):
                 raise probe.unsupported("an event that is no edge, in a clocked block,", event)
