@@ -111,18 +111,20 @@ SPI_ON_A_BUS = """
 module spi_on_a_bus(
     input clk_i, rst_ni, cio_sck_i, cio_csb_i, scan_clk_i, scan_rst_ni, input [3:0] cio_sd_i,
     input lc_ctrl_pkg::lc_tx_t scanmode_i,
-    input valid, write, buffer, input [9:0] word, input [31:0] data,
+    input valid, write, buffer, input [3:0] word, input [31:0] data,
     output tlul_pkg::tl_d2h_t tl_o, output [3:0] cio_sd_o, cio_sd_en_o,
     output intr_rxf_o, intr_rxlvl_o, intr_txlvl_o, intr_rxerr_o, intr_rxoverflow_o,
     output intr_txunderflow_o);
   tlul_pkg::tl_h2d_t request, tl_i;
   always_comb begin
     request = tlul_pkg::TL_H2D_DEFAULT;
+    request.a_user = tlul_pkg::TL_A_USER_DEFAULT;
     request.a_valid = valid;
     request.a_opcode = write ? tlul_pkg::PutFullData : tlul_pkg::Get;
     request.a_size = 2;
     request.a_mask = '1;
-    request.a_address = buffer ? {1'b1, word, 2'b0} : {word % 10'd10, 2'b0};
+    // One of the first words of the two FIFOs in the buffer, or a register that leaves them there.
+    request.a_address = buffer ? 'h1000 + 'h200 * word[3] + 4 * word[2:0] : 4 * (word % 10);
     request.a_data = data ^ 32'h8000_0000;  // the top bit of CONTROL starts the buffer's clock
   end
   tlul_cmd_intg_gen integrity(.tl_i(request), .tl_o(tl_i));
@@ -143,11 +145,10 @@ def test_opentitans_spi_device(tmp_path, rtl):
         rtl=rtl,
         cycles=5000,
         lanes=2,
-        clocks={"clk_i": 50, "cio_sck_i": 21, "scan_clk_i": 3},
+        clocks={"clk_i": 50, "cio_sck_i": 21, "scan_clk_i": 13},
         reset={"rst_ni": 0},
         hold={"scanmode_i": 0, "scan_rst_ni": 1},
         bias={"cio_csb_i": 0.02, "valid": 0.9, "buffer": 0.3, "data": 0.3},
     )
     assert comparison.deposits > 0
-    print(comparison.deposits, comparison.result.unchanged)
     assert_moved(comparison, "tl_o", "intr_txunderflow_o", "intr_rxlvl_o")
