@@ -50,12 +50,9 @@ class Constraint:
         return replace(self, derived=replace(self.derived, causes=causes))
 
     def behind_inverter(self, net: str) -> "Constraint":
-        origin = self.derived or ClockOrigin(
-            (self.clock,), {r: self.causes(r) for r in (True, False)}
-        )
-        return Constraint(
-            net, f"~{self.clock}", self.mhz, has_witness=False, derived=origin
-        ).inverted()
+        roots = self.derived.roots if self.derived else (self.clock,)
+        origin = ClockOrigin(roots, {rising: self.causes(not rising) for rising in (True, False)})
+        return Constraint(net, f"~{self.clock}", self.mhz, has_witness=False, derived=origin)
 
     def causes(self, rising: bool) -> frozenset[Cause]:
         if self.derived:

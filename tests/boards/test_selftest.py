@@ -118,6 +118,7 @@ def test_a_design_without_outputs_is_refused(tmp_path):
         build_selftest(m, "icebreaker", out=tmp_path)
 
 
+@pytest.mark.slow
 def test_a_design_with_a_latch_a_load_and_an_inout_passes_its_self_test(tmp_path):
     design = imported(
         tmp_path,
