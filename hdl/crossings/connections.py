@@ -1,15 +1,17 @@
 """Connects a design's inputs to what drives them: a testbench, or the design's own inout ports."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.bits import untangle
 from twoflop.hdl.ir.build import signal, wire
-from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.circuit import Circuit, Monitor, nodes_in
 from twoflop.hdl.ir.nets import Drive
-from twoflop.hdl.ir.node import LoopError, Node
+from twoflop.hdl.ir.node import LoopError, Node, sources
 from twoflop.hdl.ir.rewrite import resolve, substitute
+from twoflop.hdl.passes.bus_loops import loop_checks, unrolled
 
 
 @dataclass(frozen=True)
@@ -38,22 +40,31 @@ def connected(circuit: Circuit, clocks: bool = True) -> Connected:
     try:
         new = resolve(roots, {node: wire(node.name, each) for node, each in drivers.items()})
     except LoopError as loop:
-        # One bit of a port may follow another.
-        values = zip(drivers, _untangled(circuit, drivers, loop), strict=True)
-        new = substitute(roots, {node: wire(node.name, each) for node, each in values})
+        values, checks = _opened(circuit, drivers, loop)
+        circuit = replace(circuit, monitors=(*circuit.monitors, *checks))
+        roots += nodes_in(tuple(checks))
+        new = substitute(roots, {node: wire(node.name, each) for node, each in values.items()})
     if offers:
         offered = substitute((new[each] for each in roots), offers)
         new = {each: offered[new[each]] for each in roots}
     return Connected(circuit.mapped(new), {name: new[node] for name, node in seen.items()})
 
 
-def _untangled(circuit: Circuit, drivers: Mapping[Node, Node], loop: LoopError) -> list[Node]:
-    try:
-        return untangle(drivers, set())
-    except LoopError:
-        names = [node.name for node in loop.nodes if node in drivers]
-        raise InputError(
-            f"a combinational loop runs through {', '.join(map(repr, names))}",
-            *(circuit.named[name].place for name in names),
-            advice="What drives a port must not follow that port's level. Put a register between.",
-        ) from None
+def _opened(
+    circuit: Circuit, drivers: Mapping[Node, Node], loop: LoopError
+) -> tuple[Mapping[Node, Node], list[Monitor]]:
+    """The drivers without their loop, and the check that it stays open if it can close.
+
+    One bit of a port may follow another, and a two-way buffer may join two inout ports.
+    """
+    with suppress(LoopError):
+        return dict(zip(drivers, untangle(drivers, set()), strict=True)), []
+    ports = [circuit.named[node.name] for node in loop.nodes if node in drivers]
+    pins = {each.name for each in circuit.inouts}.intersection(sources(drivers.values()))
+    if opened := unrolled(drivers, [node for node in drivers if node.name in pins]):
+        return opened[0], loop_checks(ports[0].name, opened[1], ports[0].place)
+    raise InputError(
+        f"a combinational loop runs through {', '.join(repr(each.name) for each in ports)}",
+        *(each.place for each in ports),
+        advice="What drives a port must not follow that port's level. Put a register between.",
+    )

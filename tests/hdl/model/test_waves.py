@@ -128,3 +128,20 @@ def test_a_latch_is_read_back_as_the_inputs_leave_it(tmp_path):
         sim.step()
         sim.step(en=0, d=4)
         assert sim["q"] == 9
+
+
+BUFFER = """
+module buffer(input to_a, to_b, inout a, b, output [1:0] levels);
+  assign a = to_a ? b : 1'bz, b = to_b ? a : 1'bz, levels = {b, a};
+endmodule
+"""
+
+
+def test_a_two_way_buffer_joins_two_inout_ports_until_both_ways_are_on(tmp_path):
+    circuit = imported(tmp_path, BUFFER)
+    offers = {"a": [0, 1] * 3, "b": [1, 0] * 3}
+    seen = rows(circuit, REFERENCE, to_a=[0, 0, 1, 1, 0, 0], to_b=[0, 0, 0, 0, 1, 1], **offers)
+    assert seen["levels"] == [0b10, 0b01, 0b11, 0b00, 0b00, 0b11]
+    assert simulate(circuit, cycles=20, hold={"to_b": 0}, **REFERENCE).passed
+    [failure] = simulate(circuit, cycles=20, **REFERENCE).failures
+    assert failure.name.startswith("no loop closes through")
