@@ -152,3 +152,4 @@ def test_opentitans_spi_device(tmp_path, rtl):
     )
     assert comparison.deposits > 0
     assert_moved(comparison, "tl_o", "intr_txunderflow_o", "intr_rxlvl_o")
+    assert all(len(each.bits) < each.width for each in comparison.result.unchanged)
