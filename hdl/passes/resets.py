@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from twoflop.hdl.ir.build import const
+from twoflop.hdl.ir.build import const, not_
 from twoflop.hdl.ir.circuit import Circuit, Input, Register
 from twoflop.hdl.ir.meaning import meaning, ones
 from twoflop.hdl.ir.node import Node, Op, sources, walk
@@ -168,6 +168,13 @@ class _Resets:
         return {}
 
 
+def _is_set_without_clock(register: Register) -> bool:
+    """The other edge of its own clock is a load too, but no reset."""
+    return bool(
+        register.async_reset or any(not_(e) is not register.trigger for e in register.loads)
+    )
+
+
 def never_initialized(circuit: Circuit, resets: Collection[str] = ()) -> list[Register]:
     """The registers with bits that have neither an initial value nor a reset.
 
@@ -180,7 +187,9 @@ def never_initialized(circuit: Circuit, resets: Collection[str] = ()) -> list[Re
     registers = [
         each
         for each in circuit.registers
-        if each.unset and not each.async_reset and not (each.resettable and each.clock in has_reset)
+        if each.unset
+        and not _is_set_without_clock(each)
+        and not (each.resettable and each.clock in has_reset)
     ]
     low = {clock.level.name: _exactly(0, 1) for clock in circuit.clocks}
     enables = _evaluate((each.transparent for each in registers if each.transparent), low)

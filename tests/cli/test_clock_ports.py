@@ -38,3 +38,11 @@ def test_a_failure_file_remembers_it(twoflop):
     for design in ("", "m.sv"):
         done = twoflop(f"replay failure.json {design} --engine reference")
         assert (done.status, "low" in done.out) == (1, True)
+
+
+def test_check_refuses_a_loop_through_an_open_latch(twoflop, folder):
+    text = "module m(input en, output reg [3:0] q);\nalways @* if (en) q = q + 1; endmodule"
+    (folder / "m.sv").write_text(text)
+    done = twoflop("check m.sv")
+    assert done.status == 2
+    assert "a loop runs through 'q'" in done.err

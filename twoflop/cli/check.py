@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
@@ -56,6 +56,7 @@ def check(
     ).harness()
     try:
         circuit = annotated(load(design.source(clock)), options)
+        _require_settling(circuit)
     except DesignError as error:
         found = Review(problems=(Problem(str(error), is_error=True),))
     else:
@@ -82,6 +83,19 @@ def check(
             counts.append(f"{counted(len(found.skipped), 'assertion')} skipped")
         say(", ".join(counts))
     raise Exit(DesignError.exit_status if found.errors else 0)
+
+
+def _require_settling(circuit: "Circuit") -> None:
+    """Only lowering time shows a loop of open latches, or a clock that depends on itself."""
+    from twoflop.hdl.crossings.domains import has_derived_clocks
+    from twoflop.hdl.model.options import settings_for
+    from twoflop.hdl.model.system import transition_system
+
+    if has_derived_clocks(circuit):
+        first = circuit.clocks[0].name
+        inputs = tuple(replace(port, clock=port.clock or first) for port in circuit.inputs)
+        circuit = replace(circuit, inputs=inputs)
+        transition_system(circuit, settings_for(circuit, {"aperture": 0}))
 
 
 def _print_problems(found: "Review", all_warnings: bool) -> None:

@@ -198,6 +198,13 @@ def test_the_latch_of_a_clock_gate_needs_no_initial_value(tmp_path):
     assert [each.name for each in never_initialized(circuit)] == ["high"]
 
 
+def test_a_set_and_a_reset_stand_for_an_initial_value_but_a_second_edge_does_not(tmp_path):
+    body = """reg t, u; always @(edge clk) u <= en; assign q = {t, u};
+        always @(posedge clk, posedge rst, posedge set)
+            if (rst) t <= 0; else if (set) t <= 1; else t <= en;"""
+    assert [each.name for each in never_initialized(read(tmp_path, body))] == ["u"]
+
+
 @pytest.mark.parametrize("lenient", [False, True])
 @pytest.mark.parametrize(
     ("value", "statement", "expected"),
