@@ -14,6 +14,7 @@ from twoflop.hdl.formats.verilog.pruning import without_refused
 from twoflop.hdl.formats.verilog.roots import (
     RootClocks,
     clocked_items,
+    notes_on_gating_ports,
     with_narrow_timings,
     with_timings,
 )
@@ -200,7 +201,8 @@ class Draft:
             circuit, self.sampling_monitors, self.sampling_registers, self.names
         )
         notes = (note for name, note in self._register_notes.items() if name in circuit.named)
-        circuit = replace(circuit, notes=(*circuit.notes, *notes, *self._racing_clocks(circuit)))
+        on_clocks = dict.fromkeys([*self._racing_clocks(circuit), *notes_on_gating_ports(circuit)])
+        circuit = replace(circuit, notes=(*circuit.notes, *notes, *on_clocks))
         circuit = with_asynchronous_ports(
             circuit, {name for name, (each, _) in self._origins.items() if each.async_reg}
         )

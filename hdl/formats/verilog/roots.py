@@ -10,7 +10,16 @@ from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.declaration import Declaration
 from twoflop.hdl.ir.bits import BITWISE, WIRING, split_into_bits
 from twoflop.hdl.ir.build import bit, concat
-from twoflop.hdl.ir.circuit import Circuit, Clock, Input, Memory, Register, clock_level
+from twoflop.hdl.ir.circuit import (
+    Circuit,
+    Clock,
+    Input,
+    InputKind,
+    Memory,
+    Note,
+    Register,
+    clock_level,
+)
 from twoflop.hdl.ir.names import Names
 from twoflop.hdl.ir.node import Node, Op, sources, walk
 from twoflop.hdl.ir.rewrite import substitute
@@ -205,6 +214,24 @@ class RootClocks:
             ),
             inputs=tuple(port for port in circuit.inputs if port.name not in unread),
         )
+
+
+def notes_on_gating_ports(circuit: Circuit) -> Iterator[Note]:
+    """Of a port and a flip-flop that make a clock together, either may be the one that gates."""
+    pins = {each.name for each in circuit.inouts}
+    for trigger in dict.fromkeys(each.trigger for each in clocked_items(circuit) if each.trigger):
+        items = (circuit.named[name] for name in sources([trigger]))
+        ports = [each for each in items if isinstance(each, Input)]
+        if any(port.kind is InputKind.CLOCK for port in ports):
+            continue
+        for port in (each for each in ports if each.width == 1 and each.name not in pins):
+            if not any(_CONTROLS_AFTER.fullmatch(w.lower()) for w in _WORD.findall(port.name)):
+                yield Note(
+                    text=f"'{port.name}' has a part in a clock, and is taken for an input. If it is"
+                    f" a clock, give --clock {port.name}",
+                    kind="inputs that may be clocks",
+                    place=port.place,
+                )
 
 
 def _ambiguity(ports: Sequence[str], place: Location | None) -> InputError:

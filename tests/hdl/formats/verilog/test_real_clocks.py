@@ -146,6 +146,14 @@ def test_a_clock_in_a_vector_has_the_index_of_the_source(tmp_path):
     assert imported(tmp_path, text.format("!q")).inputs == ()
 
 
+@pytest.mark.parametrize(("port", "notes"), [("set", 1), ("en", 0)])
+def test_a_port_that_makes_a_clock_with_a_flip_flop_is_an_input(tmp_path, port, notes):
+    body = f"always @(posedge clk) a <= !a; wire g = a & {port}; always @(posedge g) {COUNT}"
+    circuit = read(tmp_path, body)
+    assert clocks_of(circuit) == {"clk": False}
+    assert [f"--clock {port}" in note.text for note in circuit.notes] == [True] * notes
+
+
 def test_a_gate_with_a_latch_on_an_unnamed_clock_asks_for_its_name(tmp_path):
     body = (
         "always @(posedge clk) b <= en; always_latch if (!set) a = b;"
