@@ -104,22 +104,22 @@ def run(circuit, rtl, **options):
     return comparison
 
 
-def on(*simulators):
+def on(*simulators, quick):
     """Each source on each simulator. A build takes Verilator seconds, so most of those are slow."""
     cases = [(name, rtl) for name in SOURCES for rtl in simulators]
     for name in SOURCES:
-        marks = [*getattr(VERILATOR, "marks", ()), *[pytest.mark.slow] * (name != "gated")]
+        marks = [*getattr(VERILATOR, "marks", ()), *[pytest.mark.slow] * (name not in quick)]
         cases.append(pytest.param(name, "verilator", marks=marks))
     return pytest.mark.parametrize(("name", "rtl"), cases)
 
 
-@on("icarus")
+@on("icarus", quick=["gated"])
 def test_an_import_equals_its_source(tmp_path, name, rtl):
     comparison = run(design(tmp_path, name), rtl)
     assert name != "in doubt" or comparison.deposits > 20
 
 
-@on("amaranth", "icarus")
+@on("amaranth", "icarus", quick=["in doubt"])
 def test_a_design_equals_its_emitted_rtl(tmp_path, name, rtl):
     comparison = run(replace(design(tmp_path, name), marked=None), rtl)
     assert name != "in doubt" or comparison.deposits > 20

@@ -1,6 +1,7 @@
 """cocotb with Verilator."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -54,11 +55,29 @@ def compile_rtl(circuit: Circuit, source: VerilogSource | None) -> Iterator[Comp
         yield partial(cocotb_session, [folder / _PROGRAM], replace(unit, top=_INSTANCE))
 
 
+def _without_register_ports(emitted: str, top: str) -> str:
+    """The outputs of the top module that are registers become plain variables.
+
+    For a port's name Verilator's VPI gives a copy, in which a deposit would be lost.
+    """
+    module = re.search(rf"^module {top}\(([^;]*)\);(.*?)^endmodule", emitted, re.M | re.DOTALL)
+    assert module
+    registers = set(re.findall(r"^  reg (?:signed )?(?:\[\d+:0\] )?(\w+)", module[2], re.M))
+    ports = (name for name in re.findall(r"[^\s,]+", module[1]) if name not in registers)
+    body = re.sub(
+        r"^  output .*?(\w+);",
+        lambda line: line[0] * (line[1] not in registers),
+        module[2],
+        flags=re.M,
+    )
+    return f"{emitted[: module.start(1)]}{', '.join(ports)});{body}{emitted[module.end(2) :]}"
+
+
 def _preprocess(verilator: Tool, unit: Unit, texts: Texts) -> str:
     """All of the source as one text, so that the cache's key covers included files too."""
     source = unit.source
     if unit.emitted:
-        return texts.by_file[source.files[0]]
+        return _without_register_ports(texts.by_file[source.files[0]], unit.top)
     done = run_tool(
         [
             *(verilator.path, "-E"),
