@@ -198,7 +198,7 @@ class Doubts:
             )
         pins = {
             "asynchronous reset": [*nodes_in(register.async_reset)],
-            "clock": controls_of(register),
+            "enable" if register.transparent else "clock": controls_of(register),
         }
         for pin, logic in pins.items():
             if causes := "; ".join(self._early(_names_in(logic), tick)):

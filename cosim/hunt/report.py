@@ -55,6 +55,7 @@ class FailureReport:
             for port in self._circuit.inputs
             if port.kind is not InputKind.RANDOM and (port.driver or port.name in stirred)
         }
+        self._inouts = {each.name for each in self._circuit.inouts} & counterexample.inputs.keys()
         read = sources(nodes_in(stop.monitor)) if stop else []
         random = {port.name for port in self._circuit.inputs if port.kind is InputKind.RANDOM}
         self._checked = [n for n in read if n in self._circuit.named and n not in random]
@@ -83,7 +84,8 @@ class FailureReport:
         by_weight = [*crossed[:6], *own[:4], *ports[:4], *states[:2], *outputs[:3], *checked]
         kept = list(dict.fromkeys([*by_weight, *ports, *states, *outputs]))[:_MOST_WAVES]
         in_order = dict.fromkeys([*ports, *states, *crossed, *outputs, *checked])
-        return [name for name in in_order if name in kept]
+        drawn = {each.level.name for each in self._circuit.free_clocks}  # by their edges
+        return [name for name in in_order if name in kept and name not in drawn]
 
     def watch(self, traces: Iterable[Trace]) -> Iterator[Trace]:
         for trace in traces:
@@ -93,11 +95,16 @@ class FailureReport:
             self._doubts.watch(trace)
             yield trace
 
+    def _given(self, port: str) -> Lanes:
+        """An input's values; of an inout port, what the outside offers."""
+        given = self._counterexample.inputs
+        return given[port][: self._ticks] if port in self._inouts else self._series(port)
+
     @cached_property
     def _changes(self) -> list[tuple[int, str]]:
         changes = []
         for name, is_stirred in self._ports.items():
-            rows = self._series(name)
+            rows = self._given(name)
             at_start = rows[0] != 0 if is_stirred is None else is_stirred
             ticks = np.flatnonzero(np.r_[at_start, rows[1:] != rows[:-1]])
             changes += [(tick, name) for tick in ticks.tolist()]
@@ -130,9 +137,8 @@ class FailureReport:
             is_active = self._series(name)[tick] == self._resets[name]
             yield Event(tick, f"the reset '{name}' is {'applied' if is_active else 'released'}")
         for tick, name in others if len(others) <= _MOST_EVENTS else ():
-            yield Event(
-                tick, f"'{name}' becomes {self._spell(name, int(self._series(name)[tick]))}"
-            )
+            what = "is offered" if name in self._inouts else "becomes"
+            yield Event(tick, f"'{name}' {what} {self._spell(name, int(self._given(name)[tick]))}")
 
     def _events(self) -> Iterator[Event]:
         for name, value in self._counterexample.initial.items():

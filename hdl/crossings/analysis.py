@@ -105,6 +105,33 @@ def _outside_grant(port: DataPort) -> Iterator[DataRead]:
     return (read for read in port.reads if not implies(read.condition, port.grant))
 
 
+def _reset_stages(circuit: Circuit) -> set[str]:
+    """An imported synchronizer of a reset samples a constant, and takes the reset on each stage.
+
+    These are its stages from the second on.
+    """
+    resets = {
+        each.second: first.async_reset.condition
+        for each in circuit.synchronizers
+        if isinstance(first := circuit.named[each.first], Register)
+        and first.async_reset
+        and first.next.op is Op.CONST
+    }
+    shifting = {
+        each.name: (each.async_reset.condition, set(sources([each.next])) - {each.name})
+        for each in circuit.registers
+        if each.async_reset and each.async_reset.condition in resets.values()
+        if all(node.op in _WIRING for node in walk([each.next]))
+    }
+    while later := {
+        name: reset
+        for name, (reset, before) in shifting.items()
+        if name not in resets and before and all(resets.get(each) is reset for each in before)
+    }:
+        resets |= later
+    return set(resets)
+
+
 class _Analysis:
     def __init__(self, circuit: Circuit, as_run: bool) -> None:
         self.domains, self.run_domains = Domains(circuit, as_run), Domains(circuit, as_run=True)
@@ -113,14 +140,7 @@ class _Analysis:
         self.ungranted = {
             (port.name, read.target) for port in circuit.data_ports for read in _outside_grant(port)
         }
-        # An imported synchronizer of a reset takes it on both stages, and samples a constant.
-        self.first_stages = circuit.first_stages | {
-            each.second
-            for each in circuit.synchronizers
-            if isinstance(first := circuit.named[each.first], Register)
-            and first.async_reset
-            and first.next.op is Op.CONST
-        }
+        self.first_stages = circuit.first_stages | _reset_stages(circuit)
         # What stands behind these is outside the chip, or a wire, and no logic of the design.
         self.driven = {port.name for port in circuit.inputs if port.driver}
         self.driven |= {each.name for each in circuit.inouts} | {net.name for net in circuit.nets}

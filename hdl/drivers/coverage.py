@@ -78,9 +78,11 @@ def _machine_hits(machine: StateMachine, register: Register, value: Node, watchi
 
 
 def _toggle_hits(register: Register, value: Node, following: Node) -> Hits:
+    """`value` is on the row, where the inputs may have changed what was stored."""
+    steps = (register.node, value), (value, following)
     for rising, changes in (
-        (True, and_(not_(value), following)),
-        (False, and_(value, not_(following))),
+        (True, or_(*(and_(not_(old), new) for old, new in steps))),
+        (False, or_(*(and_(old, not_(new)) for old, new in steps))),
     ):
         for index in range(register.width):
             point = Point(CoverKind.TOGGLE, register.name, register.place, index, rising)

@@ -359,7 +359,7 @@ def adopt(design: object) -> Lowered:
     circuit = lowered.circuit
     tested = any(port.driver or port.kind is InputKind.RANDOM for port in circuit.inputs)
     tested |= any(clock.driver or clock.bench for clock in circuit.clocks)
-    if tested or any(register.bench for register in circuit.registers):
+    if tested or any(each.bench and not each.imported for each in circuit.registers):
         raise misuse("a testbench cannot be part of another design")
     return lowered
 

@@ -49,13 +49,13 @@ class Levels:
     ) -> None:
         """`now` evaluates logic, and `sampled` marks a node's value as stored data."""
         self._now, self._sampled, self._is_impossible = now, sampled, is_impossible
-        self._controls = [(r, control) for r in registers if r.width and (control := control_of(r))]
-        self._data_logic = walk(control.data for _, control in self._controls)
-        self._was_open: dict[str, Node] = {}
+        self.controls = [(r, control) for r in registers if r.width and (control := control_of(r))]
+        self._data_logic = walk(control.data for _, control in self.controls)
+        self.was_open: dict[str, Node] = {}  # in the last wave
         self._last_reset: dict[str, tuple[Node, Node, Node]] = {}  # result, condition, value before
 
     def __bool__(self) -> bool:
-        return bool(self._controls)
+        return bool(self.controls)
 
     def _moving(self, moved: Mapping[str, Node]) -> dict[Node, frozenset[Node]]:
         """For each node, the conditions under which one of its sources has just changed."""
@@ -79,10 +79,10 @@ class Levels:
         In the first wave of a tick all react, as the host may have written to the state.
         """
         moving = self._moving(moved)
-        now = self._now([n for each, control in self._controls for n in (each.node, control.when)])
+        now = self._now([n for each, control in self.controls for n in (each.node, control.when)])
         active = []
-        for register, (when, data) in self._controls:
-            was, self._was_open[register.name] = self._was_open.get(register.name), now[when]
+        for register, (when, data) in self.controls:
+            was, self.was_open[register.name] = self.was_open.get(register.name), now[when]
             causes = sorted(moving[data], key=lambda each: each.key)
             happens = or_(
                 and_(now[when], not_(was) if was else TRUE), and_(now[when], any_of(*causes))

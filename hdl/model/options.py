@@ -278,12 +278,17 @@ def _related(circuit: Circuit, options: RunOptions) -> list[Clock]:
         first, *others = (clocks[free_clock_named(circuit, name)] for name in phases)
         if phases[first.name]:
             raise InputError(f"in {text!r}, the phases count from '{first.name}', which has none")
+        if first.phase:
+            raise InputError(
+                f"in {text!r}, '{first.name}' is itself out of phase with '{first.related_to}'",
+                advice=f"Give each phase from '{first.related_to}', and name that one first.",
+            )
         leader = first.related_to or first.name
         for other in others:
             if (former := other.related_to or other.name) == leader and not phases[other.name]:
                 continue
             joining = [each for each in clocks.values() if former in (each.name, each.related_to)]
-            if former != leader and len(joining) > 1 and any(c.phase for c in (first, *joining)):
+            if former != leader and len(joining) > 1 and any(each.phase for each in joining):
                 raise InputError(
                     f"'{first.name}' and '{other.name}' each keep step with other clocks already",
                     advice="Name all of them in one list, with phases from the first.",

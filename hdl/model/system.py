@@ -43,6 +43,7 @@ from twoflop.hdl.ir.rewrite import substitute
 from twoflop.hdl.model.choices import Choice, ChoiceKind
 from twoflop.hdl.model.gray import gray_checks
 from twoflop.hdl.model.hazards import Hazard, Hazards
+from twoflop.hdl.model.levels import control_of
 from twoflop.hdl.model.metastability import (
     WRITE_PARTS,
     Capture,
@@ -241,8 +242,8 @@ class _Lowering:
 
     def _glitches(self) -> Glitches:
         registers = {each.node: each for each in self._circuit.registers}
-        resets = (r.async_reset.condition for r in registers.values() if r.async_reset)
-        logic = can_glitch(dict.fromkeys([*self._triggers, *resets]), registers.__contains__)
+        levels = (control.when for each in registers.values() if (control := control_of(each)))
+        logic = can_glitch(dict.fromkeys([*self._triggers, *levels]), registers.__contains__)
         return Glitches(logic, {n: early_bits(n).node for n in walk(logic) if n in registers})
 
     def _glitch_choices(self, doubt: Metastability, glitches: Glitches) -> None:

@@ -39,7 +39,7 @@ class Sampler:
 
 @dataclass(frozen=True)
 class Glitches:
-    """Which resets and clocks can glitch, and in which order the bits of a register change."""
+    """The resets, enables and clocks that can glitch, and the bits that change first."""
 
     logic: frozenset[Node] = frozenset()
     early: Mapping[Node, Node] = field(default_factory=dict)  # by register
@@ -58,7 +58,6 @@ class Waves:
         self._derived = {each: None for each in self._triggers if each not in self._roots}
         self._is_impossible = Prover(_is_sampled).is_impossible
         self._levels = Levels(circuit.registers, self.now, self._sampled, self._is_impossible)
-        self._resets = [each for each in circuit.registers if each.async_reset and each.width]
 
     def watch(self, trigger: Node) -> None:
         """One more trigger, for the steps from now on."""
@@ -125,7 +124,7 @@ class Waves:
                 if not self._is_impossible(rise := and_(rise, allowed(trigger))):
                     rises[trigger] = rise
             sampled, writes = self._sample(rises, samplers)
-            reactions, struck = list(self._levels.react(moved)), list(self._struck(midway))
+            struck, reactions = list(self._struck(midway)), list(self._levels.react(moved))
             counts.update({*rises, *(each[0].node for each in (*reactions, *struck))})
             if counts and max(counts.values()) > MOST_WAVES:
                 raise _endless(counts, samplers, [each[0] for each in (*reactions, *struck)])
@@ -177,7 +176,7 @@ class Waves:
         return registers, writes
 
     def _midway(self, before: Mapping[Node, Node], glitches: Glitches) -> dict[Node, Node]:
-        """The resets and clocks that can glitch, when only the early bits have changed."""
+        """The logic that can glitch, when only the early bits have changed."""
         mixed = {}
         for node in (each for each in before if each in glitches.early):
             change = xor(before[node], self.values[node])
@@ -193,12 +192,12 @@ class Waves:
         return {each: now[each] for each in glitches.logic if now[each] is not ends[each]}
 
     def _struck(self, midway: Mapping[Node, Node]) -> Iterator[tuple[Register, Node, Node]]:
-        """The registers whose asynchronous reset a glitch can strike, with when, and the value."""
-        for each in self._resets:
-            if (reset := each.async_reset) and reset.condition in midway:
-                now = self.now([reset.condition, each.node])
-                value = const(reset.value, each.width)
-                strikes = and_(midway[reset.condition], not_(now[reset.condition]))
+        """The registers that a glitch can reset or open, each with when, and with its value."""
+        for each, (when, data) in self._levels.controls:
+            if when in midway:
+                now = self.now([when, data, each.node])
+                is_closed = not_(or_(now[when], self._levels.was_open[each.name]))
+                strikes, value = and_(midway[when], is_closed), self._sampled(data, now[data])
                 if not self._is_impossible(and_(strikes, not_(eq(now[each.node], value)))):
                     yield each, strikes, value
 

@@ -83,6 +83,20 @@ HAZARDS = {
         endmodule
         """,
     ),
+    "a decoder glitches before a latch's enable": (
+        "",
+        """
+        module top #(parameter FIXED = 0) (input clk, d, output reg kept = 0);
+          reg [1:0] count = 0;
+          reg decoded = 0, word = 0;
+          always @(posedge clk) begin count <= count == 2 ? 0 : count + 1; decoded <= &count; end
+          always @(posedge clk) word <= d;
+          wire open = FIXED ? decoded : &count;
+          always @* if (open) kept = word;
+          always @(posedge clk) holds: assert (!kept);
+        endmodule
+        """,
+    ),
     "a decoder glitches before a clock pin": (
         "",
         """

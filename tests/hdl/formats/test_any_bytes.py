@@ -40,7 +40,7 @@ def test_damaged_files(saved, suffix):
     assert 0 < read < 1500
 
 
-FAILURE = (Path(__file__).parents[2] / "cosim/hunt/version-1.json").read_bytes()
+FAILURE = (Path(__file__).parents[2] / "cosim/hunt/version-1/edited.json").read_bytes()
 
 
 @pytest.mark.parametrize(

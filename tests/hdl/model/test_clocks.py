@@ -10,6 +10,7 @@ from support.verilog import imported
 
 from twoflop import InputError, Machine, Simulator, System, hunt, simulate
 from twoflop.gpu.engines.reference import ReferenceEngine
+from twoflop.hdl.crossings.analysis import find_problems
 from twoflop.hdl.drivers.harness import Mode, wrap
 from twoflop.hdl.drivers.randomization import Randomization
 from twoflop.hdl.lang.design import to_circuit
@@ -63,6 +64,7 @@ def test_a_third_clock_is_still_unrelated_to_a_related_pair(tmp_path):
         ({"related": "a,a"}, "are written A,B"),
         ({"related": "a,b@soon"}, "are written A,B"),
         ({"related": "a@90,b"}, "the phases count from 'a'"),
+        ({"related": ["a,b@90", "b,a"]}, "'b' is itself out of phase with 'a'"),
         ({"related": "a,z"}, "has no clock 'z'"),
         ({"related": "a,b", "stops": "b"}, "'b' cannot both stop and keep step"),
         ({"related": "a,b", "clocks": {"a": 1, "b": 5000}}, "does not repeat within 1,000"),
@@ -146,3 +148,35 @@ def test_the_random_driver_keeps_every_rule(tmp_path, options):
 
 def test_the_random_driver_keeps_the_rules_of_gray_and_granted_ports():
     assert transcript(to_circuit(with_protocols), {}, 300, 1024)[1] == set()
+
+
+RESET_CHAIN = """
+module chain(input a, b, ask, output released, output reg [1:0] n = 0);
+  reg asked = 0;
+  reg [3:0] stages = 0;
+  assign released = stages[3];
+  always @(posedge a) asked <= ask;
+  always @(posedge b or posedge asked) if (asked) stages <= 0; else stages <= {stages[2:0], 1'b1};
+  always @(posedge b or negedge released) if (!released) n <= 0; else n <= 3;
+  always @(posedge b) assert (n[0] == n[1]);
+endmodule
+"""
+
+
+def test_every_stage_of_a_reset_synchronizer_counts_as_one(tmp_path):
+    assert find_problems(imported(tmp_path, RESET_CHAIN)) == ()
+    unsynchronized = RESET_CHAIN.replace(
+        "negedge released) if (!released)", "posedge asked) if (asked)"
+    )
+    [problem] = find_problems(imported(tmp_path, unsynchronized))
+    assert "'asked' on 'a' reaches 'n' on 'b'" in problem.message
+
+
+def test_a_bit_that_only_a_port_resets_has_fallen(tmp_path):
+    source = """
+    module sticky(input clk, clear, output reg seen = 0);
+      always @(posedge clk or posedge clear) if (clear) seen <= 0; else seen <= 1;
+      always @(posedge clk) assert (!(seen && clear));
+    endmodule
+    """
+    assert hunt(imported(tmp_path, source), **SMALL).coverage.counts["toggle"] == (2, 2)

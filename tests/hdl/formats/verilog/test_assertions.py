@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.verilog import imported, saved, settled
 
-from twoflop import Simulator, Stimulus, simulate
+from twoflop import Simulator, Stimulus, System, Testbench, simulate
 from twoflop.cosim.compare.simulators.tools import find_verilator
 
 COUNTER = """
@@ -226,3 +226,18 @@ def test_a_bind_to_an_instance_works_beside_an_override(tmp_path):
     circuit = imported(tmp_path, text, "m.sv", parameters={"P": 1})
     assert ([each.instance for each in circuit.monitors], circuit.notes) == (["i.u"], ())
     assert settled(circuit, v=[1])["y"] == [1]
+
+
+def test_an_import_whose_guarded_assertion_has_state_can_be_part_of_a_design(tmp_path):
+    source = """
+    module follower #(parameter WRONG = 0) (input clk, d, output reg q = 0);
+      always @(posedge clk) q <= d ^ WRONG;
+    `ifndef SYNTHESIS
+      follows: assert property (@(posedge clk) q == $past(d));
+    `endif
+    endmodule
+    """
+    for wrong in (0, 1):
+        top = System("top")
+        top.add(imported(tmp_path, source, "design.sv", parameters={"WRONG": wrong}))
+        assert simulate(Testbench(top), cycles=20, engine="reference").passed != wrong
