@@ -12,7 +12,7 @@ from twoflop.hdl.ir.build import FALSE, TRUE, and_, const, eq, mux, not_, or_, s
 from twoflop.hdl.ir.circuit import Circuit, Memory, Monitor, MonitorKind, Register, Write
 from twoflop.hdl.ir.derived import all_of, any_of, merge, same_number
 from twoflop.hdl.ir.node import Node, Op
-from twoflop.hdl.ir.rewrite import rewrite
+from twoflop.hdl.ir.rewrite import rewrite, substitute
 from twoflop.hdl.model.choices import Choice, ChoiceKind
 from twoflop.hdl.model.hazards import Hazard, Hazards
 from twoflop.hdl.model.state import AddedState
@@ -56,6 +56,7 @@ class Metastability:
         self._circuit, self._seen, self._domains = circuit, seen, domains
         self._state, self._waves, self._edges = state, waves, edges
         self._doubt, self._moved = cache(self._in_doubt), cache(self._last_change)
+        self._on_row: dict[Node, Node] = {}  # the signals that `_fixed` ones keep the value of
         self._remembered_writes: set[tuple[str, int, str]] = set()
         # Each choice but the late bits, with the bits in which it makes a difference.
         self.choices: dict[Choice, Node] = {}
@@ -116,7 +117,8 @@ class Metastability:
         else:
             in_doubt, before = self._moved(name, readers)
         # A reader in a later wave sees the bits that this very tick has changed.
-        since = xor(node, self._fixed(f"value/{name}", self._row(node)))
+        self._on_row[at_row := self._fixed(f"value/{name}", self._row(node))] = node
+        since = xor(node, at_row)
         return mux(in_doubt, merge(before, node, since), value)
 
     def _overwritten(
@@ -245,6 +247,8 @@ class Metastability:
                     assert isinstance(target, Register | Memory)
                     reader = target if isinstance(target, Register) else target.writes[0]
                     old = self._as_before([port.source], self._domains.roots(reader), faced, False)
+                    # In the design's own terms, so that it can be judged on a trace.
+                    before = substitute([old[port.source]], self._on_row)[old[port.source]]
                     monitors.append(
                         Monitor(
                             kind=MonitorKind.CHECK,
@@ -252,7 +256,7 @@ class Metastability:
                             clock=port.clock,
                             trigger=reader.trigger,
                             enable=read.condition,
-                            condition=eq(old[port.source], port.source),
+                            condition=eq(before, port.source),
                             place=read.place,
                         )
                     )
