@@ -15,7 +15,7 @@ from twoflop.cosim.hunt.setup import Setup
 from twoflop.hdl.drivers.stimulus import RESET_EDGES, resting_values
 from twoflop.hdl.ir.lanes import Lanes, to_bits
 from twoflop.hdl.ir.meaning import ones
-from twoflop.hdl.model.choices import Choice, ChoiceKind, stream_name
+from twoflop.hdl.model.choices import Choice, ChoiceKind, Pace, stream_name
 from twoflop.hdl.model.gray import gray_ports
 
 Clocks = tuple[str, ...]  # a cycle of these ends with an edge of any of them
@@ -42,6 +42,7 @@ class ChoiceColumn:
     width: int
     rest: int  # the simplest value
     clocks: Clocks = ()
+    pace: Pace = Pace.EDGES
     is_reset: bool = False  # it is also active while the run starts
     # Of a Gray code, its width and first value. The column has its steps, so no edit skips a code.
     gray: tuple[int, int] | None = None
@@ -81,7 +82,7 @@ class Candidates:
         starting = cycles[slowest,] < reset_edges
         for column, values in self.values.items():
             if column.kind:
-                cycle = cycles[column.clocks]
+                cycle = column.pace.among(cycles[column.clocks])
                 if column.gray:
                     steps = values[np.minimum(np.arange(cycle.max() + 1), len(values) - 1)]
                     values = gray_codes(column.gray[1], steps, column.gray[0])
@@ -110,9 +111,10 @@ class Candidates:
             edges={clock: rows[kept] for clock, rows in old.edges.items()},
             doubts={pair: rows[kept] for pair, rows in old.doubts.items()},
         )
-        cycles = {each: int(_edges(schedule, each)[:-1].sum()) + 1 for each in self.clocks}
+        edges = {each: int(_edges(schedule, each)[:-1].sum()) for each in self.clocks}
+        cycles = {each: each.pace.among(edges.get(each.clocks, 0)) + 1 for each in self.values}
         values = {
-            column: rows[np.minimum(np.arange(cycles.get(column.clocks, 1)), len(rows) - 1), lane]
+            column: rows[np.minimum(np.arange(cycles[column]), len(rows) - 1), lane]
             for column, rows in self.values.items()
         }
         return Candidates(
@@ -167,6 +169,7 @@ def _columns(found: Counterexample, setup: Setup, choices: Sequence[Choice]) -> 
         column = ChoiceColumn(
             choice.kind, name, choice.width, 0, choice.clocks or tuple(found.edges)
         )
+        column = replace(column, pace=choice.pace)
         if choice.kind is ChoiceKind.PORT:
             column = replace(
                 column,
@@ -193,7 +196,8 @@ def candidate_of(found: Counterexample, setup: Setup, choices: Sequence[Choice])
             if column.is_reset:
                 rows[starting] = column.rest
             # A cycle ends with an edge, and the last one with the counterexample.
-            rows = rows[[*np.flatnonzero(_edges(found, column.clocks)[:-1]), -1]]
+            ended = column.pace.among(np.cumsum(_edges(found, column.clocks)[:-1]))
+            rows = rows[[*np.flatnonzero(np.diff(ended, prepend=0)), -1]]
             if column.gray:
                 rows = np.r_[rows[1:] != rows[:-1], False].astype(np.uint64)
         values[column] = rows[:, None]

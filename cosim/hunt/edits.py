@@ -18,7 +18,7 @@ def _without(
     """`gaps` has, by clock, each lane's first cycle to leave out, and how many."""
     most, values = candidate.schedule.ticks - int(starts.min()), {}
     for column, rows in candidate.values.items():
-        first, count = gaps.get(column.clocks, (0, 0))
+        first, count = (column.pace.among(np.asarray(n)) for n in gaps.get(column.clocks, (0, 0)))
         cycles = np.arange(min(most, len(rows)))[:, None] + 0 * starts
         cycles = cycles + count * (cycles >= first)
         values[column] = rows[np.minimum(cycles, len(rows) - 1), 0]

@@ -58,7 +58,7 @@ def from_host(system: TransitionSystem, settings: Settings, builder: HarnessBuil
     data = {port.name for port in system.design.inputs if port.kind is InputKind.DATA}
     for choice, port in ports.items():
         if port.name in data and port.name not in held and choice.clocks:
-            edge = values[Choice(ChoiceKind.EDGE, choice.clocks)]
+            edge = choice.may_change(values[Choice(ChoiceKind.EDGE, choice.clocks)])
             values[choice] = kept_steady(system, choice, values[choice], edge, builder)
     return Bindings(values, streamed, const(1, 32))
 

@@ -103,7 +103,7 @@ class PortDriver:
                 port.place,
                 advice="Say so with --port-clock PORT=CLOCK, or give --hold, --reset or --async.",
             )
-        return self._schedule.edges[clocks[0]]
+        return self._choices[port.name].may_change(self._schedule.edges[clocks[0]])
 
     def _pulses(self, port: Input) -> Node:
         """Resets now and then. Groups differ in how often they come, and how long they last."""

@@ -93,6 +93,7 @@ class Signal:
 class Input(Signal):
     clock: str | None  # None: ambiguous, until the user says
     kind: InputKind = InputKind.PLAIN
+    falling: bool = False  # it belongs to its clock's falling edge
     asynchronous: bool = False  # declared to change at any moment, so its changes are in doubt
     driver: Node | None = None  # what a testbench drives it with
     reset_level: int | None = None  # if it is a reset that a testbench drives, the active level

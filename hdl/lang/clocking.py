@@ -48,6 +48,7 @@ def _with_triggers(circuit: Circuit, triggers: Mapping[str, Node]) -> Circuit:
 def on_falling_edge(circuit: Circuit) -> Circuit:
     """The circuit of one body, on the falling edge of its clock."""
     [clock] = circuit.clocks
+    circuit = replace(circuit, inputs=tuple(replace(port, falling=True) for port in circuit.inputs))
     return with_domains(_with_triggers(circuit, {clock.name: not_(clock.level)}))
 
 

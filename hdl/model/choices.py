@@ -2,9 +2,14 @@
 
 import enum
 from dataclasses import dataclass
+from typing import TypeVar
 
-from twoflop.hdl.ir.build import signal
+from twoflop.hdl.ir.build import and_, not_, signal
+from twoflop.hdl.ir.circuit import clock_level
+from twoflop.hdl.ir.lanes import Lanes
 from twoflop.hdl.ir.node import Node
+
+N = TypeVar("N", int, Lanes)
 
 
 class ChoiceKind(enum.Enum):
@@ -19,6 +24,18 @@ class ChoiceKind(enum.Enum):
     RESET_PULSE = "pulse"  # a reset that a testbench drives: 1 makes it active even so
 
 
+class Pace(enum.Enum):
+    """Which edges of a two-edged clock count."""
+
+    EDGES = enum.auto()
+    RISES = enum.auto()
+    FALLS = enum.auto()
+
+    def among(self, edges: N) -> N:
+        """How many of a clock's first so many edges count."""
+        return edges if self is Pace.EDGES else (edges + (self is Pace.RISES)) // 2
+
+
 def stream_name(kind: ChoiceKind, *subject: str) -> str:
     """The name under which a host gives or records a choice."""
     parts = subject if len(subject) == 1 else map(repr, subject)
@@ -31,10 +48,18 @@ class Choice:
     subject: tuple[str, ...]
     width: int = 1
     clocks: tuple[str, ...] = ()  # after whose edges it changes, or at which it counts; () for all
+    pace: Pace = Pace.EDGES
 
     @property
     def stream(self) -> str:
         return stream_name(self.kind, *self.subject)
+
+    def may_change(self, edge: Node) -> Node:
+        """That a port may change after this tick, on which its clock has this `edge`."""
+        if self.pace is Pace.EDGES:
+            return edge
+        level = clock_level(self.clocks[0])
+        return and_(edge, level if self.pace is Pace.FALLS else not_(level))
 
     @property
     def node(self) -> Node:

@@ -10,7 +10,7 @@ from twoflop.hdl.ir.build import FALSE, TRUE, add, and_, const, eq, mux, not_, o
 from twoflop.hdl.ir.circuit import Clock, Monitor, MonitorKind, Register
 from twoflop.hdl.ir.derived import all_of, any_of, equals, least, tree
 from twoflop.hdl.ir.node import Node
-from twoflop.hdl.model.choices import Choice, ChoiceKind
+from twoflop.hdl.model.choices import Choice, ChoiceKind, Pace
 from twoflop.hdl.model.gray import gray_ports, gray_successor, unmarked
 from twoflop.hdl.model.options import Settings
 from twoflop.hdl.model.state import AddedState
@@ -130,8 +130,9 @@ class _Rules:
             steps = or_(stays, eq(value, gray_successor(code, TRUE)))
             yield f"the Gray code '{name}' goes to the next code only", steps
         for clock in choice.clocks:
-            has_moved = self._remembered(f"moved/{clock}", self._edges[clock])
-            yield f"'{name}' changes only after an edge of '{clock}'", or_(stays, has_moved)
+            edge = {Pace.EDGES: "an edge", Pace.RISES: "a rise", Pace.FALLS: "a fall"}[choice.pace]
+            has_moved = self._remembered(f"{edge}/{clock}", choice.may_change(self._edges[clock]))
+            yield f"'{name}' changes only after {edge} of '{clock}'", or_(stays, has_moved)
         if (granted := grants_of(self._system, value)) is not FALSE:
             yield f"'{name}' stays while it is granted", or_(stays, not_(granted))
 

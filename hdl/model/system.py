@@ -6,6 +6,7 @@ choices to random bits, to the host's values, or to a failure file's.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 from twoflop.hdl.crossings.connections import connected
@@ -38,10 +39,10 @@ from twoflop.hdl.ir.circuit import (
     nodes_in,
 )
 from twoflop.hdl.ir.derived import all_of, any_of, tree
-from twoflop.hdl.ir.node import Node, walk
+from twoflop.hdl.ir.node import Node, sources, walk
 from twoflop.hdl.ir.rewrite import substitute
-from twoflop.hdl.model.choices import Choice, ChoiceKind
-from twoflop.hdl.model.gray import gray_checks
+from twoflop.hdl.model.choices import Choice, ChoiceKind, Pace
+from twoflop.hdl.model.gray import gray_checks, gray_ports
 from twoflop.hdl.model.hazards import Hazard, Hazards
 from twoflop.hdl.model.levels import control_of
 from twoflop.hdl.model.metastability import (
@@ -54,6 +55,7 @@ from twoflop.hdl.model.metastability import (
 from twoflop.hdl.model.options import Settings
 from twoflop.hdl.model.state import TICK, AddedState
 from twoflop.hdl.model.waves import Glitches, Sampler, Waves
+from twoflop.hdl.passes.hardware import controls_of, logic_of
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -140,7 +142,24 @@ class _Lowering:
         return choice.node
 
     def _of_port(self, kind: ChoiceKind, port: Input) -> Choice:
-        return Choice(kind, (port.name,), port.width, self._domains.writers(port.name)[:1])
+        """A port changes once a period, unless it can come at any moment or is read at several."""
+        choice = Choice(kind, (port.name,), port.width, self._domains.writers(port.name)[:1])
+        if not any(each.two_edged and each.name in choice.clocks for each in self._design.clocks):
+            return choice
+        is_free = port.asynchronous and port.name not in gray_ports(self._design)
+        if is_free or port.name in self._read_between_rises:
+            return choice
+        return replace(choice, pace=Pace.FALLS if port.falling else Pace.RISES)
+
+    @cached_property
+    def _read_between_rises(self) -> set[str]:
+        """What an import's latches, derived clocks and their flip-flops read."""
+        design = self._design
+        derived = [each for each in design.registers if each.imported and controls_of(each)]
+        writes = [w for each in design.memories for w in each.writes if each.imported and w.trigger]
+        return set(
+            sources([*(n for each in derived for n in logic_of(each)), *nodes_in(tuple(writes))])
+        )
 
     def _reset_of(self, clock: str | None) -> Node:
         port = self._clocks[clock].reset if clock else None

@@ -180,3 +180,23 @@ def test_a_bit_that_only_a_port_resets_has_fallen(tmp_path):
     endmodule
     """
     assert hunt(imported(tmp_path, source), **SMALL).coverage.counts["toggle"] == (2, 2)
+
+
+def test_a_port_changes_after_the_edge_of_its_reader(tmp_path):
+    top = System("edges")
+    clock = top.clock("clk")
+    for edge in ("rising", "falling"):
+        m = Machine(edge, edge=edge)
+        m.output(f"{edge}_copy", 8).next = m.input(f"{edge}_word", 8)
+        top.add(m, clock=clock)
+    source = """
+    module ddr(input clk, input [7:0] both, output reg [7:0] up = 0, down = 0);
+      always @(posedge clk) up <= both;
+      always @(negedge clk) down <= both;
+    endmodule
+    """
+    top.add(imported(tmp_path, source), clock=clock)
+    inputs = trace_of(top, {"engine": "reference"}, 40).inputs
+    # The clock rises on the even ticks.
+    after = {name: set(np.flatnonzero(np.diff(rows[:, 0])) % 2) for name, rows in inputs.items()}
+    assert [after[name] for name in ("rising_word", "falling_word", "both")] == [{0}, {1}, {0, 1}]
