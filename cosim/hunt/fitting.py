@@ -182,13 +182,17 @@ def fitted(failure: FailureFile, circuit: Circuit) -> Fitted:
         for name, value in counterexample.initial.items()
         if (each := registers.get(name)) and each.unset
     }
+    pulses = {n: rows for n, rows in pulses.items() if getattr(circuit.named[n], "driver", None)}
+    cut = [name for name in used if (used[name] != given[name]).any()]
+    for table, stored in ((late, counterexample.late), (early, counterexample.early)):
+        cut += (name for name, rows in table.items() if (rows != stored[name]).any())
     missing = [n for n in given.keys() - used.keys() if given[n].any()]
     notes = (
         *_listed(
             [*missing, *counterexample.pulses.keys() - pulses.keys()], "the design has no input {}"
         ),
         *_listed(new, "the file has no values for {}, left at rest"),
-        *_listed((n for n in used if (used[n] != given[n]).any()), "values were cut to fit {}"),
+        *_listed(cut, "values were cut to fit {}"),
         *_listed(
             counterexample.late.keys() - late.keys(), "the design has no register {} to catch late"
         ),

@@ -23,6 +23,7 @@ from twoflop.cosim.hunt.shrink import shrink
 from twoflop.cosim.simulate.causes import judged
 from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.cosim.simulate.result import Failure
+from twoflop.hdl.crossings.analysis import exact_readers
 from twoflop.hdl.drivers.harness import Mode, wrap
 from twoflop.hdl.drivers.randomization import JITTER, Randomization
 from twoflop.hdl.drivers.stimulus import pulsed_resets
@@ -63,6 +64,12 @@ def _notes(setup: Setup) -> Iterator[str]:
         each.unset for each in setup.circuit.registers
     ):
         yield "nothing started at random: every register has an initial value"
+    if exact := exact_readers(setup.circuit):
+        names = ", ".join(map(repr, exact[:3])) + f" and {len(exact) - 3} more" * (len(exact) > 3)
+        yield (
+            f"no metastability was tried in {names}, which read another clock but feed only checks."
+            " Bring a register out to a port if it is hardware"
+        )
     if len(setup.circuit.free_clocks) == 1 and setup.circuit.free_clocks[0].stops:
         yield "the clock was not paused: with no other clock, nothing happens while it stops"
 

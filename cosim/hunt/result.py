@@ -79,7 +79,7 @@ class HuntResult(Result):
 
     def _schedules(self) -> Iterator[str]:
         if self.schedules:
-            few = "; each 32 lanes share one, so give more --lanes, or hunt by --seconds"
+            few = "; each 32 lanes share one, so give more lanes or more time"
             is_weak = self.schedules < _FEW_SCHEDULES and not self.failures
             yield f"{counted(self.schedules, 'clock schedule')} tried" + few * is_weak
 

@@ -273,6 +273,22 @@ def find_crossings(circuit: Circuit, as_run: bool = False) -> tuple[Crossing, ..
     return found[as_run]
 
 
+def exact_readers(circuit: Circuit) -> list[str]:
+    """An import's registers that read another clock, and are no target as only checks read them."""
+    if len(circuit.clocks) == 1:
+        return []
+    domains, watching = Domains(circuit), not_hardware(circuit)
+    return [
+        each.name
+        for each in circuit.registers
+        if each.imported and not each.bench and each.name in watching and "$" not in each.name
+        if any(
+            domains.foreign(domains.writers(name), domains.roots(each))
+            for name in sources([each.next])
+        )
+    ]
+
+
 def _broken_crossing(circuit: Circuit, crossing: Crossing) -> Problem:
     source = f"'{crossing.source.removeprefix(LEVEL_PREFIX)}'" + (
         f" on '{crossing.source_clock}'" * bool(crossing.source_clock)

@@ -57,6 +57,8 @@ class Metastability:
         self._state, self._waves, self._edges = state, waves, edges
         self._doubt, self._moved = cache(self._in_doubt), cache(self._last_change)
         self._on_row: dict[Node, Node] = {}  # the signals that `_fixed` ones keep the value of
+        # By what remembers its old value: a register that other clocks change too, and the writer.
+        self._shared_registers: dict[Node, tuple[Register, str]] = {}
         self._remembered_writes: set[tuple[str, int, str]] = set()
         # Each choice but the late bits, with the bits in which it makes a difference.
         self.choices: dict[Choice, Node] = {}
@@ -77,8 +79,11 @@ class Metastability:
         return and_(has_run, and_(apart, choice.node))
 
     def _doubted(self, readers: _Roots, writer: str) -> Node:
-        unrelated = (each for each in readers if not self._domains.are_related(each, writer))
-        return any_of(*(self._doubt(reader, writer) for reader in unrelated))
+        """Behind a multiplexer, any root with an edge may be the selected one. All must agree."""
+        related = self._domains.are_related
+        doubts = {r: FALSE if related(r, writer) else self._doubt(r, writer) for r in readers}
+        agreed = (or_(doubt, not_(self._edges[reader])) for reader, doubt in doubts.items())
+        return and_(any_of(*doubts.values()), all_of(*agreed) if len(readers) > 1 else TRUE)
 
     def _last_change(self, name: str, readers: _Roots) -> tuple[Node, Node]:
         """Of what changes with the inputs: that it has since the readers' edge, and from what."""
@@ -114,6 +119,9 @@ class Metastability:
             edge = self._edges[writer]
             before = self._state.remembered(f"@before/{writer}/{name}", self._row(node), edge)
             in_doubt = self._doubted(readers, writer)
+            source = self._circuit.named[name]
+            if isinstance(source, Register) and self._domains.roots(source) != (writer,):
+                self._shared_registers[before] = source, writer
         else:
             in_doubt, before = self._moved(name, readers)
         # A reader in a later wave sees the bits that this very tick has changed.
@@ -138,8 +146,19 @@ class Metastability:
         name = f"@before/{writer}/{write_part(memory.name, number, '')}"
         return [signal(name + part, width) for part, width in widths.items()]
 
-    def remember_writes(self) -> None:
-        """After the waves: keep what each write that can be in doubt has overwritten."""
+    def remember(self, row: Mapping[str, Node]) -> None:
+        """After the waves: keep what the changes that can be in doubt have overwritten."""
+        self._remember_writes()
+        for before, (register, writer) in self._shared_registers.items():
+            # What another clock changes is no change of the writer's, so the old value follows it.
+            roots, edges = self._domains.roots(register), self._edges
+            rivals = (edges[each] for each in roots if not self._domains.are_related(each, writer))
+            old, new = row[register.name], self._waves.values.get(register.node, register.node)
+            kept = mux(edges[writer], old, before)
+            by_another = any_of(not_(edges[writer]), *rivals)
+            self._state.assign(before, merge(kept, new, xor(old, new), by_another))
+
+    def _remember_writes(self) -> None:
         for name, number, writer in sorted(self._remembered_writes):
             memory = self._circuit.named[name]
             assert isinstance(memory, Memory)

@@ -319,7 +319,7 @@ class _Lowering:
         unclocked = waves.now(nodes_in(tuple(each for each in monitors if not each.clock)))
 
         self._apply_edges(list(self._sampling(monitors, captures)), glitches)
-        doubt.remember_writes()
+        doubt.remember(row)
         self._glitch_choices(doubt, glitches)
         self._late_choices(captures)
         self._choices |= doubt.choices

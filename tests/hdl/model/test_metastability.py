@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from support.runs import trace_of
+from support.verilog import imported
 
-from twoflop import Cat, Machine, Simulator, System, simulate
+from twoflop import Cat, Machine, Simulator, System, hunt, simulate
 from twoflop.hdl.lib.handshake import handshake, receiver
 
 CLOCKS = {"w": 10, "r": 23.456}
@@ -160,3 +161,62 @@ def test_data_that_changes_too_early_fails_with_lane_and_tick(engine):
         assert sim.run(first.tick).passed
         assert sim.run(1).failures == (first,)
     assert failed(run(linked(tx, receiver()), engine, aperture=0)) == {"words arrive in order"}
+
+
+def hunted(folder, source, **options):
+    return hunt(imported(folder, source), cycles=200, lanes=512, engine="reference", **options)
+
+
+@pytest.mark.parametrize(
+    "writer",
+    [
+        "always @(posedge fast_clk or posedge never) if (never) v <= 0; else v <= ~v;",
+        "wire chosen = select ? fast_clk : other_clk; always @(posedge chosen) v <= ~v;",
+    ],
+)
+def test_a_related_clocks_change_is_exact_though_a_third_clock_could_make_one(tmp_path, writer):
+    source = f"""
+    module m(input other_clk, fast_clk, slow_clk, select, output reg [1:0] copy = 0);
+      reg never = 0;
+      reg [1:0] v = 0;
+      always @(posedge other_clk) never <= !select;
+      {writer}
+      always @(posedge slow_clk) begin copy <= v; assert (copy[0] == copy[1]); end
+    endmodule
+    """
+    options = {"hold": {"select": 1}, "clocks": {"fast_clk": 200, "slow_clk": 25}}
+    assert not hunted(tmp_path, source, **options).passed
+    assert hunted(tmp_path, source, related="fast_clk,slow_clk@45", **options).passed
+
+
+@pytest.mark.parametrize("related", [[], ["fast_clk,slow_clk"]])
+def test_a_synchronizer_behind_a_multiplexer_is_late_but_never_goes_back(tmp_path, related):
+    source = """
+    module m(input fast_clk, slow_clk, flag_clk, select, output reg second = 0);
+      wire chosen = select ? fast_clk : slow_clk;
+      reg flag = 0, first = 0, third = 0;
+      always @(posedge flag_clk) flag <= !flag;
+      always @(posedge chosen) begin
+        {third, second, first} <= {second, first, flag};
+        assert (first == second || second == third);
+      end
+    endmodule
+    """
+    clocks = {"fast_clk": 200, "slow_clk": 25, "flag_clk": 23}
+    options = {"hold": {"select": 1}, "clocks": clocks, "related": related}
+    assert hunted(tmp_path, source, **options).passed
+    with Simulator(imported(tmp_path, source), lanes=128, engine="reference", **options) as sim:
+        doubt = next(sim.record(200)).doubts["first"]
+    assert (doubt.exact != doubt.chosen).any()
+
+
+def test_a_hunt_names_the_registers_that_are_exact_as_only_checks_read_them(tmp_path):
+    source = """
+    module m(input a_clk, b_clk, output reg [1:0] v = 0);
+      reg [1:0] copy = 0;
+      always @(posedge a_clk) v <= ~v;
+      always @(posedge b_clk) begin copy <= v; assert (copy[0] == copy[1]); end
+    endmodule
+    """
+    result = hunted(tmp_path, source)
+    assert result.passed and "no metastability was tried in 'copy'" in result.report()
