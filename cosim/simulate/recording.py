@@ -58,6 +58,12 @@ class _Expectations:
             if column.role.is_expected and column.name in stimulus.expected
         ]
         self._first: dict[int, tuple[Failure, str]] = {}
+        self._hint = "".join(
+            f"\nEach row is one edge of '{each.name}', as the design or an assertion uses its fall"
+            " or its level. So a cycle takes two rows."
+            for each in circuit.free_clocks
+            if each.two_edged and not stimulus.edges
+        )
 
     def watch(self, traces: Iterable[Trace]) -> Iterator[Trace]:
         for trace in traces:
@@ -96,7 +102,7 @@ class _Expectations:
             failed_lanes=max(result.failed_lanes, len(by_lane)),
         )
         failure, text = min(self._first.values())
-        return Outcome(result, f"on tick {failure.tick}, {text}")
+        return Outcome(result, f"on tick {failure.tick}, {text}{self._hint}")
 
 
 def run_with_files(

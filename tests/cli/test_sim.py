@@ -114,3 +114,12 @@ def test_a_vcd_has_clocks_at_their_times_and_states_by_name(twoflop, folder):
         sampled = [[value for time, value in changes[name] if time < tick][-1] for tick in ticks]
         assert list(map(str, sampled)) == [row[name] for row in rows]
     assert {value for _, value in changes["tx.state"]} == {"offer", "release"}
+
+
+def test_a_stimulus_with_a_row_for_each_cycle_of_a_two_edged_clock_is_told_so(twoflop, folder):
+    (folder / "late.v").write_text(
+        "module late(input clk, d, output reg q = 0); always @(negedge clk) q <= d; endmodule"
+    )
+    (folder / "cycles.csv").write_text("d,q\n1,0\n1,1\n")
+    ran = twoflop("sim late.v --stimulus cycles.csv --engine reference")
+    assert ran.status == 1 and "a cycle takes two rows" in ran.out
