@@ -43,6 +43,13 @@ def random_resets(circuit):
     return {clock.reset: 1 / 16 for clock in circuit.clocks}
 
 
+def written(words, ports, tick, lane):
+    stores = {
+        int(p.address[tick, lane]): int(p.word[tick, lane]) for p in ports if p.enable[tick, lane]
+    }
+    return [stores.get(address, word) for address, word in enumerate(words)]
+
+
 def follow(models, simulator, trace, lane, aperture):
     """Walk the models along one lane. A flip-flop in doubt must hold the old or the new value."""
     clocks = {clock.name: clock for clock in simulator.circuit.clocks}
@@ -66,6 +73,10 @@ def follow(models, simulator, trace, lane, aperture):
                     actual = int(simulator[name][lane]) % (1 << simulator.circuit.named[name].width)
                 assert (actual ^ new[name]) & (actual ^ old[name]) == 0, (name, tick, new[name])
                 new[name] = actual
+            for name in new.keys() & trace.exact_writes.keys() if before != state else ():
+                # The skewed wires' test says what a write in doubt may do.
+                assert written(state[name], trace.exact_writes[name], tick, lane) == new[name]
+                new[name] = written(state[name], trace.writes[name], tick, lane)
             after |= new
         for name in rising:
             own = [each for model in models if model.clock == name for each in model.initial]

@@ -14,16 +14,18 @@ def _joined(parts):
         return np.concatenate(parts)
     if isinstance(first, dict):
         return {key: _joined([part[key] for part in parts]) for key in first}
-    return first
+    if isinstance(first, tuple):
+        return tuple(map(_joined, zip(*parts, strict=True)))
+    return type(first)(**_joined(list(map(vars, parts))))
 
 
 def whole_trace(simulator, run):
-    """One trace of the whole run, less memory writes and doubts."""
+    """One trace of the whole run."""
     traces = list(simulator.record(run))
-    fields = ("edges", "intervals", "inputs", "outputs", "registers", "wires")
+    fields = vars(traces[0]).keys() - {"first_tick", "ticks", "lanes", "time_unit"}
     joined = {name: _joined([getattr(trace, name) for trace in traces]) for name in fields}
     ticks = sum(trace.ticks for trace in traces)
-    return dataclasses.replace(traces[0], ticks=ticks, writes={}, doubts={}, **joined)
+    return dataclasses.replace(traces[0], ticks=ticks, **joined)
 
 
 def trace_of(design, engine, run, **options):

@@ -60,7 +60,7 @@ def _without_register_ports(emitted: str, top: str) -> str:
 
     For a port's name Verilator's VPI gives a copy, in which a deposit would be lost.
     """
-    module = re.search(rf"^module {top}\(([^;]*)\);(.*?)^endmodule", emitted, re.M | re.DOTALL)
+    module = re.search(rf"^module {top}\(([^;]*)\);(.*?)\bendmodule\b", emitted, re.M | re.DOTALL)
     assert module
     registers = set(re.findall(r"^  reg (?:signed )?(?:\[\d+:0\] )?(\w+)", module[2], re.M))
     ports = (name for name in re.findall(r"[^\s,]+", module[1]) if name not in registers)
