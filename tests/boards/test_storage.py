@@ -3,12 +3,14 @@
 from dataclasses import replace
 from itertools import count, islice
 
+import numpy as np
 import pytest
 from support.random_verilog import compare
 from support.random_verilog.clocks.design import constructs, random_clocked_design
+from support.runs import trace_of
 from support.verilog import imported
 
-from twoflop import simulate
+from twoflop import Stimulus
 from twoflop.boards.storage import with_fewer_latches
 from twoflop.hdl.formats.verilog import read_verilog
 from twoflop.hdl.passes.simplify import simplify
@@ -62,6 +64,10 @@ def test_a_gate_becomes_an_enable_if_it_passes_only_whole_pulses(
     after = with_fewer_latches(before)
     assert sum(bool(each.transparent) for each in after.registers) == latches
     assert (after.named["total"].trigger is not before.named["total"].trigger) == is_enable
-    run = {"cycles": 100, "lanes": 8, "engine": "reference", "aperture": 0}
-    same_ticks = replace(after, clocks=before.clocks)
-    assert simulate(same_ticks, **run).signature == simulate(before, **run).signature
+    a, b = np.random.default_rng(0).integers(2, size=(2, 100, 8))
+    run = Stimulus(ticks=100, inputs={"a": a, "b": b})
+    old, new = (
+        trace_of(each, {"engine": "reference"}, run, lanes=8).outputs["total"]
+        for each in (before, replace(after, clocks=before.clocks))
+    )
+    assert old.any() and (old == new).all()
