@@ -1,6 +1,6 @@
 """Traces each derived clock and each latch's enable back to root clocks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -26,12 +26,20 @@ def timing_of(item: Clocked) -> Node | None:
     return item.trigger or (item.transparent if isinstance(item, Register) else None)
 
 
+def clocked_items(circuit: Circuit) -> Iterator[Clocked]:
+    yield from circuit.registers
+    yield from (write for memory in circuit.memories for write in memory.writes)
+    yield from circuit.monitors
+
+
 def has_derived_clocks(circuit: Circuit) -> bool:
     """Whether anything in it samples on another edge than a free root's rise, or is a latch."""
-    writes = (write for memory in circuit.memories for write in memory.writes)
-    clocked: list[Clocked] = [*circuit.registers, *circuit.monitors, *writes]
     has_loads = any(each.loads for each in circuit.registers)
-    return has_loads or circuit.clocks != circuit.free_clocks or any(map(timing_of, clocked))
+    return (
+        has_loads
+        or circuit.clocks != circuit.free_clocks
+        or any(map(timing_of, clocked_items(circuit)))
+    )
 
 
 class Domains:

@@ -59,6 +59,7 @@ def gray_checks(
 
     `resets` has each clock's built-in reset.
     """
+    declared = Domains(circuit)  # in which a driven clock is itself, with its own reset
     for synchronizer, first in first_stages(circuit):
         if not synchronizer.gray or first.width < 2:
             continue
@@ -66,7 +67,7 @@ def gray_checks(
         reset_now = (
             and_(edges[root], resets[clock])
             for name in names
-            for clock in Domains(circuit).writers(name)
+            for clock in declared.writers(name)
             for root in domains.behind(clock)
         )
         armed = state.remembered(f"@armed/{first.name}", not_(any_of(resetting, *reset_now)), TRUE)

@@ -10,7 +10,7 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 from twoflop.hdl.crossings.connections import connected
-from twoflop.hdl.crossings.domains import Clocked, Domains, has_derived_clocks
+from twoflop.hdl.crossings.domains import Clocked, Domains, clocked_items, has_derived_clocks
 from twoflop.hdl.crossings.glitches import can_glitch
 from twoflop.hdl.ir.build import (
     EMPTY,
@@ -131,8 +131,7 @@ class _Lowering:
             whole.circuit, registers=tuple(map(self._with_reset, whole.circuit.registers))
         )
         circuit = self._circuit
-        clocked: list[Clocked] = [*circuit.registers, *circuit.monitors]
-        clocked += (write for memory in circuit.memories for write in memory.writes)
+        clocked = clocked_items(circuit)
         self._triggers = list(dict.fromkeys(n for each in clocked for n in self._triggers_of(each)))
         self._waves = Waves(circuit, [*self._triggers, *map(self._rising, self._clocks.values())])
         self._samplers: dict[object, list[Sampler]] = {}  # of each register's name, and monitor
@@ -233,7 +232,8 @@ class _Lowering:
             else:
                 waves.assign({clock.level: FALSE})
         # A held port can show that a clock never rises in some wave.
-        held = self._settings.constants if has_derived_clocks(design) else {}
+        is_plain = not has_derived_clocks(design)
+        held = {} if is_plain else self._settings.constants
         waves.assign(
             {p.node: const(held[p.name], p.width) for p in design.inputs if p.name in held}
         )
@@ -250,7 +250,6 @@ class _Lowering:
         loads = {each for each in loads if roots.isdisjoint(walk([each]))}
         loads -= {each.trigger for each in self._circuit.registers}
         was |= {load: and_(state.started(), was[load]) for load in loads}
-        is_plain = not has_derived_clocks(design)
         waves.settle(
             was,
             {},

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from twoflop.hdl.crossings.domains import with_domains
+from twoflop.hdl.crossings.domains import clocked_items, with_domains
 from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.clocks import with_asynchronous_ports, with_input_clocks
 from twoflop.hdl.formats.verilog.declaration import Declaration
@@ -13,7 +13,6 @@ from twoflop.hdl.formats.verilog.pins import without_idle_pins
 from twoflop.hdl.formats.verilog.pruning import without_refused
 from twoflop.hdl.formats.verilog.roots import (
     RootClocks,
-    clocked_items,
     notes_on_gating_ports,
     with_narrow_timings,
     with_timings,

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
-from twoflop.hdl.crossings.domains import timing_of
+from twoflop.hdl.crossings.domains import clocked_items, timing_of
 from twoflop.hdl.errors import Location
 from twoflop.hdl.formats.verilog.declaration import Declaration
-from twoflop.hdl.formats.verilog.roots import clocked_items
 from twoflop.hdl.ir.bits import WIRING
 from twoflop.hdl.ir.build import and_, is_const, is_ones, is_zero, not_, or_, parts_of, rebuild
 from twoflop.hdl.ir.circuit import Circuit, Inout, Monitor, Note, Output

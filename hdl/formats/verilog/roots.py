@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from twoflop.hdl.crossings.domains import Clocked, timing_of
+from twoflop.hdl.crossings.domains import clocked_items, timing_of
 from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.verilog.declaration import Declaration
 from twoflop.hdl.ir.bits import BITWISE, WIRING, split_into_bits
@@ -54,12 +54,6 @@ def is_named_as_clock(name: str, is_vector: bool = False) -> bool:
                 return all(each in _DIRECTIONS for each in after)
             return not any(map(_CONTROLS_AFTER.fullmatch, after))
     return False
-
-
-def clocked_items(circuit: Circuit) -> Iterator[Clocked]:
-    yield from circuit.registers
-    yield from (write for memory in circuit.memories for write in memory.writes)
-    yield from circuit.monitors
 
 
 def with_timings(circuit: Circuit, new: Mapping[Node, Node]) -> Circuit:

@@ -96,7 +96,8 @@ def clock_of(bench: Testbench, name: str, given: str | None) -> str:
     """The clock that is given, or else that of a port."""
     circuit, bare = bench._circuit, name.removeprefix("~")
     _, node = bench._aliases[signal(bench, bare).node.name]
-    clocks = {clock for source in sources([node]) for clock in Domains(circuit).writers(source)}
+    domains = Domains(circuit)
+    clocks = {clock for source in sources([node]) for clock in domains.writers(source)}
     if len(circuit.clocks) == 1:
         clocks = {circuit.clocks[0].name}
     if not given and len(clocks) != 1:
