@@ -53,7 +53,7 @@ class Verdict(enum.Enum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Crossing:
+class CrossingPath:
     source: str
     source_clock: str | None  # None: the outside world
     target: str
@@ -222,7 +222,7 @@ class _Analysis:
                 groups[roots].append(_Target(memory, writes[0].clock, logic, writes))
         return groups.items()
 
-    def _into(self, readers: tuple[str, ...], targets: list[_Target]) -> Iterator[Crossing]:
+    def _into(self, readers: tuple[str, ...], targets: list[_Target]) -> Iterator[CrossingPath]:
         targets = [each for each in targets if each.item.name not in self.skipped]
         roots = [node for each in targets for node in (*each.logic, *nodes_in(each.lines))]
         routes = self._routes(roots, readers)
@@ -240,7 +240,7 @@ class _Analysis:
                     *map(self.port_places.get, route.ports),
                     *(uses[:3] or [target.place]),
                 ]
-                yield Crossing(
+                yield CrossingPath(
                     source=route.source,
                     source_clock=route.clock,
                     target=target.name,
@@ -251,14 +251,14 @@ class _Analysis:
                     waiver=waiver,
                 )
 
-    def crossings(self) -> tuple[Crossing, ...]:
+    def crossings(self) -> tuple[CrossingPath, ...]:
         return tuple(each for group in self._targets() for each in self._into(*group))
 
 
-_found: WeakKeyDictionary[Circuit, dict[bool, tuple[Crossing, ...]]] = WeakKeyDictionary()
+_found: WeakKeyDictionary[Circuit, dict[bool, tuple[CrossingPath, ...]]] = WeakKeyDictionary()
 
 
-def find_crossings(circuit: Circuit, as_run: bool = False) -> tuple[Crossing, ...]:
+def find_crossings(circuit: Circuit, as_run: bool = False) -> tuple[CrossingPath, ...]:
     """One for each source, target and route. Logic that is not hardware is no target.
 
     With `as_run`, a clock that a testbench drives belongs to the testbench's clock.
@@ -289,7 +289,7 @@ def exact_readers(circuit: Circuit) -> list[str]:
     ]
 
 
-def _broken_crossing(circuit: Circuit, crossing: Crossing) -> Problem:
+def _broken_crossing(circuit: Circuit, crossing: CrossingPath) -> Problem:
     source = f"'{crossing.source.removeprefix(LEVEL_PREFIX)}'" + (
         f" on '{crossing.source_clock}'" * bool(crossing.source_clock)
     )
@@ -333,7 +333,7 @@ def _how_to_cross(target: Register | Memory) -> str:
     )
 
 
-def _ungranted_reads(circuit: Circuit, crossings: tuple[Crossing, ...]) -> Iterator[Problem]:
+def _ungranted_reads(circuit: Circuit, crossings: tuple[CrossingPath, ...]) -> Iterator[Problem]:
     waived = {
         (port, each.target) for each in crossings if each.waiver is not None for port in each.ports
     }

@@ -13,11 +13,14 @@ import enum
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from twoflop.hdl.errors import Location
 from twoflop.hdl.ir.build import read, signal
 from twoflop.hdl.ir.node import Node
+
+if TYPE_CHECKING:
+    from twoflop.hdl.crossings.crossing import Crossing
 
 T = TypeVar("T")
 
@@ -323,6 +326,9 @@ class Waiver:
     pattern: str
     reason: str
     place: Location | None = None
+    # With a glob of rules here, it counts only where crossings are checked by those rules, and
+    # its pattern may be `SOURCE -> TARGET`.
+    rule: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -383,6 +389,7 @@ class Circuit:
     skipped: tuple[Skipped, ...] = ()
     state_machines: tuple[StateMachine, ...] = ()
     waivers: tuple[Waiver, ...] = ()
+    checked_crossings: tuple["Crossing", ...] = ()  # the model makes a check of each
     notes: tuple[Note, ...] = ()
     # Of a design with imports; see `passes.originals`. Only the marked circuit has originals.
     originals: tuple[ImportedModule, ...] = ()

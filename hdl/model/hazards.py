@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from twoflop.hdl.crossings.analysis import Crossing, Verdict, find_crossings, waiver_for
+from twoflop.hdl.crossings.analysis import CrossingPath, Verdict, find_crossings, waiver_for
 from twoflop.hdl.crossings.domains import Domains
 from twoflop.hdl.ir.circuit import Circuit, Memory, Register, Write, nodes_in
 from twoflop.hdl.ir.node import Node, sources, walk
@@ -20,7 +20,7 @@ class Hazard(NamedTuple):
     is_granted: bool = False  # a check of its own watches it
 
 
-def open_to_doubt(design: Circuit, settings: Settings) -> list[Crossing]:
+def open_to_doubt(design: Circuit, settings: Settings) -> list[CrossingPath]:
     """The crossings between clocks that are neither waived, nor from a port that stands still."""
     steady = {*settings.constants, *settings.per_lane, *settings.reset}
     return [

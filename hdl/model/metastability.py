@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
-from twoflop.hdl.crossings.analysis import Crossing, Verdict
+from twoflop.hdl.crossings.analysis import CrossingPath, Verdict
 from twoflop.hdl.crossings.domains import Domains
 from twoflop.hdl.crossings.glitches import can_glitch
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, const, eq, mux, not_, or_, signal, xor
@@ -252,7 +252,7 @@ class Metastability:
                     found[name] = Capture(value, late, differs, faced)
         return {name: found[name] for name in order if name in found}
 
-    def steady_data(self, crossings: Sequence[Crossing]) -> list[Monitor]:
+    def steady_data(self, crossings: Sequence[CrossingPath]) -> list[Monitor]:
         """The checks that no data port is read while it is in doubt."""
         granted: dict[tuple[str, str], set[Hazard]] = defaultdict(set)
         for each in crossings:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
-from twoflop.hdl.crossings.analysis import Crossing, find_crossings, find_problems
+from twoflop.hdl.crossings.analysis import CrossingPath, find_crossings, find_problems
 from twoflop.hdl.errors import counted
 from twoflop.hdl.ir.circuit import Circuit, InputKind, Memory, Output, Register, Skipped, Surface
 from twoflop.hdl.ir.node import Node, Op, walk
@@ -25,7 +25,7 @@ class SurfaceUse:
 @dataclass(frozen=True, kw_only=True)
 class Review:
     surfaces: tuple[SurfaceUse, ...] = ()
-    crossings: tuple[Crossing, ...] = ()
+    crossings: tuple[CrossingPath, ...] = ()
     unregistered: tuple[Output, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     problems: tuple[Problem, ...] = ()

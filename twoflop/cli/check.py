@@ -21,7 +21,7 @@ from twoflop.cli.output import complain, print_json, print_table, say
 from twoflop.hdl.errors import DesignError, counted
 
 if TYPE_CHECKING:
-    from twoflop.hdl.crossings.analysis import Crossing
+    from twoflop.hdl.crossings.analysis import CrossingPath
     from twoflop.hdl.ir.circuit import Circuit
     from twoflop.hdl.passes.review import Review
 
@@ -107,7 +107,7 @@ def _print_problems(found: "Review", all_warnings: bool) -> None:
             complain(label, describe_group(group, _ROWS_SHOWN))
 
 
-def _crossing_json(crossing: "Crossing") -> dict[str, object]:
+def _crossing_json(crossing: "CrossingPath") -> dict[str, object]:
     return {
         "source": crossing.source,
         "source_clock": crossing.source_clock,
@@ -145,7 +145,7 @@ def _print_tables(circuit: "Circuit", found: "Review", all_rows: bool) -> None:
         say()
 
 
-def _crossing_rows(crossings: "Sequence[Crossing]", all_rows: bool) -> list[tuple[str, ...]]:
+def _crossing_rows(crossings: "Sequence[CrossingPath]", all_rows: bool) -> list[tuple[str, ...]]:
     """One row for each crossing or, if they are many, for each pair of clocks and verdict."""
     rows = [
         (

@@ -1,0 +1,1 @@
+"""Signs off the crossings of a design, with no testbench."""
