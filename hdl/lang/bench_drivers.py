@@ -1,6 +1,7 @@
 """What a testbench drives: inputs, root clocks and inout ports of its design."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 
 from twoflop.hdl.errors import InputError, Location
@@ -24,6 +25,9 @@ class BenchDrivers:
         self._drives: defaultdict[Node, list[Drive]] = defaultdict(list)
         self._places: dict[Node, Location | None] = {}
         self.reset_levels: dict[str, int] = {}  # of the driven ports that a hunt may pulse
+        # The options of a run, if the testbench is made for one. The library's parts follow them.
+        self.held: Mapping[str, int] = {}
+        self.bias: Mapping[str, float] = {}
 
     def add(self, target: Node | None, value: ValueLike, enable: "ValueLike | None") -> None:
         if target is None or target not in self._names:

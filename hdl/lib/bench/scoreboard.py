@@ -1,11 +1,12 @@
 """A scoreboard: what goes into a design comes out, on whatever clock."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from twoflop.hdl.lang.expressions import Mux
 from twoflop.hdl.lang.source import misuse
-from twoflop.hdl.lang.testbench import Testbench
-from twoflop.hdl.lang.value import Value, ValueLike, to_value
+from twoflop.hdl.lang.testbench import Process, Testbench
+from twoflop.hdl.lang.value import Cat, Value, ValueLike, to_value
 from twoflop.hdl.lib.bench.timebase import check_patiently, lasting
 from twoflop.hdl.lib.parts import at_least
 
@@ -21,6 +22,16 @@ class Transfers:
     data: Value
     willing: ValueLike = 1  # that the design would let one pass
     wanted: ValueLike = 1  # that the testbench would
+
+
+def check_equal(process: Process, name: str, fields: Mapping[str, tuple[Value, Value]]) -> None:
+    """A check that each field is as expected. Each is given as (expected, actual)."""
+    process.check(name, Cat(*(expected == actual for expected, actual in fields.values())).all())
+
+
+def must_cover(process: Process, name: str, condition: ValueLike = 1) -> None:
+    """A cover without which a run shows nothing, such as that a word was moved."""
+    process.cover(name, condition)
 
 
 def room_in(bench: Testbench, width: int) -> int:

@@ -1,22 +1,26 @@
 """Time in a testbench that holds at any ratio of the clocks, and the reset at its start."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from weakref import WeakKeyDictionary
 
 from twoflop.hdl.crossings.domains import Domains, has_derived_clocks
-from twoflop.hdl.ir.build import not_
-from twoflop.hdl.ir.circuit import Input
-from twoflop.hdl.ir.node import Node, sources
+from twoflop.hdl.ir.build import and_, const, not_
+from twoflop.hdl.ir.circuit import Circuit, Input
+from twoflop.hdl.ir.node import sources
+from twoflop.hdl.lang.draft import Role
 from twoflop.hdl.lang.expressions import Const
 from twoflop.hdl.lang.source import here, misuse, suggest
 from twoflop.hdl.lang.testbench import Process, Testbench
-from twoflop.hdl.lang.value import Value, ValueLike
+from twoflop.hdl.lang.value import Cat, Value, ValueLike
 from twoflop.hdl.model.options import require_reset
 
 _RESET_ROUNDS = 8  # no shorter than `--reset`, so that waiting for the one covers the other
 _START_ROUND = _RESET_ROUNDS + 2
+SETTLING_ROUNDS = 4  # after a reset, for the synchronizers that pass it on inside a design
+_BIAS_BITS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +30,7 @@ class Timebase:
     token: Value  # flips once a round
     age: Value  # the rounds so far, until the start
     started: Value  # that the design is out of its first reset, if it needs one
+    resets: Mapping[str, Value] = field(default_factory=dict)  # by clock, that one is active
 
 
 _timebases: WeakKeyDictionary[Testbench, Timebase] = WeakKeyDictionary()
@@ -61,6 +66,43 @@ def new_round(bench: Testbench, process: Process) -> Value:
     return seen != token
 
 
+@contextmanager
+def restarting(bench: Testbench, design: Circuit, levels: Mapping[str, int]) -> Iterator[None]:
+    """The processes that are made in this block start afresh a few rounds after any reset.
+
+    Until then their registers are at their initial values, and their checks are off. `design`
+    gives the clocks of the reset ports in `levels`.
+    """
+    first = design.clocks[0].name
+    resets: dict[str, Value] = {first: Const(0)}
+    built_in = {each.reset: 1 for each in design.clocks if each.reset}
+    for name, level in {**built_in, **levels}.items():
+        clock = design.named[name].clock or first  # type: ignore[union-attr]
+        resets[clock] = resets.get(clock, Const(0)) | (signal(bench, name) == level)
+    started: Value = Const(1)
+    for clock, active in resets.items():
+        process = bench.on(clock, "settling")
+        rounds = lasting(process, "rounds", SETTLING_ROUNDS.bit_length())
+        is_settled, later = rounds == SETTLING_ROUNDS, new_round(bench, process)
+        with process.when(active):
+            rounds.next = 0
+        with process.elsewhen(later & ~is_settled):
+            rounds.next = rounds + 1
+        started &= is_settled & ~active
+    _timebases[bench] = replace(timebase(bench), started=started, resets=resets)
+    before = len(bench._processes)
+    yield
+    for process in bench._processes[before:]:
+        draft = process._draft
+        draft.monitors[:] = (
+            replace(each, enable=and_(each.enable, started.node)) for each in draft.monitors
+        )
+        for each in draft.declarations:
+            if each.role is Role.REGISTER:
+                width = each.shape.width
+                process._store(each)(const(each.init[0], width), const(-1, width), (~started).node)
+
+
 def check_patiently(
     bench: Testbench, process: Process, name: str, condition: Value, rounds: int
 ) -> None:
@@ -89,7 +131,26 @@ def input_port(bench: Testbench, name: str) -> Input:
 
 
 def drive(bench: Testbench, name: str, value: Value) -> None:
-    bench.drive(bench.dut[input_port(bench, name).name], ~value if name.startswith("~") else value)
+    """Drive an input, unless the options hold it."""
+    if (port := input_port(bench, name).name) not in bench._drivers.held:
+        bench.drive(bench.dut[port], ~value if name.startswith("~") else value)
+
+
+def random_for(bench: Testbench, process: Process, name: str) -> Value:
+    """New random bits for an input, as the options hold or bias it."""
+    port, drivers = input_port(bench, name), bench._drivers
+    bits: Value
+    if port.name in drivers.held:
+        bits = Const(drivers.held[port.name], port.width)
+    elif port.name in drivers.bias:
+        chance = drivers.bias[port.name]
+        # A chance that is not 0 or 1 leaves both values possible, as a proof needs.
+        limit = min(max(round(chance * (1 << _BIAS_BITS)), 1), (1 << _BIAS_BITS) - 1)
+        limit = int(chance) << _BIAS_BITS if chance in (0, 1) else limit
+        bits = Cat(*(process.random(_BIAS_BITS) < limit for _ in range(port.width)))
+    else:
+        return process.random(port.width)
+    return ~bits if name.startswith("~") else bits
 
 
 def clock_of(bench: Testbench, name: str, given: str | None) -> str:
@@ -102,15 +163,16 @@ def clock_of(bench: Testbench, name: str, given: str | None) -> str:
         clocks = {circuit.clocks[0].name}
     if not given and len(clocks) != 1:
         raise misuse(f"it is not clear which clock '{bare}' belongs to", advice="Pass clock=.")
-    return given or _derived_clock(bench, node) or clocks.pop()
+    return given or derived_clock(bench, bare) or clocks.pop()
 
 
-def _derived_clock(bench: Testbench, port: Node) -> str | None:
+def derived_clock(bench: Testbench, port: str) -> str | None:
     """The falling edge or the derived clock that all the flip-flops at a port have, if any.
 
     An import that gates or divides a clock inside still keeps to its root at its ports.
     """
-    circuit, names = bench._circuit, set(sources([port]))
+    _, node = bench._aliases[signal(bench, port).node.name]
+    circuit, names = bench._circuit, set(sources([node]))
     if not has_derived_clocks(circuit):
         return None
     registers = [each for each in circuit.registers if each.name in names] or [
@@ -127,9 +189,11 @@ def _derived_clock(bench: Testbench, port: Node) -> str | None:
 
 
 def running(bench: Testbench, clock: str) -> ValueLike:
-    """That the built-in reset of a clock, if it has one, is not active."""
+    """That no reset of a clock is active: its built-in one, or those that `restarting` knows."""
     level = bench._derived_clocks.get(bench._clock_named(clock))
     roots = Domains(bench._circuit).roots_behind(level) if level else (clock,)
+    if bench in _timebases and (resets := _timebases[bench].resets):
+        return ~resets[roots[0]] if roots and roots[0] in resets else 1
     reset = next((each.reset for each in bench._circuit.clocks if each.name in roots[:1]), None)
     return ~signal(bench, reset) if reset else 1
 

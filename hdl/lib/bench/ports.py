@@ -1,0 +1,111 @@
+"""Groups a design's ports by their names, and finds the clock of a group.
+
+A name is a prefix, a role and a suffix: `s_axis` `tvalid`, `m` `valid` `0`. Case and the kind of
+separator do not count, nor do the marks of direction in `i_wb_cyc`, `io_in_valid` and `wvalid_i`.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import takewhile
+
+from twoflop.hdl.crossings.domains import Domains
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.ir.circuit import Circuit, InputKind
+from twoflop.hdl.ir.node import Node, sources
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_LEADING_MARKS = ("i", "o", "io")
+# Before a role, `in` and `out` name the interface; after it, they often mean the port's direction.
+_TRAILING_MARKS = ("i", "o", "in", "out")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Port:
+    name: str
+    is_input: bool
+    node: Node
+
+    @property
+    def width(self) -> int:
+        return self.node.width
+
+    @property
+    def words(self) -> str:
+        """Its name in lower case with `_` between the words, less a leading mark of direction."""
+        words = [word.lower() for word in _WORD.findall(self.name)]
+        return "_".join(words[len(words) > 1 and words[0] in _LEADING_MARKS :])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Group:
+    """The ports with one prefix and suffix, by role. `valid_i` and `valid_o` are in one group."""
+
+    prefix: str
+    suffix: str
+    inputs: dict[str, Port] = field(default_factory=dict)
+    outputs: dict[str, Port] = field(default_factory=dict)
+
+
+def ports_of(circuit: Circuit) -> list[Port]:
+    """Without the clocks, the built-in resets and the inout ports."""
+    pins = {name for each in circuit.inouts for name in (each.name, each.value, each.enable)}
+    ports = [
+        Port(name=each.name, is_input=True, node=each.node)
+        for each in circuit.inputs
+        if each.kind not in (InputKind.RESET, InputKind.RANDOM) and not each.free
+    ]
+    ports += (Port(name=each.name, is_input=False, node=each.value) for each in circuit.outputs)
+    return [each for each in ports if each.width and each.name not in pins]
+
+
+def without_marks(suffix: str) -> str:
+    return "_".join(word for word in suffix.split("_") if word and word not in _TRAILING_MARKS)
+
+
+def groups(ports: Iterable[Port], roles: Mapping[str, str], *, glued: bool = False) -> list[Group]:
+    """`roles` has a regular expression for each role, which is to match whole `Port.words`.
+
+    If it may be `glued`, a role can also be the end of a word, as `valid` is of `wvalid`. Of
+    several matches in a name the last counts, and of those that end together the longest.
+    """
+    start = "" if glued else "(?<![a-z])"
+    patterns = {role: re.compile(f"{start}(?:{each})(?![a-z])") for role, each in roles.items()}
+    found: dict[tuple[str, str], Group] = {}
+    for port in ports:
+        words = port.words
+        matches = [
+            (match.end(), -match.start(), role)
+            for role, pattern in patterns.items()
+            for match in pattern.finditer(words)
+        ]
+        if matches:
+            end, before, role = max(matches)
+            prefix, suffix = words[:-before].strip("_"), without_marks(words[end:])
+            group = found.setdefault((prefix, suffix), Group(prefix=prefix, suffix=suffix))
+            (group.inputs if port.is_input else group.outputs).setdefault(role, port)
+    return list(found.values())
+
+
+def name_for(ports: Sequence[Port]) -> str:
+    """What the ports' names start with, in the design's spelling; or else the first one's name."""
+    parts = zip(*(re.split(r"(?=[_.])", each.name) for each in ports), strict=False)
+    shared = takewhile(lambda same: len(set(same)) == 1, parts)
+    stem = "".join(first for first, *_ in shared).rstrip("_.")
+    return ports[0].name if stem.lower() in ("", *_LEADING_MARKS) else stem
+
+
+def clock_behind(circuit: Circuit, ports: Sequence[Port]) -> str:
+    """The root clock of the first port that has just one. Give the handshake, its input first."""
+    if len(circuit.clocks) == 1:
+        return circuit.clocks[0].name
+    domains = Domains(circuit)
+    for port in ports:
+        clocks = {clock for name in sources([port.node]) for clock in domains.writers(name)}
+        if len(clocks) == 1:
+            return clocks.pop()
+    name = next((each.name for each in ports if each.is_input), ports[0].name)
+    raise InputError(
+        f"it is not clear which clock '{name}' belongs to",
+        advice=f"Say so with --port-clock {name}=CLOCK.",
+    )
