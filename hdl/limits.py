@@ -5,6 +5,7 @@ from twoflop.hdl.errors import InputError, Location
 MAX_FILE_SIZE = 128 << 20  # bytes in a text file that is read
 MAX_FILE_WORDS = 2_000_000  # in a table or a netlist
 MAX_TANGLED_ROWS = 30_000  # of a table, that no input or state bit tells apart
+MAX_WAIVERS = 10_000  # in one file
 
 MAX_NODES = 1_000_000  # in a design
 MAX_WIDTH = 1 << 16  # bits in one value

@@ -89,11 +89,12 @@ def data_of(item: Register | Write) -> list[Node]:
 
 
 def waiver_for(circuit: Circuit, *names: str) -> Waiver | None:
-    """The first waiver that matches one of the names."""
+    """The first waiver with no rule that matches one of the names."""
     return next(
         (
             waiver
             for waiver in circuit.waivers
+            if not waiver.rule
             for name in names
             if name == waiver.pattern or fnmatchcase(name, waiver.pattern)
         ),

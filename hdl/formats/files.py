@@ -11,8 +11,20 @@ from typing import TextIO
 from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.limits import MAX_FILE_SIZE, MAX_FILE_WORDS
 
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None
+
 # Turns each word into a run of `x`, so that words are counted without being made.
 _WORDS = bytes(ord(" " if each in b" \t\r\n(),=" else "x") for each in range(256))
+
+
+def path_list(paths: Paths, option: str) -> list[Path]:
+    """Of an option that takes a file, or several."""
+    if paths is None:
+        return []
+    given = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
+    if not all(isinstance(each, str | os.PathLike) for each in given):
+        raise InputError(f"'{option}' takes a path or a list of paths, not {paths!r}")
+    return list(map(Path, given))
 
 
 def read_bytes(path: Path) -> bytes:

@@ -12,8 +12,9 @@ from typing import NamedTuple, TypedDict, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from twoflop.hdl.crossings.waivers import from_option
 from twoflop.hdl.errors import InputError, Location
-from twoflop.hdl.ir.circuit import Circuit, Clock, Input, InputKind, Waiver
+from twoflop.hdl.ir.circuit import Circuit, Clock, Input, InputKind
 from twoflop.hdl.ir.lanes import Lanes, to_bits
 from twoflop.hdl.lang.source import suggest
 
@@ -32,7 +33,7 @@ class RunOptions(TypedDict, total=False):
     bias: Mapping[str, float]  # the chance that each bit of a port is 1
     reset: Mapping[str, int]  # the level at which a port is active
     port_clock: Mapping[str, str]  # from a glob to a clock
-    waive: Iterable[str]  # globs
+    waive: Iterable[str]  # globs, or RULE:PATTERN
     asynchronous: Iterable[str]  # globs of the ports that can change at any moment
     related: Iterable[str | Sequence[str]]  # clocks that keep step: "A,B@DEGREES", or ("A", "B")
     stops: Iterable[str]  # the clocks that a hunt pauses
@@ -320,10 +321,9 @@ def annotated(circuit: Circuit, options: RunOptions) -> Circuit:
         replace(each, stops=each.stops or each.name in stopping)
         for each in _related(circuit, options)
     )
-    waivers = [
-        Waiver(pattern=pattern, reason="waived for this run")
-        for pattern in _listed(options.get("waive", ()))
-    ]
+    known = {(each.rule, each.pattern) for each in circuit.waivers}
+    given = map(from_option, _listed(options.get("waive", ())))
+    waivers = [each for each in given if (each.rule, each.pattern) not in known]
     if not waivers and (inputs, clocks) == (circuit.inputs, circuit.clocks):
         return circuit
     return replace(circuit, clocks=clocks, inputs=inputs, waivers=(*circuit.waivers, *waivers))

@@ -1,0 +1,148 @@
+"""Matches waivers to the crossings that they excuse."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from twoflop.hdl.crossings.analysis import CrossingPath, find_crossings
+from twoflop.hdl.crossings.crossing import Bits, Crossing, Rule
+from twoflop.hdl.errors import InputError, Location
+from twoflop.hdl.ir.circuit import Circuit, Waiver
+from twoflop.hdl.lang.source import suggest
+
+_FOR_THIS_RUN = "waived for this run"
+_RULE_FIRST = re.compile(r"(\*|[a-z*?]*-[a-z*?-]*|reconvergence):(.*)", re.DOTALL)
+_SELECT = re.compile(r"(.+)\[(-?\d{1,9})(?::(-?\d{1,9}))?\]")
+
+
+def as_option(waiver: Waiver) -> str:
+    """Its text in the run option `waive`, which is how a failure file keeps it."""
+    return f"{waiver.rule}:{waiver.pattern}" if waiver.rule else waiver.pattern
+
+
+def from_option(text: str) -> Waiver:
+    """Of `PATTERN` or `RULE:PATTERN`."""
+    if not (parts := _RULE_FIRST.fullmatch(text)):
+        return Waiver(pattern=text, reason=_FOR_THIS_RUN)
+    return rule_waiver(parts[1], parts[2], _FOR_THIS_RUN)
+
+
+def names_rules(glob: str) -> bool:
+    return any(fnmatchcase(each, glob) for each in Rule)
+
+
+def rule_waiver(rule: str, pattern: str, reason: str, place: Location | None = None) -> Waiver:
+    """A waiver whose rule exists, and whose pattern is well formed."""
+    if not names_rules(rule):
+        advice = suggest(rule.lower(), map(str, Rule))
+        raise InputError(f"there is no rule '{rule[:60]}'", place, advice=advice)
+    ends = [" ".join(each.split()) for each in pattern.split("->")]
+    if len(ends) > 2 or not all(ends):
+        raise InputError(
+            "a waiver is written `RULE: PATTERN` or `RULE: SOURCE -> TARGET`",
+            place,
+            advice="`*` stands for any name.",
+        )
+    return Waiver(rule=rule, pattern=" -> ".join(ends), reason=reason, place=place)
+
+
+def waived(circuit: Circuit, crossings: Sequence[Crossing]) -> tuple[Crossing, ...]:
+    """Each crossing, with the first of the circuit's waivers that covers it."""
+    return tuple(
+        replace(each, waiver=waivers[0]) if waivers else each
+        for each, waivers in zip(crossings, _covering(circuit, crossings), strict=True)
+    )
+
+
+def unused_waivers(circuit: Circuit, crossings: Sequence[Crossing]) -> tuple[str, ...]:
+    """A sentence on each of the user's waivers that matches no crossing."""
+    used = {waiver for waivers in _covering(circuit, crossings) for waiver in waivers}
+    # One with no rule may act on a part of a crossing.
+    names = {name for each in crossings for name in _registers((*each.sources, *each.targets))}
+    sentences = []
+    for waiver in dict.fromkeys(circuit.waivers):
+        is_users = waiver.rule or waiver.place or waiver.reason == _FOR_THIS_RUN
+        in_part = not waiver.rule and any(_is_named(name, waiver) for name in names)
+        if is_users and waiver not in used and not in_part:
+            text = f"{waiver.rule}: {waiver.pattern}" if waiver.rule else waiver.pattern
+            place = f" at {waiver.place}" if waiver.place else ""
+            rules = dict.fromkeys(each.rule for each in crossings if _matches(waiver, each))
+            hint = f"; its pattern matches under {' and '.join(rules)}" if rules else ""
+            sentences.append(f"the waiver '{text}'{place} matches no crossing{hint}")
+    return tuple(sentences)
+
+
+def _covering(circuit: Circuit, crossings: Sequence[Crossing]) -> Iterator[list[Waiver]]:
+    """For each crossing, the waivers that cover it."""
+    paths = defaultdict(list)
+    if not all(each.rule for each in circuit.waivers):
+        for path in find_crossings(circuit):
+            paths[path.source].append(path)
+    # Most pairs of a waiver and a crossing are told apart by the start of the pattern.
+    stems = [(re.split(r"[*?\[ ]|->", each.pattern)[0], each) for each in circuit.waivers]
+    for crossing in crossings:
+        sources, targets = _registers(crossing.sources), _registers(crossing.targets)
+        names = " ".join([crossing.name, *sources, *targets])
+        own = [path for source in sources for path in paths[source] if path.target in targets]
+        yield [
+            waiver
+            for stem, waiver in stems
+            if (
+                stem in names
+                and fnmatchcase(crossing.rule, waiver.rule)
+                and _matches(waiver, crossing)
+                if waiver.rule
+                else _makes_exact(waiver, crossing, own)
+            )
+        ]
+
+
+def _registers(ends: Sequence[Bits]) -> set[str]:
+    """The parts of a write port go by their memory's name."""
+    return {each.name.partition(" write ")[0] for each in ends}
+
+
+def _is_named(name: str, waiver: Waiver) -> bool:
+    return name == waiver.pattern or fnmatchcase(name, waiver.pattern)
+
+
+def _makes_exact(waiver: Waiver, crossing: Crossing, paths: Sequence[CrossingPath]) -> bool:
+    """A waiver with no rule takes all doubt from the paths that it names, at an end or a port."""
+    sources, targets = _registers(crossing.sources), _registers(crossing.targets)
+    for names in (sources, targets, {crossing.source}, {crossing.target}):
+        if names and all(_is_named(name, waiver) and " " not in name for name in names):
+            return True
+    return any(each.waiver == waiver for each in paths) and all(each.waiver for each in paths)
+
+
+def _matches(waiver: Waiver, crossing: Crossing) -> bool:
+    first, arrow, second = (each.strip() for each in waiver.pattern.partition("->"))
+    source = _end_matches(first, crossing.source, crossing.sources)
+    target = _end_matches(second or first, crossing.target, crossing.targets)
+    return (source and target) if arrow else (source or target)
+
+
+def _end_matches(pattern: str, text: str, ends: Sequence[Bits]) -> bool:
+    """An end that is made of several signals matches only if they all do."""
+    names = _registers(ends)
+    if pattern in (text, "*") or (names and all(_name_matches(pattern, name) for name in names)):
+        return True
+    # A wildcard must not reach from one name of a list into the next.
+    listed = text.split(", ")
+    return all(
+        (len(names) < 2 or " " not in name) and _name_matches(pattern, name) for name in listed
+    )
+
+
+def _name_matches(pattern: str, name: str) -> bool:
+    """Brackets are no wildcards, and a name or a slice covers the slices inside it."""
+    if fnmatchcase(name, pattern.replace("[", "[[]")):
+        return True
+    if not (part := _SELECT.fullmatch(name)):
+        return False
+    if (whole := _SELECT.fullmatch(pattern)) and fnmatchcase(part[1], whole[1].replace("[", "[[]")):
+        low, high = sorted((int(whole[2]), int(whole[3] or whole[2])))
+        return all(low <= int(end) <= high for end in (part[2], part[3] or part[2]))
+    return _name_matches(pattern, part[1])
