@@ -1,14 +1,19 @@
 """What `cdc` found."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from twoflop.cosim.hunt.failure_file import FailureFile, write_failure
-from twoflop.hdl.crossings.crossing import Crossing
+from twoflop.cosim.prove.result import ASSUMPTIONS_CANNOT_HOLD, ASSUMPTIONS_UNDECIDED
+from twoflop.hdl.crossings.advice import EXPLANATIONS, Language, language_of
+from twoflop.hdl.crossings.crossing import Crossing, Rule
+from twoflop.hdl.errors import Location, counted
 from twoflop.hdl.formats.waves import Wave
-from twoflop.hdl.ir.circuit import Skipped
+from twoflop.hdl.ir.circuit import Circuit, Input, MonitorKind, Skipped
 
 CrossingStatus = Literal["proved", "failed", "held", "waived"]
 
@@ -39,6 +44,89 @@ class Finding:
     vacuous: bool = False  # it is proved, but its source never changes
     remark: str = ""  # a sentence on how far the status goes
     evidence: Evidence | None = None
+    language: Language = "verilog"  # of the line that captures it
+    ports: tuple[str, ...] = ()  # the inputs among its sources
+
+    @property
+    def rule(self) -> Rule:
+        return self.crossing.rule
+
+    @property
+    def kind(self) -> str:
+        return self.rule.kind
+
+    @property
+    def source(self) -> str:
+        return self.crossing.source
+
+    @property
+    def target(self) -> str:
+        return self.crossing.target
+
+    @property
+    def source_clock(self) -> str | None:
+        return self.crossing.source_clock
+
+    @property
+    def target_clock(self) -> str:
+        return self.crossing.target_clock
+
+    @property
+    def place(self) -> Location | None:
+        return self.crossing.place or self.crossing.source_place
+
+    @property
+    def file(self) -> str | None:
+        return self.place.file if self.place else None
+
+    @property
+    def line(self) -> int | None:
+        return self.place.line if self.place else None
+
+    @property
+    def label(self) -> str:
+        """The status, as reports show it."""
+        if self.status == "failed" and self.rule.is_warning:
+            return "warning"
+        return "vacuous" if self.vacuous and self.status == "proved" else self.status
+
+    @property
+    def detail(self) -> str:
+        """Why it has its status, in a line."""
+        if self.status == "failed":
+            why = self.evidence.text if self.evidence else EXPLANATIONS[self.rule].fault
+        elif self.status == "waived":
+            why = self.crossing.waiver.reason if self.crossing.waiver else ""
+        elif self.status == "held":
+            held = f"holds for {counted(self.depth, 'tick')}"
+            why = held if self.depth else self.method or "no depth was reached"
+        else:
+            why = "its source never changes" if self.vacuous else self.method
+        return f"{why.rstrip('.')}. {self.remark}" if why and self.remark else why or self.remark
+
+
+def finding_for(crossing: Crossing, circuit: Circuit) -> Finding:
+    """Before anything is decided of it."""
+    ends = [circuit.named.get(each.name) for each in (*crossing.targets, *crossing.sources)]
+    imported = any(getattr(each, "imported", False) for each in ends)
+    return Finding(
+        crossing=crossing,
+        status="waived" if crossing.waiver else "held",
+        language=language_of(crossing.place or crossing.source_place, imported),
+        ports=tuple(each.name for each in ends if isinstance(each, Input)),
+    )
+
+
+@dataclass(frozen=True)
+class Fault:
+    """The failures that one change to the design would mend."""
+
+    findings: Sequence[Finding]  # of one rule and one source
+    symptoms: Sequence[Finding]
+
+    @property
+    def first(self) -> Finding:
+        return self.findings[0]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,3 +157,100 @@ class SignOff:
     interrupted: bool = False
     # That the assumptions let some run last. None if that is not decided.
     assumptions_can_hold: bool | None = True
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return (*self.crossings, *self.advisories)
+
+    @cached_property
+    def faults(self) -> tuple[Fault, ...]:
+        """Those of crossings come before those that only warn."""
+        failed = {each.crossing: each for each in self.findings if each.status == "failed"}
+
+        def root(finding: Finding) -> Finding:
+            chain = [finding]
+            while (cause := chain[-1].cause) and cause in failed and failed[cause] not in chain:
+                # A warning must not hide the failure that it leads to.
+                if cause.rule.is_warning and not finding.rule.is_warning:
+                    break
+                chain.append(failed[cause])
+            return finding if chain[-1].cause is finding.crossing else chain[-1]
+
+        groups: dict[tuple[Rule, str], tuple[list[Finding], list[Finding]]] = {}
+        for each in failed.values():
+            at_fault = root(each)
+            own, symptoms = groups.setdefault((at_fault.rule, at_fault.source), ([], []))
+            (own if each is at_fault else symptoms).append(each)
+        faults = (Fault(*group) for group in groups.values())
+        return tuple(sorted(faults, key=lambda fault: fault.first.rule.is_warning))
+
+    @property
+    def failures(self) -> tuple[Finding, ...]:
+        """The failed crossings and advisories, each cause before its symptoms."""
+        return tuple(each for fault in self.faults for each in (*fault.findings, *fault.symptoms))
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        failed = (each for each in self.advisories if each.status == "failed")
+        return (*(f"{each.crossing.name}: {each.detail}" for each in failed), *self.unused_waivers)
+
+    def _objections(self) -> Iterator[str]:
+        checked = [each for each in self.crossings if each.status != "waived"]
+        if failed := sum(each.status == "failed" for each in checked):
+            yield f"{failed:,} of {counted(len(self.crossings), 'crossing')} can fail"
+        elif checked and self.assumptions_can_hold is False:
+            yield ASSUMPTIONS_CANNOT_HOLD
+        elif checked and all(each.vacuous for each in checked):
+            yield (
+                "no crossing's source ever changes, so the proof shows nothing. Look for"
+                " a reset that never ends, a held port, or an assumption that is too strong"
+            )
+        if self.strict and self.warnings:
+            yield f"{counted(len(self.warnings), 'warning')}, which --strict does not allow"
+
+    def _open_questions(self) -> Iterator[str]:
+        counts = {"crossing": self.crossings, "warning rule": self.advisories * self.strict}
+        held = Counter(noun for noun in counts for each in counts[noun] if each.status == "held")
+        is_checked = any(each.status != "waived" for each in self.findings)
+        if held:
+            which = " and ".join(counted(number, noun) for noun, number in held.items())
+            advice = "; give more --seconds" * (not self.interrupted)
+            yield f"{which} held, but {'was' if held.total() == 1 else 'were'} not proved{advice}"
+        elif is_checked and self.assumptions_can_hold is None:
+            yield ASSUMPTIONS_UNDECIDED
+        skipped = sum(each.kind is MonitorKind.ASSUME for each in self.skipped)
+        if is_checked and skipped:
+            yield f"{counted(skipped, 'assumption')} {'was' if skipped == 1 else 'were'} skipped"
+
+    @property
+    def failed(self) -> bool:
+        """That a crossing can fail, or that nothing could. If strict, also that anything warns."""
+        return any(self._objections())
+
+    @property
+    def passed(self) -> bool:
+        """That nothing failed, is undecided, or was skipped."""
+        return not (self.failed or any(self._open_questions()))
+
+    @property
+    def verdict(self) -> tuple[str, list[str]]:
+        """A word, and the reasons for it."""
+        if self.failed:
+            return "failed", list(self._objections())
+        if not self.passed:
+            return "undecided", list(self._open_questions())
+        counts = Counter(each.label for each in self.crossings)
+        proved = counts["proved"] + counts["vacuous"]
+        parts = [
+            f"{counted(proved, 'crossing')} proved" if self.crossings else "there is no crossing",
+            f", {counts['vacuous']:,} of them vacuously" * bool(counts["vacuous"]),
+            f"; {counts['waived']:,} waived" * bool(counts["waived"]),
+            f"; {counted(len(self.warnings), 'warning')}" * bool(self.warnings),
+        ]
+        return "passed", ["".join(parts)]
+
+    def report(self, *, full: bool = False) -> str:
+        """What needs action, on one screen. If `full`, every crossing and every failure."""
+        from twoflop.cosim.cdc.report import report
+
+        return report(self, full)

@@ -15,6 +15,11 @@ Status = Literal["proved", "failed", "reached", "unreachable", "bounded"]
 
 LEAST_CYCLES = 16  # of each clock, that some run must have if a proof is to count
 TOO_LARGE = "too large for the solver"  # the method of such a bounded property
+ASSUMPTIONS_CANNOT_HOLD = (
+    f"the assumptions end every run within {LEAST_CYCLES} cycles, so the proof shows"
+    " nothing. Look for some that contradict each other, a reset or an initial value"
+)
+ASSUMPTIONS_UNDECIDED = f"no run is known to keep the assumptions for {LEAST_CYCLES} cycles"
 
 _MOST_ROWS = 40
 _WIDEST_NAME = 60  # a longer one stands out of its column
@@ -59,6 +64,12 @@ class Property:
         return self.method + f", in {ticks}" * bool(self.depth)
 
 
+def in_columns(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [min(max(map(len, column)), _WIDEST_NAME) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield ("  " + "   ".join(map(str.ljust, row, widths))).rstrip()
+
+
 def _table(properties: Sequence[Property]) -> Iterator[str]:
     shown = list(properties)
     if len(shown) > _MOST_ROWS:
@@ -67,9 +78,7 @@ def _table(properties: Sequence[Property]) -> Iterator[str]:
         (p.status, "cover: " * (p.kind == "cover") + named(p), str(p.place or ""), p._how)
         for p in shown[:_MOST_ROWS]
     ]
-    widths = [min(max(map(len, column)), _WIDEST_NAME) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield ("  " + "   ".join(map(str.ljust, row, widths))).rstrip()
+    yield from in_columns(rows)
     if more := len(properties) - len(rows):
         yield f"  --json lists the other {more:,}"
 
@@ -100,10 +109,7 @@ class Proof:
         if failed := self._with("failed"):
             yield f"{len(failed):,} of {counted(len(self._checks), 'check')} can fail"
         if self.assumptions_can_hold is False:
-            yield (
-                f"the assumptions end every run within {LEAST_CYCLES} cycles, so the proof shows"
-                " nothing. Look for some that contradict each other, a reset or an initial value"
-            )
+            yield ASSUMPTIONS_CANNOT_HOLD
         elif self._checks and all(each.vacuous for each in self._checks):
             yield (
                 "no check's condition can ever arise, so the proof shows nothing."
@@ -124,7 +130,7 @@ class Proof:
         elif self._checks and all(each.vacuous is not False for each in self._checks):
             yield "no check's condition is known to arise; give more --seconds"
         elif self.assumptions_can_hold is None:
-            yield f"no run is known to keep the assumptions for {LEAST_CYCLES} cycles"
+            yield ASSUMPTIONS_UNDECIDED
         if self.skipped:
             verb = "was" if len(self.skipped) == 1 else "were"
             yield f"{counted(len(self.skipped), 'assertion')} {verb} skipped"

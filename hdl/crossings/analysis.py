@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from twoflop.hdl.crossings.advice import how_to_cross
 from twoflop.hdl.crossings.connections import connected
 from twoflop.hdl.crossings.domains import Domains
 from twoflop.hdl.errors import DesignError, Location
@@ -32,13 +32,6 @@ from twoflop.hdl.passes.implication import implies
 from twoflop.hdl.passes.problem import Problem
 
 _WIRING = (Op.CONST, Op.SIGNAL, Op.WIRE, Op.SLICE, Op.CONCAT, Op.ZEXT, Op.SEXT)
-# By a source file's suffix. Any other file is Verilog.
-_SYNCHRONIZERS = {
-    ".py": "FFSynchronizer(flag, sync, o_domain=...)",
-    **dict.fromkeys(
-        (".vhd", ".vhdl"), "if rising_edge(clk) then meta <= flag; sync <= meta; end if;"
-    ),
-}
 
 
 class Verdict(enum.Enum):
@@ -303,7 +296,7 @@ def _broken_crossing(circuit: Circuit, crossing: CrossingPath) -> Problem:
         advice = "Logic can glitch. Store its result in a register on the sending clock first."
     else:
         summary = f"{source} reaches {target}{through} with no synchronizer"
-        advice = _how_to_cross(item)
+        advice = how_to_cross(item)
     return Problem(
         summary,
         crossing.path,
@@ -320,18 +313,6 @@ def _is_only_declared(circuit: Circuit, name: str) -> bool:
     if not (isinstance(port, Input) and port.asynchronous and port.kind is InputKind.PLAIN):
         return False
     return name not in sources(r.async_reset.condition for r in circuit.registers if r.async_reset)
-
-
-def _how_to_cross(target: Register | Memory) -> str:
-    """Advice in the terms of the language that `target` was written in."""
-    if not target.imported:
-        return "Cross with a `req`, with `data` under its grant, or with a memory; or waive it."
-    suffix = Path(target.place.file).suffix.lower() if target.place else ""
-    example = _SYNCHRONIZERS.get(suffix, "always @(posedge clk) {sync, meta} <= {meta, flag};")
-    return (
-        f"Pass a bit or a Gray code through two flip-flops in a row: `{example}`\n"
-        "Pass other values through a handshake or a FIFO. If it is safe as it is, use --waive."
-    )
 
 
 def _ungranted_reads(circuit: Circuit, crossings: tuple[CrossingPath, ...]) -> Iterator[Problem]:

@@ -1,0 +1,206 @@
+"""Says what each rule asks, and how to keep it in the language that a design is written in."""
+
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from twoflop.hdl.crossings.crossing import Crossing, Rule
+from twoflop.hdl.errors import Location
+from twoflop.hdl.ir.circuit import Memory, Register
+
+Language = Literal["verilog", "vhdl", "amaranth", "twoflop"]
+
+
+class Mend(NamedTuple):
+    """A change to a design: in words, and as a line or two of each language."""
+
+    words: str
+    verilog: str = ""
+    vhdl: str = ""
+    amaranth: str = ""
+    twoflop: str = ""
+
+    def code(self, language: Language) -> str:
+        return str(getattr(self, language))
+
+
+_SYNCHRONIZE = Mend(
+    "Pass it through two flip-flops in a row, and read only the second.",
+    "always @(posedge clk) {sync, meta} <= {meta, flag};",
+    "if rising_edge(clk) then meta <= flag; sync <= meta; end if;",
+    "FFSynchronizer(flag, sync, o_domain=...)",
+    'sync = rx.req("flag")',
+)
+_REGISTER_FIRST = Mend(
+    "Store the result of the gates in a flip-flop on the source's clock, and send that.",
+    "always @(posedge src_clk) clean <= a & b;",
+    "if rising_edge(src_clk) then clean <= a and b; end if;",
+    "m.d.src += clean.eq(a & b)",
+    'tx.output("clean").next = a & b',
+)
+_GRAY_CODE = Mend(
+    "Send a count as a Gray code, from a register. Send other values by a handshake or a FIFO.",
+    "always @(posedge src_clk) gray <= count ^ (count >> 1);",
+    "if rising_edge(src_clk) then gray <= count xor shift_right(count, 1); end if;",
+    "m.d.src += gray.eq(count ^ (count >> 1))",
+    "gray.next = lib.to_gray(count)  # or lib.async_fifo()",
+)
+_QUALIFY = Mend(
+    "Capture it only under a synchronized request, and keep it steady until that is acknowledged.",
+    "always @(posedge clk) if (req_sync != ack) {ack, word} <= {req_sync, data};",
+    "if rising_edge(clk) and req_sync /= ack then ack <= req_sync; word <= data; end if;",
+    "with m.If(req_sync != ack):\n    m.d.dst += [ack.eq(req_sync), word.eq(data)]",
+    'data = rx.data("word", 8, granted_by=req != ack)  # or lib.two_phase_handshake()',
+)
+_GUARD_MEMORY = Mend(
+    "Read a word only once a synchronized Gray pointer, or a handshake, says that it is written.",
+    "always @(posedge clk) if (rd_gray != wr_gray_sync) word <= mem[rd_addr];",
+    "if rising_edge(clk) and rd_gray /= wr_gray_sync then word <= mem(rd_addr); end if;",
+    "AsyncFIFO(width=8, depth=16, w_domain=..., r_domain=...)",
+    "lib.async_fifo(width=8, depth=16)",
+)
+_REGISTER_OUTPUT = Mend(
+    "Keep it steady while it is valid, or drive it from a flip-flop on the port's own clock.",
+    "always @(posedge clk) if (load) out <= data;",
+    "if rising_edge(clk) and load = '1' then result <= data; end if;",
+    "with m.If(load):\n    m.d.dst += out.eq(data)",
+    'with rx.when(granted):\n    rx.output("out", 8).next = data',
+)
+_SYNCHRONIZE_RESET = Mend(
+    "Give this clock a reset synchronizer, which asserts at once and releases on an edge.",
+    "always @(posedge clk or posedge arst)\n"
+    "  if (arst) {rst, meta} <= 2'b11; else {rst, meta} <= {meta, 1'b0};",
+    "if arst = '1' then meta <= '1'; rst <= '1';\n"
+    "elsif rising_edge(clk) then meta <= '0'; rst <= meta; end if;",
+    "ResetSynchronizer(arst, domain=...)",
+    'bridge.output("rst", init=1).next = bridge.req("arst", init=1)  # on the reader\'s clock',
+)
+_RESET_TOGETHER = Mend(
+    "Reset the reader by the same reset, or synchronize what it reads, or reset on a clock edge.",
+    "always @(posedge clk or posedge arst) if (arst) reader <= 0; else reader <= source;",
+    "if arst = '1' then reader <= '0'; elsif rising_edge(clk) then reader <= source; end if;",
+    "reader = Signal()  # not reset_less, and in a domain with the same reset",
+    'rx.async_reset("arst")  # and connect it to the same reset',
+)
+_GATE_CLOCK = Mend(
+    "Let an enable or a select change only while the clock is low, after a synchronizer to it.",
+    "always @(negedge clk) open <= enable_sync;\nassign gated = clk & open;",
+    "if falling_edge(clk) then is_open <= enable_sync; end if;\ngated <= clk and is_open;",
+    "EnableInserter(enable_sync)(block)  # an enable, and no gate",
+    "top.gate(clock, enable)",
+)
+_SEND_TOGETHER = Mend(
+    "Combine them before they cross, or change one at a time, or send them by a handshake.",
+    *_REGISTER_FIRST[1:],
+)
+_SYNCHRONIZE_ONCE = Mend("Synchronize it once, and share the last stage.")
+_TOGGLE = Mend(
+    "Hold each value until it is acknowledged. Send a pulse as a toggle.",
+    "always @(posedge src_clk) if (pulse && req == ack_sync) req <= !req;",
+    "if rising_edge(src_clk) and pulse = '1' and req = ack_sync then req <= not req; end if;",
+    "with m.If(pulse & (req == ack_sync)):\n    m.d.src += req.eq(~req)",
+    "lib.pulse_synchronizer()",
+)
+
+
+class Explanation(NamedTuple):
+    fault: str  # what can happen where the rule is broken
+    mend: Mend
+
+
+EXPLANATIONS = {
+    Rule.SYNCHRONIZER_GLITCH: Explanation(
+        "Gates before a synchronizer can glitch, and it can capture the glitch.", _REGISTER_FIRST
+    ),
+    Rule.FIRST_STAGE_READ: Explanation(
+        "Logic reads a synchronizer's first stage, which can be metastable.", _SYNCHRONIZE
+    ),
+    Rule.TORN_VECTOR: Explanation(
+        "Two bits of a synchronized vector can change at once, and arrive apart.", _GRAY_CODE
+    ),
+    Rule.UNSTABLE_DATA: Explanation(
+        "A flip-flop that is no synchronizer can capture a value while it changes.", _QUALIFY
+    ),
+    Rule.UNGUARDED_MEMORY: Explanation(
+        "A memory's word can be read while another clock writes it.", _GUARD_MEMORY
+    ),
+    Rule.UNSTABLE_OUTPUT: Explanation(
+        "Another clock can change an output while it is valid.", _REGISTER_OUTPUT
+    ),
+    Rule.RESET_GLITCH: Explanation(
+        "Gates before an asynchronous reset can glitch, and so reset by mistake.", _REGISTER_FIRST
+    ),
+    Rule.RESET_RELEASE: Explanation(
+        "An asynchronous reset can end so near an edge that its flip-flops start apart.",
+        _SYNCHRONIZE_RESET,
+    ),
+    Rule.RESET_DOMAIN: Explanation(
+        "An asynchronous reset can change a value just as a flip-flop outside it captures that.",
+        _RESET_TOGETHER,
+    ),
+    Rule.SHORT_CLOCK_PULSE: Explanation(
+        "A gate or a multiplexer can cut a clock's pulse short.", _GATE_CLOCK
+    ),
+    Rule.RECONVERGENCE: Explanation(
+        "Signals that change together can arrive apart, and meet after their synchronizers.",
+        _SEND_TOGETHER,
+    ),
+    Rule.SYNCHRONIZED_TWICE: Explanation(
+        "Two synchronizers of one signal can disagree.", _SYNCHRONIZE_ONCE
+    ),
+    Rule.MISSED_PULSE: Explanation(
+        "A value can come and go between two edges of its synchronizer.", _TOGGLE
+    ),
+}
+
+
+def language_of(place: Location | None, imported: bool) -> Language:
+    suffix = Path(place.file).suffix.lower() if place else ""
+    if suffix in (".vhd", ".vhdl"):
+        return "vhdl"
+    if imported:
+        return "amaranth" if suffix == ".py" else "verilog"
+    return "twoflop" if suffix in (".py", "") else "verilog"
+
+
+def how_to_cross(target: Register | Memory) -> str:
+    """For a path of which only the structure is known."""
+    if not target.imported:
+        return "Cross with a `req`, with `data` under its grant, or with a memory; or waive it."
+    example = _SYNCHRONIZE.code(language_of(target.place, imported=True))
+    return (
+        f"Pass a bit or a Gray code through two flip-flops in a row: `{example}`\n"
+        "Pass other values through a handshake or a FIFO. If it is safe as it is, use --waive."
+    )
+
+
+def mend_of(crossing: Crossing) -> Mend:
+    is_one_bit = sum(each.mask.bit_count() for each in crossing.sources) == 1
+    if crossing.rule is Rule.UNSTABLE_DATA and is_one_bit:
+        return _SYNCHRONIZE
+    return EXPLANATIONS[crossing.rule].mend
+
+
+def options_for(
+    crossing: Crossing, ports: Sequence[str], clocks: Collection[str], resets: Collection[str]
+) -> Iterator[tuple[str, str]]:
+    """What may be true of the board and not be in the RTL, each with the option that says so.
+
+    `ports` are the inputs that the crossing comes from, and `clocks` the roots.
+    """
+    source, target = crossing.source_clock, crossing.target_clock
+    are_roots = source != target and source in clocks and target in clocks
+    is_sampled = crossing.stages == 0 and crossing.rule is not Rule.RESET_GLITCH
+    for port in ports[:1]:
+        if port not in resets and crossing.rule.kind == "reset":
+            yield f"'{port}' is a reset", f"--reset {port}=LEVEL"
+        if port not in resets:
+            yield f"'{port}' never changes", f"--hold {port}=VALUE"
+        if target in clocks and (is_sampled or port not in resets):
+            yield f"'{port}' belongs to '{target}'", f"--port-clock {port}={target}"
+    if crossing.rule is Rule.MISSED_PULSE and are_roots:
+        yield "the frequencies are known", f"--clock {source}=MHZ --clock {target}=MHZ"
+    if crossing.rule in (Rule.MISSED_PULSE, Rule.UNSTABLE_DATA) and are_roots and not ports:
+        yield "it relies on a ratio of the clocks", "--max-ratio N"
+    if are_roots and not ports and not crossing.stages:
+        yield "the clocks keep step", f"--related {source},{target}"

@@ -1,0 +1,142 @@
+"""The verdict of a sign-off, and its text."""
+
+import pytest
+from support.sign_offs import finding, sign_off
+
+from twoflop.hdl.crossings.advice import EXPLANATIONS, language_of
+from twoflop.hdl.crossings.crossing import Rule
+from twoflop.hdl.errors import Location
+from twoflop.hdl.ir.circuit import MonitorKind, Skipped
+
+PROVED, VACUOUS = finding(), finding(vacuous=True, source="still")
+WARNING, UNDECIDED = finding("failed", "missed-pulse"), finding("held", "missed-pulse")
+UNUSED = {"unused_waivers": ("the waiver 'old' at w.txt:1 matches nothing",)}
+
+
+def skipped(kind):
+    return {"skipped": (Skipped(kind=kind, name="calm", reason="it has two clocks"),)}
+
+
+@pytest.mark.parametrize(
+    ("findings", "more", "lax", "strict"),
+    [
+        ([], {}, "passed", "passed"),
+        ([], UNUSED, "passed", "failed"),
+        ([PROVED, VACUOUS, finding("waived")], {}, "passed", "passed"),
+        ([PROVED, finding("failed"), finding("held")], {}, "failed", "failed"),
+        ([PROVED, finding("held")], {}, "undecided", "undecided"),
+        ([PROVED, WARNING], {}, "passed", "failed"),
+        ([PROVED, UNDECIDED], {}, "passed", "undecided"),
+        ([VACUOUS, finding("waived")], {}, "failed", "failed"),
+        ([PROVED], {"assumptions_can_hold": False}, "failed", "failed"),
+        ([PROVED], {"assumptions_can_hold": None}, "undecided", "undecided"),
+        ([PROVED], skipped(MonitorKind.ASSUME), "undecided", "undecided"),
+        ([PROVED], skipped(MonitorKind.CHECK), "passed", "passed"),
+    ],
+)
+def test_the_verdict(findings, more, lax, strict):
+    for is_strict, word in ((False, lax), (True, strict)):
+        result = sign_off(*findings, **more, strict=is_strict)
+        assert (result.passed, result.failed) == (word == "passed", word == "failed")
+        if findings:
+            assert f"\n{word}: " in result.report()
+
+
+def test_a_design_with_no_crossing_says_just_that():
+    assert sign_off().report() == "link has no crossing\nclocks: a (8 flip-flops)"
+
+
+def test_a_failure_is_told_under_its_cause_and_with_its_like(tmp_path):
+    file = tmp_path / "link.v"
+    file.write_text("module link;\n  count <= count + 1;\n  meta <= count;\n")
+    cause = finding("failed", file=file)
+    memory = finding("failed", "unguarded-memory", "ram", "word", cause=cause.crossing)
+    data = finding("failed", "unstable-data", "word", "out", cause=memory.crossing, line=9)
+    twin, other = finding("failed", target="meta2"), finding("failed", "reset-release", "rst", "n")
+    result = sign_off(data, memory, cause, other, twin, finding("held", source="slow", depth=40))
+    assert result.failures == (cause, twin, data, memory, other)
+    assert (
+        result.report()
+        == """\
+link: 6 crossings, in 0.00 s
+clocks: a (8 flip-flops), b (8 flip-flops)
+resets: rst_n (active low)
+with clocks at any ratio
+
+0 proved, 5 failed, 1 held, 0 waived; 0 warnings
+
+failed: torn-vector: count -> meta (a -> b)
+  link.v:2   count <= count + 1;
+  link.v:3   meta <= count;
+  'count' goes from 1 to 2, and 'meta' captures 3.
+  Likewise into meta2.
+  Its symptoms, which may go once it is mended:
+    unstable-data: word -> out      link.v:9
+    unguarded-memory: ram -> word   link.v:3
+
+  tick   4 5 6 7
+  a      ↑   ↑
+  b        ↑   ↑
+  inc    ‾‾‾‾____
+  count  1 · · 2
+
+  Send a count as a Gray code, from a register. Send other values by a handshake or a FIFO.
+    always @(posedge src_clk) gray <= count ^ (count >> 1);
+  Or leave the design as it is,
+    if it does no harm:   --waivers FILE
+
+  failed   reset-release: rst -> n     link.v:3
+  held     torn-vector: slow -> meta   link.v:3   holds for 40 ticks
+
+failed: 5 of 6 crossings can fail"""
+    )
+
+
+def test_the_report_of_any_design_fits_a_screen_and_the_full_one_leaves_nothing_out():
+    findings = [
+        finding(status, rule, f"s{n}_{status}", f"t{n}", clocks=(f"c{n % 12}", "b"), vacuous=n % 2)
+        for n in range(40)
+        for rule in Rule
+        for status in ("proved", "failed", "held", "waived")
+    ]
+    many = tuple(f"number {n}" for n in range(50))
+    result = sign_off(*findings, notes=many, unused_waivers=many, strict=True)
+    lines = result.report().splitlines()
+    assert len(lines) <= 60 and max(map(len, lines)) <= 100
+    full = result.report(full=True)
+    assert all(each.crossing.name in full for each in findings)
+    assert full.count("captures 3") == 40 * len(Rule) and "number 49" in full
+
+
+@pytest.mark.parametrize(
+    ("file", "imported", "code"),
+    [
+        ("link.SV", True, "always @(posedge clk) {sync, meta}"),
+        ("link.vhd", True, "if rising_edge(clk) then meta"),
+        ("link.py", True, "FFSynchronizer("),
+        ("link.py", False, "rx.req("),
+    ],
+)
+def test_the_mend_is_in_the_language_of_the_design(file, imported, code):
+    language = language_of(Location(file, 1), imported)
+    assert code in sign_off(finding("failed", "unstable-data", bits=1, language=language)).report()
+
+
+@pytest.mark.parametrize(
+    ("rule", "ports", "options"),
+    [
+        ("unstable-data", ("mode",), ["--hold mode=VALUE", "--port-clock mode=b"]),
+        ("unstable-data", (), ["--max-ratio N", "--related a,b"]),
+        ("missed-pulse", (), ["--clock a=MHZ --clock b=MHZ", "--max-ratio N"]),
+        ("reset-release", ("rst_n",), ["--port-clock rst_n=b"]),
+        ("reset-glitch", ("por",), ["--reset por=LEVEL", "--hold por=VALUE", "--port-clock por=b"]),
+    ],
+)
+def test_the_mend_may_be_an_option(rule, ports, options):
+    lines = sign_off(finding("failed", rule, ports=ports)).report().splitlines()
+    offered = [line.partition(":")[2].strip() for line in lines if line.startswith("    if ")]
+    assert offered[:-1] == options
+
+
+def test_every_rule_is_explained():
+    assert list(EXPLANATIONS) == list(Rule)
