@@ -1,6 +1,14 @@
-"""Hands out names that differ from each other."""
+"""Hands out names that differ from each other, and splits a name into its words."""
 
+import re
 from collections.abc import Iterable
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+
+
+def words_of(name: str) -> list[str]:
+    """In lower case. `wrData_o2` has wr, data, o and 2."""
+    return [word.lower() for word in _WORD.findall(name)]
 
 
 class Names:

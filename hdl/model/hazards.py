@@ -22,7 +22,9 @@ class Hazard(NamedTuple):
 
 def open_to_doubt(design: Circuit, settings: Settings) -> list[CrossingPath]:
     """The crossings between clocks that are neither waived, nor from a port that stands still."""
-    steady = {*settings.constants, *settings.per_lane, *settings.reset}
+    steady = {*settings.constants, *settings.per_lane}
+    if not design.checked_crossings:  # only they ask how a named reset ends
+        steady.update(settings.reset)
     return [
         each
         for each in find_crossings(design, as_run=True)

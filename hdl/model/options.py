@@ -235,7 +235,7 @@ def settings_for(circuit: Circuit, options: RunOptions) -> Settings:
     )
 
 
-def _matching(circuit: Circuit, pattern: str) -> list[str]:
+def matching_ports(circuit: Circuit, pattern: str) -> list[str]:
     ports = [port.name for port in circuit.inputs]
     if not (names := [name for name in ports if name == pattern or fnmatchcase(name, pattern)]):
         raise InputError(f"no input matches '{pattern}'", advice=suggest(pattern, ports))
@@ -244,7 +244,7 @@ def _matching(circuit: Circuit, pattern: str) -> list[str]:
 
 def _asynchronous_ports(circuit: Circuit, options: RunOptions) -> set[str]:
     patterns = _listed(options.get("asynchronous", ()))
-    return {name for pattern in patterns for name in _matching(circuit, pattern)}
+    return {name for pattern in patterns for name in matching_ports(circuit, pattern)}
 
 
 def _relation_text(group: str | Sequence[str]) -> str:
@@ -307,7 +307,7 @@ def annotated(circuit: Circuit, options: RunOptions) -> Circuit:
     if len(circuit.clocks) == 1:
         owners = dict.fromkeys(owners, circuit.clocks[0].name)
     for pattern, clock in options.get("port_clock", {}).items():
-        owners |= dict.fromkeys(_matching(circuit, pattern), clock_named(circuit, clock))
+        owners |= dict.fromkeys(matching_ports(circuit, pattern), clock_named(circuit, clock))
     asynchronous = _asynchronous_ports(circuit, options)
     inputs = tuple(
         # An asynchronous port belongs to no clock, so any can pace its changes.

@@ -1,12 +1,13 @@
-"""Finds the register bits that have no initial value and that no reset sets."""
+"""Finds what a reset sets, and the register bits that have neither it nor an initial value."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from heapq import heappop, heappush
 from typing import NamedTuple
 
 from twoflop.hdl.ir.build import const, not_
-from twoflop.hdl.ir.circuit import Circuit, Input, Register
+from twoflop.hdl.ir.circuit import Circuit, Input, Register, nodes_in
 from twoflop.hdl.ir.meaning import meaning, ones
 from twoflop.hdl.ir.node import Node, Op, sources, walk
 from twoflop.hdl.ir.rewrite import substitute
@@ -91,7 +92,7 @@ def _after_an_edge(register: Register, values: Mapping[Node, _Bits]) -> _Bits:
     return _select(values[register.async_reset.condition], cleared, following)
 
 
-def _few_sources(circuit: Circuit) -> dict[str, frozenset[str]]:
+def few_sources(circuit: Circuit) -> dict[str, frozenset[str]]:
     """For each register that reads only a few other signals, their names."""
     read: dict[Node, frozenset[str] | None] = {}
 
@@ -109,70 +110,131 @@ def _few_sources(circuit: Circuit) -> dict[str, frozenset[str]]:
     return {name: names - {name} for name, names in found.items() if names is not None}
 
 
+def asynchronous_controls(register: Register) -> list[Node]:
+    """What resets, sets or loads it with no clock. The other edge of its own clock is no reset."""
+    loads = (each for each in register.loads if not_(each) is not register.trigger)
+    return [*nodes_in(register.async_reset), *loads]
+
+
+class Forced(NamedTuple):
+    """What some signals do while they stand still."""
+
+    bits: dict[str, int]  # by register, the bits that become constant and otherwise are not
+    held: set[str]  # the registers whose asynchronous reset, set or load is active
+    gates: int  # how many bits of logic become constant
+
+
+class Forcing:
+    """Follows constants through logic. A question visits only the logic that they reach."""
+
+    def __init__(self, circuit: Circuit) -> None:
+        self._circuit = circuit
+        self._readers: dict[Node, list[Register]] = defaultdict(list)
+        for register in circuit.registers:
+            for node in logic_of(register):
+                self._readers[node].append(register)
+        self._idle = _evaluate(self._readers, {})
+        self._order = list(self._idle)
+        self._users: dict[Node, list[int]] = defaultdict(list)  # by their places in that order
+        for index, node in enumerate(self._order):
+            for arg in node.args:
+                self._users[arg].append(index)
+        self.constant = {r.name: _after_an_edge(r, self._idle).known for r in circuit.registers}
+
+    def _spread(self, signals: Mapping[Node, _Bits], values: dict[Node, _Bits]) -> list[Node]:
+        """Updates `values`, and returns the nodes of which more is known."""
+        changed = [node for node, bits in signals.items() if values.get(node, bits) != bits]
+        values |= {node: signals[node] for node in changed}
+        queued = {index for node in changed for index in self._users[node]}
+        pending = sorted(queued)
+        while pending:
+            node = self._order[heappop(pending)]
+            if (bits := _operation(node, [values[arg] for arg in node.args])) != values[node]:
+                values[node] = bits
+                changed.append(node)
+                for index in set(self._users[node]) - queued:
+                    queued.add(index)
+                    heappush(pending, index)
+        return changed
+
+    def of(self, levels: Mapping[Node, int], through: Container[str] | None = None) -> Forced:
+        """Constants pass through the registers `through`, or through all, however many edges."""
+        values, reached, gates = dict(self._idle), dict[str, Register](), set[Node]()
+        signals = {node: _exactly(level, node.width) for node, level in levels.items()}
+        while changed := self._spread(signals, values):
+            readers = {each.name: each for node in changed for each in self._readers.get(node, ())}
+            reached |= readers
+            gates.update(changed)
+            signals = {
+                each.node: _after_an_edge(each, values)
+                for name, each in readers.items()
+                if (through is None or name in through) and each.node not in levels
+            }
+        bits = {n: _after_an_edge(r, values).known & ~self.constant[n] for n, r in reached.items()}
+        return Forced(
+            {name: mask for name, mask in bits.items() if mask},
+            {
+                n
+                for n, r in reached.items()
+                if any(values[c].ones for c in asynchronous_controls(r))
+            },
+            sum(values[node].known.bit_count() for node in gates),
+        )
+
+    def near_ports(self, ports: Iterable[Input]) -> Counter[Node]:
+        """For each port, how many flip-flops it reaches through at most three operations."""
+        near: Counter[Node] = Counter()
+        for port in ports:
+            nodes = {port.node}
+            for _ in range(3):
+                nodes |= {self._order[index] for node in nodes for index in self._users[node]}
+            readers = {
+                r.name: r.width for n in nodes for r in self._readers.get(n, ()) if r.next is n
+            }
+            near[port.node] = sum(readers.values())
+        return near
+
+
+def _count(bits: Mapping[str, int]) -> int:
+    return sum(map(int.bit_count, bits.values()))
+
+
 class _Resets:
+    """What ports force, at once or through reset synchronizers."""
+
     def __init__(self, circuit: Circuit) -> None:
         self._circuit, self._registers = circuit, circuit.registers
-        self._sources = _few_sources(circuit)
+        self._sources, self.forcing = few_sources(circuit), Forcing(circuit)
 
-    def _synchronizers(self, ports: Collection[str]) -> list[Register]:
-        """The registers that depend on nothing but these ports, however many stages away."""
-        names = set(ports)
+    def forced(self, levels: Mapping[Node, int]) -> dict[str, int]:
+        """A register passes it on if it depends on nothing but these ports."""
+        names = {port.name for port in levels}
         while more := {
             name
             for name, read in self._sources.items()
             if name not in names and read and read <= names
         }:
             names |= more
-        return [each for each in self._registers if each.name in names]
-
-    def forced(self, levels: Mapping[str, _Bits]) -> dict[str, int]:
-        """By register, the bits that become constant while the ports are held at these levels."""
-        signals, stages = dict(levels), self._synchronizers(levels)
-        while True:
-            values = _evaluate((node for each in stages for node in logic_of(each)), signals)
-            following = {**levels, **{each.name: _after_an_edge(each, values) for each in stages}}
-            if following == signals:
-                break
-            signals = following
-        values = _evaluate((node for each in self._registers for node in logic_of(each)), signals)
-        return {each.name: _after_an_edge(each, values).known for each in self._registers}
+        return self.forcing.of(levels, names).bits
 
     def active_level(self, port: Input) -> tuple[int, int]:
         """The level at which `port` forces the most bits, and how many those are."""
-        counts = {
-            level: sum(
-                map(int.bit_count, self.forced({port.name: _exactly(level, port.width)}).values())
-            )
-            for level in (ones(port.width), 0)
-        }
+        counts = {level: _count(self.forced({port.node: level})) for level in (ones(port.width), 0)}
         return max(counts.items(), key=lambda item: item[1])
 
-    def of_any_name(self) -> dict[str, _Bits]:
+    def of_any_name(self) -> dict[Node, int]:
         """The input that forces most of the flip-flops, unless it is merely their enable."""
-        near: Counter[Node] = Counter()
-        for register in self._registers:
-            nodes = {register.next}
-            for _ in range(3):
-                nodes |= {arg for node in nodes for arg in node.args}
-            near.update(dict.fromkeys(nodes, register.width))
+        near = self.forcing.near_ports(port for port in self._circuit.inputs if port.width == 1)
         half = sum(each.width for each in self._registers) / 2
-        for port in self._circuit.inputs:
-            if port.width == 1 and near[port.node] > half:
-                level, count = self.active_level(port)
-                roots = [each.next for each in self._registers]
-                idle = substitute(roots, {port.node: const(1 - level, 1)})
-                if count > half and any(
-                    idle[each.next] is not each.node for each in self._registers
-                ):
-                    return {port.name: _exactly(level, 1)}
+        for port in (port for port in self._circuit.inputs if near[port.node] > half):
+            level, count = self.active_level(port)
+            roots = [each.next for each in self._registers]
+            idle = substitute(roots, {port.node: const(1 - level, 1)})
+            if count + _count(self.forcing.constant) > half and any(
+                idle[each.next] is not each.node for each in self._registers
+            ):
+                return {port.node: level}
         return {}
-
-
-def _is_set_without_clock(register: Register) -> bool:
-    """The other edge of its own clock is a load too, but no reset."""
-    return bool(
-        register.async_reset or any(not_(e) is not register.trigger for e in register.loads)
-    )
 
 
 def never_initialized(circuit: Circuit, resets: Collection[str] = ()) -> list[Register]:
@@ -188,7 +250,7 @@ def never_initialized(circuit: Circuit, resets: Collection[str] = ()) -> list[Re
         each
         for each in circuit.registers
         if each.unset
-        and not _is_set_without_clock(each)
+        and not asynchronous_controls(each)
         and not (each.resettable and each.clock in has_reset)
     ]
     low = {clock.level.name: _exactly(0, 1) for clock in circuit.clocks}
@@ -202,9 +264,9 @@ def never_initialized(circuit: Circuit, resets: Collection[str] = ()) -> list[Re
     )
     asynchronous.update(sources(load for each in circuit.registers for load in each.loads))
     levels = {
-        port.name: _exactly(analysis.active_level(port)[0], port.width)
+        port.node: analysis.active_level(port)[0]
         for port in circuit.inputs
         if port.name in resets or port.name in asynchronous or is_named_as_reset(port.name)
     }
-    forced = analysis.forced(levels or analysis.of_any_name())
-    return [each for each in registers if each.unset & ~forced[each.name]]
+    forced, constant = analysis.forced(levels or analysis.of_any_name()), analysis.forcing.constant
+    return [r for r in registers if r.unset & ~forced.get(r.name, 0) & ~constant[r.name]]
