@@ -1,0 +1,208 @@
+"""Finds what flip-flops and write ports capture from other clocks, and the rule for each bit."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import accumulate, islice
+
+from twoflop.hdl.crossings.crossing import Bits, Crossing, Rule
+from twoflop.hdl.crossings.domains import timing_of
+from twoflop.hdl.crossings.labels import label, signal_of
+from twoflop.hdl.crossings.reach import Marks, positions, union
+from twoflop.hdl.crossings.stages import Bit, Link, cases_of
+from twoflop.hdl.crossings.structure import CONTEXT, QUALIFIER_DEPTH, Structure, Target
+from twoflop.hdl.errors import Location
+from twoflop.hdl.ir.build import FALSE, TRUE, bit, mux, not_, or_
+from twoflop.hdl.ir.circuit import Memory, Register, Write, nodes_in
+from twoflop.hdl.ir.derived import any_of
+from twoflop.hdl.ir.meaning import ones
+from twoflop.hdl.ir.node import Node, Op, walk
+
+
+@dataclass(frozen=True, kw_only=True)
+class Synchronized:
+    """One bit's synchronizer."""
+
+    chain: tuple[Bit, ...]
+    sources: tuple[Bit, ...]
+    sampled: Node  # while it is enabled and out of reset
+    has_gates: bool
+    source_clock: str | None
+    clock: str
+    roots: tuple[str, ...]
+    place: Location | None
+
+
+class Captures:
+    """Of the flip-flops and write ports that have the same root clocks."""
+
+    def __init__(
+        self, structure: Structure, roots: tuple[str, ...], targets: Sequence[Target]
+    ) -> None:
+        self._structure, self._roots, self._named = structure, roots, structure.circuit.named
+        logic = [each.logic for each in targets]
+        ends = [end for end in structure.ends(logic) if structure.origins(end.name, roots)]
+        self._ends = {end.name: end for end in ends}
+        self._names = list(self._ends)
+        self._starts = [0, *accumulate(each.width for each in self._ends.values())]
+        start = dict(zip(self._names, self._starts, strict=False))
+        seeds = {end: [1 << start[end.name] + k for k in range(end.width)] for end in ends}
+        self._ports = {end for end in ends if end.op is Op.WIRE}
+        self._resets = union(union(seeds[end]) for end in ends if structure.is_reset(end.name))
+        lines = nodes_in(tuple(each.item for each in targets)) if ends else ()
+        self._marks = structure.spread(seeds, set(walk(lines)))
+        self._is_qualifier = cache(self._comes_from)
+        self.synchronized: list[Synchronized] = []
+        self.crossings: list[Crossing] = []  # of the bits with no synchronizer
+        reached = [each for each in targets if each.logic in self._marks]
+        for target in reached:
+            self._add(target, self._marks[target.logic])
+
+    def _split(self, mark: int) -> Iterator[tuple[Bits, int]]:
+        """Each source in a mark, with all the marks that this source has."""
+        while mark:
+            number = bisect_right(self._starts, (mark & -mark).bit_length() - 1) - 1
+            name, start = self._names[number], self._starts[number]
+            width = self._ends[name].width
+            yield Bits(name, mark >> start & ones(width), width), (own := ones(width) << start)
+            mark &= ~own
+
+    def _clock_of(self, source: str) -> str | None:
+        return self._structure.origins(source, self._roots)[0]
+
+    def _add(self, target: Target, marks: Marks) -> None:
+        stages, item = self._structure.stages, target.item
+        first: dict[int, Synchronized] = {}
+        for position, mark in enumerate(marks if isinstance(item, Register) else ()):
+            stage = Bit(target.name, position)
+            for link in islice(stages.links(stage), bool(mark)):
+                if found := self._first_stage(target, stage, mark, link):
+                    first[position] = found
+        if _is_datapath([each for each in first.values() if each.has_gates], self._signal):
+            first = {position: each for position, each in first.items() if not each.has_gates}
+        whole = {position: each for position, each in first.items() if len(each.chain) > 1}
+        self.synchronized += whole.values()
+        rest = [0 if position in whole else mark for position, mark in enumerate(marks)]
+        for source, own in self._split(union(rest)):
+            mask = union(1 << position for position, mark in enumerate(rest) if mark & own)
+            is_read = first.keys() >= set(positions(mask))
+            self.crossings.append(self._unsynchronized(target, source, own, mask, is_read))
+
+    def _signal(self, source: Bit) -> str:
+        return signal_of(source.name, self._named[source.name].width)[0]
+
+    def _first_stage(
+        self, target: Target, stage: Bit, mark: int, link: Link
+    ) -> Synchronized | None:
+        """If a bit that `link` copies is meant as a first stage, whoever else reads it."""
+        structure, stages = self._structure, self._structure.stages
+        data = mark & ~self._resets or mark
+        sources = [each for each, _ in self._split(data)]
+        if any(isinstance(self._named[each.name], Memory) for each in sources):
+            return None
+        holds = stages.reads(stage)
+
+        def is_followed(node: Node, k: int) -> bool:
+            return bool(node in self._marks and self._marks[node][k] & data) or holds(node, k)
+
+        cases = cases_of(target.logic, stage.position, is_followed, self._ports)
+        cases = {value: when for value, when in cases.items() if stages.is_possible(when)}
+        is_enabled = cases.pop(stages.node(stage), None) is not None
+        high, low = cases.pop(TRUE, FALSE), cases.pop(FALSE, FALSE)
+        if not cases or (
+            holds(target.logic, stage.position)
+            and any(end.name == stage.name for end in structure.ends(cases))
+        ):
+            return None
+        samples, clock = any_of(*cases.values()), self._clock_of(sources[0].name)
+        is_word = self._named[sources[0].name].width > 1 and target.logic.width > 1
+        if (is_enabled or is_word) and self._is_qualifier(samples, link.copies, clock):
+            return None
+        sampled, *others = cases
+        for value in others:
+            sampled = mux(cases[value], value, sampled)
+        if not stages.is_a_reset(or_(high, low), samples, link.second):
+            sampled = mux(high, TRUE, mux(low, FALSE, sampled))
+        bits = tuple(Bit(each.name, k) for each in sources for k in positions(each.mask))
+        plain = bit(self._ends[bits[0].name], bits[0].position)
+        return Synchronized(
+            chain=stages.chain(stage),
+            sources=bits,
+            sampled=sampled,
+            has_gates=sampled not in (plain, not_(plain)),
+            source_clock=clock,
+            clock=self._clock(target),
+            roots=self._roots,
+            place=self._place(target, data),
+        )
+
+    def _comes_from(self, condition: Node, shared: Node, clock: str | None) -> bool:
+        """Whether a part of an enable that is not `shared` has been synchronized from `clock`."""
+        structure = self._structure
+        own = {end.name for end in structure.ends([shared])}
+        names = (end.name for end in structure.ends([condition]) if end.name not in own)
+        behind = structure.behind(names, self._roots, QUALIFIER_DEPTH)
+        return any(clock in structure.origins(name, self._roots) for name in behind)
+
+    def _clock(self, target: Target) -> str:
+        return self._roots[0] if timing_of(target.item) else target.item.clock
+
+    def _place(self, target: Target, marks: int) -> Location | None:
+        lines = target.item.assignments if isinstance(target.item, Register) else ()
+        for line in lines:
+            if any(union(self._marks.get(node, ())) & marks for node in nodes_in(line)):
+                return line.place or target.item.place
+        return target.item.place or target.owner.place
+
+    def _unsynchronized(
+        self, target: Target, source: Bits, own: int, mask: int, is_read: bool
+    ) -> Crossing:
+        origin, bits = self._named[source.name], Bits(target.name, mask, target.logic.width)
+        crossing = Crossing(
+            rule=Rule.UNSTABLE_DATA,
+            source=label(source),
+            target=label(bits) if isinstance(target.item, Register) else target.owner.name,
+            source_clock=self._clock_of(source.name),
+            target_clock=self._clock(target),
+            sources=(source,),
+            targets=(bits,),
+            context=self._context(target),
+            place=self._place(target, own),
+            source_place=origin.place,
+        )
+        if isinstance(origin, Memory):
+            return replace(crossing, rule=Rule.UNGUARDED_MEMORY, source=source.name)
+        if not is_read:
+            return crossing
+        stages = self._structure.stages
+        firsts = [Bit(target.name, position) for position in positions(mask)]
+        seconds = {next(stages.links(each)).second.name for each in firsts}
+        readers = dict.fromkeys(name for each in firsts for name in stages.readers(each))
+        context = sorted(readers, key=seconds.__contains__)[:CONTEXT]
+        return replace(crossing, rule=Rule.FIRST_STAGE_READ, context=tuple(context))
+
+    def _context(self, target: Target) -> tuple[str, ...]:
+        logic = target.item.enable if isinstance(target.item, Write) else target.logic
+        qualifiers = self._structure.qualifiers(logic, self._roots, target.name)
+        return tuple(name for name in qualifiers if name != target.name)
+
+
+def _is_datapath(gated: Sequence[Synchronized], signal: Callable[[Bit], str]) -> bool:
+    """Whether the bits of a register that have gates before them compute a word.
+
+    They do not if each has one source bit of its own, or if they are a code of one vector.
+    """
+    bits = [source for each in gated for source in each.sources]
+    if len(gated) < 2 or len(set(bits)) == len(bits) == len(gated):
+        return False
+    is_vector = len(set(map(signal, bits))) == 1 and len({each.sources for each in gated}) > 1
+    return not (is_vector and gated[0].source_clock)
+
+
+def captures(structure: Structure) -> list[Captures]:
+    groups: dict[tuple[str, ...], list[Target]] = defaultdict(list)
+    for each in structure.targets.values():
+        groups[structure.domains.roots(each.item)].append(each)
+    return [Captures(structure, *group) for group in groups.items()]

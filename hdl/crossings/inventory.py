@@ -1,0 +1,67 @@
+"""Lists every crossing of a design, bit by bit, each under the rule that it must keep."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+from twoflop.hdl.crossings.captures import captures
+from twoflop.hdl.crossings.crossing import Crossing, Rule
+from twoflop.hdl.crossings.labels import label
+from twoflop.hdl.crossings.pointers import with_pointers
+from twoflop.hdl.crossings.structure import Structure
+from twoflop.hdl.crossings.synchronized import synchronized_crossings
+from twoflop.hdl.crossings.waivers import waived
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.model.options import Settings
+
+# They see the crossings of data, in `Structure.crossings` and `Structure.first_stages`.
+_FINDERS: tuple[Callable[[Structure], Iterable[Crossing]], ...] = ()
+
+
+def crossings_of(design: Circuit, settings: Settings) -> tuple[Crossing, ...]:
+    """Each flip-flop that can be late is a first stage, or a target of a crossing from that source.
+
+    Those that only give warnings are among them, and so are the waived ones.
+    """
+    structure = Structure(design, settings)
+    found = data_crossings(structure)
+    structure.crossings = found = [with_pointers(structure, each, found) for each in found]
+    others = (each for finder in _FINDERS for each in finder(structure))
+    return waived(design, list(_named_apart([*found, *others])))
+
+
+def data_crossings(structure: Structure) -> list[Crossing]:
+    """Those into the data inputs of flip-flops, and into write ports."""
+    found: list[Crossing] = []
+    for group in captures(structure):
+        for each in group.synchronized:
+            name, position = each.chain[0]
+            structure.first_stages[name] |= 1 << position
+        found += synchronized_crossings(structure, group.synchronized)
+        found += _merged(structure, group.crossings)
+    return list(_named_apart(found))
+
+
+def _merged(structure: Structure, crossings: Iterable[Crossing]) -> Iterator[Crossing]:
+    """One for all the inputs of a memory's write ports, and one for all that a reset forces."""
+    groups: dict[tuple[Rule, str, str], list[Crossing]] = defaultdict(list)
+    for each in crossings:
+        [source] = each.sources
+        is_reset = source.mask.bit_count() == 1 and structure.is_reset(source.name)
+        if is_reset and each.rule is Rule.UNSTABLE_DATA:
+            groups[Rule.RESET_RELEASE, each.source, ""].append(each)
+        else:
+            groups[each.rule, each.source, each.target].append(each)
+    for (rule, _, target), members in groups.items():
+        targets = tuple(bits for each in members for bits in each.targets)
+        context = members[0].context if target else ()
+        target = target or label(*targets)
+        yield replace(members[0], rule=rule, target=target, targets=targets, context=context)
+
+
+def _named_apart(crossings: Iterable[Crossing]) -> Iterator[Crossing]:
+    seen: Counter[str] = Counter()
+    for each in crossings:
+        seen[each.name] += 1
+        count = seen[each.name]
+        yield replace(each, target=f"{each.target} ({count})") if count > 1 else each

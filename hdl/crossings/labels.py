@@ -1,0 +1,53 @@
+"""Names the ends of crossings as their source does."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from twoflop.hdl.crossings.crossing import Bits
+from twoflop.hdl.crossings.reach import positions
+from twoflop.hdl.crossings.stages import Bit
+from twoflop.hdl.ir.circuit import LEVEL_PREFIX, Circuit
+from twoflop.hdl.ir.meaning import ones
+
+_MOST_NAMES = 4
+_SELECT = re.compile(r"(.+)\[(\d{1,9})(?::(\d{1,9}))?\]")
+
+
+def signal_of(name: str, width: int) -> tuple[str, range | None]:
+    """If a register is a piece of a signal, such as `ptr[3:1]`: that signal, and its indices."""
+    if found := _SELECT.fullmatch(name):
+        high, low = int(found[2]), int(found[3] or found[2])
+        if abs(high - low) + 1 == width:
+            return found[1], range(low, high + 1) if low <= high else range(low, high - 1, -1)
+    return name, None
+
+
+def gathered(circuit: Circuit, bits: Iterable[Bit]) -> tuple[Bits, ...]:
+    masks: dict[str, int] = defaultdict(int)
+    for name, position in bits:
+        masks[name] |= 1 << position
+    return tuple(Bits(name, mask, circuit.named[name].width) for name, mask in masks.items())
+
+
+def _selects(name: str, indices: Iterable[int]) -> Iterator[str]:
+    for _, run in groupby(enumerate(sorted(indices)), lambda each: each[1] - each[0]):
+        low, *rest = (index for _, index in run)
+        yield f"{name}[{rest[-1]}:{low}]" if rest else f"{name}[{low}]"
+
+
+def label(*ends: Bits) -> str:
+    """Such as `n`, `u.ptr[3:0]`, or `a, b`."""
+    indices: dict[str, set[int]] = defaultdict(set)
+    for each in ends:
+        memory, is_written, _ = each.name.removeprefix(LEVEL_PREFIX).partition(" write ")
+        name, own = signal_of(memory, each.width)
+        is_whole = is_written or (own is None and each.mask == ones(each.width))
+        indices[name].update(own[k] if own else k for k in positions(0 if is_whole else each.mask))
+    texts = [
+        t for name, some in indices.items() for t in (_selects(name, some) if some else [name])
+    ]
+    if len(texts) > _MOST_NAMES:
+        return f"{', '.join(texts[: _MOST_NAMES - 1])} and {len(texts) - _MOST_NAMES + 1:,} more"
+    return ", ".join(texts)

@@ -1,0 +1,65 @@
+"""Finds where signals that were synchronized apart come together again."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from twoflop.hdl.crossings.captures import Synchronized
+from twoflop.hdl.crossings.reach import Marks, positions, union
+from twoflop.hdl.crossings.structure import Structure
+from twoflop.hdl.ir.circuit import nodes_in
+from twoflop.hdl.ir.node import Node
+
+_DEPTH = 3  # flip-flops after the synchronizers
+
+
+def _marks_at(structure: Structure, bits: Sequence[Synchronized]) -> Iterator[tuple[str, int]]:
+    """Each register, memory and output that the bits reach, and which reach one bit of it."""
+    circuit, stages, roots = structure.circuit, structure.stages, bits[0].roots
+    registers = [
+        each
+        for each in stages.registers.values()
+        if each.name in structure.live and structure.domains.roots(each) == roots
+    ]
+    seeds: dict[Node, list[int]] = {}
+    for number, each in enumerate(bits):
+        for name, position in each.chain[1:]:
+            node = stages.registers[name].node
+            seeds.setdefault(node, [0] * node.width)[position] |= 1 << number
+    stored: dict[Node, Marks] = dict(seeds)
+    for _ in range(_DEPTH):
+        marks = structure.spread(stored)
+        for register in (each for each in registers if each.next in marks):
+            before = stored.get(register.node, [0] * register.width)
+            stored[register.node] = [
+                a | b for a, b in zip(before, marks[register.next], strict=True)
+            ]
+            yield from ((register.name, mark) for mark in set(stored[register.node]))
+    marks = structure.spread(stored)
+    for memory in (each for each in circuit.memories if each.name in structure.live):
+        for write in (each for each in memory.writes if structure.domains.roots(each) == roots):
+            control = union(union(marks.get(node, ())) for node in (write.enable, write.address))
+            yield from ((memory.name, control | mark) for mark in marks.get(write.data, [0]))
+    # What lies beyond the ports may combine any of them.
+    shown = {
+        port.name: union(union(marks.get(n, ())) for n in nodes_in(port))
+        for port in circuit.outputs
+    }
+    yield from ((name, union(shown.values())) for name, mark in shown.items() if mark)
+
+
+def meetings(
+    structure: Structure, bits: Sequence[Synchronized]
+) -> Iterator[tuple[list[Synchronized], list[str]]]:
+    """Each largest group of different signals from one clock that meet, and where they do."""
+    clocks: dict[str | None, list[Synchronized]] = defaultdict(list)
+    for each in bits:
+        clocks[each.source_clock].append(each)
+    for members in (each for each in clocks.values() if len(each) > 1):
+        places: dict[int, dict[str, None]] = defaultdict(dict)
+        for name, mark in _marks_at(structure, members):
+            if mark.bit_count() > 1:
+                places[mark][name] = None
+        for mark, names in places.items():
+            group = {members[k].sources: members[k] for k in positions(mark)}
+            if len(group) > 1 and not any(mark & other == mark != other for other in places):
+                yield list(group.values()), list(names)[:_DEPTH]

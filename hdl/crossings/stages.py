@@ -1,0 +1,212 @@
+"""Recognises flip-flops in a row, of which each is the only reader of the one before."""
+
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterator, Mapping
+from functools import cache
+from itertools import product
+from typing import NamedTuple
+
+from twoflop.hdl.crossings.domains import Domains
+from twoflop.hdl.crossings.reach import Marks, Reach, positions, union
+from twoflop.hdl.ir.bits import BITWISE, WIRING, bits_behind
+from twoflop.hdl.ir.build import FALSE, TRUE, and_, bit, not_, or_, rebuild
+from twoflop.hdl.ir.circuit import Circuit, Memory, Output, Register, nodes_in
+from twoflop.hdl.ir.derived import all_of
+from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.passes.hardware import logic_of
+from twoflop.hdl.passes.implication import Prover
+
+_MOST_GATES = 12  # in a row, between two stages
+_MOST_CASES = 8
+_MOST_RESETS = 4  # of one stage
+
+# What a bit of logic can be, each with the condition under which it is that.
+Cases = dict[Node, Node]
+
+
+class Bit(NamedTuple):
+    name: str
+    position: int
+
+
+class Link(NamedTuple):
+    """How a flip-flop copies another."""
+
+    second: Bit
+    is_inverted: bool
+    copies: Node  # the condition; under any other it holds, or is reset
+
+
+def cases_of(
+    node: Node, index: int, followed: Callable[[Node, int], bool], opaque: Container[Node] = ()
+) -> Cases:
+    """One bit as 0, 1 or logic of the `followed` bits, by conditions that read none of these."""
+
+    @cache
+    def cases(node: Node, index: int, gates: int) -> Cases:
+        while node.op in (Op.WIRE, *WIRING) and node not in opaque:
+            behind = [(node.args[0], index)] if node.op is Op.WIRE else bits_behind(node, index)
+            node, index = behind[0] if behind else (FALSE, 0)
+        is_followed, whole = followed(node, index), bit(node, index)
+        if node.op in BITWISE and gates and (is_followed or node.width > 1):
+            operands = [cases(*each, gates - 1) for each in bits_behind(node, index)]
+            if len(found := _through_gate(node, operands)) <= _MOST_CASES:
+                return found
+        found = {whole: TRUE} if is_followed else {TRUE: whole, FALSE: not_(whole)}
+        return {value: when for value, when in found.items() if when is not FALSE}
+
+    return cases(node, index, _MOST_GATES)
+
+
+def _through_gate(gate: Node, operands: list[Cases]) -> Cases:
+    rows = (
+        (rebuild(gate, [value for value, _ in row]), all_of(*(when for _, when in row)))
+        for row in product(*(each.items() for each in operands))
+    )
+    if gate.op is Op.MUX and operands[0].keys() <= {TRUE, FALSE}:
+        rows = (
+            (value, and_(selected, when))
+            for select, selected in operands[0].items()
+            for value, when in operands[1 if select is TRUE else 2].items()
+        )
+    found: Cases = {}
+    for value, when in rows:
+        if when is not FALSE:
+            found[value] = or_(found.get(value, FALSE), when)
+    return found
+
+
+class Stages:
+    def __init__(
+        self,
+        circuit: Circuit,
+        domains: Domains,
+        skipped: Container[str],
+        is_reset: Callable[[str], bool],
+    ) -> None:
+        """The `skipped` registers and memories do not count as readers."""
+        self._domains, self._is_reset = domains, is_reset
+        self.registers = {each.name: each for each in circuit.registers if each.name not in skipped}
+        # By node: the name of what reads it, and whether that is a register which stores it.
+        self._sinks: dict[Node, list[tuple[str, bool]]] = defaultdict(list)
+        for register in self.registers.values():
+            for number, node in enumerate(logic_of(register)):
+                self._sinks[node].append((register.name, number == 0))
+        others: list[Output | Memory] = [*circuit.outputs]
+        others += (each for each in circuit.memories if each.name not in skipped)
+        for item in others:
+            for node in nodes_in(item):
+                self._sinks[node].append((item.name, False))
+        lines = (node for each in self.registers.values() for node in nodes_in(each.assignments))
+        self.spread = Reach([*self._sinks, *lines]).spread
+        self._prover = Prover(lambda node: any(arg.width > 1 for arg in node.args))
+        self._only_resets: dict[Node, bool] = {}
+        self._reach, self._readers = cache(self._reach_of), cache(self._readers_of)
+        self.link = cache(self._link)
+
+    def _reach_of(self, name: str) -> Mapping[Node, Marks]:
+        register = self.registers[name]
+        return self.spread({register.node: [1 << k for k in range(register.width)]})
+
+    def reads(self, stored: Bit) -> Callable[[Node, int], bool]:
+        """Tells whether a bit of a node depends on `stored`."""
+        reach = self._reach(stored.name)
+        return lambda node, k: node in reach and bool(reach[node][k] >> stored.position & 1)
+
+    def only_shifts(self, register: Register) -> bool:
+        """Whether its bits read each other in one direction only, so that none counts or holds."""
+        marks = list(enumerate(self._reach(register.name).get(register.next, ())))
+        return all(mark < 1 << k for k, mark in marks) or all(m % (2 << k) == 0 for k, m in marks)
+
+    def _readers_of(self, name: str) -> tuple[Mapping[int, list[Bit]], Mapping[str, int]]:
+        """By bit of a register, the flip-flops that may copy it. By other reader, what it reads."""
+        copiers, others = defaultdict[int, list[Bit]](list), defaultdict[str, int](int)
+        for node, marks in self._reach(name).items():
+            for reader, is_stored in self._sinks.get(node, ()):
+                if not is_stored:
+                    others[reader] |= union(marks)
+                    continue
+                for index, mark in enumerate(marks):
+                    mark &= ~(1 << index if reader == name else 0)
+                    if mark.bit_count() > _MOST_RESETS:
+                        others[reader] |= mark
+                        continue
+                    for position in positions(mark):
+                        copiers[position].append(Bit(reader, index))
+        return copiers, others
+
+    def readers(self, stored: Bit) -> list[str]:
+        """The registers, memories and outputs that read it: a register may be here repeatedly."""
+        copiers, others = self._readers(stored.name)
+        rest = [name for name, mask in others.items() if mask >> stored.position & 1]
+        return [*(each.name for each in copiers.get(stored.position, ())), *rest]
+
+    def node(self, stored: Bit) -> Node:
+        return bit(self.registers[stored.name].node, stored.position)
+
+    def is_possible(self, condition: Node) -> bool:
+        return condition is TRUE or not self._prover.is_impossible(condition)
+
+    def links(self, first: Bit) -> Iterator[Link]:
+        """To each flip-flop of its clock that copies it."""
+        register = self.registers[first.name]
+        for second in self._readers(first.name)[0].get(first.position, ()):
+            other = self.registers[second.name]
+            roots = map(self._domains.roots, (register, other))
+            if not (register.transparent or other.transparent or self._domains.foreign(*roots)):
+                yield from self._copy(first, second)
+
+    def _copy(self, first: Bit, second: Bit) -> Iterator[Link]:
+        reads_first, reads_itself = self.reads(first), self.reads(second)
+        following, copied = self.registers[second.name].next, self.node(first)
+        cases = cases_of(following, second.position, lambda *b: reads_first(*b) or reads_itself(*b))
+        forced = or_(cases.pop(TRUE, FALSE), cases.pop(FALSE, FALSE))
+        cases.pop(self.node(second), None)
+        match [(value, when) for value, when in cases.items() if self.is_possible(when)]:
+            case [(value, when)] if value in (copied, not_(copied)):
+                if self.is_a_reset(forced, when, first):
+                    yield Link(second, value is not copied, when)
+
+    def resets_in(self, logic: Node) -> list[Node]:
+        """Its largest parts of one bit that read resets and nothing else."""
+        known = self._only_resets
+        for node in walk([logic], lambda each: () if each in known else each.args):
+            if node not in known:
+                is_named = bool(node.name) and node.op is not Op.READ
+                known[node] = (is_named and self._is_reset(node.name)) or (
+                    node.op not in (Op.SIGNAL, Op.READ) and all(known[arg] for arg in node.args)
+                )
+
+        def is_part(node: Node) -> bool:
+            return known[node] and node.width == 1 and node.op not in (Op.CONST, Op.NOT)
+
+        return list(filter(is_part, walk([logic], lambda n: () if is_part(n) else n.args)))
+
+    def is_a_reset(self, forced: Node, copies: Node, other: Bit) -> bool:
+        """Whether what forces one stage to a constant is a reset, or forces the `other` too."""
+        if not self.is_possible(forced):
+            return True
+        resets = self.resets_in(forced)[:_MOST_RESETS]
+        return any(
+            self.is_possible(all_of(copies, *levels))
+            and self.is_constant(other, all_of(forced, *levels))
+            for levels in product(*((each, not_(each)) for each in resets))
+        )
+
+    def is_constant(self, stored: Bit, condition: Node) -> bool:
+        """Whether its next value is a constant under a condition."""
+        following = self.registers[stored.name].next
+        high = cases_of(following, stored.position, lambda *_: False).get(TRUE, FALSE)
+        return not all(self.is_possible(and_(condition, value)) for value in (high, not_(high)))
+
+    def _link(self, first: Bit) -> Link | None:
+        return next(self.links(first), None) if len(self.readers(first)) == 1 else None
+
+    def chain(self, first: Bit) -> tuple[Bit, ...]:
+        """That flip-flop and the stages after it. With none after it, it is no synchronizer."""
+        bits = [first]
+        while first.name in self.registers and (link := self.link(bits[-1])):
+            if link.second in bits:
+                break
+            bits.append(link.second)
+        return tuple(bits)

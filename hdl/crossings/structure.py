@@ -1,0 +1,168 @@
+"""What all the finders of crossings know of a design."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache, cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from twoflop.hdl.crossings.connections import connected
+from twoflop.hdl.crossings.crossing import Crossing
+from twoflop.hdl.crossings.domains import Domains
+from twoflop.hdl.crossings.stages import Stages
+from twoflop.hdl.ir.build import const, mux
+from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Memory, Register, Write, nodes_in
+from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.ir.rewrite import substitute
+from twoflop.hdl.model.metastability import WRITE_PARTS, write_part
+from twoflop.hdl.model.options import Settings
+from twoflop.hdl.passes.hardware import cone, logic_of, not_hardware
+from twoflop.hdl.passes.resets import is_named_as_reset
+
+QUALIFIER_DEPTH = 5  # flip-flops, those of its synchronizer included
+CONTEXT = 8  # signals
+_MOST_NODES = 200  # in the logic of a register that only passes resets on
+
+
+class Target(NamedTuple):
+    """A register's data input, or one input of a write port."""
+
+    name: str  # as the model's late bits have it
+    owner: Register | Memory
+    item: Register | Write
+    logic: Node
+
+
+def _as_run(design: Circuit, held: Mapping[str, int]) -> tuple[Circuit, Mapping[str, Node]]:
+    whole = connected(design)
+    circuit, seen = whole.circuit, whole.seen
+    resets = {clock.name: seen[clock.reset] for clock in circuit.clocks if clock.reset}
+    registers = (
+        replace(each, next=mux(resets[each.clock], const(each.init, each.width), each.next))
+        if each.resettable and each.clock in resets
+        else each
+        for each in circuit.registers
+    )
+    circuit = replace(circuit, registers=tuple(registers), checked_crossings=())
+    if not held:
+        return circuit, seen
+    values = {p.node: const(held[p.name], p.width) for p in circuit.inputs if p.name in held}
+    new = substitute([*circuit.nodes(), *seen.values()], values)
+    return circuit.mapped(new), {name: new[node] for name, node in seen.items()}
+
+
+class Structure:
+    def __init__(self, design: Circuit, settings: Settings) -> None:
+        self.design, self.settings = design, settings
+        # Drivers are connected, held ports are constants, and built-in resets are in the logic.
+        self.circuit, self.seen = _as_run(design, settings.constants)
+        self.domains = Domains(self.circuit, as_run=True)
+        self.skipped = not_hardware(connected(design).circuit)
+        self.stages = Stages(self.circuit, self.domains, self.skipped, self.may_be_reset)
+        self.chain, self.spread = self.stages.chain, self.stages.spread
+        self.targets = {each.name: each for each in self._targets()}
+        # `crossings_of` fills these: the crossings of data, and by register their first stages.
+        self.crossings: list[Crossing] = []
+        self.first_stages: dict[str, int] = defaultdict(int)
+        self.reset_ports = {*settings.reset} | {
+            port.name
+            for port in design.inputs
+            if port.kind is InputKind.RESET or port.reset_level is not None
+        }
+        self.read_by, self.qualifiers = cache(self._read_by), cache(self._qualifiers)
+
+    def _targets(self) -> Iterator[Target]:
+        for each in self.stages.registers.values():
+            yield Target(each.name, each, each, each.next)
+        for memory in self.circuit.memories:
+            for number, write in enumerate(() if memory.name in self.skipped else memory.writes):
+                for part in WRITE_PARTS:
+                    name = write_part(memory.name, number, part)
+                    yield Target(name, memory, write, getattr(write, part))
+
+    def origins(self, name: str, readers: tuple[str, ...]) -> list[str | None]:
+        """The clocks whose changes of `name` are in doubt to `readers`. None is the outside."""
+        item = self.circuit.named[name]
+        if name in self.settings.constants or name in self.settings.per_lane:
+            return []
+        if isinstance(item, Input) and item.asynchronous:
+            return [None]
+        return [*self.domains.foreign(self.domains.writers(name), readers)]
+
+    def is_port(self, node: Node) -> bool:
+        """Whether it is an asynchronous port or a reset, whatever drives that."""
+        port = self.circuit.named[node.name] if self.seen.get(node.name) is node else None
+        return isinstance(port, Input) and (port.asynchronous or port.name in self.reset_ports)
+
+    def ends(self, roots: Iterable[Node]) -> list[Node]:
+        """The nodes at which some logic reads a port, a register or a memory."""
+        nodes = walk(roots, lambda node: () if self.is_port(node) else node.args)
+        return [node for node in nodes if node.op in (Op.SIGNAL, Op.READ) or self.is_port(node)]
+
+    def _read_by(self, name: str) -> tuple[str, ...]:
+        item = self.circuit.named[name]
+        ends = self.ends(logic_of(item)) if isinstance(item, Register) else []
+        return tuple(dict.fromkeys(node.name for node in ends if node.name != name))
+
+    def behind(self, names: Iterable[str], readers: tuple[str, ...], depth: int) -> Iterator[str]:
+        """Those, and what they come from through up to `depth` flip-flops of the readers' clock.
+
+        The nearest come first. Resets are left out, as they reach everything.
+        """
+        level, met = list(names), set[str]()
+        for remaining in range(depth, -1, -1):
+            level = [n for n in dict.fromkeys(level) if n not in met and not self.is_reset(n)]
+            yield from level
+            met.update(level)
+            local = (each for each in level if remaining and not self.origins(each, readers))
+            level = [name for each in local for name in self.read_by(each)]
+
+    def _qualifiers(self, logic: Node, readers: tuple[str, ...], own: str = "") -> tuple[str, ...]:
+        """What decides whether `logic` takes its data, and what that comes from, nearest first."""
+        nodes = walk([logic], lambda node: node.args if node.width > 1 else ())
+        ends = self.ends([*(node for node in reversed(nodes) if node.width == 1), logic])
+        names = (e.name for e in ends if e.name != own and not self.origins(e.name, readers))
+        return tuple(islice(self.behind(names, readers, QUALIFIER_DEPTH), CONTEXT))
+
+    @cached_property
+    def live(self) -> set[str]:
+        """All that can affect an output or a check."""
+        return cone(self.circuit, nodes_in((*self.circuit.outputs, *self.circuit.monitors)))
+
+    @cached_property
+    def _resets(self) -> set[str]:
+        registers = self.stages.registers.values()
+        names = self.reset_ports | {
+            each.name for each in registers if is_named_as_reset(each.name.rpartition(".")[2])
+        }
+        for condition in {each.async_reset.condition for each in registers if each.async_reset}:
+            if len(ends := self.ends([condition])) == 1 and ends[0].width == 1:
+                names.add(ends[0].name)
+        while more := [
+            each.name
+            for each in registers
+            if each.name not in names and self._reads_only(each, names)
+            if self.read_by(each.name) and self.stages.only_shifts(each)
+        ]:
+            names.update(more)
+        return names
+
+    def _reads_only(self, register: Register, names: set[str]) -> bool:
+        nodes = logic_of(register)
+        for node in nodes:
+            if node.op not in (Op.SIGNAL, Op.READ) and not self.is_port(node):
+                nodes += node.args
+            elif node.name not in names and node.name != register.name:
+                return False
+            if len(nodes) > _MOST_NODES:
+                return False
+        return True
+
+    def is_reset(self, name: str) -> bool:
+        """A reset port, a stage of a reset's synchronizer, or a register named or used as one."""
+        return name in self._resets
+
+    def may_be_reset(self, name: str) -> bool:
+        """Also a port that has only the name of one."""
+        return self.is_reset(name) or (name in self.seen and is_named_as_reset(name))

@@ -1,0 +1,135 @@
+"""Gathers synchronized bits into crossings: single bits, vectors, and what may be warned of."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+
+from twoflop.hdl.crossings.captures import Synchronized
+from twoflop.hdl.crossings.crossing import Crossing, Rule
+from twoflop.hdl.crossings.labels import gathered, label, signal_of
+from twoflop.hdl.crossings.meetings import meetings
+from twoflop.hdl.crossings.stages import Bit
+from twoflop.hdl.crossings.structure import Structure
+from twoflop.hdl.ir.build import FALSE, concat, not_
+from twoflop.hdl.ir.circuit import Register
+from twoflop.hdl.ir.derived import any_of
+from twoflop.hdl.ir.node import Node, Op
+from twoflop.hdl.model.gray import gray_ports
+
+
+def _crossing(structure: Structure, rule: Rule, bits: Sequence[Synchronized]) -> Crossing:
+    circuit = structure.circuit
+    sources = gathered(circuit, (source for each in bits for source in each.sources))
+    targets = gathered(circuit, (each.chain[0] for each in bits))
+    has_gates = any(each.has_gates for each in bits) and not rule.is_warning
+    return Crossing(
+        rule=rule,
+        source=label(*sources),
+        target=label(*targets),
+        source_clock=bits[0].source_clock,
+        target_clock=bits[0].clock,
+        sources=sources,
+        targets=targets,
+        stages=min(len(each.chain) for each in bits),
+        logic=concat(*(each.sampled for each in bits)) if has_gates else None,
+        context=tuple(dict.fromkeys(each.chain[1].name for each in bits)),
+        place=bits[0].place,
+        source_place=circuit.named[sources[0].name].place,
+    )
+
+
+def _in_order(each: Synchronized) -> list[object]:
+    """Of names with numbers in them."""
+    name, position = each.chain[0]
+    return [
+        [text.zfill(9) if text.isdigit() else text for text in re.split(r"(\d+)", name)],
+        position,
+    ]
+
+
+def _copies(bits: Sequence[Synchronized]) -> list[list[Synchronized]]:
+    """A signal may have several synchronizers. In each of them, no two bits sample the same."""
+    registers: dict[str, list[Synchronized]] = defaultdict(list)
+    for each in bits:
+        registers[each.chain[0].name].append(each)
+    copies: list[dict[Node, Synchronized]] = []
+    for members in registers.values():
+        while members:
+            part = {_uninverted(each.sampled): each for each in reversed(members)}
+            members = [each for each in members if part[_uninverted(each.sampled)] is not each]
+            if (copy := next((c for c in copies if c.keys().isdisjoint(part)), None)) is None:
+                copies.append(copy := {})
+            copy.update(reversed(part.items()))
+    return [list(each.values()) for each in copies]
+
+
+def _uninverted(node: Node) -> Node:
+    return node.args[0] if node.op is Op.NOT else node
+
+
+def _grouped(structure: Structure, bits: Sequence[Synchronized]) -> Iterator[list[Synchronized]]:
+    """The bits of each vector together, and each other bit alone."""
+    named, gray = structure.circuit.named, gray_ports(structure.circuit)
+    signals: dict[object, list[Synchronized]] = defaultdict(list)
+    for each in sorted(bits, key=_in_order):
+        names = {signal_of(name, named[name].width)[0] for name, _ in each.sources}
+        is_one = len(names) == 1 and (each.source_clock or names <= gray)
+        signals[(*names, each.source_clock) if is_one else each.chain].append(each)
+    for members in signals.values():
+        for copy in _copies(members):
+            is_vector = len({each.sources for each in copy}) > 1
+            yield from [copy] if is_vector else ([each] for each in copy)
+
+
+def _source_reset(structure: Structure, bits: Sequence[Synchronized]) -> Node:
+    """That a reset forces all the flip-flops of a vector's source."""
+    stages, conditions = structure.stages, list[Node]()
+    sources = dict.fromkeys(source for each in bits for source in each.sources)
+    registers = [structure.circuit.named[name] for name in dict.fromkeys(s.name for s in sources)]
+    for register in registers:
+        if not isinstance(register, Register) or register.name not in stages.registers:
+            continue
+        conditions += [register.async_reset.condition] if register.async_reset else register.loads
+        own = [source for source in sources if source.name == register.name]
+        for reset, is_high in product(stages.resets_in(register.next), (True, False)):
+            active = reset if is_high else not_(reset)
+            is_known = all(structure.is_reset(end.name) for end in structure.ends([reset]))
+            if is_known and all(stages.is_constant(source, active) for source in own):
+                conditions.append(active)
+    return any_of(*dict.fromkeys(conditions)) if conditions else FALSE
+
+
+def synchronized_crossings(
+    structure: Structure, bits: Sequence[Synchronized]
+) -> Iterator[Crossing]:
+    """Of the synchronizers of one clock."""
+    singles = []
+    for group in _grouped(structure, bits):
+        if len(group) > 1:
+            vector = _crossing(structure, Rule.TORN_VECTOR, group)
+            yield replace(vector, source_reset=_source_reset(structure, group))
+        else:
+            singles += group
+            yield _crossing(structure, Rule.SYNCHRONIZER_GLITCH, group)
+    signals = [each for each in singles if len(each.sources) == 1]
+    signals = [each for each in signals if not structure.is_reset(each.sources[0].name)]
+    for each in signals:
+        if isinstance(structure.circuit.named[each.sources[0].name], Register):
+            yield replace(_crossing(structure, Rule.MISSED_PULSE, [each]), logic=each.sampled)
+    yield from _twice(structure, bits)
+    for group, meeting in meetings(structure, [each for each in signals if each.source_clock]):
+        crossing = _crossing(structure, Rule.RECONVERGENCE, group)
+        yield replace(crossing, context=tuple(dict.fromkeys((*crossing.context, *meeting))))
+
+
+def _twice(structure: Structure, bits: Sequence[Synchronized]) -> Iterator[Crossing]:
+    """One for each source bit. A reset may well have a synchronizer in each module."""
+    by_source: dict[Bit, list[Synchronized]] = defaultdict(list)
+    for each in sorted(bits, key=_in_order):
+        if len(each.sources) == 1 and not structure.is_reset(each.sources[0].name):
+            by_source[each.sources[0]].append(each)
+    for copies in by_source.values():
+        if len(copies) > 1:
+            yield _crossing(structure, Rule.SYNCHRONIZED_TWICE, copies)
