@@ -23,7 +23,7 @@ class Evidence:
     """A run on whose last tick a crossing breaks its rule."""
 
     text: str  # what happens there, in a sentence with the values
-    ticks: range  # the last few, which the waves show
+    ticks: Sequence[int]  # that the waves show: it fails on the last but one
     waves: tuple[Wave, ...]
     _file: FailureFile = field(repr=False, compare=False)
 

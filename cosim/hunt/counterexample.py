@@ -99,38 +99,49 @@ class Stop:
         return failure_of(self.monitor, self.tick, 0)
 
 
+class Transcriber(SearchContext):
+    """Runs the first ticks of a hunt's lanes again, and writes down what happened to them."""
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup, Mode(randomization=setup.randomization, transcribed=True))
+
+    def lane(self, lane: int, ticks: int) -> Counterexample:
+        setup, circuit = self.setup, self.setup.circuit
+        with self.open(range(lane, lane + 1), WorkloadHint(lane_ticks=ticks)) as engine:
+            drawn = [each.name for each in circuit.registers if each.name in self.harness.starts]
+            initial = {name: int(engine.read(name)[0]) for name in drawn}
+            chunks = list(engine.advance(self.harness.circuit, ticks, {}, lambda _: None))
+        rows = {name: np.concatenate([chunk[name][:, 0] for chunk in chunks]) for name in chunks[0]}
+        unit = time_unit(with_free_clocks(setup.settings))
+
+        def chosen(kind: ChoiceKind) -> dict[tuple[str, ...], Lanes]:
+            choices = (each for each in self.harness.choices if each.kind is kind and each.width)
+            return {each.subject: rows[each.stream] for each in choices}
+
+        tables = {kind: {name: each for (name,), each in chosen(kind).items()} for kind in TABLES}
+        for name in setup.settings.constants:
+            tables[ChoiceKind.PORT].pop(name, None)
+        return Counterexample(
+            intervals=np.maximum(np.rint(rows[INTERVAL] * (unit / PICOSECOND)), 1).astype(
+                np.uint64
+            ),
+            mhz={
+                c.name: 1e-6 / unit / int(rows[mean_period(c.name)][0]) for c in circuit.free_clocks
+            },
+            two_edged=frozenset(each.name for each in circuit.free_clocks if each.two_edged),
+            edges={clock: each for (clock,), each in chosen(ChoiceKind.EDGE).items()},
+            doubts={
+                (reader, writer): each
+                for (reader, writer), each in chosen(ChoiceKind.DOUBT).items()
+            },
+            inputs={},
+            late={},
+            initial=initial,
+        ).with_tables(tables)
+
+
 def transcribe(setup: Setup, lane: int, ticks: int) -> Counterexample:
-    """Run the first ticks of one of a hunt's lanes again, and write down what happened to it."""
-    circuit = setup.circuit
-    context = SearchContext(
-        setup.for_short_runs(ticks), Mode(randomization=setup.randomization, transcribed=True)
-    )
-    with context.open(range(lane, lane + 1), WorkloadHint(lane_ticks=ticks)) as engine:
-        drawn = [each.name for each in circuit.registers if each.name in context.harness.starts]
-        initial = {name: int(engine.read(name)[0]) for name in drawn}
-        chunks = list(engine.advance(context.harness.circuit, ticks, {}, lambda _: None))
-    rows = {name: np.concatenate([chunk[name][:, 0] for chunk in chunks]) for name in chunks[0]}
-    unit = time_unit(with_free_clocks(setup.settings))
-
-    def chosen(kind: ChoiceKind) -> dict[tuple[str, ...], Lanes]:
-        choices = (each for each in context.harness.choices if each.kind is kind and each.width)
-        return {each.subject: rows[each.stream] for each in choices}
-
-    tables = {kind: {name: each for (name,), each in chosen(kind).items()} for kind in TABLES}
-    for name in setup.settings.constants:
-        tables[ChoiceKind.PORT].pop(name, None)
-    return Counterexample(
-        intervals=np.maximum(np.rint(rows[INTERVAL] * (unit / PICOSECOND)), 1).astype(np.uint64),
-        mhz={c.name: 1e-6 / unit / int(rows[mean_period(c.name)][0]) for c in circuit.free_clocks},
-        two_edged=frozenset(each.name for each in circuit.free_clocks if each.two_edged),
-        edges={clock: each for (clock,), each in chosen(ChoiceKind.EDGE).items()},
-        doubts={
-            (reader, writer): each for (reader, writer), each in chosen(ChoiceKind.DOUBT).items()
-        },
-        inputs={},
-        late={},
-        initial=initial,
-    ).with_tables(tables)
+    return Transcriber(setup.for_short_runs(ticks)).lane(lane, ticks)
 
 
 class ReplayRunner(SearchContext):
@@ -142,9 +153,12 @@ class ReplayRunner(SearchContext):
         recorded: bool = False,
         constrained: bool = False,
         limits: RatioLimits | None = None,
+        shown: tuple[str, ...] = (),
     ) -> None:
-        mode = Mode(replayed=True, recorded=recorded, constrained=constrained, limits=limits)
-        if constrained:
+        mode = Mode(
+            replayed=True, recorded=recorded, constrained=constrained, limits=limits, shown=shown
+        )
+        if constrained or shown:
             mode = replace(mode, resets_recur=setup.randomization.resets)
         super().__init__(setup, mode)
         self.broken_rules: dict[str, int] = {}  # by those that traces have broken, the first tick

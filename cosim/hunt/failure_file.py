@@ -1,6 +1,5 @@
 """The failure file: a counterexample, with the design and the options that it is for, as JSON."""
 
-import hashlib
 import json
 import os
 from collections import defaultdict
@@ -8,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 
@@ -17,13 +16,12 @@ from twoflop.cosim.compare.other_side import NETLIST, VERILOG, OtherSide
 from twoflop.cosim.compare.simulators.verilog import VerilogSource
 from twoflop.cosim.hunt.counterexample import MOST_TICKS, Counterexample
 from twoflop.cosim.hunt.doubts import set_bits
+from twoflop.hdl.crossings.checking import Checking
 from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.files import quoted, read_text, whole_file
 from twoflop.hdl.formats.load import Source
 from twoflop.hdl.formats.projects.project import OPTIONS, PATH_OPTIONS, Argument
-from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.lanes import Lanes
-from twoflop.hdl.ir.printer import format_circuit
 from twoflop.hdl.lib import BUILT_IN
 from twoflop.hdl.limits import MAX_FILE_SIZE, MAX_WIDTH
 from twoflop.hdl.model.options import RunOptions
@@ -57,12 +55,8 @@ class FailureFile:
     options: RunOptions
     counterexample: Counterexample
     other: OtherSide | None = None  # that a proof compared the design with
+    crossings: Checking | None = None  # how the checks of its crossings were run
     gray_steps: bool = False  # version 1 has the steps of a Gray-coded input, and not its codes
-
-
-def digest_of(circuit: Circuit) -> str:
-    """It stays the same when lines move."""
-    return hashlib.sha256(format_circuit(circuit).encode(errors="replace")).hexdigest()
 
 
 def _moved_path(old: Path, new: Path | None, name: str | Path) -> str:
@@ -179,6 +173,7 @@ def write_failure(path: Path, failure: FailureFile) -> None:
         },
         **({"against": _other_json(failure.other, folder)} if failure.other else {}),
         "check": {"name": failure.check, "instance": failure.instance},
+        **({"crossings": failure.crossings} if failure.crossings else {}),
         "found": dict(failure.found),
         "options": {
             "hold": {name: _spelled(value) for name, value in options["hold"].items()},  # type: ignore[arg-type]
@@ -380,6 +375,13 @@ def _as_version_1_read(source: Source) -> Source:
     return replace(source, defines={"YOSYS": "1", **source.defines})
 
 
+def _checking(value: "_Value") -> Checking | None:
+    known: dict[str, Checking] = {each: each for each in get_args(Checking)}
+    if value and value.of(str) not in known:
+        raise value.wrong(f"must be one of {', '.join(map(repr, known))}")
+    return known[value.of(str)] if value else None
+
+
 def read_failure(path: Path) -> FailureFile:
     try:
         data = json.loads(read_text(path))
@@ -418,5 +420,6 @@ def read_failure(path: Path) -> FailureFile:
         },
         counterexample=_counterexample(root),
         other=_other_side(root["against"], folder) if root["against"] else None,
+        crossings=_checking(root["crossings"]),
         gray_steps=version == 1,
     )

@@ -45,6 +45,7 @@ def hunt(
     random_resets: bool = False,
     random_init: bool = False,
     require_covers: bool = False,
+    crossings: bool = False,
     out: str | os.PathLike[str] | None = None,
     cluster: str | None = None,
     engine: str = "auto",
@@ -57,8 +58,8 @@ def hunt(
     """Try random inputs, clocks and metastable outcomes until a check fails, and shrink that.
 
     It ends after `seconds`, or when each lane has run `cycles` ticks; given neither, after ten
-    seconds. `out` gets the failure file, if there is a failure. `stop` is asked every few tenths
-    of a second whether to end early.
+    seconds. With `crossings`, it also runs the checks that `cdc` derives. `out` gets the failure
+    file, if there is a failure. `stop` is asked every few tenths of a second whether to end early.
     """
     require_seconds(seconds)
     first = count_in(first_lane, 0, MAX_LANES - 1, "the first lane")
@@ -66,7 +67,8 @@ def hunt(
     cycles = None if cycles is None else count_in(cycles, 1, MAX_TICKS, "the number of ticks")
     require_writable(Path(out) if out else None)
     randomization = Randomization(jitter=jitter, resets=random_resets, initial_values=random_init)
-    setup = setup_for(design, options, randomization, seed, EngineChoice(engine, kernel, profile))
+    choice = EngineChoice(engine, kernel, profile)
+    setup = setup_for(design, options, randomization, seed, choice, "also" if crossings else None)
     circuit = setup.circuit
     harness = wrap(
         circuit, setup.settings, Mode(randomization=setup.randomization, reached=frozenset())

@@ -12,7 +12,7 @@ from twoflop.cosim.compare.mismatch import Mismatch
 from twoflop.cosim.compare.simulators.ghdl import vhdl_notes
 from twoflop.cosim.compare.simulators.table import RTL_SIMULATORS
 from twoflop.cosim.hunt.counterexample import ReplayRunner
-from twoflop.cosim.hunt.failure_file import FailureFile, digest_of, read_failure
+from twoflop.cosim.hunt.failure_file import FailureFile, read_failure
 from twoflop.cosim.hunt.fitting import comparing_options, fitted
 from twoflop.cosim.hunt.replay_rtl import notes_on_state, other_rtl, own_rtl
 from twoflop.cosim.hunt.report import FailureReport
@@ -21,6 +21,7 @@ from twoflop.cosim.prove.equivalence import compared
 from twoflop.cosim.simulate.activity import describe_skipped
 from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.cosim.simulate.result import Failure, named
+from twoflop.hdl.crossings.checking import with_one_check
 from twoflop.hdl.drivers.randomization import Randomization
 from twoflop.hdl.errors import InputError, counted
 from twoflop.hdl.formats.files import require_distinct
@@ -107,7 +108,9 @@ def replay_failure(
     if failure.other:
         subject = compared(design, comparing_options(failure, design), failure.other).circuit
     fit = fitted(failure, subject)
-    circuit, options = checked(subject, fit.options)
+    circuit, options = checked(subject, fit.options, failure.crossings)
+    if circuit.only_crossings:
+        circuit = with_one_check(circuit, failure.check)
     setup = Setup(
         circuit=circuit,
         options=options,
@@ -116,7 +119,8 @@ def replay_failure(
         choice=choice,
     )
     counterexample, runner = fit.counterexample, ReplayRunner(setup, recorded=True)
-    require_checks(circuit.name, runner.harness.monitors, circuit.skipped)
+    if not circuit.only_crossings:  # a mended crossing may need no check
+        require_checks(circuit.name, runner.harness.monitors, circuit.skipped)
     driven = [name for name, rows in counterexample.inputs.items() if rows.any()]
     with trace_file(trace, circuit, driven) if trace else nullcontext() as write:
         stop = runner.outcome(counterexample)
@@ -155,7 +159,7 @@ def replay_failure(
         rtl=rtl,
         cycles=counterexample.ticks,
         check=failure.check,
-        changed=digest_of(circuit) != failure.digest,
+        changed=setup.digest != failure.digest,
         failure=stop.as_failure() if stop and stop.is_failure else None,
         rtl_failure=next(iter(side.checks.failures), None) if side else None,
         broken_assumption=stop.as_failure() if stop and not stop.is_failure else None,

@@ -1,5 +1,6 @@
 """What is hunted, and on what. A worker of a cluster gets one of these, and nothing else."""
 
+import hashlib
 import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,12 +15,14 @@ from twoflop.cosim.simulate.engines import REFERENCE, EngineChoice
 from twoflop.cosim.simulate.experiment import Experiment
 from twoflop.gpu.engines.engine import Engine, WorkloadHint
 from twoflop.hdl.crossings.analysis import require_sound
+from twoflop.hdl.crossings.checking import Checking, with_crossing_checks
 from twoflop.hdl.drivers.harness import Harness, Mode
 from twoflop.hdl.drivers.randomization import Randomization
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.load import Source
 from twoflop.hdl.ir.circuit import Circuit, Monitor, MonitorKind, Skipped
 from twoflop.hdl.ir.node import walk
+from twoflop.hdl.ir.printer import format_circuit
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.lib import BUILT_IN
 from twoflop.hdl.model.options import RunOptions, Settings, annotated, as_lists, settings_for
@@ -73,6 +76,11 @@ class Setup:
     def operations(self) -> int:
         return len(walk(self.circuit.nodes()))
 
+    @cached_property
+    def digest(self) -> str:
+        """Of the design. It stays the same when lines move."""
+        return hashlib.sha256(format_circuit(self.circuit).encode(errors="replace")).hexdigest()
+
     def for_short_runs(self, ticks: int) -> "Setup":
         """For a short run beside the search. What the user has not chosen is chosen for it."""
         is_brief = ticks * (self.operations + _HARNESS_OPERATIONS) < _BRIEF
@@ -81,11 +89,14 @@ class Setup:
         return replace(self, choice=replace(self.choice, kernel="auto"))
 
 
-def checked(design: object, options: RunOptions) -> tuple[Circuit, RunOptions]:
+def checked(
+    design: object, options: RunOptions, crossings: Checking | None = None
+) -> tuple[Circuit, RunOptions]:
     """The design's circuit, and the options as plain data."""
     options = as_lists(options)
     circuit = annotated(to_circuit(design), options)
     settings = settings_for(circuit, options)
+    circuit = with_crossing_checks(circuit, settings, crossings) if crossings else circuit
     require_sound(circuit)
     for name in settings.per_lane:
         raise InputError(f"a hunt holds '{name}' at one number, as it chooses its own lanes")
@@ -99,12 +110,13 @@ def setup_for(
     randomization: Randomization,
     seed: int,
     choice: EngineChoice,
+    crossings: Checking | None = None,
 ) -> Setup:
     """From a user's arguments, which it checks."""
     jitter = randomization.jitter
     if not (isinstance(jitter, Real) and 0 <= jitter <= MOST_JITTER):
         raise InputError(f"the jitter must be from 0 to {MOST_JITTER}, not {jitter!r}")
-    circuit, options = checked(circuit_of(design), options)
+    circuit, options = checked(circuit_of(design), options, crossings)
     return Setup(
         circuit=circuit,
         options=options,

@@ -1,16 +1,17 @@
 """What a search tells its user: a counterexample's story and failure file, and notes."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from twoflop.cosim.hunt.counterexample import Counterexample, ReplayRunner
-from twoflop.cosim.hunt.failure_file import FailureFile, digest_of
+from twoflop.cosim.hunt.failure_file import FailureFile
 from twoflop.cosim.hunt.report import FailureReport
 from twoflop.cosim.hunt.result import Shrunk
 from twoflop.cosim.hunt.setup import Setup
 from twoflop.cosim.hunt.shrink import shrink
 from twoflop.cosim.simulate.result import Failure
 from twoflop.hdl.crossings.analysis import exact_readers
+from twoflop.hdl.crossings.checking import checking_of
 from twoflop.hdl.drivers.stimulus import pulsed_resets
 
 
@@ -50,15 +51,28 @@ def shrunk_and_told(
         input_changes=story.input_changes,
         late_bits=story.late_bits,
         story=story.text(),
-        _file=FailureFile(
-            design=setup.circuit.name,
-            digest=digest_of(setup.circuit),
-            source=setup.source,
-            check=failure.name,
-            instance=failure.instance,
-            found={**lane, "tick": failure.tick},
-            options=setup.options,
-            counterexample=counterexample,
-            other=setup.other,
+        _file=failure_file(
+            setup, counterexample, failure.name, failure.instance, {**lane, "tick": failure.tick}
         ),
+    )
+
+
+def failure_file(
+    setup: Setup,
+    counterexample: Counterexample,
+    check: str,
+    instance: str,
+    found: Mapping[str, int],
+) -> FailureFile:
+    return FailureFile(
+        design=setup.circuit.name,
+        digest=setup.digest,
+        source=setup.source,
+        check=check,
+        instance=instance,
+        found=found,
+        options=setup.options,
+        counterexample=counterexample,
+        other=setup.other,
+        crossings=checking_of(setup.circuit),
     )

@@ -1,7 +1,7 @@
 """What a proof has to decide about a design, and under which conditions."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import permutations
@@ -12,6 +12,7 @@ from twoflop.cosim.compare.other_side import Against, other_side
 from twoflop.cosim.hunt.setup import Setup, circuit_of, require_checks, setup_for, source_for
 from twoflop.cosim.prove.equivalence import Miter, compared
 from twoflop.cosim.prove.result import LEAST_CYCLES
+from twoflop.cosim.prove.solver import solve
 from twoflop.cosim.simulate.engines import REFERENCE, EngineChoice
 from twoflop.hdl.drivers.free import FreeRun, free_run
 from twoflop.hdl.drivers.randomization import JITTER, Randomization
@@ -31,7 +32,7 @@ from twoflop.hdl.lower.aiger import to_aiger
 from twoflop.hdl.model.choices import ChoiceKind, stream_name
 from twoflop.hdl.model.options import RunOptions
 from twoflop.hdl.model.ratios import RatioLimits
-from twoflop.hdl.model.reachability import Reachability
+from twoflop.hdl.model.reachability import Reach, Reachability
 from twoflop.hdl.model.state import AddedState
 from twoflop.hdl.passes.hardware import cone
 
@@ -100,6 +101,13 @@ class Obligations:
         registers = (*question.circuit.registers, *state.registers.values())
         return replace(question, circuit=replace(question.circuit, registers=registers))
 
+    def assumptions_can_hold(self, seconds: float, stop: Callable[[], bool]) -> bool | None:
+        """That there is a lasting run. None if that is not decided."""
+        if not (question := self.lasting_run()):
+            return True
+        [answer] = solve(question, seconds=seconds, stop=stop)
+        return None if answer.reach is Reach.UNKNOWN else answer.reach is Reach.REACHED
+
     def aiger(self) -> bytes:
         """Each check is a bad state. A cover would be taken for one, so the covers are left out."""
         circuit = self.setup.circuit
@@ -166,6 +174,16 @@ class Obligations:
         return (*self._clocks(), *self._start(), *held, *limits)
 
 
+def randomization_for(
+    max_ratio: float | None, jitter: float, resets: bool, initial_values: bool
+) -> Randomization:
+    if max_ratio is not None and not (isinstance(max_ratio, Real) and 1 <= max_ratio <= 1e6):
+        raise InputError(f"the ratio of two clocks must be from 1 to a million, not {max_ratio!r}")
+    return Randomization(
+        jitter=jitter, resets=resets, initial_values=initial_values, max_ratio=max_ratio
+    )
+
+
 def obligations_of(
     design: object,
     *,
@@ -181,11 +199,7 @@ def obligations_of(
     **options: Unpack[RunOptions],
 ) -> Obligations:
     """From the arguments of `prove`, which it checks."""
-    if max_ratio is not None and not (isinstance(max_ratio, Real) and 1 <= max_ratio <= 1e6):
-        raise InputError(f"the ratio of two clocks must be from 1 to a million, not {max_ratio!r}")
-    randomization = Randomization(
-        jitter=jitter, resets=random_resets, initial_values=random_init, max_ratio=max_ratio
-    )
+    randomization = randomization_for(max_ratio, jitter, random_resets, random_init)
     if not (other := other_side(rtl, against, board)):
         return Obligations(setup_for(design, options, randomization, seed, choice))
     miter = compared(circuit_of(design), options, other)

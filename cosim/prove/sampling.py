@@ -60,7 +60,7 @@ def _compact(values: Lanes, width: int) -> Lanes:
     return values.astype(bool) if width == 1 else values
 
 
-def _conjuncts(condition: Node) -> list[Node]:
+def conjuncts(condition: Node) -> list[Node]:
     parts = walk([condition], lambda node: node.args if node.op is Op.AND else ())
     return [each for each in parts if each.op is not Op.AND and each is not TRUE]
 
@@ -90,7 +90,7 @@ class _Walk:
     def __init__(self, circuit: Circuit, assumed: Node, dice: _Dice, lanes: int) -> None:
         self._circuit, self._dice, self._lanes = circuit, dice, lanes
         ports = {each.name for each in circuit.inputs}
-        self._rules = {rule: ports.intersection(sources([rule])) for rule in _conjuncts(assumed)}
+        self._rules = {rule: ports.intersection(sources([rule])) for rule in conjuncts(assumed)}
         self._judge = Evaluator(self._rules)
         registers = (replace(r, next=mux(assumed, r.next, r.node)) for r in circuit.registers)
         memories = (

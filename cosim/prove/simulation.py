@@ -7,7 +7,7 @@ runs out.
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -47,8 +47,14 @@ class Simulated:
 
 
 class _Simulation:
-    def __init__(self, context: SearchContext, run: FreeRun, is_over: Callable[[], bool]) -> None:
-        self._context, self._run, self._is_over = context, run, is_over
+    def __init__(
+        self,
+        context: SearchContext,
+        run: FreeRun,
+        is_over: Callable[[], bool],
+        lenient: Collection[int],
+    ) -> None:
+        self._context, self._run, self._is_over, self._lenient = context, run, is_over, lenient
         self._watched = [
             number
             for number, each in enumerate(run.monitors)
@@ -79,6 +85,19 @@ class _Simulation:
             failure = failure_of(harness.monitors[number], int(ticks[first]), lanes[places[first]])
             found.failures[number] = min(failure, found.failures.get(number, failure))
 
+    def _collect_lenient(self, engine: Engine, lanes: range, ticks: int) -> None:
+        """Such a failure is at or before its tick. As few lanes as can be stand for all."""
+        failures, monitors = self.found.failures, self._context.harness.monitors
+        if not (waiting := [number for number in self._lenient if number not in failures]):
+            return
+        totals = engine.totals()
+        hits = {n: engine.read(cover_name(n)) != 0 for n in waiting if totals[cover_name(n)]}
+        while hits:
+            place = int(np.sum([*hits.values()], axis=0).argmax())
+            for number in [number for number, each in hits.items() if each[place]]:
+                failures[number] = failure_of(monitors[number], ticks - 1, lanes[place])
+                del hits[number]
+
     def _advance(self, engine: Engine, lanes: range, ticks: int) -> None:
         deque(engine.advance(self._context.harness.circuit, ticks, {}, lambda _: None), 0)
         self.found.lane_ticks += ticks * len(lanes)
@@ -86,9 +105,12 @@ class _Simulation:
     def _checkpoints(self, engine: Engine, lanes: range, ticks: int) -> Iterator[None]:
         for tick in range(_STEP, ticks + 1, _STEP):
             self._advance(engine, lanes, _STEP)
+            is_over = self._is_over()
+            if tick in _CHECKPOINTS or is_over:
+                self._collect_lenient(engine, lanes, tick)
             if tick in _CHECKPOINTS:
                 yield
-            if self._is_over():
+            if is_over:
                 return
 
     def batch(self, lanes: range, ticks: int, sampled: bool) -> None:
@@ -102,8 +124,9 @@ class _Simulation:
     def long_run(self, lanes: range) -> None:
         """Up to the first failure."""
         with self._context.open(lanes, WorkloadHint(lane_ticks=MOST_TICKS * len(lanes))) as engine:
-            for _ in range(MOST_TICKS // _LONG_STEP):
+            for tick in range(_LONG_STEP, MOST_TICKS + 1, _LONG_STEP):
                 self._advance(engine, lanes, _LONG_STEP)
+                self._collect_lenient(engine, lanes, tick)
                 self._collect(engine, lanes)
                 if self.found.failures or self._is_over():
                     return
@@ -127,16 +150,19 @@ def simulated(
     seconds: float,
     stop: Callable[[], bool] = lambda: False,
     long: bool = False,
+    lenient: Collection[int] = (),
 ) -> Simulated:
     """The lanes are those of a hunt with this `setup`. One ends where it breaks a rule of `run`.
 
-    A `long` run has few lanes and no samples, and goes on for as long as there is time.
+    A `long` run has few lanes and no samples, and goes on for as long as there is time. If the
+    numbers of some checks are given as `lenient`, only those count, and no check ends a lane.
     """
     deadline = time.monotonic() + seconds
     watched = sum(each.kind is not MonitorKind.ASSUME for each in run.monitors)
     mode = Mode(
         randomization=setup.randomization,
         constrained=True,
+        lenient=bool(lenient),
         resets_recur=setup.randomization.resets,
         limits=RatioLimits(most=max_ratio, jitter=setup.randomization.jitter),
         reached=range(watched, MAX_NODES * MAX_WIDTH),  # the monitors are the first points
@@ -146,7 +172,7 @@ def simulated(
     def is_over() -> bool:
         return stop() or time.monotonic() > deadline
 
-    simulation = _Simulation(context, run, is_over)
+    simulation = _Simulation(context, run, is_over, lenient)
     if long:
         simulation.long_run(_batches(context)[0])
         return simulation.found

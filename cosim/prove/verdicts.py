@@ -13,7 +13,6 @@ from twoflop.cosim.prove.lemmas import decide
 from twoflop.cosim.prove.obligations import Obligation, Obligations
 from twoflop.cosim.prove.result import TOO_LARGE, Property, Status
 from twoflop.cosim.prove.simulation import Simulated, simulated
-from twoflop.cosim.prove.solver import solve
 from twoflop.cosim.prove.witness import confirm, counterexample_of
 from twoflop.cosim.simulate.engines import REFERENCE
 from twoflop.cosim.simulate.result import Failure
@@ -119,10 +118,7 @@ class Verdicts:
         """Assumptions that end every run early make every check true."""
         if self._simulated.lasted or self._simulated.failures:
             return True
-        if not (question := self._obligations.lasting_run()):
-            return True
-        [answer] = solve(question, seconds=seconds, stop=self._stop)
-        return None if answer.reach is Reach.UNKNOWN else answer.reach is Reach.REACHED
+        return self._obligations.assumptions_can_hold(seconds, self._stop)
 
     def _is_over(self, deadline: float) -> bool:
         return self._stop() or self.ended_early or time.monotonic() > deadline

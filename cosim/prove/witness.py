@@ -18,6 +18,14 @@ from twoflop.hdl.passes.hardware import in_cone
 _DOUBTFUL_SHARE = 16  # an edge in doubt comes this many times closer than ticks do otherwise
 
 
+class Unconfirmed(ToolError):
+    def __init__(self) -> None:
+        super().__init__(
+            "the reference engine does not confirm a run that the solver found",
+            advice="This is a fault of twoflop or of ABC, and not of the design.",
+        )
+
+
 def _rows(witness: Witness, name: str, width: int) -> Lanes:
     return to_bits(witness.inputs.get(name, np.zeros(witness.ticks, np.uint64)), width)
 
@@ -52,10 +60,7 @@ def confirmed(question: Reachability, witnesses: Mapping[int, Witness]) -> bool:
 
 def confirm(question: Reachability, witnesses: Mapping[int, Witness]) -> None:
     if not confirmed(question, witnesses):
-        raise ToolError(
-            "the reference engine does not confirm a run that the solver found",
-            advice="This is a fault of twoflop or of ABC, and not of the design.",
-        )
+        raise Unconfirmed
 
 
 def _intervals(

@@ -343,6 +343,8 @@ def find_problems(circuit: Circuit) -> tuple[Problem, ...]:
 
 
 def require_sound(circuit: Circuit) -> None:
+    if circuit.checked_crossings:  # their checks show what is wrong
+        return
     errors = [problem.message for problem in find_problems(circuit) if problem.is_error]
     if errors:
         more = (

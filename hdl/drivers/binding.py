@@ -36,6 +36,8 @@ class Mode:
     constrained: bool = False  # a lane stops at an illegal choice, as at a broken assumption
     resets_recur: bool = True  # whether it is legal to apply a named reset again
     limits: RatioLimits | None = None  # past which the ratio of two clocks is illegal
+    lenient: bool = False  # a lane goes on when a check fails, which counts as a cover does
+    shown: tuple[str, ...] = ()  # of a replay: the crossings whose checks and signals are outputs
     reached: Collection[int] | None = None  # coverage is gathered, of all points but these
 
 

@@ -13,11 +13,17 @@ from twoflop.hdl.drivers.coverage import (
     find_activity,
     find_points,
 )
-from twoflop.hdl.drivers.probes import doubt_probes, probes, rule_probes, transcript
+from twoflop.hdl.drivers.probes import (
+    crossing_probes,
+    doubt_probes,
+    probes,
+    rule_probes,
+    transcript,
+)
 from twoflop.hdl.drivers.randomization import random_starts
 from twoflop.hdl.drivers.signature import add_signature
 from twoflop.hdl.drivers.verdict import STOPPED, add_verdict, cover_name
-from twoflop.hdl.ir.build import TRUE, const, signal
+from twoflop.hdl.ir.build import TRUE, const, not_, signal
 from twoflop.hdl.ir.circuit import Circuit, Input, Monitor, MonitorKind, Output, nodes_in
 from twoflop.hdl.ir.node import Node, sources
 from twoflop.hdl.ir.rewrite import resolve
@@ -73,6 +79,13 @@ def _recorded(system: TransitionSystem, bindings: Bindings) -> dict[str, Node]:
     return outputs
 
 
+def _as_cover(monitor: Monitor) -> Monitor:
+    """A check becomes the cover that it fails."""
+    if monitor.kind is not MonitorKind.CHECK:
+        return monitor
+    return replace(monitor, kind=MonitorKind.COVER, condition=not_(monitor.condition))
+
+
 def wrap(design: Circuit, settings: Settings, mode: Mode) -> Harness:
     system, builder = transition_system(design, settings), HarnessBuilder()
     if mode.replayed:
@@ -80,11 +93,12 @@ def wrap(design: Circuit, settings: Settings, mode: Mode) -> Harness:
     else:
         bindings = generated(design, system, settings, mode, builder)
     legal = Constraints((), ())
-    if mode.constrained or (mode.replayed and mode.recorded):
+    if mode.constrained or mode.shown or (mode.replayed and mode.recorded):
         legal = constraints(system, settings, mode.resets_recur, mode.limits)
     rules = legal.rules if mode.constrained else ()
 
-    verdict, live = add_verdict([*system.circuit.monitors, *rules], builder)
+    judged = [_as_cover(m) if mode.lenient else m for m in (*system.circuit.monitors, *rules)]
+    verdict, live = add_verdict(judged, builder)
     low, high = add_signature([port.value for port in system.design.outputs], builder)
     points = list(find_activity(system, live)) if mode.activity else []
     if mode.reached is not None:
@@ -99,6 +113,8 @@ def wrap(design: Circuit, settings: Settings, mode: Mode) -> Harness:
     outputs = transcript(system, bindings) if mode.transcribed else {}
     if mode.recorded:
         outputs = _recorded(system, bindings)
+    if mode.shown:
+        outputs = crossing_probes(system, mode.shown, legal.rules)
     if mode.replayed:
         # Each lane has choices of its own, so lanes share nothing.
         registers = [replace(each, shared=False) for each in registers]
@@ -126,16 +142,15 @@ def wrap(design: Circuit, settings: Settings, mode: Mode) -> Harness:
         memories=(*system.circuit.memories, verdict),
         monitors=(),
     )
-    monitors = [*system.monitors, *rules]
     totals = {"low": low, "high": high, STOPPED.name: STOPPED, **reached}
-    for number, monitor in enumerate(monitors):
+    for number, monitor in enumerate(judged):
         if monitor.kind is MonitorKind.COVER:
             totals[cover_name(number)] = signal(cover_name(number), 1)
     return Harness(
         circuit=simplify(flat.mapped(_bound(flat.nodes(), bindings.values))),
         starts=builder.starts,
         totals=totals,
-        monitors=monitors,
+        monitors=[*system.monitors, *rules],
         choices=tuple(system.choices),
         unions=frozenset(reached),
         points=[point for point, _ in points],

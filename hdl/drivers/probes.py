@@ -1,11 +1,11 @@
 """The outputs through which a harnessed circuit is recorded, and the trace that they make."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from twoflop.hdl.drivers.binding import Bindings
 from twoflop.hdl.ir.build import and_, not_
-from twoflop.hdl.ir.circuit import Circuit, Memory, Monitor, mapped, nodes_in
-from twoflop.hdl.ir.derived import below
+from twoflop.hdl.ir.circuit import Circuit, Memory, Monitor, MonitorKind, mapped, nodes_in
+from twoflop.hdl.ir.derived import any_of, below
 from twoflop.hdl.ir.lanes import Lanes
 from twoflop.hdl.ir.memories import forwarded
 from twoflop.hdl.ir.node import Node
@@ -78,6 +78,22 @@ def doubt_probes(
 
 def rule_probes(rules: Sequence[Monitor]) -> dict[str, Node]:
     return {f"broken/{each.name}": not_(each.condition) for each in rules}
+
+
+def crossing_probes(
+    system: TransitionSystem, names: Collection[str], rules: Sequence[Monitor]
+) -> dict[str, Node]:
+    """That each of these crossings fails, that the run is illegal, and the crossings' signals."""
+    monitors, wanted = [*system.circuit.monitors, *rules], set(names)
+    breaks = [(each, and_(each.enable, not_(each.condition))) for each in monitors]
+    crossings = [each for each in system.design.checked_crossings if each.name in wanted]
+    signals = [bits.name for each in crossings for bits in (*each.sources, *each.targets)]
+    signals += (name for each in crossings for name in each.context)
+    return {
+        "broken/": any_of(*(node for m, node in breaks if m.kind is MonitorKind.ASSUME)),
+        **{f"fails/{each.name}": node for each, node in breaks if each.name in wanted},
+        **{f"shown/{name}": system.row[name] for name in signals if name in system.row},
+    }
 
 
 def table_of(recorded: Mapping[str, Lanes], kind: str) -> dict[str, Lanes]:

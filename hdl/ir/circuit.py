@@ -390,6 +390,7 @@ class Circuit:
     state_machines: tuple[StateMachine, ...] = ()
     waivers: tuple[Waiver, ...] = ()
     checked_crossings: tuple["Crossing", ...] = ()  # the model makes a check of each
+    only_crossings: bool = False  # its own checks and covers are not run
     notes: tuple[Note, ...] = ()
     # Of a design with imports; see `passes.originals`. Only the marked circuit has originals.
     originals: tuple[ImportedModule, ...] = ()

@@ -164,5 +164,5 @@ class Hazards:
         for name, port in ports.items():
             # A testbench that drives a port has chosen the moment of each change.
             shows = flip_flops[name] > 1 or (name in watched and not port.driver)
-            if shows or name in self._settings.asynchronous:
+            if shows or name in self._settings.asynchronous or circuit.checked_crossings:
                 yield name

@@ -1,7 +1,7 @@
 """Lets each flip-flop that a change in doubt reaches capture the old or the new value."""
 
 from collections import defaultdict
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -11,7 +11,7 @@ from twoflop.hdl.crossings.glitches import can_glitch
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, const, eq, mux, not_, or_, signal, xor
 from twoflop.hdl.ir.circuit import Circuit, Memory, Monitor, MonitorKind, Register, Write
 from twoflop.hdl.ir.derived import all_of, any_of, merge, same_number
-from twoflop.hdl.ir.node import Node, Op
+from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.ir.rewrite import rewrite, substitute
 from twoflop.hdl.model.choices import Choice, ChoiceKind
 from twoflop.hdl.model.hazards import Hazard, Hazards
@@ -39,6 +39,9 @@ class Capture:
     late: Choice
     differs: Node
     hazards: frozenset[Hazard]  # those that it may face
+    item: Register | Write
+    logic: Node  # what it takes if it is not late
+    can_glitch: bool
 
 
 class Metastability:
@@ -56,6 +59,7 @@ class Metastability:
         self._circuit, self._seen, self._domains = circuit, seen, domains
         self._state, self._waves, self._edges = state, waves, edges
         self._doubt, self._moved = cache(self._in_doubt), cache(self._last_change)
+        self._read_by = cache(lambda logic: {node.name for node in walk([logic])})
         self._on_row: dict[Node, Node] = {}  # the signals that `_fixed` ones keep the value of
         # By what remembers its old value: a register that other clocks change too, and the writer.
         self._shared_registers: dict[Node, tuple[Register, str]] = {}
@@ -171,7 +175,7 @@ class Metastability:
             for node, value in zip(self._write_record(memory, number, writer), values, strict=True):
                 self._state.remembered(node.name, value, self._edges[writer])
 
-    def _as_before(
+    def as_before(
         self, roots: Sequence[Node], readers: _Roots, hazards: frozenset[Hazard], mixed: bool
     ) -> dict[Node, Node]:
         """The nodes, had the changes in doubt not yet happened; if `mixed`, but for early bits."""
@@ -203,20 +207,40 @@ class Metastability:
             return False
         return node is self._seen[node.name] if node.name in self._seen else node.op is not Op.WIRE
 
-    def captures(self, hazards: Hazards) -> dict[str, Capture]:
-        """By register, and by part of a write port, for all that a change in doubt can reach."""
+    def differs(
+        self, capture: Capture, hazards: frozenset[Hazard], in_one_step: bool = False
+    ) -> Node:
+        """The bits for which being late would matter, if only these changes were in doubt."""
+        read = self._read_by(capture.logic)
+        if not (faced := frozenset(each for each in hazards if each.source in read)):
+            return const(0, capture.logic.width)
+        mixed = capture.can_glitch and not in_one_step
+        old = self.as_before([capture.logic], capture.late.clocks, faced, mixed)
+        return xor(capture.logic, old[capture.logic])
+
+    def captures(self, hazards: Hazards, exact: Collection[tuple[str, str]]) -> dict[str, Capture]:
+        """By register, and by part of a write port, for all that a change in doubt can reach.
+
+        Nothing is in doubt on the `exact` paths, each of which is a source and such a name.
+        """
         # Flip-flops that face the same hazards share the logic of the old values.
         groups: dict[tuple[_Roots, frozenset[Hazard]], list[tuple[str, Node, bool]]]
-        groups, order = defaultdict(list), []
+        groups, items = defaultdict(list), dict[str, Register | Write]()
+        targets = {target for _, target in exact}
 
         def add(item: Register | Write, owner: str, name: str, data: Node, whole: Node) -> None:
             crossing, others = hazards.crossing(owner), hazards.others(owner, item)
+            if name in targets:
+                crossing, others = (
+                    frozenset(each for each in faced if (each.source, name) not in exact)
+                    for faced in (crossing, others)
+                )
             if crossing or others:
                 always = bool(crossing) and isinstance(item, Register)
                 key = self._domains.roots(item), crossing | others
                 is_released = crossing or hazards.has_port_reset(item)
                 groups[key].append((name, whole if is_released else data, always))
-                order.append(name)
+                items[name] = item
 
         for each in self._circuit.registers:
             # The end of an asynchronous reset can be in doubt too.
@@ -236,8 +260,8 @@ class Metastability:
             ungranted = {each.source for each in faced if not each.is_granted}
             logic = [new for _, new, _ in members]
             glitchy = can_glitch(logic, partial(self._is_source, names=ungranted))
-            olds = self._as_before([n for n in logic if n not in glitchy], readers, faced, False)
-            mixes = self._as_before([n for n in logic if n in glitchy], readers, faced, True)
+            olds = self.as_before([n for n in logic if n not in glitchy], readers, faced, False)
+            mixes = self.as_before([n for n in logic if n in glitchy], readers, faced, True)
             for name, new, always in members:
                 differs = xor(new, (mixes if new in glitchy else olds)[new])
                 if always or differs is not const(0, new.width):
@@ -249,8 +273,10 @@ class Metastability:
                         if name in latches
                         else xor(new, missed)
                     )
-                    found[name] = Capture(value, late, differs, faced)
-        return {name: found[name] for name in order if name in found}
+                    found[name] = Capture(
+                        value, late, differs, faced, items[name], new, new in glitchy
+                    )
+        return {name: found[name] for name in items if name in found}
 
     def steady_data(self, crossings: Sequence[CrossingPath]) -> list[Monitor]:
         """The checks that no data port is read while it is in doubt."""
@@ -265,7 +291,7 @@ class Metastability:
                     target = self._circuit.named[read.target]
                     assert isinstance(target, Register | Memory)
                     reader = target if isinstance(target, Register) else target.writes[0]
-                    old = self._as_before([port.source], self._domains.roots(reader), faced, False)
+                    old = self.as_before([port.source], self._domains.roots(reader), faced, False)
                     # In the design's own terms, so that it can be judged on a trace.
                     before = substitute([old[port.source]], self._on_row)[old[port.source]]
                     monitors.append(

@@ -42,6 +42,7 @@ from twoflop.hdl.ir.derived import all_of, any_of, tree
 from twoflop.hdl.ir.node import Node, sources, walk
 from twoflop.hdl.ir.rewrite import substitute
 from twoflop.hdl.model.choices import Choice, ChoiceKind, Pace
+from twoflop.hdl.model.crossing_checks import CrossingChecks, Tick, followed_logic, waived_paths
 from twoflop.hdl.model.gray import gray_checks, gray_ports
 from twoflop.hdl.model.hazards import Hazard, Hazards
 from twoflop.hdl.model.levels import control_of
@@ -130,10 +131,16 @@ class _Lowering:
         self._circuit = replace(
             whole.circuit, registers=tuple(map(self._with_reset, whole.circuit.registers))
         )
+        if design.only_crossings:
+            kept = (each for each in whole.circuit.monitors if each.kind is MonitorKind.ASSUME)
+            self._circuit = replace(self._circuit, monitors=tuple(kept))
         circuit = self._circuit
         clocked = clocked_items(circuit)
-        self._triggers = list(dict.fromkeys(n for each in clocked for n in self._triggers_of(each)))
-        self._waves = Waves(circuit, [*self._triggers, *map(self._rising, self._clocks.values())])
+        triggers = (node for each in clocked for node in self._triggers_of(each))
+        followed = followed_logic(circuit.checked_crossings)
+        self._triggers = list(dict.fromkeys([*triggers, *followed]))
+        roots = map(self._rising, self._clocks.values())
+        self._waves = Waves(circuit, [*self._triggers, *roots], followed)
         self._samplers: dict[object, list[Sampler]] = {}  # of each register's name, and monitor
 
     def _choose(self, choice: Choice) -> Node:
@@ -181,6 +188,13 @@ class _Lowering:
         loads = item.loads if isinstance(item, Register) else ()
         return item.trigger or self._rising(self._clocks[item.clock]), *loads
 
+    def _moments_of(self, item: Clocked) -> tuple[Node, ...]:
+        """What rises when it can be late. A latch can as it closes."""
+        if isinstance(item, Register) and item.transparent:
+            self._waves.watch(closed := not_(item.transparent))
+            return (closed,)
+        return self._triggers_of(item)
+
     def _sampler(
         self,
         key: object,
@@ -189,10 +203,7 @@ class _Lowering:
         port: tuple[Memory, int] | None = None,
     ) -> Sampler:
         register = item if isinstance(item, Register) else None
-        triggers = self._triggers_of(item)
-        if register and register.transparent and len(nodes) > 1:
-            triggers = (not_(register.transparent),)  # it can be late as it closes
-            self._waves.watch(triggers[0])
+        triggers = self._moments_of(item) if len(nodes) > 1 else self._triggers_of(item)
         sampler = Sampler(triggers, tuple(nodes), register, port)
         self._samplers.setdefault(key, []).append(sampler)
         return sampler
@@ -317,11 +328,19 @@ class _Lowering:
         captures, glitches = {}, Glitches()
         if settings.aperture:
             hazards = Hazards(self._design, self._as_written, self._seen, self._domains, settings)
-            captures, glitches = doubt.captures(hazards), self._glitches()
+            captures = doubt.captures(hazards, waived_paths(circuit.checked_crossings))
+            glitches = self._glitches()
             monitors += doubt.steady_data(hazards.crossings)
+        monitors = list(circuit.monitors) if circuit.only_crossings else monitors
         unclocked = waves.now(nodes_in(tuple(each for each in monitors if not each.clock)))
 
-        self._apply_edges(list(self._sampling(monitors, captures)), glitches)
+        samplers, checks = list(self._sampling(monitors, captures)), None
+        if circuit.checked_crossings:
+            parts = self._domains, state, waves, doubt, captures, self._edges, row, resetting
+            checks = CrossingChecks(Tick(circuit, *parts, self._moments_of))
+            samplers += checks.samplers
+        self._apply_edges(samplers, glitches)
+        derived = list(checks.monitors()) if checks else []
         doubt.remember(row)
         self._glitch_choices(doubt, glitches)
         self._late_choices(captures)
@@ -354,10 +373,10 @@ class _Lowering:
                     replace(each, writes=tuple(write for _, write in memories[each.name]))
                     for each in circuit.memories
                 ),
-                monitors=tuple(watching(*each) for each in enumerate(monitors)),
+                monitors=(*(watching(*each) for each in enumerate(monitors)), *derived),
             ),
             choices=self._choices,
-            monitors=monitors,
+            monitors=[*monitors, *derived],
             design=design,
             row=row,
             offers={name: at_row[node] for name, node in offers.items()},

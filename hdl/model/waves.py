@@ -48,7 +48,11 @@ class Glitches:
 class Waves:
     """The values of a design's signals as a tick goes on, over the state before it."""
 
-    def __init__(self, circuit: Circuit, triggers: Iterable[Node]) -> None:
+    def __init__(
+        self, circuit: Circuit, triggers: Iterable[Node], followed: Iterable[Node] = ()
+    ) -> None:
+        """Those of the `triggers` that are `followed` have their changes recorded."""
+        self._changes: dict[Node, list[tuple[Node, Node, Node]]] = {each: [] for each in followed}
         self._circuit, self._roots = circuit, {each.level for each in circuit.clocks}
         self.values: dict[Node, Node] = {}  # of the signals that differ from their nodes
         self.writes: dict[str, list[tuple[int, Write]]] = defaultdict(list)  # with port numbers
@@ -62,6 +66,11 @@ class Waves:
     def watch(self, trigger: Node) -> None:
         """One more trigger, for the steps from now on."""
         self._triggers[trigger] = self._derived[trigger] = None
+
+    def take_changes(self) -> Mapping[Node, Sequence[tuple[Node, Node, Node]]]:
+        """For each wave since the last call, the levels before it, in a glitch, and after it."""
+        changes, self._changes = self._changes, {each: [] for each in self._changes}
+        return changes
 
     def _sampled(self, logic: Node, value: Node) -> Node:
         """The value of some logic as it is stored. Proofs see through a little logic only."""
@@ -120,6 +129,8 @@ class Waves:
             rises = {}
             for trigger, level in levels.items():
                 old, between = was[trigger], midway.get(trigger, level)
+                if trigger in self._changes:
+                    self._changes[trigger].append((old, between, level))
                 rise = or_(and_(not_(old), between), and_(not_(between), level))
                 if not self._is_impossible(rise := and_(rise, allowed(trigger))):
                     rises[trigger] = rise

@@ -58,6 +58,9 @@ def hunt(
     random_resets: RandomResets = False,
     random_init: RandomInit = False,
     require_covers: RequireCovers = False,
+    crossings: Annotated[
+        bool, Option("--crossings", help="Also check each crossing, as `cdc` does.")
+    ] = False,
     out: FailureOut = None,
     lcov: Annotated[Path | None, Option(metavar="FILE", help="Write the coverage.")] = None,
     cluster: Annotated[
@@ -100,6 +103,7 @@ def hunt(
             random_resets=random_resets,
             random_init=random_init,
             require_covers=require_covers,
+            crossings=crossings,
             cluster=cluster,
             **vars(run.choice()),
             progress=advance,
@@ -108,6 +112,7 @@ def hunt(
         )
 
     flags = ["--random-resets"] * random_resets + ["--random-init"] * random_init
+    flags += ["--crossings"] * crossings
     repeat = None
     if result.failures:
         first = result.failures[0]

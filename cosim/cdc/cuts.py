@@ -1,0 +1,161 @@
+"""Cuts the cone of a check down to the logic near its crossing.
+
+What is cut off can do anything, on any tick. So a proof for a cut holds for the whole design, but
+a failure need not.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import takewhile
+
+from twoflop.cosim.prove.sampling import conjuncts
+from twoflop.hdl.crossings.connections import connected
+from twoflop.hdl.crossings.crossing import Crossing
+from twoflop.hdl.ir.circuit import Circuit, Input, Memory, Register, nodes_in
+from twoflop.hdl.ir.derived import all_of
+from twoflop.hdl.ir.node import Node, Op, sources
+from twoflop.hdl.ir.rewrite import rewrite
+from twoflop.hdl.model.choices import ChoiceKind, stream_name
+from twoflop.hdl.model.reachability import Reachability
+from twoflop.hdl.model.state import TICK
+from twoflop.hdl.passes.hardware import cone, controls_of, in_cone, logic_of
+
+# In registers: the most that the first cut keeps, and by how much each may outgrow the last.
+_FIRST_CUT, _GROWTH = 64, 4
+_SMALL_TREE = 12  # registers; a reset or a clock that no more than these make is never cut off
+_WORTHWHILE = 0.7  # of the whole cone, that a cut keeps at most
+
+
+def _shared(paths: Iterable[Sequence[str]]) -> tuple[str, ...]:
+    """The instances with which all these paths begin."""
+    levels = takewhile(lambda names: len(set(names)) == 1, zip(*paths, strict=False))
+    return tuple(names[0] for names in levels)
+
+
+def scope_of(crossing: Crossing) -> tuple[str, ...]:
+    """The path of the innermost instance that has both its ends."""
+    ends = (*crossing.sources, *crossing.targets)
+    return _shared(each.name.split(".")[:-1] for each in ends)
+
+
+@dataclass(frozen=True)
+class Cut:
+    kept: frozenset[str]  # of the design's registers. No RAM is kept.
+    boundary: Sequence[str]  # what they read of the rest, the nearest first
+
+
+class Cones:
+    """Which of a design's registers and RAMs read which."""
+
+    def __init__(self, design: Circuit) -> None:
+        circuit = connected(design).circuit
+        self._items: dict[str, Register | Memory] = {each.name: each for each in circuit.registers}
+        self._items |= {each.name: each for each in circuit.memories if each.writes}
+        self._read_by, self._small_tree = cache(self._direct), cache(self._tree)
+
+    @property
+    def is_small(self) -> bool:
+        return len(self._items) <= _FIRST_CUT
+
+    def _stored(self, logic: Iterable[Node]) -> list[str]:
+        return [name for name in sources(logic) if name in self._items]
+
+    def _direct(self, name: str) -> list[str]:
+        return self._stored(logic_of(self._items[name]))
+
+    def _behind(self, names: Iterable[str], most: int | None = None) -> list[str]:
+        """These and all that feed them through registers, the nearest first."""
+        found = list(dict.fromkeys(names))
+        met = set(found)
+        for name in found:
+            if most and len(found) > most:
+                break
+            if isinstance(self._items[name], Register):
+                found += (fresh := [each for each in self._read_by(name) if each not in met])
+                met.update(fresh)
+        return found
+
+    def _tree(self, name: str) -> list[str]:
+        found = self._behind([name], _SMALL_TREE)
+        return found if len(found) <= _SMALL_TREE else []
+
+    def _cut(self, names: Sequence[str]) -> Cut:
+        kept = {name: None for name in names if isinstance(self._items[name], Register)}
+        read = dict.fromkeys(each for name in kept for each in self._read_by(name))
+        trees = (each for name in read if name not in kept for each in self._small_tree(name))
+        kept |= {name: None for name in list(trees) if isinstance(self._items[name], Register)}
+        return Cut(frozenset(kept), [name for name in read if name not in kept])
+
+    def _pins(self, name: str) -> list[str]:
+        item = self._items[name]
+        if isinstance(item, Memory):
+            return []
+        return self._stored([*nodes_in(item.async_reset), *controls_of(item)])
+
+    def cuts(self, crossings: Sequence[Crossing]) -> Iterator[Cut]:
+        """Each is larger than the last, and ends with an instance where it can."""
+        ends = [bits.name for each in crossings for bits in (*each.sources, *each.targets)]
+        ends = [name for name in ends if name in self._items]
+        beside = [name for end in ends for name in self._read_by(end)]
+        beside += self._stored(node for each in crossings for node in nodes_in(each))
+        behind, scope = self._behind([*ends, *beside]), scope_of(crossings[0])
+        near = {*ends, *(name for end in ends for name in self._pins(end))}
+
+        def levels_up(name: str) -> int:
+            shared = _shared([scope, name.split(".")[:-1]])
+            return 0 if name in near else len(scope) - len(shared)
+
+        behind.sort(key=levels_up)
+        levels = [*map(levels_up, behind), len(scope) + 1]
+        instances = [size for size in range(1, len(levels)) if levels[size] != levels[size - 1]]
+        size, most = 0, max(_FIRST_CUT, 2 * len(set(ends)))
+        while size < len(behind):
+            fitting = [each for each in instances if 2 * size < each <= most]
+            size = max(fitting) if size and fitting else min(fitting, default=most)
+            size = len(behind) if size > _WORTHWHILE * len(behind) else size
+            most = max(most, _GROWTH * size)
+            if (cut := self._cut(behind[:size])).boundary:
+                yield cut
+
+    def applied(self, cut: Cut, question: Reachability) -> Reachability:
+        """The question, with inputs in the place of all that is cut off."""
+        old, words = question.circuit, list[Input]()
+        gone = self._items.keys() - cut.kept
+        freed = (Input(name=r.name, width=r.width, clock=TICK) for r in old.registers)
+        circuit = replace(
+            old,
+            inputs=(*old.inputs, *(each for each in freed if each.name in gone)),
+            registers=tuple(each for each in old.registers if each.name not in gone),
+            memories=tuple(replace(m, writes=()) if m.name in gone else m for m in old.memories),
+        )
+        assumed = _concerning(circuit, question.assumed, cone(circuit, question.goals))
+        circuit = in_cone(circuit, [*question.goals, assumed])
+
+        def rule(node: Node, _: Sequence[Node]) -> Node | None:
+            if node.op is not Op.READ or node.name not in gone:
+                return None
+            words.append(Input(name=f"@cut/word/{len(words)}", width=node.width, clock=TICK))
+            return words[-1].node
+
+        new = rewrite([*circuit.nodes(), *question.goals, assumed], rule)
+        return Reachability(
+            circuit=replace(circuit, inputs=(*circuit.inputs, *words)).mapped(new),
+            goals=[new[goal] for goal in question.goals],
+            assumed=new[assumed],
+        )
+
+
+def _concerning(circuit: Circuit, assumed: Node, names: Collection[str]) -> Node:
+    """The rules and assumptions about the clocks alone, and about what these names share."""
+    edge = stream_name(ChoiceKind.EDGE, "")
+
+    def subjects(rule: Node) -> set[str]:
+        ports = (name for name in cone(circuit, [rule]) if isinstance(circuit.named[name], Input))
+        return {name for name in ports if not name.startswith(edge)}
+
+    left, kept, met = {rule: subjects(rule) for rule in conjuncts(assumed)}, [], set(names)
+    while more := [rule for rule, about in left.items() if not about or about & met]:
+        kept += more
+        met.update(*map(left.pop, more))
+    return all_of(*kept)

@@ -1,0 +1,155 @@
+"""`cdc`: lists a design's crossings, and hunts and proves what each must hold."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Unpack
+
+from twoflop.hdl.crossings.start import with_resets_found
+
+from twoflop.cosim.arguments import File, require_seconds, require_writable
+from twoflop.cosim.cdc.deciding import Decisions
+from twoflop.cosim.cdc.evidence import with_evidence
+from twoflop.cosim.cdc.result import ClockDomain, CrossingStatus, Finding, SignOff, finding_for
+from twoflop.cosim.hunt.setup import Setup, circuit_of, setup_for, source_for
+from twoflop.cosim.hunt.telling import notes_on
+from twoflop.cosim.prove.abc import find_abc
+from twoflop.cosim.prove.obligations import Obligations, randomization_for
+from twoflop.cosim.prove.prove import SECONDS
+from twoflop.cosim.simulate.engines import EngineChoice
+from twoflop.hdl.crossings.domains import Domains
+from twoflop.hdl.crossings.waivers import as_option, unused_waivers
+from twoflop.hdl.drivers.randomization import JITTER
+from twoflop.hdl.formats.waivers import read_waivers
+from twoflop.hdl.ir.build import not_
+from twoflop.hdl.ir.circuit import MonitorKind
+from twoflop.hdl.ir.node import Node
+from twoflop.hdl.model.crossing_checks import needs_check
+from twoflop.hdl.model.options import RunOptions, as_lists
+from twoflop.hdl.passes.hardware import not_hardware
+
+# Of the time, at most:
+_HUNT_SHARE, _ASSUMPTIONS_SHARE, _LONG_HUNT_SHARE, _VACUITY_SHARE = 0.2, 0.2, 0.1, 0.05
+_WORST_FIRST: tuple[CrossingStatus, ...] = ("failed", "held", "waived", "proved")
+
+
+def _clocks(setup: Setup) -> Iterator[ClockDomain]:
+    circuit, settings = setup.circuit, setup.settings
+    domains, skipped = Domains(circuit), not_hardware(circuit)
+    flip_flops, derived = Counter[str](), defaultdict[str, set[Node]](set)
+    for each in (each for each in circuit.registers if each.name not in skipped):
+        for root in domains.roots(each):
+            flip_flops[root] += each.width
+            derived[root] |= {each.trigger} if each.trigger else set()
+    for clock in (each for each in circuit.clocks if not each.bench):
+        low, high = settings.mhz.get(clock.name, (0, 1))
+        is_stated = low == high and (clock.mhz or clock.name in settings.pinned)
+        yield ClockDomain(
+            name=clock.name,
+            flip_flops=flip_flops[clock.name],
+            mhz=low if is_stated else None,
+            related_to=clock.related_to,
+            derived=len(derived[clock.name] - {not_(clock.level)}),
+        )
+
+
+def _settled(finding: Finding, by_name: Mapping[str, Finding]) -> Finding:
+    """With the status of a crossing that needs no check."""
+    crossing = finding.crossing
+    if crossing.waiver or needs_check(crossing):
+        return finding
+    if not crossing.pointers:
+        return replace(finding, status="proved", method="structure")
+    pointers = (_settled(by_name[name], by_name) for name in crossing.pointers)
+    worst = min(pointers, key=lambda each: _WORST_FIRST.index(each.status))
+    return replace(
+        finding,
+        crossing=replace(crossing, waiver=worst.crossing.waiver),
+        status=worst.status,
+        method="its pointers",
+        depth=worst.depth,
+        cause=(worst.cause or worst.crossing) if worst.status == "failed" else None,
+        evidence=worst.evidence,
+    )
+
+
+def cdc(
+    design: object,
+    *,
+    seconds: float = SECONDS,
+    strict: bool = False,
+    waivers: File | Iterable[File] | None = None,
+    max_ratio: float | None = None,
+    seed: int = 0,
+    jitter: float = JITTER,
+    random_resets: bool = False,
+    random_init: bool = False,
+    out: File | None = None,
+    engine: str = "auto",
+    kernel: str = "auto",
+    profile: str | None = None,
+    progress: Callable[[Finding], None] | None = None,
+    stop: Callable[[], bool] | None = None,
+    **options: Unpack[RunOptions],
+) -> SignOff:
+    """Prove or refute each clock crossing, with all inputs free and no testbench.
+
+    The design's assumptions hold throughout, and its checks are not run. `out` gets the failure
+    file of the first crossing that is at fault. `progress` gets each finding at the start, and
+    whenever it changes. `stop` is asked every few tenths of a second whether to end early.
+    """
+    require_seconds(seconds)
+    require_writable(Path(out) if out else None)
+    find_abc()
+    start, seconds = time.monotonic(), seconds or SECONDS
+    progress, stop = progress or (lambda _: None), stop or (lambda: False)
+    circuit, filed, options = circuit_of(design), read_waivers(waivers), as_lists(options)
+    circuit = replace(circuit, waivers=(*circuit.waivers, *filed)) if filed else circuit
+    options["waive"] = [*options["waive"], *map(as_option, filed)]
+    setup = setup_for(
+        circuit,
+        with_resets_found(circuit, options),
+        randomization_for(max_ratio, jitter, random_resets, random_init),
+        seed,
+        EngineChoice(engine, kernel, profile),
+        crossings="only",
+    )
+    obligations = Obligations(setup := replace(setup, source=source_for(design)))
+    crossings = setup.circuit.checked_crossings
+    decided = {each: finding_for(each, setup.circuit) for each in crossings}
+    can_hold: bool | None = True
+    if checked := [finding for each, finding in decided.items() if needs_check(each)]:
+        decisions, end = Decisions(obligations, checked, progress, stop), time.monotonic() + seconds
+        for each in checked:
+            progress(each)
+        decisions.hunt(seconds * _HUNT_SHARE)
+        if not decisions.simulated.lasted:
+            can_hold = obligations.assumptions_can_hold(seconds * _ASSUMPTIONS_SHARE, stop)
+        # However long the shader took to compile, the solver gets its turn.
+        decisions.prove(max(end - time.monotonic() - seconds * _LONG_HUNT_SHARE, seconds / 2))
+        decisions.mark_vacuous(seconds * _VACUITY_SHARE)
+        if can_hold is not False:
+            decisions.hunt(seconds * _LONG_HUNT_SHARE, long=True)
+        decided |= with_evidence(obligations, decisions)
+    by_name = {each.name: finding for each, finding in decided.items()}
+    findings = [_settled(each, by_name) for each in decided.values()]
+    result = SignOff(
+        design=circuit.name,
+        clocks=tuple(_clocks(setup)),
+        resets=dict(setup.settings.reset),
+        conditions=obligations.conditions() if checked else (),
+        crossings=tuple(each for each in findings if not each.crossing.rule.is_warning),
+        advisories=tuple(each for each in findings if each.crossing.rule.is_warning),
+        unused_waivers=unused_waivers(setup.circuit, crossings),
+        skipped=tuple(each for each in circuit.skipped if each.kind is MonitorKind.ASSUME),
+        notes=tuple(notes_on(setup)),
+        seconds=time.monotonic() - start,
+        strict=strict,
+        interrupted=stop(),
+        assumptions_can_hold=can_hold,
+    )
+    if out and (first := next((each.evidence for each in result.failures if each.evidence), None)):
+        first.save(Path(out))
+    return result
