@@ -7,8 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
-from twoflop.hdl.crossings.start import with_resets_found
-
 from twoflop.cosim.arguments import File, require_seconds, require_writable
 from twoflop.cosim.cdc.deciding import Decisions
 from twoflop.cosim.cdc.evidence import with_evidence
@@ -20,6 +18,7 @@ from twoflop.cosim.prove.obligations import Obligations, randomization_for
 from twoflop.cosim.prove.prove import SECONDS
 from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.hdl.crossings.domains import Domains
+from twoflop.hdl.crossings.start import with_resets_found
 from twoflop.hdl.crossings.waivers import as_option, unused_waivers
 from twoflop.hdl.drivers.randomization import JITTER
 from twoflop.hdl.formats.waivers import read_waivers

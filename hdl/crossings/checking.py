@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Literal
 
 from twoflop.hdl.crossings.inventory import crossings_of
-
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.model.options import Settings
