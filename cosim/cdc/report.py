@@ -2,12 +2,13 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from twoflop.cosim.cdc.result import ClockDomain, Fault, Finding, SignOff
 from twoflop.cosim.prove.result import in_columns
 from twoflop.hdl.crossings.advice import mend_of, options_for
 from twoflop.hdl.errors import counted, describe
+from twoflop.hdl.formats.waivers import waiver_entry
 from twoflop.hdl.formats.waves import draw_waves
 
 LABELS = ("failed", "warning", "held", "vacuous", "waived", "proved")  # the most urgent first
@@ -16,11 +17,14 @@ _LINE = 100
 _MOST_NAMES = 6  # in a sentence
 _MOST_FAULTS = 6  # that get a line each
 _MOST_ROWS = 3  # of any other list
-_MOST_WAVES = 10
 
 
 def clocks_of(finding: Finding) -> str:
     return f"{finding.source_clock or 'outside'} -> {finding.target_clock}"
+
+
+def by_urgency(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda each: LABELS.index(each.label))
 
 
 def facts_of(clock: ClockDomain) -> list[str]:
@@ -50,7 +54,9 @@ def advice(result: SignOff, finding: Finding) -> Iterator[str]:
     yield from (f"  {line}" for line in mend.code(finding.language).splitlines())
     rows = [(f"if {case}:", option) for case, option in alternatives(result, finding)]
     yield "Or leave the design as it is,"
-    yield from in_columns(rows)
+    *options, waive = in_columns(rows)
+    yield from (*options, f"{waive}, with these lines in it:")
+    yield from (f"    {line}" for line in waiver_entry(finding.crossing).splitlines())
 
 
 def _wrapped(text: str, indent: str = "") -> list[str]:
@@ -108,8 +114,7 @@ class _Report:
             rows = [(f"  {each.crossing.name}", str(each.place or "")) for each in fault.symptoms]
             yield from self._first(list(in_columns(rows)))
         if (evidence := first.evidence) and evidence.waves:
-            waves = evidence.waves if self._full else evidence.waves[:_MOST_WAVES]
-            yield from ("", textwrap.indent(draw_waves(evidence.ticks, waves), "  "))
+            yield from ("", textwrap.indent(draw_waves(evidence.ticks, evidence.waves), "  "))
         yield from ("", *(f"  {line}" for line in advice(self._result, first)), "")
 
     def _row(self, finding: Finding, *more: str) -> tuple[str, ...]:
@@ -121,7 +126,7 @@ class _Report:
         return self._row(fault.first, more and f"with {more}")
 
     def _every_crossing(self) -> Iterator[str]:
-        findings = sorted(self._result.findings, key=lambda each: LABELS.index(each.label))
+        findings = by_urgency(self._result.findings)
         yield from in_columns(
             [
                 self._row(each, clocks_of(each), each.detail * (each.status != "failed"))

@@ -12,6 +12,7 @@ from twoflop.cosim.prove.result import ASSUMPTIONS_CANNOT_HOLD, ASSUMPTIONS_UNDE
 from twoflop.hdl.crossings.advice import EXPLANATIONS, Language, language_of
 from twoflop.hdl.crossings.crossing import Crossing, Rule
 from twoflop.hdl.errors import Location, counted
+from twoflop.hdl.formats.files import whole_file
 from twoflop.hdl.formats.waves import Wave
 from twoflop.hdl.ir.circuit import Circuit, Input, MonitorKind, Skipped
 
@@ -149,7 +150,7 @@ class SignOff:
     crossings: tuple[Finding, ...]
     # Of each rule that only warns, wherever it applies. One that has failed is a warning.
     advisories: tuple[Finding, ...] = ()
-    unused_waivers: tuple[str, ...] = ()  # each in a sentence, with its place
+    unused_waivers: Mapping[str, Location | None] = field(default_factory=dict)  # as sentences
     skipped: tuple[Skipped, ...] = ()  # the assumptions that could not be read
     notes: tuple[str, ...] = ()
     seconds: float = 0
@@ -254,3 +255,17 @@ class SignOff:
         from twoflop.cosim.cdc.report import report
 
         return report(self, full)
+
+    def save_sarif(self, path: str | Path) -> None:
+        """Write all that is not proved as SARIF 2.1.0, for annotations on a pull request."""
+        from twoflop.cosim.cdc.sarif import sarif
+
+        with whole_file(Path(path)) as file:
+            file.write(sarif(self))
+
+    def save_html(self, path: str | Path) -> None:
+        """Write the whole report as one page, which needs no other file."""
+        from twoflop.cosim.cdc.page.page import page
+
+        with whole_file(Path(path)) as file:
+            file.write(page(self))

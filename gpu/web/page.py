@@ -97,7 +97,7 @@ def page(
     data = json.dumps({**design, "builds": builds}, separators=(",", ":")).replace("<", "\\u003c")
     text = Template(_text("web/page.html")).substitute(
         name=html.escape(name),
-        style=_text("web/page.css"),
+        style=_text("web/theme.css") + _text("web/page.css"),
         main=_text(markup),
         data=data,
         script="\n".join(map(_text, ("web/gpu.js", "web/page.js", *scripts))),

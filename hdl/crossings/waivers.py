@@ -56,12 +56,12 @@ def waived(circuit: Circuit, crossings: Sequence[Crossing]) -> tuple[Crossing, .
     )
 
 
-def unused_waivers(circuit: Circuit, crossings: Sequence[Crossing]) -> tuple[str, ...]:
-    """A sentence on each of the user's waivers that matches no crossing."""
+def unused_waivers(circuit: Circuit, crossings: Sequence[Crossing]) -> dict[str, Location | None]:
+    """A sentence on each of the user's waivers that matches no crossing, with its place."""
     used = {waiver for waivers in _covering(circuit, crossings) for waiver in waivers}
     # One with no rule may act on a part of a crossing.
     names = {name for each in crossings for name in _registers((*each.sources, *each.targets))}
-    sentences = []
+    sentences = {}
     for waiver in dict.fromkeys(circuit.waivers):
         is_users = waiver.rule or waiver.place or waiver.reason == _FOR_THIS_RUN
         in_part = not waiver.rule and any(_is_named(name, waiver) for name in names)
@@ -70,8 +70,8 @@ def unused_waivers(circuit: Circuit, crossings: Sequence[Crossing]) -> tuple[str
             place = f" at {waiver.place}" if waiver.place else ""
             rules = dict.fromkeys(each.rule for each in crossings if _matches(waiver, each))
             hint = f"; its pattern matches under {' and '.join(rules)}" if rules else ""
-            sentences.append(f"the waiver '{text}'{place} matches no crossing{hint}")
-    return tuple(sentences)
+            sentences[f"the waiver '{text}'{place} matches no crossing{hint}"] = waiver.place
+    return sentences
 
 
 def _covering(circuit: Circuit, crossings: Sequence[Crossing]) -> Iterator[list[Waiver]]:

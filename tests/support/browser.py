@@ -34,14 +34,14 @@ def chromium():
 class Page:
     """One of twoflop's pages, as its user sees it. All else is Playwright's."""
 
-    def __init__(self, browser, address, **settings):
+    def __init__(self, browser, address, ready="#run:enabled, #problem:visible", **settings):
         self._page = page = browser.new_page(**settings)
         self.complaints = complaints = []
         page.on("pageerror", lambda error: complaints.append(str(error)))
         page.on("console", lambda m: _HARMLESS in m.text or complaints.append(m.text))
         page.on("request", lambda r: r.url.startswith("file:") or complaints.append(r.url))
         page.goto(address)
-        page.wait_for_selector("#run:enabled, #problem:visible")
+        page.wait_for_selector(ready)
 
     def __getattr__(self, name):
         return getattr(self._page, name)

@@ -7,10 +7,10 @@ from twoflop.hdl.formats.waves import Wave
 from twoflop.hdl.ir.circuit import Waiver
 
 WAVES = (
-    Wave("a", "↑ ↑ ", is_bit=True),
-    Wave("b", " ↑ ↑", is_bit=True),
+    Wave("a", " ↑  ", is_bit=True),
+    Wave("b", "↑ ↑ ", is_bit=True),
     Wave("inc", "1100", is_bit=True),
-    Wave("count", ["1", "1", "1", "2"]),
+    Wave("count", ["1", "1", "2", "2"]),
 )
 
 

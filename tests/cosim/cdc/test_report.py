@@ -10,7 +10,7 @@ from twoflop.hdl.ir.circuit import MonitorKind, Skipped
 
 PROVED, VACUOUS = finding(), finding(vacuous=True, source="still")
 WARNING, UNDECIDED = finding("failed", "missed-pulse"), finding("held", "missed-pulse")
-UNUSED = {"unused_waivers": ("the waiver 'old' at w.txt:1 matches nothing",)}
+UNUSED = {"unused_waivers": {"the waiver 'old' matches no crossing": None}}
 
 
 def skipped(kind):
@@ -75,15 +75,17 @@ failed: torn-vector: count -> meta (a -> b)
     unguarded-memory: ram -> word   link.v:3
 
   tick   4 5 6 7
-  a      ↑   ↑
-  b        ↑   ↑
+  a        ↑
+  b      ↑   ↑
   inc    ‾‾‾‾____
-  count  1 · · 2
+  count  1 · 2 ·
 
   Send a count as a Gray code, from a register. Send other values by a handshake or a FIFO.
     always @(posedge src_clk) gray <= count ^ (count >> 1);
   Or leave the design as it is,
-    if it does no harm:   --waivers FILE
+    if it does no harm:   --waivers FILE, with these lines in it:
+      torn-vector: count -> meta
+        reason: # say why this is safe
 
   failed   reset-release: rst -> n     link.v:3
   held     torn-vector: slow -> meta   link.v:3   holds for 40 ticks
@@ -100,7 +102,7 @@ def test_the_report_of_any_design_fits_a_screen_and_the_full_one_leaves_nothing_
         for status in ("proved", "failed", "held", "waived")
     ]
     many = tuple(f"number {n}" for n in range(50))
-    result = sign_off(*findings, notes=many, unused_waivers=many, strict=True)
+    result = sign_off(*findings, notes=many, unused_waivers=dict.fromkeys(many), strict=True)
     lines = result.report().splitlines()
     assert len(lines) <= 60 and max(map(len, lines)) <= 100
     full = result.report(full=True)

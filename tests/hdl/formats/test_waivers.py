@@ -151,7 +151,7 @@ def test_a_waiver_that_matches_nothing_is_named(saved):
     text = "*: w.*\nreason: a\n*: r.y\nreason: b\ntorn-vector: w.x\nreason: c\n"
     circuit = replace(CIRCUIT, waivers=read_waivers(saved("w", text)))
     circuit = annotated(circuit, {"waive": ["torn-vector:w.x", "old", "r.x"]})
-    assert unused_waivers(circuit, [crossing("w.x", "r.y")]) == (
+    assert tuple(unused_waivers(circuit, [crossing("w.x", "r.y")])) == (
         "the waiver 'torn-vector: w.x' at w:5 matches no crossing;"
         " its pattern matches under unstable-data",
         "the waiver 'old' matches no crossing",

@@ -1,0 +1,1 @@
+"""A sign-off as one web page."""
