@@ -35,9 +35,13 @@ def test_a_failure_is_kept_and_replayed_until_the_design_is_mended(tmp_path):
     status, text = pytest("--twoflop-effort=0", "-k", "ratio")
     assert status == 1 and f"the kept failure {refuted}" in text
 
+    status, text = pytest("-k", "crossing")
+    [torn] = project.glob("failures/test_level/test_every_crossing*/cdc-1-torn-vector*.json")
+    assert status == 1 and f"Commit {torn}" in text
+
     design.write_text(right)
     status, text = pytest("--twoflop-effort=0.5", "--twoflop-rtl=amaranth")
-    assert status == 0 and "3 passed in" in text
+    assert status == 0 and "4 passed in" in text
 
     design.write_text(right.replace('"drop"', '"drip"'))
     status, text = pytest("--twoflop-effort=0", "-k", "falls")
@@ -60,6 +64,13 @@ def test_an_undecided_proof_fails_its_test(prove):
     m.check("never full", ~count.all())
     with pytest.raises(pytest.fail.Exception, match="1 check is only bounded"):
         prove(m, seconds=0.2, engine="reference")
+
+
+def test_a_warning_of_a_sign_off_is_one_of_pytests(cdc):
+    m = Machine("m")
+    m.output("seen").next = m.req("ping")
+    with pytest.warns(UserWarning, match="the waiver 'pong' matches no crossing"):
+        assert cdc(m, waive=["pong"], engine="reference").passed
 
 
 def test_the_fixture_takes_the_seconds_as_the_function_does(prove):

@@ -26,12 +26,13 @@ def test_the_tutorial_goes_from_an_empty_folder_to_a_bitstream(tmp_path):
 
 def test_the_readme_prints_what_it_shows(tmp_path):
     commands = follow((ROOT / "README.md").read_text("utf-8"), tmp_path)
-    assert [status for _, status in commands] == [0, 1, 0]
+    assert [status for _, status in commands] == [0, 1, 0, 1]
 
 
-def test_the_proof_in_the_manual_prints_what_it_shows(tmp_path):
+@pytest.mark.parametrize("page", ["prove.md", "cdc.md"])
+def test_the_proof_in_the_manual_prints_what_it_shows(tmp_path, page):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    [(_, status)] = follow((DOCS / "prove.md").read_text("utf-8"), tmp_path)
+    [(_, status)] = follow((DOCS / page).read_text("utf-8"), tmp_path)
     assert status == 0
 
 

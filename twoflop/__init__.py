@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from twoflop.cosim.cdc.result import SignOff
+    from twoflop.cosim.cdc.signoff import cdc
     from twoflop.cosim.compare.comparison import Comparison
     from twoflop.cosim.compare.cosimulate import assert_equivalent, cosimulate
     from twoflop.cosim.compare.golden import GoldenModel
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
 
 # Each name is imported when it is first used, so that a command loads only what it needs.
 _MODULES = {
+    "twoflop.cosim.cdc.result": ("SignOff",),
+    "twoflop.cosim.cdc.signoff": ("cdc",),
     "twoflop.cosim.compare.cosimulate": ("assert_equivalent", "cosimulate"),
     "twoflop.cosim.compare.comparison": ("Comparison",),
     "twoflop.cosim.compare.golden": ("GoldenModel",),
@@ -77,6 +81,7 @@ __all__ = [
     "Proof",
     "Replay",
     "Result",
+    "SignOff",
     "Simulator",
     "Stimulus",
     "System",
@@ -87,6 +92,7 @@ __all__ = [
     "VerilogSource",
     "assert_equivalent",
     "build_selftest",
+    "cdc",
     "cosimulate",
     "hunt",
     "load_design",

@@ -15,12 +15,14 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
+    from twoflop.cosim.cdc.result import Evidence, SignOff
     from twoflop.cosim.compare.comparison import Comparison
     from twoflop.cosim.hunt.result import HuntResult, Shrunk
     from twoflop.cosim.prove.result import Proof
     from twoflop.cosim.simulate.result import Failure
 
 _SECONDS = 2.0  # of a hunt whose test does not say
+_CDC = "cdc-"  # starts the names of the kept failures of crossings
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -70,7 +72,9 @@ class _Searcher:
         engine = {key: arguments[key] for key in ("engine", "profile") if key in arguments}
         result = replay(file, design, **engine, **_chosen(self._config, "rtl"))
         if not result.passed:
-            advice = "Delete the file if it no longer applies.\n" * bool(result.broken_assumption)
+            # A crossing's file has the options of its day, and knows of no later waiver.
+            may_be_stale = bool(result.broken_assumption) or self._prefix == _CDC
+            advice = "Delete the file if it no longer applies.\n" * may_be_stale
             pytest.fail(f"the kept failure {file}\n{advice}{result.report()}", pytrace=False)
         if result.notes:
             text = f"the kept failure {file} may no longer test anything: {'; '.join(result.notes)}"
@@ -86,31 +90,56 @@ class _Searcher:
         effort: float = self._config.getoption("twoflop_effort")
         return effort
 
-    def _kept(self, shrunk: "Shrunk", failure: "Failure", seed: int) -> str:
+    def _kept(self, run: "Shrunk | Evidence", check: str, identity: str) -> str:
         from twoflop.hdl.errors import InputError
 
-        name = _file_name(failure.name, f"{seed} {failure.lane} {shrunk.story}")
+        name = _file_name(check, identity)
         file = self._folder / f"{self._prefix}{self._calls}-{name}.json"
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
-            shrunk.save(file)
+            run.save(file)
         except OSError as error:
             return f"The failure could not be kept in {file}: {error.strerror}"
         except InputError as error:
             return f"The failure could not be kept: {error}"
         return f"Commit {file}, and this test replays it from now on."
 
-    def prove(self, design: object, /, **arguments: Any) -> "Proof":
+    def _kept_shrunk(self, shrunk: "Shrunk", failure: "Failure", seed: int) -> str:
+        return self._kept(shrunk, failure.name, f"{seed} {failure.lane} {shrunk.story}")
+
+    def _begin_proof(self, design: object, arguments: dict[str, Any]) -> None:
         from twoflop.cosim.arguments import require_seconds
-        from twoflop.cosim.prove.prove import SECONDS, prove
-        from twoflop.cosim.prove.undefined import NO_X
-        from twoflop.cosim.simulate.activity import describe_skipped
+        from twoflop.cosim.prove.prove import SECONDS
 
         __tracebackhide__ = True
         if not (effort := self._begin(design, arguments)):
             pytest.skip("--twoflop-effort 0 replays the kept failures, and proves nothing")
         require_seconds(seconds := arguments.get("seconds"))
         arguments["seconds"] = (seconds or SECONDS) * effort
+
+    def cdc(self, design: object, /, **arguments: Any) -> "SignOff":
+        from twoflop.cosim.cdc.signoff import cdc
+
+        __tracebackhide__ = True
+        self._begin_proof(design, arguments)
+        result = cdc(design, **arguments)
+        if result.passed:
+            for warning in result.warnings:
+                warnings.warn(warning, stacklevel=2)
+            return result
+        lines = [result.report()]
+        for first in result.failures[:1]:
+            if first.evidence and (result.strict or not first.rule.is_warning):
+                lines.append(self._kept(first.evidence, first.name, first.evidence.text))
+        pytest.fail("\n".join(lines), pytrace=False)
+
+    def prove(self, design: object, /, **arguments: Any) -> "Proof":
+        from twoflop.cosim.prove.prove import prove
+        from twoflop.cosim.prove.undefined import NO_X
+        from twoflop.cosim.simulate.activity import describe_skipped
+
+        __tracebackhide__ = True
+        self._begin_proof(design, arguments)
         proof = prove(design, **arguments)
         # An assertion that cannot be run is no reason to refuse the proofs of the others.
         if replace(proof, skipped=tuple(s for s in proof.skipped if s.name == NO_X)).passed:
@@ -119,7 +148,7 @@ class _Searcher:
             return proof
         lines = [proof.report()]
         if proof.shrunk and proof.failure:
-            lines.append(self._kept(proof.shrunk, proof.failure, arguments.get("seed", 0)))
+            lines.append(self._kept_shrunk(proof.shrunk, proof.failure, arguments.get("seed", 0)))
         pytest.fail("\n".join(lines), pytrace=False)
 
     def hunt(self, design: object, /, **arguments: Any) -> "HuntResult":
@@ -141,7 +170,9 @@ class _Searcher:
             return result
         lines = [result.report()]
         if result.shrunk:
-            lines.append(self._kept(result.shrunk, result.failures[0], arguments.get("seed", 0)))
+            lines.append(
+                self._kept_shrunk(result.shrunk, result.failures[0], arguments.get("seed", 0))
+            )
         pytest.fail("\n".join(lines), pytrace=False)
 
 
@@ -155,6 +186,12 @@ def hunt(request: pytest.FixtureRequest) -> Callable[..., "HuntResult"]:
 def prove(request: pytest.FixtureRequest) -> Callable[..., "Proof"]:
     """`twoflop.prove`, as `hunt` is. A property that stays undecided fails the test too."""
     return _Searcher(request, "proof-").prove
+
+
+@pytest.fixture
+def cdc(request: pytest.FixtureRequest) -> Callable[..., "SignOff"]:
+    """`twoflop.cdc`, as `prove` is. Its warnings are pytest's, unless it is `strict`."""
+    return _Searcher(request, _CDC).cdc
 
 
 @pytest.fixture

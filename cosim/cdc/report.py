@@ -104,21 +104,21 @@ class _Report:
 
     def _in_full(self, fault: Fault) -> Iterator[str]:
         first, *others = fault.findings
-        summary = f"{first.label}: {first.crossing.name} ({clocks_of(first)})"
+        summary = f"{first.label}: {first.name} ({clocks_of(first)})"
         yield describe(summary, [first.crossing.source_place, first.crossing.place])
         yield from _wrapped(first.detail, "  ")
         if others:
             yield from _wrapped(f"Likewise into {self._some([o.target for o in others])}.", "  ")
         if fault.symptoms:
             yield "  Its symptoms, which may go once it is mended:"
-            rows = [(f"  {each.crossing.name}", str(each.place or "")) for each in fault.symptoms]
+            rows = [(f"  {each.name}", str(each.place or "")) for each in fault.symptoms]
             yield from self._first(list(in_columns(rows)))
         if (evidence := first.evidence) and evidence.waves:
             yield from ("", textwrap.indent(draw_waves(evidence.ticks, evidence.waves), "  "))
         yield from ("", *(f"  {line}" for line in advice(self._result, first)), "")
 
     def _row(self, finding: Finding, *more: str) -> tuple[str, ...]:
-        return finding.label, finding.crossing.name, str(finding.place or ""), *more
+        return finding.label, finding.name, str(finding.place or ""), *more
 
     def _in_brief(self, fault: Fault) -> tuple[str, ...]:
         counts = {"more target": len(fault.findings) - 1, "symptom": len(fault.symptoms)}

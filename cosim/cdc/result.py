@@ -49,6 +49,14 @@ class Finding:
     ports: tuple[str, ...] = ()  # the inputs among its sources
 
     @property
+    def name(self) -> str:
+        return self.crossing.name
+
+    @property
+    def stages(self) -> int:
+        return self.crossing.stages
+
+    @property
     def rule(self) -> Rule:
         return self.crossing.rule
 
@@ -193,7 +201,7 @@ class SignOff:
     @property
     def warnings(self) -> tuple[str, ...]:
         failed = (each for each in self.advisories if each.status == "failed")
-        return (*(f"{each.crossing.name}: {each.detail}" for each in failed), *self.unused_waivers)
+        return (*(f"{each.name}: {each.detail}" for each in failed), *self.unused_waivers)
 
     def _objections(self) -> Iterator[str]:
         checked = [each for each in self.crossings if each.status != "waived"]

@@ -20,6 +20,7 @@ DOCS = Path(__file__).parents[2] / "docs"
         "fragment.md",
         "grids.md",
         "prove.md",
+        "cdc.md",
     ],
 )
 def test_the_code_runs(page, tmp_path):

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from twoflop.cli.build import build
+from twoflop.cli.cdc import cdc
 from twoflop.cli.check import check
 from twoflop.cli.cosim import cosim
 from twoflop.cli.design_command import DesignCommand
@@ -27,6 +28,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "cosim": cosim,
     "hunt": hunt,
     "prove": prove,
+    "cdc": cdc,
     "replay": replay,
     "grid": grid,
     "build": build,

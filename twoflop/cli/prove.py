@@ -1,9 +1,10 @@
 """`twoflop prove`."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn
 
 from typer import Exit, Option
 
@@ -25,14 +26,18 @@ from twoflop.cli.searches import (
 from twoflop.hdl.errors import DesignError
 
 if TYPE_CHECKING:
+    from twoflop.cosim.cdc.result import Finding, SignOff
     from twoflop.cosim.prove.result import Proof, Property
 
 UNDECIDED = 4  # the exit status
 
+ProofSeconds = Annotated[float, Option(metavar="S", help="The longest that it may take.")]
+SimulationSeed = Annotated[int, Option(metavar="N", min=0, help="Seeds the simulation.")]
+
 
 @dataclass(frozen=True, kw_only=True)
-class ProblemGroup(HarnessGroup):
-    """What is to be proved, and what may happen."""
+class ConditionsGroup(HarnessGroup):
+    """What may happen."""
 
     max_ratio: Annotated[
         float | None,
@@ -41,6 +46,18 @@ class ProblemGroup(HarnessGroup):
     jitter: Jitter = None
     random_resets: RandomResets = False
     random_init: RandomInit = False
+
+    def arguments(self) -> dict[str, Any]:
+        """Those that are given, as the functions in Python take them."""
+        names = (each.name for each in fields(self)[len(fields(HarnessGroup)) :])
+        given = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+        return {**given, **self.harness()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProblemGroup(ConditionsGroup):
+    """Also what is to be proved."""
+
     rtl: Annotated[
         Literal["verilog", "netlist"] | None,
         Option(help="Prove that the design equals its emitted Verilog, or its netlist."),
@@ -53,22 +70,17 @@ class ProblemGroup(HarnessGroup):
         Option(metavar="FILE.v", help="Prove that the design equals this Verilog or file list."),
     ] = None
 
-    def arguments(self) -> dict[str, Any]:
-        """Those that are given, as `prove` in Python takes them."""
-        names = ProblemGroup.__annotations__
-        given = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
-        return {**given, **self.harness()}
 
+@contextlib.contextmanager
+def watched(seconds: float, key: Callable[[Any], object]) -> Iterator[dict[str, Any]]:
+    """The `progress` and `stop` of a proof, which draw a bar and heed Ctrl-C.
 
-def _tally() -> tuple[Callable[["Property"], None], Callable[[], str]]:
-    """A function that takes each verdict, and one that says how far the proof has come."""
-    latest: dict[object, Property] = {}
-
-    def note(each: "Property") -> None:
-        latest[each.kind, each.name, each.instance, each.place] = each
+    `key` tells whom a verdict is about.
+    """
+    latest: dict[object, Property | Finding] = {}
 
     def label() -> str:
-        depths = [each.depth for each in latest.values() if each.status == "bounded"]
+        depths = [each.depth for each in latest.values() if each.status in ("bounded", "held")]
         failed = sum(each.status == "failed" for each in latest.values())
         parts = [f"{len(latest) - len(depths):,} of {len(latest):,} decided"]
         parts += [f"{failed:,} failed"] * bool(failed)
@@ -76,15 +88,27 @@ def _tally() -> tuple[Callable[["Property"], None], Callable[[], str]]:
             parts.append(f"the rest to depth {depth:,}")
         return f"proving: {', '.join(parts)}"
 
-    return note, label
+    with interruption() as is_pressed, time_bar(label, seconds) as show:
+
+        def stop() -> bool:
+            show()
+            return is_pressed()
+
+        yield {"progress": lambda each: latest.update({key(each): each}), "stop": stop}
+
+
+def conclude(result: "Proof | SignOff") -> NoReturn:
+    if result.interrupted:
+        raise KeyboardInterrupt
+    raise Exit(DesignError.exit_status if result.failed else 0 if result.passed else UNDECIDED)
 
 
 def prove(
     design: DesignGroup,
     problem: ProblemGroup,
     engine: EngineGroup,
-    seconds: Annotated[float, Option(metavar="S", help="The longest that it may take.")] = 60,
-    seed: Annotated[int, Option(metavar="N", min=0, help="Seeds the simulation.")] = 0,
+    seconds: ProofSeconds = 60,
+    seed: SimulationSeed = 0,
     require_covers: RequireCovers = False,
     keep_going: Annotated[
         bool, Option("--keep-going", help="After a failure, use all the time for the other checks.")
@@ -108,13 +132,7 @@ def prove(
     circuit = load(source)
     warn_of(circuit, problem.harness(), problem.random_init)
 
-    note, label = _tally()
-    with interruption() as is_pressed, time_bar(label, seconds) as show:
-
-        def stop() -> bool:
-            show()
-            return is_pressed()
-
+    with watched(seconds, lambda each: (each.kind, each.name, each.instance, each.place)) as hooks:
         proof = proving.prove(
             Loaded(circuit, source),
             seconds=seconds,
@@ -122,8 +140,7 @@ def prove(
             require_covers=require_covers,
             keep_going=keep_going,
             **vars(engine.choice()),
-            progress=note,
-            stop=stop,
+            **hooks,
             **arguments,
         )
 
@@ -137,9 +154,7 @@ def prove(
         print_json(_as_json(proof) | {"file": file and str(file)})
     elif file:
         say(replay_advice(file))
-    if proof.interrupted:
-        raise KeyboardInterrupt
-    raise Exit(DesignError.exit_status if proof.failed else 0 if proof.passed else UNDECIDED)
+    conclude(proof)
 
 
 def _as_json(proof: "Proof") -> dict[str, object]:

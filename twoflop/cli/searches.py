@@ -67,11 +67,15 @@ def time_bar(label: str | Callable[[], str], seconds: float) -> Iterator[Callabl
         yield show
 
 
+def temporary_folder() -> Path:
+    return Path(tempfile.mkdtemp(prefix="twoflop-"))
+
+
 def saved(shrunk: "Shrunk | None", out: Path | None) -> Path | None:
     """Write the failure file, to a temporary folder if the user has named no file."""
     if not shrunk:
         return None
-    out = out or Path(tempfile.mkdtemp(prefix="twoflop-"), "failure.json")
+    out = out or temporary_folder() / "failure.json"
     shrunk.save(out)
     return out
 

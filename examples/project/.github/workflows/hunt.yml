@@ -1,4 +1,4 @@
-# Hunts on Mesa's software device, so any runner will do.
+# Hunts, proves and signs off the crossings on Mesa's software device, so any runner will do.
 # Set the repository variable TWOFLOP_GIT to the URL of a clone of twoflop.
 name: hunt
 
@@ -10,6 +10,7 @@ on:
 
 permissions:
   contents: read
+  security-events: write # for the annotations of crossings
 
 jobs:
   hunt:
@@ -27,9 +28,17 @@ jobs:
       - run: sudo apt-get update && sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri
       - run: pip install pytest "twoflop[prove] @ git+$TWOFLOP_GIT"
       - run: pytest --twoflop-engine=gpu --twoflop-seed="$SEED" --twoflop-effort="$EFFORT"
+      - if: ${{ !cancelled() }}
+        run: twoflop cdc level.py --strict --sarif cdc.sarif --html cdc.html
+      - if: ${{ !cancelled() && hashFiles('cdc.sarif') != '' }}
+        uses: github/codeql-action/upload-sarif@v4
+        with:
+          sarif_file: cdc.sarif
       - if: failure()
         uses: actions/upload-artifact@v4
         with:
           name: failures
-          path: "**/failures/"
+          path: |
+            **/failures/
+            cdc.html
           if-no-files-found: ignore

@@ -1,0 +1,138 @@
+"""`twoflop cdc`."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import combinations
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from twoflop.cli.options import DesignGroup, EngineGroup, Json
+from twoflop.cli.output import print_json, say
+from twoflop.cli.prove import ConditionsGroup, ProofSeconds, SimulationSeed, conclude, watched
+from twoflop.cli.searches import FailureOut, replay_advice, temporary_folder
+from twoflop.hdl.errors import InputError, counted
+
+if TYPE_CHECKING:
+    from twoflop.cosim.cdc.result import Finding, SignOff
+    from twoflop.hdl.crossings.crossing import Crossing
+
+
+def _require_outputs(outputs: Mapping[str, Path | None], inputs: Sequence[Path]) -> None:
+    from twoflop.cosim.arguments import require_writable
+    from twoflop.hdl.formats.files import require_distinct
+
+    named = {option: path for option, path in outputs.items() if path}
+    for path in named.values():
+        require_distinct(path, inputs)
+        require_writable(path)
+    for (first, path), (second, other) in combinations(named.items(), 2):
+        if path.resolve() == other.resolve() and not path.is_char_device():
+            raise InputError(f"{first} and {second} both name {path}")
+
+
+def _failure_files(result: "SignOff", out: Path | None) -> dict["Crossing", Path]:
+    """Write them: the first to `out`, and the others to a temporary folder."""
+    files, folder = {}, cache(temporary_folder)
+    told = [(each.crossing, each.evidence) for each in result.failures if each.evidence]
+    for number, (crossing, evidence) in enumerate(told, 1):
+        path = out if out and number == 1 else folder() / f"{number}-{crossing.rule}.json"
+        evidence.save(path)
+        files[crossing] = path
+    return files
+
+
+def cdc(
+    design: DesignGroup,
+    conditions: ConditionsGroup,
+    engine: EngineGroup,
+    seconds: ProofSeconds = 60,
+    seed: SimulationSeed = 0,
+    strict: Annotated[bool, Option("--strict", help="Make each warning an error.")] = False,
+    waivers: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Crossings to allow, each with a reason.")
+    ] = None,
+    full: Annotated[
+        bool, Option("--all", help="List every crossing, and tell every failure in full.")
+    ] = False,
+    out: FailureOut = None,
+    sarif: Annotated[
+        Path | None, Option(metavar="FILE", help="Write SARIF, to annotate a pull request.")
+    ] = None,
+    html: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the whole report as one web page.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Prove each clock crossing, with no testbench."""
+    from twoflop.cosim.arguments import require_seconds
+    from twoflop.cosim.cdc import signoff
+    from twoflop.cosim.hunt.setup import Loaded
+    from twoflop.cosim.prove.abc import find_abc
+    from twoflop.hdl.formats.load import load
+
+    source, arguments = design.source(conditions.clock), conditions.arguments()
+    outputs = {"--out": out, "--sarif": sarif, "--html": html}
+    _require_outputs(outputs, [*source.files, *(waivers or ())])
+    require_seconds(seconds)
+    find_abc()
+    circuit = load(source)
+
+    with watched(seconds, lambda each: each.name) as hooks:
+        result = signoff.cdc(
+            Loaded(circuit, source),
+            seconds=seconds,
+            seed=seed,
+            strict=strict,
+            waivers=waivers,
+            **vars(engine.choice()),
+            **hooks,
+            **arguments,
+        )
+
+    # A closed pipe must not cost the files, nor a full disk the report.
+    try:
+        files = _failure_files(result, out)
+        for path, save in ((sarif, result.save_sarif), (html, result.save_html)):
+            if path:
+                save(path)
+    finally:
+        if not as_json:
+            say(result.report(full=full))
+    if as_json:
+        print_json(_as_json(result, files))
+    elif files:
+        first, *others = files.values()
+        where = others and f"{counted(len(others), 'more failure file')} in {others[0].parent}"
+        say(replay_advice(first), where or None)
+    conclude(result)
+
+
+def _finding_json(finding: "Finding", file: Path | None) -> dict[str, object]:
+    keys = ["name", "rule", "kind", "source", "target", "source_clock", "target_clock", "stages"]
+    keys += ["file", "line", "status", "method", "depth", "vacuous", "detail"]
+    return {
+        **{key: getattr(finding, key) for key in keys},
+        "cause": finding.cause and finding.cause.name,
+        "failure_file": file and str(file),
+    }
+
+
+def _as_json(result: "SignOff", files: Mapping["Crossing", Path]) -> dict[str, object]:
+    return {
+        "passed": result.passed,
+        "failed": result.failed,
+        "crossings": [_finding_json(each, files.get(each.crossing)) for each in result.crossings],
+        "warnings": result.warnings,
+        "advisories": [_finding_json(each, files.get(each.crossing)) for each in result.advisories],
+        "clocks": [vars(each) for each in result.clocks],
+        "resets": dict(result.resets),
+        "conditions": result.conditions,
+        "assumptions_can_hold": result.assumptions_can_hold,
+        "skipped": [each.as_json() for each in result.skipped],
+        "notes": result.notes,
+        "seconds": result.seconds,
+        "interrupted": result.interrupted,
+        "file": next(map(str, files.values()), None),
+    }
