@@ -5,9 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from twoflop.hdl.crossings.captures import captures
+from twoflop.hdl.crossings.clocks import clock_crossings
 from twoflop.hdl.crossings.crossing import Crossing, Rule
 from twoflop.hdl.crossings.labels import label
+from twoflop.hdl.crossings.outputs import output_crossings
 from twoflop.hdl.crossings.pointers import with_pointers
+from twoflop.hdl.crossings.resets import reset_crossings
 from twoflop.hdl.crossings.structure import Structure
 from twoflop.hdl.crossings.synchronized import synchronized_crossings
 from twoflop.hdl.crossings.waivers import waived
@@ -15,7 +18,11 @@ from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.model.options import Settings
 
 # They see the crossings of data, in `Structure.crossings` and `Structure.first_stages`.
-_FINDERS: tuple[Callable[[Structure], Iterable[Crossing]], ...] = ()
+_FINDERS: tuple[Callable[[Structure], Iterable[Crossing]], ...] = (
+    reset_crossings,
+    clock_crossings,
+    output_crossings,
+)
 
 
 def crossings_of(design: Circuit, settings: Settings) -> tuple[Crossing, ...]:

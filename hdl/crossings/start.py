@@ -24,7 +24,9 @@ def with_resets_found(circuit: Circuit, options: RunOptions) -> RunOptions:
         design, settings.reset, settings.constants, {*settings.per_lane, *settings.bias}
     )
     given = {
-        name for each in options.get("port_clock", {}) for name in matching_ports(design, each)
+        name
+        for each in options.get("port_clock", {})
+        for name in matching_ports(design, each, outputs=True)
     }
     given |= {*settings.constants, *settings.per_lane}
     clocks = dict(_port_clocks(design, given)) if len(design.clocks) > 1 else {}

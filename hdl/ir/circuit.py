@@ -125,6 +125,7 @@ class Output(Wire):
 
     # Of a tri-state output: the bits that it drives. In the others, `value` is the pull or 0.
     enable: Node | None = None
+    clock: str | None = None  # with which the outside samples it, if the user has said so
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from twoflop.hdl.crossings.analysis import CrossingPath, Verdict, find_crossings, waiver_for
@@ -38,6 +38,44 @@ def _following(register: Register) -> list[Node]:
     return [*nodes_in(register.async_reset), *register.loads, *latch]
 
 
+def _read_by(seen: Mapping[str, Node], logic: Node) -> list[str]:
+    """The sources of some logic, and the driven ports that it reads them through."""
+    driven = (node.name for node in walk([logic]) if seen.get(node.name) is node)
+    return list(dict.fromkeys([*sources([logic]), *driven]))
+
+
+def off_clock_changes(
+    circuit: Circuit, seen: Mapping[str, Node], domains: Domains, settings: Settings
+) -> Iterator[tuple[Hazard, Register]]:
+    """How registers change off their own clocks: by resets and loads, and as open latches."""
+    asynchronous = {port.name for port in circuit.inputs if port.asynchronous}
+    if not asynchronous and len(circuit.free_clocks) < 2:
+        return
+    named, direct = circuit.named, cache(partial(_read_by, seen))
+    held = {*settings.constants, *settings.per_lane}
+
+    @cache
+    def writers(logic: tuple[Node, ...]) -> list[str | None]:
+        found: list[str | None] = []
+        names = [name for node in logic for name in direct(node)]
+        met = set(names)
+        for name in names:
+            if name not in held and not waiver_for(circuit, name):
+                found += domains.writers(name)
+                found += [None] * (name in asynchronous)
+                behind = _following(item) if isinstance(item := named[name], Register) else []
+                fresh = [each for node in behind for each in direct(node) if each not in met]
+                names += fresh
+                met.update(fresh)
+        return list(dict.fromkeys(found))
+
+    for register in circuit.registers:
+        if register.width and not waiver_for(circuit, register.name):
+            for writer in writers(tuple(_following(register))):
+                if writer not in domains.roots(register):
+                    yield Hazard(register.name, writer), register
+
+
 class Hazards:
     def __init__(
         self,
@@ -60,7 +98,7 @@ class Hazards:
             for port in design.inputs
             if port.asynchronous and port.width and port.name not in self._held
         }
-        self._direct = cache(self._read_by)
+        self._direct = cache(partial(_read_by, seen))
         self._ports = frozenset(Hazard(name, None) for name in self._ports_in_doubt())
         # A testbench that drives both a port and the reader's clock sets the time between them.
         self._driven_clocks = {each.name for each in design.clocks if each.driver}
@@ -69,7 +107,7 @@ class Hazards:
             for name, port in self._asynchronous.items()
             if port.driver and name not in settings.asynchronous
         }
-        self._resets = list(self._reset_changes()) if self._may_tear() else []
+        self._resets = list(off_clock_changes(circuit, seen, domains, settings))
         self._exact = not_hardware(self._circuit) if self._ports or self._resets else set()
         self._unheld = cache(self._not_holding)
 
@@ -103,39 +141,6 @@ class Hazards:
             if not hazard.writer or self._domains.foreign([hazard.writer], readers)
             if not (register.async_reset and holds(register.async_reset.condition))
         }
-
-    def _may_tear(self) -> bool:
-        return bool(self._asynchronous) or len(self._circuit.free_clocks) > 1
-
-    def _reset_changes(self) -> Iterator[tuple[Hazard, Register]]:
-        """How registers change off their own clocks: by resets and loads, and as open latches."""
-        named, direct = self._circuit.named, self._direct
-
-        @cache
-        def writers(logic: tuple[Node, ...]) -> list[str | None]:
-            found: list[str | None] = []
-            names = [name for node in logic for name in direct(node)]
-            met = set(names)
-            for name in names:
-                if name not in self._held and not waiver_for(self._circuit, name):
-                    found += self._domains.writers(name)
-                    found += [None] * (name in self._asynchronous)
-                    behind = _following(item) if isinstance(item := named[name], Register) else []
-                    fresh = [each for node in behind for each in direct(node) if each not in met]
-                    names += fresh
-                    met.update(fresh)
-            return list(dict.fromkeys(found))
-
-        for register in self._circuit.registers:
-            if register.width and not waiver_for(self._circuit, register.name):
-                for writer in writers(tuple(_following(register))):
-                    if writer not in self._domains.roots(register):
-                        yield Hazard(register.name, writer), register
-
-    def _read_by(self, logic: Node) -> list[str]:
-        """The sources of some logic, and the driven ports that it reads them through."""
-        driven = (node.name for node in walk([logic]) if self._seen.get(node.name) is node)
-        return list(dict.fromkeys([*sources([logic]), *driven]))
 
     def _ports_in_doubt(self) -> Iterator[str]:
         """A late capture by a port's only flip-flop is no different from a later change.

@@ -235,8 +235,10 @@ def settings_for(circuit: Circuit, options: RunOptions) -> Settings:
     )
 
 
-def matching_ports(circuit: Circuit, pattern: str) -> list[str]:
-    ports = [port.name for port in circuit.inputs]
+def matching_ports(circuit: Circuit, pattern: str, outputs: bool = False) -> list[str]:
+    ports = [port.name for port in circuit.inputs] + [
+        port.name for port in circuit.outputs if outputs
+    ]
     if not (names := [name for name in ports if name == pattern or fnmatchcase(name, pattern)]):
         raise InputError(f"no input matches '{pattern}'", advice=suggest(pattern, ports))
     return names
@@ -306,8 +308,15 @@ def annotated(circuit: Circuit, options: RunOptions) -> Circuit:
     owners = {port.name: port.clock for port in circuit.inputs}
     if len(circuit.clocks) == 1:
         owners = dict.fromkeys(owners, circuit.clocks[0].name)
+    sampled: dict[str, str] = {}
     for pattern, clock in options.get("port_clock", {}).items():
-        owners |= dict.fromkeys(matching_ports(circuit, pattern), clock_named(circuit, clock))
+        names = matching_ports(circuit, pattern, outputs=True)
+        sampled |= dict.fromkeys(names, clock_named(circuit, clock))
+    owners |= sampled
+    outputs = tuple(
+        replace(port, clock=sampled[port.name]) if port.name in sampled else port
+        for port in circuit.outputs
+    )
     asynchronous = _asynchronous_ports(circuit, options)
     inputs = tuple(
         # An asynchronous port belongs to no clock, so any can pace its changes.
@@ -324,6 +333,11 @@ def annotated(circuit: Circuit, options: RunOptions) -> Circuit:
     known = {(each.rule, each.pattern) for each in circuit.waivers}
     given = map(from_option, _listed(options.get("waive", ())))
     waivers = [each for each in given if (each.rule, each.pattern) not in known]
-    if not waivers and (inputs, clocks) == (circuit.inputs, circuit.clocks):
+    if not waivers and (inputs, outputs, clocks) == (
+        circuit.inputs,
+        circuit.outputs,
+        circuit.clocks,
+    ):
         return circuit
-    return replace(circuit, clocks=clocks, inputs=inputs, waivers=(*circuit.waivers, *waivers))
+    waivers = [*circuit.waivers, *waivers]
+    return replace(circuit, clocks=clocks, inputs=inputs, outputs=outputs, waivers=tuple(waivers))

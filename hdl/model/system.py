@@ -279,11 +279,14 @@ class _Lowering:
         logic = can_glitch(dict.fromkeys([*self._triggers, *levels]), registers.__contains__)
         return Glitches(logic, {n: early_bits(n).node for n in walk(logic) if n in registers})
 
-    def _glitch_choices(self, doubt: Metastability, glitches: Glitches) -> None:
+    def _glitch_choices(
+        self, doubt: Metastability, glitches: Glitches, checks: Sequence[Monitor]
+    ) -> None:
         """Without those that were proved harmless, such as of enables while their clock is low."""
         waves = self._waves
         rises = (rise for each in self._samplers.values() for rise, _ in each[-1].samples)
-        used = set(walk([*waves.values.values(), *rises])) if waves.glitched else set()
+        watched = nodes_in((*checks, *self._state.registers.values())) if checks else ()
+        used = set(walk([*waves.values.values(), *rises, *watched])) if waves.glitched else set()
         for register, changes in waves.glitched.items():
             if glitches.early[register] in used:
                 doubt.early(register, changes)
@@ -342,7 +345,7 @@ class _Lowering:
         self._apply_edges(samplers, glitches)
         derived = list(checks.monitors()) if checks else []
         doubt.remember(row)
-        self._glitch_choices(doubt, glitches)
+        self._glitch_choices(doubt, glitches, derived)
         self._late_choices(captures)
         self._choices |= doubt.choices
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Register
 from twoflop.hdl.ir.names import words_of
-from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.ir.node import Node, Op, sources, walk
 from twoflop.hdl.passes.resets import Forcing, asynchronous_controls
 
 # These are searched for in a name's words, with `_` between them. HRESETn has hrese and tn.
@@ -84,11 +84,13 @@ class _Finder:
         self._circuit, self._forcing = circuit, Forcing(circuit)
         self._held = {port.node: held[port.name] for port in circuit.inputs if port.name in held}
         self._registers = {r.name: r for r in circuit.registers if not (r.bench or r.attempt)}
+        self._controls = {c for r in self._registers.values() for c in asynchronous_controls(r)}
+        self._direct = set(sources(self._controls))  # they reset with no flip-flop between
         self._asserting = set(self._asserting_levels())
 
     def _asserting_levels(self) -> Iterator[tuple[Node, int]]:
         """Each signal and level that can assert an asynchronous reset, if other signals let it."""
-        met = {(c, 1) for each in self._registers.values() for c in asynchronous_controls(each)}
+        met = {(each, 1) for each in self._controls}
         pending = list(met)
         for node, level in pending:
             behind = []
@@ -165,11 +167,10 @@ class _Finder:
             if name is _Name.LOCKED:
                 is_wide = effect.is_asynchronous or self._is_most(effect.registers, clocks)
                 is_reset = is_wide and effect.level == 0
+            elif name is _Name.SOFT:
+                is_reset = not clocks <= covered and self._gives_a_start(effect)
             else:
-                is_hard = name is _Name.RESET or (
-                    name is _Name.OF_A_PART and effect.is_asynchronous
-                )
-                is_reset = is_hard or not clocks <= covered
+                is_reset = name is _Name.RESET or port.name in self._direct or not clocks <= covered
             if is_reset:
                 levels[port.name] = effect.level
                 covered |= clocks
@@ -178,16 +179,16 @@ class _Finder:
     def by_effect(self, ports: Mapping[Input, _Name]) -> dict[str, int]:
         """Where there is no other reset: for each clock, a port that sets most registers."""
         near = self._forcing.near_ports(ports)
-        direct = {node for node, _ in self._asserting}
+        asserting = {node for node, _ in self._asserting}
         needs_start = any(each.unset for each in self._registers.values())
-        likely = [p for p in ports if p.node in direct or (needs_start and near[p.node])]
-        likely.sort(key=lambda port: (ports[port], port.node not in direct, -near[port.node]))
+        likely = [p for p in ports if p.node in asserting or (needs_start and near[p.node])]
+        likely.sort(key=lambda port: (ports[port], port.node not in asserting, -near[port.node]))
         levels, covered, forced = {}, set[str](), set[str]()
         for port in likely[: 4 * len(self._circuit.clocks)]:
             effect = self.effect(port, False)
             if not effect or (clocks := self._clocks(effect)) <= covered:
                 continue
-            is_needed = effect.is_asynchronous or self._gives_a_start(effect)
+            is_needed = port.name in self._direct or self._gives_a_start(effect)
             if is_needed and any(self._is_most(self._on(effect, c), [c]) for c in clocks):
                 levels[port.name] = effect.level
                 covered |= {c for c in clocks if self._is_most(self._on(effect, c), [c])}

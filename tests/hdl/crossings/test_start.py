@@ -83,6 +83,11 @@ RESETS = {
         counter("clear", 1),
         {},
     ),
+    "no request that a register passes on to a reset": (
+        "input clk, d, soft_reset, output reg [3:0] n = 0",
+        "reg r = 0; always @(posedge clk) r <= d | soft_reset;" + counter("r", 1, True),
+        {},
+    ),
     "no chip select": ("input clk, cs_n, output reg [3:0] n", counter("cs_n", 1, True), {}),
     "no enable": ("input clk, en, output reg [3:0] n", counter("en", 0), {}),
     "no gate on data": (
