@@ -1,7 +1,8 @@
 """Ready parts, each with its own checks, and parts for testbenches."""
 
 from twoflop.hdl.lib.arbiter import arbiter
-from twoflop.hdl.lib.bench.scoreboard import Transfers, scoreboard
+from twoflop.hdl.lib.bench.auto import auto_bench
+from twoflop.hdl.lib.bench.scoreboard import Transfers, check_equal, scoreboard
 from twoflop.hdl.lib.bench.streams import Stream, stream_bench, stream_sink, stream_source
 from twoflop.hdl.lib.bench.timebase import power_on_reset
 from twoflop.hdl.lib.bench.uart import uart_driver, uart_monitor
@@ -16,6 +17,8 @@ __all__ = [
     "Transfers",
     "arbiter",
     "async_fifo",
+    "auto_bench",
+    "check_equal",
     "debouncer",
     "four_phase_handshake",
     "from_gray",

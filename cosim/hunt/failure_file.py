@@ -56,6 +56,7 @@ class FailureFile:
     counterexample: Counterexample
     other: OtherSide | None = None  # that a proof compared the design with
     crossings: Checking | None = None  # how the checks of its crossings were run
+    bench: RunOptions | None = None  # if it had the automatic testbench, the options that this took
     gray_steps: bool = False  # version 1 has the steps of a Gray-coded input, and not its codes
 
 
@@ -134,6 +135,11 @@ def _spelled(value: int) -> int | str:
     return hex(value) if value >> _EXACT_BITS else value
 
 
+def _bench_json(options: RunOptions) -> dict[str, object]:
+    held = {name: _spelled(value) for name, value in options["hold"].items()}  # type: ignore[arg-type]
+    return {"hold": held, "bias": dict(options["bias"])}
+
+
 def _rows(counterexample: Counterexample) -> list[dict[str, Any]]:
     rows: list[dict[str, Any]] = [{"ps": ps} for ps in counterexample.intervals.tolist()]
 
@@ -172,6 +178,7 @@ def write_failure(path: Path, failure: FailureFile) -> None:
             "source": failure.source and _source_json(failure.source, folder),
         },
         **({"against": _other_json(failure.other, folder)} if failure.other else {}),
+        **({"bench": _bench_json(failure.bench)} if failure.bench else {}),
         "check": {"name": failure.check, "instance": failure.instance},
         **({"crossings": failure.crossings} if failure.crossings else {}),
         "found": dict(failure.found),
@@ -242,6 +249,11 @@ class _Value:
         if number < 0 or number >> bits:
             raise self.wrong(f"must be from 0 to 2**{bits} - 1")
         return number
+
+    def chance(self) -> float:
+        if not isinstance(self._value, int | float) or not 0 <= self._value <= 1:
+            raise self.wrong("must be a number from 0 to 1")
+        return float(self._value)
 
     def frequency(self) -> float:
         if type(self._value) not in (int, float) or not 1e-12 < self._value < 1e12:  # type: ignore[operator]
@@ -366,6 +378,13 @@ def _other_side(value: _Value, folder: Path) -> OtherSide:
     return OtherSide(source=source)
 
 
+def _bench(value: _Value) -> RunOptions:
+    return {
+        "hold": {name: each.number() for name, each in value["hold"].items()},
+        "bias": {name: each.chance() for name, each in value["bias"].items()},
+    }
+
+
 def _as_version_1_read(source: Source) -> Source:
     """The release that wrote version 1 read all Verilog with the macro YOSYS defined."""
     if source.arguments or not all(
@@ -421,5 +440,6 @@ def read_failure(path: Path) -> FailureFile:
         counterexample=_counterexample(root),
         other=_other_side(root["against"], folder) if root["against"] else None,
         crossings=_checking(root["crossings"]),
+        bench=_bench(root["bench"]) if root["bench"] else None,
         gray_steps=version == 1,
     )

@@ -36,6 +36,7 @@ def _devices(setup: Setup, cluster: str | None) -> AbstractContextManager[Device
 def hunt(
     design: object,
     *,
+    bench: str | None = None,
     seconds: float | None = None,
     cycles: int | None = None,
     lanes: int | None = None,
@@ -60,6 +61,7 @@ def hunt(
     It ends after `seconds`, or when each lane has run `cycles` ticks; given neither, after ten
     seconds. With `crossings`, it also runs the checks that `cdc` derives. `out` gets the failure
     file, if there is a failure. `stop` is asked every few tenths of a second whether to end early.
+    With `bench="auto"`, the design gets a testbench from the names of its ports.
     """
     require_seconds(seconds)
     first = count_in(first_lane, 0, MAX_LANES - 1, "the first lane")
@@ -68,12 +70,14 @@ def hunt(
     require_writable(Path(out) if out else None)
     randomization = Randomization(jitter=jitter, resets=random_resets, initial_values=random_init)
     choice = EngineChoice(engine, kernel, profile)
-    setup = setup_for(design, options, randomization, seed, choice, "also" if crossings else None)
+    setup = setup_for(
+        design, options, randomization, seed, choice, "also" if crossings else None, bench
+    )
     circuit = setup.circuit
     harness = wrap(
         circuit, setup.settings, Mode(randomization=setup.randomization, reached=frozenset())
     )
-    require_checks(circuit.name, harness.monitors, circuit.skipped, or_covers=require_covers)
+    require_checks(circuit.name, harness.monitors, circuit.skipped, require_covers, setup.bench)
 
     stop = stop or (lambda: False)
     with _devices(setup, cluster) as devices:
@@ -108,5 +112,6 @@ def hunt(
         require_covers=require_covers,
         interrupted=stop(),
         notes=tuple(notes),
+        bench=setup.bench,
     )
     return judged(result, 0 if result.interrupted else result.cycles, circuit, setup.settings)

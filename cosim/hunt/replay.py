@@ -13,7 +13,7 @@ from twoflop.cosim.compare.simulators.ghdl import vhdl_notes
 from twoflop.cosim.compare.simulators.table import RTL_SIMULATORS
 from twoflop.cosim.hunt.counterexample import ReplayRunner
 from twoflop.cosim.hunt.failure_file import FailureFile, read_failure
-from twoflop.cosim.hunt.fitting import comparing_options, fitted
+from twoflop.cosim.hunt.fitting import comparing_options, fitted, in_auto_bench
 from twoflop.cosim.hunt.replay_rtl import notes_on_state, other_rtl, own_rtl
 from twoflop.cosim.hunt.report import FailureReport
 from twoflop.cosim.hunt.setup import Setup, checked, require_checks
@@ -104,7 +104,7 @@ def replay_failure(
 ) -> Replay:
     if rtl is not None:
         require_known("RTL simulator", rtl, RTL_SIMULATORS)
-    subject = design
+    subject = in_auto_bench(failure, design, failure.bench) if failure.bench else design
     if failure.other:
         subject = compared(design, comparing_options(failure, design), failure.other).circuit
     fit = fitted(failure, subject)

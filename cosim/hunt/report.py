@@ -9,6 +9,7 @@ import numpy as np
 from twoflop.cosim.hunt.counterexample import Counterexample, Stop
 from twoflop.cosim.hunt.doubts import Doubts, Event
 from twoflop.cosim.hunt.setup import Setup
+from twoflop.cosim.simulate.result import compared_values
 from twoflop.hdl.drivers.stimulus import resting_values
 from twoflop.hdl.errors import Location, describe
 from twoflop.hdl.formats.waves import Wave, draw_waves
@@ -96,6 +97,7 @@ class FailureReport:
             for name in self._parts.keys() & signals.keys():
                 self._parts[name].append(signals[name][:, 0])
             self._doubts.watch(trace)
+            self._last = trace
             yield trace
 
     def _given(self, port: str) -> Lanes:
@@ -158,6 +160,7 @@ class FailureReport:
             if self._compared:
                 own, other = (self._spell(n, int(self._series(n)[-1])) for n in self._compared)
                 text += f": it is {own} in the design, and {other} in the RTL"
+            text += compared_values(stop.monitor, self._last)
             yield Event(stop.tick, text, (stop.monitor.place,))
 
     def _longest_lead(self) -> str:

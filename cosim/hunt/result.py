@@ -10,6 +10,7 @@ from twoflop.cosim.hunt.failure_file import FailureFile, write_failure
 from twoflop.cosim.simulate.activity import describe_skipped, describe_unchanged
 from twoflop.cosim.simulate.result import Result, caveat, describe_failure, named
 from twoflop.hdl.errors import counted
+from twoflop.hdl.lib.bench.auto import BenchSummary
 
 _FEW_SCHEDULES = 32
 _MOST_ASSUMPTIONS = 3  # that a report names
@@ -48,6 +49,7 @@ class HuntResult(Result):
     require_covers: bool
     interrupted: bool
     notes: tuple[str, ...]
+    bench: BenchSummary | None = None
 
     @property
     def mostly_dropped(self) -> bool:
@@ -98,8 +100,10 @@ class HuntResult(Result):
         bound = "up to " * (self.lane_ticks != self.lanes * self.cycles)
         rate = self.lane_ticks / self.seconds if self.seconds else 0
         verdict = f"no check failed in {self.live_ticks:.3g} lane-ticks"
+        verdict += self.bench.caveat if self.bench else ""
         return "\n".join(
             [
+                *([str(self.bench)] if self.bench else []),
                 f"{counted(self.lanes, 'lane')} x {bound}{counted(self.cycles, 'tick')}"
                 f" on {self.device}" + f", {self.kernel} kernel" * bool(self.kernel),
                 f"{self.seconds:.2f} s, {rate:.3g} lane-ticks a second, signature {self.signature}",

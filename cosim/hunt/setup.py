@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 
-from twoflop.cosim.arguments import count_in
+from twoflop.cosim.arguments import count_in, require_known
 from twoflop.cosim.compare.other_side import OtherSide
 from twoflop.cosim.simulate.activity import describe_skipped
 from twoflop.cosim.simulate.engines import REFERENCE, EngineChoice
@@ -25,6 +25,7 @@ from twoflop.hdl.ir.node import walk
 from twoflop.hdl.ir.printer import format_circuit
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.lib import BUILT_IN
+from twoflop.hdl.lib.bench.auto import BenchSummary, with_auto_bench
 from twoflop.hdl.model.options import RunOptions, Settings, annotated, as_lists, settings_for
 from twoflop.hdl.model.ratios import MOST_JITTER
 
@@ -67,6 +68,7 @@ class Setup:
     choice: EngineChoice
     source: Source | None = None  # where a failure file will find the design again
     other: OtherSide | None = None  # if the circuit is a miter, what the design is compared with
+    bench: BenchSummary | None = None  # if the circuit is the design in the automatic testbench
 
     @cached_property
     def settings(self) -> Settings:
@@ -111,12 +113,17 @@ def setup_for(
     seed: int,
     choice: EngineChoice,
     crossings: Checking | None = None,
+    bench: str | None = None,
 ) -> Setup:
     """From a user's arguments, which it checks."""
     jitter = randomization.jitter
     if not (isinstance(jitter, Real) and 0 <= jitter <= MOST_JITTER):
         raise InputError(f"the jitter must be from 0 to {MOST_JITTER}, not {jitter!r}")
-    circuit, options = checked(circuit_of(design), options, crossings)
+    circuit, summary = circuit_of(design), None
+    if bench is not None:
+        require_known("bench", bench, ["auto"])
+        circuit, options, summary = with_auto_bench(circuit, options)
+    circuit, options = checked(circuit, options, crossings)
     return Setup(
         circuit=circuit,
         options=options,
@@ -124,17 +131,22 @@ def setup_for(
         seed=count_in(seed, 0, (1 << 64) - 1, "the seed"),
         choice=choice,
         source=source_for(design),
+        bench=summary,
     )
 
 
 def require_checks(
-    design: str, monitors: Sequence[Monitor], skipped: Sequence[Skipped], or_covers: bool = False
+    design: str,
+    monitors: Sequence[Monitor],
+    skipped: Sequence[Skipped],
+    or_covers: bool = False,
+    bench: BenchSummary | None = None,
 ) -> None:
     wanted = {MonitorKind.CHECK, *[MonitorKind.COVER] * or_covers}
     if not any(each.kind in wanted for each in monitors):
         advice = (
             "Give it a `check` (in Verilog, an `assert`), or put a `Testbench` around it.",
-            "For a FIFO, `twoflop.lib.stream_bench` is one.",
+            str(bench or "If it has streams or a bus, --bench auto makes one."),
         )
         macro = ["If a macro guards them, define it, as with -D FORMAL."] * bool(skipped)
         raise InputError(

@@ -74,5 +74,6 @@ def failure_file(
         options=setup.options,
         counterexample=counterexample,
         other=setup.other,
+        bench=setup.bench.options if setup.bench else None,
         crossings=checking_of(setup.circuit),
     )

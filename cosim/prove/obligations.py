@@ -69,7 +69,9 @@ class Obligations:
     def all(self) -> list[Obligation]:
         """The checks, and then the covers."""
         run, circuit, groups = self.run, self.setup.circuit, defaultdict(list)
-        require_checks(circuit.name, run.monitors, circuit.skipped, or_covers=True)
+        require_checks(
+            circuit.name, run.monitors, circuit.skipped, or_covers=True, bench=self.setup.bench
+        )
         for kind in (MonitorKind.CHECK, MonitorKind.COVER):
             for number in run.numbers(kind):
                 each = run.monitors[number]
@@ -187,6 +189,7 @@ def randomization_for(
 def obligations_of(
     design: object,
     *,
+    bench: str | None = None,
     max_ratio: float | None = None,
     rtl: str | None = None,
     board: str | None = None,
@@ -201,7 +204,9 @@ def obligations_of(
     """From the arguments of `prove`, which it checks."""
     randomization = randomization_for(max_ratio, jitter, random_resets, random_init)
     if not (other := other_side(rtl, against, board)):
-        return Obligations(setup_for(design, options, randomization, seed, choice))
+        return Obligations(setup_for(design, options, randomization, seed, choice, bench=bench))
+    if bench is not None:
+        raise InputError("an equivalence holds for all inputs, so it takes no --bench")
     miter = compared(circuit_of(design), options, other)
     # The logic of the resets is among what is compared.
     unset = random_init or not other.source  # what twoflop makes must not depend on such values

@@ -23,6 +23,7 @@ _SIMULATED_SHARE, _ASSUMPTIONS_SHARE, _LONG_RUN_SHARE = 0.25, 0.25, 0.1  # of th
 def prove(
     design: object,
     *,
+    bench: str | None = None,
     seconds: float = SECONDS,
     max_ratio: float | None = None,
     rtl: str | None = None,
@@ -47,13 +48,15 @@ def prove(
     With `rtl` or `against`, prove instead that the design equals that Verilog. It ends soon after
     a failure, unless it is to `keep_going`, and `out` gets the failure file. `progress` gets each
     property at the start, and whenever its verdict changes. `stop` is asked every few tenths of a
-    second whether to end early.
+    second whether to end early. With `bench="auto"`, the design gets a testbench from the names of
+    its ports.
     """
     require_seconds(seconds)
     require_writable(Path(out) if out else None)
     find_abc()
     obligations = obligations_of(
         design,
+        bench=bench,
         max_ratio=max_ratio,
         rtl=rtl,
         board=board,
@@ -97,6 +100,7 @@ def prove(
         shrunk=shrunk,
         skipped=setup.circuit.skipped,
         notes=notes,
+        bench=setup.bench,
         seconds=time.monotonic() - start,
         require_covers=require_covers,
         interrupted=stop(),

@@ -10,6 +10,7 @@ from twoflop.cosim.simulate.activity import describe_skipped
 from twoflop.cosim.simulate.result import Failure, named
 from twoflop.hdl.errors import Location, counted, describe
 from twoflop.hdl.ir.circuit import Skipped
+from twoflop.hdl.lib.bench.auto import BenchSummary
 
 Status = Literal["proved", "failed", "reached", "unreachable", "bounded"]
 
@@ -39,6 +40,7 @@ class Property:
     method: str = ""  # that decided it
     # Of a proved check: that its condition can never arise. None if that is not decided.
     vacuous: bool | None = False
+    required: bool = False  # of a cover: the proof shows nothing unless one of this name is reached
 
     @property
     def file(self) -> str | None:
@@ -92,6 +94,7 @@ class Proof:
     shrunk: Shrunk | None = None
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()
+    bench: BenchSummary | None = None
     seconds: float = 0
     require_covers: bool = False
     interrupted: bool = False
@@ -115,6 +118,10 @@ class Proof:
                 "no check's condition can ever arise, so the proof shows nothing."
                 " Look for a reset that never ends, or an assumption that is too strong"
             )
+        required = [each for each in self.properties if each.required]
+        possible = {each.name for each in required if each.status != "unreachable"}
+        for name in dict.fromkeys(each.name for each in required if each.name not in possible):
+            yield f"no run reaches {name!r}, so the proof shows nothing"
         if (unreachable := self._with("unreachable")) and self.require_covers:
             yield f"required covers are unreachable: {', '.join(map(named, unreachable))}"
         elif unreachable and len(unreachable) == len(self.properties):
@@ -159,12 +166,14 @@ class Proof:
         }
         decided = "; ".join(text for status, text in parts.items() if counts[status])
         if self.passed:
-            yield f"passed: {decided}"
+            yield f"passed: {decided}" + (self.bench.caveat if self.bench else "")
         else:
             yield from filter(None, [decided])
             yield from (f"undecided: {question}" for question in self._open_questions())
 
     def _lines(self) -> Iterator[str]:
+        if self.bench:
+            yield str(self.bench)
         kinds = Counter(each.kind for each in self.properties)
         counts = " and ".join(counted(number, kind) for kind, number in kinds.items())
         yield f"{self.design}: {counts}, in {self.seconds:.2f} s"

@@ -42,6 +42,7 @@ class Verdicts:
                 kind=each.monitor.kind.value,
                 instance=each.monitor.instance,
                 place=each.monitor.place,
+                required=each.monitor.required,
             )
             for each in obligations.all
         }

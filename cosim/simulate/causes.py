@@ -15,6 +15,7 @@ from twoflop.cosim.simulate.activity import exercised_checks, listed
 from twoflop.cosim.simulate.engines import REFERENCE
 from twoflop.cosim.simulate.experiment import SURVEY_LANES, SURVEY_TICKS, Experiment
 from twoflop.cosim.simulate.result import TICKS_TO_EXERCISE, Result
+from twoflop.hdl.drivers.coverage import title
 from twoflop.hdl.ir.circuit import Circuit, InputKind, MonitorKind
 from twoflop.hdl.model.constraints import RESET_EDGES
 from twoflop.hdl.model.options import RunOptions, Settings
@@ -182,6 +183,11 @@ def judged(
     result: R, random_ticks: int, circuit: Circuit, settings: Settings, known_cause: str = ""
 ) -> R:
     """The result, failed and with the likely cause if its random ticks exercised no check."""
+    if random_ticks and not result.failed_lanes:
+        required = [each for each in circuit.monitors if each.required]
+        reached = {each.name for each in required if title(each) not in result.uncovered}
+        unreached = dict.fromkeys(each.name for each in required if each.name not in reached)
+        result = replace(result, unreached=tuple(unreached))
     if random_ticks < TICKS_TO_EXERCISE or not result.exercised_no_check:
         return result
     cause = known_cause or _likely_cause(circuit, settings, result)

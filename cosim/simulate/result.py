@@ -26,6 +26,7 @@ from twoflop.hdl.drivers.verdict import STOPPED, TICK_BITS, cover_name
 from twoflop.hdl.errors import Location, counted, describe
 from twoflop.hdl.ir.circuit import Monitor, MonitorKind, Skipped
 from twoflop.hdl.ir.meaning import ones
+from twoflop.hdl.ir.trace import Trace
 
 MOST_FAILURES = 100
 TICKS_TO_EXERCISE = 100  # a random run of so many ticks fails if it exercises no check
@@ -40,6 +41,7 @@ class Failure:
     name: str
     instance: str = ""
     place: Location | None = field(default=None, compare=False)
+    values: str = field(default="", compare=False)  # that it compared, if they are known
 
 
 def failure_of(monitor: Monitor, tick: int, lane: int) -> Failure:
@@ -59,9 +61,25 @@ def named(failure: _Named) -> str:
     return f"{failure.name} (in '{failure.instance}')" if failure.instance else failure.name
 
 
+def compared_values(monitor: Monitor, trace: Trace) -> str:
+    """A line for each field that a check compared, on the last row of the trace's first lane."""
+    lines = []
+    for each in monitor.expectations:
+        expected, actual = (
+            f"{int(trace.compared[str(node.key)][-1, 0]):#0{(node.width + 11) // 4}x}"
+            if node.width > 3
+            else str(trace.compared[str(node.key)][-1, 0])
+            for node in (each.expected, each.actual)
+        )
+        is_same = int(expected, 0) == int(actual, 0)
+        text = f"{actual}, as expected" if is_same else f"expected {expected}, got {actual}"
+        lines.append(f"\n{each.name}: {text}")
+    return "".join(lines)
+
+
 def describe_failure(failure: Failure) -> str:
     summary = f"failed: {named(failure)}, on lane {failure.lane} at tick {failure.tick}"
-    return describe(summary, [failure.place])
+    return describe(summary + failure.values.replace("\n", "\n  "), [failure.place])
 
 
 def caveat(checks: int, skipped: tuple[Skipped, ...]) -> str:
@@ -99,6 +117,8 @@ class Result:
     unentered: tuple[str, ...] = ()  # states
     # These two are set for a random run of `TICKS_TO_EXERCISE` or more that exercised no check.
     vacuous: bool = field(default=False, compare=False)  # it fails for that, as cosim does not
+    # Likewise, the covers without which it shows nothing, if it did not reach them.
+    unreached: tuple[str, ...] = field(default=(), compare=False)
     likely_cause: str = field(default="", compare=False)
     kernel: str = field(default="", compare=False)  # the last that ran, if the engine has several
     inspection: str = field(default="", compare=False, repr=False)  # if it was asked for
@@ -109,7 +129,7 @@ class Result:
 
     @property
     def passed(self) -> bool:
-        return not (self.failed_lanes or self.mostly_dropped or self.vacuous)
+        return not (self.failed_lanes or self.mostly_dropped or self.vacuous or self.unreached)
 
     @property
     def exercised_no_check(self) -> bool:
@@ -121,6 +141,8 @@ class Result:
             yield f"failed: {text}, so the run shows nothing" if self.vacuous else text
             if self.likely_cause:
                 yield f"  likely cause: {self.likely_cause}"
+        for name in self.unreached:
+            yield f"failed: no lane reached {name!r}, so the run shows nothing"
 
     def untouched(self) -> Iterator[str]:
         """The lines of a report on what the run never moved or exercised."""
@@ -181,6 +203,7 @@ class Result:
             unexercised=tuple(each for each in self.unexercised if each in unexercised),
             unchanged=tuple(unchanged_in_both(self.unchanged, other.unchanged)),
             unentered=tuple(name for name in self.unentered if name in unentered),
+            unreached=tuple(name for name in self.unreached if name in other.unreached),
             vacuous=self.vacuous and other.vacuous,
             likely_cause=other.likely_cause and self.likely_cause,
         )

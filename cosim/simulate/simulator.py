@@ -15,9 +15,9 @@ from numpy.typing import ArrayLike
 
 from twoflop.cosim.arguments import count_in, spread
 from twoflop.cosim.simulate.causes import judged
-from twoflop.cosim.simulate.engines import EngineChoice
+from twoflop.cosim.simulate.engines import REFERENCE, EngineChoice
 from twoflop.cosim.simulate.experiment import Experiment
-from twoflop.cosim.simulate.result import Result
+from twoflop.cosim.simulate.result import Failure, Result, compared_values
 from twoflop.gpu.engines.engine import CHUNK_BYTES, Engine
 from twoflop.hdl.crossings.domains import has_derived_clocks
 from twoflop.hdl.drivers.harness import Mode
@@ -34,7 +34,7 @@ from twoflop.hdl.lang.source import suggest
 from twoflop.hdl.limits import MAX_TICKS
 from twoflop.hdl.model.choices import ChoiceKind, stream_name
 from twoflop.hdl.model.gray import unmarked
-from twoflop.hdl.model.options import RunOptions, fitted, free_clock_named, port_named
+from twoflop.hdl.model.options import RunOptions, as_lists, fitted, free_clock_named, port_named
 from twoflop.hdl.passes.hardware import controls_of
 
 Progress = Callable[[int], None]  # is told of every few lane-ticks as they are done
@@ -42,6 +42,7 @@ _Rows = Mapping[str, Lanes]  # [tick, lane], where a lane axis of length 1 serve
 
 _MOST_BATCHES = 64
 _MOST_TRACE_TICKS = 4096
+_BRIEF_TICKS = 500  # the reference has run so many before a shader has compiled
 _MOST_TICK_BYTES = 1 << 30  # of a recording
 
 
@@ -366,6 +367,26 @@ class Simulator:
             self._write(name, bits)
 
 
+def _with_values(
+    failure: Failure, experiment: Experiment, options: RunOptions, seed: int
+) -> Failure:
+    """Runs the lane again, if its check can show what it compared."""
+    monitors = [
+        each
+        for each in experiment.any_harness.monitors
+        if (each.name, each.instance) == (failure.name, failure.instance) and each.expectations
+    ]
+    if len(monitors) != 1 or experiment.settings.per_lane:
+        return failure
+    engine = REFERENCE.engine if failure.tick < _BRIEF_TICKS else experiment.backend.engine
+    with Simulator(
+        experiment.circuit, first_lane=failure.lane, seed=seed, engine=engine, **options
+    ) as simulator:
+        simulator.run(failure.tick)
+        [trace] = simulator.record(1)
+    return replace(failure, values=compared_values(monitors[0], trace))
+
+
 def simulate(
     design: object,
     *,
@@ -382,6 +403,7 @@ def simulate(
 ) -> Result:
     """Run with random inputs. Lanes that outgrow the device go one batch after another."""
     cycles = count_in(cycles, 0, MAX_TICKS, "the number of ticks")
+    options = as_lists(options)
     experiment = Experiment(
         design,
         options,
@@ -412,4 +434,7 @@ def simulate(
             opened.release()
 
     result = functools.reduce(Result.joined, map(run, experiment.batches()))
+    if result.failures:
+        first, *others = result.failures
+        result = replace(result, failures=(_with_values(first, experiment, options, seed), *others))
     return judged(result, cycles, experiment.circuit, experiment.settings)

@@ -53,6 +53,13 @@ def probes(system: TransitionSystem, interval: Node) -> dict[str, Node]:
         **{f"offer/{name}": node for name, node in system.offers.items()},
         **{f"driven/{name}": node for name, node in system.driven.items()},
         **{
+            f"compared/{node.key}": on_row
+            for monitor, seen in zip(system.monitors, design.monitors, strict=False)
+            for node, on_row in zip(
+                nodes_in(monitor.expectations), nodes_in(seen.expectations), strict=True
+            )
+        },
+        **{
             name: node
             for memory in system.circuit.memories
             for name, node in _write_probes("write", memory, system.write_ports[memory.name])
@@ -132,4 +139,5 @@ def to_trace(
         exact_writes={m.name: each for m in circuit.memories if (each := writes("exact", m.name))},
         offers=table_of(recorded, "offer"),
         driven=table_of(recorded, "driven"),
+        compared=table_of(recorded, "compared"),
     )

@@ -258,6 +258,15 @@ class MonitorKind(enum.Enum):
     COVER = "cover"  # should hold at some time
 
 
+@dataclass(frozen=True)
+class Expectation:
+    """Two values that a check compares. For messages only."""
+
+    name: str
+    expected: Node
+    actual: Node
+
+
 @dataclass(frozen=True, kw_only=True)
 class Monitor:
     """Looks at `condition` on each edge of its clock at which `enable` is 1."""
@@ -273,6 +282,8 @@ class Monitor:
     instance: str = ""
     # For messages only. If it looks back in time, the signals that its source names.
     signals: tuple[str, ...] = ()
+    expectations: tuple[Expectation, ...] = ()
+    required: bool = False  # of a cover: a run that reaches none of this name shows nothing
     place: Location | None = None
 
 

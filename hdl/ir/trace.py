@@ -63,3 +63,5 @@ class Trace:
     offers: Mapping[str, Lanes] = field(default_factory=dict)
     # If a testbench drives a clock: all the inputs and levels that it drives, just after the tick.
     driven: Mapping[str, Lanes] = field(default_factory=dict)
+    # The values in the `expectations` of the harness's monitors, by their nodes' keys.
+    compared: Mapping[str, Lanes] = field(default_factory=dict)

@@ -27,6 +27,7 @@ class BenchDrivers:
         self.reset_levels: dict[str, int] = {}  # of the driven ports that a hunt may pulse
         # The options of a run, if the testbench is made for one. The library's parts follow them.
         self.held: Mapping[str, int] = {}
+        self.resets: Mapping[str, int] = {}
         self.bias: Mapping[str, float] = {}
 
     def add(self, target: Node | None, value: ValueLike, enable: "ValueLike | None") -> None:

@@ -22,6 +22,7 @@ from twoflop.hdl.ir.circuit import (
     Synchronizer,
     Transition,
     Write,
+    mapped,
     nodes_in,
 )
 from twoflop.hdl.ir.derived import below, equals, merge
@@ -351,13 +352,7 @@ class _BodyLowering:
             ),
             data_ports=tuple(map(self._data_port, self.of(Role.DATA))),
             monitors=tuple(
-                replace(
-                    each,
-                    clock=CLOCK,
-                    enable=self.new[each.enable],
-                    condition=self.new[each.condition],
-                )
-                for each in self.draft.monitors
+                replace(mapped(each, self.new), clock=CLOCK) for each in self.draft.monitors
             ),
             state_machines=(self._state_machine(),) if self.codes else (),
         )

@@ -354,7 +354,8 @@ class _Lowering:
             enable, holds = _combined(monitor, self._samples(number) if monitor.clock else [always])
             off = or_(resetting, resets[monitor.clock] if monitor.clock else FALSE)
             enable = enable if monitor.compares else and_(not_(off), enable)
-            return replace(monitor, clock=None, trigger=None, enable=enable, condition=holds)
+            plain = replace(monitor, clock=None, trigger=None, expectations=())
+            return replace(plain, enable=enable, condition=holds)
 
         def samples(register: Register) -> Node:
             if register.transparent:

@@ -16,6 +16,7 @@ from twoflop.cli.options import (
 from twoflop.cli.output import print_json, progress_bar, say
 from twoflop.cli.runs import result_json, warn_of
 from twoflop.cli.searches import (
+    Bench,
     FailureOut,
     Jitter,
     RandomInit,
@@ -55,6 +56,7 @@ class HuntGroup(HarnessGroup, EngineGroup):
 def hunt(
     design: DesignGroup,
     run: HuntGroup,
+    bench: Bench = None,
     random_resets: RandomResets = False,
     random_init: RandomInit = False,
     require_covers: RequireCovers = False,
@@ -94,6 +96,7 @@ def hunt(
     with interruption() as stop, bar as advance:
         result = hunting.hunt(
             Loaded(circuit, source),
+            bench=bench,
             seconds=seconds,
             cycles=run.cycles or (None if run.lane is None else MAX_TICKS),
             lanes=run.lanes if run.lane is None else 1,
@@ -113,6 +116,7 @@ def hunt(
 
     flags = ["--random-resets"] * random_resets + ["--random-init"] * random_init
     flags += ["--crossings"] * crossings
+    flags += ["--bench", bench] if bench else []
     repeat = None
     if result.failures:
         first = result.failures[0]
@@ -140,6 +144,7 @@ def hunt(
 def _as_json(result: "HuntResult") -> dict[str, object]:
     coverage = result.coverage
     return {key: value for key, value in result_json(result).items() if key != "inspection"} | {
+        "bench": result.bench and result.bench.as_json(),
         "shrunk": shrunk_json(result.shrunk),
         "coverage": {
             kind: {"reached": reached, "total": total}

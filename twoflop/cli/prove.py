@@ -12,6 +12,7 @@ from twoflop.cli.options import DesignGroup, EngineGroup, HarnessGroup, Json
 from twoflop.cli.output import print_json, say
 from twoflop.cli.runs import failures_json, warn_of
 from twoflop.cli.searches import (
+    Bench,
     FailureOut,
     Jitter,
     RandomInit,
@@ -107,6 +108,7 @@ def prove(
     design: DesignGroup,
     problem: ProblemGroup,
     engine: EngineGroup,
+    bench: Bench = None,
     seconds: ProofSeconds = 60,
     seed: SimulationSeed = 0,
     require_covers: RequireCovers = False,
@@ -135,6 +137,7 @@ def prove(
     with watched(seconds, lambda each: (each.kind, each.name, each.instance, each.place)) as hooks:
         proof = proving.prove(
             Loaded(circuit, source),
+            bench=bench,
             seconds=seconds,
             seed=seed,
             require_covers=require_covers,
@@ -168,6 +171,7 @@ def _as_json(proof: "Proof") -> dict[str, object]:
         "assumptions_can_hold": proof.assumptions_can_hold,
         "skipped": [each.as_json() for each in proof.skipped],
         "notes": proof.notes,
+        "bench": proof.bench and proof.bench.as_json(),
         "seconds": proof.seconds,
         "interrupted": proof.interrupted,
         "failure": failure and {k: v for k, v in failure.items() if k not in ("lane", "tick")},

@@ -110,7 +110,12 @@ def _check_json(check: "Check | Failure") -> dict[str, object]:
 
 
 def failures_json(failures: "Iterable[Failure]") -> list[dict[str, object]]:
-    return [_check_json(each) | {"lane": each.lane, "tick": each.tick} for each in failures]
+    return [
+        _check_json(each)
+        | {"lane": each.lane, "tick": each.tick}
+        | ({"values": each.values.strip().splitlines()} if each.values else {})
+        for each in failures
+    ]
 
 
 def result_json(result: "Result") -> dict[str, object]:

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
@@ -28,6 +28,10 @@ RandomInit = Annotated[
 ]
 RequireCovers = Annotated[
     bool, Option("--require-covers", help="Fail unless every cover is reached.")
+]
+Bench = Annotated[
+    Literal["auto"] | None,
+    Option(help="Find streams and buses by their ports' names; drive and check them."),
 ]
 FailureOut = Annotated[
     Path | None, Option(metavar="FILE.json", help="Where a failure goes, for `replay`.")

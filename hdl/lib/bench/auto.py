@@ -3,17 +3,23 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from twoflop.hdl.crossings.start import with_resets_found
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.lang.design import to_circuit
+from twoflop.hdl.lang.expressions import Const
 from twoflop.hdl.lang.testbench import Testbench
-from twoflop.hdl.lib.bench.interfaces import Interface, Protocol
-from twoflop.hdl.lib.bench.ports import ports_of
-from twoflop.hdl.lib.bench.timebase import restarting
-from twoflop.hdl.model.options import RunOptions, annotated, settings_for
+from twoflop.hdl.lib.bench.interfaces import UNMATCHED, Interface, Protocol
+from twoflop.hdl.lib.bench.ports import Port, ports_of, resting_level
+from twoflop.hdl.lib.bench.stream_protocol import STREAMS
+from twoflop.hdl.lib.bench.timebase import SETTLING_ROUNDS, power_on_reset, restarting
+from twoflop.hdl.model.options import RunOptions, annotated, as_lists, settings_for
+from twoflop.hdl.passes.hardware import cone
 
 # In the order in which they take ports: the channels of a bus look like streams.
-PROTOCOLS: Sequence[Protocol] = ()
+PROTOCOLS: Sequence[Protocol] = (STREAMS,)
+
+_MOST_NAMES = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,28 +29,117 @@ class BenchSummary:
     interfaces: tuple[Interface, ...]
     notes: tuple[str, ...]  # what is compared, and what is not
     resets: Mapping[str, int]
+    held: Mapping[str, int]  # the inputs that it holds by itself, as they would stop the traffic
     random: tuple[str, ...]  # the inputs that it leaves alone
+    options: RunOptions  # the `hold` and `bias` of the ports that it drives
 
-    def lines(self) -> Iterator[str]:
+    @property
+    def caveat(self) -> str:
+        """What follows the word that a run passed."""
+        is_matched = any(each.startswith("compared") for each in self.notes)
+        is_unmatched = any(each.startswith(UNMATCHED) for each in self.notes)
+        return ", but no word was compared" * (is_unmatched and not is_matched)
+
+    def _lines(self) -> Iterator[str]:
+        def levels(ports: Mapping[str, int]) -> str:
+            return ", ".join(f"{name}={level}" for name, level in ports.items())
+
         for each in self.interfaces:
             yield f"{each.name}: {each.protocol} {each.role}, on '{each.clock}'"
         yield from self.notes
+        if self.resets:
+            yield f"resets: {levels(self.resets)}; traffic starts {SETTLING_ROUNDS} rounds later"
+        if self.held:
+            yield f"held, as they would stop the traffic: {levels(self.held)}"
+        if self.random:
+            more = len(self.random[_MOST_NAMES:])
+            yield f"left random: {', '.join(self.random[:_MOST_NAMES])}" + (
+                f", and {more:,} more" * bool(more)
+            )
+
+    def __str__(self) -> str:
+        return "\n  ".join(["the automatic testbench found", *self._lines()])
+
+    def as_json(self) -> dict[str, object]:
+        interfaces = [
+            {key: getattr(each, key) for key in ("name", "protocol", "role", "clock")}
+            | {"ports": {role: port.name for role, port in each.ports.items()}}
+            for each in self.interfaces
+        ]
+        return {key: each for key, each in vars(self).items() if key != "options"} | {
+            "interfaces": interfaces
+        }
 
 
-def _found(circuit: Circuit, options: RunOptions) -> list[tuple[Protocol, list[Interface]]]:
-    free = [each for each in ports_of(circuit) if each.name not in options.get("reset", {})]
-    found = []
+def _found(circuit: Circuit, free: list[Port]) -> Iterator[tuple[Protocol, list[Interface]]]:
+    """Takes the ports of what it finds out of `free`."""
     for protocol in PROTOCOLS:
-        if interfaces := list(protocol.find(circuit, free)):
-            found.append((protocol, interfaces))
+        if interfaces := list(protocol.find(circuit, tuple(free))):
             taken = {port for each in interfaces for port in each.ports.values()}
-            free = [each for each in free if each not in taken]
-    if not found:
-        raise InputError(
-            f"'{circuit.name}' has no ports that the automatic testbench knows",
-            advice="\n".join(["It looked for:", *(f"  {each.looks_for}" for each in PROTOCOLS)]),
-        )
-    return found
+            free[:] = (each for each in free if each not in taken)
+            yield protocol, interfaces
+
+
+def _nothing_found(circuit: Circuit) -> InputError:
+    return InputError(
+        f"no ports of '{circuit.name}' are named like an interface that --bench auto knows",
+        advice="\n".join(
+            [
+                "It looked for",
+                *(f"  {each.looks_for}" for each in PROTOCOLS),
+                "For other names, give `twoflop.lib.stream_bench` a `Stream` for each end.",
+            ]
+        ),
+    )
+
+
+def _attach(bench: Testbench, options: RunOptions) -> tuple[RunOptions, BenchSummary]:
+    """Returns the options with the resets and the held ports, and less what the bench follows."""
+    given, options = as_lists(options), with_resets_found(bench._circuit, options)
+    circuit = annotated(bench._circuit, options)
+    settings = settings_for(circuit, options)
+    free = [each for each in ports_of(circuit) if each.name not in settings.reset]
+    if not (found := list(_found(circuit, free))):
+        raise _nothing_found(circuit)
+    interfaces = tuple(each for _, own in found for each in own)
+    stated = {*settings.constants, *settings.per_lane}
+    free = [each for each in free if each.is_input and each.name not in stated]
+    read = cone(circuit, [p.node for each in interfaces for p in each.ports.values()])
+    held = {
+        port.name: level
+        for port in free
+        if port.name in read and port.name not in settings.bias
+        if (level := resting_level(port)) is not None
+    }
+
+    drivers = bench._drivers
+    drivers.held, drivers.bias = {**settings.constants, **held}, settings.bias
+    drivers.resets = settings.reset
+    with restarting(bench, circuit, settings.reset):
+        notes = [note for protocol, own in found for note in protocol.attach(bench, own)]
+    driven = {port.name for port in drivers.applied().inputs if port.driver}
+    summary = BenchSummary(
+        interfaces=interfaces,
+        notes=tuple(notes),
+        resets=settings.reset,
+        held=held,
+        random=tuple(each.name for each in free if each.name not in (*held, *driven)),
+        options={
+            "hold": {name: each for name, each in settings.constants.items() if name in driven},
+            "bias": {name: each for name, each in settings.bias.items() if name in driven},
+        },
+    )
+    hold = {**options.get("hold", {}), **held}
+    return {
+        **options,
+        "hold": {name: each for name, each in hold.items() if name not in driven},
+        "bias": {name: each for name, each in settings.bias.items() if name not in driven},
+        "asynchronous": [
+            name
+            for name in options["asynchronous"]
+            if name in given["asynchronous"] or name not in driven
+        ],
+    }, summary
 
 
 def with_auto_bench(
@@ -52,20 +147,30 @@ def with_auto_bench(
 ) -> tuple[Circuit, RunOptions, BenchSummary]:
     """The design in its testbench, and the options with which to run that."""
     bench = Testbench(design)
-    circuit = annotated(bench._circuit, options)
-    settings = settings_for(circuit, options)
-    found = _found(circuit, options)
-    bench._drivers.held, bench._drivers.bias = settings.constants, settings.bias
-    with restarting(bench, circuit, settings.reset):
-        notes = [note for protocol, each in found for note in protocol.attach(bench, each)]
-    tested = to_circuit(bench)
-    driven = {port.name for port in tested.inputs if port.driver}
-    bias = {name: chance for name, chance in settings.bias.items() if name not in driven}
-    given = {*driven, *settings.constants, *settings.reset}
-    summary = BenchSummary(
-        interfaces=tuple(each for _, interfaces in found for each in interfaces),
-        notes=tuple(notes),
-        resets=settings.reset,
-        random=tuple(p.name for p in ports_of(circuit) if p.is_input and p.name not in given),
+    options, summary = _attach(bench, options)
+    return to_circuit(bench), options, summary
+
+
+class AutoBench(Testbench):
+    summary: BenchSummary
+
+
+def auto_bench(
+    design: object,
+    *,
+    reset: Mapping[str, int] | None = None,
+    hold: Mapping[str, int] | None = None,
+    port_clock: Mapping[str, str] | None = None,
+) -> AutoBench:
+    """The testbench of `--bench auto`, to add to. It drives the resets and held ports itself.
+
+    Print its `summary` for what it found.
+    """
+    bench = AutoBench(design)
+    options, bench.summary = _attach(
+        bench, {"reset": reset or {}, "hold": hold or {}, "port_clock": port_clock or {}}
     )
-    return tested, {**options, "bias": bias}, summary
+    power_on_reset(bench, bench.summary.resets)
+    for name in options["hold"]:
+        bench.drive(bench.dut[name], Const(bench._drivers.held[name]))
+    return bench

@@ -8,6 +8,9 @@ from twoflop.hdl.lang.testbench import Process, Testbench
 from twoflop.hdl.lib.bench.ports import Port
 from twoflop.hdl.lib.bench.timebase import derived_clock
 
+# How a note starts if data passes that nothing compares. The verdict then says so too.
+UNMATCHED = "not compared: any word"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Interface:

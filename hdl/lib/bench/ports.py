@@ -18,6 +18,12 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _LEADING_MARKS = ("i", "o", "io")
 # Before a role, `in` and `out` name the interface; after it, they often mean the port's direction.
 _TRAILING_MARKS = ("i", "o", "in", "out")
+_STOPPING = re.compile(
+    r"(^|_)(flush|clr|clear|abort|drop|discard|repeat|next|kill|squash|pause|stall|halt|hold|freeze"
+    r"|sleep|disable|bypass|test(mode)?|scan(mode)?)(_|$)"
+)
+_ENABLING = re.compile(r"(^|_)(en|ena|enable|ce|cke|clken|aclken)(_|$)")
+_ACTIVE_LOW = re.compile(r"_(n|ni|b|l)(_i)?$")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +63,14 @@ def ports_of(circuit: Circuit) -> list[Port]:
     ]
     ports += (Port(name=each.name, is_input=False, node=each.value) for each in circuit.outputs)
     return [each for each in ports if each.width and each.name not in pins]
+
+
+def resting_level(port: Port) -> int | None:
+    """If an input's name says that it flushes, pauses or enables: the level that lets words by."""
+    stops = bool(_STOPPING.search(port.words))
+    if port.width != 1 or not (stops or _ENABLING.search(port.words)):
+        return None
+    return int(stops == bool(_ACTIVE_LOW.search(port.words)))
 
 
 def without_marks(suffix: str) -> str:

@@ -1,8 +1,9 @@
 """A scoreboard: what goes into a design comes out, on whatever clock."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
+from twoflop.hdl.ir.circuit import Expectation
 from twoflop.hdl.lang.expressions import Mux
 from twoflop.hdl.lang.source import misuse
 from twoflop.hdl.lang.testbench import Process, Testbench
@@ -22,16 +23,31 @@ class Transfers:
     data: Value
     willing: ValueLike = 1  # that the design would let one pass
     wanted: ValueLike = 1  # that the testbench would
+    fields: Sequence[tuple[str, int]] = ()  # the names and widths of the word's parts, lowest first
 
 
 def check_equal(process: Process, name: str, fields: Mapping[str, tuple[Value, Value]]) -> None:
-    """A check that each field is as expected. Each is given as (expected, actual)."""
-    process.check(name, Cat(*(expected == actual for expected, actual in fields.values())).all())
+    """A check whose failure shows each field. Each is given as (expected, actual)."""
+    pairs = {field: (to_value(ours), to_value(theirs)) for field, (ours, theirs) in fields.items()}
+    process.check(name, Cat(*(actual == expected for expected, actual in pairs.values())).all())
+    shown = tuple(Expectation(field, a.node, b.node) for field, (a, b) in pairs.items() if a.width)
+    process._draft.monitors[-1] = replace(process._draft.monitors[-1], expectations=shown)
 
 
 def must_cover(process: Process, name: str, condition: ValueLike = 1) -> None:
-    """A cover without which a run shows nothing, such as that a word was moved."""
+    """A cover without which a run shows nothing. Of several with one name, any will do."""
     process.cover(name, condition)
+    process._draft.monitors[-1] = replace(process._draft.monitors[-1], required=True)
+
+
+def _by_field(expected: Value, received: Transfers) -> dict[str, tuple[Value, Value]]:
+    fields, start, parts = received.fields, 0, {}
+    if sum(width for _, width in fields) != expected.width:
+        fields = [("the word", expected.width)]
+    for name, width in fields:
+        parts[name] = expected[start : start + width], received.data[start : start + width]
+        start += width
+    return parts
 
 
 def room_in(bench: Testbench, width: int) -> int:
@@ -48,18 +64,18 @@ def scoreboard(
     received: Transfers,
     *,
     capacity: int | None = None,
-    patience: int = PATIENCE,
+    patience: int | None = PATIENCE,
 ) -> None:
     """Each word comes out once, in order, and in time; at most `capacity` are inside at once.
 
-    `patience` counts rounds, in each of which every clock rises at least once.
+    `patience` counts rounds, in each of which every clock rises at least once; None is endless.
     """
     width = sent.data.width
     if received.data.width != width:
         raise misuse(f"words go in with {width} bits, but come out with {received.data.width}")
     capacity = room_in(bench, width) if capacity is None else capacity
     at_least(1, capacity, "`capacity`")
-    at_least(1, patience, "`patience`")
+    at_least(1, PATIENCE if patience is None else patience, "`patience`")
     entry, exit_ = bench.on(sent.clock, "entered"), bench.on(received.clock, "left")
     bits = (capacity + 1).bit_length()
     entered, left = lasting(entry, "count", bits), lasting(exit_, "count", bits)
@@ -78,7 +94,9 @@ def scoreboard(
             words[entered[:address]].next = sent.data
         expected = exit_.wire("expected", Mux(straight_through, sent.data, words[left[:address]]))
         with exit_.when(received.happens):
-            exit_.check("words come out as they went in", received.data == expected)
+            check_equal(exit_, "words come out as they went in", _by_field(expected, received))
+    if patience is None:
+        return
     check_patiently(bench, exit_, "no word gets stuck", (inside == 0) | received.willing, patience)
     # A design that stores nothing can take a word only while the far end wants one.
     excused = (inside != 0) | ~to_value(sent.wanted) | ~to_value(received.wanted)

@@ -1,24 +1,29 @@
 """A source and a sink for valid/ready streams, and the testbench that they make for a queue."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from twoflop.hdl.lang.expressions import Array, Const
+from twoflop.hdl.lang.expressions import Const
 from twoflop.hdl.lang.source import misuse
 from twoflop.hdl.lang.testbench import Process, Testbench
 from twoflop.hdl.lang.value import Cat, Value, to_value
-from twoflop.hdl.lib.bench.scoreboard import PATIENCE, Transfers, scoreboard
+from twoflop.hdl.lib.bench.scoreboard import PATIENCE, Transfers, check_equal, scoreboard
 from twoflop.hdl.lib.bench.timebase import (
     clock_of,
     drive,
+    input_port,
     lasting,
-    new_round,
+    pace,
     power_on_reset,
+    random_for,
     running,
     signal,
     timebase,
 )
 from twoflop.hdl.lib.parts import at_least
+
+# From the source's process, that a word is taken, and the random word by port: the word to offer.
+Shaping = Callable[[Process, Value, Mapping[str, Value]], Mapping[str, Value]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +36,8 @@ class Stream:
     clock: str | None = None  # unless given, that of the ports
     latency: int = 0  # of an outgoing stream: by how many ticks the data follows the transfer
     guarded: bool = False  # never write while it is full, or read while it is empty
+    side: Sequence[str] = ()  # more ports that pass with the data, as `tlast` does
+    steady: bool = False  # of an outgoing stream: check that a word stays until it is taken
 
 
 def _stream(bench: Testbench, stream: Stream | str) -> Stream:
@@ -49,68 +56,136 @@ def _stream(bench: Testbench, stream: Stream | str) -> Stream:
     )
 
 
-def _flag(bench: Testbench, name: str | None) -> Value:
-    if name is None:
-        return Const(1)
-    if (flag := signal(bench, name)).width != 1:
-        raise misuse(f"'{name}' has {flag.width} bits, but a stream's valid and ready have one")
-    return flag.as_unsigned()
+def _single(bench: Testbench, stream: Stream | str) -> Stream:
+    ports = _stream(bench, stream)
+    for name in filter(None, (ports.valid, ports.ready)):
+        if (width := signal(bench, name).width) != 1:
+            raise misuse(f"'{name}' has {width} bits, but a stream's valid and ready have one")
+    return ports
 
 
-def _data(bench: Testbench, stream: Stream) -> Value:
-    return signal(bench, stream.data).as_unsigned() if stream.data else Cat()
+def _payload(stream: Stream) -> list[str]:
+    side = [stream.side] if isinstance(stream.side, str) else stream.side
+    return [name for name in (stream.data, *side) if name]
 
 
-def _pace(bench: Testbench, process: Process) -> Value:
-    """Whether to act on this tick. Its spells are long enough to fill a queue, and to drain it."""
+def _share(value: Value, number: int, count: int) -> Value:
+    width = value.width // count
+    return value.as_unsigned()[number * width : (number + 1) * width]
+
+
+def _ends(bench: Testbench, stream: Stream) -> list[tuple[Value, Value, dict[str, Value]]]:
+    """Valid, ready and the payload by port. Vectors can hold several streams, side by side."""
+    count = signal(bench, stream.valid).width
+    return [
+        (
+            _share(signal(bench, stream.valid), number, count),
+            _share(signal(bench, stream.ready), number, count) if stream.ready else Const(1),
+            {name: _share(signal(bench, name), number, count) for name in _payload(stream)},
+        )
+        for number in range(count)
+    ]
+
+
+def _transfers(
+    clock: str, happens: Value, payload: Mapping[str, Value], willing: Value, wanted: Value
+) -> Transfers:
+    fields = tuple((name, value.width) for name, value in payload.items())
+    return Transfers(clock, happens, Cat(*payload.values()), willing, wanted, fields)
+
+
+def _pace(bench: Testbench, process: Process, port: str) -> Value:
+    """Its spells are long enough to fill a queue, and to drain it."""
     deepest = max((each.depth for each in bench._circuit.memories if each.writes), default=0)
-    spell = max(deepest, 8).bit_length()
-    mood, dice = lasting(process, "mood", 2), process.random(3)
-    with process.when(new_round(bench, process) & (process.random(spell) == 0)):
-        mood.next = process.random(2)
-    keen: Value = Array([dice[0], 1, dice.all(), 0])[mood]
-    return keen & timebase(bench).started
+    return pace(bench, process, max(deepest, 8), port)
+
+
+def sources_for(
+    bench: Testbench, ports: Stream, source: Process, shaped: Shaping | None = None
+) -> list[Transfers]:
+    input_port(bench, ports.valid)
+    clock, ends = source._clock, _ends(bench, ports)
+    transfers, offers, words = [], [], []
+    drawn: dict[str, Value] = {}
+    for number, (valid, ready, payload) in enumerate(ends):
+        offering = lasting(source, "offering")
+        word = {name: lasting(source, "word", value.width) for name, value in payload.items()}
+        keen = _pace(bench, source, ports.valid)
+        drawn = drawn or {name: random_for(bench, source, name) for name in payload}
+        with source.when(valid & ready | ~offering):
+            offering.next = keen
+            for name, each in word.items():
+                each.next = _share(drawn[name], number, len(ends))
+        wanted = offering & running(bench, clock)
+        offers.append(wanted & (ready if ports.guarded else 1))
+        words.append(shaped(source, valid & ready, word) if shaped else word)
+        if ports.ready:
+            source.cover("the source has to wait", offering & ~ready)
+        transfers.append(_transfers(clock, valid & ready, payload, ready, wanted))
+    # Even a port that is held at 1 must offer nothing during a reset.
+    drive(bench, ports.valid, Cat(*offers), if_held=True)
+    for name in _payload(ports):
+        drive(bench, name, Cat(*(each[name] for each in words)))
+    return transfers
 
 
 def stream_source(bench: Testbench, stream: Stream | str = "in") -> Transfers:
     """Offers random words at a changing pace, each until it is taken."""
-    ports = _stream(bench, stream)
-    if ports.latency:
-        raise misuse("only a stream that leaves the design has a `latency`")
-    clock = clock_of(bench, ports.valid, ports.clock)
-    source = bench.on(clock, "source")
-    valid, ready, data = _flag(bench, ports.valid), _flag(bench, ports.ready), _data(bench, ports)
-    offering, word = lasting(source, "offering"), lasting(source, "word", data.width)
-    pace = _pace(bench, source)
-    with source.when(valid & ready | ~offering):
-        offering.next, word.next = pace, source.random(data.width)
-    wanted = offering & running(bench, clock)
-    drive(bench, ports.valid, wanted & (ready if ports.guarded else 1))
-    if ports.data:
-        drive(bench, ports.data, word)
+    ports = _single(bench, stream)
+    if ports.latency or ports.steady:
+        raise misuse("only a stream that leaves the design has a `latency`, or is `steady`")
+    source = bench.on(clock_of(bench, ports.valid, ports.clock), "source")
+    return sources_for(bench, ports, source)[0]
+
+
+def _before(process: Process, value: Value) -> Value:
+    earlier = lasting(process, "before", value.width)
+    earlier.next = value
+    return earlier
+
+
+def _check_steady(sink: Process, waited: Value, valid: Value, payload: Mapping[str, Value]) -> None:
+    fields = {name: (_before(sink, value), value) for name, value in payload.items()}
+    with sink.when(waited):
+        sink.check("valid stays until the word is taken", valid)
+    if fields:
+        with sink.when(waited & valid):
+            check_equal(sink, "a word stays the same until it is taken", fields)
+
+
+def sinks(
+    bench: Testbench, ports: Stream, sink: Process, selects: Sequence[str] = ()
+) -> list[Transfers]:
+    """A change of one of the inputs in `selects` may change a word that waits."""
+    clock, transfers, asks = sink._clock, [], []
+    for valid, ready, payload in _ends(bench, ports):
+        wanted = Const(1)
+        if ports.ready:
+            asking = lasting(sink, "asking")
+            asking.next, wanted = _pace(bench, sink, ports.ready), asking & running(bench, clock)
+            asks.append(wanted & (valid if ports.guarded else 1))
+            sink.cover("the design has to wait", valid & ~ready)
+        if ports.ready and ports.steady:
+            awake = running(bench, clock) & timebase(bench).started
+            chosen = Cat(*(signal(bench, name) for name in selects))
+            waited = _before(sink, valid & ~ready & awake) & (_before(sink, chosen) == chosen)
+            _check_steady(sink, waited, valid, {} if ports.latency else payload)
+        happens = to_value(valid & ready & timebase(bench).started)
+        for _ in range(ports.latency):
+            earlier, happens = happens, lasting(sink, "taken")
+            happens.next = earlier
+        transfers.append(_transfers(clock, happens, payload, valid, wanted))
     if ports.ready:
-        source.cover("the source has to wait", offering & ~ready)
-    return Transfers(clock, valid & ready, data, willing=ready, wanted=wanted)
+        drive(bench, ports.ready, Cat(*asks), if_held=True)
+    return transfers
 
 
 def stream_sink(bench: Testbench, stream: Stream | str = "out") -> Transfers:
     """Takes words at a changing pace."""
-    ports = _stream(bench, stream)
+    ports = _single(bench, stream)
     at_least(0, ports.latency, "`latency`")
-    clock = clock_of(bench, ports.ready or ports.valid, ports.clock)
-    sink = bench.on(clock, "sink")
-    valid, ready = _flag(bench, ports.valid), _flag(bench, ports.ready)
-    wanted = Const(1)
-    if ports.ready:
-        asking = lasting(sink, "asking")
-        asking.next, wanted = _pace(bench, sink), asking & running(bench, clock)
-        drive(bench, ports.ready, wanted & (valid if ports.guarded else 1))
-        sink.cover("the design has to wait", valid & ~ready)
-    happens = to_value(valid & ready & timebase(bench).started)
-    for _ in range(ports.latency):
-        earlier, happens = happens, lasting(sink, "taken")
-        happens.next = earlier
-    return Transfers(clock, happens, _data(bench, ports), willing=valid, wanted=wanted)
+    sink = bench.on(clock_of(bench, ports.ready or ports.valid, ports.clock), "sink")
+    return sinks(bench, ports, sink)[0]
 
 
 def stream_bench(
@@ -120,7 +195,7 @@ def stream_bench(
     *,
     reset: Mapping[str, int] | None = None,
     capacity: int | None = None,
-    patience: int = PATIENCE,
+    patience: int | None = PATIENCE,
 ) -> Testbench:
     """A source, a sink and a scoreboard around a design that passes words on unchanged.
 

@@ -11,7 +11,7 @@ from twoflop.hdl.ir.build import and_, const, not_
 from twoflop.hdl.ir.circuit import Circuit, Input
 from twoflop.hdl.ir.node import sources
 from twoflop.hdl.lang.draft import Role
-from twoflop.hdl.lang.expressions import Const
+from twoflop.hdl.lang.expressions import Array, Const
 from twoflop.hdl.lang.source import here, misuse, suggest
 from twoflop.hdl.lang.testbench import Process, Testbench
 from twoflop.hdl.lang.value import Cat, Value, ValueLike
@@ -103,6 +103,22 @@ def restarting(bench: Testbench, design: Circuit, levels: Mapping[str, int]) -> 
                 process._store(each)(const(each.init[0], width), const(-1, width), (~started).node)
 
 
+def pace(bench: Testbench, process: Process, spell: int = 8, port: str | None = None) -> Value:
+    """Whether to act on this tick, in spells of haste and of rest of about so many rounds.
+
+    If the options hold or bias `port`, that sets the pace.
+    """
+    keen: Value
+    if port and port.removeprefix("~") in (*bench._drivers.held, *bench._drivers.bias):
+        keen = random_for(bench, process, port)[0]
+    else:
+        mood, dice = lasting(process, "mood", 2), process.random(3)
+        with process.when(new_round(bench, process) & (process.random(spell.bit_length()) == 0)):
+            mood.next = process.random(2)
+        keen = Array([dice[0], 1, dice.all(), 0])[mood]
+    return keen & timebase(bench).started
+
+
 def check_patiently(
     bench: Testbench, process: Process, name: str, condition: Value, rounds: int
 ) -> None:
@@ -130,9 +146,9 @@ def input_port(bench: Testbench, name: str) -> Input:
     return ports[bare]
 
 
-def drive(bench: Testbench, name: str, value: Value) -> None:
+def drive(bench: Testbench, name: str, value: Value, *, if_held: bool = False) -> None:
     """Drive an input, unless the options hold it."""
-    if (port := input_port(bench, name).name) not in bench._drivers.held:
+    if (port := input_port(bench, name).name) not in bench._drivers.held or if_held:
         bench.drive(bench.dut[port], ~value if name.startswith("~") else value)
 
 

@@ -1,0 +1,242 @@
+"""Works out what a scoreboard may expect between the one stream in and the one out.
+
+What the logic merely copies is compared whatever a trial shows, so that a fault cannot pass for a
+feature. The trial decides only where the logic computes, or steers by what the words hold.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from twoflop.hdl.errors import counted
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.meaning import ones
+from twoflop.hdl.lang.testbench import Testbench
+from twoflop.hdl.lib.bench.interfaces import UNMATCHED
+from twoflop.hdl.lib.bench.paths import Paths, Way
+from twoflop.hdl.lib.bench.ports import Port
+from twoflop.hdl.lib.bench.scoreboard import PATIENCE
+from twoflop.hdl.lib.bench.stream_ports import DATA, FIFO, LAST, SIDE_SIGNALS, FoundStream
+from twoflop.hdl.lib.bench.trial import Trial, Trials, agree
+
+_BYTE_ENABLES = re.compile(r"keep|strb|be|mask|sel|(byte|word)_?ena?(ble)?")
+_SAMPLED_BITS = 8
+_MOST_LATENCY = 3
+_MOST_PIECES = 64
+
+
+@dataclass(kw_only=True)
+class Match:
+    is_scored: bool = False  # else words cannot even be counted
+    twins: list[tuple[Port, Port]] = field(default_factory=list)  # the ports that are compared
+    fixed: dict[str, int] = field(default_factory=dict)  # ports of the payload that are not random
+    # Of a width converter: how many words in, and how many out, make one of the wider side.
+    pieces: tuple[int, int] = (1, 1)
+    highest_first: bool = False
+    longest_frame: int | None = None  # of a design that holds a frame back until it is whole
+    latency: int = 0  # from a FIFO's read to its data
+    is_early: bool = False  # a word can come out while it is still on offer
+    patience: int | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def names(ports: Iterable[str]) -> str:
+    return ", ".join(ports)
+
+
+def _joined(lanes: Sequence[Sequence[int]], width: int, pieces: int, step: int) -> list[list[int]]:
+    return [
+        [
+            sum(word << width * at for at, word in enumerate(words[start : start + pieces][::step]))
+            for start in range(0, len(words), pieces)
+        ]
+        for words in lanes
+    ]
+
+
+class _Matcher:
+    def __init__(
+        self,
+        circuit: Circuit,
+        into: FoundStream,
+        out: FoundStream,
+        paths: Paths,
+        trials: Trials,
+    ) -> None:
+        self._circuit, self._into, self._out = circuit, into, out
+        self._paths, self._trials, self.match = paths, trials, Match()
+        flags = [each for each in (out.ports["valid"], into.ports.get("ready")) if each]
+        steering = set().union(*(paths.inputs(each.name) for each in flags))
+        self._steering = {r: p for r, p in into.payload.items() if p.name in steering}
+        self._disturbing = [each.name for each in trials.free if each.name in steering]
+        self._twins = {r: (p, out.payload[r]) for r, p in into.payload.items() if r in out.payload}
+        if not self._twins and len(into.payload) == len(out.payload) == 1:
+            self._twins = {DATA: (*into.payload.values(), *out.payload.values())}  # type: ignore[dict-item]
+        self._data = [
+            each for role, each in self._twins.items() if not SIDE_SIGNALS.fullmatch(role)
+        ]
+
+    def _is_copied(self, source: Port, target: Port) -> bool:
+        """That most bits come from their own place in the twin, and by no other way."""
+        places = sorted({target.width * each // _SAMPLED_BITS for each in range(_SAMPLED_BITS)})
+        copied = 0
+        for place in places:
+            bits = self._paths.input_bits(target.name, place, Way.COMPUTED)
+            copied += {each for each in bits if each[0] == source.name} == {
+                (source.name, place, Way.COPIED)
+            }
+        return source.width == target.width and 2 * copied > len(places)
+
+    def _agree(self, trial: Trial, source: Port, target: Port, latency: int) -> bool:
+        sent, came = trial.words(source.name, True), trial.words(target.name, False, latency)
+        return source.width == target.width and agree(sent, came, source.width)
+
+    def _is_lost(self, port: Port) -> bool:
+        return all(port.name not in self._paths.inputs(each.name) for each in self._circuit.outputs)
+
+    def _converter(self) -> Trial | None:
+        """A trial with whole words, if they come out in wider or narrower ones."""
+        if DATA not in self._twins:
+            return None
+        source, target = self._twins[DATA]
+        wide, narrow = max(source.width, target.width), min(source.width, target.width)
+        if wide % narrow or not 1 < wide // narrow <= _MOST_PIECES:
+            return None
+        fixed = {
+            port.name: ones(port.width) if _BYTE_ENABLES.fullmatch(role) else 0
+            for role, port in self._into.payload.items()
+            if role not in (DATA, LAST)
+        }
+        pieces = wide // source.width, wide // target.width
+        trial = self._trials.run(fixed, pieces[0])
+        for latency in range(1 + _MOST_LATENCY * (self._out.protocol == FIFO)):
+            sent, came = trial.words(source.name, True), trial.words(target.name, False, latency)
+            for step in (1, -1):
+                expected = _joined(sent, source.width, pieces[0], step)
+                if agree(expected, _joined(came, target.width, pieces[1], step), wide):
+                    match = self.match
+                    match.fixed, match.pieces, match.latency = fixed, pieces, latency
+                    match.highest_first, match.twins = step < 0, [(source, target)]
+                    return trial
+        return None
+
+    def _compare_converted(self) -> None:
+        match, last = self.match, self._twins.get(LAST)
+        if last and last[0].name in self._paths.inputs(last[1].name):
+            match.twins.append(last)
+        first = "highest" if match.highest_first else "lowest"
+        match.notes.append(
+            f"{max(match.pieces)} narrow words make a wide one, the {first} first;"
+            " only whole wide words are sent"
+        )
+        others = [p.name for p in self._out.payload.values() if all(p != t for _, t in match.twins)]
+        match.notes += [f"not compared: {names(others)}, as the width changes"] * bool(others)
+
+    def _read_latency(self, trial: Trial) -> int:
+        """If no latency gives the words in order, the one that best gives the first word."""
+        for source, target in self._data[:1] if self._out.protocol == FIFO else ():
+            for most in (None, 1):
+                for latency in range(_MOST_LATENCY + 1):
+                    sent = [words[:most] for words in trial.words(source.name, True)]
+                    if agree(sent, trial.words(target.name, False, latency), source.width):
+                        return latency
+        return 0
+
+    def _edits_frames(self, trial: Trial) -> bool:
+        """That each frame gains the same number of words, or is made up to the same length."""
+        if LAST not in self._steering or not (trial.surplus > 0).all():
+            return False
+        frames = np.array([sum(each) for each in trial.words(self._steering[LAST].name, True)])
+        counts = trial.surplus, trial.given.sum(axis=0)
+        return bool(frames.all()) and any(len(set(each / frames)) == 1 for each in counts)
+
+    def _one_for_one(self) -> Trial | None:
+        """A trial, unless the design is meant to add or drop words."""
+        trial = self._trials.run({})
+        if trial.is_one_for_one:
+            return trial
+        sides = {r: p for r, p in self._steering.items() if SIDE_SIGNALS.fullmatch(r) and r != LAST}
+        fixed = {p.name: ones(p.width) * bool(_BYTE_ENABLES.fullmatch(r)) for r, p in sides.items()}
+        if fixed and (quiet := self._trials.run(fixed)).is_one_for_one:
+            self.match.fixed = fixed
+            self.match.notes.append(f"other values of {names(fixed)} make it drop or add words")
+            return quiet
+        is_queue = all(self._is_copied(*each) for each in self._data) and not (
+            any(not SIDE_SIGNALS.fullmatch(role) for role in self._steering)
+            or self._disturbing
+            or self._edits_frames(trial)
+        )
+        has_payload = self._into.payload or self._out.payload
+        return trial if is_queue and (self._data or not has_payload) else None
+
+    def _compare(self, trial: Trial) -> None:
+        match, reasons = self.match, dict[str, list[str]]()
+        match.latency = self._read_latency(trial)
+        sources = {target: source for source, target in self._twins.values()}
+        for target in self._out.payload.values():
+            if not (source := sources.get(target)):
+                reason = "no twin goes in"
+            elif source.width != target.width:
+                reason = "its twin has another width"
+            elif source.name not in self._paths.inputs(target.name):
+                # Data that reaches nothing is a fault. A side signal may just be turned off.
+                is_fault = (source, target) in self._data and self._is_lost(source)
+                reason = "" if is_fault else "no path from its twin"
+            elif self._is_copied(source, target) or self._agree(
+                trial, source, target, match.latency
+            ):
+                reason = ""
+            else:
+                reason = "the design changes it"
+            if source and not reason:
+                match.twins.append((source, target))
+            else:
+                reasons.setdefault(reason, []).append(target.name)
+        match.notes += (f"not compared: {names(each)} ({why})" for why, each in reasons.items())
+
+    def _holds_frames(self) -> bool:
+        if not (last := self._steering.get(LAST)):
+            return False
+        endless = self._trials.run({**self.match.fixed, last.name: 0}, self.match.pieces[0])
+        return not endless.given.any()
+
+    def _why_unscored(self) -> str:
+        into, out, match = self._into, self._out, self.match
+        if "ready" not in into.ports and ("ready" in out.ports or into.clock != out.clock):
+            return f"{into.name} has no ready, so words may be lost"
+        if trial := self._converter():
+            self._compare_converted()
+        elif trial := self._one_for_one():
+            self._compare(trial)
+        else:
+            return "the design adds or drops words"
+        if trial.given.any() and self._holds_frames():
+            ready, asked = into.ports.get("ready"), out.ports.get("ready")
+            if asked and not (ready and asked.name in self._paths.inputs(ready.name)):
+                return "the design cannot refuse a frame, so it drops some"
+            deepest = max((each.depth for each in self._circuit.memories if each.writes), default=0)
+            match.longest_frame = max(deepest // 2, 2)
+            words = counted(match.longest_frame * match.pieces[0], "word")
+            match.notes.append(f"it holds a frame back until it is whole, so none is over {words}")
+        match.is_early = trial.is_early
+        if self._disturbing:
+            match.notes.append(
+                f"not checked: that words move in time, as {names(self._disturbing)} may stop them"
+            )
+        elif trial.given.any():
+            match.patience = max(PATIENCE, 4 * trial.longest_wait)
+        return ""
+
+    def result(self) -> Match:
+        if reason := self._why_unscored():
+            return Match(notes=[f"{UNMATCHED} of {self._out.name}, as {reason}"])
+        self.match.is_scored = True
+        return self.match
+
+
+def match_between(bench: Testbench, into: FoundStream, out: FoundStream, paths: Paths) -> Match:
+    circuit, drivers = bench._circuit, bench._drivers
+    trials = Trials(circuit, into, out, drivers.held, drivers.resets)
+    return _Matcher(circuit, into, out, paths, trials).result()

@@ -1,0 +1,173 @@
+"""Finds valid/ready streams, and the two sides of a FIFO, by the names of their ports."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.lib.bench.interfaces import Interface
+from twoflop.hdl.lib.bench.ports import (
+    Group,
+    Port,
+    clock_behind,
+    groups,
+    name_for,
+    resting_level,
+    without_marks,
+)
+
+AXI_STREAM, VALID_READY, VALID_ONLY, FIFO = "AXI-Stream", "valid/ready", "valid-only", "FIFO"
+DATA, LAST = "data", "last"
+LOOKS_FOR = (
+    "streams: valid with ready or data, as s_axis_tvalid and s_axis_tready, or valid_i and ready_o;"
+    " a FIFO's wr_en and full, or rd_en and empty"
+)
+
+_HANDSHAKE = {"valid": "valid|vld|(?<![a-z])val", "ready": "ready|rdy"}
+_WRITE, _READ = "(?:w|wr|write)_?", "(?:r|rd|read)_?"
+_FIFO = {
+    "write": f"{_WRITE}(?:en|ena|enable|inc|req)|wr|we|write|push|put|enq",
+    "full": f"(?:{_WRITE})?full",
+    "room": f"(?:{_WRITE})?(?:full_?n|not_full)|{_WRITE}(?:rdy|ready)",
+    "read": f"{_READ}(?:en|ena|enable|inc|req)|rd|re|read|pop|get|deq",
+    "empty": f"(?:{_READ})?empty",
+    "stock": f"(?:{_READ})?(?:empty_?n|not_empty)|{_READ}(?:rdy|ready)",
+}
+_DATA = re.compile(r"(|d|p|dat|data|payload|bits|word|msg|din|dout)")
+_PART_OF_DATA = re.compile(r"(?:p|data|payload|bits|msg)_(.+)")
+_ANY_DATA = re.compile(r"data|payload|(^|_)(d|q|dat|din|dout)(_|$)")
+SIDE_SIGNALS = re.compile(r"last|first|keep|strb|be|id|dest|user|sop|eop|(start|end)ofpacket")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FoundStream(Interface):
+    """`ports` has `valid`, `ready` if there is one, and the payload by the rest of its names."""
+
+    inverted: str = ""  # the flag that is the inverse of its role: a FIFO's `full` or `empty`
+
+    @property
+    def is_in(self) -> bool:
+        return self.role == "in"
+
+    @property
+    def payload(self) -> dict[str, Port]:
+        return {role: port for role, port in self.ports.items() if role not in _HANDSHAKE}
+
+    def flag(self, role: str) -> str | None:
+        """`valid` or `ready`, as a `Stream` names it."""
+        port = self.ports.get(role)
+        return "~" * (role == self.inverted) + port.name if port else None
+
+
+def _field(group: Group, port: Port) -> str | None:
+    """What is left of a port's name without the group's prefix and suffix, if it has those."""
+    if not port.words.startswith(group.prefix):
+        return None
+    rest = without_marks(port.words.removeprefix(group.prefix))
+    if group.suffix and not rest.endswith(f"_{group.suffix}"):
+        return None
+    rest = rest.removesuffix(group.suffix).strip("_")
+    return DATA if _DATA.fullmatch(rest) else rest
+
+
+def _handshakes(ports: Sequence[Port]) -> Iterator[tuple[Group, dict[str, Port]]]:
+    for group in groups(ports, _HANDSHAKE, glued=True):
+        for forwards, backwards in ((group.inputs, group.outputs), (group.outputs, group.inputs)):
+            valid, ready = forwards.get("valid"), backwards.get("ready")
+            if valid and (not ready or ready.width == valid.width):
+                yield group, {"valid": valid} | ({"ready": ready} if ready else {})
+
+
+def _payloads(
+    handshakes: Sequence[tuple[Group, Mapping[str, Port]]], ports: Sequence[Port]
+) -> list[dict[str, Port]]:
+    """A port goes with the valid whose name it shares most of.
+
+    An output with an unknown name, such as a fill level, is no payload unless an input is its twin.
+    """
+    payloads: list[dict[str, Port]] = [{} for _ in handshakes]
+    for port in sorted(ports, key=lambda each: not each.is_input):
+        fitting = [
+            (len(group.prefix + group.suffix), number, field)
+            for number, (group, own) in enumerate(handshakes)
+            if own["valid"].is_input == port.is_input and port.width % own["valid"].width == 0
+            if (field := _field(group, port)) and field not in _HANDSHAKE
+        ]
+        if not fitting:
+            continue
+        shared, number, field = max(fitting)
+        part = _PART_OF_DATA.fullmatch(field)
+        is_known = field == DATA or part or SIDE_SIGNALS.fullmatch(field)
+        has_twin = any(field in each and each[field].is_input for each in payloads)
+        if is_known or (shared and (resting_level(port) is None if port.is_input else has_twin)):
+            is_side = part and SIDE_SIGNALS.fullmatch(part[1])
+            is_plain = part and (is_side or part[1] == DATA)
+            payloads[number].setdefault(part[1] if part and is_plain else field, port)
+    return payloads
+
+
+def _stream(
+    circuit: Circuit, protocol: str, ports: Mapping[str, Port], inverted: str = ""
+) -> FoundStream:
+    handshake = [ports[role] for role in _HANDSHAKE if role in ports]
+    return FoundStream(
+        name=name_for(list(ports.values())),
+        protocol=protocol,
+        role="in" if ports["valid"].is_input else "out",
+        clock=clock_behind(circuit, sorted(handshake, key=lambda each: not each.is_input)),
+        ports=ports,
+        inverted=inverted,
+    )
+
+
+def _fifo_sides(circuit: Circuit, ports: Sequence[Port]) -> Iterator[FoundStream]:
+    for group in groups([each for each in ports if each.width == 1], _FIFO):
+        enables, flags = group.inputs, group.outputs
+        if "write" in enables and (flag := flags.get("full") or flags.get("room")):
+            own = {"valid": enables["write"], "ready": flag}
+            yield _stream(circuit, FIFO, own, "ready" * ("full" in flags))
+        if "read" in enables and (flag := flags.get("empty") or flags.get("stock")):
+            own = {"valid": flag, "ready": enables["read"]}
+            stream = _stream(circuit, FIFO, own, "valid" * ("empty" in flags))
+            yield replace(stream, name=name_for([enables["read"], flag]))
+
+
+def _others(ports: Sequence[Port], streams: Sequence[FoundStream]) -> list[Port]:
+    taken = {port for each in streams for port in each.ports.values()}
+    return [each for each in ports if each not in taken]
+
+
+def _with_loose_data(streams: list[FoundStream], ports: Sequence[Port]) -> Iterator[FoundStream]:
+    """The only stream of its direction takes the only port that is named like data, as `din`."""
+    for stream in streams:
+        loose = [
+            port
+            for port in _others(ports, streams)
+            if port.is_input == stream.is_in and _ANY_DATA.search(port.words)
+            if not re.search(r"count|valid|level|used", port.words)
+        ]
+        is_alone = sum(each.role == stream.role for each in streams) == 1
+        if is_alone and len(loose) == 1 and not stream.payload and stream.ports["valid"].width == 1:
+            yield replace(stream, ports={**stream.ports, DATA: loose[0]})
+        else:
+            yield stream
+
+
+def find_streams(circuit: Circuit, ports: Sequence[Port]) -> list[FoundStream]:
+    handshakes = list(_handshakes(ports))
+    flags = {port for _, own in handshakes for port in own.values()}
+    payloads = _payloads(handshakes, [each for each in ports if each not in flags])
+    paired, unpaired = list[tuple[str, dict[str, Port]]](), list[tuple[str, dict[str, Port]]]()
+    for (group, own), payload in zip(handshakes, payloads, strict=True):
+        if "ready" in own or (own["valid"].width == 1 and DATA in payload):
+            is_axi = group.prefix.rpartition("_")[2] == "t"
+            protocol = AXI_STREAM if is_axi else VALID_READY if "ready" in own else VALID_ONLY
+            (paired if "ready" in own else unpaired).append((protocol, own | payload))
+    streams = [_stream(circuit, *each) for each in paired]
+    sides = list(_fifo_sides(circuit, _others(ports, streams)))
+    # A FIFO's `rd_valid` is no stream of its own.
+    lone = [
+        each for each in unpaired if not any(s.is_in == each[1]["valid"].is_input for s in sides)
+    ]
+    streams += [*sides, *(_stream(circuit, *each) for each in lone)]
+    return sorted(_with_loose_data(streams, ports), key=lambda each: not each.is_in)
