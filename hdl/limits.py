@@ -6,6 +6,9 @@ MAX_FILE_SIZE = 128 << 20  # bytes in a text file that is read
 MAX_FILE_WORDS = 2_000_000  # in a table or a netlist
 MAX_TANGLED_ROWS = 30_000  # of a table, that no input or state bit tells apart
 MAX_WAIVERS = 10_000  # in one file
+MAX_TCL_STEPS = 2_000_000  # of the work to read constraints
+MAX_TCL_NESTING = 50  # of their brackets, blocks, calls and files
+MAX_TCL_VALUE = 1 << 20  # characters
 
 MAX_NODES = 1_000_000  # in a design
 MAX_WIDTH = 1 << 16  # bits in one value

@@ -21,12 +21,13 @@ from twoflop.hdl.crossings.domains import Domains
 from twoflop.hdl.crossings.start import with_resets_found
 from twoflop.hdl.crossings.waivers import as_option, unused_waivers
 from twoflop.hdl.drivers.randomization import JITTER
+from twoflop.hdl.formats.constraints.options import constrained
 from twoflop.hdl.formats.waivers import read_waivers
 from twoflop.hdl.ir.build import not_
 from twoflop.hdl.ir.circuit import MonitorKind
 from twoflop.hdl.ir.node import Node
 from twoflop.hdl.model.crossing_checks import needs_check
-from twoflop.hdl.model.options import RunOptions, as_lists
+from twoflop.hdl.model.options import RunOptions
 from twoflop.hdl.passes.hardware import not_hardware
 
 # Of the time, at most:
@@ -104,7 +105,8 @@ def cdc(
     find_abc()
     start, seconds = time.monotonic(), seconds or SECONDS
     progress, stop = progress or (lambda _: None), stop or (lambda: False)
-    circuit, filed, options = circuit_of(design), read_waivers(waivers), as_lists(options)
+    circuit, filed = circuit_of(design), read_waivers(waivers)
+    options = (constraints := constrained(circuit, options)).options
     circuit = replace(circuit, waivers=(*circuit.waivers, *filed)) if filed else circuit
     options["waive"] = [*options["waive"], *map(as_option, filed)]
     setup = setup_for(
@@ -143,7 +145,7 @@ def cdc(
         advisories=tuple(each for each in findings if each.crossing.rule.is_warning),
         unused_waivers=unused_waivers(setup.circuit, crossings),
         skipped=tuple(each for each in circuit.skipped if each.kind is MonitorKind.ASSUME),
-        notes=tuple(notes_on(setup)),
+        notes=(*notes_on(setup), *constraints.warnings, *constraints.notes),
         seconds=time.monotonic() - start,
         strict=strict,
         interrupted=stop(),

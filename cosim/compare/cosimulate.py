@@ -27,11 +27,12 @@ from twoflop.cosim.compare.unknowns import assigns_x
 from twoflop.cosim.simulate.result import MOST_FAILURES, Result
 from twoflop.cosim.simulate.simulator import Progress, Simulator
 from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.constraints.options import plain_options
 from twoflop.hdl.ir.circuit import Skipped
 from twoflop.hdl.ir.trace import Stimulus
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
-from twoflop.hdl.model.options import RunOptions, annotated, as_lists, settings_for
+from twoflop.hdl.model.options import RunOptions, annotated, settings_for
 from twoflop.hdl.passes.simplify import simplify
 from twoflop.hdl.rtl.convert import synthesizable
 
@@ -75,7 +76,7 @@ def cosimulate(
     rtl = rtl or ("icarus" if source and source.files else "amaranth")
     if rtl == NETLIST or (source and source.registers is None):
         options["aperture"] = 0
-    options = as_lists(options)
+    options = plain_options(circuit, options)
     cycles = count_in(stimulus.ticks if stimulus else cycles, 1, MAX_TICKS, "the number of ticks")
     lanes = count_in(lanes, 1, MAX_LANES, "lanes")
     numbers = range(lanes)

@@ -12,9 +12,10 @@ from twoflop.cosim.arguments import count_in
 from twoflop.cosim.simulate.simulator import simulate
 from twoflop.hdl.drivers.harness import Mode, wrap
 from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.constraints.options import plain_options
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
-from twoflop.hdl.model.options import RunOptions, annotated, as_lists, settings_for
+from twoflop.hdl.model.options import RunOptions, annotated, settings_for
 
 CYCLES = 1000
 
@@ -34,8 +35,8 @@ def build_selftest(
 ) -> Build:
     """Build one lane of `simulate` with these arguments. `pins` moves `passed`, `failed`, `txd`."""
     target = to_board(board)
-    options = as_lists(options)
-    circuit = annotated(to_circuit(design), options)
+    options = plain_options(circuit := to_circuit(design), options)
+    circuit = annotated(circuit, options)
     settings = settings_for(circuit, options)
     for name in settings.per_lane:
         raise InputError(f"a self-test has one lane, so hold '{name}' at one value")

@@ -19,7 +19,7 @@ from twoflop.hdl.lib.bench.ports import ports_of, resting_level
 from twoflop.hdl.model.choices import ChoiceKind
 from twoflop.hdl.model.gray import gray_ports, idle_values
 from twoflop.hdl.model.metastability import WRITE_PARTS, write_part
-from twoflop.hdl.model.options import RunOptions, annotated, settings_for
+from twoflop.hdl.model.options import RunOptions, annotated, held_bits, settings_for
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,8 @@ def _options(old: RunOptions, counterexample: Counterexample, ports: Collection[
 def comparing_options(failure: FailureFile, design: Circuit) -> RunOptions:
     """Those of the file that still apply, for making its miter again."""
     ports = [port.name for port in design.inputs]
-    held = {name: value for name, value in failure.options["hold"].items() if name in ports}
+    names = {*ports, *held_bits(design, failure.options["hold"])}
+    held = {name: value for name, value in failure.options["hold"].items() if name in names}
     return {**_options(failure.options, failure.counterexample, ports), "hold": held}
 
 
@@ -185,7 +186,7 @@ def fitted(failure: FailureFile, circuit: Circuit) -> Fitted:
     }
     options["hold"] |= {  # type: ignore[operator]
         name: rests[name] for name, port in new.items() if port.kind is not InputKind.RANDOM
-    }
+    } | {name: old["hold"][name] for name in held_bits(circuit, old["hold"])}
 
     widths = {name: item.width for name, item in circuit.named.items()}
     widths |= {

@@ -19,6 +19,7 @@ from twoflop.hdl.crossings.checking import Checking, with_crossing_checks
 from twoflop.hdl.drivers.harness import Harness, Mode
 from twoflop.hdl.drivers.randomization import Randomization
 from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.constraints.options import plain_options
 from twoflop.hdl.formats.load import Source
 from twoflop.hdl.ir.circuit import Circuit, Monitor, MonitorKind, Skipped
 from twoflop.hdl.ir.node import walk
@@ -26,7 +27,7 @@ from twoflop.hdl.ir.printer import format_circuit
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.lib import BUILT_IN
 from twoflop.hdl.lib.bench.auto import BenchSummary, with_auto_bench
-from twoflop.hdl.model.options import RunOptions, Settings, annotated, as_lists, settings_for
+from twoflop.hdl.model.options import RunOptions, Settings, annotated, settings_for
 from twoflop.hdl.model.ratios import MOST_JITTER
 
 # Up to this many ticks times operations, the reference is done before a shader has compiled.
@@ -95,14 +96,14 @@ def checked(
     design: object, options: RunOptions, crossings: Checking | None = None
 ) -> tuple[Circuit, RunOptions]:
     """The design's circuit, and the options as plain data."""
-    options = as_lists(options)
-    circuit = annotated(to_circuit(design), options)
+    options = plain_options(circuit := to_circuit(design), options)
+    circuit = annotated(circuit, options)
     settings = settings_for(circuit, options)
     circuit = with_crossing_checks(circuit, settings, crossings) if crossings else circuit
     require_sound(circuit)
     for name in settings.per_lane:
         raise InputError(f"a hunt holds '{name}' at one number, as it chooses its own lanes")
-    options["hold"], options["reset"] = dict(settings.constants), dict(settings.reset)
+    options["hold"], options["reset"] = settings.held, dict(settings.reset)
     return circuit, options
 
 
@@ -122,7 +123,7 @@ def setup_for(
     circuit, summary = circuit_of(design), None
     if bench is not None:
         require_known("bench", bench, ["auto"])
-        circuit, options, summary = with_auto_bench(circuit, options)
+        circuit, options, summary = with_auto_bench(circuit, plain_options(circuit, options))
     circuit, options = checked(circuit, options, crossings)
     return Setup(
         circuit=circuit,

@@ -22,10 +22,11 @@ from twoflop.cosim.prove.undefined import (
 )
 from twoflop.hdl.cache import cached_folder
 from twoflop.hdl.errors import InputError, counted
+from twoflop.hdl.formats.constraints.options import plain_options
 from twoflop.hdl.formats.verilog.source import VerilogFiles
 from twoflop.hdl.ir.circuit import Circuit, Input, MonitorKind
 from twoflop.hdl.ir.names import Names
-from twoflop.hdl.model.options import RunOptions, annotated, as_lists, settings_for
+from twoflop.hdl.model.options import RunOptions, annotated, settings_for
 from twoflop.hdl.passes.hardware import hardware
 from twoflop.hdl.rtl.convert import emitted_verilog, synthesizable
 from twoflop.hdl.rtl.naming import Naming
@@ -132,7 +133,7 @@ def _notes(design: Circuit, ours: Circuit, title: str) -> Iterator[str]:
 
 def compared(design: Circuit, options: RunOptions, other: OtherSide) -> Miter:
     """The miter has a check for each output. Its resets are to be free, as in `random_resets`."""
-    options = as_lists(options)
+    options = plain_options(design, options)
     ours = replace(
         _in_its_environment(design) if other.source else _alone(design), synchronizers=()
     )

@@ -169,7 +169,7 @@ class Obligations:
     def conditions(self) -> tuple[str, ...]:
         """What the verdicts hold for, in words."""
         circuit = self.setup.circuit
-        held = [f"{port} held at {n}" for port, n in self.setup.settings.constants.items()]
+        held = [f"{port} held at {n}" for port, n in self.setup.settings.held.items()]
         counts = {"assumption": len(self.run.numbers(MonitorKind.ASSUME))}
         counts["waiver"] = 0 if self.miter else len(circuit.waivers)
         limits = [counted(number, noun) for noun, number in counts.items() if number]

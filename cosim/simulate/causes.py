@@ -110,7 +110,7 @@ def _exercises_a_check(circuit: Circuit, settings: Settings, ticks: int) -> bool
     options: RunOptions = {
         "clocks": settings.mhz,
         "aperture": settings.aperture,
-        "hold": {**settings.constants, **per_lane},
+        "hold": {**settings.held, **per_lane},
         "bias": settings.bias,
         "reset": settings.reset,
         "asynchronous": [glob.escape(name) for name in settings.asynchronous],

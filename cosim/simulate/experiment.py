@@ -13,11 +13,12 @@ from twoflop.hdl.drivers.coverage import no_longer_watching
 from twoflop.hdl.drivers.harness import Harness, Mode, wrap
 from twoflop.hdl.drivers.pruning import pruned
 from twoflop.hdl.drivers.stimulus import held_name
+from twoflop.hdl.formats.constraints.options import plain_options
 from twoflop.hdl.ir.build import EMPTY, FALSE, const
 from twoflop.hdl.ir.circuit import Circuit, Memory, Write
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.limits import MAX_LANES
-from twoflop.hdl.model.options import RunOptions, annotated, as_lists, settings_for
+from twoflop.hdl.model.options import RunOptions, annotated, settings_for
 from twoflop.hdl.model.state import TICK
 
 SURVEY_LANES = 128
@@ -58,8 +59,8 @@ class Experiment:
         `ticks` and `seconds` say how long each lane, and the whole, is expected to run.
         """
         self._results_only, self._activity = results_only, activity
-        options = as_lists(options)
-        self.circuit = annotated(to_circuit(design), options)
+        options = plain_options(circuit := to_circuit(design), options)
+        self.circuit = annotated(circuit, options)
         self.settings = settings_for(self.circuit, options)
         require_sound(self.circuit)
         first = count_in(first_lane, 0, MAX_LANES - 1, "the first lane")

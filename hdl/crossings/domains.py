@@ -140,7 +140,13 @@ def with_domains(circuit: Circuit) -> Circuit:
         monitors=tuple(map(placed, circuit.monitors)),
     )
     read = levels.keys() & walk(_needed(circuit))
-    clocks = tuple(replace(each, two_edged=each.level in read) for each in circuit.clocks)
+    nets = {each.level: dict.fromkeys(each.nets) for each in circuit.clocks}
+    for each in circuit.wires:
+        nets.get(each.value, {})[each.name] = None
+    clocks = tuple(
+        replace(each, two_edged=each.level in read, nets=tuple(nets[each.level]))
+        for each in circuit.clocks
+    )
     # A name for a root's wire is no reason to make ticks of its falls.
     unread: set[Node] = levels.keys() - read
     explained = (each for register in circuit.registers for each in register.assignments)

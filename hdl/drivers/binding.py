@@ -8,7 +8,7 @@ from twoflop.hdl.drivers.generator import Generator
 from twoflop.hdl.drivers.randomization import Randomization, with_free_clocks
 from twoflop.hdl.drivers.schedule import Schedule
 from twoflop.hdl.drivers.stimulus import PortDriver, kept_steady
-from twoflop.hdl.ir.build import TRUE, const, not_, signal
+from twoflop.hdl.ir.build import TRUE, and_, const, not_, or_, signal
 from twoflop.hdl.ir.circuit import Circuit, InputKind
 from twoflop.hdl.ir.node import Node
 from twoflop.hdl.model.choices import Choice, ChoiceKind
@@ -49,6 +49,19 @@ class Bindings:
     mean_periods: Mapping[str, Node] = field(default_factory=dict)
 
 
+def _with_held_bits(
+    system: TransitionSystem, settings: Settings, values: Mapping[Choice, Node]
+) -> dict[Choice, Node]:
+    """The values of the ports of which single bits are held."""
+    ports = {each.subject[0]: each for each in system.of_kind(ChoiceKind.PORT)}
+    changed: dict[Choice, Node] = {}
+    for port, position, level in settings.held_bits.values():
+        value = changed.get(choice := ports[port], values[choice])
+        mask = const(1 << position, choice.width)
+        changed[choice] = or_(value, mask) if level else and_(value, not_(mask))
+    return changed
+
+
 def from_host(system: TransitionSystem, settings: Settings, builder: HarnessBuilder) -> Bindings:
     """The driver of a replay. The times between ticks stay with the host."""
     edges = system.of_kind(ChoiceKind.EDGE)
@@ -60,6 +73,7 @@ def from_host(system: TransitionSystem, settings: Settings, builder: HarnessBuil
     values |= {each: const(held[p.name], p.width) for each, p in ports.items() if p.name in held}
     streamed = [each for each in system.choices if each not in values]
     values |= {each: signal(each.stream, each.width) for each in streamed}
+    values |= _with_held_bits(system, settings, values)
     data = {port.name for port in system.design.inputs if port.kind is InputKind.DATA}
     for choice, port in ports.items():
         if port.name in data and port.name not in held:
@@ -89,6 +103,7 @@ def generated(
 
     ports = PortDriver(design, system, settings, builder, schedule, generator)
     values |= dict(ports.bindings(mode.directed, mode.streamed_inputs, randomization))
+    values |= _with_held_bits(system, settings, values)
     for each in system.of_kind(ChoiceKind.DOUBT):
         values[each] = schedule.is_within_aperture(*each.subject)
     # Directed inputs come at exact moments. Only clocks that run freely leave anything to chance.

@@ -108,9 +108,13 @@ class Source:
         return bool(options or self.include_dirs or self.defines or self.black_boxes)
 
 
-def load(source: Source) -> Circuit:
-    """Each of the source's `clocks` must turn out to be a clock, or a port that holds one."""
-    circuit = load_as(to_circuit, source)
+def load(source: Source, more_clocks: Sequence[str] = ()) -> Circuit:
+    """Each of the source's `clocks` must turn out to be a clock, or a port that holds one.
+
+    Of `more_clocks`, a name that is no port is ignored.
+    """
+    clocks = list(dict.fromkeys([*source.clocks, *more_clocks]))
+    circuit = load_as(to_circuit, replace(source, clocks=clocks) if more_clocks else source)
     vectors = {clock.name.rpartition("[")[0] for clock in circuit.clocks} - {""}
     for name in (each for each in source.clocks if each not in vectors):
         clock_named(circuit, name)

@@ -56,6 +56,7 @@ class Clock:
     stops: bool = False  # a hunt pauses it now and then
     driver: Node | None = None  # what a testbench drives it with
     bench: bool = False  # a testbench's own, so not hardware
+    nets: tuple[str, ...] = field(default=(), compare=False)  # that carry it, by their names
     place: Location | None = None
 
     @property
@@ -103,6 +104,12 @@ class Input(Signal):
     # Of a value that an import leaves open: "anyconst", "anyseq", "x", or "past" for the bits in
     # which an assumption's `$past` starts otherwise. Those are 0 outside hunts and proofs.
     free: str = ""
+    declared: range | None = field(default=None, compare=False)  # see `indices`
+
+    @property
+    def indices(self) -> range:
+        """What the source calls its bits, from the lowest."""
+        return self.declared or range(self.width)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,6 +2,7 @@
 
 import enum
 import math
+import re
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -14,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from twoflop.hdl.crossings.waivers import from_option
 from twoflop.hdl.errors import InputError, Location
+from twoflop.hdl.formats.files import Paths
 from twoflop.hdl.ir.circuit import Circuit, Clock, Input, InputKind
 from twoflop.hdl.ir.lanes import Lanes, to_bits
 from twoflop.hdl.lang.source import suggest
@@ -37,6 +39,7 @@ class RunOptions(TypedDict, total=False):
     asynchronous: Iterable[str]  # globs of the ports that can change at any moment
     related: Iterable[str | Sequence[str]]  # clocks that keep step: "A,B@DEGREES", or ("A", "B")
     stops: Iterable[str]  # the clocks that a hunt pauses
+    sdc: Paths  # timing constraints, which `plain_options` turns into the options above
 
 
 class Relation(NamedTuple):
@@ -56,8 +59,20 @@ class Settings:
     asynchronous: frozenset[str]  # the ports that the options declare so
     constants: Mapping[str, int]  # ports that are held alike in all lanes
     per_lane: Mapping[str, Lanes]  # ports that are held at a value for each lane
+    held_bits: Mapping[str, "HeldBit"]  # of other ports, by their names in the option `hold`
     bias: Mapping[str, float]
     reset: Mapping[str, int]
+
+    @property
+    def held(self) -> dict[str, int]:
+        """The ports and bits that are held alike in all lanes, as the option `hold` has them."""
+        return {**self.constants, **{name: each.level for name, each in self.held_bits.items()}}
+
+
+class HeldBit(NamedTuple):
+    port: str
+    position: int
+    level: int
 
 
 def fitted(values: ArrayLike, width: int, name: str) -> Lanes:
@@ -85,6 +100,18 @@ def port_named(circuit: Circuit, name: str) -> Input:
     if ports[name].driver:
         raise InputError(f"the testbench drives '{name}', so nothing else can")
     return ports[name]
+
+
+def held_bits(circuit: Circuit, hold: Mapping[str, ArrayLike]) -> dict[str, HeldBit]:
+    """Those of the names that are `PORT[INDEX]`, with the index that the source gives that bit."""
+    bits, ports = {}, {port.name for port in circuit.inputs}
+    for name in hold.keys() - ports:
+        if (parts := re.fullmatch(r"(.+)\[(-?\d{1,9})\]", name)) and parts[1] in ports:
+            port, index = port_named(circuit, parts[1]), int(parts[2])
+            if index not in port.indices or (level := fitted(hold[name], 1, name)).ndim:
+                raise InputError(f"'{name}' must be a bit of its port, and be held at 0 or 1")
+            bits[name] = HeldBit(port.name, port.indices.index(index), int(level))
+    return dict(sorted(bits.items()))
 
 
 def require_reset(port: Input, level: object, place: Location | None = None) -> None:
@@ -136,6 +163,13 @@ def _frequencies(circuit: Circuit, options: RunOptions) -> dict[str, tuple[float
     return mhz
 
 
+def simplest_ratio(ratio: float) -> Fraction | None:
+    """That frequencies of four digits can stand for, if the clocks' edges repeat soon enough."""
+    near = (Fraction(ratio).limit_denominator(most) for most in range(1, _MOST_PERIODS + 1))
+    simplest = next((each for each in near if abs(each / ratio - 1) < 5e-4), None)
+    return simplest if simplest and simplest.numerator <= _MOST_PERIODS else None
+
+
 def _relations(
     circuit: Circuit, mhz: Mapping[str, tuple[float, float]], given: Container[str]
 ) -> dict[str, Relation]:
@@ -155,10 +189,7 @@ def _relations(
             ratio = leader.mhz / clock.mhz
         elif all(each.name in given or each.mhz for each in pair):
             ratio = mhz[leader.name][0] / mhz[clock.name][0]
-        # The simplest ratio that frequencies of four digits can stand for.
-        near = (Fraction(ratio).limit_denominator(most) for most in range(1, _MOST_PERIODS + 1))
-        period = next((each for each in near if abs(each / ratio - 1) < 5e-4), Fraction(0))
-        if not 0 < period.numerator <= _MOST_PERIODS:
+        if not (period := simplest_ratio(ratio)):
             raise InputError(
                 f"'{leader.name}' and '{clock.name}' are related, but their ratio of {ratio:.6g}"
                 f" does not repeat within {_MOST_PERIODS:,} periods",
@@ -207,7 +238,10 @@ def settings_for(circuit: Circuit, options: RunOptions) -> Settings:
         raise InputError(
             f"there is no option '{name}'", advice=suggest(name, RunOptions.__annotations__)
         )
-    named = [*options.get("hold", {}), *options.get("bias", {}), *options.get("reset", {})]
+    assert not options.get("sdc"), "the constraints have not been read"
+    bits = held_bits(circuit, options.get("hold", {}))
+    whole = {name: each for name, each in options.get("hold", {}).items() if name not in bits}
+    named = [*whole, *options.get("bias", {}), *options.get("reset", {})]
     for name in named:
         port_named(circuit, name)
         if named.count(name) > 1:
@@ -216,7 +250,7 @@ def settings_for(circuit: Circuit, options: RunOptions) -> Settings:
         require_reset(port_named(circuit, name), level)
     held = {
         name: fitted(values, port_named(circuit, name).width, name)
-        for name, values in options.get("hold", {}).items()
+        for name, values in whole.items()
     }
     mhz, pinned, related = _timing(circuit, options)
     return Settings(
@@ -227,6 +261,7 @@ def settings_for(circuit: Circuit, options: RunOptions) -> Settings:
         aperture=_fraction(options.get("aperture", 0.25), "the aperture"),
         constants={name: int(values) for name, values in held.items() if values.ndim == 0},
         per_lane={name: values for name, values in held.items() if values.ndim},
+        held_bits=bits,
         bias={
             name: _fraction(p, f"the bias of '{name}'")
             for name, p in options.get("bias", {}).items()
@@ -265,9 +300,18 @@ def as_lists(options: RunOptions) -> RunOptions:
 
 
 def _related(circuit: Circuit, options: RunOptions) -> list[Clock]:
-    """The clocks, with the relations of the options joined to those of the design."""
+    """The clocks, with the relations of the options joined to those of the design.
+
+    `!NAME` first undoes those of a clock, and of all that keep step with it.
+    """
     clocks = {clock.name: clock for clock in circuit.clocks}
     for text in map(_relation_text, _listed(options.get("related", ()))):
+        if text.startswith("!"):
+            named = clocks[free_clock_named(circuit, text[1:].strip())]
+            leader = named.related_to or named.name
+            followers = [each for each in clocks.values() if each.related_to == leader]
+            clocks |= {each.name: replace(each, related_to=None, phase=0) for each in followers}
+            continue
         members = [each.strip().partition("@") for each in text.split(",")]
         try:
             phases = {name: float(degrees) if at else 0 for name, at, degrees in members}

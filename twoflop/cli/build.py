@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Exit, Option
 
-from twoflop.cli.options import DesignGroup, HarnessGroup, Json, pairs
+from twoflop.cli.options import DesignGroup, Json, PlainHarnessGroup, pairs
 from twoflop.cli.output import complain, print_json, say
 from twoflop.hdl.errors import DesignError, InputError, ToolError, TwoflopError
 from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
@@ -25,7 +25,7 @@ def build(
             help="The ULX3S is the 85F; ulx3s-12f, -25f and -45f are the others.",
         ),
     ],
-    run: HarnessGroup,
+    run: PlainHarnessGroup,
     pin: Annotated[
         list[str] | None,
         Option(metavar="PORT=RESOURCE", help="Such as led0, led0..3, uart.tx, pmod0.1 or none."),

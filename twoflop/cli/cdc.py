@@ -70,14 +70,14 @@ def cdc(
     from twoflop.cosim.cdc import signoff
     from twoflop.cosim.hunt.setup import Loaded
     from twoflop.cosim.prove.abc import find_abc
-    from twoflop.hdl.formats.load import load
+    from twoflop.hdl.formats.constraints.options import load_constrained
 
     source, arguments = design.source(conditions.clock), conditions.arguments()
     outputs = {"--out": out, "--sarif": sarif, "--html": html}
-    _require_outputs(outputs, [*source.files, *(waivers or ())])
+    _require_outputs(outputs, [*source.files, *(waivers or ()), *(conditions.sdc or ())])
     require_seconds(seconds)
     find_abc()
-    circuit = load(source)
+    source, circuit = load_constrained(source, conditions.sdc or ())
 
     with watched(seconds, lambda each: each.name) as hooks:
         result = signoff.cdc(
@@ -86,6 +86,7 @@ def cdc(
             seed=seed,
             strict=strict,
             waivers=waivers,
+            sdc=conditions.sdc,
             **vars(engine.choice()),
             **hooks,
             **arguments,

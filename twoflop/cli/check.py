@@ -15,9 +15,11 @@ from twoflop.cli.options import (
     PortClock,
     Related,
     RunGroup,
+    Sdc,
     Waive,
 )
 from twoflop.cli.output import complain, print_json, print_table, say
+from twoflop.cli.runs import load_run
 from twoflop.hdl.errors import DesignError, counted
 
 if TYPE_CHECKING:
@@ -40,22 +42,23 @@ def check(
     async_: Asynchronous = None,
     related: Related = None,
     waive: Waive = None,
+    sdc: Sdc = None,
     all_warnings: Annotated[
         bool, Option("--all-warnings", help="List every warning and crossing, with no grouping.")
     ] = False,
     as_json: Json = False,
 ) -> None:
     """Check the crossing rules; list surfaces and crossings."""
-    from twoflop.hdl.formats.load import load
     from twoflop.hdl.model.options import annotated
     from twoflop.hdl.passes.problem import Problem
     from twoflop.hdl.passes.review import Review, review
 
-    options = RunGroup(
-        clock=clock, port_clock=port_clock, async_=async_, related=related, waive=waive
-    ).harness()
+    run = RunGroup(
+        clock=clock, port_clock=port_clock, async_=async_, related=related, waive=waive, sdc=sdc
+    )
     try:
-        circuit = annotated(load(design.source(clock)), options)
+        _, circuit, options = load_run(design.source(clock), run)
+        circuit = annotated(circuit, options)
         _require_settling(circuit)
     except DesignError as error:
         found = Review(problems=(Problem(str(error), is_error=True),))

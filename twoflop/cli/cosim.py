@@ -42,7 +42,8 @@ def cosim(
     prepared = prepare(design, run, _LANES)
     lanes, stimulus, surprise = prepared.lanes, prepared.stimulus, ""
     # The trace must show the run that was compared, and that one has no metastability.
-    plain = replace(run, aperture=0) if against or board else run
+    exact = replace(prepared, options={**prepared.options, "aperture": 0})
+    plain = exact if against or board else prepared
     with tracing(prepared, run) as write:
         with progress_bar("comparing", len(lanes) * prepared.cycles) as advance:
             comparison = compare.cosimulate(
@@ -57,15 +58,15 @@ def cosim(
                 **vars(run.choice()),
                 stimulus=stimulus,
                 progress=advance,
-                **run.harness(),
+                **prepared.options,
             )
         if stimulus and (stimulus.expected or write):
-            outcome = run_engine(prepared, plain, lanes, write)
+            outcome = run_engine(plain, run, lanes, write)
             failures, failed_lanes = outcome.result.failures, outcome.result.failed_lanes
             result = replace(comparison.result, failures=failures, failed_lanes=failed_lanes)
             comparison, surprise = replace(comparison, result=result), outcome.surprise
         elif write:
-            run_engine(prepared, plain, range(run.traced_lane, run.traced_lane + 1), write)
+            run_engine(plain, run, range(run.traced_lane, run.traced_lane + 1), write)
 
     repeat = None
     if not comparison.passed:

@@ -3,17 +3,18 @@
 import enum
 import pkgutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from twoflop.cli.options import DesignGroup
 from twoflop.cli.output import complain
 from twoflop.cli.prove import ProblemGroup
+from twoflop.cli.runs import load_run
 from twoflop.hdl.errors import InputError
 
 # Each target's function from a circuit to text, and the file types that mean it.
@@ -45,7 +46,7 @@ def emit(
     The options after --clock are those of `prove`, and only --to aiger takes them.
     """
     from twoflop.hdl.formats.files import require_distinct, whole_file
-    from twoflop.hdl.formats.load import load, load_as
+    from twoflop.hdl.formats.load import load_as
 
     suffix = output.suffix.lower() if output else None
     target = to or next((name for name, (_, types) in _TARGETS.items() if suffix in types), None)
@@ -56,18 +57,19 @@ def emit(
     source = design.source(problem.clock)
     require_distinct(output, [*source.files, *(problem.against or ())])
     circuit: object
+    options: Mapping[str, object] = {}
     if target == "webgl":
         from twoflop.gpu.web.design import lowered
 
         circuit = load_as(lowered, source)
     else:
-        circuit = load(source)
+        _, circuit, options = load_run(source, problem, output)
     require_distinct(output, _found_files(circuit))
     is_piped = output is None or str(output) == "-"
     if target == "aiger" and is_piped and sys.stdout.isatty():
         raise InputError("AIGER is binary, and not for a terminal", advice="Give -o FILE.aig.")
     write = _TARGETS[target][0]
-    written = pkgutil.resolve_name(write)(circuit) if write else _aiger(circuit, problem)
+    written = pkgutil.resolve_name(write)(circuit) if write else _aiger(circuit, problem, options)
     with nullcontext(sys.stdout) if output is None or is_piped else whole_file(output) as file:
         if isinstance(written, bytes):
             file.buffer.write(written)
@@ -75,11 +77,11 @@ def emit(
             file.write(written)
 
 
-def _aiger(circuit: object, problem: ProblemGroup) -> bytes:
+def _aiger(circuit: object, problem: ProblemGroup, options: Mapping[str, Any]) -> bytes:
     from twoflop.cosim.prove.obligations import obligations_of
     from twoflop.cosim.simulate.activity import describe_skipped
 
-    obligations = obligations_of(circuit, **problem.arguments())
+    obligations = obligations_of(circuit, **{**problem.arguments(), **options})
     if skipped := obligations.setup.circuit.skipped:
         complain("warning", "\n".join(describe_skipped(skipped)))
     return obligations.aiger()

@@ -14,7 +14,7 @@ from twoflop.cli.options import (
     command_line,
 )
 from twoflop.cli.output import print_json, progress_bar, say
-from twoflop.cli.runs import result_json, warn_of
+from twoflop.cli.runs import load_run, result_json, warn_of
 from twoflop.cli.searches import (
     Bench,
     FailureOut,
@@ -76,9 +76,8 @@ def hunt(
     from twoflop.cosim.hunt.setup import Loaded
     from twoflop.hdl.drivers.randomization import JITTER
     from twoflop.hdl.formats.files import require_distinct
-    from twoflop.hdl.formats.load import load
 
-    source, options = design.source(run.clock), run.harness()
+    source = design.source(run.clock)
     if run.lane is not None and run.lanes is not None:
         raise InputError("--lane runs that one lane, so it takes no --lanes")
     if out and lcov and out.resolve() == lcov.resolve():
@@ -87,7 +86,7 @@ def hunt(
         require_distinct(path, source.files)
         require_writable(path)
     require_seconds(run.seconds)
-    circuit = load(source)
+    source, circuit, options = load_run(source, run, out, lcov)
     warn_of(circuit, options, random_init)
 
     seconds = run.seconds or (None if run.cycles else hunting.SECONDS)

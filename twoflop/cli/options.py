@@ -40,6 +40,10 @@ Asynchronous = Annotated[
 Related = Annotated[
     _Texts, Option(metavar="A,B[@DEGREES]", help="Clocks that keep step, at a ratio and a phase.")
 ]
+Sdc = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="SDC or XDC: clocks, their relations, constants and false paths."),
+]
 
 
 # The fields of `DesignGroup` whose order among each other counts, and their options.
@@ -174,7 +178,7 @@ class DesignGroup:
 
 
 @dataclass(frozen=True, kw_only=True)
-class HarnessGroup:
+class PlainHarnessGroup:
     clock: Annotated[
         _Texts,
         Option(
@@ -216,6 +220,13 @@ class HarnessGroup:
         if self.aperture is not None:
             options["aperture"] = self.aperture
         return options
+
+
+@dataclass(frozen=True, kw_only=True)
+class HarnessGroup(PlainHarnessGroup):
+    """The constraints need the design, so `harness` leaves them to `load_run`."""
+
+    sdc: Sdc = None
 
 
 @dataclass(frozen=True, kw_only=True)

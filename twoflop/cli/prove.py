@@ -10,7 +10,7 @@ from typer import Exit, Option
 
 from twoflop.cli.options import DesignGroup, EngineGroup, HarnessGroup, Json
 from twoflop.cli.output import print_json, say
-from twoflop.cli.runs import failures_json, warn_of
+from twoflop.cli.runs import failures_json, load_run, warn_of
 from twoflop.cli.searches import (
     Bench,
     FailureOut,
@@ -124,15 +124,15 @@ def prove(
     from twoflop.cosim.prove import prove as proving
     from twoflop.cosim.prove.abc import find_abc
     from twoflop.hdl.formats.files import require_distinct
-    from twoflop.hdl.formats.load import load
 
     source, arguments = design.source(problem.clock), problem.arguments()
     require_distinct(out, [*source.files, *(problem.against or ())])
     require_writable(out)
     require_seconds(seconds)
     find_abc()
-    circuit = load(source)
-    warn_of(circuit, problem.harness(), problem.random_init)
+    source, circuit, options = load_run(source, problem, out)
+    arguments |= options
+    warn_of(circuit, options, problem.random_init)
 
     with watched(seconds, lambda each: (each.kind, each.name, each.instance, each.place)) as hooks:
         proof = proving.prove(

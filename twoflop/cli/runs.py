@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from twoflop.cli.options import DesignGroup, RunGroup
+from twoflop.cli.options import DesignGroup, HarnessGroup, RunGroup
 from twoflop.cli.output import complain, progress_bar
 
 if TYPE_CHECKING:
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from twoflop.cosim.simulate.activity import Check
     from twoflop.cosim.simulate.recording import Outcome
     from twoflop.cosim.simulate.result import Failure, Result
+    from twoflop.hdl.formats.load import Source
     from twoflop.hdl.formats.traces import Writer
     from twoflop.hdl.ir.circuit import Circuit
     from twoflop.hdl.ir.trace import Stimulus
@@ -24,6 +26,7 @@ _CYCLES = 1000
 @dataclass(frozen=True)
 class Prepared:
     circuit: "Circuit"
+    options: "RunOptions"
     lanes: range
     cycles: int
     stimulus: "Stimulus | None"
@@ -43,20 +46,37 @@ def warn_of(circuit: "Circuit", options: "RunOptions", random_init: bool = False
             complain("warning", f"by its name, '{port}' is active at 0; {advice}")
 
 
+def load_run(
+    source: "Source", run: HarnessGroup, *outputs: Path | None
+) -> tuple["Source", "Circuit", "RunOptions"]:
+    """The design and the options, each with what the constraints add. It says what they do not."""
+    from twoflop.hdl.formats.constraints.options import constrained, load_constrained
+    from twoflop.hdl.formats.files import require_distinct
+
+    options = run.harness()
+    source, circuit = load_constrained(source, run.sdc or ())
+    found = constrained(circuit, {**options, "sdc": run.sdc})
+    for path in outputs:
+        require_distinct(path, found.files)
+    for label, texts in (("warning", found.warnings), ("note", found.notes)):
+        for text in texts:
+            complain(label, text)
+    return source, circuit, found.options
+
+
 def prepare(design: DesignGroup, run: RunGroup, default_lanes: int) -> Prepared:
     """Read the design and the stimulus, and warn of what is doubtful in them."""
     from twoflop.cosim.simulate.recording import load_stimulus
     from twoflop.hdl.formats.files import require_distinct
-    from twoflop.hdl.formats.load import load
 
-    source, options, lanes = design.source(run.clock), run.harness(), run.lane_range(default_lanes)
+    source, lanes = design.source(run.clock), run.lane_range(default_lanes)
     require_distinct(run.trace, [*source.files, run.stimulus])
-    circuit = load(source)
+    _, circuit, options = load_run(source, run, run.trace)
     stimulus = load_stimulus(run.stimulus, circuit, run.cycles, options) if run.stimulus else None
 
     warn_of(circuit, options)
     cycles = stimulus.ticks if stimulus else run.cycles or _CYCLES
-    return Prepared(circuit, lanes, cycles, stimulus)
+    return Prepared(circuit, options, lanes, cycles, stimulus)
 
 
 def tracing(prepared: Prepared, run: RunGroup) -> "AbstractContextManager[Writer | None]":
@@ -64,7 +84,7 @@ def tracing(prepared: Prepared, run: RunGroup) -> "AbstractContextManager[Writer
         return nullcontext()
     from twoflop.hdl.formats.traces import trace_file
 
-    options = run.harness()
+    options = prepared.options
     driven = {*options["hold"], *options["bias"], *options["reset"]}
     driven.update(prepared.stimulus.inputs if prepared.stimulus else ())
     return trace_file(run.trace, prepared.circuit, driven)
@@ -86,7 +106,7 @@ def run_engine(
             inspect=inspect,
             seed=run.seed,
             progress=advance,
-            **run.harness(),
+            **prepared.options,
         )
 
 

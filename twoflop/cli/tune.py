@@ -7,6 +7,7 @@ from typer import Option
 
 from twoflop.cli.options import DesignGroup, HarnessGroup, Json
 from twoflop.cli.output import print_json, print_table, say
+from twoflop.cli.runs import load_run
 from twoflop.hdl.limits import MAX_LANES
 
 
@@ -23,11 +24,11 @@ def tune(
     Later runs of `sim` with the same design, options and about as many lanes use it.
     """
     from twoflop.cosim.simulate import tuning
-    from twoflop.hdl.formats.load import load
 
+    _, circuit, options = load_run(design.source(run.clock), run)
     tuned = tuning.tune(
-        load(design.source(run.clock)),
-        run.harness(),
+        circuit,
+        options,
         lanes,
         lambda kernel: print(f"timing {kernel}", file=sys.stderr),
     )

@@ -17,14 +17,16 @@ class Declaration:
     module: str = ""
     place: Location | None = None
 
+    @property
+    def indices(self) -> range:
+        """Of its bits, from the lowest."""
+        return range(self.offset, self.offset + self.width)[:: -1 if self.ascending else 1]
+
     def label(self, start: int, width: int) -> str:
         """Some of the bits, as Verilog selects them."""
         if width == self.width:
             return self.name
-        high, low = (
-            self.offset + (self.width - 1 - index if self.ascending else index)
-            for index in (start + width - 1, start)
-        )
+        high, low = self.indices[start + width - 1], self.indices[start]
         return f"{self.name}[{low}]" if width == 1 else f"{self.name}[{high}:{low}]"
 
 

@@ -194,7 +194,9 @@ class Draft:
         `clocks` has the ports that the user names as clocks.
         """
         registers = (*parts.registers, until_first_edge(self.first_tick.name), *self.free.registers)
-        inputs = (*parts.inputs, *self.free.inputs)
+        ranges = {name: each.indices for name, each in self.port_ranges.items()}
+        ports = (replace(port, declared=ranges.get(port.name)) for port in parts.inputs)
+        inputs = (*ports, *self.free.inputs)
         self.inner_ports |= {each.name for each in self.free.inputs}
         circuit = self._with_pieces(replace(parts, inputs=inputs, registers=registers))
         formal = [each.name for each in registers if each.trigger is EVERY_TICK]

@@ -1,0 +1,1 @@
+"""Reads timing constraints, in SDC or XDC, as the options of a run."""

@@ -1,0 +1,71 @@
+"""Says, briefly, what of the constraints was not followed."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from twoflop.hdl.errors import Location
+from twoflop.hdl.formats.constraints.queries import MISSING
+from twoflop.hdl.formats.constraints.sdc import IMPORTANT, Problem, Sdc
+from twoflop.hdl.formats.files import quoted
+
+_MOST_WARNINGS = 12
+_MOST_LINES = 8
+_MOST_NAMES = 6
+_MOST_COMMANDS = 30
+
+
+def notes_on(sdc: Sdc) -> tuple[list[str], list[str]]:
+    """The warnings, each by its line; and the notes, which count the commands that were ignored."""
+    problems, ignored = list(sdc.problems), defaultdict[str, dict[Location, None]](dict)
+    for each in dict.fromkeys(sdc.tcl.skipped):
+        if each.holds:
+            inner = " and ".join(sorted(each.holds - {each.name}))
+            what = f"{_plain(each.name)}, with its {inner}," if inner else _plain(each.name)
+            problems.append(Problem(each.place, f"{what} is skipped, as {each.reason}"))
+        else:
+            ignored[each.name][each.place] = None
+    for name in list(ignored)[:_MOST_COMMANDS]:
+        for meant in difflib.get_close_matches(name[:60], IMPORTANT, 1, 0.92):
+            if meant != name:
+                text = f"{quoted(name)} is no command. Did you mean '{meant}'?"
+                problems += (Problem(place, text) for place in ignored.pop(name))
+
+    missing = MISSING + _listed(dict.fromkeys(each.text for each in sdc.missing), _MOST_NAMES)
+    problems += (Problem(each.place, missing) for each in sdc.missing)
+
+    notes = []
+    if ignored:
+        most = sorted(ignored.items(), key=lambda item: -len(item[1]))
+        counts = [f"{_plain(name)} ({_count(list(places))})" for name, places in most]
+        notes.append(f"ignored in the constraints: {_listed(counts, _MOST_COMMANDS)}")
+    if places := list(dict.fromkeys(sdc.exceptions)):
+        text = "exceptions on cells, pins or outputs, which waive no check"
+        notes.append(f"ignored in the constraints: {text} ({_count(places)})")
+    return _warnings(problems), notes
+
+
+def _plain(name: str) -> str:
+    return name if name.isprintable() and len(name) < 60 else quoted(name)
+
+
+def _count(places: Sequence[Location]) -> str:
+    return f"{len(places):,} from {places[0]}" if len(places) > 1 else str(places[0])
+
+
+def _listed(items: Iterable[object], most: int) -> str:
+    texts = list(map(str, items))
+    return ", ".join(texts[:most]) + f" and {len(texts) - most:,} more" * (len(texts) > most)
+
+
+def _warnings(problems: Sequence[Problem]) -> list[str]:
+    places: dict[str, dict[Location | None, None]] = defaultdict(dict)
+    for each in sorted(
+        problems, key=lambda e: (e.place.file, e.place.line) if e.place else ("", 0)
+    ):
+        places[each.text][each.place] = None
+    texts = [f"{_listed(at, _MOST_LINES)}: {text}" for text, at in places.items()]
+    if len(texts) > _MOST_WARNINGS:
+        rest = dict.fromkeys(p for at in list(places.values())[_MOST_WARNINGS:] for p in at)
+        texts[_MOST_WARNINGS:] = [f"more is not followed at {_listed(rest, _MOST_COMMANDS)}"]
+    return texts

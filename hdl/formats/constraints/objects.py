@@ -1,0 +1,170 @@
+"""Finds the ports, pins, nets and cells that constraints name, among the names of a circuit."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from fnmatch import translate
+from functools import cached_property
+
+from twoflop.hdl.crossings.domains import Domains
+from twoflop.hdl.formats.constraints.tcl_syntax import Word
+from twoflop.hdl.formats.projects.project import VHDL_SUFFIXES, suffix_of
+from twoflop.hdl.ir.build import bit
+from twoflop.hdl.ir.circuit import Circuit, InputKind, Register, clock_level
+from twoflop.hdl.ir.node import Node, Op
+from twoflop.hdl.rtl.naming import Naming
+
+# Synthesis adds `_reg` to a register's name, and gives its flip-flop these pins.
+_FLIP_FLOP = re.compile(r"(.+?)(?:_reg)?(?:\[[\d*]+\])?(?:\.(Q|q|C|CK|CLK|CP|clk))?")
+
+
+class DesignObject(Word):
+    """One bit of a port, or a pin, a net, a cell or a clock. Its text is its name."""
+
+    kind: str
+    node: Node | None = None
+    clocking: Node | None = None  # of a cell
+    direction: str = ""  # of a port: in, out or inout
+    whole: str = ""  # the name of the port that it is a bit of
+    input: str = ""  # that of the circuit's input, if it is a bit of one
+    position: int = 0
+
+
+def design_object(kind: str, name: str, node: Node | None = None, **more: object) -> DesignObject:
+    while node and node.op is Op.WIRE:
+        node = node.args[0]
+    made = DesignObject(name)
+    vars(made).update(kind=kind, node=node, **more)
+    return made
+
+
+def _dotted(path: str) -> str:
+    """Quartus writes a level as `module:instance|`."""
+    return re.sub(r"[/|]", ".", re.sub(r"(?<![^|])\w+:(?=\w)", "", path))
+
+
+class DesignObjects:
+    def __init__(self, circuit: Circuit, spend: Callable[[int], None]) -> None:
+        self.circuit, self._spend, self._domains = circuit, spend, Domains(circuit)
+        self.roots = {each.level: each for each in circuit.clocks}
+        places = [each.place for each in circuit.outputs if each.place]
+        self._ignores_case = any(suffix_of(each.file) in VHDL_SUFFIXES for each in places)
+
+    def matcher(self, pattern: str, any_case: bool = False) -> Callable[[str], object]:
+        """Only `*` and `?` are wildcards."""
+        self._spend(len(pattern))
+        plain = pattern.replace("\\", "").replace("[", "[[]")
+        return re.compile(translate(plain), re.IGNORECASE * (any_case or self._ignores_case)).match
+
+    @cached_property
+    def ports(self) -> list[DesignObject]:
+        """Those of a design in Python have the names that they have in its emitted Verilog."""
+        circuit = self.circuit
+        naming = None if circuit.marked else Naming(circuit)
+        spelled = {**naming.ports, **naming.clock_ports} if naming else {}
+        originals = circuit.marked.circuit.originals if circuit.marked else ()
+        inner = {name for each in originals for name in each.inner_clocks.values()}
+        inner |= {name for each in originals for name in each.inner_inputs}
+        inouts = {each.name for each in circuit.inouts}
+        inner |= {name for each in circuit.inouts for name in (each.value, each.enable)}
+
+        found = {}
+        for port in circuit.inputs:
+            if port.kind is not InputKind.RANDOM and not port.free and port.name not in inner:
+                whole = spelled.get(port.name, port.name)
+                for position, index in enumerate(port.indices):
+                    name = f"{whole}[{index}]" if port.width > 1 else whole
+                    found[name] = design_object(
+                        "port",
+                        name,
+                        bit(port.node, position),
+                        direction="inout" if port.name in inouts else "in",
+                        whole=whole,
+                        input=port.name,
+                        position=position,
+                    )
+        for clock in (each for each in circuit.clocks if each.name not in inner):
+            name = spelled.get(clock.name, clock.name)
+            whole = name.rpartition("[")[0] or name
+            found[name] = design_object("port", name, clock.level, direction="in", whole=whole)
+        for output in (each for each in circuit.outputs if each.name not in inner):
+            name = spelled.get(output.name, output.name)
+            found[name] = design_object("port", name, output.value, direction="out", whole=name)
+        return list(found.values())
+
+    def find(self, kind: str, pattern: str, any_case: bool, any_level: bool) -> list[DesignObject]:
+        """With `any_level`, the pattern may start at any level of the hierarchy."""
+        if kind == "port":
+            return self._find_ports(pattern, any_case)
+        path = _dotted(pattern)
+        if kind != "cell":
+            signals = self._named(path, self._signals, any_case, any_level)
+            # A pin is on an instance, and a net with no path is in the top module.
+            found = [
+                self._signal(kind, name)
+                for name in signals
+                if ("." in name if kind == "pin" else any_level or ("." in name) == ("." in path))
+            ]
+            if found or kind == "net":
+                return found
+        if not (parts := _FLIP_FLOP.fullmatch(path)) or bool(parts[2]) != (kind == "pin"):
+            return []
+        registers = {each.name: each for each in self.circuit.registers}
+        names = self._named(parts[1], registers, any_case, any_level)
+        return [_flip_flop(kind, registers[name], parts[2]) for name in names]
+
+    @cached_property
+    def _ports_by_name(self) -> dict[str, list[DesignObject]]:
+        named = defaultdict(list)
+        for each in self.ports:
+            for name in {each, each.whole}:
+                named[name].append(each)
+        return dict(named)
+
+    def _find_ports(self, pattern: str, any_case: bool) -> list[DesignObject]:
+        """Nothing here is about one bit of an output, so that stands for the whole."""
+        named, whole = self._ports_by_name, re.sub(r"\[[\d*]+\]$", "", pattern)
+        if outputs := [each for each in named.get(whole, ()) if each.direction == "out"]:
+            return outputs
+        if pattern in named:
+            return named[pattern]
+        self._spend(len(self.ports) // 16)
+        matches, matches_whole = (self.matcher(each, any_case) for each in (pattern, whole))
+        return [
+            each
+            for each in self.ports
+            if matches(each) or (matches_whole if each.direction == "out" else matches)(each.whole)
+        ]
+
+    def _named(
+        self, path: str, names: Iterable[str], any_case: bool, any_level: bool
+    ) -> Iterator[str]:
+        self._spend(len(names := list(names)) // 16)
+        patterns = [self.matcher(each, any_case) for each in (path, *[f"*.{path}"] * any_level)]
+        return (name for name in names if any(matches(name) for matches in patterns))
+
+    @cached_property
+    def _signals(self) -> dict[str, Node]:
+        circuit = self.circuit
+        signals = {each.name: each.value for each in (*circuit.wires, *circuit.outputs)}
+        signals |= {each.name: each.node for each in (*circuit.registers, *circuit.inputs)}
+        for clock in circuit.clocks:
+            signals |= dict.fromkeys((clock.name, *clock.nets), clock.level)
+        return signals
+
+    def _signal(self, kind: str, name: str) -> DesignObject:
+        node = self._signals[name]
+        is_input = node.name == name and not isinstance(self.circuit.named.get(name), Register)
+        more = {"input": name} if is_input and node.width == 1 else {}
+        return design_object(kind, name.replace(".", "/"), node, **more)
+
+    def roots_behind(self, node: Node) -> tuple[str, ...]:
+        root = self.roots.get(node)
+        return (root.name,) if root else self._domains.roots_behind(node)
+
+
+def _flip_flop(kind: str, register: Register, pin: str | None) -> DesignObject:
+    clocking, name = register.trigger or clock_level(register.clock), register.name
+    name = name.replace(".", "/") + (f"/{pin}" if pin else "")
+    node = register.node if pin in (None, "Q", "q") else clocking
+    return design_object(kind, name, node, clocking=clocking)

@@ -1,0 +1,230 @@
+"""Splits Tcl into commands and words, and its lists into elements."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from twoflop.hdl.errors import InputError, Location
+from twoflop.hdl.limits import MAX_TCL_NESTING
+
+# Tcl would end the command at a blank after the backslash. Nobody means that.
+_CONTINUATION = r"\\[ \t]*\n"
+_BLANKS = re.compile(rf"(?:[^\S\n]|{_CONTINUATION})*+")
+# Gowin's tools write comments with `//`.
+_GAP = re.compile(rf"(?:[\s;]|{_CONTINUATION}|(?:#|//)(?:{_CONTINUATION}|\\.|[^\n])*+)*+")
+_JOINS = re.compile(rf"(\\\\)|{_CONTINUATION}[ \t]*")
+_ESCAPE = re.compile(rf"{_CONTINUATION}[ \t]*|\\(x[\da-fA-F]{{1,2}}|u[\da-fA-F]{{1,4}}|.|\Z)")
+_ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "": "\\"}
+_BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
+_VARIABLE = re.compile(r"\$(?:\{([^}]*)\}|((?:\w|::)+)(\()?)", re.ASCII)
+# The text up to the next substitution, by the character that ends the word.
+_TEXT = {
+    "": re.compile(r"[^\s;\\$\[]+"),
+    "]": re.compile(r"[^\s;\\$\[\]]+"),
+    '"': re.compile(r'[^"\\$\[]+'),
+    ")": re.compile(r"[^)\\$\[]+"),
+}
+_ELEMENT = re.compile(r'"((?:[^"\\]|\\.)*+)"|((?:[^\s\\]|\\.|\\\Z)++)', re.DOTALL)
+_SPACE = re.compile(r"\s*")
+_SPECIAL = re.compile(r'[\s{}\[\]$";\\]')
+
+
+class UnknownError(Exception):
+    """Why a value or a command cannot be followed here, though the file may be right."""
+
+
+class Word(str):
+    """A value with more to it than its text. Any other value is a plain `str`."""
+
+    doubt = ""  # why its text is not known
+
+
+class Braced(Word):
+    """It may be a script, whose commands are to know their lines."""
+
+    raw: str
+    place: Location
+
+
+class TclList(Word):
+    """It keeps its elements as they are, so that a port is still told from a clock."""
+
+    items: tuple[str, ...]
+
+
+def doubt_of(value: str) -> str:
+    return value.doubt if isinstance(value, Word) else ""
+
+
+def unknown(reason: str) -> str:
+    word = Word("?")
+    word.doubt = reason
+    return word
+
+
+def known(value: str) -> str:
+    if reason := doubt_of(value):
+        raise UnknownError(reason)
+    return value
+
+
+def _quoted(item: str) -> str:
+    if item and not _SPECIAL.search(item):
+        return item
+    if _closing_brace(f"{{{item}}}", 0) == len(item) + 1 and "\\\n" not in item:
+        return f"{{{item}}}"
+    return _SPECIAL.sub(lambda match: "\\" + match[0].replace("\n", "n"), item)
+
+
+def as_list(items: Iterable[str], quote: bool = True) -> TclList:
+    """A vendor's tool does not `quote` the names of a design's objects."""
+    items = tuple(items)
+    value = TclList(" ".join(map(_quoted, items) if quote else items))
+    value.items, value.doubt = items, next(filter(None, map(doubt_of, items)), "")
+    return value
+
+
+def elements(value: str) -> list[str]:
+    if isinstance(value, TclList):
+        return list(value.items)
+    if isinstance(value, Word) and not isinstance(value, Braced):
+        return [value]
+    found, at = [], _end(_SPACE, value, 0)
+    while at < len(value):
+        if value[at] == "{":
+            if (end := _closing_brace(value, at)) is None:
+                raise UnknownError("a list has a brace that is never closed")
+            found.append(value[at + 1 : end])
+            at = end + 1
+        else:
+            match = _ELEMENT.match(value, at)
+            assert match
+            found.append(_ESCAPE.sub(_unescaped, match[2] or match[1]))
+            at = match.end()
+        at = _end(_SPACE, value, at)
+    return found
+
+
+def _end(pattern: re.Pattern[str], text: str, at: int) -> int:
+    return match.end() if (match := pattern.match(text, at)) else at
+
+
+def _unescaped(match: re.Match[str]) -> str:
+    if (code := match[1]) is None:
+        return " "
+    return chr(int(code[1:], 16)) if len(code) > 1 else _ESCAPED.get(code, code)
+
+
+def _closing_brace(text: str, start: int) -> int | None:
+    depth = 0
+    for match in _BRACE.finditer(text, start):
+        depth += (match[0] == "{") - (match[0] == "}")
+        if not depth:
+            return match.start()
+    return None
+
+
+class Variable(NamedTuple):
+    name: str
+    key: "list[Part] | None"  # in an array
+
+
+class Command(NamedTuple):
+    words: "list[list[Part]]"
+    expanded: set[int]  # the words after `{*}`
+    text: str
+    place: Location
+
+
+Part = str | Variable | list[Command]
+
+
+class Parser:
+    def __init__(self, text: str, place: Location) -> None:
+        self.text, self.at = text, 0
+        self._place, self._counted, self._depth = place, 0, 0
+
+    def _here(self) -> Location:
+        if lines := self.text.count("\n", self._counted, self.at):
+            self._place = Location(self._place.file, self._place.line + lines)
+        self._counted = self.at
+        return self._place
+
+    def _next(self) -> str:
+        return self.text[self.at : self.at + 1]
+
+    def script(self, closer: str = "") -> list[Command]:
+        """The commands up to the end of the text, or up to `]`."""
+        commands, opened = list[Command](), self._here()
+        while True:
+            self.at = _end(_GAP, self.text, self.at)
+            if self._next() == closer:
+                return commands
+            if not self._next():
+                raise InputError("this `[` is never closed", opened)
+            commands.append(self._command(closer))
+
+    def _command(self, closer: str) -> Command:
+        start, place, words, expanded = self.at, self._here(), list[list[Part]](), set()
+        while self._next() not in ("", "\n", ";", closer):
+            if self.text.startswith("{*}", self.at) and not self._ends_word(self.at + 3, closer):
+                expanded.add(len(words))
+                self.at += 3
+            is_enclosed = self._next() in '{"'
+            words.append(self.operand() if is_enclosed else self._parts(closer))
+            if not self._ends_word(self.at, closer):
+                raise InputError("a blank is missing after a closing brace or quote", self._here())
+            self.at = _end(_BLANKS, self.text, self.at)
+        return Command(words, expanded, self.text[start : self.at], place)
+
+    def _ends_word(self, at: int, closer: str) -> bool:
+        return (
+            self.text[at : at + 1] in ("", "\n", ";", closer) or _end(_BLANKS, self.text, at) > at
+        )
+
+    def operand(self) -> list[Part]:
+        """What starts with a brace, a quote, a bracket or a dollar sign."""
+        first, place = self._next(), self._here()
+        if first == "{":
+            if (end := _closing_brace(self.text, self.at)) is None:
+                raise InputError("this `{` is never closed", place)
+            raw, self.at = self.text[self.at + 1 : end], end + 1
+            word = Braced(_JOINS.sub(lambda match: match[1] or " ", raw))
+            word.raw, word.place = raw, place
+            return [word]
+        if first == "$":
+            if not (match := _VARIABLE.match(self.text, self.at)):
+                self.at += 1
+                return ["$"]
+            self.at = match.end()
+            return [Variable(match[2] or match[1], self._enclosed(")") if match[3] else None)]
+        self.at += 1
+        return self._enclosed("]" if first == "[" else '"')
+
+    def _enclosed(self, closer: str) -> list[Part]:
+        place = self._here()
+        if self._depth >= MAX_TCL_NESTING:
+            raise InputError(f"this nests past the limit of {MAX_TCL_NESTING} levels", place)
+        self._depth += 1
+        parts: list[Part] = [self.script(closer)] if closer == "]" else self._parts(closer)
+        if self._next() != closer:
+            raise InputError(f"a closing `{closer}` is missing", place)
+        self._depth -= 1
+        self.at += 1
+        return parts
+
+    def _parts(self, closer: str) -> list[Part]:
+        parts: list[Part] = []
+        while True:
+            if match := _TEXT[closer].match(self.text, self.at):
+                parts.append(match[0])
+            elif self._next() in ("$", "["):
+                parts += self.operand()
+                continue
+            elif (match := _ESCAPE.match(self.text, self.at)) and (
+                match[1] is not None or closer in ('"', ")")
+            ):
+                parts.append(_unescaped(match))
+            else:
+                return parts
+            self.at = match.end()

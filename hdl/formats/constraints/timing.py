@@ -1,0 +1,206 @@
+"""Works out from constraints the frequencies of a design's root clocks, and which keep step."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, product
+from typing import NamedTuple
+
+from twoflop.hdl.formats.constraints.queries import SdcClock
+from twoflop.hdl.formats.constraints.sdc import Problem, Sdc
+from twoflop.hdl.formats.files import quoted
+from twoflop.hdl.ir.circuit import Circuit, Clock
+from twoflop.hdl.model.options import RunOptions, simplest_ratio
+
+Frequency = float | tuple[float, float]
+
+
+class _Time(NamedTuple):
+    family: object  # the clocks of one family keep step
+    period: float
+    rise: float
+
+
+class Timing:
+    def __init__(self, sdc: Sdc, circuit: Circuit) -> None:
+        assert sdc.design
+        self._sdc, self._design, self._circuit = sdc, sdc.design, circuit
+        self.clocks = {each.name: each for each in sdc.queries.clocks}
+        self._on: dict[str, list[SdcClock]] = {each.name: [] for each in circuit.free_clocks}
+        for clock in sdc.queries.defined:
+            self._place(clock)
+        self._apart = set(self._pairs_apart())
+
+    def _complain(self, clock: SdcClock, text: str) -> None:
+        self._sdc.problems.append(Problem(clock.place, text))
+
+    def _place(self, clock: SdcClock) -> None:
+        inherited = {each.node for master in list(clock.lineage)[1:] for each in master.on}
+        for target in clock.on:
+            root = self._design.roots.get(target.node) if target.node else None
+            if root and root.name in self._on and target.node not in inherited:
+                self._on[root.name].append(clock)
+                if root.two_edged and abs(self._sdc.duty_cycles.get(clock.name, 0.5) - 0.5) > 0.01:
+                    self._complain(clock, f"'{root.name}' is taken as high for half of its period")
+            elif target.input:
+                self._complain(clock, f"{quoted(target)} stays an input, and is no clock here")
+
+    def keys(self, name: str) -> Sequence[str | SdcClock]:
+        """The roots that make a clock, or the clock itself if it is outside the design."""
+        if not (clock := self.clocks.get(name) or self._renamed(name)):
+            return ()
+        if own := [root for root, clocks in self._on.items() if clock in clocks]:
+            return own
+        nodes = [each.node for each in clock.on if each.node]
+        roots = [root for node in nodes for root in self._design.roots_behind(node)]
+        # Of a multiplexer's inputs, its master is the one that is meant.
+        masters = {each.node for master in clock.lineage for each in master.on}
+        meant = [each.name for level, each in self._design.roots.items() if level in masters]
+        is_outside = clock.is_virtual or any(each.input for each in clock.on)
+        return [*dict.fromkeys([r for r in roots if r in meant] or roots)] or [clock] * is_outside
+
+    def _renamed(self, name: str) -> SdcClock | None:
+        """A group may name a clock of the design that a later command defines, or renames."""
+        clocks = self._on.get(name) or [c for c in self.clocks.values() if name in c.aliases]
+        return clocks[0] if clocks else None
+
+    def _pairs_apart(self) -> Iterator[frozenset[object]]:
+        keys = {name: self.keys(name) for name in self.clocks}
+        for each in self._sdc.groups:
+            groups = [
+                [name for name in group if not getattr(name, "doubt", "")] for group in each.groups
+            ]
+            if len(groups) == 1:
+                groups.append([name for name in self.clocks if name not in groups[0]])
+            self._sdc.tcl.spend(sum(map(len, groups)) ** 2 // 8)
+            same = []
+            for first, second in (
+                pair for two in combinations(groups, 2) for pair in product(*two)
+            ):
+                for pair in product(*(keys.get(n) or self.keys(n) for n in (first, second))):
+                    yield frozenset(pair)
+                    same += [(first, second, pair[0])] * (pair[0] == pair[1] and first != second)
+            if same and not each.are_exclusive:
+                first, second, root = same[0]
+                self._sdc.problems.append(
+                    Problem(
+                        each.place,
+                        f"{quoted(first)} and {quoted(second)} are both made from '{root}', so no"
+                        " path between them is checked as a crossing",
+                    )
+                )
+
+    def are_apart(self, first: object, second: object) -> bool:
+        return first != second and frozenset((first, second)) in self._apart
+
+    def periods(self, root: str) -> list[float]:
+        return [each.period for each in self._on.get(root, ()) if each.period]
+
+    def _times(self) -> dict[str, _Time]:
+        """Of the roots that the constraints give a period, or generate a clock from."""
+        times = {}
+        # A group that was skipped might have set two clocks apart.
+        is_sure = not any("set_clock_groups" in each.holds for each in self._sdc.tcl.skipped)
+        for root, clocks in self._on.items():
+            timed = {
+                _Time(list(each.lineage)[-1], each.period, each.rise): each
+                for each in clocks
+                if each.period
+            }
+            for time, clock in list(timed.items())[:1]:
+                is_alone = len(timed) > 1 or not is_sure
+                times[root] = time._replace(family=root) if is_alone else time
+                if is_alone and clock.master:
+                    reason = "it has several sources" if is_sure else "some groups are not known"
+                    self._complain(clock, f"'{root}' is taken as unrelated to its source: {reason}")
+        for family in [each.family for each in times.values()]:
+            if isinstance(family, SdcClock) and not family.place and family.period:
+                root = self._design.roots[family.on[0].node].name  # type: ignore[index]
+                times.setdefault(root, _Time(family, family.period, 0))
+        return {root: time for root, time in times.items() if root in self._on}
+
+    def _join(self, times: dict[str, _Time], family: Sequence[Clock]) -> None:
+        """Add the clocks that the design relates, unless the constraints give another ratio."""
+        first = next((each for each in family if each.name in times), family[0])
+        base = times.setdefault(first.name, _Time(first.name, 1000 / (first.mhz or 1000), 0))
+        for clock in family:
+            period = base.period * (first.mhz / clock.mhz if first.mhz and clock.mhz else 1)
+            rise = base.rise + (clock.phase * period - first.phase * base.period) / 360
+            own = times.setdefault(clock.name, _Time(base.family, period, rise))
+            if own.family == base.family:
+                continue
+            if not math.isclose(own.period, period, rel_tol=0.01):
+                text = f"'{clock.name}' is taken as unrelated to '{first.name}', as the design"
+                for defined in self._on[clock.name][:1]:
+                    self._complain(defined, f"{text} gives them another ratio")
+                continue
+            scale = period / own.period
+            for name, each in times.items():
+                if each.family == own.family:
+                    moved = rise + (each.rise - own.rise) * scale
+                    times[name] = _Time(base.family, each.period * scale, moved)
+
+    def _in_step(self, times: Mapping[str, _Time], stopping: set[str]) -> list[list[str]]:
+        """A clock joins the first group of its family from which nothing sets it apart."""
+        groups: list[list[str]] = []
+        for name in (each.name for each in self._circuit.free_clocks if each.name in times):
+            for group in groups:
+                first = times[group[0]]
+                if (
+                    first.family == times[name].family
+                    and simplest_ratio(times[name].period / first.period)
+                    and stopping.isdisjoint((name, group[0]))
+                    and not any(self.are_apart(name, other) for other in group)
+                ):
+                    group.append(name)
+                    break
+            else:
+                groups.append([name])
+        return groups
+
+    def options(self, given: RunOptions) -> tuple[dict[str, Frequency], list[str]]:
+        """The frequencies, and the texts of `related`. A frequency that is `given` wins."""
+        times, related = self._times(), []
+        stated = set(times)
+        families = defaultdict(list)
+        for clock in self._circuit.free_clocks:
+            families[clock.related_to or clock.name].append(clock)
+        for leader, family in families.items():
+            names = [each.name for each in family]
+            is_split = any(self.are_apart(*pair) for pair in combinations(names, 2))
+            if len(family) > 1 and (is_split or not stated.isdisjoint(names)):
+                self._join(times, family)
+                related.append(f"!{leader}")
+        stopping = {*given.get("stops", ()), *(c.name for c in self._circuit.clocks if c.stops)}
+        explicit, mhz = given.get("clocks", {}), dict[str, Frequency]()
+        for first, *others in self._in_step(times, stopping):
+            phases = {
+                n: 360 * (times[n].rise - times[first].rise) / times[n].period for n in others
+            }
+            texts = [
+                f"{name}@{round(phase) % 360}".removesuffix("@0") for name, phase in phases.items()
+            ]
+            related += [",".join([first, *texts])] * bool(others)
+            if not stated.isdisjoint(group := [first, *others]):
+                mhz |= self._frequencies({name: times[name].period for name in group}, explicit)
+        return mhz | dict(explicit), related
+
+    def _frequencies(
+        self, periods: Mapping[str, float], explicit: Mapping[str, Frequency]
+    ) -> dict[str, Frequency]:
+        """Clocks that keep step keep their ratio too. Several on one port make a range."""
+        scales = [1.0]
+        for name, period in periods.items():
+            if len(own := self.periods(name)) > 1:
+                scales += (period / each for each in own)
+        for name in (each for each in periods if each in explicit):
+            value = explicit[name]
+            ends = value if isinstance(value, tuple | list) else [value]
+            if not ends or not all(isinstance(each, int | float) and each > 0 for each in ends):
+                return {}  # It is refused later, by the name that the user gave it.
+            scales = [each * periods[name] / 1000 for each in ends]
+        low, high = 1000 * min(scales), 1000 * max(scales)
+        return {
+            name: low / period if low == high else (low / period, high / period)
+            for name, period in periods.items()
+        }
