@@ -105,7 +105,7 @@ class _Report:
     def _in_full(self, fault: Fault) -> Iterator[str]:
         first, *others = fault.findings
         summary = f"{first.label}: {first.name} ({clocks_of(first)})"
-        yield describe(summary, [first.crossing.source_place, first.crossing.place])
+        yield describe(summary, [*first.source_places, first.place])
         yield from _wrapped(first.detail, "  ")
         if others:
             yield from _wrapped(f"Likewise into {self._some([o.target for o in others])}.", "  ")

@@ -1,7 +1,7 @@
 """What `cdc` found."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,9 +14,20 @@ from twoflop.hdl.crossings.crossing import Crossing, Rule
 from twoflop.hdl.errors import Location, counted
 from twoflop.hdl.formats.files import whole_file
 from twoflop.hdl.formats.waves import Wave
-from twoflop.hdl.ir.circuit import Circuit, Input, MonitorKind, Skipped
+from twoflop.hdl.ir.circuit import (
+    LEVEL_PREFIX,
+    Circuit,
+    Input,
+    Memory,
+    MonitorKind,
+    Register,
+    Skipped,
+)
+from twoflop.hdl.ir.node import Op
 
 CrossingStatus = Literal["proved", "failed", "held", "waived"]
+
+_MOST_SOURCE_LINES = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +56,9 @@ class Finding:
     vacuous: bool = False  # it is proved, but its source never changes
     remark: str = ""  # a sentence on how far the status goes
     evidence: Evidence | None = None
-    language: Language = "verilog"  # of the line that captures it
+    place: Location | None = None  # of the line that captures it
+    source_places: tuple[Location, ...] = ()  # of those that change its source
+    language: Language = "verilog"
     ports: tuple[str, ...] = ()  # the inputs among its sources
 
     @property
@@ -81,10 +94,6 @@ class Finding:
         return self.crossing.target_clock
 
     @property
-    def place(self) -> Location | None:
-        return self.crossing.place or self.crossing.source_place
-
-    @property
     def file(self) -> str | None:
         return self.place.file if self.place else None
 
@@ -103,7 +112,7 @@ class Finding:
     def detail(self) -> str:
         """Why it has its status, in a line."""
         if self.status == "failed":
-            why = self.evidence.text if self.evidence else EXPLANATIONS[self.rule].fault
+            why = f"{self.evidence.text}." if self.evidence else EXPLANATIONS[self.rule].fault
         elif self.status == "waived":
             why = self.crossing.waiver.reason if self.crossing.waiver else ""
         elif self.status == "held":
@@ -114,15 +123,34 @@ class Finding:
         return f"{why.rstrip('.')}. {self.remark}" if why and self.remark else why or self.remark
 
 
+def _statements(place: Location | None, ends: Iterable[object]) -> list[Location]:
+    """In the place of a declaration, the lines that store more than a constant there."""
+    lines: list[Location | None] = []
+    for each in ends:
+        if isinstance(each, Register) and each.place == place:
+            changing = [line for line in each.assignments if line.value.op is not Op.CONST]
+            lines += (line.place for line in changing or each.assignments)
+        elif isinstance(each, Memory) and each.place == place:
+            lines += (write.place for write in each.writes)
+    return list(dict.fromkeys(filter(None, lines if any(lines) else [place])))
+
+
 def finding_for(crossing: Crossing, circuit: Circuit) -> Finding:
     """Before anything is decided of it."""
-    ends = [circuit.named.get(each.name) for each in (*crossing.targets, *crossing.sources)]
-    imported = any(getattr(each, "imported", False) for each in ends)
+    sources, targets = (
+        [circuit.named.get(each.name) for each in ends if not each.name.startswith(LEVEL_PREFIX)]
+        for ends in (crossing.sources, crossing.targets)
+    )
+    launches = _statements(crossing.source_place, sources)[:_MOST_SOURCE_LINES]
+    place = next(iter([*_statements(crossing.place, targets), *launches]), None)
+    imported = any(getattr(each, "imported", False) for each in (*sources, *targets))
     return Finding(
         crossing=crossing,
         status="waived" if crossing.waiver else "held",
-        language=language_of(crossing.place or crossing.source_place, imported),
-        ports=tuple(each.name for each in ends if isinstance(each, Input)),
+        place=place,
+        source_places=tuple(launches),
+        language=language_of(place, imported),
+        ports=tuple(each.name for each in sources if isinstance(each, Input)),
     )
 
 
@@ -204,12 +232,18 @@ class SignOff:
         return (*(f"{each.name}: {each.detail}" for each in failed), *self.unused_waivers)
 
     def _objections(self) -> Iterator[str]:
+        # A bare synchronizer is proved without a run, so only its advisory knows if it is idle.
+        still = {(each.source, each.target) for each in self.advisories if each.vacuous}
+
+        def is_idle(finding: Finding) -> bool:
+            return finding.vacuous or (finding.source, finding.target) in still
+
         checked = [each for each in self.crossings if each.status != "waived"]
         if failed := sum(each.status == "failed" for each in checked):
             yield f"{failed:,} of {counted(len(self.crossings), 'crossing')} can fail"
         elif checked and self.assumptions_can_hold is False:
             yield ASSUMPTIONS_CANNOT_HOLD
-        elif checked and all(each.vacuous for each in checked):
+        elif any(each.vacuous for each in checked) and all(map(is_idle, checked)):
             yield (
                 "no crossing's source ever changes, so the proof shows nothing. Look for"
                 " a reset that never ends, a held port, or an assumption that is too strong"

@@ -84,14 +84,14 @@ class _Run:
         crossing, cause, waiver = finding.crossing, finding.cause, finding.crossing.waiver
         level = {"failed": "error", "warning": self._warning}.get(finding.label, "note")
         entry = self._entry(finding.rule.value, level, self._text(finding), place, crossing.name)
-        related = {
-            f"the source, {finding.source}": crossing.source_place,
-            "the crossing at fault": cause and cause.place,
-            "the waiver": waiver and waiver.place,
-        }
+        related = [
+            *((f"the source, {finding.source}", each) for each in finding.source_places),
+            ("the crossing at fault", cause and cause.place),
+            ("the waiver", waiver and waiver.place),
+        ]
         entry["relatedLocations"] = [
             {"id": number, "message": _message(what), **self._location(where)}
-            for number, (what, where) in enumerate(related.items(), 1)
+            for number, (what, where) in enumerate(related, 1)
             if where
         ]
         waived = [{"kind": "external", "justification": finding.detail}]

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from twoflop.hdl.crossings.crossing import Crossing, Rule
 from twoflop.hdl.errors import Location
-from twoflop.hdl.ir.circuit import Memory, Register
+from twoflop.hdl.ir.circuit import LEVEL_PREFIX, Memory, Register
 
 Language = Literal["verilog", "vhdl", "amaranth", "twoflop"]
 
@@ -83,11 +83,20 @@ _RESET_TOGETHER = Mend(
     'rx.async_reset("arst")  # and connect it to the same reset',
 )
 _GATE_CLOCK = Mend(
-    "Let an enable or a select change only while the clock is low, after a synchronizer to it.",
-    "always @(negedge clk) open <= enable_sync;\nassign gated = clk & open;",
+    "Let the enable change only while the clock is low. Synchronize it first, if it crosses.",
+    "always @(negedge clk) is_open <= enable_sync;\nassign gated = clk & is_open;",
     "if falling_edge(clk) then is_open <= enable_sync; end if;\ngated <= clk and is_open;",
     "EnableInserter(enable_sync)(block)  # an enable, and no gate",
     "top.gate(clock, enable)",
+)
+_SWITCH_CLOCKS = Mend(
+    "Gate each clock by itself, and open one gate only after a synchronizer shows the other shut.",
+    "always @(posedge a) a_sync <= {a_sync[0], select && !b_on};  // and likewise for b\n"
+    "always @(negedge a) a_on <= a_sync[1];\n"
+    "assign clk = a & a_on | b & b_on;",
+    "if rising_edge(a) then a_sync <= a_sync(0) & (sel and not b_on); end if;  -- likewise b\n"
+    "if falling_edge(a) then a_on <= a_sync(1); end if;\n"
+    "clk <= (a and a_on) or (b and b_on);",
 )
 _SEND_TOGETHER = Mend(
     "Combine them before they cross, or change one at a time, or send them by a handshake.",
@@ -178,6 +187,9 @@ def mend_of(crossing: Crossing) -> Mend:
     is_one_bit = sum(each.mask.bit_count() for each in crossing.sources) == 1
     if crossing.rule is Rule.UNSTABLE_DATA and is_one_bit:
         return _SYNCHRONIZE
+    if crossing.rule.kind == "clock":
+        levels = [each for each in crossing.sources if each.name.startswith(LEVEL_PREFIX)]
+        return _SWITCH_CLOCKS if len(levels) > 1 else _GATE_CLOCK
     return EXPLANATIONS[crossing.rule].mend
 
 
@@ -190,17 +202,18 @@ def options_for(
     """
     source, target = crossing.source_clock, crossing.target_clock
     are_roots = source != target and source in clocks and target in clocks
-    is_sampled = crossing.stages == 0 and crossing.rule is not Rule.RESET_GLITCH
+    # These gates glitch whichever clock their inputs are on.
+    is_timed = crossing.rule not in (Rule.RESET_GLITCH, Rule.SHORT_CLOCK_PULSE)
     for port in ports[:1]:
         if port not in resets and crossing.rule.kind == "reset":
             yield f"'{port}' is a reset", f"--reset {port}=LEVEL"
         if port not in resets:
             yield f"'{port}' never changes", f"--hold {port}=VALUE"
-        if target in clocks and (is_sampled or port not in resets):
+        if target in clocks and is_timed:
             yield f"'{port}' belongs to '{target}'", f"--port-clock {port}={target}"
     if crossing.rule is Rule.MISSED_PULSE and are_roots:
         yield "the frequencies are known", f"--clock {source}=MHZ --clock {target}=MHZ"
     if crossing.rule in (Rule.MISSED_PULSE, Rule.UNSTABLE_DATA) and are_roots and not ports:
         yield "it relies on a ratio of the clocks", "--max-ratio N"
-    if are_roots and not ports and not crossing.stages:
+    if are_roots and is_timed and not ports and not crossing.stages:
         yield "the clocks keep step", f"--related {source},{target}"

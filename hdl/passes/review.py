@@ -71,6 +71,15 @@ def brief_warnings(
     problems += _notes(circuit)
     if not random_init:
         problems += _uninitialized(circuit, resets)
+    return _in_brief(problems)
+
+
+def brief_notes(circuit: Circuit) -> list[str]:
+    """Only those about how the design was read, such as its black boxes."""
+    return _in_brief(list(_notes(circuit)))
+
+
+def _in_brief(problems: list[Problem]) -> list[str]:
     groups = grouped(problems)
     shown = [describe_group(group, _MODULES_SHOWN) for group in groups[:_GROUPS_SHOWN]]
     if more := sum(map(len, groups[_GROUPS_SHOWN:])):

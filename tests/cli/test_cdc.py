@@ -57,7 +57,7 @@ def test_each_failure_has_a_file_and_only_named_files_appear_here(twoflop, folde
 @pytest.mark.parametrize(
     ("options", "status", "text"),
     [
-        ("--param GRAY=1", 0, "passed: 2 crossings proved; 1 warning\nreplay it with"),
+        ("--param GRAY=1", 0, "passed: 2 crossings proved; 1 warning\nreplay the warning with"),
         ("--param GRAY=1 --strict", 1, "failed: 1 warning, which --strict does not allow"),
         ("--param GRAY=1 --strict --clock a_clk=10 --clock b_clk=30", 0, "0 warnings"),
         ("--waivers waivers.txt --all", 0, "a_clk -> b_clk   only shown"),
@@ -71,6 +71,20 @@ def test_warnings_and_waivers_decide_the_status(twoflop, options, status, text):
 def test_a_design_with_no_crossing_passes(twoflop):
     done = twoflop("cdc designs.py:summer")
     assert (done.status, done.out.splitlines()[0]) == (0, "summer has no crossing")
+
+
+def test_it_warns_of_how_the_design_was_read_and_not_of_structure(twoflop):
+    Path("top.v").write_text(
+        "module top(input a_clk, b_clk, output reg q = 0);\n"
+        "  reg d = 0; wire x; pad p(.o(x));\n"
+        "  always @(posedge a_clk) d <= x;\n"
+        "  always @(posedge b_clk) q <= d;\n"
+        "endmodule\n"
+        "module pad(output o); endmodule\n"
+    )
+    done = twoflop("cdc top.v --black-box pad --engine reference --seconds 600")
+    assert done.err.count("warning: ") == 1 and "black box" in done.err
+    assert "  top.v:3   always @(posedge a_clk) d <= x;\n  top.v:4 " in done.out
 
 
 def test_a_skipped_assumption_leaves_it_undecided(twoflop):

@@ -26,7 +26,7 @@ def finding(
         target_clock=clocks[1],
         sources=(Bits.whole(source, bits),),
         targets=(Bits.whole(target, bits),),
-        stages=0 if Rule(rule).kind in ("data", "reset") else 2,
+        stages=0 if Rule(rule).kind in ("data", "reset", "clock") else 2,
         place=Location(str(file), more.pop("line", 3)),
         source_place=Location(str(file), 2),
         waiver=Waiver(pattern=source, reason=more.pop("reason", "it is static"))
@@ -34,10 +34,11 @@ def finding(
         else None,
     )
     if status == "failed":
-        text = f"'{source}' goes from 1 to 2, and '{target}' captures 3."
+        text = f"'{source}' goes from 1 to 2, and '{target}' captures 3"
         more.setdefault("evidence", Evidence(text=text, ticks=range(4, 8), waves=WAVES, _file=None))
     method = "PDR" if status == "proved" else ""
-    return Finding(crossing=crossing, status=status, method=method, **more)
+    places = {"place": crossing.place, "source_places": (crossing.source_place,)}
+    return Finding(crossing=crossing, status=status, method=method, **places | more)
 
 
 def sign_off(*findings, **more):

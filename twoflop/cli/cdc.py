@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from twoflop.cli.options import DesignGroup, EngineGroup, Json
-from twoflop.cli.output import print_json, say
+from twoflop.cli.output import complain, print_json, say
 from twoflop.cli.prove import ConditionsGroup, ProofSeconds, SimulationSeed, conclude, watched
+from twoflop.cli.runs import warn_of_levels
 from twoflop.cli.searches import FailureOut, replay_advice, temporary_folder
 from twoflop.hdl.errors import InputError, counted
 
@@ -70,7 +71,8 @@ def cdc(
     from twoflop.cosim.cdc import signoff
     from twoflop.cosim.hunt.setup import Loaded
     from twoflop.cosim.prove.abc import find_abc
-    from twoflop.hdl.formats.constraints.options import load_constrained
+    from twoflop.hdl.formats.constraints.options import constrained, load_constrained
+    from twoflop.hdl.passes.review import brief_notes
 
     source, arguments = design.source(conditions.clock), conditions.arguments()
     outputs = {"--out": out, "--sarif": sarif, "--html": html}
@@ -78,6 +80,11 @@ def cdc(
     require_seconds(seconds)
     find_abc()
     source, circuit = load_constrained(source, conditions.sdc or ())
+    if conditions.sdc:  # which may `source` other files
+        _require_outputs(outputs, constrained(circuit, {"sdc": conditions.sdc}).files)
+    for note in brief_notes(circuit):
+        complain("warning", note)
+    warn_of_levels(circuit, conditions.harness())
 
     with watched(seconds, lambda each: each.name) as hooks:
         result = signoff.cdc(
@@ -106,7 +113,7 @@ def cdc(
     elif files:
         first, *others = files.values()
         where = others and f"{counted(len(others), 'more failure file')} in {others[0].parent}"
-        say(replay_advice(first), where or None)
+        say(replay_advice(first, "it" if result.failed else "the warning"), where or None)
     conclude(result)
 
 

@@ -33,12 +33,17 @@ class Prepared:
 
 
 def warn_of(circuit: "Circuit", options: "RunOptions", random_init: bool = False) -> None:
-    from twoflop.cosim.simulate.causes import doubtful_resets
     from twoflop.hdl.model.options import annotated
     from twoflop.hdl.passes.review import brief_warnings
 
     for warning in brief_warnings(annotated(circuit, options), options["reset"], random_init):
         complain("warning", warning)
+    warn_of_levels(circuit, options)
+
+
+def warn_of_levels(circuit: "Circuit", options: "RunOptions") -> None:
+    from twoflop.cosim.simulate.causes import doubtful_resets
+
     # A check that no reset guards is exercised even so, and the run would pass.
     for port in doubtful_resets(options["reset"]):
         if options["reset"][port] and port in circuit.named:

@@ -84,9 +84,9 @@ def saved(shrunk: "Shrunk | None", out: Path | None) -> Path | None:
     return out
 
 
-def replay_advice(file: Path) -> str:
+def replay_advice(file: Path, what: str = "it") -> str:
     words = ["twoflop", "replay", as_argument(str(file)), "--rtl", "icarus"]
-    return f"replay it with: {shlex.join(words)}"
+    return f"replay {what} with: {shlex.join(words)}"
 
 
 def shrunk_json(shrunk: "Shrunk | None") -> dict[str, object] | None:

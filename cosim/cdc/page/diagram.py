@@ -71,7 +71,8 @@ class _Diagram:
         for each in by_urgency(result.findings):
             if not each.rule.is_warning or each.label == "warning":
                 self._pairs[each.source_clock, each.target_clock].append(each)
-        names = dict.fromkeys([*self._clocks, *(name for pair in self._pairs for name in pair)])
+        ends = [name for pair in self._pairs for name in pair]
+        names = dict.fromkeys([*(each for each in ends if not each), *self._clocks, *ends])
         self._places = dict(zip(names, _ring(len(names)), strict=True))
         self._inward = 0.55 if len(names) > 7 else 0
         self._badges: list[Point] = []

@@ -34,7 +34,7 @@ def _clocks(finding: Finding) -> str:
 
 def _source(finding: Finding) -> Iterator[Element]:
     """The lines that launch and capture it, among their neighbours."""
-    places = dict.fromkeys(filter(None, (finding.crossing.source_place, finding.crossing.place)))
+    places = dict.fromkeys(filter(None, (*finding.source_places, finding.place)))
     for file, group in groupby(places, key=lambda place: place.file):
         linecache.checkcache(file)
         marked, lines = sorted(place.line for place in group), linecache.getlines(file)
@@ -109,7 +109,7 @@ class _Page:
             for title, items in lists.items()
             if items
         ]
-        legend = "An arrow counts its crossings, in the colour of the worst: 1/4 is one of four."
+        legend = "An arrow counts its crossings, and has the colour of the worst. 1/4: one of four."
         legend += " Dots join related clocks." * any(each.related_to for each in result.clocks)
         figure = tag("figure", diagram(result), tag("figcaption", legend * bool(result.findings)))
         return tag(

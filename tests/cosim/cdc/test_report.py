@@ -1,15 +1,18 @@
 """The verdict of a sign-off, and its text."""
 
+from dataclasses import replace
+
 import pytest
 from support.sign_offs import finding, sign_off
 
-from twoflop.hdl.crossings.advice import EXPLANATIONS, language_of
-from twoflop.hdl.crossings.crossing import Rule
+from twoflop.hdl.crossings.advice import EXPLANATIONS, language_of, mend_of
+from twoflop.hdl.crossings.crossing import Bits, Rule
 from twoflop.hdl.errors import Location
-from twoflop.hdl.ir.circuit import MonitorKind, Skipped
+from twoflop.hdl.ir.circuit import LEVEL_PREFIX, MonitorKind, Skipped
 
 PROVED, VACUOUS = finding(), finding(vacuous=True, source="still")
 WARNING, UNDECIDED = finding("failed", "missed-pulse"), finding("held", "missed-pulse")
+STILL_BIT = [finding(rule="synchronizer-glitch"), finding(rule="missed-pulse", vacuous=True)]
 UNUSED = {"unused_waivers": {"the waiver 'old' matches no crossing": None}}
 
 
@@ -27,6 +30,8 @@ def skipped(kind):
         ([PROVED, finding("held")], {}, "undecided", "undecided"),
         ([PROVED, WARNING], {}, "passed", "failed"),
         ([PROVED, UNDECIDED], {}, "passed", "undecided"),
+        ([VACUOUS, *STILL_BIT], {}, "failed", "failed"),
+        (STILL_BIT, {}, "passed", "passed"),
         ([VACUOUS, finding("waived")], {}, "failed", "failed"),
         ([PROVED], {"assumptions_can_hold": False}, "failed", "failed"),
         ([PROVED], {"assumptions_can_hold": None}, "undecided", "undecided"),
@@ -131,13 +136,20 @@ def test_the_mend_is_in_the_language_of_the_design(file, imported, code):
         ("unstable-data", (), ["--max-ratio N", "--related a,b"]),
         ("missed-pulse", (), ["--clock a=MHZ --clock b=MHZ", "--max-ratio N"]),
         ("reset-release", ("rst_n",), ["--port-clock rst_n=b"]),
-        ("reset-glitch", ("por",), ["--reset por=LEVEL", "--hold por=VALUE", "--port-clock por=b"]),
+        ("reset-glitch", ("por",), ["--reset por=LEVEL", "--hold por=VALUE"]),
+        ("short-clock-pulse", (), []),
     ],
 )
 def test_the_mend_may_be_an_option(rule, ports, options):
     lines = sign_off(finding("failed", rule, ports=ports)).report().splitlines()
     offered = [line.partition(":")[2].strip() for line in lines if line.startswith("    if ")]
     assert offered[:-1] == options
+
+
+def test_a_clock_multiplexer_is_mended_otherwise_than_a_gate():
+    gate = finding("failed", "short-clock-pulse").crossing
+    mux = replace(gate, sources=tuple(Bits.whole(LEVEL_PREFIX + each, 1) for each in "ab"))
+    assert "enable" in mend_of(gate).words and "Gate each clock" in mend_of(mux).words
 
 
 def test_every_rule_is_explained():

@@ -1,7 +1,6 @@
 """SARIF, as GitHub's code scanning needs it."""
 
 import json
-from dataclasses import replace
 
 import pytest
 from support.sign_offs import finding, sign_off
@@ -83,8 +82,6 @@ def test_a_name_is_neither_a_placeholder_nor_a_link(run_of):
 
 
 def test_what_has_no_place_is_a_notification(run_of):
-    lost = finding("failed")
-    lost = replace(lost, crossing=replace(lost.crossing, place=None, source_place=None))
-    run = run_of(sign_off(lost))
+    run = run_of(sign_off(finding("failed", place=None)))
     notices = run["invocations"][0]["toolExecutionNotifications"]
     assert run["results"] == [] and notices[0]["message"]["text"].startswith("count -> meta")
