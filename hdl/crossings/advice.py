@@ -179,7 +179,8 @@ def how_to_cross(target: Register | Memory) -> str:
     example = _SYNCHRONIZE.code(language_of(target.place, imported=True))
     return (
         f"Pass a bit or a Gray code through two flip-flops in a row: `{example}`\n"
-        "Pass other values through a handshake or a FIFO. If it is safe as it is, use --waive."
+        "Pass other values through a handshake or a FIFO.\n"
+        "If it is safe as it is, `twoflop cdc` may prove that; or use --waive."
     )
 
 

@@ -40,6 +40,9 @@ class Verdict(enum.Enum):
     MEMORY = "memory"
     RESET = "asynchronous reset"
     WAIVED = "waived"
+    VECTOR = "vector, needs a proof"
+    QUALIFIED = "qualified data, needs a proof"
+    GATED_RESET = "reset from gates, needs a proof"
     UNSYNCHRONIZED = "unsynchronized"
     LOGIC_FIRST = "logic before the synchronizer"
     UNGRANTED = "read without its grant"
@@ -59,6 +62,10 @@ class CrossingPath:
     @property
     def is_broken(self) -> bool:
         return self.verdict in (Verdict.UNSYNCHRONIZED, Verdict.LOGIC_FIRST)
+
+    @property
+    def needs_proof(self) -> bool:
+        return self.verdict in (Verdict.VECTOR, Verdict.QUALIFIED, Verdict.GATED_RESET)
 
 
 class _Route(NamedTuple):
@@ -293,16 +300,17 @@ def _broken_crossing(circuit: Circuit, crossing: CrossingPath) -> Problem:
     assert isinstance(item, Register | Memory)
     if crossing.verdict is Verdict.LOGIC_FIRST:
         summary = f"{source} passes through logic before the synchronizer {target}"
+        kind = "synchronizers with logic before them"
         advice = "Logic can glitch. Store its result in a register on the sending clock first."
     else:
         summary = f"{source} reaches {target}{through} with no synchronizer"
-        advice = how_to_cross(item)
+        kind, advice = "clock crossings with no synchronizer", how_to_cross(item)
     return Problem(
         summary,
         crossing.path,
         advice,
         is_error=not (item.imported or _is_only_declared(circuit, crossing.source)),
-        kind="clock crossings with no synchronizer" if item.imported else "",
+        kind=kind if item.imported else "",
         module=item.module if isinstance(item, Register) else "",
     )
 
@@ -335,9 +343,11 @@ def _ungranted_reads(circuit: Circuit, crossings: tuple[CrossingPath, ...]) -> I
             yield Problem(summary, (*places[:3], port.place), advice, is_error=True)
 
 
-def find_problems(circuit: Circuit) -> tuple[Problem, ...]:
+def find_problems(
+    circuit: Circuit, crossings: tuple[CrossingPath, ...] | None = None
+) -> tuple[Problem, ...]:
     """Every break of a crossing rule. In an imported design it is only a warning."""
-    crossings = find_crossings(circuit)
+    crossings = find_crossings(circuit) if crossings is None else crossings
     broken = (_broken_crossing(circuit, each) for each in crossings if each.is_broken)
     return tuple(dict.fromkeys((*broken, *_ungranted_reads(circuit, crossings))))
 

@@ -2,17 +2,16 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from itertools import accumulate, islice
+from itertools import accumulate
 
 from twoflop.hdl.crossings.crossing import Bits, Crossing, Rule
 from twoflop.hdl.crossings.domains import timing_of
-from twoflop.hdl.crossings.labels import label, signal_of
+from twoflop.hdl.crossings.labels import label
 from twoflop.hdl.crossings.reach import Marks, positions, union
 from twoflop.hdl.crossings.stages import Bit, Link, cases_of
-from twoflop.hdl.crossings.structure import CONTEXT, QUALIFIER_DEPTH, Structure, Target
+from twoflop.hdl.crossings.structure import CONTEXT, Structure, Target
 from twoflop.hdl.errors import Location
 from twoflop.hdl.ir.build import FALSE, TRUE, bit, mux, not_, or_
 from twoflop.hdl.ir.circuit import Memory, Register, Write, nodes_in
@@ -21,7 +20,7 @@ from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node, Op, walk
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Synchronized:
     """One bit's synchronizer."""
 
@@ -53,7 +52,6 @@ class Captures:
         self._resets = union(union(seeds[end]) for end in ends if structure.is_reset(end.name))
         lines = nodes_in(tuple(each.item for each in targets)) if ends else ()
         self._marks = structure.spread(seeds, set(walk(lines)))
-        self._is_qualifier = cache(self._comes_from)
         self.synchronized: list[Synchronized] = []
         self.crossings: list[Crossing] = []  # of the bits with no synchronizer
         reached = [each for each in targets if each.logic in self._marks]
@@ -77,11 +75,14 @@ class Captures:
         first: dict[int, Synchronized] = {}
         for position, mark in enumerate(marks if isinstance(item, Register) else ()):
             stage = Bit(target.name, position)
-            for link in islice(stages.links(stage), bool(mark)):
-                if found := self._first_stage(target, stage, mark, link):
-                    first[position] = found
-        if _is_datapath([each for each in first.values() if each.has_gates], self._signal):
-            first = {position: each for position, each in first.items() if not each.has_gates}
+            if not (data := mark & ~self._resets or mark):
+                continue
+            # With one source, it may be meant as a first stage even if more than one reads it.
+            link = next(stages.links(stage), None) if data.bit_count() == 1 else stages.link(stage)
+            if link and (found := self._first_stage(target, stage, mark, link)):
+                first[position] = found
+        for each in self._datapath([each for each in first.values() if each.has_gates]):
+            del first[each.chain[0].position]
         whole = {position: each for position, each in first.items() if len(each.chain) > 1}
         self.synchronized += whole.values()
         rest = [0 if position in whole else mark for position, mark in enumerate(marks)]
@@ -90,15 +91,32 @@ class Captures:
             is_read = first.keys() >= set(positions(mask))
             self.crossings.append(self._unsynchronized(target, source, own, mask, is_read))
 
-    def _signal(self, source: Bit) -> str:
-        return signal_of(source.name, self._named[source.name].width)[0]
+    def _datapath(self, gated: Sequence[Synchronized]) -> Iterator[Synchronized]:
+        """Of a register's bits with gates before them, those that compute a word.
+
+        They share a source signal, and are more than a code of that one vector.
+        """
+        signals = {each: {self._structure.signal(s) for s in each.sources} for each in gated}
+        sharing: dict[object, list[Synchronized]] = defaultdict(list)
+        for each in gated:
+            for signal in signals[each]:
+                sharing[signal].append(each)
+        words = {
+            signal
+            for signal, members in sharing.items()
+            if len(members) > 1
+            if any(len(signals[each]) > 1 for each in members) or not is_vector(members)
+        }
+        return (each for each in gated if not words.isdisjoint(signals[each]))
 
     def _first_stage(
         self, target: Target, stage: Bit, mark: int, link: Link
     ) -> Synchronized | None:
         """If a bit that `link` copies is meant as a first stage, whoever else reads it."""
         structure, stages = self._structure, self._structure.stages
-        data = mark & ~self._resets or mark
+        # Another clock's reset is a gate like any other, unless it resets the second stage too.
+        second = self._marks.get(stages.registers[link.second.name].next)
+        data = mark & ~(self._resets & second[link.second.position] if second else 0) or mark
         sources = [each for each, _ in self._split(data)]
         if any(isinstance(self._named[each.name], Memory) for each in sources):
             return None
@@ -118,7 +136,9 @@ class Captures:
             return None
         samples, clock = any_of(*cases.values()), self._clock_of(sources[0].name)
         is_word = self._named[sources[0].name].width > 1 and target.logic.width > 1
-        if (is_enabled or is_word) and self._is_qualifier(samples, link.copies, clock):
+        if (is_enabled or is_word) and structure.is_synchronized(
+            samples, clock, self._roots, link.copies
+        ):
             return None
         sampled, *others = cases
         for value in others:
@@ -137,14 +157,6 @@ class Captures:
             roots=self._roots,
             place=self._place(target, data),
         )
-
-    def _comes_from(self, condition: Node, shared: Node, clock: str | None) -> bool:
-        """Whether a part of an enable that is not `shared` has been synchronized from `clock`."""
-        structure = self._structure
-        own = {end.name for end in structure.ends([shared])}
-        names = (end.name for end in structure.ends([condition]) if end.name not in own)
-        behind = structure.behind(names, self._roots, QUALIFIER_DEPTH)
-        return any(clock in structure.origins(name, self._roots) for name in behind)
 
     def _clock(self, target: Target) -> str:
         return self._roots[0] if timing_of(target.item) else target.item.clock
@@ -189,16 +201,9 @@ class Captures:
         return tuple(name for name in qualifiers if name != target.name)
 
 
-def _is_datapath(gated: Sequence[Synchronized], signal: Callable[[Bit], str]) -> bool:
-    """Whether the bits of a register that have gates before them compute a word.
-
-    They do not if each has one source bit of its own, or if they are a code of one vector.
-    """
-    bits = [source for each in gated for source in each.sources]
-    if len(gated) < 2 or len(set(bits)) == len(bits) == len(gated):
-        return False
-    is_vector = len(set(map(signal, bits))) == 1 and len({each.sources for each in gated}) > 1
-    return not (is_vector and gated[0].source_clock)
+def is_vector(bits: Sequence[Synchronized]) -> bool:
+    """Of bits that come from one signal."""
+    return len(bits) > 1 and len({source for each in bits for source in each.sources}) > 1
 
 
 def captures(structure: Structure) -> list[Captures]:

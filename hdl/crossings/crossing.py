@@ -76,6 +76,8 @@ class Crossing:
     # The flip-flops that capture it. Of synchronizers, the first stages.
     targets: tuple[Bits, ...]
     stages: int = 0  # of the shortest of its synchronizers
+    # Whether the first two stages of each have ASYNC_REG. None unless they are Verilog or VHDL.
+    async_reg: bool | None = None
     # A reset's condition, a derived clock, an output's value, or the bit that a synchronizer
     # samples while it is enabled and out of reset. One bit into a synchronizer has it only if
     # gates stand there.

@@ -10,6 +10,7 @@ from twoflop.hdl.crossings.crossing import Crossing, Rule
 from twoflop.hdl.crossings.labels import label
 from twoflop.hdl.crossings.outputs import output_crossings
 from twoflop.hdl.crossings.pointers import with_pointers
+from twoflop.hdl.crossings.reach import union
 from twoflop.hdl.crossings.resets import reset_crossings
 from twoflop.hdl.crossings.structure import Structure
 from twoflop.hdl.crossings.synchronized import synchronized_crossings
@@ -62,8 +63,16 @@ def _merged(structure: Structure, crossings: Iterable[Crossing]) -> Iterator[Cro
     for (rule, _, target), members in groups.items():
         targets = tuple(bits for each in members for bits in each.targets)
         context = members[0].context if target else ()
+        source = members[0].sources[0]._replace(mask=union(m.sources[0].mask for m in members))
         target = target or label(*targets)
-        yield replace(members[0], rule=rule, target=target, targets=targets, context=context)
+        yield replace(
+            members[0],
+            rule=rule,
+            target=target,
+            sources=(source,),
+            targets=targets,
+            context=context,
+        )
 
 
 def _named_apart(crossings: Iterable[Crossing]) -> Iterator[Crossing]:

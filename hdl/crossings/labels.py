@@ -12,6 +12,7 @@ from twoflop.hdl.ir.circuit import LEVEL_PREFIX, Circuit
 from twoflop.hdl.ir.meaning import ones
 
 _MOST_NAMES = 4
+_INSTANCE = re.compile(r"\[(\d{1,9})\](?=\.)")
 _SELECT = re.compile(r"(.+)\[(\d{1,9})(?::(\d{1,9}))?\]")
 
 
@@ -37,6 +38,17 @@ def _selects(name: str, indices: Iterable[int]) -> Iterator[str]:
         yield f"{name}[{rest[-1]}:{low}]" if rest else f"{name}[{low}]"
 
 
+def _by_instance(texts: list[str]) -> list[str]:
+    """`u[0].q` and `u[1].q` as `u[1:0].q`."""
+    for found in _INSTANCE.finditer(texts[0] if len(texts) > 1 else ""):
+        before, after = texts[0][: found.start()], texts[0][found.end() :]
+        same = re.compile(rf"{re.escape(before)}{_INSTANCE.pattern}{re.escape(after)}")
+        numbers = [int(each[1]) for each in map(same.fullmatch, texts) if each]
+        if len(numbers) == len(texts):
+            return [each + after for each in _selects(before, numbers)]
+    return texts
+
+
 def label(*ends: Bits) -> str:
     """Such as `n`, `u.ptr[3:0]`, or `a, b`."""
     indices: dict[str, set[int]] = defaultdict(set)
@@ -45,9 +57,8 @@ def label(*ends: Bits) -> str:
         name, own = signal_of(memory, each.width)
         is_whole = is_written or (own is None and each.mask == ones(each.width))
         indices[name].update(own[k] if own else k for k in positions(0 if is_whole else each.mask))
-    texts = [
-        t for name, some in indices.items() for t in (_selects(name, some) if some else [name])
-    ]
+    selects = (_selects(name, some) if some else [name] for name, some in indices.items())
+    texts = _by_instance([text for each in selects for text in each])
     if len(texts) > _MOST_NAMES:
         return f"{', '.join(texts[: _MOST_NAMES - 1])} and {len(texts) - _MOST_NAMES + 1:,} more"
     return ", ".join(texts)

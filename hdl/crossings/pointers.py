@@ -1,16 +1,26 @@
 """Finds the crossings that keep a memory's reads apart from its writes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 from twoflop.hdl.crossings.crossing import Crossing, Rule
 from twoflop.hdl.crossings.structure import Structure
-from twoflop.hdl.ir.circuit import Memory, Register
+from twoflop.hdl.ir.circuit import Memory
 from twoflop.hdl.ir.node import Node, Op, walk
 
 _NEAR = 3  # flip-flops between an address and the register that tells of it
 _FAR = 12  # flip-flops between a synchronizer's input and the address or flag that it governs
 _CARRIERS = (Rule.TORN_VECTOR, Rule.SYNCHRONIZER_GLITCH, Rule.FIRST_STAGE_READ, Rule.UNSTABLE_DATA)
+
+
+def _names(crossing: Crossing) -> frozenset[str]:
+    return frozenset(each.name for each in crossing.sources)
+
+
+def _is_word(crossing: Crossing) -> bool:
+    ends = crossing.sources, crossing.targets
+    return all(sum(each.mask.bit_count() for each in end) > 1 for end in ends)
 
 
 class _Side:
@@ -19,53 +29,55 @@ class _Side:
     def __init__(
         self, structure: Structure, roots: tuple[str, ...], addresses: list[Node], logic: list[Node]
     ) -> None:
-        self._structure, self.roots = structure, roots
-        self._counters = self._counting(addresses) or self._counting(logic)
-        shown = (port.value for port in structure.circuit.outputs)
-        names = (end.name for end in structure.ends([*addresses, *logic, *shown]))
-        self._governing = set(structure.behind(names, roots, _FAR))
+        self._structure, self._roots = structure, roots
+        self._counters = (own := self._counting(addresses)) or self._counting(logic)
+        # The outside can keep an address away from the other side's only by stopping its count.
+        flags = [port.value for port in structure.circuit.outputs if own]
+        names = (end.name for end in structure.ends([*addresses, *logic, *flags]))
+        governing = structure.behind(names, roots, _FAR)
+        self._distance = cache(self._distance_of)
+        self._governing = {name for name in governing if not structure.origins(name, roots)}
 
     def _counting(self, logic: list[Node]) -> set[str]:
         """The nearest registers behind it that are more than a delay."""
-        structure, names = self._structure, [end.name for end in self._structure.ends(logic)]
+        structure, stages = self._structure, self._structure.stages
+        names = [end.name for end in structure.ends(logic)]
         for depth in range(_NEAR):
-            found = {
+            if found := {
                 name
-                for name in structure.behind(names, self.roots, depth)
-                if isinstance(register := structure.stages.registers.get(name), Register)
-                if not (
-                    structure.origins(name, self.roots) or structure.stages.only_shifts(register)
-                )
-            }
-            if found:
+                for name in structure.behind(names, self._roots, depth)
+                if name in stages.registers and not structure.origins(name, self._roots)
+                if not stages.only_shifts(stages.registers[name])
+            }:
                 return found
         return set()
 
-    def sends(self, crossing: Crossing) -> bool:
-        """Whether it tells how far this side has come."""
-        structure, names = self._structure, [each.name for each in crossing.sources]
-        if crossing.source_clock not in self.roots:
-            return False
-        if not self._counters.isdisjoint(structure.behind(names, self.roots, _NEAR)):
-            return True
-        # A Gray code, or a ring of flags, from which the address is made.
-        return crossing.rule is Rule.TORN_VECTOR and not set(names).isdisjoint(
-            structure.behind(self._counters, self.roots, 1)
-        )
+    def _distance_of(self, names: frozenset[str], is_word: bool) -> int | None:
+        """In flip-flops, between its source and what counts this side's addresses."""
+        behind = self._structure.behind
+        # The address may be made from a Gray code.
+        if is_word and names.intersection(behind(self._counters, self._roots, 1)):
+            return 1
+        near = (k for k in range(_NEAR + 1) if self._counters & {*behind(names, self._roots, k)})
+        return next(near, None)
 
-    def heeds(self, crossing: Crossing) -> bool:
-        """Whether it governs this side's address or enable, or a flag that the outside heeds."""
-        registers = self._structure.stages.registers
-        return any(
-            name in self._governing and self._structure.domains.roots(registers[name]) == self.roots
-            for name, _, _ in crossing.targets
-            if name in registers
-        )
+    def pointers_to(self, other: "_Side", crossings: Sequence[Crossing]) -> list[Crossing]:
+        """Those that tell how far this side has come: the nearest words, or else flags."""
+        found = {
+            each: distance
+            for each in crossings
+            if each.rule in _CARRIERS and each.source_clock in self._roots
+            if any(target.name in other._governing for target in each.targets)
+            if (distance := self._distance(_names(each), _is_word(each))) is not None
+        }
+        found = {each: distance for each, distance in found.items() if _is_word(each)} or found
+        nearest = max(1, min(found.values(), default=0))
+        return [each for each, distance in found.items() if distance <= nearest]
 
 
 def pointers_of(
     structure: Structure,
-    crossings: Iterable[Crossing],
+    crossings: Sequence[Crossing],
     memory: str,
     read_logic: Sequence[Node],
     readers: tuple[str, ...],
@@ -75,29 +87,22 @@ def pointers_of(
     assert isinstance(stored, Memory)
     reads = [n.args[0] for n in walk(read_logic) if n.op is Op.READ and n.name == memory]
     reader = _Side(structure, readers, reads, list(read_logic))
-    carriers = [each for each in crossings if each.rule in _CARRIERS]
     found: list[Crossing] = []
     for clock in dict.fromkeys(map(roots, stored.writes)):
         if structure.domains.foreign(clock, readers):
             writes = [each for each in stored.writes if roots(each) == clock]
             enables = [node for each in writes for node in (each.enable, each.mask)]
             writer = _Side(structure, clock, [each.address for each in writes], enables)
-            if not (
-                sent := [each for each in carriers if writer.sends(each) and reader.heeds(each)]
-            ):
+            if not (sent := writer.pointers_to(reader, crossings)):
                 return ()
-            found += (
-                *sent,
-                *(each for each in carriers if reader.sends(each) and writer.heeds(each)),
-            )
+            found += (*sent, *reader.pointers_to(writer, crossings))
     return tuple(dict.fromkeys(each.name for each in found))
 
 
-def with_pointers(structure: Structure, crossing: Crossing, others: Iterable[Crossing]) -> Crossing:
+def with_pointers(structure: Structure, crossing: Crossing, others: Sequence[Crossing]) -> Crossing:
     if crossing.rule is not Rule.UNGUARDED_MEMORY:
         return crossing
     targets = [structure.targets[each.name] for each in crossing.targets]
     logic, readers = [each.logic for each in targets], structure.domains.roots(targets[0].item)
-    return replace(
-        crossing, pointers=pointers_of(structure, others, crossing.source, logic, readers)
-    )
+    pointers = pointers_of(structure, others, crossing.source, logic, readers)
+    return replace(crossing, pointers=pointers)

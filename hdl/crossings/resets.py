@@ -28,6 +28,10 @@ def reset_crossings(structure: Structure) -> Iterator[Crossing]:
     yield from resets.domains()
 
 
+def release_crossings(structure: Structure) -> Iterator[Crossing]:
+    return _Resets(structure).releases()
+
+
 def _glitches(structure: Structure) -> Iterator[Crossing]:
     """Of resets, sets and loads, and of the enables of latches that no clock opens."""
     nets: dict[Node, list[Load]] = defaultdict(list)
@@ -79,10 +83,15 @@ class _Resets:
         structure = self._structure
         is_named = structure.is_reset(register.name)
         if register.width > 1 and not (is_named or structure.stages.only_shifts(register)):
+            # With an enable, its stages hold.
+            ends = (Bit(register.name, position) for position in (0, register.width - 1))
+            chains = map(structure.chain, filter(structure.stages.ends_a_reset, ends))
+            yield from (each for each in chains if len(each) > 1)
             return
         for first in (Bit(register.name, position) for position in range(register.width)):
             if len(chain := structure.chain(first)) > 1 and (
                 structure.is_reset(chain[-1].name)
+                or structure.stages.ends_a_reset(first)
                 or all(map(structure.is_reset, structure.read_by(register.name)))
             ):
                 yield chain
@@ -108,7 +117,11 @@ class _Resets:
                     firsts = [each[0].name for each in chains if stages]
                     context = tuple(dict.fromkeys([*firsts, *self._causes([condition])]))
                     yield replace(
-                        crossing, stages=stages, logic=condition, context=context[:CONTEXT]
+                        crossing,
+                        stages=stages,
+                        logic=condition,
+                        context=context[:CONTEXT],
+                        async_reg=structure.async_reg(chains) if stages else None,
                     )
 
     def _without_first_stages(self, masks: Mapping[str, int]) -> tuple[Bits, ...]:

@@ -14,10 +14,10 @@ from twoflop.hdl.ir.circuit import Circuit, Memory, Output, Register, nodes_in
 from twoflop.hdl.ir.derived import all_of
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.passes.hardware import logic_of
-from twoflop.hdl.passes.implication import Prover
+from twoflop.hdl.passes.implication import Conditions
 
-_MOST_GATES = 12  # in a row, between two stages
-_MOST_CASES = 8
+_MOST_GATES = 20  # that are looked into, before a stage
+_MOST_CASES = 6
 _MOST_RESETS = 4  # of one stage
 
 # What a bit of logic can be, each with the condition under which it is that.
@@ -42,20 +42,36 @@ def cases_of(
 ) -> Cases:
     """One bit as 0, 1 or logic of the `followed` bits, by conditions that read none of these."""
 
+    gates = iter(range(_MOST_GATES, 0, -1))
+
     @cache
-    def cases(node: Node, index: int, gates: int) -> Cases:
+    def cases(node: Node, index: int) -> Cases:
         while node.op in (Op.WIRE, *WIRING) and node not in opaque:
-            behind = [(node.args[0], index)] if node.op is Op.WIRE else bits_behind(node, index)
-            node, index = behind[0] if behind else (FALSE, 0)
+            [(node, index)] = _operands(node, index) or [(FALSE, 0)]
         is_followed, whole = followed(node, index), bit(node, index)
-        if node.op in BITWISE and gates and (is_followed or node.width > 1):
-            operands = [cases(*each, gates - 1) for each in bits_behind(node, index)]
+        if node.op in BITWISE and (is_followed or node.width > 1) and next(gates, 0):
+            operands = [cases(*each) for each in bits_behind(node, index)]
             if len(found := _through_gate(node, operands)) <= _MOST_CASES:
                 return found
         found = {whole: TRUE} if is_followed else {TRUE: whole, FALSE: not_(whole)}
         return {value: when for value, when in found.items() if when is not FALSE}
 
-    return cases(node, index, _MOST_GATES)
+    return cases(node, index)
+
+
+def _operands(node: Node, index: int) -> list[tuple[Node, int]]:
+    return [(node.args[0], index)] if node.op is Op.WIRE else bits_behind(node, index)
+
+
+def _is_near(node: Node, index: int, followed: Callable[[Node, int], bool]) -> bool:
+    """Whether only wires and a few gates stand before the `followed` bits. This is quick to say."""
+    pending, gates = [(node, index)], 0
+    for node, index in pending:
+        gates += node.op in BITWISE
+        if gates > _MOST_GATES or node.op not in (Op.SIGNAL, Op.WIRE, *WIRING, *BITWISE):
+            return False
+        pending += (each for each in _operands(node, index) if followed(*each))
+    return True
 
 
 def _through_gate(gate: Node, operands: list[Cases]) -> Cases:
@@ -99,10 +115,10 @@ class Stages:
                 self._sinks[node].append((item.name, False))
         lines = (node for each in self.registers.values() for node in nodes_in(each.assignments))
         self.spread = Reach([*self._sinks, *lines]).spread
-        self._prover = Prover(lambda node: any(arg.width > 1 for arg in node.args))
         self._only_resets: dict[Node, bool] = {}
         self._reach, self._readers = cache(self._reach_of), cache(self._readers_of)
-        self.link = cache(self._link)
+        self.link, self._next_of = cache(self._link), cache(self._next_bit)
+        self.is_possible, self.resets_in = cache(Conditions().is_possible), cache(self._resets_in)
 
     def _reach_of(self, name: str) -> Mapping[Node, Marks]:
         register = self.registers[name]
@@ -144,9 +160,6 @@ class Stages:
     def node(self, stored: Bit) -> Node:
         return bit(self.registers[stored.name].node, stored.position)
 
-    def is_possible(self, condition: Node) -> bool:
-        return condition is TRUE or not self._prover.is_impossible(condition)
-
     def links(self, first: Bit) -> Iterator[Link]:
         """To each flip-flop of its clock that copies it."""
         register = self.registers[first.name]
@@ -157,8 +170,10 @@ class Stages:
                 yield from self._copy(first, second)
 
     def _copy(self, first: Bit, second: Bit) -> Iterator[Link]:
-        reads_first, reads_itself = self.reads(first), self.reads(second)
         following, copied = self.registers[second.name].next, self.node(first)
+        if not _is_near(following, second.position, reads_first := self.reads(first)):
+            return
+        reads_itself = self.reads(second)
         cases = cases_of(following, second.position, lambda *b: reads_first(*b) or reads_itself(*b))
         forced = or_(cases.pop(TRUE, FALSE), cases.pop(FALSE, FALSE))
         cases.pop(self.node(second), None)
@@ -167,7 +182,7 @@ class Stages:
                 if self.is_a_reset(forced, when, first):
                     yield Link(second, value is not copied, when)
 
-    def resets_in(self, logic: Node) -> list[Node]:
+    def _resets_in(self, logic: Node) -> list[Node]:
         """Its largest parts of one bit that read resets and nothing else."""
         known = self._only_resets
         for node in walk([logic], lambda each: () if each in known else each.args):
@@ -193,11 +208,23 @@ class Stages:
             for levels in product(*((each, not_(each)) for each in resets))
         )
 
+    def _next_bit(self, stored: Bit) -> Node:
+        following = self.registers[stored.name].next
+        return cases_of(following, stored.position, lambda *_: False).get(TRUE, FALSE)
+
     def is_constant(self, stored: Bit, condition: Node) -> bool:
         """Whether its next value is a constant under a condition."""
-        following = self.registers[stored.name].next
-        high = cases_of(following, stored.position, lambda *_: False).get(TRUE, FALSE)
+        high = self._next_of(stored)
         return not all(self.is_possible(and_(condition, value)) for value in (high, not_(high)))
+
+    def ends_a_reset(self, first: Bit) -> bool:
+        """Whether it has an asynchronous reset, and after that holds or takes the other value."""
+        register = self.registers[first.name]
+        if not register.async_reset:
+            return False
+        released = FALSE if register.async_reset.value >> first.position & 1 else TRUE
+        cases = cases_of(register.next, first.position, self.reads(first))
+        return cases.keys() - {self.node(first)} == {released}
 
     def _link(self, first: Bit) -> Link | None:
         return next(self.links(first), None) if len(self.readers(first)) == 1 else None

@@ -1,7 +1,7 @@
 """What all the finders of crossings know of a design."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import islice
@@ -10,11 +10,13 @@ from typing import NamedTuple
 from twoflop.hdl.crossings.connections import connected
 from twoflop.hdl.crossings.crossing import Crossing
 from twoflop.hdl.crossings.domains import Domains
-from twoflop.hdl.crossings.stages import Stages
-from twoflop.hdl.ir.build import const, mux
+from twoflop.hdl.crossings.labels import signal_of
+from twoflop.hdl.crossings.stages import Bit, Stages
+from twoflop.hdl.ir.build import TRUE, const, mux
 from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Memory, Register, Write, nodes_in
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.ir.rewrite import substitute
+from twoflop.hdl.model.gray import gray_ports
 from twoflop.hdl.model.metastability import WRITE_PARTS, write_part
 from twoflop.hdl.model.options import Settings
 from twoflop.hdl.passes.hardware import cone, logic_of, not_hardware
@@ -22,6 +24,7 @@ from twoflop.hdl.passes.resets import is_named_as_reset
 
 QUALIFIER_DEPTH = 5  # flip-flops, those of its synchronizer included
 CONTEXT = 8  # signals
+_UNMARKED = (".py", ".blif", ".aig", ".aag")
 _MOST_NODES = 200  # in the logic of a register that only passes resets on
 
 
@@ -65,11 +68,13 @@ class Structure:
         # `crossings_of` fills these: the crossings of data, and by register their first stages.
         self.crossings: list[Crossing] = []
         self.first_stages: dict[str, int] = defaultdict(int)
+        self._gray = gray_ports(design)
         self.reset_ports = {*settings.reset} | {
             port.name
             for port in design.inputs
             if port.kind is InputKind.RESET or port.reset_level is not None
         }
+        self.origins, self.is_synchronized = cache(self._origins), cache(self._is_synchronized)
         self.read_by, self.qualifiers = cache(self._read_by), cache(self._qualifiers)
 
     def _targets(self) -> Iterator[Target]:
@@ -81,7 +86,7 @@ class Structure:
                     name = write_part(memory.name, number, part)
                     yield Target(name, memory, write, getattr(write, part))
 
-    def origins(self, name: str, readers: tuple[str, ...]) -> list[str | None]:
+    def _origins(self, name: str, readers: tuple[str, ...]) -> list[str | None]:
         """The clocks whose changes of `name` are in doubt to `readers`. None is the outside."""
         item = self.circuit.named[name]
         if name in self.settings.constants or name in self.settings.per_lane:
@@ -89,6 +94,13 @@ class Structure:
         if isinstance(item, Input) and item.asynchronous:
             return [None]
         return [*self.domains.foreign(self.domains.writers(name), readers)]
+
+    def signal(self, source: Bit) -> object:
+        """Equal for the bits of one vector. Those of an asynchronous port are each their own."""
+        item = self.circuit.named[source.name]
+        if isinstance(item, Input) and item.asynchronous and item.name not in self._gray:
+            return source
+        return signal_of(item.name, item.width)[0]
 
     def is_port(self, node: Node) -> bool:
         """Whether it is an asynchronous port or a reset, whatever drives that."""
@@ -117,6 +129,26 @@ class Structure:
             met.update(level)
             local = (each for each in level if remaining and not self.origins(each, readers))
             level = [name for each in local for name in self.read_by(each)]
+
+    def _is_synchronized(
+        self, condition: Node, clock: str | None, readers: tuple[str, ...], besides: Node = TRUE
+    ) -> bool:
+        """Whether a synchronizer from `clock` feeds `condition`, by a way that `besides` lacks."""
+        shared = {end.name for end in self.ends([besides])}
+        names = (end.name for end in self.ends([condition]) if end.name not in shared)
+        return any(
+            any(clock in self.origins(each, readers) for each in self.read_by(name))
+            and any(self.stages.link(Bit(name, k)) for k in range(register.width))
+            for name in self.behind(names, readers, QUALIFIER_DEPTH)
+            if (register := self.stages.registers.get(name)) and not self.origins(name, readers)
+        )
+
+    def async_reg(self, chains: Iterable[Sequence[Bit]]) -> bool | None:
+        """Whether they are marked for synthesis. None if twoflop or Amaranth emits them."""
+        stages = [self.stages.registers[name] for chain in chains for name, _ in chain[:2]]
+        if all(r.imported and r.place and not r.place.file.endswith(_UNMARKED) for r in stages):
+            return all(each.async_reg for each in stages)
+        return None
 
     def _qualifiers(self, logic: Node, readers: tuple[str, ...], own: str = "") -> tuple[str, ...]:
         """What decides whether `logic` takes its data, and what that comes from, nearest first."""

@@ -6,17 +6,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
-from twoflop.hdl.crossings.captures import Synchronized
+from twoflop.hdl.crossings.captures import Synchronized, is_vector
 from twoflop.hdl.crossings.crossing import Crossing, Rule
-from twoflop.hdl.crossings.labels import gathered, label, signal_of
+from twoflop.hdl.crossings.labels import gathered, label
 from twoflop.hdl.crossings.meetings import meetings
 from twoflop.hdl.crossings.stages import Bit
 from twoflop.hdl.crossings.structure import Structure
 from twoflop.hdl.ir.build import FALSE, concat, not_
 from twoflop.hdl.ir.circuit import Register
 from twoflop.hdl.ir.derived import any_of
-from twoflop.hdl.ir.node import Node, Op
-from twoflop.hdl.model.gray import gray_ports
+from twoflop.hdl.ir.node import Node, Op, walk
 
 
 def _crossing(structure: Structure, rule: Rule, bits: Sequence[Synchronized]) -> Crossing:
@@ -33,6 +32,7 @@ def _crossing(structure: Structure, rule: Rule, bits: Sequence[Synchronized]) ->
         sources=sources,
         targets=targets,
         stages=min(len(each.chain) for each in bits),
+        async_reg=structure.async_reg(each.chain for each in bits),
         logic=concat(*(each.sampled for each in bits)) if has_gates else None,
         context=tuple(dict.fromkeys(each.chain[1].name for each in bits)),
         place=bits[0].place,
@@ -71,16 +71,16 @@ def _uninverted(node: Node) -> Node:
 
 def _grouped(structure: Structure, bits: Sequence[Synchronized]) -> Iterator[list[Synchronized]]:
     """The bits of each vector together, and each other bit alone."""
-    named, gray = structure.circuit.named, gray_ports(structure.circuit)
     signals: dict[object, list[Synchronized]] = defaultdict(list)
     for each in sorted(bits, key=_in_order):
-        names = {signal_of(name, named[name].width)[0] for name, _ in each.sources}
-        is_one = len(names) == 1 and (each.source_clock or names <= gray)
-        signals[(*names, each.source_clock) if is_one else each.chain].append(each)
+        names = set(map(structure.signal, each.sources))
+        signals[(*names, each.source_clock) if len(names) == 1 else each].append(each)
     for members in signals.values():
         for copy in _copies(members):
-            is_vector = len({each.sources for each in copy}) > 1
-            yield from [copy] if is_vector else ([each] for each in copy)
+            # Flags that are decoded from a vector may cross beside it.
+            plain = [each for each in copy if not each.has_gates]
+            for part in (plain, [e for e in copy if e.has_gates]) if len(plain) > 1 else [copy]:
+                yield from [part] if is_vector(part) else ([each] for each in part)
 
 
 def _source_reset(structure: Structure, bits: Sequence[Synchronized]) -> Node:
@@ -93,12 +93,36 @@ def _source_reset(structure: Structure, bits: Sequence[Synchronized]) -> Node:
             continue
         conditions += [register.async_reset.condition] if register.async_reset else register.loads
         own = [source for source in sources if source.name == register.name]
+        conditions += _synchronized_resets(structure, register)
         for reset, is_high in product(stages.resets_in(register.next), (True, False)):
             active = reset if is_high else not_(reset)
             is_known = all(structure.is_reset(end.name) for end in structure.ends([reset]))
-            if is_known and all(stages.is_constant(source, active) for source in own):
+            forces = (all(stages.is_constant(s, at) for s in own) for at in (active, not_(active)))
+            if is_known and next(forces) and not next(forces):
                 conditions.append(active)
     return any_of(*dict.fromkeys(conditions)) if conditions else FALSE
+
+
+def _synchronized_resets(structure: Structure, register: Register) -> Iterator[Node]:
+    """That a reset synchronizer which it reads is active. It may load a pointer, not clear it."""
+    stages, names = (
+        structure.stages,
+        list(filter(structure.is_reset, structure.read_by(register.name))),
+    )
+    read = set(walk([register.next]))
+    for name in names:
+        names += (
+            each
+            for each in structure.read_by(name)
+            if each not in names and structure.is_reset(each)
+        )
+        width = stages.registers[name].width if name in stages.registers else 0
+        for first in filter(stages.ends_a_reset, (Bit(name, k) for k in range(width))):
+            last = structure.chain(first)[-1]
+            if (node := stages.node(last)) in read and (
+                reset := stages.registers[last.name].async_reset
+            ):
+                yield node if reset.value >> last.position & 1 else not_(node)
 
 
 def synchronized_crossings(
@@ -113,10 +137,9 @@ def synchronized_crossings(
         else:
             singles += group
             yield _crossing(structure, Rule.SYNCHRONIZER_GLITCH, group)
-    signals = [each for each in singles if len(each.sources) == 1]
-    signals = [each for each in signals if not structure.is_reset(each.sources[0].name)]
+    signals = [each for each in singles if not structure.is_reset(each.sources[0].name)]
     for each in signals:
-        if isinstance(structure.circuit.named[each.sources[0].name], Register):
+        if len(each.sources) == 1 and each.sources[0].name in structure.stages.registers:
             yield replace(_crossing(structure, Rule.MISSED_PULSE, [each]), logic=each.sampled)
     yield from _twice(structure, bits)
     for group, meeting in meetings(structure, [each for each in signals if each.source_clock]):

@@ -192,6 +192,7 @@ class Register(Signal):
     bench: bool = False  # part of a testbench, so not hardware
     attempt: bool = False  # it follows a property's attempts, which end while checks are off
     imported: bool = False  # a bad crossing into it is a warning, not an error
+    async_reg: bool = False  # its imported source gives it the attribute ASYNC_REG
     module: str = ""  # the imported module that declares it, for grouping warnings
 
 

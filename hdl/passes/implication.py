@@ -2,7 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import islice
+from random import Random
 
+from twoflop.hdl.ir.bits import BITWISE
+from twoflop.hdl.ir.build import FALSE, TRUE
+from twoflop.hdl.ir.meaning import meaning, ones
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.lower.diagrams import Diagrams, TooHardError
 from twoflop.hdl.lower.gates import ONE, ZERO, Bits, Splitter
@@ -10,6 +15,8 @@ from twoflop.hdl.lower.gates import ONE, ZERO, Bits, Splitter
 # The effort for one node, in steps of the diagrams.
 _MOST_STEPS = 200_000
 _QUICK_STEPS = 5_000
+_SAMPLES = 1 << 12
+_LAST_GATES = 40
 _HARD = (Op.SIGNAL, Op.READ, Op.MUL, Op.UDIV, Op.UREM, Op.SHL, Op.LSHR, Op.ASHR)
 
 
@@ -67,3 +74,42 @@ class Prover:
         with suppress(TooHardError):
             return self._diagrams.mux(given, then, ONE) == ONE
         return False
+
+
+class Conditions:
+    """Says quickly, of many conditions, whether their gates let them be 1."""
+
+    def __init__(self) -> None:
+        self._samples: dict[Node, int] = {FALSE: 0, TRUE: ones(_SAMPLES)}
+
+    def _unsampled(self, node: Node) -> Sequence[Node]:
+        return node.args if node not in self._samples and _is_gate(node) else ()
+
+    def _sample(self, node: Node) -> int:
+        match node.op, [self._samples[arg] for arg in self._unsampled(node)]:
+            case Op.WIRE, [a]:
+                return a
+            case Op.NOT, [a]:
+                return a ^ ones(_SAMPLES)
+            case Op.MUX, [select, a, b]:
+                return select & a | ~select & b
+            case Op.AND | Op.OR | Op.XOR, [a, b]:
+                return int(meaning(node)(a, b))
+        return Random(node.key).getrandbits(_SAMPLES)
+
+    def is_possible(self, condition: Node) -> bool:
+        """False only if it is proved. Random values settle most, and diagrams the rest."""
+        for node in walk([condition], self._unsampled):
+            if node not in self._samples:
+                self._samples[node] = self._sample(node)
+        if self._samples[condition]:
+            return True
+        last = [condition]
+        for gate in islice(last, _LAST_GATES):
+            last += (arg for arg in gate.args if _is_gate(gate) and arg not in last)
+        opened = set(filter(_is_gate, last[:_LAST_GATES]))
+        return not Prover(lambda node: node not in opened).is_impossible(condition)
+
+
+def _is_gate(node: Node) -> bool:
+    return node.op in (Op.WIRE, *BITWISE) and node.width == 1

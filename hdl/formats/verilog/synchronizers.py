@@ -1,6 +1,8 @@
-"""Recognises two flip-flops in a row that sample another clock's signal, or a port."""
+"""Marks an import's plainest synchronizers, and gives each of their stages a register.
 
-from collections import Counter
+`hdl/crossings` knows more styles. Marking those too would change the names of registers.
+"""
+
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -8,6 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from twoflop.hdl.crossings.domains import Domains
+from twoflop.hdl.crossings.stages import Bit, Stages
 from twoflop.hdl.ir.bits import BITWISE, WIRING, bits_of
 from twoflop.hdl.ir.build import TRUE, concat, is_const, not_, rebuild, slice_
 from twoflop.hdl.ir.circuit import (
@@ -20,7 +23,7 @@ from twoflop.hdl.ir.circuit import (
     nodes_in,
 )
 from twoflop.hdl.ir.meaning import ones
-from twoflop.hdl.ir.node import Node, Op, sources, walk
+from twoflop.hdl.ir.node import Node, Op, sources
 from twoflop.hdl.ir.rewrite import substitute
 from twoflop.hdl.passes.hardware import controls_of
 
@@ -30,23 +33,18 @@ _DEPTH = 3  # operations in a reset's multiplexer and the wiring round it
 Namer = Callable[[Register, int, int], str]
 
 
-class _SignalBit(NamedTuple):
-    name: str
-    position: int
-
-
 class _Pair(NamedTuple):
-    first: _SignalBit
-    second: _SignalBit
+    first: Bit
+    second: Bit
     source: str
 
 
-def _stored(node: Node) -> _SignalBit | None:
+def _stored(node: Node) -> Bit | None:
     whole = node.args[0] if node.op is Op.SLICE else node
-    return _SignalBit(whole.name, node.number) if whole.op is Op.SIGNAL else None
+    return Bit(whole.name, node.number) if whole.op is Op.SIGNAL else None
 
 
-def _copies(value: Node) -> Iterator[tuple[_SignalBit, Node]]:
+def _copies(value: Node) -> Iterator[tuple[Bit, Node]]:
     """The bits that `value` may be a copy of, each with the condition that no reset acts."""
     if plain := _stored(value):
         yield plain, TRUE
@@ -100,7 +98,7 @@ def _candidates(circuit: Circuit) -> Iterator[_Pair]:
     for second in (each for each in registers.values() if near[each.name] & samplers):
         for position, value in enumerate(following(second.name)):
             for stage, running in _copies(value):
-                first, this = registers.get(stage.name), _SignalBit(second.name, position)
+                first, this = registers.get(stage.name), Bit(second.name, position)
                 if first is None or not _sample_together(first, second) or stage == this:
                     continue
                 sampled = following(first.name)[stage.position]
@@ -118,51 +116,14 @@ def _candidates(circuit: Circuit) -> Iterator[_Pair]:
                     yield _Pair(stage, this, source)
 
 
-def _bits_read(roots: Sequence[tuple[Node, int]]) -> dict[Node, int]:
-    """A mask for each node of the bits on which the masked bits of the roots depend."""
-    order = walk(root for root, _ in roots)
-    masks = dict.fromkeys(order, 0)
-    for root, mask in roots:
-        masks[root] |= mask
-    for node in reversed(order):
-        mask = masks[node] << node.number if node.op is Op.SLICE else masks[node]
-        for arg in node.args:
-            exact = node.op in WIRING or (node.op in BITWISE and arg.width == node.width)
-            masks[arg] |= ones(arg.width) & (mask if exact else -bool(mask))
-            if node.op is Op.SEXT and mask >> arg.width:
-                masks[arg] |= 1 << arg.width - 1
-            if node.op is Op.CONCAT:
-                mask >>= arg.width
-    return masks
-
-
 def _pairs(circuit: Circuit) -> list[_Pair]:
-    """The candidates whose first stage nothing else reads."""
-    candidates = list(_candidates(circuit))
-    if not candidates:
+    """The candidates that are synchronizers, as nothing else reads their first stage."""
+    if not (candidates := list(_candidates(circuit))):
         return []
-    second_stages: Counter[str] = Counter()
-    for pair in candidates:
-        second_stages[pair.second.name] |= 1 << pair.second.position
-    registers = [each for each in circuit.registers if not each.bench]
-    memories = tuple(each for each in circuit.memories if not each.bench)
-    resets = tuple(register.async_reset for register in registers if register.async_reset)
-    controls = tuple(node for register in registers for node in controls_of(register))
-    read = _bits_read(
-        [(each.next, ones(each.width) & ~second_stages[each.name]) for each in registers]
-        + [
-            (node, ones(node.width))
-            for table in (circuit.outputs, memories, resets, controls)
-            for node in nodes_in(table)
-        ]
-    )
-    masks = {node.name: mask for node, mask in read.items() if node.op is Op.SIGNAL}
-    readers = Counter(pair.first for pair in candidates)
-    return [
-        pair
-        for pair in candidates
-        if readers[pair.first] == 1 and not masks.get(pair.first.name, 0) >> pair.first.position & 1
-    ]
+    bench = {each.name for each in circuit.registers if each.bench}
+    bench |= {each.name for each in circuit.memories if each.bench}
+    stages = Stages(circuit, Domains(circuit), bench, is_reset=lambda _: False)
+    return [p for p in candidates if (link := stages.link(p.first)) and link.second == p.second]
 
 
 def _vectors(pairs: Sequence[_Pair]) -> list[tuple[_Pair, int]]:
@@ -171,7 +132,7 @@ def _vectors(pairs: Sequence[_Pair]) -> list[tuple[_Pair, int]]:
     for pair in pairs:
         if vectors:
             low, width = vectors[-1]
-            first, second = (_SignalBit(each.name, each.position + width) for each in low[:2])
+            first, second = (Bit(each.name, each.position + width) for each in low[:2])
             if pair == _Pair(first, second, low.source):
                 vectors[-1] = low, width + 1
                 continue
@@ -207,7 +168,7 @@ def _piece(register: Register, start: int, width: int, name: str) -> Register:
     )
 
 
-def _cut(circuit: Circuit, cuts: Mapping[str, set[int]], name: Namer) -> dict[_SignalBit, Register]:
+def _cut(circuit: Circuit, cuts: Mapping[str, set[int]], name: Namer) -> dict[Bit, Register]:
     """All registers by their lowest bit, cut into pieces where `cuts` says."""
     pieces = {}
     for register in circuit.registers:
@@ -215,7 +176,7 @@ def _cut(circuit: Circuit, cuts: Mapping[str, set[int]], name: Namer) -> dict[_S
             piece = register
             if high - low < register.width:
                 piece = _piece(register, low, high - low, name(register, low, high - low))
-            pieces[_SignalBit(register.name, low)] = piece
+            pieces[Bit(register.name, low)] = piece
     return pieces
 
 
@@ -238,7 +199,7 @@ def with_synchronizers(circuit: Circuit, name: Namer) -> Circuit:
     wholes = {
         register.node: concat(*(p.node for low, p in pieces.items() if low.name == register.name))
         for register in circuit.registers
-        if register.name in cuts and pieces[_SignalBit(register.name, 0)].width < register.width
+        if register.name in cuts and pieces[Bit(register.name, 0)].width < register.width
     }
     circuit = replace(circuit, registers=tuple(pieces.values()), synchronizers=tuple(synchronizers))
     return circuit.mapped(substitute(circuit.nodes(), wholes)) if wholes else circuit
