@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
-from twoflop.hdl.crossings.analysis import CrossingPath, find_crossings, find_problems
+from twoflop.hdl.crossings.analysis import CrossingPath, find_problems
+from twoflop.hdl.crossings.verdicts import judged_crossings
 from twoflop.hdl.errors import counted
 from twoflop.hdl.ir.circuit import Circuit, InputKind, Memory, Output, Register, Skipped, Surface
 from twoflop.hdl.ir.node import Node, Op, walk
@@ -41,8 +42,8 @@ class Review:
 
 def review(circuit: Circuit, strict: bool = False) -> Review:
     """With `strict`, unregistered outputs and an import's bad crossings are errors too."""
-    unregistered = _unregistered_outputs(circuit)
-    problems = list(find_problems(circuit))
+    unregistered, crossings = _unregistered_outputs(circuit), judged_crossings(circuit)
+    problems = list(find_problems(circuit, crossings))
     problems += (
         Problem(
             f"the output '{output.name}' is not registered",
@@ -56,7 +57,7 @@ def review(circuit: Circuit, strict: bool = False) -> Review:
         problems = [replace(each, is_error=True) for each in problems]
     return Review(
         surfaces=tuple(_surfaces(hardware(circuit))),
-        crossings=find_crossings(circuit),
+        crossings=crossings,
         unregistered=unregistered,
         skipped=circuit.skipped,
         problems=(*problems, *_notes(circuit), *_uninitialized(circuit)),
@@ -68,6 +69,8 @@ def brief_warnings(
 ) -> list[str]:
     """The few warnings that a run or a build shows. `resets` are ports known to be resets."""
     problems = [each for each in find_problems(circuit) if not each.is_error]
+    if problems:
+        problems = [p for p in find_problems(circuit, judged_crossings(circuit)) if not p.is_error]
     problems += _notes(circuit)
     if not random_init:
         problems += _uninitialized(circuit, resets)

@@ -137,6 +137,9 @@ def _print_tables(circuit: "Circuit", found: "Review", all_rows: bool) -> None:
     if found.crossings:
         print_table(_crossing_rows(found.crossings, all_rows))
         say()
+    if count := sum(each.needs_proof for each in found.crossings):
+        need = "needs" if count == 1 else "need"
+        say(f"{counted(count, 'crossing')} {need} a proof, which `twoflop cdc` tries to give.\n")
     if found.unregistered:
         outputs = [(each.name, str(each.place or "")) for each in found.unregistered]
         if not all_rows and (more := len(outputs[_ROWS_SHOWN:])):
