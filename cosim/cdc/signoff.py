@@ -17,6 +17,7 @@ from twoflop.cosim.prove.abc import find_abc
 from twoflop.cosim.prove.obligations import Obligations, randomization_for
 from twoflop.cosim.prove.prove import SECONDS
 from twoflop.cosim.simulate.engines import EngineChoice
+from twoflop.hdl.crossings.clocks import notes_on_clocks
 from twoflop.hdl.crossings.domains import Domains
 from twoflop.hdl.crossings.start import with_resets_found
 from twoflop.hdl.crossings.waivers import as_option, unused_waivers
@@ -145,7 +146,12 @@ def cdc(
         advisories=tuple(each for each in findings if each.crossing.rule.is_warning),
         unused_waivers=unused_waivers(setup.circuit, crossings),
         skipped=tuple(each for each in circuit.skipped if each.kind is MonitorKind.ASSUME),
-        notes=(*notes_on(setup), *constraints.warnings, *constraints.notes),
+        notes=(
+            *notes_on(setup),
+            *notes_on_clocks(circuit),
+            *constraints.warnings,
+            *constraints.notes,
+        ),
         seconds=time.monotonic() - start,
         strict=strict,
         interrupted=stop(),

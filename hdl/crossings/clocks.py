@@ -14,8 +14,8 @@ from twoflop.hdl.crossings.domains import timing_of
 from twoflop.hdl.crossings.structure import Structure
 from twoflop.hdl.formats.verilog.roots import is_named_as_clock
 from twoflop.hdl.ir.bits import bits_of
-from twoflop.hdl.ir.circuit import LEVEL_PREFIX, Output
-from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.ir.circuit import LEVEL_PREFIX, Circuit, Output
+from twoflop.hdl.ir.node import Node, Op, sources, walk
 
 _DEPTH = 8  # bitwise operations on a vector of clocks
 
@@ -39,6 +39,18 @@ def clock_crossings(structure: Structure) -> Iterator[Crossing]:
     for clock in filter(structure.domains.roots_behind, loads):
         nets[first.setdefault(without_inverters(clock), clock)] += loads[clock]
     return glitch_crossings(structure, Rule.SHORT_CLOCK_PULSE, nets)
+
+
+def notes_on_clocks(circuit: Circuit) -> Iterator[str]:
+    """Of the inputs that clock nothing inside, but pass to an output that is named as a clock."""
+    shown = [each.value for each in circuit.outputs if is_named_as_clock(each.name, each.width > 1)]
+    read = set(sources(shown))
+    for port in circuit.inputs:
+        if port.name in read and is_named_as_clock(port.name, port.width > 1):
+            yield (
+                f"'{port.name}' clocks nothing here, so it is taken for an input. To check the"
+                f" clock that it makes, give --clock {port.name}"
+            )
 
 
 def clocks_shown(output: Output) -> list[tuple[int, Node]]:

@@ -28,6 +28,7 @@ class ClockNames:
                 tags[clock].update(_SAME.get(w, w) for w in (found.groups() if found else [word]))
         shared = set.intersection(*tags.values()) | _DIRECTIONS
         self._tags = {clock: each - shared for clock, each in tags.items()}
+        self.tags = set[str]().union(*tags.values())  # the words of all their names
 
     @property
     def are_all_marked(self) -> bool:

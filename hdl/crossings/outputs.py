@@ -38,6 +38,11 @@ class _Qualifier(NamedTuple):
     holds: Node
     roots: _Roots
 
+    @property
+    def is_sure(self) -> bool:
+        """A `ready` or a `req` can be about other data than the output's."""
+        return self.rank < len(_QUALIFIERS) - 1
+
 
 def output_crossings(structure: Structure) -> Iterator[Crossing]:
     """One for each output and each clock, or memory, that it shows without belonging to it."""
@@ -104,9 +109,15 @@ class _Outputs:
 
     def _qualifier(self, output: Output, roots: _Roots) -> _Qualifier | None:
         """Of that clock's, the one that is named most like the output."""
-        words = self._data_stem(output) or self._stem(output.name)
+        stem = self._data_stem(output)
+        words = self._stem(output.name) if stem is None else stem
+
+        def suits(each: _Qualifier) -> bool:
+            is_general = stem is not None or each.stem <= self._names.tags
+            return bool(each.stem & words) or (each.is_sure and is_general)
+
         own = [q for q in self._qualifiers if not self._domains.foreign(q.roots, roots)]
-        own = [q for q in own if q.name != output.name and (q.rank < 2 or q.stem & words)]
+        own = [q for q in own if q.name != output.name and suits(q)]
         return min(
             own, key=lambda each: (-len(each.stem & words), len(each.stem - words)), default=None
         )
@@ -129,7 +140,7 @@ class _Outputs:
             return next((each[0] for each in ranked if len(each) == 1), (selects or clocks)[0])
         # All of it is on one clock, so only a name that leaves no doubt makes it a crossing.
         stem = self._data_stem(output)
-        mates = [each for each in self._qualifiers if stem and each.stem == stem and each.rank < 2]
+        mates = [each for each in self._qualifiers if stem and each.stem == stem and each.is_sure]
         if mates and not any(each.roots in clocks for each in mates):
             return mates[0].roots
         is_plain = not {"src", "dst"}.isdisjoint(self._names.marks_of(output.name))

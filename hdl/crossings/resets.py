@@ -88,12 +88,11 @@ class _Resets:
             chains = map(structure.chain, filter(structure.stages.ends_a_reset, ends))
             yield from (each for each in chains if len(each) > 1)
             return
+        takes_no_data = all(map(structure.is_reset, structure.read_by(register.name)))
         for first in (Bit(register.name, position) for position in range(register.width)):
-            if len(chain := structure.chain(first)) > 1 and (
-                structure.is_reset(chain[-1].name)
-                or structure.stages.ends_a_reset(first)
-                or all(map(structure.is_reset, structure.read_by(register.name)))
-            ):
+            chain = structure.chain(first)
+            is_reset = takes_no_data or structure.is_reset(chain[-1].name)
+            if len(chain) > 1 and (is_reset or structure.stages.ends_a_reset(first)):
                 yield chain
 
     def releases(self) -> Iterator[Crossing]:
@@ -172,7 +171,8 @@ class _Resets:
         if name not in self._writers or self._structure.origins(name, roots):
             return []
         foreign = self._structure.domains.foreign
-        return [each for each in self._writers[name] if not each or foreign([each], roots)]
+        found = (each for each in self._writers[name] if not each or foreign([each], roots))
+        return sorted(found, key=bool)  # an asynchronous port has a clock only to pace it
 
     def domains(self) -> Iterator[Crossing]:
         """One for each reset net, and each clock that reads its registers without being held."""
@@ -223,6 +223,11 @@ class _Resets:
     def _forcing(self) -> Forcing:
         return Forcing(self._structure.circuit)
 
+    @cached_property
+    def _passing(self) -> set[str]:
+        """The registers that only pass a reset on."""
+        return set(filter(self._structure.is_reset, self._registers))
+
     def _is_stage(self, name: str) -> bool:
         reset = self._registers[name].async_reset if name in self._writers else None
         chains = self._chains(reset.condition) if reset else ()
@@ -233,7 +238,7 @@ class _Resets:
         levels = {each.node: each.async_reset.value for each in registers if each.async_reset}
         if not levels:
             return {}
-        forced = self._forcing.of(levels, {*filter(self._structure.is_reset, self._registers)})
+        forced = self._forcing.of(levels, self._passing)
         return forced.bits | dict.fromkeys(forced.held, -1)
 
     def _settled_by(self, condition: Node) -> dict[str, int]:

@@ -1,15 +1,18 @@
 """What a sign-off assumes of the ports, where the user says nothing: resets and clocks."""
 
+import enum
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from twoflop.hdl.crossings.domains import Domains
 from twoflop.hdl.crossings.naming import ClockNames
+from twoflop.hdl.crossings.structure import Structure
 from twoflop.hdl.ir.bits import WIRING
-from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Register, Write, nodes_in
+from twoflop.hdl.ir.build import is_const
+from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Register, nodes_in
 from twoflop.hdl.ir.node import Node, Op, sources, walk
 from twoflop.hdl.model.options import RunOptions, annotated, as_lists, matching_ports, settings_for
-from twoflop.hdl.passes.hardware import logic_of, not_hardware
+from twoflop.hdl.passes.hardware import controls_of, not_hardware
 from twoflop.hdl.passes.reset_ports import reset_ports
 
 _Roots = tuple[str, ...]
@@ -23,46 +26,52 @@ def with_resets_found(circuit: Circuit, options: RunOptions) -> RunOptions:
     resets = reset_ports(
         design, settings.reset, settings.constants, {*settings.per_lane, *settings.bias}
     )
-    given = {
-        name
-        for each in options.get("port_clock", {})
-        for name in matching_ports(design, each, outputs=True)
-    }
-    given |= {*settings.constants, *settings.per_lane}
-    clocks = dict(_port_clocks(design, given)) if len(design.clocks) > 1 else {}
+    patterns, given = options.get("port_clock", {}), {*settings.constants, *settings.per_lane}
+    given.update(name for each in patterns for name in matching_ports(design, each, outputs=True))
+    # A held select leaves one clock of a multiplexer.
+    as_held = Structure(design, settings).circuit if settings.held else design
+    clocks = dict(_port_clocks(as_held, given))
     return {
         **options,
         "reset": {**options.get("reset", {}), **resets},
-        "port_clock": {**{n: c for n, c in clocks.items() if c}, **options.get("port_clock", {})},
+        "port_clock": {**{name: clock for name, clock in clocks.items() if clock}, **patterns},
         "asynchronous": [*options["asynchronous"], *(n for n, c in clocks.items() if not c)],
     }
 
 
-def _only_shifts(register: Register) -> bool:
-    """Whether it has an asynchronous reset, and is made like a stage of a reset synchronizer."""
+class _Use(enum.Enum):
+    """How a flip-flop reads a port."""
+
+    DIRECT = enum.auto()
+    SAMPLED = enum.auto()  # as the first stage of a synchronizer
+    RESETS_STAGE = enum.auto()  # as the asynchronous reset of what may be a stage
+    RESETS_CONSTANT = enum.auto()  # likewise, of the first stage of a reset synchronizer
+
+
+def _use_of_reset(design: Circuit, register: Register) -> _Use:
+    if register.name in design.first_stages:
+        return _Use.RESETS_CONSTANT if is_const(register.next) else _Use.RESETS_STAGE
     nodes = walk([register.next], lambda node: node.args if node.op in WIRING else ())
-    is_wiring = all(node.op in (Op.CONST, Op.SIGNAL, *WIRING) for node in nodes)
-    return is_wiring and register.async_reset is not None
+    only_shifts = all(node.op in (Op.CONST, Op.SIGNAL, *WIRING) for node in nodes)
+    return _Use.RESETS_STAGE if only_shifts or register.name in design.stages else _Use.DIRECT
 
 
-def _readers(design: Circuit, domains: Domains) -> dict[tuple[str, bool], list[_Roots]]:
-    """The clocks that read each port: with True directly, and with False by a synchronizer."""
-    logic: dict[tuple[_Roots, bool], list[Node]] = defaultdict(list)
+def _readers(design: Circuit, domains: Domains) -> dict[str, dict[_Use, list[_Roots]]]:
+    """The clocks that read each port, in each way."""
+    logic: dict[tuple[_Use, _Roots], list[Node]] = defaultdict(list)
     skipped = not_hardware(design)
     for each in (each for each in design.registers if each.name not in skipped):
         roots = domains.roots(each)
-        logic[roots, each.name not in design.first_stages] += (
-            node for node in logic_of(each) if node not in nodes_in(each.async_reset)
-        )
-        is_stage = each.name in design.stages or _only_shifts(each)
-        logic[roots, not is_stage] += nodes_in(each.async_reset)
-    writes: list[Write] = [w for each in design.memories if not each.bench for w in each.writes]
-    for write in writes:
-        logic[domains.roots(write), True] += nodes_in(write)
-    readers = defaultdict(list)
-    for (roots, is_direct), nodes in logic.items():
+        use = _Use.SAMPLED if each.name in design.first_stages else _Use.DIRECT
+        logic[use, roots] += each.next, *controls_of(each)
+        if each.async_reset:
+            logic[_use_of_reset(design, each), roots].append(each.async_reset.condition)
+    for write in (w for each in design.memories if not each.bench for w in each.writes):
+        logic[_Use.DIRECT, domains.roots(write)] += nodes_in(write)
+    readers: dict[str, dict[_Use, list[_Roots]]] = defaultdict(dict)
+    for (use, roots), nodes in logic.items():
         for name in sources(nodes):
-            readers[name, is_direct].append(roots)
+            readers[name].setdefault(use, []).append(roots)
     return readers
 
 
@@ -70,24 +79,30 @@ def _port_clocks(design: Circuit, given: set[str]) -> Iterator[tuple[str, str | 
     """The ports that have no clock yet or get another one, each with it. None: asynchronous."""
     domains, names = Domains(design), ClockNames([each.name for each in design.clocks])
     readers = _readers(design, domains)
+    is_import = all(each.imported for each in design.registers if not each.bench)
 
-    def suiting(readings: Sequence[_Roots]) -> list[str]:
-        return [
-            clock.name
-            for clock in design.clocks
-            if all(any(domains.are_related(clock.name, root) for root in each) for each in readings)
-        ]
+    def suiting(readings: Iterable[_Roots]) -> list[str]:
+        """The clocks that are a crossing to none of these readers."""
+        clocks = [each.name for each in design.clocks]
+        for roots in readings:
+            clocks = [c for c in clocks if any(domains.are_related(c, root) for root in roots)]
+        return clocks
 
     def clock_for(port: Input) -> str | None:
-        direct, sampling = readers[port.name, True], readers[port.name, False]
-        if port.clock:
-            is_import = any(each.imported for each in design.registers)
-            is_open = is_import and sampling and not direct and names.are_all_marked
-            return (names.of(port.name) if is_open else None) or port.clock
-        if direct and (clocks := suiting(direct)):
-            return names.of(port.name, clocks) or next(r for r in direct[0] if r in clocks)
-        named = names.of(port.name, {root for each in direct for root in each} or None)
-        return named or (None if direct else next(iter(suiting(sampling)), None))
+        uses = readers[port.name]
+        if direct := uses.get(_Use.DIRECT):
+            clocks, own = suiting(direct), [root for roots in direct for root in roots]
+            first = next((root for root in own if root in clocks), None)
+            stays = port.clock in (clocks or own) or not is_import
+            return (port.clock if stays else None) or names.of(port.name, clocks or own) or first
+        if port.clock and not (uses and is_import):
+            return port.clock
+        named = names.of(port.name) if names.are_all_marked or not port.clock else None
+        clocks = suiting(roots for each in uses.values() for roots in each)
+        # Nobody builds a reset synchronizer for a reset that is on its clock already.
+        if _Use.RESETS_CONSTANT in uses and _Use.SAMPLED not in uses:
+            return None if named in clocks else named
+        return named or port.clock or next(iter(clocks), None)
 
     for port in design.inputs:
         is_open = port.kind in (InputKind.PLAIN, InputKind.REQ) and port.name not in given

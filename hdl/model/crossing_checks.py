@@ -132,6 +132,9 @@ class CrossingChecks:
         for target, capture, own in self._captures(crossing):
             anyway = self._doubt.differs(capture, capture.hazards - own)
             missed = and_(and_(capture.differs, not_(anyway)), capture.late.node)
+            if crossing.rule is Rule.RESET_RELEASE and crossing.logic and capture.can_glitch:
+                # A glitch of the reset's gates breaks a rule of its own.
+                missed = and_(missed, self._doubt.differs(capture, own, in_one_step=True))
             counts, item = nonzero(_masked(missed, target)), capture.item
             if isinstance(item, Write) and capture.logic is not item.enable:
                 counts = and_(counts, item.enable)

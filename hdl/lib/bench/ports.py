@@ -12,9 +12,9 @@ from itertools import takewhile
 from twoflop.hdl.crossings.domains import Domains
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Circuit, InputKind
+from twoflop.hdl.ir.names import words_of
 from twoflop.hdl.ir.node import Node, sources
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _LEADING_MARKS = ("i", "o", "io")
 # Before a role, `in` and `out` name the interface; after it, they often mean the port's direction.
 _TRAILING_MARKS = ("i", "o", "in", "out")
@@ -39,7 +39,7 @@ class Port:
     @property
     def words(self) -> str:
         """Its name in lower case with `_` between the words, less a leading mark of direction."""
-        words = [word.lower() for word in _WORD.findall(self.name)]
+        words = words_of(self.name)
         return "_".join(words[len(words) > 1 and words[0] in _LEADING_MARKS :])
 
 

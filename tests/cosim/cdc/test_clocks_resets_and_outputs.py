@@ -79,7 +79,9 @@ def test_a_derived_clock(tmp_path, ports, body, status):
 def test_a_held_select_leaves_no_multiplexer(tmp_path):
     body = "wire g = d ? clk_b : clk_a;" + LOAD
     assert statuses(tmp_path, TWO, body) == {"short-clock-pulse": "failed"}
-    assert statuses(tmp_path, TWO, body, hold={"d": 1}) == {}
+    for level in (0, 1):
+        reading = body.replace("!q", "q ^ e")
+        assert statuses(tmp_path, f"{TWO}, input e", reading, hold={"d": level}) == {}
 
 
 @pytest.mark.parametrize(
@@ -92,6 +94,14 @@ def test_a_held_select_leaves_no_multiplexer(tmp_path):
 )
 def test_an_output_can_carry_a_gated_clock_or_double_rate_data(tmp_path, body, found):
     assert statuses(tmp_path, "input clk, d, output o", ENABLE + body) == found
+
+
+def test_a_multiplexer_that_clocks_nothing_asks_for_its_clocks(tmp_path):
+    text = "module m(input clk_a, clk_b, d, output clk); assign clk = d ? clk_b : clk_a; endmodule"
+    notes = cdc(imported(tmp_path, text)).notes
+    assert [each.rpartition("give ")[2] for each in notes] == ["--clock clk_a", "--clock clk_b"]
+    result = cdc(imported(tmp_path, text, clocks=["clk_a", "clk_b"]), engine="reference")
+    assert [(each.target, each.status) for each in result.crossings] == [("clk", "failed")]
 
 
 PORTS = "input clk_a, clk_b, d, output reg [1:0] ring = 1, output reg kept = 0"
@@ -144,6 +154,10 @@ RESETS = {
         {},
     ),
     "a decoded counter": (COUNT + "wire r = n == 3;" + RING, {"reset-glitch": "failed"}),
+    "a decoded counter, before a synchronizer": (
+        COUNT.replace("clk_b", "clk_a") + "wire ask = n == 3;" + stages(2) + RING,
+        {"reset-glitch": "failed", **RELEASED},
+    ),
     "a decoded Gray code": (
         "reg [1:0] n = 0; always @(posedge clk_b) if (d) n <= {n[0], !n[1]}; wire r = n == 3;"
         + RING,
@@ -165,10 +179,9 @@ def test_an_asynchronous_reset(tmp_path, body, found):
 @pytest.mark.parametrize(
     ("options", "status"),
     [
-        ({}, None),
-        ({"random_resets": True}, None),
-        ({"asynchronous": ["rst"]}, "proved"),
-        ({"asynchronous": ["rst"], "random_resets": True}, "failed"),
+        ({"port_clock": {"rst": "clk_b"}, "random_resets": True}, None),
+        ({}, "proved"),
+        ({"random_resets": True}, "failed"),
     ],
 )
 def test_two_reset_ports_on_one_clock(tmp_path, options, status):
@@ -198,10 +211,14 @@ HANDSHAKE = """
 
 
 @pytest.mark.parametrize(
-    ("flag", "value"),
-    [("out_valid", "r[1] != ack"), ("out_empty", "r[1] == ack"), ("out_empty_n", "r[1] != ack")],
+    ("flag", "value", "when", "status"),
+    [
+        ("out_valid", "r[1] != ack", "d && req == k[1]", "proved"),
+        ("out_empty", "r[1] == ack", "d && req == k[1]", "proved"),
+        ("out_empty_n", "r[1] != ack", "d && req == k[1]", "proved"),
+        ("out_valid", "r[1] != ack", "d", "failed"),
+    ],
 )
-@pytest.mark.parametrize(("when", "status"), [("d && req == k[1]", "proved"), ("d", "failed")])
 def test_an_outputs_data_counts_while_it_is_valid(tmp_path, flag, value, when, status):
     ports = f"input clk_a, clk_b, d, take, output {flag}, output [1:0] out_data"
     body = HANDSHAKE + f"always @(posedge clk_a) if ({when}) word <= word + 1;"
@@ -225,3 +242,10 @@ TOGGLES = "reg a = 0, b = 0; always @(posedge clk_a) a <= !a; always @(posedge c
 def test_an_output_of_two_clocks(tmp_path, value, options, found):
     ports = "input clk_a, clk_b, output [1:0] o"
     assert statuses(tmp_path, ports, TOGGLES + f"assign o = {value};", **options) == found
+
+
+def test_the_flag_of_something_else_does_not_excuse_an_output(tmp_path):
+    ports = "input clk_a, clk_b, output pin, log_empty"
+    body = TOGGLES + "reg e = 1; always @(posedge clk_b) e <= e | b; assign log_empty = e;"
+    found = statuses(tmp_path, ports, body + "assign pin = a ^ b;", port_clock={"pin": "clk_b"})
+    assert found == {"unstable-output": "failed"}

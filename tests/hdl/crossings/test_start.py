@@ -166,6 +166,18 @@ def test_a_reset_belongs_to_the_one_clock_that_does_not_synchronize_it(tmp_path)
     assert (got["port_clock"], got["asynchronous"]) == ({"rst": "a_clk"}, [])
 
 
+@pytest.mark.parametrize(
+    ("port", "clocks", "asynchronous"),
+    [("rst", {}, ["rst"]), ("b_rst", {}, ["b_rst"]), ("a_rst", {"a_rst": "a_clk"}, [])],
+)
+def test_a_reset_that_is_only_synchronized_comes_from_elsewhere(
+    tmp_path, port, clocks, asynchronous
+):
+    body = "always @(posedge a_clk) a <= a + 1;" + B_SYNCHRONIZED.format(port)
+    got = found(tmp_path, TWO.format(port), body)
+    assert (got["port_clock"], got["asynchronous"]) == (clocks, asynchronous)
+
+
 @pytest.mark.parametrize(("clock", "clocks"), [("b_clk", {"a_flag": "a_clk"}), ("clk", {})])
 def test_what_only_a_synchronizer_samples_goes_by_its_name(tmp_path, clock, clocks):
     ports = f"input a_clk, {clock}, a_flag, output reg a, b"
