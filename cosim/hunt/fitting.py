@@ -14,7 +14,7 @@ from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Circuit, Input, InputKind
 from twoflop.hdl.ir.lanes import Lanes, to_bits
 from twoflop.hdl.ir.meaning import ones
-from twoflop.hdl.lib.bench.auto import with_auto_bench
+from twoflop.hdl.lib.bench.auto import BenchSummary, with_auto_bench
 from twoflop.hdl.lib.bench.ports import ports_of, resting_level
 from twoflop.hdl.model.choices import ChoiceKind
 from twoflop.hdl.model.gray import gray_ports, idle_values
@@ -138,17 +138,21 @@ def comparing_options(failure: FailureFile, design: Circuit) -> RunOptions:
     return {**_options(failure.options, failure.counterexample, ports), "hold": held}
 
 
-def in_auto_bench(failure: FailureFile, design: Circuit, taken: RunOptions) -> Circuit:
+def in_auto_bench(
+    failure: FailureFile, design: Circuit, taken: RunOptions
+) -> tuple[Circuit, BenchSummary]:
     """The design in the testbench that the file's options make for it now."""
     options, widths = comparing_options(failure, design), {p.name: p.width for p in design.inputs}
     held = {**options["hold"], **taken["hold"]}
-    options["hold"] = {n: to_bits(v, widths[n]) for n, v in held.items() if n in widths}
+    whole = {n: to_bits(v, widths[n]) for n, v in held.items() if n in widths}
+    options["hold"] = {**whole, **{name: held[name] for name in held_bits(design, held)}}
     # These ports were random, so the testbench is not to hold them now.
     free = failure.counterexample.inputs.keys() - options["reset"].keys()
     stopping = free.intersection(p.name for p in ports_of(design) if resting_level(p) is not None)
     bias = {**dict.fromkeys(stopping, 0.5), **taken["bias"]}
     options["bias"] = {name: chance for name, chance in bias.items() if name in widths}
-    return with_auto_bench(design, options)[0]
+    circuit, _, summary = with_auto_bench(design, options)
+    return circuit, summary
 
 
 def fitted(failure: FailureFile, circuit: Circuit) -> Fitted:

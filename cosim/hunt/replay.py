@@ -104,7 +104,9 @@ def replay_failure(
 ) -> Replay:
     if rtl is not None:
         require_known("RTL simulator", rtl, RTL_SIMULATORS)
-    subject = in_auto_bench(failure, design, failure.bench) if failure.bench else design
+    subject, bench = design, None
+    if failure.bench:
+        subject, bench = in_auto_bench(failure, design, failure.bench)
     if failure.other:
         subject = compared(design, comparing_options(failure, design), failure.other).circuit
     fit = fitted(failure, subject)
@@ -117,6 +119,7 @@ def replay_failure(
         randomization=Randomization(),
         seed=0,
         choice=choice,
+        bench=bench,
     )
     counterexample, runner = fit.counterexample, ReplayRunner(setup, recorded=True)
     if not circuit.only_crossings:  # a mended crossing may need no check

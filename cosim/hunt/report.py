@@ -63,6 +63,10 @@ class FailureReport:
         random = {port.name for port in self._circuit.inputs if port.kind is InputKind.RANDOM}
         known = {*self._circuit.named, *self._compared}
         self._checked = [n for n in read if n in known and n not in random]
+        self._interfaces = [
+            [port.name for port in each.ports.values()]
+            for each in (setup.bench.interfaces if setup.bench else ())
+        ]
         self._driven_clocks = [each.level.name for each in self._circuit.clocks if each.driver]
         self._outputs = {o.name: o for o in self._circuit.outputs if o.width}
         self._items: dict[str, Input | Register | Output] = {**self._outputs}
@@ -88,6 +92,13 @@ class FailureReport:
         by_weight = [*crossed[:6], *own[:4], *ports[:4], *states[:2], *outputs[:3], *checked]
         kept = list(dict.fromkeys([*by_weight, *ports, *states, *outputs]))[:_MOST_WAVES]
         in_order = dict.fromkeys([*ports, *states, *crossed, *outputs, *checked])
+        if self._interfaces:
+            # The automatic testbench's registers mean nothing to its user, who knows the protocol.
+            near = sorted(self._interfaces, key=lambda names: set(names).isdisjoint(checked))
+            shown = [n for each in near for n in (*each[:2], *moving(self._parts.keys() & each))]
+            shown = [n for each in near for n in each if n in shown and n in self._parts]
+            kept = list(dict.fromkeys([*crossed[:4], *shown, *ports, *states, *own]))[:_MOST_WAVES]
+            in_order = dict.fromkeys([*(n for each in self._interfaces for n in each), *in_order])
         drawn = {each.level.name for each in self._circuit.free_clocks}  # by their edges
         return [name for name in in_order if name in kept and name not in drawn]
 

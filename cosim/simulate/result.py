@@ -24,7 +24,7 @@ from twoflop.gpu.engines.engine import Engine
 from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.drivers.verdict import STOPPED, TICK_BITS, cover_name
 from twoflop.hdl.errors import Location, counted, describe
-from twoflop.hdl.ir.circuit import Monitor, MonitorKind, Skipped
+from twoflop.hdl.ir.circuit import Monitor, MonitorKind, Skipped, nodes_in
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.trace import Trace
 
@@ -65,14 +65,12 @@ def compared_values(monitor: Monitor, trace: Trace) -> str:
     """A line for each field that a check compared, on the last row of the trace's first lane."""
     lines = []
     for each in monitor.expectations:
-        expected, actual = (
-            f"{int(trace.compared[str(node.key)][-1, 0]):#0{(node.width + 11) // 4}x}"
-            if node.width > 3
-            else str(trace.compared[str(node.key)][-1, 0])
-            for node in (each.expected, each.actual)
+        digits = (each.actual.width + 3) // 4
+        values = (int(trace.compared[str(node.key)][-1, 0]) for node in nodes_in(each))
+        expected, actual = (f"0x{n:0{digits}x}" if digits > 1 else str(n) for n in values)
+        text = (
+            f"expected {expected}, got {actual}" if expected != actual else f"{actual}, as expected"
         )
-        is_same = int(expected, 0) == int(actual, 0)
-        text = f"{actual}, as expected" if is_same else f"expected {expected}, got {actual}"
         lines.append(f"\n{each.name}: {text}")
     return "".join(lines)
 

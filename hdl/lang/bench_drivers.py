@@ -1,7 +1,7 @@
 """What a testbench drives: inputs, root clocks and inout ports of its design."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from twoflop.hdl.errors import InputError, Location
@@ -27,6 +27,7 @@ class BenchDrivers:
         self.reset_levels: dict[str, int] = {}  # of the driven ports that a hunt may pulse
         # The options of a run, if the testbench is made for one. The library's parts follow them.
         self.held: Mapping[str, int] = {}
+        self.held_bits: Sequence[tuple[str, int, int]] = ()  # each a port, a place and a level
         self.resets: Mapping[str, int] = {}
         self.bias: Mapping[str, float] = {}
 

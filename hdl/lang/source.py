@@ -15,9 +15,12 @@ T = TypeVar("T")
 _NOT_THE_USERS = ("twoflop.", "contextlib.")
 
 
-def here(*, in_library: bool = True) -> Location | None:
-    """The line outside twoflop that is running now. The library's designs can count as outside."""
-    frame: FrameType | None = sys._getframe(1)
+def here(*, in_library: bool = True, above: int = 0) -> Location | None:
+    """The line outside twoflop that is running now. The library's designs can count as outside.
+
+    The search starts so many calls `above` the caller.
+    """
+    frame: FrameType | None = sys._getframe(1 + above)
     while frame is not None:
         module = frame.f_globals.get("__name__", "") + "."
         if module.startswith("twoflop.cli."):

@@ -12,7 +12,7 @@ from twoflop.hdl.lang.testbench import Testbench
 from twoflop.hdl.lib.bench.interfaces import UNMATCHED, Interface, Protocol
 from twoflop.hdl.lib.bench.ports import Port, ports_of, resting_level
 from twoflop.hdl.lib.bench.stream_protocol import STREAMS
-from twoflop.hdl.lib.bench.timebase import SETTLING_ROUNDS, power_on_reset, restarting
+from twoflop.hdl.lib.bench.timebase import SETTLING_ROUNDS, input_port, power_on_reset, restarting
 from twoflop.hdl.model.options import RunOptions, annotated, as_lists, settings_for
 from twoflop.hdl.passes.hardware import cone
 
@@ -41,7 +41,7 @@ class BenchSummary:
         return ", but no word was compared" * (is_unmatched and not is_matched)
 
     def _lines(self) -> Iterator[str]:
-        def levels(ports: Mapping[str, int]) -> str:
+        def levels(ports: Mapping[str, object]) -> str:
             return ", ".join(f"{name}={level}" for name, level in ports.items())
 
         for each in self.interfaces:
@@ -51,6 +51,9 @@ class BenchSummary:
             yield f"resets: {levels(self.resets)}; traffic starts {SETTLING_ROUNDS} rounds later"
         if self.held:
             yield f"held, as they would stop the traffic: {levels(self.held)}"
+        certain = {name: f"{p:g}" for name, p in self.options["bias"].items() if p in (0, 1)}
+        if given := {**self.options["hold"], **certain}:
+            yield f"driven only as the options allow: {levels(given)}"
         if self.random:
             more = len(self.random[_MOST_NAMES:])
             yield f"left random: {', '.join(self.random[:_MOST_NAMES])}" + (
@@ -114,10 +117,11 @@ def _attach(bench: Testbench, options: RunOptions) -> tuple[RunOptions, BenchSum
 
     drivers = bench._drivers
     drivers.held, drivers.bias = {**settings.constants, **held}, settings.bias
-    drivers.resets = settings.reset
+    drivers.resets, drivers.held_bits = settings.reset, list(settings.held_bits.values())
     with restarting(bench, circuit, settings.reset):
         notes = [note for protocol, own in found for note in protocol.attach(bench, own)]
     driven = {port.name for port in drivers.applied().inputs if port.driver}
+    driven.update(name for name, each in settings.held_bits.items() if each.port in driven)
     summary = BenchSummary(
         interfaces=interfaces,
         notes=tuple(notes),
@@ -125,7 +129,7 @@ def _attach(bench: Testbench, options: RunOptions) -> tuple[RunOptions, BenchSum
         held=held,
         random=tuple(each.name for each in free if each.name not in (*held, *driven)),
         options={
-            "hold": {name: each for name, each in settings.constants.items() if name in driven},
+            "hold": {name: each for name, each in settings.held.items() if name in driven},
             "bias": {name: each for name, each in settings.bias.items() if name in driven},
         },
     )
@@ -172,5 +176,6 @@ def auto_bench(
     )
     power_on_reset(bench, bench.summary.resets)
     for name in options["hold"]:
+        input_port(bench, name)
         bench.drive(bench.dut[name], Const(bench._drivers.held[name]))
     return bench

@@ -7,6 +7,7 @@ feature. The trial decides only where the logic computes, or steers by what the 
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from twoflop.hdl.lang.testbench import Testbench
 from twoflop.hdl.lib.bench.interfaces import UNMATCHED
 from twoflop.hdl.lib.bench.paths import Paths, Way
 from twoflop.hdl.lib.bench.ports import Port
-from twoflop.hdl.lib.bench.scoreboard import PATIENCE
+from twoflop.hdl.lib.bench.scoreboard import PATIENCE, deepest_ram
 from twoflop.hdl.lib.bench.stream_ports import DATA, FIFO, LAST, SIDE_SIGNALS, FoundStream
 from twoflop.hdl.lib.bench.trial import Trial, Trials, agree
 
@@ -25,6 +26,7 @@ _BYTE_ENABLES = re.compile(r"keep|strb|be|mask|sel|(byte|word)_?ena?(ble)?")
 _SAMPLED_BITS = 8
 _MOST_LATENCY = 3
 _MOST_PIECES = 64
+_DEEP = 256  # words
 
 
 @dataclass(kw_only=True)
@@ -111,16 +113,27 @@ class _Matcher:
         }
         pieces = wide // source.width, wide // target.width
         trial = self._trials.run(fixed, pieces[0])
-        for latency in range(1 + _MOST_LATENCY * (self._out.protocol == FIFO)):
-            sent, came = trial.words(source.name, True), trial.words(target.name, False, latency)
-            for step in (1, -1):
-                expected = _joined(sent, source.width, pieces[0], step)
-                if agree(expected, _joined(came, target.width, pieces[1], step), wide):
-                    match = self.match
-                    match.fixed, match.pieces, match.latency = fixed, pieces, latency
-                    match.highest_first, match.twins = step < 0, [(source, target)]
-                    return trial
-        return None
+        latencies = range(1 + _MOST_LATENCY * (self._out.protocol == FIFO))
+        sent = trial.words(source.name, True)
+        fitting = [
+            (latency, step)
+            for latency, step in product(latencies, (1, -1))
+            if agree(
+                _joined(sent, source.width, pieces[0], step),
+                _joined(trial.words(target.name, False, latency), target.width, pieces[1], step),
+                wide,
+            )
+        ]
+        bits = self._paths.input_bits(target.name, most=Way.COMPUTED)
+        is_copied = {way for name, _, way in bits if name == source.name} == {Way.COPIED}
+        if is_copied and trial.taken.sum() * source.width == trial.given.sum() * target.width:
+            fitting.append((0, 1))
+        if not fitting:
+            return None
+        match = self.match
+        (match.latency, step), match.twins = fitting[0], [(source, target)]
+        match.fixed, match.pieces, match.highest_first = fixed, pieces, step < 0
+        return trial
 
     def _compare_converted(self) -> None:
         match, last = self.match, self._twins.get(LAST)
@@ -212,11 +225,11 @@ class _Matcher:
             self._compare(trial)
         else:
             return "the design adds or drops words"
+        deepest = deepest_ram(self._circuit)
         if trial.given.any() and self._holds_frames():
             ready, asked = into.ports.get("ready"), out.ports.get("ready")
             if asked and not (ready and asked.name in self._paths.inputs(ready.name)):
                 return "the design cannot refuse a frame, so it drops some"
-            deepest = max((each.depth for each in self._circuit.memories if each.writes), default=0)
             match.longest_frame = max(deepest // 2, 2)
             words = counted(match.longest_frame * match.pieces[0], "word")
             match.notes.append(f"it holds a frame back until it is whole, so none is over {words}")
@@ -227,6 +240,10 @@ class _Matcher:
             )
         elif trial.given.any():
             match.patience = max(PATIENCE, 4 * trial.longest_wait)
+        else:
+            match.notes.append("not checked: that words move in time, as none did in a short trial")
+        if deepest > _DEEP:
+            match.notes.append(f"few runs fill its {deepest:,} words; try a smaller depth too")
         return ""
 
     def result(self) -> Match:

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from twoflop.hdl.ir.circuit import Expectation
+from twoflop.hdl.ir.circuit import Circuit, Expectation
+from twoflop.hdl.ir.derived import resize
 from twoflop.hdl.lang.expressions import Mux
-from twoflop.hdl.lang.source import misuse
+from twoflop.hdl.lang.source import here, misuse
 from twoflop.hdl.lang.testbench import Process, Testbench
 from twoflop.hdl.lang.value import Cat, Value, ValueLike, to_value
 from twoflop.hdl.lib.bench.timebase import check_patiently, lasting
@@ -26,18 +27,31 @@ class Transfers:
     fields: Sequence[tuple[str, int]] = ()  # the names and widths of the word's parts, lowest first
 
 
-def check_equal(process: Process, name: str, fields: Mapping[str, tuple[Value, Value]]) -> None:
+def _expectation(name: str, expected: Value, actual: Value) -> Expectation:
+    width = max(expected.width, actual.width, 1)
+    return Expectation(
+        name, *(resize(each.node, width, each.signed) for each in (expected, actual))
+    )
+
+
+def check_equal(
+    process: Process, name: str, fields: Mapping[str, tuple[ValueLike, ValueLike]]
+) -> None:
     """A check whose failure shows each field. Each is given as (expected, actual)."""
+    if not (isinstance(fields, Mapping) and fields):
+        raise misuse("`check_equal` takes its fields as {name: (expected, actual)}")
     pairs = {field: (to_value(ours), to_value(theirs)) for field, (ours, theirs) in fields.items()}
     process.check(name, Cat(*(actual == expected for expected, actual in pairs.values())).all())
-    shown = tuple(Expectation(field, a.node, b.node) for field, (a, b) in pairs.items() if a.width)
-    process._draft.monitors[-1] = replace(process._draft.monitors[-1], expectations=shown)
+    shown = tuple(_expectation(str(field), *pair) for field, pair in pairs.items())
+    monitors = process._draft.monitors
+    monitors[-1] = replace(monitors[-1], expectations=shown, place=here(above=1))
 
 
 def must_cover(process: Process, name: str, condition: ValueLike = 1) -> None:
     """A cover without which a run shows nothing. Of several with one name, any will do."""
     process.cover(name, condition)
-    process._draft.monitors[-1] = replace(process._draft.monitors[-1], required=True)
+    monitors = process._draft.monitors
+    monitors[-1] = replace(monitors[-1], required=True, place=here(above=1))
 
 
 def _by_field(expected: Value, received: Transfers) -> dict[str, tuple[Value, Value]]:
@@ -48,6 +62,10 @@ def _by_field(expected: Value, received: Transfers) -> dict[str, tuple[Value, Va
         parts[name] = expected[start : start + width], received.data[start : start + width]
         start += width
     return parts
+
+
+def deepest_ram(circuit: Circuit) -> int:
+    return max((each.depth for each in circuit.memories if each.writes), default=0)
 
 
 def room_in(bench: Testbench, width: int) -> int:

@@ -7,7 +7,13 @@ from twoflop.hdl.lang.expressions import Const
 from twoflop.hdl.lang.source import misuse
 from twoflop.hdl.lang.testbench import Process, Testbench
 from twoflop.hdl.lang.value import Cat, Value, to_value
-from twoflop.hdl.lib.bench.scoreboard import PATIENCE, Transfers, check_equal, scoreboard
+from twoflop.hdl.lib.bench.scoreboard import (
+    PATIENCE,
+    Transfers,
+    check_equal,
+    deepest_ram,
+    scoreboard,
+)
 from twoflop.hdl.lib.bench.timebase import (
     clock_of,
     drive,
@@ -96,8 +102,7 @@ def _transfers(
 
 def _pace(bench: Testbench, process: Process, port: str) -> Value:
     """Its spells are long enough to fill a queue, and to drain it."""
-    deepest = max((each.depth for each in bench._circuit.memories if each.writes), default=0)
-    return pace(bench, process, max(deepest, 8), port)
+    return pace(bench, process, max(deepest_ram(bench._circuit), 8), port)
 
 
 def sources_for(

@@ -128,7 +128,8 @@ def check_patiently(
         waited.next = 0
     with process.elsewhen(later):
         waited.next = waited + 1
-        process.check(name, waited < rounds)
+    with process.when(later & timebase(bench).started):
+        process.check(name, condition | (waited < rounds))
 
 
 def signal(bench: Testbench, name: str) -> Value:
@@ -149,7 +150,10 @@ def input_port(bench: Testbench, name: str) -> Input:
 def drive(bench: Testbench, name: str, value: Value, *, if_held: bool = False) -> None:
     """Drive an input, unless the options hold it."""
     if (port := input_port(bench, name).name) not in bench._drivers.held or if_held:
-        bench.drive(bench.dut[port], ~value if name.startswith("~") else value)
+        value = ~value if name.startswith("~") else value
+        for held, place, level in bench._drivers.held_bits:
+            value = value & ~(1 << place) | level << place if held == port else value
+        bench.drive(bench.dut[port], value)
 
 
 def random_for(bench: Testbench, process: Process, name: str) -> Value:
@@ -163,7 +167,7 @@ def random_for(bench: Testbench, process: Process, name: str) -> Value:
         # A chance that is not 0 or 1 leaves both values possible, as a proof needs.
         limit = min(max(round(chance * (1 << _BIAS_BITS)), 1), (1 << _BIAS_BITS) - 1)
         limit = int(chance) << _BIAS_BITS if chance in (0, 1) else limit
-        bits = Cat(*(process.random(_BIAS_BITS) < limit for _ in range(port.width)))
+        bits = Cat(*(~process.random(_BIAS_BITS) < limit for _ in range(port.width)))
     else:
         return process.random(port.width)
     return ~bits if name.startswith("~") else bits

@@ -22,8 +22,9 @@ from twoflop.hdl.passes.hardware import in_cone
 _LANES = 32
 _WORDS = 8
 _RESET_CYCLES = 8  # and as many after it
-_QUIET_CYCLES = 48  # with no transfer, after which it ends
-_MOST_CYCLES = 400
+# With no transfer, after which it ends: once the words are through, and before.
+_QUIET_CYCLES, _WAITING_CYCLES = 48, 160
+_MOST_CYCLES = 1000
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ class Trials:
         state, sent = initial_state(self._flat, _LANES), np.zeros(_LANES, np.intp)
         rows: list[dict[str, Lanes]] = []
         moves: list[tuple[Lanes, Lanes]] = []
-        latest = 0
+        latest, came = 0, np.zeros(_LANES, np.intp)
         for cycle in range(-2 * _RESET_CYCLES, _MOST_CYCLES):
             in_reset = cycle < -_RESET_CYCLES
             inputs |= {n: to_bits([level == in_reset], 1) for n, level in self._resets.items()}
@@ -155,7 +156,9 @@ class Trials:
                 moves.append((taken, asks & self._flag(out, "valid", row)))
                 sent += taken
                 latest = cycle if np.any(moves[-1]) else latest
-                if cycle - latest > _QUIET_CYCLES:
+                came += moves[-1][1]
+                is_through = (sent == count).all() and (came >= _WORDS).all()
+                if cycle - latest > (_QUIET_CYCLES if is_through else _WAITING_CYCLES):
                     break
         ports = {
             port.name: np.array([np.broadcast_to(row[port.name], _LANES) for row in rows])
