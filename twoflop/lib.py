@@ -2,6 +2,7 @@
 
 from twoflop.hdl.lib.arbiter import arbiter
 from twoflop.hdl.lib.bench.auto import auto_bench
+from twoflop.hdl.lib.bench.buses.drivers import bus_driver, bus_scoreboard
 from twoflop.hdl.lib.bench.scoreboard import Transfers, check_equal, scoreboard
 from twoflop.hdl.lib.bench.streams import Stream, stream_bench, stream_sink, stream_source
 from twoflop.hdl.lib.bench.timebase import power_on_reset
@@ -18,6 +19,8 @@ __all__ = [
     "arbiter",
     "async_fifo",
     "auto_bench",
+    "bus_driver",
+    "bus_scoreboard",
     "check_equal",
     "debouncer",
     "four_phase_handshake",

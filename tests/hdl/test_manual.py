@@ -17,6 +17,7 @@ DOCS = Path(__file__).parents[2] / "docs"
         "semantics.md",
         "simulator.md",
         "library.md",
+        "buses.md",
         "fragment.md",
         "grids.md",
         "prove.md",

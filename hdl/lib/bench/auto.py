@@ -9,6 +9,7 @@ from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.lang.expressions import Const
 from twoflop.hdl.lang.testbench import Testbench
+from twoflop.hdl.lib.bench.buses.drivers import BUSES
 from twoflop.hdl.lib.bench.interfaces import UNMATCHED, Interface, Protocol
 from twoflop.hdl.lib.bench.ports import Port, ports_of, resting_level
 from twoflop.hdl.lib.bench.stream_protocol import STREAMS
@@ -17,7 +18,7 @@ from twoflop.hdl.model.options import RunOptions, annotated, as_lists, settings_
 from twoflop.hdl.passes.hardware import cone
 
 # In the order in which they take ports: the channels of a bus look like streams.
-PROTOCOLS: Sequence[Protocol] = (STREAMS,)
+PROTOCOLS: Sequence[Protocol] = (BUSES, STREAMS)
 
 _MOST_NAMES = 12
 

@@ -1,17 +1,18 @@
 """Follows a value back to the design's inputs, bit by bit and through all that is stored."""
 
 import enum
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from math import prod
 
 from twoflop.hdl.ir.bits import BITWISE, WIRING, bits_behind
-from twoflop.hdl.ir.build import bit, concat, const, is_zero
+from twoflop.hdl.ir.build import bit, concat, const, is_zero, slice_
 from twoflop.hdl.ir.circuit import Circuit, Input, Memory, Register, nodes_in
 from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.ir.rewrite import substitute
 from twoflop.hdl.passes.hardware import controls_of
 
 _ALL = -1  # stands for every bit of a node
+SUMS = (Op.ADD, Op.SUB)
 _SHIFTS = (Op.SHL, Op.LSHR, Op.ASHR)
 
 _Bit = tuple[Node, int]
@@ -73,14 +74,13 @@ class Paths:
             places = range(index % stride, node.width, stride)
             yield from (((node.args[0], each), Way.COPIED) for each in places)
             yield (node.args[1], _ALL), Way.SELECTS
+        elif node.op in SUMS and any(is_zero(slice_(a, 0, index + 1)) for a in node.args):
+            yield from (((arg, index), Way.COPIED) for arg in node.args)  # below a base
         else:
             yield from (((arg, _ALL), Way.COMPUTED) for arg in node.args)
 
-    def input_bits(
-        self, output: str, index: int = _ALL, most: Way = Way.SELECTS
-    ) -> set[tuple[str, int, Way]]:
-        """The bits of inputs that reach an output or one bit of it, with each way that they do."""
-        start = (self._outputs[output], index), Way.COPIED
+    def _signal_bits(self, node: Node, index: int, most: Way) -> set[tuple[str, int, Way]]:
+        start = (node, index), Way.COPIED
         seen, pending = {start}, [start]
         for at, way in pending:
             for behind, step in self._steps(*at):
@@ -91,8 +91,25 @@ class Paths:
             (node.name, place, way)
             for (node, place), way in seen
             if node.op is Op.SIGNAL and place != _ALL
-            if isinstance(self._circuit.named.get(node.name), Input)
         }
+
+    def input_bits(
+        self, output: str, index: int = _ALL, most: Way = Way.SELECTS
+    ) -> set[tuple[str, int, Way]]:
+        """The bits of inputs that reach an output or one bit of it, with each way that they do."""
+        bits, named = self._signal_bits(self._outputs[output], index, most), self._circuit.named
+        return {each for each in bits if isinstance(named.get(each[0]), Input)}
+
+    def signals(self, outputs: Iterable[str]) -> list[Input | Register | Memory]:
+        """The inputs and registers that reach these outputs in any way."""
+        together = concat(*(self._outputs[each] for each in outputs))
+        names = {name for name, _, _ in self._signal_bits(together, _ALL, Way.SELECTS)}
+        return [item for name, item in self._circuit.named.items() if name in names]
+
+    def addresses_memory(self, name: str) -> bool:
+        """Whether an input is copied to the address at which a memory is written."""
+        places = concat(*(w.address for each in self._circuit.memories for w in each.writes))
+        return any(each[0] == name for each in self._signal_bits(places, _ALL, Way.COPIED))
 
     def inputs(self, output: str, most: Way = Way.SELECTS) -> set[str]:
         return {name for name, _, _ in self.input_bits(output, most=most)}

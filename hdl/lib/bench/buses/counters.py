@@ -1,0 +1,25 @@
+"""What a design can count, which says how long it may take and how much it can hold."""
+
+from collections.abc import Iterable
+
+from twoflop.hdl.ir.circuit import Circuit, Register
+from twoflop.hdl.ir.node import sources, walk
+from twoflop.hdl.lib.bench.paths import SUMS
+
+WIDEST_QUEUE_COUNTER = 8  # a wider one is taken for a timer
+
+
+def counters(items: Iterable[object]) -> list[Register]:
+    """The registers that add to themselves, or subtract."""
+    return [
+        each
+        for each in items
+        if isinstance(each, Register)
+        and each.name in sources(node for node in walk([each.next]) if node.op in SUMS)
+    ]
+
+
+def most_outstanding(circuit: Circuit) -> int:
+    """More open transfers than a queue or a counter of the design has room for, up to 255."""
+    narrow = (each for each in circuit.registers if each.width < WIDEST_QUEUE_COUNTER)
+    return (2 << max([2, *(each.width for each in counters(narrow))])) - 1
