@@ -30,7 +30,7 @@ _LOCKED = re.compile(r"locked|(?:pll|mmcm|dcm)_?lock|(?:power|pwr)_?(?:good|ok)"
 _CLEAR = re.compile(r"(?<![a-z])[asn]?(?:clr|clear|init|preset|res)[nb]?(?![a-z])")
 _ALLOWING = {"en", "enable", "dis", "disable", "use", "no", "mask", "req", "is"}
 _SOFT = {"soft", "sw", "software"}
-_PLAIN = {"sys", "system", "ext", "async", "sync", "hard", "pad", "pin", "main", "global"}
+_PLAIN = {"sys", "system", "ext", "async", "hard", "pad", "pin", "main", "global"}
 _LOW = re.compile(r"(?<![a-z])(?:n|ni|nb|tn|b|l|x|low|bar)(?![a-z])")
 _PASSING = (Op.NOT, Op.AND, Op.OR, Op.MUX, Op.WIRE, Op.SLICE, Op.CONCAT, Op.SEXT, Op.ZEXT)
 

@@ -109,7 +109,9 @@ def test_what_is_taken_for_a_reset(tmp_path, ports, body, resets):
     assert found(tmp_path, ports, body)["reset"] == resets
 
 
-@pytest.mark.parametrize("port", ["clear", "flush", "burst", "first", "soft_reset", "crc_rst"])
+@pytest.mark.parametrize(
+    "port", ["clear", "flush", "burst", "first", "soft_reset", "SyncReset", "crc_rst"]
+)
 def test_beside_a_reset_a_functional_clear_stays_free(tmp_path, port):
     ports = f"input clk, rst, {port}, output reg [3:0] n, output reg [31:0] sum"
     body = counter("rst", 1) + counter(port, 1, name="sum")
