@@ -15,7 +15,7 @@ from twoflop.hdl.crossings.resets import reset_crossings
 from twoflop.hdl.crossings.structure import Structure
 from twoflop.hdl.crossings.synchronized import synchronized_crossings
 from twoflop.hdl.crossings.waivers import waived
-from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.circuit import BLACK_BOXES, Circuit, Register, Waiver
 from twoflop.hdl.model.options import Settings
 
 # They see the crossings of data, in `Structure.crossings` and `Structure.first_stages`.
@@ -35,7 +35,26 @@ def crossings_of(design: Circuit, settings: Settings) -> tuple[Crossing, ...]:
     found = data_crossings(structure)
     structure.crossings = found = [with_pointers(structure, each, found) for each in found]
     others = (each for finder in _FINDERS for each in finder(structure))
-    return waived(design, list(_named_apart([*found, *others])))
+    listed = _named_apart([*found, *others])
+    return waived(design, [_excused_if_unused(structure, each) for each in listed])
+
+
+def _excused_if_unused(structure: Structure, crossing: Crossing) -> Crossing:
+    """Such as a FIFO's level, if its port is left open. What a black box reads is not known."""
+    design = structure.design
+    if not design.outputs or any(each.kind == BLACK_BOXES for each in design.notes):
+        return crossing
+    targets = [design.named.get(each.name) for each in crossing.targets]
+    if targets and all(
+        isinstance(each, Register)
+        and each.imported
+        and "." in each.name
+        and each.name not in structure.live
+        for each in targets
+    ):
+        reason = "it leads to no output, so synthesis removes it"
+        return replace(crossing, waiver=Waiver(pattern=crossing.target, reason=reason))
+    return crossing
 
 
 def data_crossings(structure: Structure) -> list[Crossing]:

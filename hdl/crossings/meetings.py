@@ -9,7 +9,20 @@ from twoflop.hdl.crossings.structure import Structure
 from twoflop.hdl.ir.circuit import nodes_in
 from twoflop.hdl.ir.node import Node
 
-_DEPTH = 3  # flip-flops after the synchronizers
+_DEPTH = 3  # flip-flops after the synchronizers, and before their sources
+
+
+def _families(structure: Structure, bits: Sequence[Synchronized]) -> list[int]:
+    """The marks of the bits whose sources have a cause in common, other than a reset."""
+    families: list[tuple[int, set[str]]] = []
+    for number, each in enumerate(bits):
+        names, senders = [source.name for source in each.sources], [each.source_clock]
+        causes = {*names, *structure.behind(names, tuple(filter(None, senders)), _DEPTH)}
+        related = [family for family in families if family[1] & causes]
+        families = [family for family in families if family not in related]
+        marks = union(mark for mark, _ in related)
+        families.append((marks | 1 << number, causes.union(*(names for _, names in related))))
+    return [mark for mark, _ in families]
 
 
 def _marks_at(structure: Structure, bits: Sequence[Synchronized]) -> Iterator[tuple[str, int]]:
@@ -39,12 +52,14 @@ def _marks_at(structure: Structure, bits: Sequence[Synchronized]) -> Iterator[tu
         for write in (each for each in memory.writes if structure.domains.roots(each) == roots):
             control = union(union(marks.get(node, ())) for node in (write.enable, write.address))
             yield from ((memory.name, control | mark) for mark in marks.get(write.data, [0]))
-    # What lies beyond the ports may combine any of them.
+    # What lies beyond the ports may combine any of them that have to do with each other.
     shown = {
         port.name: union(union(marks.get(n, ())) for n in nodes_in(port))
         for port in circuit.outputs
     }
-    yield from ((name, union(shown.values())) for name, mark in shown.items() if mark)
+    everywhere = union(shown.values())
+    for family in _families(structure, bits):
+        yield from ((name, family & everywhere) for name, mark in shown.items() if mark & family)
 
 
 def meetings(

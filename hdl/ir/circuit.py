@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 LEVEL_PREFIX = "@level/"
+BLACK_BOXES = "black boxes"  # the kind of the note that each one gets
 
 
 class Surface(enum.Enum):

@@ -238,6 +238,29 @@ def test_signals_that_meet_again_may_be_warned_of(tmp_path, source, statement, o
     assert [name for name in names(crossings, True) if "missed-pulse" not in name] == expected
 
 
+@pytest.mark.parametrize(("second", "is_warned"), [("!at_a[0]", True), ("at_b[0]", False)])
+def test_signals_meet_beyond_the_outputs_only_if_they_have_one_cause(tmp_path, second, is_warned):
+    source = f"""
+    module top(input a, b, rst, input [1:0] at_a, at_b, output p, q);
+      reg x, y;
+      always @(posedge a) {{x, y}} <= rst ? 0 : {{at_a[0], {second}}};
+      stages first(b, x, p), second(b, y, q);
+    endmodule"""
+    crossings = listed(imported(tmp_path, source + STAGES, top="top"), reset={"rst": 1})
+    assert any(each.rule is Rule.RECONVERGENCE for each in crossings) == is_warned
+
+
+@pytest.mark.parametrize(
+    ("use", "boxes", "is_waived"),
+    [("", [], True), ("assign out[1] = q;", [], False), ("probe p(q);", ["probe"], False)],
+)
+def test_an_instance_that_leads_nowhere_is_waived(tmp_path, use, boxes, is_waived):
+    body = f"wire q; stages s(b, x ^ y, q); assign out[0] = en; {use}"
+    source = MODULE.format(body) + STAGES + "module probe(input d); endmodule"
+    crossings = listed(imported(tmp_path, source, top="top", black_boxes=boxes))
+    assert {bool(each.waiver) for each in crossings} == {is_waived}
+
+
 def test_a_waived_crossing_is_listed(tmp_path):
     crossings = found(tmp_path, on_b("{s1, s2} <= {x, y};", "{s1, s2}"), waive=["x"])
     assert {each.source: bool(each.waiver) for each in crossings} == {"x": True, "y": False}

@@ -17,7 +17,7 @@ from twoflop.hdl.formats.verilog.slang.constants import as_text, of_value
 from twoflop.hdl.formats.verilog.slang.signals import Driver
 from twoflop.hdl.formats.verilog.slang.view import View
 from twoflop.hdl.ir.build import is_zero, parts_of, signal
-from twoflop.hdl.ir.circuit import Circuit, Clock, Input, Note, Register, Waiver
+from twoflop.hdl.ir.circuit import BLACK_BOXES, Circuit, Clock, Input, Note, Register, Waiver
 from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.ir.rewrite import substitute
 from twoflop.hdl.passes.originals import amended
@@ -174,7 +174,7 @@ class InnerPorts:
         for path, instance in self._black_boxes():
             module = instance.definition.name
             text = f"'{path}' is a black box ({module}), so its outputs are random"
-            yield Note(text=text, kind="black boxes", module=module, place=self._place(path))
+            yield Note(text=text, kind=BLACK_BOXES, module=module, place=self._place(path))
         for path, helper in self._helpers("twoflop_unmodelled"):
             if not is_zero(values[f"{path}.active"]):
                 cell = self._cell_around(path)
