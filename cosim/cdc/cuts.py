@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import takewhile
 
+from twoflop.cosim.cdc.any_data import with_any_data
 from twoflop.cosim.prove.sampling import conjuncts
 from twoflop.hdl.crossings.connections import connected
 from twoflop.hdl.crossings.crossing import Crossing
@@ -24,6 +25,7 @@ from twoflop.hdl.passes.hardware import cone, controls_of, in_cone, logic_of
 # In registers: the most that the first cut keeps, and by how much each may outgrow the last.
 _FIRST_CUT, _GROWTH = 64, 4
 _SMALL_TREE = 12  # registers; a reset or a clock that no more than these make is never cut off
+_CONTROL = 3  # bits; a register that is no wider is not taken for data
 _WORTHWHILE = 0.7  # of the whole cone, that a cut keeps at most
 
 
@@ -43,6 +45,7 @@ def scope_of(crossing: Crossing) -> tuple[str, ...]:
 class Cut:
     kept: frozenset[str]  # of the design's registers. No RAM is kept.
     boundary: Sequence[str]  # what they read of the rest, the nearest first
+    data: Sequence[str] = ()  # the sources that are not kept, but for when they can change
 
 
 class Cones:
@@ -52,6 +55,7 @@ class Cones:
         circuit = connected(design).circuit
         self._items: dict[str, Register | Memory] = {each.name: each for each in circuit.registers}
         self._items |= {each.name: each for each in circuit.memories if each.writes}
+        self._clocks = [each.name for each in circuit.free_clocks]
         self._read_by, self._small_tree = cache(self._direct), cache(self._tree)
 
     @property
@@ -94,6 +98,24 @@ class Cones:
         return self._stored([*nodes_in(item.async_reset), *controls_of(item)])
 
     def cuts(self, crossings: Sequence[Crossing]) -> Iterator[Cut]:
+        """From small to large. Each comes first without the data that crosses, and then with it."""
+        crossing = [each for each in crossings if each.rule.kind in ("data", "output")]
+        sources, targets = (
+            list(
+                dict.fromkeys(b.name for b in bits if b.width > _CONTROL and b.name in self._items)
+            )
+            for bits in (
+                (bits for each in crossing for bits in each.sources),
+                (bits for each in crossing for bits in each.targets),
+            )
+        )
+        for cut in self._regions(crossings):
+            if sources:
+                yield Cut(cut.kept - {*sources, *targets}, [*cut.boundary, *sources], sources)
+            if cut.boundary:
+                yield cut
+
+    def _regions(self, crossings: Sequence[Crossing]) -> Iterator[Cut]:
         """Each is larger than the last, and ends with an instance where it can."""
         ends = [bits.name for each in crossings for bits in (*each.sources, *each.targets)]
         ends = [name for name in ends if name in self._items]
@@ -110,16 +132,17 @@ class Cones:
         levels = [*map(levels_up, behind), len(scope) + 1]
         instances = [size for size in range(1, len(levels)) if levels[size] != levels[size - 1]]
         size, most = 0, max(_FIRST_CUT, 2 * len(set(ends)))
+        instances = instances[-1:] if self.is_small else instances
         while size < len(behind):
             fitting = [each for each in instances if 2 * size < each <= most]
             size = max(fitting) if size and fitting else min(fitting, default=most)
             size = len(behind) if size > _WORTHWHILE * len(behind) else size
             most = max(most, _GROWTH * size)
-            if (cut := self._cut(behind[:size])).boundary:
-                yield cut
+            yield self._cut(behind[:size])
 
     def applied(self, cut: Cut, question: Reachability) -> Reachability:
         """The question, with inputs in the place of all that is cut off."""
+        question = with_any_data(question, cut.data, self._clocks)
         old, words = question.circuit, list[Input]()
         gone = self._items.keys() - cut.kept
         freed = (Input(name=r.name, width=r.width, clock=TICK) for r in old.registers)

@@ -12,16 +12,20 @@ from functools import cached_property
 
 from twoflop.cosim.cdc.cuts import Cones, Cut, scope_of
 from twoflop.cosim.cdc.result import CrossingStatus, Finding
+from twoflop.cosim.prove.abc import BOUNDED_SEARCH
 from twoflop.cosim.prove.lemmas import decide
 from twoflop.cosim.prove.obligations import Obligations
 from twoflop.cosim.prove.result import TOO_LARGE
 from twoflop.cosim.prove.simulation import Simulated, simulated
-from twoflop.cosim.prove.solver import solve
+from twoflop.cosim.prove.solver import find_runs, solve
+from twoflop.cosim.prove.witness import confirmed_goals
 from twoflop.hdl.crossings.crossing import Crossing
 from twoflop.hdl.lower.blasting import TooManyGates, is_too_large
 from twoflop.hdl.model.reachability import Answer, Reach, Reachability, Witness
 
-_FIRST_TURN, _GROWTH = 3.0, 4  # seconds for one problem, and from round to round
+_LEAST_TURN, _FIRST_TURN, _GROWTH = 1.0, 4.0, 3  # seconds for a group, and from round to round
+_FIRST_SHARE, _SEARCH_SHARE, _WARNINGS_SHARE = 0.7, 0.2, 0.25  # of the time that is left, at most
+_LARGE_RAM = 1024  # bits
 _NAMES_SHOWN = 3
 
 
@@ -99,35 +103,36 @@ class Decisions:
             clocks = frozenset([each.source_clock, each.target_clock])
             together[None if self._cones.is_small else (scope_of(each), clocks)].append(each)
         return [
-            _Group(dict.fromkeys(each, 0), list(self._cones.cuts(each)) if key else [])
-            for key, each in together.items()
+            _Group(dict.fromkeys(each, 0), list(self._cones.cuts(each)))
+            for each in together.values()
         ]
+
+    def _goals(self, crossings: Sequence[Crossing]) -> Reachability:
+        return self._run.question([self._run.goal(self.numbers[each]) for each in crossings])
 
     def _question(self, group: _Group, level: int, question: Reachability) -> Reachability:
         is_whole = level == len(group.cuts)
         return question if is_whole else self._cones.applied(group.cuts[level], question)
 
     def _take(self, group: _Group, level: int, crossing: Crossing, answer: Answer) -> None:
-        finding, is_whole = self.findings[crossing], level == len(group.cuts)
+        finding = self.findings[crossing]
         if answer.reach is Reach.NEVER:
-            assert finding.status != "failed", finding
             self._decide(crossing, "proved", answer.method)
-        elif answer.witness and is_whole:
+        elif answer.witness and level == len(group.cuts):
             self.witnesses[crossing] = answer.witness
             self._decide(crossing, "failed", answer.method)
         elif answer.witness:
             group.levels[crossing] = level + 1
             self._note(replace(finding, remark=_only_when_cut(group.cuts[level])))
-        elif finding.status == "held":
+        else:
             self._note(replace(finding, depth=max(finding.depth, answer.depth)))
 
     def _turn(
         self, group: _Group, level: int, asked: Sequence[Crossing], seconds: float, learn: bool
     ) -> None:
-        if not (asked and self._seconds_left()) or level in group.too_large:
+        if not asked or min(seconds, self._seconds_left()) <= 0 or level in group.too_large:
             return
-        whole = self._run.question([self._run.goal(self.numbers[each]) for each in asked])
-        question = self._question(group, level, whole)
+        question = self._question(group, level, self._goals(asked))
         seconds = min(seconds, self._seconds_left())
 
         def take(index: int, answer: Answer) -> None:
@@ -140,37 +145,70 @@ class Decisions:
                 solve(question, seconds=seconds, stop=self._stop, on_answer=take)
         except TooManyGates:
             group.too_large.add(level)
-            for each in filter(self._is_open, asked):
+            for each in asked:
                 self._note(replace(self.findings[each], method=TOO_LARGE))
 
-    def _climb(self, group: _Group, seconds: float, is_first: bool) -> None:
-        whole = len(group.cuts)
-        for level in range(whole + 1):
-            asked = [c for c, at in group.levels.items() if at == level and self._is_open(c)]
-            if is_first and not group.cuts:
-                # The solver's run to a failure is much shorter than a lane's.
-                asked = list(group.levels)
-            self._turn(group, level, asked, seconds, learn=not is_first)
-        if not is_first:
-            # A cut can be the harder problem, since it lacks what keeps the real design simple.
-            stuck = [c for c, at in group.levels.items() if at < whole and self._is_open(c)]
-            self._turn(group, whole, stuck, seconds / _GROWTH, learn=False)
+    def _waiting(self, group: _Group, wanted: Callable[[Crossing], bool]) -> list[Crossing]:
+        fitting = (each for each, at in group.levels.items() if at not in group.too_large)
+        return [each for each in fitting if self._is_open(each) and wanted(each)]
 
-    def _has_work(self, group: _Group) -> bool:
-        levels = (at for each, at in group.levels.items() if self._is_open(each))
-        return not group.too_large.issuperset(levels)
+    def _climb(
+        self, group: _Group, wanted: Callable[[Crossing], bool], seconds: float, learn: bool
+    ) -> None:
+        """Each level takes what the smaller ones have left of the time, or shares it with them."""
+        end = time.monotonic() + seconds
+        for level in range(len(group.cuts) + 1):
+            waiting = self._waiting(group, wanted)
+            asked = [each for each in waiting if group.levels[each] == level]
+            share = 2 if any(group.levels[each] > level for each in waiting) else 1
+            self._turn(group, level, asked, (end - time.monotonic()) / share, learn)
 
-    def prove(self, seconds: float) -> None:
-        """In rounds with ever longer turns, so that a hard crossing keeps no easy one open."""
+    def _find_runs(self, seconds: float) -> None:
+        """One search of the whole design for all. Its runs are also far shorter than a lane's.
+
+        Large RAMs keep their first contents here, so a run counts only if it needs no others.
+        """
+        asked = [c for c, f in self.findings.items() if f.status != "proved"]
+        if not (asked := [c for c in asked if c not in self.witnesses]) or self._stop():
+            return
+        question = self._goals(asked)
+        memories = question.circuit.memories
+        fixed = tuple(
+            replace(m, writes=()) if m.depth * m.width > _LARGE_RAM else m for m in memories
+        )
+        guess = replace(question, circuit=replace(question.circuit, memories=fixed))
+        if is_too_large(guess):
+            return
+        runs = find_runs(guess, seconds=seconds, stop=self._stop)
+        for number in runs if fixed == memories else confirmed_goals(question, runs):
+            self.witnesses[asked[number]] = runs[number]
+            self._decide(asked[number], "failed", BOUNDED_SEARCH)
+
+    def _rounds(self, wanted: Callable[[Crossing], bool], seconds: float) -> None:
+        """With ever longer turns, so that a hard crossing keeps no easy one open."""
         self._deadline, turn = time.monotonic() + seconds, _FIRST_TURN
-        for group in self._groups:
-            self._climb(group, turn, is_first=True)
-        while self._seconds_left() and (groups := list(filter(self._has_work, self._groups))):
+        while self._seconds_left():
+            if not (groups := [each for each in self._groups if self._waiting(each, wanted)]):
+                return
             turn *= _GROWTH
             for done, group in enumerate(groups):
                 share = self._seconds_left() / (len(groups) - done)
-                is_last = share < _GROWTH * turn or (len(groups) == 1 and not group.cuts)
-                self._climb(group, share if is_last else turn, is_first=False)
+                self._climb(group, wanted, share if share < _GROWTH * turn else turn, learn=True)
+
+    def prove(self, seconds: float, strict: bool) -> None:
+        """Unless it is `strict`, a warning that is left open is no loss, so those get less time."""
+        self._deadline = end = time.monotonic() + seconds
+        for done, group in enumerate(self._groups):
+            share = self._seconds_left() * _FIRST_SHARE / (len(self._groups) - done)
+            self._climb(
+                group, lambda _: True, min(_FIRST_TURN, max(share, _LEAST_TURN)), learn=False
+            )
+        is_urgent = any(map(self._is_open, self.findings))
+        self._find_runs(
+            max(self._seconds_left() * _SEARCH_SHARE, _LEAST_TURN) if is_urgent else _FIRST_TURN
+        )
+        self._rounds(lambda each: strict or not each.rule.is_warning, end - time.monotonic())
+        self._rounds(lambda _: True, min(end - time.monotonic(), seconds * _WARNINGS_SHARE))
 
     def mark_vacuous(self, seconds: float) -> None:
         """Those that are proved, and whose source provably never changes."""

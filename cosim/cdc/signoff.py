@@ -16,7 +16,7 @@ from twoflop.cosim.hunt.telling import notes_on
 from twoflop.cosim.prove.abc import find_abc
 from twoflop.cosim.prove.obligations import Obligations, randomization_for
 from twoflop.cosim.prove.prove import SECONDS
-from twoflop.cosim.simulate.engines import EngineChoice
+from twoflop.cosim.simulate.engines import REFERENCE, EngineChoice, open_backend
 from twoflop.hdl.crossings.clocks import notes_on_clocks
 from twoflop.hdl.crossings.domains import Domains
 from twoflop.hdl.crossings.start import with_resets_found
@@ -32,7 +32,8 @@ from twoflop.hdl.model.options import RunOptions
 from twoflop.hdl.passes.hardware import not_hardware
 
 # Of the time, at most:
-_HUNT_SHARE, _ASSUMPTIONS_SHARE, _LONG_HUNT_SHARE, _VACUITY_SHARE = 0.2, 0.2, 0.1, 0.05
+_HUNT_SHARE, _ASSUMPTIONS_SHARE, _LONG_HUNT_SHARE, _VACUITY_SHARE = 0.1, 0.2, 0.1, 0.05
+_MOST_FOR_SOFTWARE = 100  # flip-flops
 _WORST_FIRST: tuple[CrossingStatus, ...] = ("failed", "held", "waived", "proved")
 
 
@@ -54,6 +55,14 @@ def _clocks(setup: Setup) -> Iterator[ClockDomain]:
             related_to=clock.related_to,
             derived=len(derived[clock.name] - {not_(clock.level)}),
         )
+
+
+def _engine_for(setup: Setup) -> EngineChoice:
+    """A software device can take minutes to compile the shader of a design with much in doubt."""
+    circuit = setup.circuit
+    is_large = sum(each.width for each in circuit.registers) > _MOST_FOR_SOFTWARE
+    is_slow = setup.choice == EngineChoice() and is_large and open_backend(setup.choice).is_software
+    return REFERENCE if is_slow else setup.choice
 
 
 def _settled(finding: Finding, by_name: Mapping[str, Finding]) -> Finding:
@@ -118,7 +127,9 @@ def cdc(
         EngineChoice(engine, kernel, profile),
         crossings="only",
     )
-    obligations = Obligations(setup := replace(setup, source=source_for(design)))
+    obligations = Obligations(
+        setup := replace(setup, source=source_for(design), choice=_engine_for(setup))
+    )
     crossings = setup.circuit.checked_crossings
     decided = {each: finding_for(each, setup.circuit) for each in crossings}
     can_hold: bool | None = True
@@ -130,7 +141,9 @@ def cdc(
         if not decisions.simulated.lasted:
             can_hold = obligations.assumptions_can_hold(seconds * _ASSUMPTIONS_SHARE, stop)
         # However long the shader took to compile, the solver gets its turn.
-        decisions.prove(max(end - time.monotonic() - seconds * _LONG_HUNT_SHARE, seconds / 2))
+        decisions.prove(
+            max(end - time.monotonic() - seconds * _LONG_HUNT_SHARE, seconds / 2), strict
+        )
         decisions.mark_vacuous(seconds * _VACUITY_SHARE)
         if can_hold is not False:
             decisions.hunt(seconds * _LONG_HUNT_SHARE, long=True)

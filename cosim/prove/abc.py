@@ -42,10 +42,18 @@ def find_abc() -> Tool:
     )
 
 
-def bounded_search(start: int, end: int, conflicts: int = 0, every_output: bool = False) -> str:
-    """Of the ticks from `start` on. `conflicts` limits each SAT call, unless it is 0."""
-    flags = f"-S {start} -F {end} -C {conflicts}" + " -a -x" * every_output
+def bounded_search(start: int, end: int, conflicts: int = 0, for_all: int = 0) -> str:
+    """Of the ticks from `start` on. `conflicts` limits each SAT call, unless it is 0.
+
+    It ends at the first run, or else goes on `for_all` outputs, for up to so many seconds.
+    """
+    flags = f"-S {start} -F {end} -C {conflicts}" + f" -a -x -T {for_all}" * bool(for_all)
     return f"addflop; bmc3 -v {flags}; write_cex -a runs"
+
+
+def search_for_runs(seconds: int, each_output: int) -> str:
+    """It leaves an output after so many milliseconds, so its depth says nothing."""
+    return f"addflop; bmc3 -a -x -T {seconds} -H {each_output}; write_cex -a runs"
 
 
 def induction(ticks: int, conflicts: int) -> str:

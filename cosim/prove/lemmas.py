@@ -16,7 +16,7 @@ from twoflop.cosim.prove.predicates import abstracted
 from twoflop.cosim.prove.sampling import State
 from twoflop.cosim.prove.simulation import Simulated
 from twoflop.cosim.prove.solver import inductive, solve
-from twoflop.cosim.prove.witness import confirmed
+from twoflop.cosim.prove.witness import confirmed_goals
 from twoflop.hdl.ir.build import not_
 from twoflop.hdl.ir.node import Node, sources
 from twoflop.hdl.lower.blasting import is_too_large, sequential_cone
@@ -115,7 +115,7 @@ class _Decision:
             goal = numbers[index]
             if answer.witness:
                 answer = replace(answer, witness=(witness := self._own(answer.witness)))
-                if not (model.exact or confirmed(self._original, {goal: witness})):
+                if not (model.exact or confirmed_goals(self._original, {goal: witness})):
                     model.left_out.add(goal)
                     return
             elif answer.method in (INDUCTION, PDR) and self._has_learned:

@@ -124,8 +124,9 @@ class _Simulation:
     def long_run(self, lanes: range) -> None:
         """Up to the first failure."""
         with self._context.open(lanes, WorkloadHint(lane_ticks=MOST_TICKS * len(lanes))) as engine:
-            for tick in range(_LONG_STEP, MOST_TICKS + 1, _LONG_STEP):
-                self._advance(engine, lanes, _LONG_STEP)
+            step = _STEP if self._context.experiment.backend.engine == "reference" else _LONG_STEP
+            for tick in range(step, MOST_TICKS + 1, step):
+                self._advance(engine, lanes, step)
                 self._collect_lenient(engine, lanes, tick)
                 self._collect(engine, lanes)
                 if self.found.failures or self._is_over():

@@ -22,7 +22,7 @@ from twoflop.hdl.ir.node import Node
 from twoflop.hdl.lower.aig import BitName
 from twoflop.hdl.lower.blasting import Blasted
 from twoflop.hdl.lower.gates import ONE, ZERO
-from twoflop.hdl.model.reachability import Answer, Reach, Reachability
+from twoflop.hdl.model.reachability import Answer, Reach, Reachability, Witness
 
 _FIRST_TICKS, _FIRST_CONFLICTS = 24, 500
 _FIRST_TURN = 0.5  # seconds, and as many again for so many gates:
@@ -34,6 +34,8 @@ _CONFLICTS = 10_000  # of a SAT call in an induction, after which its signal is 
 _CANDIDATE_CONFLICTS = 200_000  # more, as one that is given up takes all that lean on it along
 _MOST_SEARCHED_LATCHES = 128
 _CORES_FOR_A_TURN = 4
+_OWN_SHARE = 0.8  # of a job's time, after which ABC ends it
+_MOST_HARD, _LEAST_MILLISECONDS = 16, 200  # goals that take up a search for runs, and for each
 _LONGEST_PAUSE = 0.1  # seconds
 
 
@@ -148,10 +150,22 @@ class _Portfolio:
                 self._start(job)
                 self._wait()
 
+    def _own_limit(self, seconds: float) -> int:
+        """ABC writes its runs only if it ends by itself."""
+        return max(1, int(_OWN_SHARE * min(seconds, self._deadline - time.monotonic())))
+
+    def search_for_runs(self) -> None:
+        seconds = self._own_limit(math.inf)
+        script = abc.search_for_runs(
+            seconds, max(_LEAST_MILLISECONDS, 1000 * seconds // _MOST_HARD)
+        )
+        self._deadline += seconds  # a SAT call can take it past its limit
+        self.alone(_Job(self.goals(), script, abc.BOUNDED_SEARCH))
+
     def first_search(self) -> None:
         """Its limits are on the work, so that it finds the same shortest runs on any machine."""
         ticks = _FIRST_TICKS if self._aig.latches else 1
-        script = abc.bounded_search(0, ticks, _FIRST_CONFLICTS, every_output=True)
+        script = abc.bounded_search(0, ticks, _FIRST_CONFLICTS, self._own_limit(8 * self._turn))
         self.alone(_Job(self.goals(), script, abc.BOUNDED_SEARCH, 8 * self._turn))
 
     def _searches(self, seconds: float, more_ticks: int) -> Iterator[_Job]:
@@ -224,6 +238,15 @@ def solve(
         portfolio.first_search()
     portfolio.side_by_side(0 if pdr_only else max(1, (os.cpu_count() or 1) // _CORES_FOR_A_TURN))
     return portfolio.answers
+
+
+def find_runs(
+    question: Reachability, *, seconds: float, stop: Callable[[], bool] = lambda: False
+) -> dict[int, Witness]:
+    """The shortest ones to as many goals as one bounded search finds, by the goals' numbers."""
+    portfolio = _Portfolio(question, seconds, stop)
+    portfolio.search_for_runs()
+    return {goal: each.witness for goal, each in enumerate(portfolio.answers) if each.witness}
 
 
 def inductive(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -30,10 +31,10 @@ def _rows(witness: Witness, name: str, width: int) -> Lanes:
     return to_bits(witness.inputs.get(name, np.zeros(witness.ticks, np.uint64)), width)
 
 
-def confirmed(question: Reachability, witnesses: Mapping[int, Witness]) -> bool:
-    """That each reaches the goal with its number, and keeps the assumption. Each is one lane."""
+def confirmed_goals(question: Reachability, witnesses: Mapping[int, Witness]) -> list[int]:
+    """The numbers of those that reach their goal, and keep the assumption. Each is one lane."""
     if not witnesses:
-        return True
+        return []
     watched = [question.assumed, *(question.goals[number] for number in witnesses)]
     outputs = tuple(Output(name=str(n), value=node) for n, node in enumerate(watched))
     circuit = replace(in_cone(question.circuit, watched), outputs=outputs)
@@ -49,17 +50,17 @@ def confirmed(question: Reachability, witnesses: Mapping[int, Witness]) -> bool:
             streams[port.name][: each.ticks, lane] = _rows(each, port.name, port.width)
 
     stepper, is_legal = Stepper(circuit), np.ones(len(lanes), bool)
+    reached = np.zeros(len(lanes), bool)
     for tick in range(ticks):
         assumed, *goals = stepper.tick(state, {name: rows[tick] for name, rows in streams.items()})
         is_legal &= assumed.astype(bool)
         for lane in (lane for lane, each in enumerate(lanes) if each.ticks == tick + 1):
-            if not (is_legal & goals[lane].astype(bool))[lane]:
-                return False
-    return True
+            reached[lane] = (is_legal & goals[lane].astype(bool))[lane]
+    return list(compress(witnesses, reached))
 
 
 def confirm(question: Reachability, witnesses: Mapping[int, Witness]) -> None:
-    if not confirmed(question, witnesses):
+    if len(confirmed_goals(question, witnesses)) < len(witnesses):
         raise Unconfirmed
 
 

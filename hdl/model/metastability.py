@@ -27,6 +27,11 @@ def write_part(memory: str, port: int, part: str) -> str:
     return f"{memory} write {port} {part}"
 
 
+def old_value_name(writer: str, source: str) -> str:
+    """Of the register that holds what a source was before the writer's latest edge."""
+    return f"@before/{writer}/{source}"
+
+
 def early_bits(source: Node) -> Choice:
     return Choice(ChoiceKind.EARLY, (source.name,), source.width)
 
@@ -121,7 +126,7 @@ class Metastability:
         name = node.name
         if writer:
             edge = self._edges[writer]
-            before = self._state.remembered(f"@before/{writer}/{name}", self._row(node), edge)
+            before = self._state.remembered(old_value_name(writer, name), self._row(node), edge)
             in_doubt = self._doubted(readers, writer)
             source = self._circuit.named[name]
             if isinstance(source, Register) and self._domains.roots(source) != (writer,):

@@ -11,7 +11,7 @@ from twoflop.cosim.prove import lemmas, sampling
 from twoflop.cosim.prove.candidates import proposed
 from twoflop.cosim.prove.one_word import followed
 from twoflop.cosim.prove.solver import solve
-from twoflop.cosim.prove.witness import confirmed
+from twoflop.cosim.prove.witness import confirmed_goals
 from twoflop.hdl.ir.build import (
     TRUE,
     add,
@@ -51,7 +51,7 @@ def decided(question):
     for number, each in enumerate(answers):
         if each.witness:
             assert names >= {*each.witness.inputs, *each.witness.initial}
-            assert confirmed(question, {number: each.witness})
+            assert confirmed_goals(question, {number: each.witness})
     return answers
 
 
