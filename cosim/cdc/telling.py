@@ -8,8 +8,9 @@ from twoflop.cosim.hunt.counterexample import Counterexample
 from twoflop.cosim.hunt.doubts import set_bits
 from twoflop.hdl.crossings.crossing import Bits, Crossing, Rule
 from twoflop.hdl.crossings.domains import Domains
+from twoflop.hdl.crossings.labels import signal_of
 from twoflop.hdl.formats.waves import Wave
-from twoflop.hdl.ir.circuit import LEVEL_PREFIX, Circuit
+from twoflop.hdl.ir.circuit import LEVEL_PREFIX, Circuit, Signal
 from twoflop.hdl.ir.lanes import Lanes
 
 _TICKS = 12
@@ -60,13 +61,16 @@ def _spelled(value: int, bits: Bits) -> str:
     return digits if len(digits) <= _MOST_BINARY else hex(int(digits, 2))
 
 
-def _label(bits: Bits) -> str:
-    name, indices = bits.name.removeprefix(LEVEL_PREFIX), set_bits(bits.mask)
+def _label(circuit: Circuit, bits: Bits) -> str:
+    item = circuit.named.get(bits.name)
+    own = item.indices if isinstance(item, Signal) else range(bits.width)
+    name, indices = bits.name.removeprefix(LEVEL_PREFIX), [own[k] for k in set_bits(bits.mask)]
     low, high = indices[0], indices[-1]
     if len(indices) == bits.width:
         return name
-    if len(indices) == high - low + 1:
-        return f"{name}[{high}:{low}]" if high > low else f"{name}[{low}]"
+    name = signal_of(name, bits.width)[0]
+    if len(indices) == abs(high - low) + 1:
+        return f"{name}[{high}:{low}]" if high != low else f"{name}[{low}]"
     return f"{name}[{','.join(map(str, reversed(indices)))}]"
 
 
@@ -93,7 +97,7 @@ def told(
     sources = _latest(data, rows, end)[:_MOST_SOURCES]
     together = [each for each in sources if each[1] == sources[0][1] and each[1]]
     change = " and ".join(
-        f"'{_label(bits)}' goes from {old} to {new}"
+        f"'{_label(circuit, bits)}' goes from {old} to {new}"
         for bits, row in together
         for old, new in [[_spelled(int(each), bits) for each in rows[bits.name][row - 1 : row + 1]]]
     )
@@ -115,7 +119,7 @@ def told(
     context = [Bits.whole(n, circuit.named[n].width) for n in crossing.context if n in rows]
     targets = stored if rule.is_warning else [bits for bits, _ in _latest(stored, rows, last + 1)]
     shown = [*(bits for bits, _ in sources), *context[:_MOST_CONTEXT], *targets[:_MOST_TARGETS]]
-    signals = {_label(bits): bits for bits in shown}
+    signals = {_label(circuit, bits): bits for bits in shown}
 
     # The edges of other clocks are left out, unless something changes with them.
     matters = np.logical_or.reduce([run.edges[clock].astype(bool) for clock in clocks])

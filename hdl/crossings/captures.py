@@ -2,14 +2,16 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import accumulate
+from operator import and_
 
 from twoflop.hdl.crossings.crossing import Bits, Crossing, Rule
 from twoflop.hdl.crossings.domains import timing_of
 from twoflop.hdl.crossings.labels import label
-from twoflop.hdl.crossings.reach import Marks, positions, union
+from twoflop.hdl.crossings.reach import positions, union
 from twoflop.hdl.crossings.stages import Bit, Link, cases_of
 from twoflop.hdl.crossings.structure import CONTEXT, Structure, Target
 from twoflop.hdl.errors import Location
@@ -18,6 +20,8 @@ from twoflop.hdl.ir.circuit import Memory, Register, Write, nodes_in
 from twoflop.hdl.ir.derived import any_of
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node, Op, walk
+
+_WIDEST_CODE = 4  # a source bit that gates take to more bits of a register steers a word
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -28,6 +32,8 @@ class Synchronized:
     sources: tuple[Bit, ...]
     sampled: Node  # while it is enabled and out of reset
     has_gates: bool
+    # When the first stage samples, and when the second, if it could be qualified data instead.
+    enables: tuple[Node, Node] | None
     source_clock: str | None
     clock: str
     roots: tuple[str, ...]
@@ -54,9 +60,13 @@ class Captures:
         self._marks = structure.spread(seeds, set(walk(lines)))
         self.synchronized: list[Synchronized] = []
         self.crossings: list[Crossing] = []  # of the bits with no synchronizer
-        reached = [each for each in targets if each.logic in self._marks]
-        for target in reached:
-            self._add(target, self._marks[target.logic])
+        reached = {each: self._first_stages(each) for each in targets if each.logic in self._marks}
+        # Data is told from a synchronizer by its qualifier, which comes from one.
+        for each in (each for first in reached.values() for each in first.values()):
+            if len(each.chain) > 1:
+                structure.synchronizing[each.chain[0].name].add(each.source_clock)
+        for target, first in reached.items():
+            self._add(target, {k: each for k, each in first.items() if not self._is_data(each)})
 
     def _split(self, mark: int) -> Iterator[tuple[Bits, int]]:
         """Each source in a mark, with all the marks that this source has."""
@@ -70,19 +80,33 @@ class Captures:
     def _clock_of(self, source: str) -> str | None:
         return self._structure.origins(source, self._roots)[0]
 
-    def _add(self, target: Target, marks: Marks) -> None:
-        stages, item = self._structure.stages, target.item
-        first: dict[int, Synchronized] = {}
-        for position, mark in enumerate(marks if isinstance(item, Register) else ()):
-            stage = Bit(target.name, position)
-            if not (data := mark & ~self._resets or mark):
-                continue
-            # With one source, it may be meant as a first stage even if more than one reads it.
-            link = next(stages.links(stage), None) if data.bit_count() == 1 else stages.link(stage)
-            if link and (found := self._first_stage(target, stage, mark, link)):
+    def _first_stages(self, target: Target) -> dict[int, Synchronized]:
+        """By position, the bits that are meant as first stages, whoever else reads them."""
+        stages, first = self._structure.stages, dict[int, Synchronized]()
+        marks = self._marks[target.logic] if isinstance(target.item, Register) else ()
+        data = {k: mark & ~self._resets or mark for k, mark in enumerate(marks) if mark}
+        steers_word = len(data) > _WIDEST_CODE and reduce(and_, data.values())
+        for position in data:
+            stage, is_plain = Bit(target.name, position), data[position].bit_count() == 1
+            link = next(stages.links(stage), None) if is_plain else stages.link(stage)
+            found = link and self._first_stage(target, stage, marks[position], link)
+            if steers_word and (not found or found.has_gates):
+                return {}
+            if found:
                 first[position] = found
         for each in self._datapath([each for each in first.values() if each.has_gates]):
             del first[each.chain[0].position]
+        return first
+
+    def _is_data(self, found: Synchronized) -> bool:
+        """Whether a flag from the same clock enables it, and not the next stage."""
+        if not found.enables:
+            return False
+        first, second = found.enables
+        return self._structure.is_synchronized(first, found.source_clock, self._roots, second)
+
+    def _add(self, target: Target, first: Mapping[int, Synchronized]) -> None:
+        marks = self._marks[target.logic]
         whole = {position: each for position, each in first.items() if len(each.chain) > 1}
         self.synchronized += whole.values()
         rest = [0 if position in whole else mark for position, mark in enumerate(marks)]
@@ -112,7 +136,6 @@ class Captures:
     def _first_stage(
         self, target: Target, stage: Bit, mark: int, link: Link
     ) -> Synchronized | None:
-        """If a bit that `link` copies is meant as a first stage, whoever else reads it."""
         structure, stages = self._structure, self._structure.stages
         # Another clock's reset is a gate like any other, unless it resets the second stage too.
         second = self._marks.get(stages.registers[link.second.name].next)
@@ -136,10 +159,6 @@ class Captures:
             return None
         samples, clock = any_of(*cases.values()), self._clock_of(sources[0].name)
         is_word = self._named[sources[0].name].width > 1 and target.logic.width > 1
-        if (is_enabled or is_word) and structure.is_synchronized(
-            samples, clock, self._roots, link.copies
-        ):
-            return None
         sampled, *others = cases
         for value in others:
             sampled = mux(cases[value], value, sampled)
@@ -152,6 +171,7 @@ class Captures:
             sources=bits,
             sampled=sampled,
             has_gates=sampled not in (plain, not_(plain)),
+            enables=(samples, link.copies) if is_enabled or is_word else None,
             source_clock=clock,
             clock=self._clock(target),
             roots=self._roots,
@@ -174,8 +194,10 @@ class Captures:
         origin, bits = self._named[source.name], Bits(target.name, mask, target.logic.width)
         crossing = Crossing(
             rule=Rule.UNSTABLE_DATA,
-            source=label(source),
-            target=label(bits) if isinstance(target.item, Register) else target.owner.name,
+            source=label(self._structure.circuit, source),
+            target=label(self._structure.circuit, bits)
+            if isinstance(target.item, Register)
+            else target.owner.name,
             source_clock=self._clock_of(source.name),
             target_clock=self._clock(target),
             sources=(source,),

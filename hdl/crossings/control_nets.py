@@ -66,8 +66,8 @@ def glitch_crossings(
         is_own_name = wire and [wire.name] == [each.name for each in targets]
         yield Crossing(
             rule=rule,
-            source=wire.name if wire and not is_own_name else label(*sources),
-            target=label(*targets),
+            source=wire.name if wire and not is_own_name else label(structure.circuit, *sources),
+            target=label(structure.circuit, *targets),
             source_clock=[*origins, *writers, None][0],
             target_clock=clock,
             sources=tuple(sources),

@@ -83,7 +83,7 @@ def _merged(structure: Structure, crossings: Iterable[Crossing]) -> Iterator[Cro
         targets = tuple(bits for each in members for bits in each.targets)
         context = members[0].context if target else ()
         source = members[0].sources[0]._replace(mask=union(m.sources[0].mask for m in members))
-        target = target or label(*targets)
+        target = target or label(structure.circuit, *targets)
         yield replace(
             members[0],
             rule=rule,

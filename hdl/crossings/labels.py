@@ -8,7 +8,7 @@ from itertools import groupby
 from twoflop.hdl.crossings.crossing import Bits
 from twoflop.hdl.crossings.reach import positions
 from twoflop.hdl.crossings.stages import Bit
-from twoflop.hdl.ir.circuit import LEVEL_PREFIX, Circuit
+from twoflop.hdl.ir.circuit import LEVEL_PREFIX, Circuit, Signal
 from twoflop.hdl.ir.meaning import ones
 
 _MOST_NAMES = 4
@@ -49,14 +49,19 @@ def _by_instance(texts: list[str]) -> list[str]:
     return texts
 
 
-def label(*ends: Bits) -> str:
+def label(circuit: Circuit, *ends: Bits) -> str:
     """Such as `n`, `u.ptr[3:0]`, or `a, b`."""
     indices: dict[str, set[int]] = defaultdict(set)
     for each in ends:
         memory, is_written, _ = each.name.removeprefix(LEVEL_PREFIX).partition(" write ")
         name, own = signal_of(memory, each.width)
         is_whole = is_written or (own is None and each.mask == ones(each.width))
-        indices[name].update(own[k] if own else k for k in positions(0 if is_whole else each.mask))
+        own = own or (
+            item.indices
+            if isinstance(item := circuit.named.get(each.name), Signal)
+            else range(each.width)
+        )
+        indices[name].update(own[k] for k in positions(0 if is_whole else each.mask))
     selects = (_selects(name, some) if some else [name] for name, some in indices.items())
     texts = _by_instance([text for each in selects for text in each])
     if len(texts) > _MOST_NAMES:

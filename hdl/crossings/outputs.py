@@ -177,7 +177,7 @@ class _Outputs:
         context += self._structure.qualifiers(logic, roots)
         return Crossing(
             rule=Rule.UNSTABLE_OUTPUT,
-            source=label(*bits),
+            source=label(self._structure.circuit, *bits),
             target=output.name,
             source_clock=clock,
             target_clock=roots[0],

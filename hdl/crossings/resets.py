@@ -156,8 +156,8 @@ class _Resets:
         )
         return Crossing(
             rule=rule,
-            source=label(*sources),
-            target=label(*targets),
+            source=label(self._structure.circuit, *sources),
+            target=label(self._structure.circuit, *targets),
             source_clock=clock,
             target_clock=roots[0],
             sources=tuple(sources),

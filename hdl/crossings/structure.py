@@ -68,6 +68,8 @@ class Structure:
         # `crossings_of` fills these: the crossings of data, and by register their first stages.
         self.crossings: list[Crossing] = []
         self.first_stages: dict[str, int] = defaultdict(int)
+        # By register with first stages, the clocks that they sample.
+        self.synchronizing: dict[str, set[str | None]] = defaultdict(set)
         self._gray = gray_ports(design)
         self.reset_ports = {*settings.reset} | {
             port.name
@@ -136,11 +138,10 @@ class Structure:
         """Whether a synchronizer from `clock` feeds `condition`, by a way that `besides` lacks."""
         shared = {end.name for end in self.ends([besides])}
         names = (end.name for end in self.ends([condition]) if end.name not in shared)
+        behind = self.behind(names, readers, QUALIFIER_DEPTH)
         return any(
-            any(clock in self.origins(each, readers) for each in self.read_by(name))
-            and any(self.stages.link(Bit(name, k)) for k in range(register.width))
-            for name in self.behind(names, readers, QUALIFIER_DEPTH)
-            if (register := self.stages.registers.get(name)) and not self.origins(name, readers)
+            clock in self.synchronizing.get(name, ()) and not self.origins(name, readers)
+            for name in behind
         )
 
     def async_reg(self, chains: Iterable[Sequence[Bit]]) -> bool | None:

@@ -25,8 +25,8 @@ def _crossing(structure: Structure, rule: Rule, bits: Sequence[Synchronized]) ->
     has_gates = any(each.has_gates for each in bits) and not rule.is_warning
     return Crossing(
         rule=rule,
-        source=label(*sources),
-        target=label(*targets),
+        source=label(circuit, *sources),
+        target=label(circuit, *targets),
         source_clock=bits[0].source_clock,
         target_clock=bits[0].clock,
         sources=sources,

@@ -87,11 +87,18 @@ class Signal:
     width: int
     signed: bool = False
     shared: bool = False  # the harness keeps it equal in each group of 32 lanes
+    declared: range | None = field(default=None, compare=False)  # see `indices`
     place: Location | None = None
 
     @property
     def node(self) -> Node:
         return signal(self.name, self.width)
+
+    @property
+    def indices(self) -> range:
+        """What the source calls its bits, from the lowest."""
+        declared = self.declared or range(0)
+        return declared if len(declared) == self.width else range(self.width)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,12 +112,6 @@ class Input(Signal):
     # Of a value that an import leaves open: "anyconst", "anyseq", "x", or "past" for the bits in
     # which an assumption's `$past` starts otherwise. Those are 0 outside hunts and proofs.
     free: str = ""
-    declared: range | None = field(default=None, compare=False)  # see `indices`
-
-    @property
-    def indices(self) -> range:
-        """What the source calls its bits, from the lowest."""
-        return self.declared or range(self.width)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -168,6 +168,7 @@ class Draft:
             trigger = trigger or FALSE
         return Register(
             name=name,
+            declared=variable.indices[start : start + width],
             async_reg=variable.async_reg,
             width=width,
             signed=variable.signed and width == variable.width,

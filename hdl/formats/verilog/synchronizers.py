@@ -157,6 +157,7 @@ def _piece(register: Register, start: int, width: int, name: str) -> Register:
         name=name,
         width=width,
         signed=False,
+        declared=register.indices[start : start + width],
         next=_part(register.next, start, width),
         init=bits(register.init),
         unset=bits(register.unset),

@@ -114,6 +114,11 @@ RULES = {
             "unstable-data: y -> v1[3]",
         ],
     ),
+    "the indices of the source": (
+        "reg [4:1] p = 0; reg [0:1] q = 0; always @(posedge a) {p, q} <= {n, x, y};"
+        + on_b("{s2, s1} <= {p[1], q[0]};", "{s2, s1}"),
+        ["unstable-data: p[1] -> s2", "unstable-data: q[0] -> s1"],
+    ),
     "a path that no bit has": (on_b("v1 <= ({n, word} + {m, v1}) & 8'h0f;", "v1"), []),
     "a pipeline after two words": (
         on_b("v1 <= en ? n : m; v2 <= v1;", "v2"),

@@ -41,6 +41,9 @@ BROKEN = {
     "no qualifier": "always @(posedge b) out <= n;",
     "a local enable": "always @(posedge b) if (en) out <= n;",
     "a flag that keeps nothing out": BIT + "always @(posedge b) out <= n + s2;",
+    "a pipeline that looks like a qualifier": (
+        "always @(posedge b) begin v <= x ? out : ~out; {s2, s1} <= v[1:0]; if (s1) out <= n; end"
+    ),
     "a first stage as the qualifier": BIT + "always @(posedge b) if (s1 ^ s2) out <= n;",
     "a reset with no synchronizer": (
         "always @(posedge b or posedge x) if (x) out <= 0; else out <= out + 1;"
