@@ -1,9 +1,12 @@
 """Tells a sign-off on one screen: what was understood, the counts, and then what needs action."""
 
 import textwrap
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
 
+from twoflop.cosim.cdc.abbreviations import abbreviator
 from twoflop.cosim.cdc.result import ClockDomain, Fault, Finding, SignOff
 from twoflop.cosim.prove.result import in_columns
 from twoflop.hdl.crossings.advice import mend_of, options_for
@@ -17,6 +20,10 @@ _LINE = 100
 _MOST_NAMES = 6  # in a sentence
 _MOST_FAULTS = 6  # that get a line each
 _MOST_ROWS = 3  # of any other list
+_WIDEST_NAME = 72  # a longer one stands out of its column
+
+T = TypeVar("T")
+_Row = tuple[Finding, *tuple[str, ...]]  # with the cells that follow its name and place
 
 
 def clocks_of(finding: Finding) -> str:
@@ -48,15 +55,24 @@ def alternatives(result: SignOff, finding: Finding) -> list[tuple[str, str]]:
     return [*options, ("it does no harm", "--waivers FILE")]
 
 
-def advice(result: SignOff, finding: Finding) -> Iterator[str]:
+def advice(result: SignOff, finding: Finding, full: bool = True) -> Iterator[str]:
     mend = mend_of(finding.crossing)
     yield mend.words
     yield from (f"  {line}" for line in mend.code(finding.language).splitlines())
     rows = [(f"if {case}:", option) for case, option in alternatives(result, finding)]
-    yield "Or leave the design as it is,"
     *options, waive = in_columns(rows)
-    yield from (*options, f"{waive}, with these lines in it:")
-    yield from (f"    {line}" for line in waiver_entry(finding.crossing).splitlines())
+    yield from ("Or leave the design as it is,", *options)
+    if full or len(finding.name) <= _LINE:
+        yield f"{waive}, with these lines in it:"
+        yield from (f"    {line}" for line in waiver_entry(finding.crossing).splitlines())
+    else:
+        yield f"{waive}, with the lines that --all gives"
+
+
+def shortener(finding: Finding) -> Callable[[str], str]:
+    """For the names in the story of one failure."""
+    waves = finding.evidence.waves if finding.evidence else ()
+    return abbreviator([finding.name, finding.detail, *(each.label for each in waves)])
 
 
 def _wrapped(text: str, indent: str = "") -> list[str]:
@@ -75,15 +91,18 @@ class _Report:
         self._result, self._full = result, full
 
     def _some(self, names: Sequence[str]) -> str:
-        shown = names if self._full else names[:_MOST_NAMES]
-        more = len(names) - len(shown)
+        shown, more = self._split(names, _MOST_NAMES)
         return ", ".join(shown) + f" and {more:,} more" * bool(more)
 
-    def _first(self, lines: Sequence[str], most: int = _MOST_ROWS) -> Iterator[str]:
-        if self._full or len(lines) <= most + 1:
-            yield from lines
-        else:
-            yield from (*lines[:most], f"  and {len(lines) - most:,} more, which --all lists")
+    def _split(self, items: Sequence[T], most: int) -> tuple[Sequence[T], int]:
+        """Those that are shown, and how many are not."""
+        shown = items if self._full or len(items) <= most + 1 else items[:most]
+        return shown, len(items) - len(shown)
+
+    def _first(self, sentences: Sequence[str], most: int = _MOST_ROWS) -> Iterator[str]:
+        shown, more = self._split(sentences, most)
+        yield from (line for each in shown for line in _wrapped(each))
+        yield from [f"  and {more:,} more, which --all lists"] * bool(more)
 
     def _understood(self) -> Iterator[str]:
         result = self._result
@@ -102,48 +121,63 @@ class _Report:
         statuses = ", ".join(f"{counts[s]:,} {s}" for s in ("proved", "failed", "held", "waived"))
         return f"{statuses}; {counted(len(self._result.warnings), 'warning')}"
 
+    def _table(self, rows: Sequence[_Row], indent: str = "") -> Iterator[str]:
+        """A row's remark has lines of its own."""
+        shorten = str if self._full else abbreviator(each.name for each, *_ in rows)
+
+        def end(text: str) -> str:
+            first, *others = shorten(text).split(", ")
+            return text if self._full else first + ", …" * bool(others)
+
+        cells = [
+            (f.label, f"{f.rule}: {end(f.source)} -> {end(f.target)}", str(f.place or ""), *more)
+            for f, *more in rows
+        ]
+        for (finding, *_), line in zip(rows, in_columns(cells, _WIDEST_NAME), strict=True):
+            yield indent + line
+            if finding.status != "failed":
+                yield from _wrapped(abbreviator([finding.remark])(finding.remark), indent + "    ")
+
     def _in_full(self, fault: Fault) -> Iterator[str]:
         first, *others = fault.findings
-        summary = f"{first.label}: {first.name} ({clocks_of(first)})"
+        shorten = shortener(first)
+        name = first.name if self._full else shorten(first.name)
+        summary = "\n".join(_wrapped(f"{first.label}: {name} ({clocks_of(first)})"))
         yield describe(summary, [*first.source_places, first.place])
-        yield from _wrapped(first.detail, "  ")
-        if others:
-            yield from _wrapped(f"Likewise into {self._some([o.target for o in others])}.", "  ")
+        yield from _wrapped(shorten(first.detail), "  ")
+        if targets := self._some([each.target for each in others]):
+            yield from _wrapped(f"Likewise into {abbreviator([targets])(targets)}.", "  ")
         if fault.symptoms:
             yield "  Its symptoms, which may go once it is mended:"
-            rows = [(f"  {each.name}", str(each.place or "")) for each in fault.symptoms]
-            yield from self._first(list(in_columns(rows)))
+            shown, more = self._split(fault.symptoms, _MOST_ROWS)
+            yield from self._table([(each, "") for each in shown], "  ")
+            yield from [f"    and {more:,} more"] * bool(more)
         if (evidence := first.evidence) and evidence.waves:
-            yield from ("", textwrap.indent(draw_waves(evidence.ticks, evidence.waves), "  "))
-        yield from ("", *(f"  {line}" for line in advice(self._result, first)), "")
-
-    def _row(self, finding: Finding, *more: str) -> tuple[str, ...]:
-        return finding.label, finding.name, str(finding.place or ""), *more
-
-    def _in_brief(self, fault: Fault) -> tuple[str, ...]:
-        counts = {"more target": len(fault.findings) - 1, "symptom": len(fault.symptoms)}
-        more = " and ".join(counted(number, noun) for noun, number in counts.items() if number)
-        return self._row(fault.first, more and f"with {more}")
+            waves = [replace(each, label=shorten(each.label)) for each in evidence.waves]
+            yield from ("", textwrap.indent(draw_waves(evidence.ticks, waves), "  "))
+        yield from ("", *(f"  {line}" for line in advice(self._result, first, self._full)), "")
 
     def _every_crossing(self) -> Iterator[str]:
         findings = by_urgency(self._result.findings)
-        yield from in_columns(
-            [
-                self._row(each, clocks_of(each), each.detail * (each.status != "failed"))
-                for each in findings
-            ]
-        )
+        return self._table([(each, clocks_of(each), each.how) for each in findings])
 
     def _the_rest(self, faults: Sequence[Fault]) -> Iterator[str]:
-        result = self._result
-        others = [*result.crossings, *result.advisories * result.strict]
-        rows = [self._in_brief(fault) for fault in faults]
-        rows += [self._row(each, each.detail) for each in others if each.label == "held"]
-        rows += [self._row(c, c.detail) for c in result.crossings if c.label == "vacuous"]
-        lines = list(zip(rows, in_columns(rows), strict=True))
-        for label in LABELS:
-            most = _MOST_FAULTS if label == "failed" else _MOST_ROWS
-            yield from self._first([line for row, line in lines if row[0] == label], most)
+        result, rows = self._result, defaultdict[str, list[_Row]](list)
+        for fault in faults:
+            counts = {"more target": len(fault.findings) - 1, "symptom": len(fault.symptoms)}
+            more = " and ".join(counted(number, noun) for noun, number in counts.items() if number)
+            rows[fault.first.label].append((fault.first, more and f"with {more}"))
+        others = [each for each in result.crossings if each.label in ("held", "vacuous")]
+        others += [each for each in result.advisories if result.strict and each.label == "held"]
+        for each in sorted(others, key=lambda each: not each.remark):
+            rows[each.label].append((each, each.how))
+        parts = {
+            label: self._split(rows[label], _MOST_FAULTS if label == "failed" else _MOST_ROWS)
+            for label in LABELS
+        }
+        yield from self._table([row for shown, _ in parts.values() for row in shown])
+        if left := ", ".join(f"{more:,} {label}" for label, (_, more) in parts.items() if more):
+            yield f"  --all lists the others: {left}"
 
     def lines(self) -> Iterator[str]:
         result = self._result

@@ -109,18 +109,23 @@ class Finding:
         return "vacuous" if self.vacuous and self.status == "proved" else self.status
 
     @property
-    def detail(self) -> str:
-        """Why it has its status, in a line."""
-        if self.status == "failed":
-            why = f"{self.evidence.text}." if self.evidence else EXPLANATIONS[self.rule].fault
-        elif self.status == "waived":
-            why = self.crossing.waiver.reason if self.crossing.waiver else ""
-        elif self.status == "held":
+    def how(self) -> str:
+        """How it got its status, in a few words."""
+        if self.status == "waived":
+            return self.crossing.waiver.reason if self.crossing.waiver else ""
+        if self.status == "held":
             held = f"holds for {counted(self.depth, 'tick')}"
-            why = held if self.depth else self.method or "no depth was reached"
-        else:
-            why = "its source never changes" if self.vacuous else self.method
-        return f"{why.rstrip('.')}. {self.remark}" if why and self.remark else why or self.remark
+            return held if self.depth else self.method or "no depth was reached"
+        return "its source never changes" if self.vacuous else self.method
+
+    @property
+    def detail(self) -> str:
+        """Why it has its status."""
+        if self.status != "failed":
+            return "; ".join(filter(None, (self.how, self.remark)))
+        if not self.evidence:
+            return EXPLANATIONS[self.rule].fault
+        return "; ".join(filter(None, (self.evidence.text, self.remark))) + "."
 
 
 def _statements(place: Location | None, ends: Iterable[object]) -> list[Location]:
@@ -263,7 +268,8 @@ class SignOff:
             yield ASSUMPTIONS_UNDECIDED
         skipped = sum(each.kind is MonitorKind.ASSUME for each in self.skipped)
         if is_checked and skipped:
-            yield f"{counted(skipped, 'assumption')} {'was' if skipped == 1 else 'were'} skipped"
+            verb, them = ("was", "it") if skipped == 1 else ("were", "them")
+            yield f"{counted(skipped, 'assumption')} {verb} skipped; the proofs do without {them}"
 
     @property
     def failed(self) -> bool:

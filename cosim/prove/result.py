@@ -66,8 +66,8 @@ class Property:
         return self.method + f", in {ticks}" * bool(self.depth)
 
 
-def in_columns(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    widths = [min(max(map(len, column)), _WIDEST_NAME) for column in zip(*rows, strict=True)]
+def in_columns(rows: Sequence[Sequence[str]], widest: int = _WIDEST_NAME) -> Iterator[str]:
+    widths = [min(max(map(len, column)), widest) for column in zip(*rows, strict=True)]
     for row in rows:
         yield ("  " + "   ".join(map(str.ljust, row, widths))).rstrip()
 

@@ -1,5 +1,6 @@
 """Says what each rule asks, and how to keep it in the language that a design is written in."""
 
+import shlex
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -194,6 +195,10 @@ def mend_of(crossing: Crossing) -> Mend:
     return EXPLANATIONS[crossing.rule].mend
 
 
+def _option(name: str, *values: str) -> str:
+    return shlex.join(word for value in values for word in (name, value))
+
+
 def options_for(
     crossing: Crossing, ports: Sequence[str], clocks: Collection[str], resets: Collection[str]
 ) -> Iterator[tuple[str, str]]:
@@ -207,14 +212,14 @@ def options_for(
     is_timed = crossing.rule not in (Rule.RESET_GLITCH, Rule.SHORT_CLOCK_PULSE)
     for port in ports[:1]:
         if port not in resets and crossing.rule.kind == "reset":
-            yield f"'{port}' is a reset", f"--reset {port}=LEVEL"
+            yield f"'{port}' is a reset", _option("--reset", f"{port}=LEVEL")
         if port not in resets:
-            yield f"'{port}' never changes", f"--hold {port}=VALUE"
+            yield f"'{port}' never changes", _option("--hold", f"{port}=VALUE")
         if target in clocks and is_timed:
-            yield f"'{port}' belongs to '{target}'", f"--port-clock {port}={target}"
+            yield f"'{port}' belongs to '{target}'", _option("--port-clock", f"{port}={target}")
     if crossing.rule is Rule.MISSED_PULSE and are_roots:
-        yield "the frequencies are known", f"--clock {source}=MHZ --clock {target}=MHZ"
+        yield "the frequencies are known", _option("--clock", f"{source}=MHZ", f"{target}=MHZ")
     if crossing.rule in (Rule.MISSED_PULSE, Rule.UNSTABLE_DATA) and are_roots and not ports:
         yield "it relies on a ratio of the clocks", "--max-ratio N"
     if are_roots and is_timed and not ports and not crossing.stages:
-        yield "the clocks keep step", f"--related {source},{target}"
+        yield "the clocks keep step", _option("--related", f"{source},{target}")

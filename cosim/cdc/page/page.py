@@ -13,7 +13,14 @@ from xml.etree.ElementTree import Element, tostring
 from twoflop.cosim.cdc.page.diagram import diagram
 from twoflop.cosim.cdc.page.elements import Child, tag
 from twoflop.cosim.cdc.page.waves import waveform
-from twoflop.cosim.cdc.report import LABELS, alternatives, by_urgency, facts_of, resets_of
+from twoflop.cosim.cdc.report import (
+    LABELS,
+    alternatives,
+    by_urgency,
+    facts_of,
+    resets_of,
+    shortener,
+)
 from twoflop.cosim.cdc.result import Fault, Finding, SignOff
 from twoflop.hdl.crossings.advice import EXPLANATIONS, mend_of
 from twoflop.hdl.errors import Location, counted
@@ -117,18 +124,19 @@ class _Page:
         )
 
     def _failure(self, finding: Finding, *more: Child, is_open: bool = False) -> Element:
-        evidence = finding.evidence
-        waves = tag("div.scroll", waveform(evidence)) if evidence and evidence.waves else None
+        evidence, shorten = finding.evidence, shortener(finding)
+        waves = tag("div.scroll", waveform(evidence, shorten)) if evidence else None
+        ends = f"{finding.source} → {finding.target}"
         return tag(
             f"details.{finding.label}",
             tag(
                 "summary",
                 _status(finding.label),
                 tag("code.rule", finding.rule.value),
-                tag("code.ends", f"{finding.source} → {finding.target}"),
+                tag("code.ends", shorten(ends), title=ends),
                 tag("span.where", f"{_clocks(finding)} · {finding.place or 'no source line'}"),
             ),
-            tag("p.story", finding.detail, tag("small", EXPLANATIONS[finding.rule].fault)),
+            tag("p.story", shorten(finding.detail), tag("small", EXPLANATIONS[finding.rule].fault)),
             tag("div.evidence", waves, tag("div.sources", _source(finding))),
             more,
             id=self._anchors[finding.crossing],
@@ -169,7 +177,7 @@ class _Page:
             tag("td", finding.rule.value),
             (tag("td.name", each) for each in (finding.source, finding.target, _clocks(finding))),
             tag("td.name", str(finding.place or "")),
-            tag("td", finding.detail),
+            tag("td", shortener(finding)(finding.detail)),
             data_status=finding.label,
             data_from=finding.source_clock or "outside",
             data_to=finding.target_clock,

@@ -1,6 +1,7 @@
 """Draws the last ticks of a failure as SVG. As in a trace, a value stands before its edge."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 from xml.etree.ElementTree import Element
 
@@ -10,7 +11,7 @@ from twoflop.hdl.formats.waves import Wave
 
 _ROW, _HIGH, _LOW = 28, 6, 22
 _LETTER = 7.3  # the width of one
-_LONGEST_LABEL, _LONGEST_VALUE = 36, 18
+_LONGEST_LABEL, _LONGEST_VALUE = 72, 18
 _WIDTH = 860  # that the ticks spread over, if they can
 
 
@@ -55,8 +56,11 @@ def _drawn(wave: Wave, step: int) -> Iterator[Element]:
         yield from (tag("circle.mark", cx=each * step, cy=_ROW // 2, r=4) for each in marked)
 
 
-def waveform(evidence: Evidence) -> Element:
-    ticks, waves = evidence.ticks, evidence.waves
+def waveform(evidence: Evidence, shorten: Callable[[str], str]) -> Element:
+    ticks, waves = (
+        evidence.ticks,
+        [replace(each, label=shorten(each.label)) for each in evidence.waves],
+    )
     longest = max(len(value) for wave in waves for value in (*wave.values, str(ticks[-1])))
     step = max(round(min(longest, _LONGEST_VALUE) * _LETTER) + 14, min(_WIDTH // len(ticks), 72))
     margin = round(min(max(len(each.label) for each in waves), _LONGEST_LABEL) * _LETTER) + 20

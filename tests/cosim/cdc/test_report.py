@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 from support.sign_offs import finding, sign_off
 
+from twoflop.cosim.cdc.abbreviations import abbreviator
 from twoflop.hdl.crossings.advice import EXPLANATIONS, language_of, mend_of
 from twoflop.hdl.crossings.crossing import Bits, Rule
 from twoflop.hdl.errors import Location
@@ -76,8 +77,8 @@ failed: torn-vector: count -> meta (a -> b)
   'count' goes from 1 to 2, and 'meta' captures 3.
   Likewise into meta2.
   Its symptoms, which may go once it is mended:
-    unstable-data: word -> out      link.v:9
-    unguarded-memory: ram -> word   link.v:3
+    failed   unstable-data: word -> out      link.v:9
+    failed   unguarded-memory: ram -> word   link.v:3
 
   tick   4 5 6 7
   a        ↑
@@ -133,6 +134,7 @@ def test_the_mend_is_in_the_language_of_the_design(file, imported, code):
     ("rule", "ports", "options"),
     [
         ("unstable-data", ("mode",), ["--hold mode=VALUE", "--port-clock mode=b"]),
+        ("torn-vector", ("m[0]",), ["--hold 'm[0]=VALUE'", "--port-clock 'm[0]=b'"]),
         ("unstable-data", (), ["--max-ratio N", "--related a,b"]),
         ("missed-pulse", (), ["--clock a=MHZ --clock b=MHZ", "--max-ratio N"]),
         ("reset-release", ("rst_n",), ["--port-clock rst_n=b"]),
@@ -150,6 +152,22 @@ def test_a_clock_multiplexer_is_mended_otherwise_than_a_gate():
     gate = finding("failed", "short-clock-pulse").crossing
     mux = replace(gate, sources=tuple(Bits.whole(LEVEL_PREFIX + each, 1) for each in "ab"))
     assert "enable" in mend_of(gate).words and "Gate each clock" in mend_of(mux).words
+
+
+def test_long_names_are_shortened_and_stay_apart():
+    deep = "u_bridge.i_{}.i_reset_controller.i_half_{}.i_state_transition_source.request_q[0]"
+    names = [deep.format(*each) for each in (("req", "a"), ("req", "b"), ("resp", "b"))]
+    names += ["top.flag", "a_single_part_that_is_far_longer_than_the_limit"]
+    assert [*map(abbreviator(names), names)] == [
+        "…i_half_a…request_q[0]",
+        "…i_req…i_half_b…request_q[0]",
+        "…i_resp…i_half_b…request_q[0]",
+        *names[3:],
+    ]
+    source, target = ", ".join(names[:3]), names[0].replace("request", "meta")
+    result = sign_off(*(finding(each, source=source, target=target) for each in ("failed", "held")))
+    assert max(map(len, result.report().splitlines())) <= 130
+    assert f"      torn-vector: {source} -> {target}\n" in result.report(full=True)
 
 
 def test_every_rule_is_explained():
