@@ -14,7 +14,7 @@ from twoflop.hdl.errors import counted, describe
 from twoflop.hdl.formats.waivers import waiver_entry
 from twoflop.hdl.formats.waves import draw_waves
 
-LABELS = ("failed", "warning", "held", "vacuous", "waived", "proved")  # the most urgent first
+LABELS = ("failed", "held", "warning", "vacuous", "waived", "proved")  # the most urgent first
 
 _LINE = 100
 _MOST_NAMES = 6  # in a sentence
@@ -46,6 +46,15 @@ def facts_of(clock: ClockDomain) -> list[str]:
 
 def resets_of(result: SignOff) -> list[str]:
     return [f"{port} (active {'high' if at else 'low'})" for port, at in result.resets.items()]
+
+
+def notes_of(result: SignOff, full: bool) -> list[str]:
+    """A design that has ASYNC_REG nowhere is likely not for Vivado, and need not hear of it."""
+    marks = Counter(each.async_reg for each in result.crossings)
+    if not (marks[False] and (full or marks[True])):
+        return list(result.notes)
+    lack = f"{marks[False]:,} of {counted(marks[False] + marks[True], 'synchronizer')}"
+    return [*result.notes, f"ASYNC_REG is missing on {lack}; --json and --html say which"]
 
 
 def alternatives(result: SignOff, finding: Finding) -> list[tuple[str, str]]:
@@ -114,7 +123,7 @@ class _Report:
             yield from _wrapped(f"with {'; '.join(result.conditions)}")
         if result.interrupted:
             yield "interrupted: this is what was decided so far"
-        yield from self._first([f"note: {note}" for note in result.notes], _MOST_FAULTS)
+        yield from self._first([f"note: {n}" for n in notes_of(result, self._full)], _MOST_FAULTS)
 
     def _counts(self) -> str:
         counts = Counter(each.status for each in self._result.crossings)

@@ -70,6 +70,10 @@ class Finding:
         return self.crossing.stages
 
     @property
+    def async_reg(self) -> bool | None:
+        return self.crossing.async_reg
+
+    @property
     def rule(self) -> Rule:
         return self.crossing.rule
 

@@ -27,6 +27,7 @@ def finding(
         sources=(Bits.whole(source, bits),),
         targets=(Bits.whole(target, bits),),
         stages=0 if Rule(rule).kind in ("data", "reset", "clock") else 2,
+        async_reg=more.pop("async_reg", None),
         place=Location(str(file), more.pop("line", 3)),
         source_place=Location(str(file), 2),
         waiver=Waiver(pattern=source, reason=more.pop("reason", "it is static"))

@@ -119,7 +119,7 @@ def cdc(
 
 def _finding_json(finding: "Finding", file: Path | None) -> dict[str, object]:
     keys = ["name", "rule", "kind", "source", "target", "source_clock", "target_clock", "stages"]
-    keys += ["file", "line", "status", "method", "depth", "vacuous", "detail"]
+    keys += ["async_reg", "file", "line", "status", "method", "depth", "vacuous", "detail"]
     return {
         **{key: getattr(finding, key) for key in keys},
         "cause": finding.cause and finding.cause.name,

@@ -18,6 +18,7 @@ from twoflop.cosim.cdc.report import (
     alternatives,
     by_urgency,
     facts_of,
+    notes_of,
     resets_of,
     shortener,
 )
@@ -107,7 +108,7 @@ class _Page:
             "Clocks": clocks,
             "Resets": resets_of(result) or ["none"],
             "Assumed": result.conditions,
-            "Notes": [*interrupted, *result.notes],
+            "Notes": [*interrupted, *notes_of(result, full=False)],
             "Unused waivers": list(result.unused_waivers),
             "Skipped": [str(each) for each in result.skipped],
         }
@@ -171,13 +172,15 @@ class _Page:
 
     def _row(self, finding: Finding) -> Element:
         anchor, status = self._anchors.get(finding.crossing), _status(finding.label)
+        why = f"A symptom of {finding.cause.name}." if finding.cause else finding.detail
         return tag(
             "tr",
             tag("td", tag("a", status, href=f"#{anchor}") if anchor else status),
             tag("td", finding.rule.value),
             (tag("td.name", each) for each in (finding.source, finding.target, _clocks(finding))),
+            tag("td", str(finding.stages or ""), ", no ASYNC_REG" * (finding.async_reg is False)),
             tag("td.name", str(finding.place or "")),
-            tag("td", shortener(finding)(finding.detail)),
+            tag("td", shortener(finding)(why)),
             data_status=finding.label,
             data_from=finding.source_clock or "outside",
             data_to=finding.target_clock,
@@ -198,7 +201,7 @@ class _Page:
             id="filters",
             hidden="",
         )
-        titles = ("Status", "Rule", "Source", "Target", "Clocks", "Line", "Why")
+        titles = ("Status", "Rule", "Source", "Target", "Clocks", "Stages", "Line", "Why")
         table = tag(
             "table",
             tag("thead", tag("tr", (tag("th", each, scope="col") for each in titles))),

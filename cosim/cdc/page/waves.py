@@ -12,7 +12,7 @@ from twoflop.hdl.formats.waves import Wave
 _ROW, _HIGH, _LOW = 28, 6, 22
 _LETTER = 7.3  # the width of one
 _LONGEST_LABEL, _LONGEST_VALUE = 72, 18
-_WIDTH = 860  # that the ticks spread over, if they can
+_WIDTH = 1130  # that it keeps within, if its values allow
 
 
 def _edges(values: Sequence[str], step: int) -> str:
@@ -62,8 +62,9 @@ def waveform(evidence: Evidence, shorten: Callable[[str], str]) -> Element:
         [replace(each, label=shorten(each.label)) for each in evidence.waves],
     )
     longest = max(len(value) for wave in waves for value in (*wave.values, str(ticks[-1])))
-    step = max(round(min(longest, _LONGEST_VALUE) * _LETTER) + 14, min(_WIDTH // len(ticks), 72))
     margin = round(min(max(len(each.label) for each in waves), _LONGEST_LABEL) * _LETTER) + 20
+    room = min((_WIDTH - margin) // len(ticks), 64)
+    step = max(round(min(longest, _LONGEST_VALUE) * _LETTER) + 14, room)
     end, height = len(ticks) * step, (len(waves) + 1) * _ROW
     grid = [
         part

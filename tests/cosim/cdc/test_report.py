@@ -170,5 +170,12 @@ def test_long_names_are_shortened_and_stay_apart():
     assert f"      torn-vector: {source} -> {target}\n" in result.report(full=True)
 
 
+def test_a_missing_async_reg_is_noted_where_the_design_has_some():
+    bare, marked = finding(async_reg=False), finding(async_reg=True)
+    assert "ASYNC_REG is missing on 1 of 2 synchronizers" in sign_off(bare, marked).report()
+    assert "ASYNC_REG" not in sign_off(bare).report() + sign_off(marked).report(full=True)
+    assert "ASYNC_REG" in sign_off(bare).report(full=True)
+
+
 def test_every_rule_is_explained():
     assert list(EXPLANATIONS) == list(Rule)

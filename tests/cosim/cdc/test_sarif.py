@@ -44,8 +44,8 @@ def test_all_that_is_not_proved_is_a_result_of_a_rule_with_help(run_of, strict, 
     waived = [{"kind": "external", "justification": "set before the reset ends"}]
     assert [(each["ruleId"], each["level"], each["suppressions"]) for each in run["results"]] == [
         ("torn-vector", "error", []),
-        ("missed-pulse", warning, []),
         ("reset-domain", "note", []),
+        ("missed-pulse", warning, []),
         ("unstable-data", "note", waived),
         ("unused-waiver", warning, []),
     ]
