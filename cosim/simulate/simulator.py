@@ -25,16 +25,18 @@ from twoflop.hdl.drivers.probes import to_trace
 from twoflop.hdl.drivers.schedule import time_unit
 from twoflop.hdl.drivers.stimulus import held_name
 from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.constraints.options import plain_options
 from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Memory, Register, Surface, Wire
 from twoflop.hdl.ir.lanes import Lanes, to_numbers
 from twoflop.hdl.ir.node import Op, sources
 from twoflop.hdl.ir.reference import Evaluator, initial_contents
 from twoflop.hdl.ir.trace import Stimulus, Trace
+from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.lang.source import suggest
 from twoflop.hdl.limits import MAX_TICKS
 from twoflop.hdl.model.choices import ChoiceKind, stream_name
 from twoflop.hdl.model.gray import unmarked
-from twoflop.hdl.model.options import RunOptions, as_lists, fitted, free_clock_named, port_named
+from twoflop.hdl.model.options import RunOptions, fitted, free_clock_named, port_named
 from twoflop.hdl.passes.hardware import controls_of
 
 Progress = Callable[[int], None]  # is told of every few lane-ticks as they are done
@@ -403,9 +405,9 @@ def simulate(
 ) -> Result:
     """Run with random inputs. Lanes that outgrow the device go one batch after another."""
     cycles = count_in(cycles, 0, MAX_TICKS, "the number of ticks")
-    options = as_lists(options)
+    options = plain_options(whole := to_circuit(design), options)
     experiment = Experiment(
-        design,
+        whole,
         options,
         choice=EngineChoice(engine, kernel, profile),
         lanes=lanes,

@@ -12,6 +12,7 @@ from twoflop.hdl.ir.circuit import Waiver
 from twoflop.hdl.limits import MAX_WAIVERS
 
 _KEY = re.compile(r"([\w*?-]+)\s*:(.*)")
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 
 
@@ -62,7 +63,7 @@ def _with_reason(waiver: Waiver, lines: list[str]) -> Waiver:
             waiver.place,
             advice="On the next line, write `reason:` and why the crossing is safe.",
         )
-    if not (waiver.pattern + reason).isprintable():
+    if _UNPRINTABLE.search(waiver.pattern + reason):
         raise InputError(
             "this waiver holds a character that is not printable UTF-8 text",
             waiver.place,

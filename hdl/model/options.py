@@ -110,6 +110,8 @@ def held_bits(circuit: Circuit, hold: Mapping[str, ArrayLike]) -> dict[str, Held
             port, index = port_named(circuit, parts[1]), int(parts[2])
             if index not in port.indices or (level := fitted(hold[name], 1, name)).ndim:
                 raise InputError(f"'{name}' must be a bit of its port, and be held at 0 or 1")
+            if port.name in hold:
+                raise InputError(f"'{port.name}' is held as a whole, and so '{name}' cannot be")
             bits[name] = HeldBit(port.name, port.indices.index(index), int(level))
     return dict(sorted(bits.items()))
 

@@ -42,7 +42,10 @@ def notes_on(sdc: Sdc) -> tuple[list[str], list[str]]:
     if places := list(dict.fromkeys(sdc.exceptions)):
         text = "exceptions on cells, pins or outputs, which waive no check"
         notes.append(f"ignored in the constraints: {text} ({_count(places)})")
-    return _warnings(problems), notes
+    warnings = _warnings(problems)
+    if not (warnings or sdc.queries.defined or sdc.groups or sdc.held or sdc.untimed):
+        warnings += ["the constraints say nothing of clocks or ports"] * (not sdc.input_clocks)
+    return warnings, notes
 
 
 def _plain(name: str) -> str:

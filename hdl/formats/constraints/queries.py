@@ -112,7 +112,9 @@ class Queries:
         """A tool derives the clocks of PLLs by itself, so the design's own are there too."""
         self._spend(len(self.defined) // 4)
         taken = {each.node for clock in self.defined for each in clock.on}
-        return [*self.defined, *(each for each in self._own if each.on[0].node not in taken)]
+        names = {c.name for c in self.defined if c.is_virtual or any(each.node for each in c.on)}
+        own = (c for c in self._own if c.on[0].node not in taken and c.name not in names)
+        return [*self.defined, *own]
 
     def clock_named(self, name: str) -> SdcClock | None:
         return next((each for each in self.clocks if each.name == name), None)

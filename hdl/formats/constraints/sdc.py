@@ -75,6 +75,8 @@ class Sdc:
             "set_time_format": partial(self._set_unit, "unit", "decimal_places"),
         }
         for path in paths:
+            if path.is_fifo():  # It is read before the import, and again after it.
+                raise InputError(f"{path} is a pipe, and constraints must be in a file")
             self.tcl.read(path)
 
     def _complain(self, text: str) -> None:

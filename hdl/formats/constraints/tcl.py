@@ -34,6 +34,7 @@ from twoflop.hdl.formats.files import quoted, read_text
 from twoflop.hdl.limits import MAX_TCL_NESTING, MAX_TCL_STEPS, MAX_TCL_VALUE
 
 _CHARACTERS_A_STEP = 32
+_STEPS_A_TURN = 30  # of a loop, or a call: what never ends is refused sooner than a long file
 _OUTSIDE = re.compile(r"exec|open|socket|cd|load|file (delete|copy|rename|mkdir|link)")
 # As timing tools do, take the brackets of `clk[0]` and `data[*]` for text.
 _SUBSCRIPT = re.compile(r"[\d*?]+(:\d+)?")
@@ -43,6 +44,7 @@ _ASSIGNED = re.compile(
     r"\b(?:set|l?append|incr|unset|lset|variable|foreach|(?:dict|array)\s+\w+)\s+(?:::)?(\w+)"
 )
 _ASSIGNS_ANY_NAME = {"regexp", "regsub", "scan", "lassign", "upvar", "gets"}
+_SLOW = {"lsearch", "lsort", "split"}  # for each character
 _JUMPS = {"return", "break", "continue", "exit", "upvar", "uplevel"}
 # They pass values on without looking at them.
 _CARRIERS = {"set", "list", "concat", "lappend", "return", "puts"}
@@ -239,7 +241,7 @@ class Interpreter:
             raise UnknownError("constraints cannot run programs or write files")
         if not (command := self.added.get(name) or self._commands.get(name)):
             raise UnknownError(f"the command {quoted(name)} is not read")
-        self.spend(sum(map(len, words)) // _CHARACTERS_A_STEP)
+        self.spend(sum(map(len, words)) // (2 if name in _SLOW else _CHARACTERS_A_STEP))
         if name not in self.added and name not in _CARRIERS:
             words = tuple(map(known, words))
         try:
@@ -353,6 +355,7 @@ class Interpreter:
         return unknown("errors are not caught")
 
     def _goes_on(self, body: str) -> bool:
+        self.spend(_STEPS_A_TURN)
         try:
             self.run(body)
         except _JumpError as jump:
@@ -376,9 +379,8 @@ class Interpreter:
                 return
             for names, items in pairs:
                 self.spend(len(names))
-                taken = dict(zip(names, items[turn * len(names) :][: len(names)], strict=False))
-                for name in names:
-                    self._set(name, taken.get(name, ""))
+                for index, name in enumerate(names, turn * len(names)):
+                    self._set(name, items[index] if index < len(items) else "")
             if not self._goes_on(words[-1]):
                 return
 
@@ -394,7 +396,7 @@ class Interpreter:
 
     def _invoke(self, name: str, words: Sequence[str]) -> str:
         parameters, body = self._procedures[name]
-        self.spend(len(parameters))
+        self.spend(_STEPS_A_TURN + len(parameters))
         values, pending = dict[str, str](), list(words)
         for parameter, *default in parameters:
             if parameter == "args":
@@ -424,6 +426,9 @@ class Interpreter:
 
 
 def _concat(*values: str) -> str:
-    if any(isinstance(each, Word) and not isinstance(each, Braced) for each in values):
+    """Only a list keeps the kinds of a design's objects."""
+    lists = (each for each in values if isinstance(each, Word) and not isinstance(each, Braced))
+    items = (item for each in lists for item in elements(each))
+    if any(type(each) not in (str, Braced) for each in items):
         return as_list(item for each in values for item in elements(each))
     return " ".join(filter(None, map(str.strip, values)))

@@ -96,28 +96,35 @@ class Timing:
     def periods(self, root: str) -> list[float]:
         return [each.period for each in self._on.get(root, ()) if each.period]
 
+    def _time_of(self, clock: SdcClock) -> _Time:
+        """If its source has several clocks, this is at the first of them."""
+        *_, source = clock.lineage
+        assert clock.period and source.period
+        roots = (self._design.roots.get(each.node) for each in source.on if each.node)
+        root = next((each.name for each in roots if each), None)
+        scale = next(iter(self.periods(root or "")), source.period) / source.period
+        period, rise = (float(f"{each * scale:.12g}") for each in (clock.period, clock.rise))
+        return _Time(root or source, period, rise)
+
     def _times(self) -> dict[str, _Time]:
         """Of the roots that the constraints give a period, or generate a clock from."""
         times = {}
         # A group that was skipped might have set two clocks apart.
         is_sure = not any("set_clock_groups" in each.holds for each in self._sdc.tcl.skipped)
         for root, clocks in self._on.items():
-            timed = {
-                _Time(list(each.lineage)[-1], each.period, each.rise): each
-                for each in clocks
-                if each.period
-            }
-            for time, clock in list(timed.items())[:1]:
-                is_alone = len(timed) > 1 or not is_sure
-                times[root] = time._replace(family=root) if is_alone else time
-                if is_alone and clock.master:
-                    reason = "it has several sources" if is_sure else "some groups are not known"
+            if not (timed := [each for each in clocks if each.period]):
+                continue
+            times[root], *others = dict.fromkeys(map(self._time_of, timed))
+            if not timed[0].master or others or not is_sure:
+                times[root] = _Time(root, self.periods(root)[0], 0)
+                reason = "it has several" if is_sure else "some groups are not known"
+                for clock in (each for each in timed if each.master):
                     self._complain(clock, f"'{root}' is taken as unrelated to its source: {reason}")
-        for family in [each.family for each in times.values()]:
-            if isinstance(family, SdcClock) and not family.place and family.period:
-                root = self._design.roots[family.on[0].node].name  # type: ignore[index]
-                times.setdefault(root, _Time(family, family.period, 0))
-        return {root: time for root, time in times.items() if root in self._on}
+        sources = {each.family for each in times.values()}
+        for clock in self._circuit.free_clocks:
+            if clock.name in sources and clock.mhz:
+                times.setdefault(clock.name, _Time(clock.name, 1000 / clock.mhz, 0))
+        return times
 
     def _join(self, times: dict[str, _Time], family: Sequence[Clock]) -> None:
         """Add the clocks that the design relates, unless the constraints give another ratio."""
@@ -191,7 +198,7 @@ class Timing:
         """Clocks that keep step keep their ratio too. Several on one port make a range."""
         scales = [1.0]
         for name, period in periods.items():
-            if len(own := self.periods(name)) > 1:
+            if len(set(own := self.periods(name))) > 1:
                 scales += (period / each for each in own)
         for name in (each for each in periods if each in explicit):
             value = explicit[name]

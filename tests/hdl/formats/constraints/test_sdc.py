@@ -94,6 +94,18 @@ def test_separate_clocks_are_unrelated_and_two_on_one_port_make_a_range(settings
     assert relations(found) == PLL
 
 
+def test_a_generated_clock_follows_its_source_through_that_range(settings):
+    found = settings(RX + HALF_RX + "create_clock -add -name mii -period 40 {rx_clk[1]}")
+    assert (relations(found)["rx_clk[2]"], found.mhz["rx_clk[2]"]) == (
+        ("rx_clk[1]", 2, 0),
+        (12.5, 62.5),
+    )
+
+
+def test_constraints_that_say_nothing_are_a_warning(read):
+    assert read("# create_clock").warnings == ["the constraints say nothing of clocks or ports"]
+
+
 @pytest.mark.parametrize(
     ("options", "period", "delay"),
     [
