@@ -171,7 +171,9 @@ class Obligations:
         circuit = self.setup.circuit
         held = [f"{port} held at {n}" for port, n in self.setup.settings.held.items()]
         counts = {"assumption": len(self.run.numbers(MonitorKind.ASSUME))}
-        counts["waiver"] = 0 if self.miter else len(circuit.waivers)
+        used = {each.waiver for each in circuit.checked_crossings}
+        acting = [each for each in circuit.waivers if not each.rule or each in used]
+        counts["waiver"] = 0 if self.miter else len(acting)
         limits = [counted(number, noun) for noun, number in counts.items() if number]
         return (*self._clocks(), *self._start(), *held, *limits)
 

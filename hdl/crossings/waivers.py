@@ -63,15 +63,24 @@ def unused_waivers(circuit: Circuit, crossings: Sequence[Crossing]) -> dict[str,
     names = {name for each in crossings for name in _registers((*each.sources, *each.targets))}
     sentences = {}
     for waiver in dict.fromkeys(circuit.waivers):
-        is_users = waiver.rule or waiver.place or waiver.reason == _FOR_THIS_RUN
+        is_users = waiver.place or waiver.reason == _FOR_THIS_RUN
         in_part = not waiver.rule and any(_is_named(name, waiver) for name in names)
         if is_users and waiver not in used and not in_part:
             text = f"{waiver.rule}: {waiver.pattern}" if waiver.rule else waiver.pattern
             place = f" at {waiver.place}" if waiver.place else ""
-            rules = dict.fromkeys(each.rule for each in crossings if _matches(waiver, each))
-            hint = f"; its pattern matches under {' and '.join(rules)}" if rules else ""
+            hint = _hint(waiver, crossings)
             sentences[f"the waiver '{text}'{place} matches no crossing{hint}"] = waiver.place
     return sentences
+
+
+def _hint(waiver: Waiver, crossings: Sequence[Crossing]) -> str:
+    if rules := dict.fromkeys(each.rule for each in crossings if _matches(waiver, each)):
+        return f"; its pattern matches under {' and '.join(rules)}"
+    for each in crossings:
+        names = _registers((*each.sources, *each.targets))
+        if any(_name_matches(waiver.pattern, name) for name in names):
+            return f"; it covers only a part of '{each.name}'"
+    return ""
 
 
 def _covering(circuit: Circuit, crossings: Sequence[Crossing]) -> Iterator[list[Waiver]]:

@@ -105,7 +105,8 @@ def _declarations(circuit: Circuit) -> Iterator[str]:
         yield f"synchronizer {_name(each.first)} -> {_name(each.second)}{' gray' * each.gray}"
     for machine in circuit.state_machines:
         yield f"states {_name(machine.register)}: {' '.join(map(_name, machine.states))}"
-    for waiver in circuit.waivers:
+    # One with a rule changes nothing of the design, nor then its digest.
+    for waiver in (each for each in circuit.waivers if not each.rule):
         yield f"waive {_name(waiver.pattern)} {_name(waiver.reason)}"
     for skipped in circuit.skipped:
         instance = f" in {_name(skipped.instance)}" if skipped.instance else ""

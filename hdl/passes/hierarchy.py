@@ -15,6 +15,7 @@ from twoflop.hdl.ir.circuit import (
     Memory,
     Monitor,
     Register,
+    Waiver,
     Write,
     clock_level,
 )
@@ -83,6 +84,15 @@ def on_clocks(circuit: Circuit, new: Callable[[str], str]) -> Circuit:
     )
 
 
+def _waiver_under(instance: str, waiver: Waiver) -> Waiver:
+    """With a rule, brackets are no wildcards, and a source of `*` may lie outside the instance."""
+    if not waiver.rule:
+        return replace(waiver, pattern=f"{glob.escape(instance)}.{waiver.pattern}")
+    *source, last = waiver.pattern.split(" -> ")
+    ends = [each if each == "*" else f"{instance}.{each}" for each in source]
+    return replace(waiver, pattern=" -> ".join([*ends, f"{instance}.{last}"]))
+
+
 def instantiate(circuit: Circuit, instance: str, clocks: Mapping[str, str]) -> Circuit:
     """A copy with `instance.` before each name, on its parent's clocks and their resets.
 
@@ -139,9 +149,7 @@ def instantiate(circuit: Circuit, instance: str, clocks: Mapping[str, str]) -> C
             replace(each, register=path(each.register)) for each in old.state_machines
         ),
         originals=tuple(replace(each, instance=path(each.instance)) for each in old.originals),
-        waivers=tuple(
-            replace(each, pattern=f"{glob.escape(instance)}.{each.pattern}") for each in old.waivers
-        ),
+        waivers=tuple(_waiver_under(instance, each) for each in old.waivers),
     )
     return on_clocks(renamed, lambda name: clocks.get(name) or path(name))
 

@@ -21,6 +21,13 @@ PLL = """module p(input clk, output reg [1:0] seen = 0);
     always @(posedge c0) count <= count + 1;
     always @(posedge c1) seen <= count;
 endmodule"""
+OUTER = """from twoflop import System, read_verilog
+
+def outer():
+    system = System("outer")
+    system.add(read_verilog("r.sv"), "u[0]", clock={n: system.clock(n) for n in ("clk", "c0")})
+    return system
+"""
 CLOCKS = "create_clock -name a -period 10 [get_ports a]\ncreate_clock -period 23 [get_ports b]\n"
 QUICK = "--engine reference"
 
@@ -41,6 +48,7 @@ def _files(folder):
 
 def test_check_takes_its_clocks_from_the_constraints(twoflop):
     assert twoflop("check m.sv").status == 2  # no name says that `a` is the clock
+    assert "a at 100 MHz, b at 43.4783 MHz" in twoflop("check m.sv --sdc clocks.sdc").out
     done = twoflop("check m.sv --sdc clocks.sdc --json")
     assert [each["source_clock"] for each in done.json["crossings"]] == ["a"]
     assert "note: ignored in the constraints: set_load (clocks.sdc:3)" in done.err
@@ -71,7 +79,7 @@ def test_a_failure_file_replays_without_the_constraints(twoflop, folder):
     for path in folder.glob("*.sdc"):
         path.unlink()
     done = twoflop(f"replay f.json {QUICK} --rtl icarus")
-    assert done.status == 1 and "blind" in done.out
+    assert done.status == 1 and "blind" in done.out and "has changed" not in done.out
 
 
 def test_no_output_overwrites_the_constraints(twoflop):
@@ -98,7 +106,26 @@ def test_a_false_path_waives_nothing_and_a_waiver_does(twoflop, folder):
 def test_groups_set_the_outputs_of_a_pll_apart(twoflop, folder):
     (folder / "p.xdc").write_text("set_clock_groups -async -group [get_clocks -of pll/CLKOUT0]")
     assert not twoflop(f"cdc p.sv {QUICK} --json").json["crossings"]
-    assert twoflop(f"cdc p.sv {QUICK} --sdc p.xdc --out f.json").status == 1
-    (folder / "p.xdc").unlink()
+    (folder / "w").write_text("torn-vector: *\n reason: None is there.")
+    assert twoflop(f"cdc p.sv {QUICK} --sdc p.xdc --waivers w --out f.json").status == 1
+    for name in ("p.xdc", "w"):
+        (folder / name).unlink()
     done = twoflop(f"replay f.json {QUICK}")
-    assert done.status == 1 and "unstable-data" in done.out
+    assert done.status == 1 and "unstable-data" in done.out and "has changed" not in done.out
+
+
+@pytest.mark.parametrize("design", ["r.sv", "outer.py:outer"])
+def test_a_plls_reset_may_end_at_any_moment_but_its_lock_is_checked(twoflop, folder, design):
+    (folder / "r.sv").write_text("""module r(input clk, input button, output reg [1:0] n = 0);
+        wire c0, fb, locked;
+        PLLE2_BASE #(.CLKIN1_PERIOD(10.0), .CLKFBOUT_MULT(10), .CLKOUT0_DIVIDE(5))
+          pll(.CLKIN1(clk), .CLKFBIN(fb), .CLKFBOUT(fb), .CLKOUT0(c0), .LOCKED(locked),
+              .RST(button), .PWRDWN(0));
+        always @(posedge c0, negedge locked) if (!locked) n <= 0; else n <= n + 1;
+    endmodule""")
+    (folder / "outer.py").write_text(OUTER)
+    (folder / "r.xdc").write_text("set_false_path -from [get_ports *button]")
+    found = twoflop(f"cdc {design} {QUICK} --sdc r.xdc --json").json
+    releases = [each for each in found["crossings"] if each["rule"] == "reset-release"]
+    statuses = {each["source"].rpartition(".")[2]: each["status"] for each in releases}
+    assert (statuses, found["warnings"]) == ({"button": "waived", "locked": "failed"}, [])

@@ -1,8 +1,9 @@
 """`twoflop check`."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from numbers import Real
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
@@ -65,7 +66,7 @@ def check(
     else:
         found = review(circuit, strict)
         if not as_json:
-            _print_tables(circuit, found, all_warnings)
+            _print_tables(circuit, options["clocks"], found, all_warnings)
     _print_problems(found, all_warnings)
     if as_json:
         print_json(
@@ -122,8 +123,11 @@ def _crossing_json(crossing: "CrossingPath") -> dict[str, object]:
     }
 
 
-def _print_tables(circuit: "Circuit", found: "Review", all_rows: bool) -> None:
-    clocks = [each.name + (f" at {each.mhz:g} MHz" if each.mhz else "") for each in circuit.clocks]
+def _print_tables(
+    circuit: "Circuit", given: Mapping[str, object], found: "Review", all_rows: bool
+) -> None:
+    mhz = {each.name: given.get(each.name, each.mhz) for each in circuit.clocks}
+    clocks = [name + (f" at {f:g} MHz" if isinstance(f, Real) else "") for name, f in mhz.items()]
     say(f"{circuit.name}, with {counted(len(clocks), 'clock')}: {', '.join(clocks)}\n")
 
     rows = [("Surface", "Bits", "Signals")]

@@ -158,6 +158,12 @@ def test_a_waiver_that_matches_nothing_is_named(saved):
     )
 
 
+def test_a_waiver_of_a_part_says_so():
+    circuit = annotated(CIRCUIT, {"waive": "*:a"})
+    [sentence] = unused_waivers(circuit, [crossing("a, b", "y", ["a", "b"])])
+    assert sentence.endswith("it covers only a part of 'unstable-data: a, b -> y'")
+
+
 def test_a_damaged_file_gives_waivers_or_a_message(saved):
     draw, read = random.Random(0), 0
     for _ in range(300):

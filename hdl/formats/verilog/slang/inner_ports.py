@@ -11,6 +11,7 @@ from typing import Any
 
 from pyslang import ast
 
+from twoflop.hdl.crossings.crossing import Rule
 from twoflop.hdl.errors import Location
 from twoflop.hdl.formats.verilog.cells import is_in_model
 from twoflop.hdl.formats.verilog.slang.constants import as_text, of_value
@@ -121,9 +122,17 @@ class InnerPorts:
                 draft.clock_ports.add(reference.name)
         draft.clock_ports |= self._outputs.keys()
         own = (each for each in parts.notes if not is_in_model(each.place))
-        waivers = (
+        waivers = [
             Waiver(pattern=f"{path.replace('[', '[[]')}.*", reason="inside a clock multiplexer")
             for path, _ in self._helpers("twoflop_clock_mux")
+        ]
+        waivers += (
+            Waiver(
+                rule=Rule.RESET_RELEASE,
+                pattern=f"* -> {path}.*",
+                reason="the cell's reset may end at any moment",
+            )
+            for path, _ in self._helpers("twoflop_lock")
         )
         # The workings of a model are nothing that a user would look for.
         inner = self._inner_cells()
