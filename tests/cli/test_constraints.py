@@ -129,3 +129,11 @@ def test_a_plls_reset_may_end_at_any_moment_but_its_lock_is_checked(twoflop, fol
     releases = [each for each in found["crossings"] if each["rule"] == "reset-release"]
     statuses = {each["source"].rpartition(".")[2]: each["status"] for each in releases}
     assert (statuses, found["warnings"]) == ({"button": "waived", "locked": "failed"}, [])
+
+
+def test_a_pattern_makes_a_port_a_clock_too(twoflop, folder):
+    (folder / "s.sv").write_text(
+        "module s(input clk, spi, output reg q); always @(posedge clk) q <= spi; endmodule"
+    )
+    (folder / "s.sdc").write_text("create_clock -period 100 [get_ports sp*]")
+    assert "2 clocks: clk, spi at 10 MHz" in twoflop("check s.sv --sdc s.sdc").out

@@ -121,9 +121,9 @@ class Timing:
                 for clock in (each for each in timed if each.master):
                     self._complain(clock, f"'{root}' is taken as unrelated to its source: {reason}")
         sources = {each.family for each in times.values()}
-        for clock in self._circuit.free_clocks:
-            if clock.name in sources and clock.mhz:
-                times.setdefault(clock.name, _Time(clock.name, 1000 / clock.mhz, 0))
+        for own in self._circuit.free_clocks:
+            if own.name in sources and own.mhz:
+                times.setdefault(own.name, _Time(own.name, 1000 / own.mhz, 0))
         return times
 
     def _join(self, times: dict[str, _Time], family: Sequence[Clock]) -> None:
@@ -154,13 +154,17 @@ class Timing:
             for group in groups:
                 first = times[group[0]]
                 if (
-                    first.family == times[name].family
-                    and simplest_ratio(times[name].period / first.period)
-                    and stopping.isdisjoint((name, group[0]))
-                    and not any(self.are_apart(name, other) for other in group)
+                    first.family != times[name].family
+                    or not stopping.isdisjoint((name, group[0]))
+                    or any(self.are_apart(name, other) for other in group)
                 ):
+                    continue
+                if simplest_ratio(times[name].period / first.period):
                     group.append(name)
                     break
+                text = f"'{name}' is taken as unrelated to '{group[0]}': their edges seldom repeat"
+                for clock in (self._on[name] or self._on[group[0]])[:1]:
+                    self._complain(clock, text)
             else:
                 groups.append([name])
         return groups

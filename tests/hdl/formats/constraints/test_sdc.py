@@ -102,6 +102,11 @@ def test_a_generated_clock_follows_its_source_through_that_range(settings):
     )
 
 
+def test_a_ratio_past_the_limit_leaves_a_clock_unrelated(read):
+    found = read(RX + HALF_RX.replace("-divide_by 2", "-divide_by 4096"))
+    assert not found.options["related"] and "seldom repeat" in found.warnings[0]
+
+
 def test_constraints_that_say_nothing_are_a_warning(read):
     assert read("# create_clock").warnings == ["the constraints say nothing of clocks or ports"]
 
