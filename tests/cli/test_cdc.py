@@ -113,10 +113,13 @@ def test_ctrl_c_reports_what_is_known(twoflop, monkeypatch):
         ("--waivers waivers.txt --sarif ./waivers.txt", "waivers.txt is an input"),
         ("--out a --html missing/a", "cannot write"),
         ("--sarif a --html ./a", "--sarif and --html both name a"),
+        ("--sdc top.sdc --html pins.tcl", "pins.tcl is an input"),
         ("--sarif .", "it is a folder"),
     ],
 )
 def test_an_output_that_would_do_harm_is_refused_before_the_run(twoflop, options, error):
+    Path("top.sdc").write_text("source pins.tcl\n")
+    Path("pins.tcl").write_text("set_case_analysis 1 inc\n")
     done = twoflop(f"{CDC} {options}")
     assert (done.status, done.out) == (2, "") and error in done.err
     assert Path("link.v").read_text() == LINK
