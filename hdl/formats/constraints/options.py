@@ -10,12 +10,13 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from twoflop.hdl.errors import Location
+from twoflop.hdl.formats import load
 from twoflop.hdl.formats.constraints.notes import notes_on
 from twoflop.hdl.formats.constraints.queries import SdcClock
 from twoflop.hdl.formats.constraints.sdc import Problem, Sdc
 from twoflop.hdl.formats.constraints.timing import Timing
 from twoflop.hdl.formats.files import path_list
-from twoflop.hdl.formats.load import Source, load
+from twoflop.hdl.formats.load import Source
 from twoflop.hdl.ir.circuit import Circuit, Input, InputKind
 from twoflop.hdl.model.options import RunOptions, as_lists
 from twoflop.hdl.passes.resets import is_named_as_reset
@@ -63,14 +64,14 @@ def load_constrained(source: Source, paths: Sequence[Path]) -> tuple[Source, Cir
     The names that are written out are known before the import. A pattern can cost a second one.
     """
     if not paths or not (source.is_project or source.names[0].lower().endswith(".blif")):
-        return source, load(source)
+        return source, load.load(source)
     targets = (each for clock in Sdc(paths, None).queries.defined for each in clock.on)
     hints = [str(each) for each in targets if each.kind in ("port", "net") and "*" not in each]
-    circuit = load(source, hints)
+    circuit = load.load(source, hints)
     targets = (each for clock in Sdc(paths, circuit).queries.defined for each in clock.on)
     inputs = [each if each.kind == "port" else each.input for each in targets if each.input]
     if more := [str(each) for each in inputs if each not in hints]:
-        circuit = load(source, hints := hints + more)
+        circuit = load.load(source, hints := hints + more)
     names = {n for each in circuit.clocks for n in (each.name, each.name.rpartition("[")[0])}
     clocks = dict.fromkeys([*source.clocks, *(each for each in hints if each in names)])
     return replace(source, clocks=list(clocks)), circuit
