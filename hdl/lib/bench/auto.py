@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from twoflop.hdl.crossings.start import with_resets_found
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.circuit import Circuit, nodes_in
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.lang.expressions import Const
 from twoflop.hdl.lang.testbench import Testbench
@@ -108,7 +108,8 @@ def _attach(bench: Testbench, options: RunOptions) -> tuple[RunOptions, BenchSum
     interfaces = tuple(each for _, own in found for each in own)
     stated = {*settings.constants, *settings.per_lane}
     free = [each for each in free if each.is_input and each.name not in stated]
-    read = cone(circuit, [p.node for each in interfaces for p in each.ports.values()])
+    watched = [port.node for each in interfaces for port in each.ports.values()]
+    read = cone(circuit, [*watched, *nodes_in(circuit.monitors)])
     held = {
         port.name: level
         for port in free

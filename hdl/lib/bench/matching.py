@@ -26,6 +26,7 @@ _BYTE_ENABLES = re.compile(r"keep|strb|be|mask|sel|(byte|word)_?ena?(ble)?")
 _SAMPLED_BITS = 8
 _MOST_LATENCY = 3
 _MOST_PIECES = 64
+_LONG_FRAME = 16  # words, so that some are left without a header
 _DEEP = 256  # words
 
 
@@ -157,13 +158,19 @@ class _Matcher:
                         return latency
         return 0
 
-    def _edits_frames(self, trial: Trial) -> bool:
-        """That each frame gains the same number of words, or is made up to the same length."""
-        if LAST not in self._steering or not (trial.surplus > 0).all():
+    def _edits_frames(self, short: Trial) -> bool:
+        """That each frame gains or loses the same number of words, or is padded to one length."""
+        if LAST not in self._steering or LAST not in self._twins:
             return False
-        frames = np.array([sum(each) for each in trial.words(self._steering[LAST].name, True)])
-        counts = trial.surplus, trial.given.sum(axis=0)
-        return bool(frames.all()) and any(len(set(each / frames)) == 1 for each in counts)
+        source, target = self._twins[LAST]
+        for trial in (short, self._trials.run({}, _LONG_FRAME)):
+            frames = np.array([sum(each) for each in trial.words(source.name, True)])
+            ended = [sum(each) for each in trial.words(target.name, False)]
+            if frames.all() and (frames == ended).all() and trial.surplus.all():
+                counts = trial.surplus, trial.given.sum(axis=0)
+                if any(len(set(each / frames)) == 1 for each in counts):
+                    return True
+        return False
 
     def _one_for_one(self) -> Trial | None:
         """A trial, unless the design is meant to add or drop words."""

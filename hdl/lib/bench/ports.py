@@ -22,7 +22,9 @@ _STOPPING = re.compile(
     r"(^|_)(flush|clr|clear|abort|drop|discard|repeat|next|kill|squash|pause|stall|halt|hold|freeze"
     r"|sleep|disable|bypass|test(mode)?|scan(mode)?)(_|$)"
 )
-_ENABLING = re.compile(r"(^|_)(en|ena|enable|ce|cke|clken|aclken)(_|$)")
+_ENABLING = re.compile(
+    r"^(?!(.*_)?(w|r|wr|rd|write|read)_en)(.*_)?(en|ena|enable|ce|cke|clken|aclken)(_|$)"
+)
 _ACTIVE_LOW = re.compile(r"_(n|ni|b|l)(_i)?$")
 
 

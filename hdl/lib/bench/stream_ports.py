@@ -1,6 +1,7 @@
 """Finds valid/ready streams, and the two sides of a FIFO, by the names of their ports."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -170,4 +171,6 @@ def find_streams(circuit: Circuit, ports: Sequence[Port]) -> list[FoundStream]:
         each for each in unpaired if not any(s.is_in == each[1]["valid"].is_input for s in sides)
     ]
     streams += [*sides, *(_stream(circuit, *each) for each in lone)]
+    uses = Counter(each.name for each in streams)
+    streams = [replace(s, name=s.ports["valid"].name) if uses[s.name] > 1 else s for s in streams]
     return sorted(_with_loose_data(streams, ports), key=lambda each: not each.is_in)

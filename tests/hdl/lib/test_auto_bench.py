@@ -249,6 +249,24 @@ def test_a_filter_passes_with_a_caveat():
     assert hunted(m).report().endswith("but no word was compared")
 
 
+def test_a_design_may_strip_a_header_from_each_frame():
+    m = Machine("stripper")
+    valid, data, last = m.input("in_valid"), m.input("in_data", 8), m.input("in_last")
+    ready, full, in_body = m.output("in_ready", init=1), m.output("out_valid"), m.reg("in_body")
+    word, end = m.output("out_data", 8), m.output("out_last")
+    with m.when(valid & ready):
+        in_body.next, full.next, ready.next, word.next, end.next = (
+            ~last,
+            in_body,
+            ~in_body,
+            data,
+            last,
+        )
+    with m.when(full & m.input("out_ready")):
+        full.next, ready.next = 0, 1
+    assert hunted(m).report().endswith("but no word was compared")
+
+
 def verilog(folder, text):
     (folder / "design.v").write_text(text)
     return read_verilog(folder / "design.v")
