@@ -291,6 +291,20 @@ def test_streams_side_by_side_are_checked_for_their_protocol(tmp_path):
     assert failing(pushy) == {CHANGES}
 
 
+def test_full_axi_that_passes_through_is_compared_channel_by_channel(tmp_path):
+    ports, wires = ["input clk"], []
+    for channel, fields in (("ar", ("addr", "len")), ("r", ("data", "last"))):
+        near, far = ("s_axi_", "m_axi_")[:: 1 if channel == "ar" else -1]
+        for name in ("valid", *fields, "ready"):
+            source, target = (far, near) if name == "ready" else (near, far)
+            ports += f"input {source}{channel}{name}", f"output {target}{channel}{name}"
+            wires.append(f"assign {target}{channel}{name} = {source}{channel}{name};")
+    result = hunted(verilog(tmp_path, f"module m({', '.join(ports)}); {' '.join(wires)} endmodule"))
+    assert result.passed
+    assert "from m_axi_rvalid to s_axi_rvalid: s_axi_rdata, s_axi_rlast" in result.report()
+    assert "from s_axi_arvalid to m_axi_arvalid: m_axi_araddr, m_axi_arlen" in result.report()
+
+
 def test_a_word_may_come_out_before_it_is_acknowledged(tmp_path):
     text = """module late (input clk, rst, in_valid, input [3:0] in_data, output reg in_ready,
         output out_valid, output [3:0] out_data, input out_ready);

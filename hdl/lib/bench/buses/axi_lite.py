@@ -18,7 +18,7 @@ from twoflop.hdl.lib.bench.buses.bus import (
 )
 from twoflop.hdl.lib.bench.ports import Port
 
-_FULL = "AXI4"
+FULL_AXI = "AXI4"
 _ADDRESS_EXTRAS = ("cache", "qos", "region", "user")
 _PAYLOADS = {
     "aw": ("addr", "prot", *_ADDRESS_EXTRAS),
@@ -56,11 +56,11 @@ def _variant(ports: Mapping[str, Port]) -> str | None:
     if not _kinds(ports):
         return None
     has_bursts = any(each + part in ports for each, parts in _BURSTS.items() for part in parts)
-    return _FULL if has_bursts else "AXI4-Lite"
+    return FULL_AXI if has_bursts else "AXI4-Lite"
 
 
 def _obstacle(bus: Bus) -> str:
-    if bus.protocol == _FULL and not bus.is_slave:
+    if bus.protocol == FULL_AXI and not bus.is_slave:
         return "it is full AXI4, with bursts or IDs, and not AXI4-Lite"
     return side_by_side(bus)
 
@@ -208,7 +208,7 @@ def _reads(port: Partner) -> Traffic:
 def _attach(port: Partner) -> Traffic:
     halves = [_writes(port) if kind == WRITE else _reads(port) for kind in _kinds(port.bus.ports)]
     first, last, notes = halves[0], halves[-1], []
-    if port.bus.protocol == _FULL:
+    if port.bus.protocol == FULL_AXI:
         _send_single_beats(port)
         notes.append(
             f"not checked: bursts and IDs, as {port.bus.name} is full AXI4 and not AXI4-Lite. "

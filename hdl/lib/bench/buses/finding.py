@@ -6,7 +6,7 @@ from dataclasses import replace
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.lang.source import misuse, suggest
 from twoflop.hdl.lib.bench.buses.apb import APB
-from twoflop.hdl.lib.bench.buses.axi_lite import AXI_LITE
+from twoflop.hdl.lib.bench.buses.axi_lite import AXI_LITE, FULL_AXI
 from twoflop.hdl.lib.bench.buses.bus import Bus, Family
 from twoflop.hdl.lib.bench.buses.wishbone import WISHBONE
 from twoflop.hdl.lib.bench.ports import Group, Port, clock_behind, groups, name_for, ports_of
@@ -55,7 +55,10 @@ def _clocked(circuit: Circuit, bus: Bus, clock: str | None = None) -> Bus:
 
 
 def find_buses(circuit: Circuit, ports: Sequence[Port]) -> list[Bus]:
-    return [_clocked(circuit, each) for each in _unclocked(ports)]
+    """Full AXI4 that passes through, as in a register slice, is left to be taken as streams."""
+    found = list(_unclocked(ports))
+    passes = {each.is_slave for each in found if each.protocol == FULL_AXI} == {True, False}
+    return [_clocked(circuit, b) for b in found if not (passes and b.protocol == FULL_AXI)]
 
 
 def _from_names(circuit: Circuit, names: Mapping[str, str]) -> Bus:
