@@ -6,7 +6,9 @@ from functools import cache
 
 from twoflop.hdl.crossings.crossing import Crossing, Rule
 from twoflop.hdl.crossings.structure import Structure
-from twoflop.hdl.ir.circuit import Memory
+from twoflop.hdl.ir.bits import WIRING
+from twoflop.hdl.ir.build import is_const
+from twoflop.hdl.ir.circuit import Input, Memory
 from twoflop.hdl.ir.node import Node, Op, walk
 
 _NEAR = 3  # flip-flops between an address and the register that tells of it
@@ -21,6 +23,17 @@ def _names(crossing: Crossing) -> frozenset[str]:
 def _is_word(crossing: Crossing) -> bool:
     ends = crossing.sources, crossing.targets
     return all(sum(each.mask.bit_count() for each in end) > 1 for end in ends)
+
+
+def _is_from_outside(structure: Structure, address: Node) -> bool:
+    """Whether ports give all of it, so that no pointer can tell of it."""
+
+    def copied(node: Node) -> Sequence[Node]:
+        return node.args[1:] if node.op is Op.MUX else node.args if node.op in WIRING else ()
+
+    ends = [node for node in walk([address], copied) if not (copied(node) or is_const(node))]
+    named = structure.circuit.named
+    return bool(ends) and all(isinstance(named.get(each.name), Input) for each in ends)
 
 
 class _Side:
@@ -91,6 +104,8 @@ def pointers_of(
     for clock in dict.fromkeys(map(roots, stored.writes)):
         if structure.domains.foreign(clock, readers):
             writes = [each for each in stored.writes if roots(each) == clock]
+            if any(_is_from_outside(structure, a) for a in (*reads, *(w.address for w in writes))):
+                return ()
             enables = [node for each in writes for node in (each.enable, each.mask)]
             writer = _Side(structure, clock, [each.address for each in writes], enables)
             if not (sent := writer.pointers_to(reader, crossings)):

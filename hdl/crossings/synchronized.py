@@ -139,12 +139,35 @@ def synchronized_crossings(
             yield _crossing(structure, Rule.SYNCHRONIZER_GLITCH, group)
     signals = [each for each in singles if not structure.is_reset(each.sources[0].name)]
     for each in signals:
-        if len(each.sources) == 1 and each.sources[0].name in structure.stages.registers:
+        is_stored = len(each.sources) == 1 and each.sources[0].name in structure.stages.registers
+        if is_stored and not _is_setting(structure, each):
             yield replace(_crossing(structure, Rule.MISSED_PULSE, [each]), logic=each.sampled)
     yield from _twice(structure, bits)
     for group, meeting in meetings(structure, [each for each in signals if each.source_clock]):
         crossing = _crossing(structure, Rule.RECONVERGENCE, group)
         yield replace(crossing, context=tuple(dict.fromkeys((*crossing.context, *meeting))))
+
+
+def _is_setting(structure: Structure, synchronized: Synchronized) -> bool:
+    """Whether it keeps a value that is written to it, and its reader looks for no edge.
+
+    Then only the last value counts, and that one always arrives.
+    """
+    stages, [source] = structure.stages, synchronized.sources
+    register = stages.registers[source.name]
+
+    def is_data(node: Node) -> bool:
+        return not all(structure.is_reset(end.name) for end in structure.ends([node]))
+
+    value = register.next
+    while value.op in (Op.MUX, Op.AND, Op.OR) and len(rest := [*filter(is_data, value.args)]) == 1:
+        [value] = rest
+    if value.op is not Op.MUX or value.args[2] is not register.node:
+        return False
+    is_written = is_data(value.args[1]) and not any(
+        end is register.node for end in structure.ends(value.args[:2])
+    )
+    return is_written and next(stages.links(synchronized.chain[-1]), None) is None
 
 
 def _twice(structure: Structure, bits: Sequence[Synchronized]) -> Iterator[Crossing]:

@@ -219,6 +219,16 @@ def test_a_memory_has_the_pointers_that_tell_of_its_addresses(tmp_path, reader, 
     assert (memory.name, memory.pointers) == ("unguarded-memory: ram -> v1", pointers)
 
 
+@pytest.mark.parametrize(("address", "is_guarded"), [("tail", True), ("en ? at_b[3:0] : 0", False)])
+def test_no_pointer_guards_an_address_from_a_port(tmp_path, address, is_guarded):
+    reader = f"{{w2, w1}} <= {{w1, head}}; if (w2 != tail) tail <= tail + 1; v1 <= ram[{address}];"
+    body = """reg [3:0] ram [0:15], head = 0, tail = 0;
+    always @(posedge a) if (x) begin ram[head] <= n; head <= head + 1; end"""
+    crossings = found(tmp_path, body + on_b(reader, "{v1, w2 != tail}"))
+    [memory] = [each for each in crossings if each.rule is Rule.UNGUARDED_MEMORY]
+    assert bool(memory.pointers) == is_guarded
+
+
 def test_a_memory_that_two_clocks_write_crosses_both_ways(tmp_path):
     body = RAM + "always @(posedge a) w1 <= ram[head];" + on_b("ram[word] <= m;", "{v2, w1}")
     crossings = [each for each in found(tmp_path, body) if each.rule.kind != "output"]
@@ -264,6 +274,24 @@ def test_an_instance_that_leads_nowhere_is_waived(tmp_path, use, boxes, is_waive
     source = MODULE.format(body) + STAGES + "module probe(input d); endmodule"
     crossings = listed(imported(tmp_path, source, top="top", black_boxes=boxes))
     assert {bool(each.waiver) for each in crossings} == {is_waived}
+
+
+@pytest.mark.parametrize(
+    ("statement", "out", "is_warned"),
+    [
+        ("if (x) k <= y;", "s2", False),
+        ("if (a_rst) k <= 1; else if (x) k <= y;", "s2", False),
+        ("if (x) k <= y;", "s2 & !s3", True),
+        ("if (x) k <= !k;", "s2", True),
+        ("if (x) k <= 1; else if (y) k <= 0;", "s2", True),
+        ("if (x || k) k <= y;", "s2", True),
+        ("k <= x & y;", "s2", True),
+    ],
+)
+def test_a_setting_is_no_pulse(tmp_path, statement, out, is_warned):
+    edge = "s3 <= s2;" * ("s3" in out)
+    body = f"reg k = 0; always @(posedge a) {statement}" + on_b("{s2, s1} <= {s1, k};" + edge, out)
+    assert names(found(tmp_path, body), True) == ["missed-pulse: k -> s1"] * is_warned
 
 
 def test_a_waived_crossing_is_listed(tmp_path):
