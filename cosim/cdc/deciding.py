@@ -23,8 +23,8 @@ from twoflop.hdl.crossings.crossing import Crossing
 from twoflop.hdl.lower.blasting import TooManyGates, is_too_large
 from twoflop.hdl.model.reachability import Answer, Reach, Reachability, Witness
 
-_LEAST_TURN, _FIRST_TURN, _GROWTH = 1.0, 4.0, 3  # seconds for a group, and from round to round
-_FIRST_SHARE, _SEARCH_SHARE, _WARNINGS_SHARE = 0.7, 0.2, 0.25  # of the time that is left, at most
+_FIRST_TURN, _GROWTH = 5.0, 3  # seconds for a group, and from round to round
+_FIRST_SHARE, _SEARCH_SHARE, _WARNINGS_SHARE = 0.4, 0.25, 0.25  # of the time that is left, at most
 _LARGE_RAM = 1024  # bits
 _NAMES_SHOWN = 3
 
@@ -142,7 +142,7 @@ class Decisions:
             if learn:
                 decide(question, self.simulated, seconds=seconds, stop=self._stop, on_answer=take)
             else:
-                solve(question, seconds=seconds, stop=self._stop, on_answer=take)
+                solve(question, seconds=seconds, stop=self._stop, on_answer=take, pdr_only=True)
         except TooManyGates:
             group.too_large.add(level)
             for each in asked:
@@ -164,11 +164,16 @@ class Decisions:
             self._turn(group, level, asked, (end - time.monotonic()) / share, learn)
 
     def _find_runs(self, seconds: float) -> None:
-        """One search of the whole design for all. Its runs are also far shorter than a lane's.
+        """One search of the whole design for all that fail on a cut, or by a lane's long run.
 
         Large RAMs keep their first contents here, so a run counts only if it needs no others.
         """
-        asked = [c for c, f in self.findings.items() if f.status != "proved"]
+        levels = (each for group in self._groups for each in group.levels.items())
+        asked = [
+            c
+            for c, at in levels
+            if self.findings[c].status == "failed" or (at and self._is_open(c))
+        ]
         if not (asked := [c for c in asked if c not in self.witnesses]) or self._stop():
             return
         question = self._goals(asked)
@@ -198,15 +203,13 @@ class Decisions:
     def prove(self, seconds: float, strict: bool) -> None:
         """Unless it is `strict`, a warning that is left open is no loss, so those get less time."""
         self._deadline = end = time.monotonic() + seconds
-        for done, group in enumerate(self._groups):
-            share = self._seconds_left() * _FIRST_SHARE / (len(self._groups) - done)
-            self._climb(
-                group, lambda _: True, min(_FIRST_TURN, max(share, _LEAST_TURN)), learn=False
-            )
-        is_urgent = any(map(self._is_open, self.findings))
-        self._find_runs(
-            max(self._seconds_left() * _SEARCH_SHARE, _LEAST_TURN) if is_urgent else _FIRST_TURN
-        )
+        # PDR alone decides most in a moment.
+        for wanted in (lambda each: not each.rule.is_warning, lambda each: each.rule.is_warning):
+            groups = [each for each in self._groups if self._waiting(each, wanted)]
+            for done, group in enumerate(groups):
+                share = self._seconds_left() * _FIRST_SHARE / (len(groups) - done)
+                self._climb(group, wanted, min(_FIRST_TURN, share), learn=False)
+        self._find_runs(self._seconds_left() * _SEARCH_SHARE)
         self._rounds(lambda each: strict or not each.rule.is_warning, end - time.monotonic())
         self._rounds(lambda _: True, min(end - time.monotonic(), seconds * _WARNINGS_SHARE))
 
