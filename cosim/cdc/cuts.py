@@ -4,6 +4,7 @@ What is cut off can do anything, on any tick. So a proof for a cut holds for the
 a failure need not.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,7 +13,7 @@ from itertools import takewhile
 from twoflop.cosim.cdc.any_data import with_any_data
 from twoflop.cosim.prove.sampling import conjuncts
 from twoflop.hdl.crossings.connections import connected
-from twoflop.hdl.crossings.crossing import Crossing
+from twoflop.hdl.crossings.crossing import Bits, Crossing
 from twoflop.hdl.ir.circuit import Circuit, Input, Memory, Register, nodes_in
 from twoflop.hdl.ir.derived import all_of
 from twoflop.hdl.ir.node import Node, Op, sources
@@ -28,17 +29,22 @@ _SMALL_TREE = 12  # registers; a reset or a clock that no more than these make i
 _CONTROL = 3  # bits; a register that is no wider is not taken for data
 _WORTHWHILE = 0.7  # of the whole cone, that a cut keeps at most
 
+_Path = tuple[str, ...]  # of an instance
 
-def _shared(paths: Iterable[Sequence[str]]) -> tuple[str, ...]:
+
+def _shared(paths: Iterable[Sequence[str]]) -> _Path:
     """The instances with which all these paths begin."""
     levels = takewhile(lambda names: len(set(names)) == 1, zip(*paths, strict=False))
     return tuple(names[0] for names in levels)
 
 
-def scope_of(crossing: Crossing) -> tuple[str, ...]:
-    """The path of the innermost instance that has both its ends."""
-    ends = (*crossing.sources, *crossing.targets)
-    return _shared(each.name.split(".")[:-1] for each in ends)
+def _names(ends: Iterable[Bits]) -> tuple[str, ...]:
+    return tuple(each.name for each in ends)
+
+
+def _scope(crossing: Crossing) -> _Path:
+    """The innermost instance that has both its ends."""
+    return _shared(name.split(".")[:-1] for name in _names([*crossing.sources, *crossing.targets]))
 
 
 @dataclass(frozen=True)
@@ -57,10 +63,6 @@ class Cones:
         self._items |= {each.name: each for each in circuit.memories if each.writes}
         self._clocks = [each.name for each in circuit.free_clocks]
         self._read_by, self._small_tree = cache(self._direct), cache(self._tree)
-
-    @property
-    def is_small(self) -> bool:
-        return len(self._items) <= _FIRST_CUT
 
     def _stored(self, logic: Iterable[Node]) -> list[str]:
         return [name for name in sources(logic) if name in self._items]
@@ -97,32 +99,62 @@ class Cones:
             return []
         return self._stored([*nodes_in(item.async_reset), *controls_of(item)])
 
-    def cuts(self, crossings: Sequence[Crossing]) -> Iterator[Cut]:
-        """From small to large. Each comes first without the data that crosses, and then with it."""
-        crossing = [each for each in crossings if each.rule.kind in ("data", "output")]
-        sources, targets = (
-            list(
-                dict.fromkeys(b.name for b in bits if b.width > _CONTROL and b.name in self._items)
-            )
-            for bits in (
-                (bits for each in crossing for bits in each.sources),
-                (bits for each in crossing for bits in each.targets),
-            )
-        )
-        for cut in self._regions(crossings):
+    def _ends(self, crossings: Sequence[Crossing]) -> list[str]:
+        ends = (bits.name for each in crossings for bits in (*each.sources, *each.targets))
+        return [name for name in ends if name in self._items]
+
+    def _cone(self, crossings: Sequence[Crossing]) -> list[str]:
+        logic = self._stored(node for each in crossings for node in nodes_in(each))
+        return self._behind([*self._ends(crossings), *logic])
+
+    def _independent(self, crossings: Sequence[Crossing]) -> list[list[Crossing]]:
+        """In parts whose cones share no more than their resets."""
+        parts: list[tuple[set[str], list[Crossing]]] = []
+        for each in crossings:
+            if home := [part for part in parts if part[0].issuperset(self._ends([each]) or [""])]:
+                home[0][1].append(each)
+                continue
+            cone = {name for name in self._cone([each]) if not self._small_tree(name)}
+            joined = [part for part in parts if part[0] & cone or not (cone or part[0])]
+            parts = [part for part in parts if part not in joined]
+            members = [crossing for _, some in joined for crossing in some]
+            parts.append((cone.union(*(names for names, _ in joined)), [*members, each]))
+        return [members for _, members in parts]
+
+    def groups(self, crossings: Sequence[Crossing]) -> Iterator[tuple[list[Crossing], list[Cut]]]:
+        """Those that are best proved together, and their cuts from small to large.
+
+        What keeps a source steady is in the innermost instance in which it crosses, however far
+        from there its other targets are.
+        """
+        inmost: dict[tuple[str, ...], _Path] = {}
+        for each in sorted(crossings, key=lambda each: (bool(each.targets), len(_scope(each)))):
+            inmost[_names(each.sources)] = _scope(each)
+        together: dict[tuple[_Path, frozenset[str | None]], list[Crossing]] = defaultdict(list)
+        for each in crossings:
+            clocks = frozenset([each.source_clock, each.target_clock])
+            together[inmost[_names(each.sources)], clocks].append(each)
+        for (scope, _), members in together.items():
+            for part in self._independent(members):
+                yield part, list(self._cuts(part, scope))
+
+    def _cuts(self, crossings: Sequence[Crossing], scope: _Path) -> Iterator[Cut]:
+        """Each comes first without the data that crosses, and then with it."""
+        data = [each for each in crossings if each.rule.kind in ("data", "output")]
+        control = self._ends([each for each in crossings if each not in data])
+        wide = {n for n in self._ends(data) if self._items[n].width > _CONTROL}.difference(control)
+        sources = sorted(wide.intersection(name for each in data for name in _names(each.sources)))
+        for cut in self._regions(crossings, scope):
             if sources:
-                yield Cut(cut.kept - {*sources, *targets}, [*cut.boundary, *sources], sources)
+                yield Cut(cut.kept - wide, [*cut.boundary, *sources], sources)
             if cut.boundary:
                 yield cut
 
-    def _regions(self, crossings: Sequence[Crossing]) -> Iterator[Cut]:
+    def _regions(self, crossings: Sequence[Crossing], scope: _Path) -> Iterator[Cut]:
         """Each is larger than the last, and ends with an instance where it can."""
-        ends = [bits.name for each in crossings for bits in (*each.sources, *each.targets)]
-        ends = [name for name in ends if name in self._items]
-        beside = [name for end in ends for name in self._read_by(end)]
-        beside += self._stored(node for each in crossings for node in nodes_in(each))
-        behind, scope = self._behind([*ends, *beside]), scope_of(crossings[0])
-        near = {*ends, *(name for end in ends for name in self._pins(end))}
+        ends, behind = self._ends(crossings), self._cone(crossings)
+        near = {name for each in crossings for name in _names(each.sources)}
+        near.update(name for end in ends for name in self._pins(end))
 
         def levels_up(name: str) -> int:
             shared = _shared([scope, name.split(".")[:-1]])
@@ -132,7 +164,6 @@ class Cones:
         levels = [*map(levels_up, behind), len(scope) + 1]
         instances = [size for size in range(1, len(levels)) if levels[size] != levels[size - 1]]
         size, most = 0, max(_FIRST_CUT, 2 * len(set(ends)))
-        instances = instances[-1:] if self.is_small else instances
         while size < len(behind):
             fitting = [each for each in instances if 2 * size < each <= most]
             size = max(fitting) if size and fitting else min(fitting, default=most)

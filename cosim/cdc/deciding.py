@@ -5,12 +5,11 @@ cone. Where that fails, the next larger one is tried, and at last the whole desi
 """
 
 import time
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from twoflop.cosim.cdc.cuts import Cones, Cut, scope_of
+from twoflop.cosim.cdc.cuts import Cones, Cut
 from twoflop.cosim.cdc.result import CrossingStatus, Finding
 from twoflop.cosim.prove.abc import BOUNDED_SEARCH
 from twoflop.cosim.prove.lemmas import decide
@@ -98,14 +97,8 @@ class Decisions:
 
     @cached_property
     def _groups(self) -> list[_Group]:
-        together: dict[object, list[Crossing]] = defaultdict(list)
-        for each in self.findings:
-            clocks = frozenset([each.source_clock, each.target_clock])
-            together[None if self._cones.is_small else (scope_of(each), clocks)].append(each)
-        return [
-            _Group(dict.fromkeys(each, 0), list(self._cones.cuts(each)))
-            for each in together.values()
-        ]
+        groups = self._cones.groups(list(self.findings))
+        return [_Group(dict.fromkeys(crossings, 0), cuts) for crossings, cuts in groups]
 
     def _goals(self, crossings: Sequence[Crossing]) -> Reachability:
         return self._run.question([self._run.goal(self.numbers[each]) for each in crossings])
@@ -215,18 +208,11 @@ class Decisions:
 
     def mark_vacuous(self, seconds: float) -> None:
         """Those that are proved, and whose source provably never changes."""
-        self._deadline, exercised = time.monotonic() + seconds, self.simulated.exercised
-        for group in self._groups:
-            proved = (each for each in group.levels if self.findings[each].status == "proved")
-            unseen = [each for each in proved if self.numbers[each] not in exercised]
-            if not (unseen and self._seconds_left()):
-                continue
-            level = max(group.levels[each] for each in unseen)
-            whole = self._run.question([self._run.arises(self.numbers[each]) for each in unseen])
-            turn = min(_FIRST_TURN, self._seconds_left())
-            if is_too_large(question := self._question(group, level, whole)):
-                continue
-            answers = solve(question, seconds=turn, stop=self._stop)
+        proved = (each for each, finding in self.findings.items() if finding.status == "proved")
+        unseen = [each for each in proved if self.numbers[each] not in self.simulated.exercised]
+        question = self._run.question([self._run.arises(self.numbers[each]) for each in unseen])
+        if unseen and not (self._stop() or is_too_large(question)):
+            answers = solve(question, seconds=seconds, stop=self._stop)
             for each, answer in zip(unseen, answers, strict=True):
                 self._note(replace(self.findings[each], vacuous=answer.reach is Reach.NEVER))
 

@@ -22,8 +22,7 @@ from twoflop.hdl.ir.lanes import Lanes, dtype_for, to_bits
 from twoflop.hdl.model.choices import ChoiceKind
 
 _MOST_VALUES = 1 << 24  # that the lanes of one batch record
-# Up to this many ticks times operations, the reference is done before a shader has compiled.
-_BRIEF = 200
+_BRIEF = 200  # ticks, with which the reference is done before a shader has compiled
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +30,7 @@ class _Run:
     counterexample: Counterexample
     failures: Mapping[str, int]  # by check, the first tick
     rows: Mapping[str, Lanes]  # by signal, with a row after the last tick
+    in_doubt: Mapping[str, Lanes]  # by target, the bits for which being late matters
 
 
 def _for_runs_of(setup: Setup, ticks: int) -> Setup:
@@ -70,11 +70,12 @@ def _replayed(runner: ReplayRunner, runs: Sequence[Counterexample]) -> Iterator[
         is_legal = ~np.logical_or.accumulate(recorded["broken/"].astype(bool))
         fails = {n: rows.astype(bool) & is_legal for n, rows in table_of(recorded, "fails").items()}
         firsts = {n: np.where(rows.any(0), rows.argmax(0), ticks) for n, rows in fails.items()}
+        tables = table_of(recorded, "shown"), table_of(recorded, "matters")
         for lane, each in enumerate(batch):
             yield _Run(
                 each,
                 {n: int(first[lane]) for n, first in firsts.items() if first[lane] < each.ticks},
-                {name: rows[:, lane] for name, rows in table_of(recorded, "shown").items()},
+                *({name: rows[:, lane] for name, rows in table.items()} for table in tables),
             )
 
 
@@ -160,7 +161,7 @@ def with_evidence(obligations: Obligations, decisions: Decisions) -> dict[Crossi
     for each, cause in _first_causes(causes).items():
         run = runs[each]
         counterexample = run.counterexample.first(run.failures[each.name] + 1)
-        text, ticks, waves = told(setup.circuit, each, counterexample, run.rows)
+        text, ticks, waves = told(setup.circuit, each, counterexample, run.rows, run.in_doubt)
         file = failure_file(setup, counterexample, each.name, "", {"tick": ticks[-2]})
         evidence = Evidence(text=text, ticks=ticks, waves=waves, _file=file)
         findings[each] = replace(

@@ -32,7 +32,7 @@ from twoflop.hdl.model.options import RunOptions
 from twoflop.hdl.passes.hardware import not_hardware
 
 # Of the time, at most:
-_HUNT_SHARE, _ASSUMPTIONS_SHARE, _LONG_HUNT_SHARE, _VACUITY_SHARE = 0.1, 0.2, 0.1, 0.05
+_HUNT_SHARE, _ASSUMPTIONS_SHARE, _LONG_HUNT_SHARE, _VACUITY_SHARE = 0.05, 0.2, 0.1, 0.05
 _MOST_FOR_SOFTWARE = 100  # flip-flops
 _WORST_FIRST: tuple[CrossingStatus, ...] = ("failed", "held", "waived", "proved")
 

@@ -8,13 +8,13 @@ from twoflop.cosim.hunt.counterexample import Counterexample
 from twoflop.cosim.hunt.doubts import set_bits
 from twoflop.hdl.crossings.crossing import Bits, Crossing, Rule
 from twoflop.hdl.crossings.domains import Domains
-from twoflop.hdl.crossings.labels import signal_of
+from twoflop.hdl.crossings.labels import label
 from twoflop.hdl.formats.waves import Wave
-from twoflop.hdl.ir.circuit import LEVEL_PREFIX, Circuit, Signal
+from twoflop.hdl.ir.circuit import LEVEL_PREFIX, Circuit
 from twoflop.hdl.ir.lanes import Lanes
 
 _TICKS = 12
-_MOST_SOURCES, _MOST_TARGETS, _MOST_CONTEXT = 3, 2, 3
+_MOST_SOURCES, _MOST_TARGETS, _MOST_CONTEXT = 3, 3, 3
 _MOST_BINARY = 8  # bits; more are written in hexadecimal
 
 _JUST_BEFORE = "{change} just before an edge of '{clock}'"
@@ -61,19 +61,6 @@ def _spelled(value: int, bits: Bits) -> str:
     return digits if len(digits) <= _MOST_BINARY else hex(int(digits, 2))
 
 
-def _label(circuit: Circuit, bits: Bits) -> str:
-    item = circuit.named.get(bits.name)
-    own = item.indices if isinstance(item, Signal) else range(bits.width)
-    name, indices = bits.name.removeprefix(LEVEL_PREFIX), [own[k] for k in set_bits(bits.mask)]
-    low, high = indices[0], indices[-1]
-    if len(indices) == bits.width:
-        return name
-    name = signal_of(name, bits.width)[0]
-    if len(indices) == abs(high - low) + 1:
-        return f"{name}[{high}:{low}]" if high != low else f"{name}[{low}]"
-    return f"{name}[{','.join(map(str, reversed(indices)))}]"
-
-
 def _last_change(rows: Lanes, bits: Bits, end: int) -> int:
     """The last row up to `end` that differs from the one before it, or else 0."""
     return int(max(np.flatnonzero(np.diff(rows[: end + 1] & bits.mask)), default=-1)) + 1
@@ -87,7 +74,11 @@ def _latest(signals: Sequence[Bits], rows: Mapping[str, Lanes], end: int) -> lis
 
 
 def told(
-    circuit: Circuit, crossing: Crossing, run: Counterexample, rows: Mapping[str, Lanes]
+    circuit: Circuit,
+    crossing: Crossing,
+    run: Counterexample,
+    rows: Mapping[str, Lanes],
+    in_doubt: Mapping[str, Lanes],
 ) -> tuple[str, Sequence[int], tuple[Wave, ...]]:
     """The sentence, the ticks that are shown, and their waves. The last shows what was captured."""
     last, rule = run.ticks - 1, crossing.rule
@@ -97,7 +88,7 @@ def told(
     sources = _latest(data, rows, end)[:_MOST_SOURCES]
     together = [each for each in sources if each[1] == sources[0][1] and each[1]]
     change = " and ".join(
-        f"'{_label(circuit, bits)}' goes from {old} to {new}"
+        f"'{label(circuit, bits)}' goes from {old} to {new}"
         for bits, row in together
         for old, new in [[_spelled(int(each), bits) for each in rows[bits.name][row - 1 : row + 1]]]
     )
@@ -115,11 +106,16 @@ def told(
     domains = Domains(circuit, as_run=True)
     ends = [each.name for each in (*crossing.sources, *stored) if each.name in circuit.named]
     roots = [root for name in ends for root in domains.writers(name)]
+    roots += domains.behind(crossing.source_clock)
     clocks = list(dict.fromkeys([*roots, *domains.behind(crossing.target_clock)]))
     context = [Bits.whole(n, circuit.named[n].width) for n in crossing.context if n in rows]
-    targets = stored if rule.is_warning else [bits for bits, _ in _latest(stored, rows, last + 1)]
-    shown = [*(bits for bits, _ in sources), *context[:_MOST_CONTEXT], *targets[:_MOST_TARGETS]]
-    signals = {_label(circuit, bits): bits for bits in shown}
+    targets = [bits for bits, _ in _latest(stored, rows, last + 1)]
+    struck = [b for b in targets if b.name in in_doubt and int(in_doubt[b.name][last]) & b.mask]
+    # A qualifier comes before the capture, and a later stage after it.
+    parts = context[:_MOST_CONTEXT], (struck or targets)[:_MOST_TARGETS]
+    before, after = reversed(parts) if crossing.stages or rule.is_warning else parts
+    shown = [*(bits for bits, _ in sources), *before, *after]
+    signals = {label(circuit, bits): bits for bits in shown}
 
     # The edges of other clocks are left out, unless something changes with them.
     matters = np.logical_or.reduce([run.edges[clock].astype(bool) for clock in clocks])
@@ -131,8 +127,8 @@ def told(
         for clock in clocks
         for edges in [run.edges[clock] + run.falls(clock)]
     ]
-    for label, bits in signals.items():
+    for name, bits in signals.items():
         values = [_spelled(int(each), bits) for each in rows[bits.name][ticks]]
-        waves.append(Wave(label, values, bits.mask.bit_count() == 1))
+        waves.append(Wave(name, values, bits.mask.bit_count() == 1))
     waves.append(Wave(mark, [" *"[tick == last] for tick in ticks], True))
     return text, ticks, tuple(waves)

@@ -94,11 +94,13 @@ def crossing_probes(
     monitors, wanted = [*system.circuit.monitors, *rules], set(names)
     breaks = [(each, and_(each.enable, not_(each.condition))) for each in monitors]
     crossings = [each for each in system.design.checked_crossings if each.name in wanted]
-    signals = [bits.name for each in crossings for bits in (*each.sources, *each.targets)]
-    signals += (name for each in crossings for name in each.context)
+    ends = (bits.name for each in crossings for bits in (*each.sources, *each.targets))
+    signals = dict.fromkeys([*ends, *(name for each in crossings for name in each.context)])
+    late = system.of_kind(ChoiceKind.LATE)
     return {
         "broken/": any_of(*(node for m, node in breaks if m.kind is MonitorKind.ASSUME)),
         **{f"fails/{each.name}": node for each, node in breaks if each.name in wanted},
+        **{f"matters/{c.subject[0]}": system.choices[c] for c in late if c.subject[0] in signals},
         **{f"shown/{name}": system.row[name] for name in signals if name in system.row},
     }
 
