@@ -106,6 +106,12 @@ class Paths:
         names = {name for name, _, _ in self._signal_bits(together, _ALL, Way.SELECTS)}
         return [item for name, item in self._circuit.named.items() if name in names]
 
+    def stages(self, output: str) -> int:
+        """The most flip-flops that can hand their value on to one bit of an output."""
+        node, named = self._outputs[output], self._circuit.named
+        cones = (self._signal_bits(node, index, Way.COPIED) for index in range(node.width))
+        return max(sum(isinstance(named.get(n), Register) for n, _, _ in each) for each in cones)
+
     def addresses_memory(self, name: str) -> bool:
         """Whether an input is copied to the address at which a memory is written."""
         places = concat(*(w.address for each in self._circuit.memories for w in each.writes))

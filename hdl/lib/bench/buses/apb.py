@@ -112,6 +112,7 @@ def _attach(port: Partner) -> Traffic:
         requests=of_kinds(requests, kinds),
         responses=of_kinds(responses, kinds),
         is_ordered=True,
+        overlaps=False,
         holding=accesses & ~ready & (not is_slave),
         waits=waits,
         notes=tuple(notes),

@@ -178,6 +178,7 @@ def _writes(port: Partner) -> Traffic:
         requests={WRITE: aw.request(), WRITE_DATA: data},
         responses={WRITE: b.response()},
         is_ordered=False,
+        overlaps=True,
         holding=holding,
         waits=waits,
     )
@@ -200,6 +201,7 @@ def _reads(port: Partner) -> Traffic:
         requests={READ: ar.request()},
         responses={READ: r.response()},
         is_ordered=False,
+        overlaps=True,
         holding=holding,
         waits=waits,
     )

@@ -59,6 +59,12 @@ class Bridge:
             sent, shown = self.out.responses[READ], self.into.responses[READ]
         return self._reaches(_ports([sent], "data"), _ports([shown], "data"), Way.COMPUTED)
 
+    def room(self, shown: Message) -> int | None:
+        """The most messages that can be on their way to be shown, if their words take up room."""
+        words = _ports([shown], "address") + _ports([shown], "data")
+        stages = max((self._paths.stages(each.name) for each in words), default=0)
+        return stages + 1 if words else None
+
     @staticmethod
     def _widths(port: Traffic, field: str) -> set[int]:
         messages = (*port.requests.values(), *port.responses.values())

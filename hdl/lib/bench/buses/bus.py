@@ -77,6 +77,7 @@ class Traffic:
     requests: Mapping[str, Message]  # by READ, WRITE and WRITE_DATA, for those that it has
     responses: Mapping[str, Message]  # by READ and WRITE
     is_ordered: bool  # reads and writes keep their order among each other
+    overlaps: bool  # a request can come before the response to the one before
     holding: Value  # that the testbench keeps the design waiting
     waits: Mapping[str, Value]  # by the name of a check, that the design keeps it waiting
     aborts: Value = field(default_factory=lambda: Const(0))  # all open transfers are dropped

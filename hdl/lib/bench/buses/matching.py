@@ -8,39 +8,11 @@ from twoflop.hdl.lang.value import Cat, Value
 from twoflop.hdl.lib.bench.buses.bridges import Bridge
 from twoflop.hdl.lib.bench.buses.bus import READ, WRITE, WRITE_DATA, Message, of_kinds
 from twoflop.hdl.lib.bench.buses.counters import most_outstanding
+from twoflop.hdl.lib.bench.buses.queues import Queue
+from twoflop.hdl.lib.bench.buses.wishbone import WISHBONE
 from twoflop.hdl.lib.bench.scoreboard import check_equal, must_cover
 
 _SLOW = 8  # a bridge may time out on a slave that holds it up for so many cycles
-_EARLIER = "earlier"  # a field of a request: how many of the other kind went before it
-
-
-def _ahead(first: Value, second: Value) -> Value:
-    """By how much one count leads another, which wraps as it does."""
-    return (first - second)[: second.width].as_signed()
-
-
-class _Queue:
-    """What one port has shown and the other is to show. Either count can lead, and can skip."""
-
-    def __init__(
-        self, name: str, entry: Process, exit_: Process, sent: Message, shown: Message, depth: int
-    ) -> None:
-        self.sent, self.shown, self._entry, self._name = sent, shown, entry, name
-        self._depth = depth
-        self.entered = entry.reg(f"{name}_sent", depth.bit_length())
-        self.left = exit_.reg(f"{name}_shown", depth.bit_length())
-        # What is at a port counts before that port's edge, as the other clock can see it there.
-        self.seen = (self.entered + sent.happens)[: self.entered.width]
-        self.entered.next, self.left.next = self.seen, self.left + shown.happens
-        self.inside = _ahead(self.seen, self.left)
-
-    def recall(self, field: str, value: Value, number: Value | None = None) -> Value:
-        """What `value` was for the message with that number, or else for the next to be shown."""
-        number, bits = self.left if number is None else number, self.entered.width - 1
-        words = self._entry.memory(f"{self._name}_{field}", value.width, self._depth)
-        with self._entry.when(self.sent.happens):
-            words[self.entered[:bits]].next = value
-        return Mux(number == self.entered, value, words[number[:bits]])
 
 
 def _masked(data: Value, strobes: Value) -> Value:
@@ -63,44 +35,88 @@ class Matching:
         self._bridge, into, out = bridge, bridge.into, bridge.out
         self._front = front = bench.on(into.clock, f"{into.bus.name}_responses")
         self._back = back = bench.on(out.clock, f"{out.bus.name}_requests")
-        self._depth = depth = most_outstanding(bench._circuit) + 1
+        self._limit = most_outstanding(bench._circuit)
         self.left_out = [
             f"{kind}s, which have no path" for kind in into.responses if kind not in bridge.kinds
         ]
         self.word_addressed = ""  # the port that counts in words, if the other counts in bytes
         if bridge.decodes:
             self.left_out.append("several open requests, as the design decodes their addresses")
-        self._requests = {
-            kind: _Queue(kind.replace("'s ", "_"), front, back, sent, out.requests[kind], depth)
-            for kind, sent in of_kinds(into.requests, bridge.kinds).items()
-        }
-        self._responses = {
-            kind: _Queue(f"{kind}_response", back, front, out.responses[kind], shown, depth)
-            for kind, shown in of_kinds(into.responses, bridge.kinds).items()
-        }
-        for kind, responses in self._responses.items():
-            with front.when(into.aborts):
-                responses.left.next = self._requests[kind].entered
-            with back.when(out.aborts):
-                responses.entered.next = self._requests[kind].left
+        # A design's memory is likely a FIFO.
+        self._is_pipeline = not any(each.writes for each in bench._circuit.memories)
+        self._requests: dict[str, Queue] = {}
+        self._responses: dict[str, Queue] = {}
+        self._open: dict[str, Queue] = {}  # at the slave port
+        for kind, sent in of_kinds(into.requests, bridge.kinds).items():
+            shown, name = out.requests[kind], kind.replace("'s ", "_")
+            self._requests[kind] = self._queue(name, front, back, sent.happens, self._room(shown))
+            self._requests[kind].move(shown.happens)
+        for kind in bridge.kinds:
+            self._follow_responses(kind)
+        self._order = self._follow_order() if into.is_ordered and len(bridge.kinds) == 2 else None
         self._is_on = ~self._lost_track()
         for kind in self._requests:
             self._check_request(kind)
         for kind in self._responses:
             self._check_response(kind)
+        if self._order:
+            self._check_order(self._order)
         self.stuck = self._is_on & _any(each.inside > 0 for each in self._requests.values())
-        crosses = _any(each.shown.happens for each in self._requests.values())
+        crosses = _any(out.requests[kind].happens for kind in bridge.kinds)
         must_cover(back, "a request crosses the bridge", crosses & self._is_on)
+
+    def _room(self, shown: Message) -> int:
+        """The most that can be on their way to be shown. The fewer, the easier the proof."""
+        return min((self._is_pipeline and self._bridge.room(shown)) or self._limit, self._limit)
+
+    def _queue(
+        self, name: str, entry: Process, exit_: Process, enters: Value, room: int, debt: int = 1
+    ) -> Queue:
+        """`debt` is the most by which its exit can be ahead."""
+        depth = 1 << min(max(room, debt), self._limit).bit_length()
+        shifts = self._is_pipeline and entry._clock == exit_._clock
+        return Queue(name, entry, exit_, enters, depth, min(room, depth - 1) * shifts)
+
+    def _follow_responses(self, kind: str) -> None:
+        """An abort closes all that is open at its port, with no response."""
+        front, into, out = self._front, self._bridge.into, self._bridge.out
+        sent, shown = out.responses[kind], into.responses[kind]
+        most_asked, most_passed = (self._limit if each.overlaps else 1 for each in (into, out))
+        asked = self._queue(f"{kind}s", front, front, into.requests[kind].happens, most_asked)
+        can_be_early = kind == WRITE or into.bus.family is WISHBONE
+        answers = self._queue(
+            f"{kind}_response",
+            self._back,
+            front,
+            sent.happens,
+            room=min(self._room(shown), most_asked),
+            debt=self._room(out.requests[kind]) + most_passed if can_be_early else 1,
+        )
+        at_slave = asked.stored - self._requests[kind].stored - answers.stored
+        closed = Mux(into.aborts, asked.stored.as_unsigned(), shown.happens)
+        asked.move(closed)
+        answers.move(closed, Mux(out.aborts, at_slave, sent.happens))
+        self._open[kind], self._responses[kind] = asked, answers
+
+    def _follow_order(self) -> Queue:
+        into, out = self._bridge.into.requests, self._bridge.out.requests
+        enters = into[WRITE].happens | into[READ].happens
+        room = self._room(out[WRITE]) + self._room(out[READ])
+        order = self._queue("order", self._front, self._back, enters, room)
+        order.move(out[WRITE].happens + out[READ].happens)
+        return order
 
     def _lost_track(self) -> Value:
         """That it is no longer certain which requests are to come out. Matching ends there."""
-        bridge, into, out = self._bridge, self._bridge.into, self._bridge.out
-        requests, responses, back = self._requests, self._responses, self._back
-        lost = into.aborts & _any(q.inside > q.shown.happens for q in requests.values())
-        for kind, queue in responses.items():  # only posted writes can pile up so
-            lost |= _ahead(requests[kind].entered, queue.entered) == -self._depth
-            if ("retry" in queue.sent.fields) != ("retry" in queue.shown.fields):
-                lost |= _any(m.happens & _flag(m, "retry") for m in (queue.sent, queue.shown))
+        bridge, into, out, back = self._bridge, self._bridge.into, self._bridge.out, self._back
+        inside = (q.inside > out.requests[kind].happens for kind, q in self._requests.items())
+        lost = into.aborts & _any(inside)
+        queues = (*self._requests.values(), *self._responses.values(), self._order)
+        lost |= _any(each.overflows for each in queues if each)
+        for kind in bridge.kinds:
+            ends = out.responses[kind], into.responses[kind]
+            if sum("retry" in each.fields for each in ends) == 1:
+                lost |= _any(each.happens & _flag(each, "retry") for each in ends)
 
         # A bridge may refuse requests with an error of its own, and it shows that only later.
         upset, slow = back.reg("upset"), back.reg("slow")
@@ -113,112 +129,122 @@ class Matching:
             held = back.reg("held", _SLOW.bit_length())
             held.next, slow.next = Mux(out.holding, held + 1, 0), slow | (held == _SLOW - 1)
         refuses = upset | bridge.decodes
-        unanswered = sum(_ahead(requests[kind].seen, q.left) for kind, q in responses.items())
-        lost |= refuses & (unanswered > 1)
+        lost |= refuses & (sum(each.inside for each in self._open.values()) > 1)
         errs = _any(each.happens & _flag(each, "error") for each in into.responses.values())
         lost |= (refuses | slow) & errs
 
-        ended = [each.reg("lost_track") for each in (self._front, back)]
-        lost |= ended[0] | ended[1]
-        ended[0].next, ended[1].next = lost, lost
+        processes = {each._clock: each for each in (self._front, back)}
+        ended = [each.reg("lost_track") for each in processes.values()]
+        lost |= Cat(ended).any()
+        for each in ended:
+            each.next = lost
         return lost
 
-    def _request_fields(self, kind: str) -> dict[str, tuple[Value, Value]]:
-        """By name, a field as it goes in and as it comes out."""
-        bridge, queue = self._bridge, self._requests[kind]
-        sent, shown = queue.sent.fields, queue.shown.fields
+    def _address(self, kind: str) -> dict[str, tuple[Value, Value]]:
+        bridge, sent, shown = self._bridge, *self._ends(kind)
+        if not (bits := bridge.address_bits(kind)):
+            self.left_out += ["the address"] * ("address" in sent)
+            return {}
+        low, end, shift = bits.low, bits.end, bits.shift
+        if shift:
+            self.word_addressed = (bridge.into if shift > 0 else bridge.out).bus.name
+        self.left_out += ["the address's bits within a word"] * bool(low)
+        if end < sent["address"].width:
+            self.left_out.append(f"the address from bit {end} up, which has no path")
+        asked = self._requests[kind].recall("address", sent["address"][low:end])
+        # A failure tells both as the slave port counts them.
+        used = shown["address"][low + shift : end + shift]
+        return {"address": (asked.shift_left(low), used.shift_left(low))}
+
+    def _ends(self, kind: str) -> tuple[Mapping[str, Value], Mapping[str, Value]]:
+        """The fields of a request as it goes in, and as it comes out."""
+        return self._bridge.into.requests[kind].fields, self._bridge.out.requests[kind].fields
+
+    def _command_fields(self, kind: str) -> dict[str, tuple[Value, Value]]:
+        queue, sent, shown = self._requests[kind], *self._ends(kind)
+        fields = self._address(kind)
+        if self._bridge.passes(kind, "protection"):
+            fields["protection"] = queue.recall("prot", sent["protection"]), shown["protection"]
+        elif "protection" in sent:
+            self.left_out.append("the protection bits, which have no path")
+        if self._bridge.passes(kind, "strobes"):  # it may read more bytes than were asked for
+            asked = queue.recall("strobes", sent["strobes"])
+            fields["strobes"] = asked, shown["strobes"] & asked
+        return fields
+
+    def _data_fields(self) -> dict[str, tuple[Value, Value]]:
+        queue, sent, shown = self._requests[WRITE_DATA], *self._ends(WRITE_DATA)
+        expected = {name: queue.recall(name, value) for name, value in sent.items()}
         fields = {}
-        if kind == WRITE_DATA:
-            if "strobes" in shown:
-                everything = Const(-1, shown["strobes"].width).as_unsigned()
-                fields["strobes"] = sent.get("strobes", everything), shown["strobes"]
-            elif "strobes" in sent:
-                self.left_out.append(f"the strobes, as {bridge.out.bus.name} has none")
-            if "data" in sent and "data" in shown:
-                fields["data"] = sent["data"], shown["data"]
-            return fields
-        if bits := bridge.address_bits(kind):
-            low, end, shift = bits.low, bits.end, bits.shift
-            # A failure tells both as the slave port counts them.
-            asked, used = sent["address"][low:end], shown["address"][low + shift : end + shift]
-            fields["address"] = asked.shift_left(low), used.shift_left(low)
-            if shift:
-                self.word_addressed = (bridge.into if shift > 0 else bridge.out).bus.name
-            self.left_out += ["the address's bits within a word"] * bool(low)
-            if end < sent["address"].width:
-                self.left_out.append(f"the address from bit {end} up, which has no path")
-        elif "address" in sent:
-            self.left_out.append("the address")
-        for name in ("protection", "strobes"):
-            if bridge.passes(kind, name) and sent[name].width == shown[name].width:
-                fields[name] = sent[name], shown[name]
-            elif name == "protection" and name in sent:
-                self.left_out.append("the protection bits, which have no path")
+        if "data" in sent and "data" in shown:
+            mask = expected.get("strobes", Const(1))
+            fields["data"] = _masked(expected["data"], mask), _masked(shown["data"], mask)
+        if "strobes" in shown:
+            everything = Const(1).replicate(shown["strobes"].width)
+            fields["strobes"] = expected.get("strobes", everything), shown["strobes"]
+        elif "strobes" in sent:
+            self.left_out.append(f"the strobes, as {self._bridge.out.bus.name} has none")
         return fields
 
     def _check_request(self, kind: str) -> None:
         queue, back = self._requests[kind], self._back
-        fields = {
-            name: (queue.recall(name, sent), shown)
-            for name, (sent, shown) in self._request_fields(kind).items()
-        }
-        if kind == READ and "strobes" in fields:  # it may read more bytes than were asked for
-            asked, read = fields["strobes"]
-            fields["strobes"] = asked, read & asked
-        if "data" in fields and (strobes := queue.sent.fields.get("strobes")) is not None:
-            mask = fields["strobes"][0] if "strobes" in fields else queue.recall("strobes", strobes)
-            fields["data"] = _masked(fields["data"][0], mask), _masked(fields["data"][1], mask)
-        other = self._requests.get({READ: WRITE, WRITE: READ}.get(kind, ""))
-        is_ordered = other and self._bridge.into.is_ordered
-        earlier = queue.recall(_EARLIER, other.entered) if other and is_ordered else None
-        with back.when(queue.shown.happens & self._is_on):
+        fields = self._data_fields() if kind == WRITE_DATA else self._command_fields(kind)
+        with back.when(self._bridge.out.requests[kind].happens & self._is_on):
             back.check(f"no {kind} is made up", queue.inside > 0)
-        with back.when(queue.shown.happens & self._is_on & (queue.inside > 0)):
             if fields:
-                check_equal(back, f"a {kind} comes out as it went in", fields)
-            if other and earlier is not None:
-                passed = (other.left + other.shown.happens)[: earlier.width]
-                overtaken = WRITE if kind == READ else READ
-                back.check(f"no {kind} overtakes a {overtaken}", _ahead(earlier, passed) <= 0)
+                with back.when(queue.inside > 0):
+                    check_equal(back, f"a {kind} comes out as it went in", fields)
 
-    def _is_posted(self, queue: _Queue) -> Value:
+    def _check_order(self, order: Queue) -> None:
+        into, out, back = self._bridge.into.requests, self._bridge.out.requests, self._back
+        is_write = order.recall("is_write", into[WRITE].happens)
+        for kind, other in ((WRITE, READ), (READ, WRITE)):
+            is_alone = out[kind].happens & ~out[other].happens & (self._requests[kind].inside > 0)
+            with back.when(is_alone & self._is_on):
+                back.check(f"no {kind} overtakes a {other}", is_write == (kind == WRITE))
+
+    def _is_posted(self) -> Value:
         """That a write is answered by the bridge, and not by its slave.
 
         A bridge that has once passed on a write's error is one that waits for them.
         """
-        front, response = self._front, queue.shown
-        posts, waits = front.reg("posts"), front.reg("waits")
+        bridge, front, queue = self._bridge, self._front, self._responses[WRITE]
+        response, posts, waits = (
+            bridge.into.responses[WRITE],
+            front.reg("posts"),
+            front.reg("waits"),
+        )
+        known = queue.inside if bridge.answers_at_once else queue.stored
+        if bridge.into.clock != bridge.out.clock:  # it chose its answer on the edge before
+            known = front.reg("known")
+            known.next = queue.inside > response.happens
         is_okay = ~_flag(response, "error") & ~_flag(response, "retry")
-        known = queue.seen if self._bridge.answers_at_once else front.past(queue.seen, name="known")
-        is_posted = is_okay & ~waits & (posts | (_ahead(known, queue.left) <= 0))
+        is_posted = is_okay & ~waits & (posts | (known <= 0))
         with front.when(response.happens):
             posts.next, waits.next = posts | is_posted, waits | ~is_okay
         return is_posted
 
-    def _response_fields(self, kind: str) -> Mapping[str, tuple[Value, Value]]:
-        queue = self._responses[kind]
-        sent, shown = queue.sent.fields, queue.shown.fields
+    def _response_fields(self, kind: str) -> dict[str, tuple[Value, Value]]:
+        into, queue = self._bridge.into, self._responses[kind]
+        sent, shown = self._bridge.out.responses[kind].fields, into.responses[kind].fields
         expected = {name: queue.recall(name, value) for name, value in sent.items()}
         fields = {name: (expected[name], shown[name]) for name in sent if name in shown}
         if "error" in shown:
             fields.setdefault("error", (Const(0), shown["error"]))
         elif "error" in sent:
-            self.left_out.append(f"errors, as {self._bridge.into.bus.name} has no signal for them")
+            self.left_out.append(f"errors, as {into.bus.name} has no signal for them")
         if "data" in fields:
-            requests = self._requests[kind]
             mask = ~expected.get("error", Const(0)) & ~expected.get("retry", Const(0))
-            if (strobes := requests.sent.fields.get("strobes")) is not None:
-                mask = Mux(mask, requests.recall("bytes", strobes, queue.left), 0)
+            if (strobes := into.requests[kind].fields.get("strobes")) is not None:
+                mask = Mux(mask, self._open[kind].recall("strobes", strobes), 0)
             fields["data"] = _masked(expected["data"], mask), _masked(shown["data"], mask)
         return fields
 
     def _check_response(self, kind: str) -> None:
-        queue, front = self._responses[kind], self._front
-        fields, happens = self._response_fields(kind), queue.shown.happens & self._is_on
-        if kind == WRITE:
-            happens &= ~self._is_posted(queue)
-        with front.when(happens):
+        queue, front, fields = self._responses[kind], self._front, self._response_fields(kind)
+        happens = self._bridge.into.responses[kind].happens & self._is_on
+        with front.when(happens & ~self._is_posted() if kind == WRITE else happens):
             front.check(f"no {kind}'s response is made up", queue.inside > 0)
-        with front.when(happens & (queue.inside > 0)):
             if fields:
-                check_equal(front, f"a {kind}'s response comes back as it was given", fields)
+                with front.when(queue.inside > 0):
+                    check_equal(front, f"a {kind}'s response comes back as it was given", fields)

@@ -160,6 +160,7 @@ def _attach(port: Partner) -> Traffic:
         requests=of_kinds(requests, kinds),
         responses=of_kinds(responses, kinds),
         is_ordered=True,
+        overlaps=is_pipelined,
         # An idle cycle keeps an arbiter from its other masters.
         holding=(cycle & ~pending | aborts) & ("cyc" in port) if is_slave else pending & ~answered,
         waits={"a request gets its answer": pending} if is_slave else {},
