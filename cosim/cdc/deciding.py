@@ -23,7 +23,7 @@ from twoflop.hdl.lower.blasting import TooManyGates, is_too_large
 from twoflop.hdl.model.reachability import Answer, Reach, Reachability, Witness
 
 _FIRST_TURN, _GROWTH = 5.0, 3  # seconds for a group, and from round to round
-_FIRST_SHARE, _SEARCH_SHARE, _WARNINGS_SHARE = 0.4, 0.25, 0.25  # of the time that is left, at most
+_FIRST_SHARE, _SEARCH_SHARE, _WARNINGS_SHARE = 0.4, 0.2, 0.25  # of the time that is left, at most
 _LARGE_RAM = 1024  # bits
 _NAMES_SHOWN = 3
 
@@ -157,16 +157,11 @@ class Decisions:
             self._turn(group, level, asked, (end - time.monotonic()) / share, learn)
 
     def _find_runs(self, seconds: float) -> None:
-        """One search of the whole design for all that fail on a cut, or by a lane's long run.
+        """One search of the whole design for all. Its runs are far shorter than a lane's.
 
         Large RAMs keep their first contents here, so a run counts only if it needs no others.
         """
-        levels = (each for group in self._groups for each in group.levels.items())
-        asked = [
-            c
-            for c, at in levels
-            if self.findings[c].status == "failed" or (at and self._is_open(c))
-        ]
+        asked = [each for each, finding in self.findings.items() if finding.status != "proved"]
         if not (asked := [c for c in asked if c not in self.witnesses]) or self._stop():
             return
         question = self._goals(asked)

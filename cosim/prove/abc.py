@@ -51,9 +51,9 @@ def bounded_search(start: int, end: int, conflicts: int = 0, for_all: int = 0) -
     return f"addflop; bmc3 -v {flags}; write_cex -a runs"
 
 
-def search_for_runs(seconds: int, each_output: int) -> str:
+def search_for_runs(ticks: int, seconds: int, each_output: int) -> str:
     """It leaves an output after so many milliseconds, so its depth says nothing."""
-    return f"addflop; bmc3 -a -x -T {seconds} -H {each_output}; write_cex -a runs"
+    return f"addflop; bmc3 -a -x -F {ticks} -T {seconds} -H {each_output}; write_cex -a runs"
 
 
 def induction(ticks: int, conflicts: int) -> str:

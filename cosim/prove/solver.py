@@ -157,7 +157,7 @@ class _Portfolio:
     def search_for_runs(self) -> None:
         seconds = self._own_limit(math.inf)
         script = abc.search_for_runs(
-            seconds, max(_LEAST_MILLISECONDS, 1000 * seconds // _MOST_HARD)
+            _TICKS_FOR_A_TURN, seconds, max(_LEAST_MILLISECONDS, 1000 * seconds // _MOST_HARD)
         )
         self._deadline += seconds  # a SAT call can take it past its limit
         self.alone(_Job(self.goals(), script, abc.BOUNDED_SEARCH))
