@@ -121,9 +121,10 @@ class _Simulation:
             self._collect(engine, lanes)
             self.found.lasted |= not self._is_over() and engine.totals()[STOPPED.name] < len(lanes)
 
-    def long_run(self, lanes: range) -> None:
+    def long_run(self, lanes: range, seconds: float) -> None:
         """Up to the first failure."""
-        with self._context.open(lanes, WorkloadHint(lane_ticks=MOST_TICKS * len(lanes))) as engine:
+        hint = WorkloadHint(lane_ticks=MOST_TICKS * len(lanes), seconds=seconds)
+        with self._context.open(lanes, hint) as engine:
             step = _STEP if self._context.experiment.backend.engine == "reference" else _LONG_STEP
             for tick in range(step, MOST_TICKS + 1, step):
                 self._advance(engine, lanes, step)
@@ -175,7 +176,7 @@ def simulated(
 
     simulation = _Simulation(context, run, is_over, lenient)
     if long:
-        simulation.long_run(_batches(context)[0])
+        simulation.long_run(_batches(context)[0], seconds)
         return simulation.found
     is_slow = context.experiment.backend.engine == "reference"
     for lanes in _batches(context):
