@@ -130,6 +130,8 @@ class _Streams:
         self._ins = [each for each in found if each.is_in]
         self._outs = [(o, _feeding(self._paths, self._ins, o)) for o in found if not o.is_in]
         self._notes: list[str] = []
+        # Then its transfers show that the design runs, and a port for traces may stay silent.
+        self._has_bus = any(m.required for each in bench._processes for m in each._draft.monitors)
 
     def _attach(self, found: FoundStream, match: Match) -> Transfers:
         bench, process = self._bench, found.process(self._bench)
@@ -144,7 +146,7 @@ class _Streams:
                 self._notes.append(f"{found.name} need not be steady when {names(selects)} changes")
         # Where words can pass through the design, it is not enough that one goes in.
         fed = [out for out, feeding in self._outs if feeding]
-        if found in fed or not fed:
+        if found in fed or not (fed or self._has_bus):
             must_cover(process, "a word is moved", Cat(*(each.happens for each in ends)).any())
         return ends[0]
 

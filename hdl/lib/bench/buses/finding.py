@@ -16,6 +16,8 @@ FAMILIES = (AXI_LITE, APB, WISHBONE)
 
 def _ends(family: Family, group: Group) -> Iterator[Bus]:
     """The slave and the master that a group of ports has, as yet without their clock."""
+    # Where a slave and a master share their names, a plain DAT is the one that is written.
+    has_both = any(each in group.inputs and each in group.outputs for each in family.handshake)
     for role, directions in (
         ("slave", (group.inputs, group.outputs)),
         ("master", (group.outputs, group.inputs)),
@@ -25,7 +27,8 @@ def _ends(family: Family, group: Group) -> Iterator[Bus]:
             for signal in signals:
                 if port := directions[way].get(signal):
                     meant = family.either_way.get(signal, (signal, signal))[way]
-                    ports.setdefault(meant, port)
+                    if signal == meant or way == 0 or not has_both:
+                        ports.setdefault(meant, port)
         if protocol := family.variant(ports):
             name = name_for(list(ports.values()))
             if any(name == each.name for each in ports.values()):

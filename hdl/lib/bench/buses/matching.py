@@ -64,6 +64,8 @@ class Matching:
         self.stuck = self._is_on & _any(each.inside > 0 for each in self._requests.values())
         crosses = _any(out.requests[kind].happens for kind in bridge.kinds)
         must_cover(back, "a request crosses the bridge", crosses & self._is_on)
+        returns = _any(into.responses[kind].happens for kind in bridge.kinds)
+        must_cover(front, "a response is matched", returns & self._is_on)
 
     def _room(self, shown: Message) -> int:
         """The most that can be on their way to be shown. The fewer, the easier the proof."""

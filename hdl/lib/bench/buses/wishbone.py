@@ -154,6 +154,7 @@ def _attach(port: Partner) -> Traffic:
         READ: port.message(answered & ~answers_write, error="err", retry="rty", data="dat_r"),
     }
     pending = shown | cycle & (owed != 0)
+    is_slow = pending & ~answered | shown & ~taken
     return Traffic(
         bus=port.bus,
         clock=port.clock,
@@ -162,7 +163,7 @@ def _attach(port: Partner) -> Traffic:
         is_ordered=True,
         overlaps=is_pipelined,
         # An idle cycle keeps an arbiter from its other masters.
-        holding=(cycle & ~pending | aborts) & ("cyc" in port) if is_slave else pending & ~answered,
+        holding=(cycle & ~pending | aborts) & ("cyc" in port) if is_slave else is_slow,
         waits={"a request gets its answer": pending} if is_slave else {},
         aborts=aborts,
         errors_abort=is_pipelined,
@@ -191,7 +192,7 @@ WISHBONE = Family(
         err="err",
         rty="rty",
         stall="stall",
-        dat_r="data?_(?:r|rd|sm|miso)|(?<![a-z])(?:rd?_?data?|rdt)",
+        dat_r="data?_(?:r|rd|sm|miso)|(?<![a-z])(?:rd?_?data?|rdt|idata)",
         dat="data?",
     ),
     either_way={"dat": ("dat_w", "dat_r")},

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from twoflop import InputError, Testbench, lib, read_verilog, simulate
+from twoflop import InputError, Testbench, hunt, lib, prove, read_verilog, simulate
 
 HERE = Path(__file__).parent
 RUN = {"engine": "reference", "lanes": 256}
+PROOF = {"bench": "auto", "engine": "reference", "seconds": 600}
 
 
 @pytest.fixture
@@ -41,6 +42,24 @@ def test_a_sound_bridge_passes_and_reaches_every_cover(read, name):
     assert any(note.startswith("compared: requests") for note in bench.summary.notes)
     result = simulate(bench, cycles=160, **RUN)
     assert result.passed and not result.uncovered, result.report()
+
+
+def test_a_bridge_is_proved_for_every_partner(read):
+    proof = prove(
+        read("axi_ring", ("default clocking", "/*"), ("endmodule", "*/ endmodule")), **PROOF
+    )
+    assert proof.passed, proof.report()
+
+
+def test_a_failure_shows_the_address_that_was_expected_and_the_one_that_came(read):
+    design = read("wishbone_to_axi", ("m_araddr = {word,", "m_araddr = {word | 5'd4,"))
+    found = hunt(design, bench="auto", hold={"i_wb_adr": 9, "i_wb_we": 0}, cycles=30, **RUN)
+    assert "address: expected 0x09, got 0x0d" in found.report()
+
+
+def test_both_ends_start_afresh_after_a_reset(read):
+    found = hunt(read("axi_to_apb"), bench="auto", random_resets=True, cycles=300, **RUN)
+    assert found.passed, found.report()
 
 
 AXI_TO_APB = {
@@ -218,6 +237,13 @@ def test_a_master_that_never_completes_a_transfer_does_not_pass(read):
     assert not simulate(lib.auto_bench(idle), cycles=120, **RUN).passed
 
 
+def test_a_silent_stream_beside_a_bus_is_no_failure(read):
+    traced = ("output pready", "output trace_valid, output [3:0] trace_data, output pready")
+    design = read(SLAVE, traced, ("endmodule", "assign {trace_valid, trace_data} = 0; endmodule"))
+    bench = lib.auto_bench(design)
+    assert len(bench.summary.interfaces) == 2 and simulate(bench, cycles=120, **RUN).passed
+
+
 def test_one_slave_is_selected_at_a_time(read):
     master = """module master (input clk, pready, output [1:0] psel, output reg penable);
       always @(posedge clk) penable <= !(penable && pready);
@@ -280,6 +306,11 @@ def shell(inputs, outputs):
             "i_scyc i_sstb i_sdata i_mack i_mdata",
             "o_sack o_sstall o_sdata o_mcyc o_mstb o_mdata",
             ["pipelined Wishbone slave", "classic Wishbone master"],
+        ),
+        (
+            "i_wb_cyc i_wb_data i_wb_ack i_wb_idata",
+            "o_wb_ack o_wb_idata o_wb_cyc o_wb_data",
+            ["classic Wishbone slave", "classic Wishbone master"],
         ),
         (
             "io_ar_valid io_ar_bits_addr io_r_ready",
