@@ -13,7 +13,7 @@ from itertools import takewhile
 from twoflop.cosim.cdc.any_data import with_any_data
 from twoflop.cosim.prove.sampling import conjuncts
 from twoflop.hdl.crossings.connections import connected
-from twoflop.hdl.crossings.crossing import Bits, Crossing
+from twoflop.hdl.crossings.crossing import Bits, Crossing, Rule
 from twoflop.hdl.ir.circuit import Circuit, Input, Memory, Register, nodes_in
 from twoflop.hdl.ir.derived import all_of
 from twoflop.hdl.ir.node import Node, Op, sources
@@ -28,6 +28,7 @@ _FIRST_CUT, _GROWTH = 64, 4
 _SMALL_TREE = 12  # registers; a reset or a clock that no more than these make is never cut off
 _CONTROL = 3  # bits; a register that is no wider is not taken for data
 _WORTHWHILE = 0.7  # of the whole cone, that a cut keeps at most
+_OF_DATA = (Rule.UNSTABLE_DATA, Rule.UNSTABLE_OUTPUT, Rule.RESET_DOMAIN)
 
 _Path = tuple[str, ...]  # of an instance
 
@@ -121,8 +122,10 @@ class Cones:
             parts.append((cone.union(*(names for names, _ in joined)), [*members, each]))
         return [members for _, members in parts]
 
-    def groups(self, crossings: Sequence[Crossing]) -> Iterator[tuple[list[Crossing], list[Cut]]]:
-        """Those that are best proved together, and their cuts from small to large.
+    def groups(
+        self, crossings: Sequence[Crossing]
+    ) -> Iterator[tuple[list[Crossing], list[Cut], int]]:
+        """Those that are best proved together, their cuts from small to large, and their cone's size.
 
         What keeps a source steady is in the innermost instance in which it crosses, however far
         from there its other targets are.
@@ -136,11 +139,11 @@ class Cones:
             together[inmost[_names(each.sources)], clocks].append(each)
         for (scope, _), members in together.items():
             for part in self._independent(members):
-                yield part, list(self._cuts(part, scope))
+                yield part, list(self._cuts(part, scope)), len(self._cone(part))
 
     def _cuts(self, crossings: Sequence[Crossing], scope: _Path) -> Iterator[Cut]:
         """Each comes first without the data that crosses, and then with it."""
-        data = [each for each in crossings if each.rule.kind in ("data", "output")]
+        data = [each for each in crossings if each.rule in _OF_DATA]
         control = self._ends([each for each in crossings if each not in data])
         wide = {n for n in self._ends(data) if self._items[n].width > _CONTROL}.difference(control)
         sources = sorted(wide.intersection(name for each in data for name in _names(each.sources)))

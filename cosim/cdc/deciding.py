@@ -23,7 +23,9 @@ from twoflop.hdl.lower.blasting import TooManyGates, is_too_large
 from twoflop.hdl.model.reachability import Answer, Reach, Reachability, Witness
 
 _FIRST_TURN, _GROWTH = 5.0, 3  # seconds for a group, and from round to round
-_FIRST_SHARE, _SEARCH_SHARE, _WARNINGS_SHARE = 0.4, 0.2, 0.25  # of the time that is left, at most
+_FIRST_SHARE, _SEARCH_SHARE, _WARNINGS_SHARE = 0.3, 0.3, 0.1  # of the time, at most
+_HUNT_SHARE, _ASSUMPTIONS_SHARE, _LONG_HUNT_SHARE = 0.05, 0.2, 0.1
+_SMALL = 80  # registers
 _LARGE_RAM = 1024  # bits
 _NAMES_SHOWN = 3
 
@@ -34,7 +36,11 @@ class _Group:
 
     levels: dict[Crossing, int]  # the first at which each is not known to fail
     cuts: Sequence[Cut]
+    size: int  # of the whole cone, in registers
     too_large: set[int] = field(default_factory=set)
+
+    def size_for(self, crossing: Crossing) -> int:
+        return [*(len(each.kept) for each in self.cuts), self.size][self.levels[crossing]]
 
 
 class Decisions:
@@ -98,7 +104,7 @@ class Decisions:
     @cached_property
     def _groups(self) -> list[_Group]:
         groups = self._cones.groups(list(self.findings))
-        return [_Group(dict.fromkeys(crossings, 0), cuts) for crossings, cuts in groups]
+        return [_Group(dict.fromkeys(crossings, 0), cuts, size) for crossings, cuts, size in groups]
 
     def _goals(self, crossings: Sequence[Crossing]) -> Reachability:
         return self._run.question([self._run.goal(self.numbers[each]) for each in crossings])
@@ -153,6 +159,8 @@ class Decisions:
         for level in range(len(group.cuts) + 1):
             waiting = self._waiting(group, wanted)
             asked = [each for each in waiting if group.levels[each] == level]
+            if asked and not learn and level and group.size_for(asked[0]) > _SMALL:
+                return
             share = 2 if any(group.levels[each] > level for each in waiting) else 1
             self._turn(group, level, asked, (end - time.monotonic()) / share, learn)
 
@@ -177,6 +185,14 @@ class Decisions:
             self.witnesses[asked[number]] = runs[number]
             self._decide(asked[number], "failed", BOUNDED_SEARCH)
 
+    def _first_round(self, wanted: Callable[[Crossing], bool], seconds: float) -> None:
+        """PDR alone decides most in a moment. It goes no further than a small cone or cut."""
+        end = time.monotonic() + seconds
+        groups = [each for each in self._groups if self._waiting(each, wanted)]
+        for done, group in enumerate(groups):
+            share = 2 * (end - time.monotonic()) / (len(groups) - done + 1)
+            self._climb(group, wanted, min(_FIRST_TURN, share), learn=False)
+
     def _rounds(self, wanted: Callable[[Crossing], bool], seconds: float) -> None:
         """With ever longer turns, so that a hard crossing keeps no easy one open."""
         self._deadline, turn = time.monotonic() + seconds, _FIRST_TURN
@@ -184,20 +200,17 @@ class Decisions:
             if not (groups := [each for each in self._groups if self._waiting(each, wanted)]):
                 return
             turn *= _GROWTH
+            groups.sort(key=lambda group: min(map(group.size_for, self._waiting(group, wanted))))
             for done, group in enumerate(groups):
-                share = self._seconds_left() / (len(groups) - done)
+                share = max(self._seconds_left() / (len(groups) - done), _FIRST_TURN)
                 self._climb(group, wanted, share if share < _GROWTH * turn else turn, learn=True)
 
     def prove(self, seconds: float, strict: bool) -> None:
         """Unless it is `strict`, a warning that is left open is no loss, so those get less time."""
         self._deadline = end = time.monotonic() + seconds
-        # PDR alone decides most in a moment.
-        for wanted in (lambda each: not each.rule.is_warning, lambda each: each.rule.is_warning):
-            groups = [each for each in self._groups if self._waiting(each, wanted)]
-            for done, group in enumerate(groups):
-                share = self._seconds_left() * _FIRST_SHARE / (len(groups) - done)
-                self._climb(group, wanted, min(_FIRST_TURN, share), learn=False)
-        self._find_runs(self._seconds_left() * _SEARCH_SHARE)
+        self._first_round(lambda each: not each.rule.is_warning, seconds * _FIRST_SHARE)
+        self._first_round(lambda each: each.rule.is_warning, seconds * _WARNINGS_SHARE)
+        self._find_runs(seconds * _SEARCH_SHARE)
         self._rounds(lambda each: strict or not each.rule.is_warning, end - time.monotonic())
         self._rounds(lambda _: True, min(end - time.monotonic(), seconds * _WARNINGS_SHARE))
 
@@ -210,6 +223,22 @@ class Decisions:
             answers = solve(question, seconds=seconds, stop=self._stop)
             for each, answer in zip(unseen, answers, strict=True):
                 self._note(replace(self.findings[each], vacuous=answer.reach is Reach.NEVER))
+
+    def decide_all(self, seconds: float, strict: bool) -> bool | None:
+        """Returns that the assumptions let some run last, or None if that is not decided."""
+        start, long = time.monotonic(), seconds * _LONG_HUNT_SHARE
+        self.hunt(seconds * _HUNT_SHARE)
+        if time.monotonic() - start > long:  # its shader would take as long to compile again
+            long = 0
+        can_hold = self.simulated.lasted or self._obligations.assumptions_can_hold(
+            seconds * _ASSUMPTIONS_SHARE, self._stop
+        )
+        self.prove(max(start + seconds - long - time.monotonic(), seconds / 2), strict)
+        if long and can_hold is not False:
+            self.hunt(long, long=True)
+        if all(f.status == "proved" or c.rule.is_warning for c, f in self.findings.items()):
+            self.mark_vacuous(seconds * _HUNT_SHARE)
+        return can_hold
 
 
 def _only_when_cut(cut: Cut) -> str:

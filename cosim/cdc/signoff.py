@@ -31,8 +31,6 @@ from twoflop.hdl.model.crossing_checks import needs_check
 from twoflop.hdl.model.options import RunOptions
 from twoflop.hdl.passes.hardware import not_hardware
 
-# Of the time, at most:
-_HUNT_SHARE, _ASSUMPTIONS_SHARE, _LONG_HUNT_SHARE, _VACUITY_SHARE = 0.05, 0.2, 0.1, 0.05
 _MOST_FOR_SOFTWARE = 100  # flip-flops
 _WORST_FIRST: tuple[CrossingStatus, ...] = ("failed", "held", "waived", "proved")
 
@@ -134,19 +132,10 @@ def cdc(
     decided = {each: finding_for(each, setup.circuit) for each in crossings}
     can_hold: bool | None = True
     if checked := [finding for each, finding in decided.items() if needs_check(each)]:
-        decisions, end = Decisions(obligations, checked, progress, stop), time.monotonic() + seconds
         for each in checked:
             progress(each)
-        decisions.hunt(seconds * _HUNT_SHARE)
-        if not decisions.simulated.lasted:
-            can_hold = obligations.assumptions_can_hold(seconds * _ASSUMPTIONS_SHARE, stop)
-        # However long the shader took to compile, the solver gets its turn.
-        decisions.prove(
-            max(end - time.monotonic() - seconds * _LONG_HUNT_SHARE, seconds / 2), strict
-        )
-        decisions.mark_vacuous(seconds * _VACUITY_SHARE)
-        if can_hold is not False:
-            decisions.hunt(seconds * _LONG_HUNT_SHARE, long=True)
+        decisions = Decisions(obligations, checked, progress, stop)
+        can_hold = decisions.decide_all(seconds, strict)
         decided |= with_evidence(obligations, decisions)
     by_name = {each.name: finding for each, finding in decided.items()}
     findings = [_settled(each, by_name) for each in decided.values()]
