@@ -21,6 +21,7 @@ _MOST_NAMES = 6  # in a sentence
 _MOST_FAULTS = 6  # that get a line each
 _MOST_ROWS = 3  # of any other list
 _WIDEST_NAME = 72  # a longer one stands out of its column
+_ONLY_POINTERS = "a memory is proved by its pointers alone; its full and empty logic is for `prove`"
 
 T = TypeVar("T")
 _Row = tuple[Finding, *tuple[str, ...]]  # with the cells that follow its name and place
@@ -50,11 +51,13 @@ def resets_of(result: SignOff) -> list[str]:
 
 def notes_of(result: SignOff, full: bool) -> list[str]:
     """A design that has ASYNC_REG nowhere is likely not for Vivado, and need not hear of it."""
-    marks = Counter(each.async_reg for each in result.crossings)
+    notes, marks = list(result.notes), Counter(each.async_reg for each in result.crossings)
+    if any(each.crossing.pointers and each.status == "proved" for each in result.crossings):
+        notes.append(_ONLY_POINTERS)
     if not (marks[False] and (full or marks[True])):
-        return list(result.notes)
+        return notes
     lack = f"{marks[False]:,} of {counted(marks[False] + marks[True], 'synchronizer')}"
-    return [*result.notes, f"ASYNC_REG is missing on {lack}; --json and --html say which"]
+    return [*notes, f"ASYNC_REG is missing on {lack}; --json and --html say which"]
 
 
 def alternatives(result: SignOff, finding: Finding) -> list[tuple[str, str]]:

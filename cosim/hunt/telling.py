@@ -12,6 +12,7 @@ from twoflop.cosim.hunt.shrink import shrink
 from twoflop.cosim.simulate.result import Failure
 from twoflop.hdl.crossings.analysis import exact_readers
 from twoflop.hdl.crossings.checking import checking_of
+from twoflop.hdl.crossings.start import notes_on_blind_spots
 from twoflop.hdl.drivers.stimulus import pulsed_resets
 
 
@@ -29,6 +30,8 @@ def notes_on(setup: Setup) -> Iterator[str]:
             f"no metastability was tried in {names}, which read another clock but feed only checks."
             " Bring a register out to a port if it is hardware"
         )
+    if checking_of(setup.circuit):
+        yield from notes_on_blind_spots(setup.circuit, setup.options)
     if len(setup.circuit.free_clocks) == 1 and setup.circuit.free_clocks[0].stops:
         yield "the clock was not paused: with no other clock, nothing happens while it stops"
 

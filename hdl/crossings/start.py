@@ -2,17 +2,17 @@
 
 import enum
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from twoflop.hdl.crossings.domains import Domains
 from twoflop.hdl.crossings.naming import ClockNames
 from twoflop.hdl.crossings.structure import Structure
 from twoflop.hdl.ir.bits import WIRING
 from twoflop.hdl.ir.build import is_const
-from twoflop.hdl.ir.circuit import Circuit, Input, InputKind, Register, nodes_in
+from twoflop.hdl.ir.circuit import BLACK_BOXES, Circuit, Input, InputKind, Register, nodes_in
 from twoflop.hdl.ir.node import Node, Op, sources, walk
 from twoflop.hdl.model.options import RunOptions, annotated, as_lists, matching_ports, settings_for
-from twoflop.hdl.passes.hardware import controls_of, not_hardware
+from twoflop.hdl.passes.hardware import controls_of, logic_of, not_hardware
 from twoflop.hdl.passes.reset_ports import reset_ports
 
 _Roots = tuple[str, ...]
@@ -39,6 +39,25 @@ def with_resets_found(circuit: Circuit, options: RunOptions) -> RunOptions:
     }
 
 
+def notes_on_blind_spots(design: Circuit, options: RunOptions) -> Iterator[str]:
+    """Where there may be a crossing that is not listed."""
+    if boxes := dict.fromkeys(each.module for each in design.notes if each.kind == BLACK_BOXES):
+        names = ", ".join(map(repr, boxes))
+        yield f"no crossing into, inside or out of a black box is checked: {names}"
+    clocks, domains = ClockNames([each.name for each in design.clocks]), Domains(design)
+    patterns, given = options.get("port_clock", {}), set(options.get("hold", {}))
+    given.update(name for each in patterns for name in matching_ports(design, each, outputs=True))
+    given.update(port.name for port in design.inputs if port.asynchronous or port.driver)
+    read = set(sources(n for each in design.registers if each.imported for n in logic_of(each)))
+    for port in design.inputs if clocks.are_all_marked else ():
+        named = clocks.of(port.name) if port.name in read and port.name not in given else None
+        if named and port.clock and not domains.are_related(named, port.clock):
+            yield (
+                f"'{port.name}' is taken to be on '{port.clock}', which reads it. If it is on"
+                f" '{named}', it is a crossing: give --port-clock {port.name}={named}"
+            )
+
+
 class _Use(enum.Enum):
     """How a flip-flop reads a port."""
 
@@ -48,11 +67,14 @@ class _Use(enum.Enum):
     RESETS_CONSTANT = enum.auto()  # likewise, of the first stage of a reset synchronizer
 
 
-def _use_of_reset(design: Circuit, register: Register) -> _Use:
+def _use_of_reset(design: Circuit, register: Register, resetting: Container[str]) -> _Use:
+    """One that shifts a constant in and resets others is meant as a synchronizer, sound or not."""
     if register.name in design.first_stages:
         return _Use.RESETS_CONSTANT if is_const(register.next) else _Use.RESETS_STAGE
     nodes = walk([register.next], lambda node: node.args if node.op in WIRING else ())
     only_shifts = all(node.op in (Op.CONST, Op.SIGNAL, *WIRING) for node in nodes)
+    if only_shifts and register.name in resetting and {*sources(nodes)} <= {register.name}:
+        return _Use.RESETS_CONSTANT
     return _Use.RESETS_STAGE if only_shifts or register.name in design.stages else _Use.DIRECT
 
 
@@ -60,12 +82,13 @@ def _readers(design: Circuit, domains: Domains) -> dict[str, dict[_Use, list[_Ro
     """The clocks that read each port, in each way."""
     logic: dict[tuple[_Use, _Roots], list[Node]] = defaultdict(list)
     skipped = not_hardware(design)
+    resetting = set(sources(r.async_reset.condition for r in design.registers if r.async_reset))
     for each in (each for each in design.registers if each.name not in skipped):
         roots = domains.roots(each)
         use = _Use.SAMPLED if each.name in design.first_stages else _Use.DIRECT
         logic[use, roots] += each.next, *controls_of(each)
         if each.async_reset:
-            logic[_use_of_reset(design, each), roots].append(each.async_reset.condition)
+            logic[_use_of_reset(design, each, resetting), roots].append(each.async_reset.condition)
     for write in (w for each in design.memories if not each.bench for w in each.writes):
         logic[_Use.DIRECT, domains.roots(write)] += nodes_in(write)
     readers: dict[str, dict[_Use, list[_Roots]]] = defaultdict(dict)

@@ -7,14 +7,15 @@ from dataclasses import replace
 from itertools import product
 
 from twoflop.hdl.crossings.captures import Synchronized, is_vector
-from twoflop.hdl.crossings.crossing import Crossing, Rule
-from twoflop.hdl.crossings.labels import gathered, label
+from twoflop.hdl.crossings.crossing import Bits, Crossing, Rule
+from twoflop.hdl.crossings.labels import gathered, label, signal_of
 from twoflop.hdl.crossings.meetings import meetings
+from twoflop.hdl.crossings.reach import positions
 from twoflop.hdl.crossings.stages import Bit
 from twoflop.hdl.crossings.structure import Structure
-from twoflop.hdl.ir.build import FALSE, concat, not_
+from twoflop.hdl.ir.build import concat, not_
 from twoflop.hdl.ir.circuit import Register
-from twoflop.hdl.ir.derived import any_of
+from twoflop.hdl.ir.derived import all_of, any_of
 from twoflop.hdl.ir.node import Node, Op, walk
 
 
@@ -85,22 +86,40 @@ def _grouped(structure: Structure, bits: Sequence[Synchronized]) -> Iterator[lis
 
 def _source_reset(structure: Structure, bits: Sequence[Synchronized]) -> Node:
     """That a reset forces all the flip-flops of a vector's source."""
-    stages, conditions = structure.stages, list[Node]()
-    sources = dict.fromkeys(source for each in bits for source in each.sources)
-    registers = [structure.circuit.named[name] for name in dict.fromkeys(s.name for s in sources)]
-    for register in registers:
-        if not isinstance(register, Register) or register.name not in stages.registers:
-            continue
-        conditions += [register.async_reset.condition] if register.async_reset else register.loads
-        own = [source for source in sources if source.name == register.name]
-        conditions += _synchronized_resets(structure, register)
-        for reset, is_high in product(stages.resets_in(register.next), (True, False)):
-            active = reset if is_high else not_(reset)
-            is_known = all(structure.is_reset(end.name) for end in structure.ends([reset]))
-            forces = (all(stages.is_constant(s, at) for s in own) for at in (active, not_(active)))
-            if is_known and next(forces) and not next(forces):
-                conditions.append(active)
-    return any_of(*dict.fromkeys(conditions)) if conditions else FALSE
+    sources = gathered(structure.circuit, (source for each in bits for source in each.sources))
+    resets = (any_of(*dict.fromkeys(_resets_of(structure, each))) for each in sources)
+    return all_of(*dict.fromkeys(resets))
+
+
+def _resets_of(structure: Structure, source: Bits) -> Iterator[Node]:
+    stages = structure.stages
+    if not (register := stages.registers.get(source.name)):
+        return
+    conditions = [register.async_reset.condition] if register.async_reset else [*register.loads]
+    conditions += _synchronized_resets(structure, register)
+    own = [Bit(source.name, k) for k in positions(source.mask)]
+    for reset, is_high in product(stages.resets_in(register.next), (True, False)):
+        active = reset if is_high else not_(reset)
+        is_known = all(structure.is_reset(end.name) for end in structure.ends([reset]))
+        forces = (all(stages.is_constant(s, at) for s in own) for at in (active, not_(active)))
+        if is_known and next(forces) and not next(forces):
+            conditions.append(active)
+    yield from (each for each in conditions if not _is_wrap(structure, register, each))
+
+
+def _is_wrap(structure: Structure, register: Register, condition: Node) -> bool:
+    """Whether a count clears itself by it. That is one of its steps, whatever it is called."""
+    read_by, named = structure.read_by, structure.circuit.named
+    counts = [
+        name
+        for name in (register.name, *read_by(register.name))
+        if named[name].width > 1 and not structure.is_reset(name)
+    ]
+    return any(
+        end.name in read_by(count) and count in read_by(end.name)
+        for end in structure.ends([condition])
+        for count in counts
+    )
 
 
 def _synchronized_resets(structure: Structure, register: Register) -> Iterator[Node]:
@@ -129,8 +148,8 @@ def synchronized_crossings(
     structure: Structure, bits: Sequence[Synchronized]
 ) -> Iterator[Crossing]:
     """Of the synchronizers of one clock."""
-    singles = []
-    for group in _grouped(structure, bits):
+    singles, groups = [], list(_grouped(structure, bits))
+    for group in groups:
         if len(group) > 1:
             vector = _crossing(structure, Rule.TORN_VECTOR, group)
             yield replace(vector, source_reset=_source_reset(structure, group))
@@ -143,9 +162,26 @@ def synchronized_crossings(
         if is_stored and not _is_setting(structure, each):
             yield replace(_crossing(structure, Rule.MISSED_PULSE, [each]), logic=each.sampled)
     yield from _twice(structure, bits)
-    for group, meeting in meetings(structure, [each for each in signals if each.source_clock]):
+    # Of what comes from outside, only the bits of one port are known to change together.
+    senders: dict[str, list[Synchronized]] = defaultdict(list)
+    for each in signals:
+        senders["" if each.source_clock else each.sources[0].name].append(each)
+    for group, meeting in (m for each in senders.values() for m in meetings(structure, each)):
         crossing = _crossing(structure, Rule.RECONVERGENCE, group)
         yield replace(crossing, context=tuple(dict.fromkeys((*crossing.context, *meeting))))
+    yield from _joined(structure, groups)
+
+
+def _joined(structure: Structure, groups: Sequence[list[Synchronized]]) -> Iterator[Crossing]:
+    """A vector that shares its first stage with other signals has met them there."""
+    words: dict[object, list[list[Synchronized]]] = defaultdict(list)
+    for group in groups:
+        first = structure.stages.registers[group[0].chain[0].name]
+        words[signal_of(first.name, first.width)[0], group[0].source_clock].append(group)
+    for parts in words.values():
+        bits = [each for part in parts for each in part]
+        if 1 < len(parts) < len(bits) == len({each.sources for each in bits}):
+            yield _crossing(structure, Rule.RECONVERGENCE, bits)
 
 
 def _is_setting(structure: Structure, synchronized: Synchronized) -> bool:

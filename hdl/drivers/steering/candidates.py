@@ -60,7 +60,7 @@ def candidates_for(unknown: Unknown, found: Comparisons, most: int, bits: Random
     if unknown.step:
         return Candidates([wish, unknown.last, unknown.step])
     solutions = _distinct(*islice(found.solutions(wish), _MOST_SOLUTIONS))
-    if found.are_equations and len(solutions) <= most:
+    if found.are_equations and 0 < len(solutions) <= most:
         return Candidates([wish], solutions, is_complete=True)
     if width <= NARROW and 1 << width <= most:
         return Candidates([wish], [const(n, width) for n in range(1 << width)], is_complete=True)

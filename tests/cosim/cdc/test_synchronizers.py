@@ -69,3 +69,62 @@ def test_it_is_proved_and_its_fault_is_found(tmp_path, style):
     sound, faulty = (cdc(each, engine="reference", seconds=600) for each in designs)
     assert {each.status for each in sound.crossings} == {"proved"}
     assert [each.crossing.rule for each in faulty.failures] == [rule]
+
+
+COUNTER = """
+module top(input a, b, wish, output reg [2:0] out = 0);
+  reg [2:0] count = 0, gray = 0, first = 0;
+  reg count_rst = 0;
+  always @(posedge a) count_rst <= {cause};
+  always @(posedge a {edge}) if (count_rst) {{count, gray}} <= 0;
+    else {{count, gray}} <= {{count + 3'd1, count ^ count >> 1}};
+  always @(posedge b) {{out, first}} <= {{first, gray}};
+endmodule
+"""
+
+
+@pytest.mark.parametrize(("edge", "last"), [("", 4), ("or posedge count_rst", 3)])
+def test_a_count_that_clears_itself_is_not_being_reset(tmp_path, edge, last):
+    """Its Gray code then goes from 110, or from 011, to 0."""
+    for cause, status in [("wish", "proved"), (f"count == {last}", "failed")]:
+        design = imported(tmp_path, COUNTER.format(cause=cause, edge=edge))
+        [vector] = cdc(design, engine="reference", seconds=600).crossings
+        assert (vector.rule, vector.status) == ("torn-vector", status)
+
+
+def test_the_reset_of_one_bit_does_not_excuse_the_others(tmp_path):
+    body = (
+        "always @(posedge a_clk) begin x <= 1; v2[1:0] <= count; end "
+        "always @(posedge a_clk or posedge x) if (x) v2[2] <= 0; else v2[2] <= 1;"
+        "always @(posedge b_clk) {out, v1} <= {v1, v2};"
+    )
+    result = cdc(imported(tmp_path, MODULE.format(body), top="top"), engine="reference")
+    assert [each.rule for each in result.failures] == ["torn-vector"]
+
+
+HALVES = """
+module top(input a, b, go, output reg [3:0] out = 0);
+  reg [1:0] low = 0, high = 0;
+  reg [3:0] first = 0;
+  always @(posedge a) if (go) low <= {{low[0], !low[1]}};
+  always @(posedge a) if ({}) high <= {{high[0], !high[1]}};
+  always @(posedge b) {{out, first}} <= {{first, high, low}};
+endmodule
+"""
+
+
+@pytest.mark.parametrize(("when", "rules"), [("!go", []), ("go && low == 2", ["reconvergence"])])
+def test_gray_codes_that_cross_as_one_word_must_not_change_together(tmp_path, when, rules):
+    result = cdc(imported(tmp_path, HALVES.format(when)), engine="reference", seconds=600)
+    assert {each.status for each in result.crossings} == {"proved"}
+    assert [each.rule for each in result.failures] == rules
+
+
+def test_the_bits_of_an_asynchronous_port_can_arrive_apart(tmp_path):
+    source = """module top(input clk, x, y, input [1:0] bus, output reg [3:0] out = 0);
+      reg [3:0] first = 0;
+      always @(posedge clk) {out, first} <= {first, x, y, bus};
+    endmodule"""
+    result = cdc(imported(tmp_path, source), asynchronous=["x", "y", "bus"], engine="reference")
+    assert result.passed
+    assert [(each.rule, each.source) for each in result.failures] == [("reconvergence", "bus")]

@@ -162,7 +162,8 @@ def test_a_held_port_is_a_constant(tmp_path):
 def test_the_bits_of_an_asynchronous_port_are_no_vector(tmp_path):
     crossings = found(tmp_path, on_b("{v2, v1} <= {v1, pins};", "v2"), asynchronous=["pins"])
     assert [each.name for each in crossings] == [
-        f"synchronizer-glitch: pins[{k}] -> v1[{k}]" for k in range(4)
+        *(f"synchronizer-glitch: pins[{k}] -> v1[{k}]" for k in range(4)),
+        "reconvergence: pins -> v1",
     ]
     assert {each.source_clock for each in crossings} == {None}
 
