@@ -84,6 +84,8 @@ class Crossing:
     logic: Node | None = None
     qualifier: Node = TRUE  # that an output is valid
     source_reset: Node = FALSE  # that a vector is being reset, with or without its clock
+    # If a vector's bits differ in clock pin or enable: what they sample, and what they hold.
+    staggered: tuple[Node, Node] | None = None
     pointers: tuple[str, ...] = ()  # the names of the crossings that keep a memory's ports apart
     # The ports and registers, besides its ends, that a waveform needs: the most telling first.
     context: tuple[str, ...] = ()

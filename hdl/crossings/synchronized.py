@@ -13,7 +13,7 @@ from twoflop.hdl.crossings.meetings import meetings
 from twoflop.hdl.crossings.reach import positions
 from twoflop.hdl.crossings.stages import Bit
 from twoflop.hdl.crossings.structure import Structure
-from twoflop.hdl.ir.build import concat, not_
+from twoflop.hdl.ir.build import TRUE, concat, not_
 from twoflop.hdl.ir.circuit import Register
 from twoflop.hdl.ir.derived import all_of, any_of
 from twoflop.hdl.ir.node import Node, Op, walk
@@ -84,6 +84,16 @@ def _grouped(structure: Structure, bits: Sequence[Synchronized]) -> Iterator[lis
                 yield from [part] if is_vector(part) else ([each] for each in part)
 
 
+def _staggered(structure: Structure, bits: Sequence[Synchronized]) -> tuple[Node, Node] | None:
+    stages = structure.stages
+    firsts = [stages.registers[each.chain[0].name] for each in bits]
+    enables = {each.enables[0] if each.enables else TRUE for each in bits}
+    if len(enables) == len({(each.clock, each.trigger) for each in firsts}) == 1:
+        return None
+    held = concat(*(stages.node(each.chain[0]) for each in bits))
+    return concat(*(each.sampled for each in bits)), held
+
+
 def _source_reset(structure: Structure, bits: Sequence[Synchronized]) -> Node:
     """That a reset forces all the flip-flops of a vector's source."""
     sources = gathered(structure.circuit, (source for each in bits for source in each.sources))
@@ -152,7 +162,8 @@ def synchronized_crossings(
     for group in groups:
         if len(group) > 1:
             vector = _crossing(structure, Rule.TORN_VECTOR, group)
-            yield replace(vector, source_reset=_source_reset(structure, group))
+            reset, staggered = _source_reset(structure, group), _staggered(structure, group)
+            yield replace(vector, source_reset=reset, staggered=staggered)
         else:
             singles += group
             yield _crossing(structure, Rule.SYNCHRONIZER_GLITCH, group)

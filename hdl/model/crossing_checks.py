@@ -5,7 +5,20 @@ from typing import NamedTuple
 
 from twoflop.hdl.crossings.crossing import Bits, Crossing, Rule
 from twoflop.hdl.crossings.domains import Domains
-from twoflop.hdl.ir.build import FALSE, TRUE, and_, concat, const, eq, mux, not_, or_, sext, xor
+from twoflop.hdl.ir.build import (
+    FALSE,
+    TRUE,
+    and_,
+    bit,
+    concat,
+    const,
+    eq,
+    mux,
+    not_,
+    or_,
+    sext,
+    xor,
+)
 from twoflop.hdl.ir.circuit import Circuit, Input, Memory, Monitor, MonitorKind, Register, Write
 from twoflop.hdl.ir.derived import all_of, any_of, nonzero, tree
 from twoflop.hdl.ir.node import Node, sources
@@ -50,6 +63,10 @@ def _twice(events: Sequence[Node]) -> Node:
     for each in events:
         once, twice = or_(once, each), or_(twice, and_(once, each))
     return twice
+
+
+def _two_ones(value: Node) -> Node:
+    return _twice([bit(value, index) for index in range(value.width)])
 
 
 class Tick(NamedTuple):
@@ -148,7 +165,7 @@ class CrossingChecks:
             whole = self._doubt.differs(capture, own, in_one_step=True)
             missed.append(self._sampled(capture.item, _masked(late, target)))
             changed.append(self._sampled(capture.item, _masked(whole, target)))
-        by_reset = self._was_reset(crossing)
+        by_reset, behind = self._was_reset(crossing), [*self._two_behind(crossing)]
 
         def fault() -> Node:
             late, whole = (concat(*(each() for each in parts)) for parts in (missed, changed))
@@ -156,9 +173,21 @@ class CrossingChecks:
                 return nonzero(and_(late, not_(whole)))
             if crossing.rule.is_warning:  # a glitch breaks a rule of its own
                 late = and_(late, whole)
-            return all_of(nonzero(late), not_(eq(late, whole)), not_(by_reset))
+            torn = and_(nonzero(late), not_(eq(late, whole)))
+            if behind:  # one bit is taken on an edge on which the other is not even sampled
+                alone = and_(nonzero(and_(whole, not_(late))), not_(_two_ones(whole)))
+                torn = or_(torn, and_(alone, any_of(*(each() for each in behind))))
+            return and_(torn, not_(by_reset))
 
         return fault
+
+    def _two_behind(self, crossing: Crossing) -> Iterator[_Later]:
+        """At the edge of each first stage: that two bits have just changed and are not yet held."""
+        if crossing.staggered:
+            new, held = crossing.staggered
+            for _, capture, own in self._captures(crossing):
+                old = self._doubt.as_before([new], capture.late.clocks, own, mixed=False)[new]
+                yield self._sampled(capture.item, _two_ones(and_(xor(new, old), xor(new, held))))
 
     def _was_reset(self, crossing: Crossing) -> Node:
         """That a reset has acted on the source at its clock's latest edge, or since."""

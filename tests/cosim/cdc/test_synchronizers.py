@@ -29,6 +29,17 @@ STYLES = {
         "for (genvar k = 0; k < 3; k = k + 1) begin: g stages u(b_clk, code[k], q[k]); end",
         "torn-vector",
     ),
+    "a bit on each edge": (
+        "always @(posedge b_clk) {s2, s1} <= {s1, code[0]};"
+        "always @(negedge b_clk) {y, x} <= {x, code[1]};"
+        "always @(posedge b_clk) out <= out + {y, s2};",
+        "torn-vector",
+    ),
+    "bits that take turns": (
+        "always @(posedge b_clk) if (en) {s2, s1} <= {s1, code[0]}; else {y, x} <= {x, code[1]};"
+        "always @(posedge b_clk) out <= out + {y, s2};",
+        "torn-vector",
+    ),
     "a Gray code from gates": (
         "always @(posedge b_clk) {out, v1} <= {v1, BAD ? count ^ count >> 1 : gray};",
         "torn-vector",
