@@ -7,6 +7,7 @@ from collections.abc import Container, Iterable, Iterator
 from twoflop.hdl.crossings.domains import Domains
 from twoflop.hdl.crossings.naming import ClockNames
 from twoflop.hdl.crossings.structure import Structure
+from twoflop.hdl.errors import counted
 from twoflop.hdl.ir.bits import WIRING
 from twoflop.hdl.ir.build import is_const
 from twoflop.hdl.ir.circuit import BLACK_BOXES, Circuit, Input, InputKind, Register, nodes_in
@@ -16,6 +17,7 @@ from twoflop.hdl.passes.hardware import controls_of, logic_of, not_hardware
 from twoflop.hdl.passes.reset_ports import reset_ports
 
 _Roots = tuple[str, ...]
+_WAYS = ("tx", "rx")  # in a port's name they say where its data goes, on whichever clock
 
 
 def with_resets_found(circuit: Circuit, options: RunOptions) -> RunOptions:
@@ -49,13 +51,19 @@ def notes_on_blind_spots(design: Circuit, options: RunOptions) -> Iterator[str]:
     given.update(name for each in patterns for name in matching_ports(design, each, outputs=True))
     given.update(port.name for port in design.inputs if port.asynchronous or port.driver)
     read = set(sources(n for each in design.registers if each.imported for n in logic_of(each)))
-    for port in design.inputs if clocks.are_all_marked else ():
-        named = clocks.of(port.name) if port.name in read and port.name not in given else None
-        if named and port.clock and not domains.are_related(named, port.clock):
-            yield (
-                f"'{port.name}' is taken to be on '{port.clock}', which reads it. If it is on"
-                f" '{named}', it is a crossing: give --port-clock {port.name}={named}"
-            )
+    misnamed = [
+        (port, named)
+        for port in (design.inputs if clocks.are_all_marked else ())
+        if port.name in read and port.name not in given
+        if (named := clocks.of(port.name)) and clocks.marks_of(port.name).isdisjoint(_WAYS)
+        if port.clock and not domains.are_related(named, port.clock)
+    ]
+    for port, named in misnamed[:1]:
+        others = f". Likewise {counted(len(misnamed) - 1, 'other input')}" * (len(misnamed) > 1)
+        yield (
+            f"'{port.name}' is taken to be on '{port.clock}', which reads it. If it is on"
+            f" '{named}', it is a crossing: give --port-clock {port.name}={named}{others}"
+        )
 
 
 class _Use(enum.Enum):
