@@ -14,11 +14,14 @@ from twoflop.cosim.cdc.any_data import with_any_data
 from twoflop.cosim.prove.sampling import conjuncts
 from twoflop.hdl.crossings.connections import connected
 from twoflop.hdl.crossings.crossing import Bits, Crossing, Rule
+from twoflop.hdl.drivers.free import FreeRun
+from twoflop.hdl.ir.build import mux
 from twoflop.hdl.ir.circuit import Circuit, Input, Memory, Register, nodes_in
-from twoflop.hdl.ir.derived import all_of
+from twoflop.hdl.ir.derived import all_of, same_number
 from twoflop.hdl.ir.node import Node, Op, sources
 from twoflop.hdl.ir.rewrite import rewrite
 from twoflop.hdl.model.choices import ChoiceKind, stream_name
+from twoflop.hdl.model.constraints import LEAD_PREFIX
 from twoflop.hdl.model.reachability import Reachability
 from twoflop.hdl.model.state import TICK
 from twoflop.hdl.passes.hardware import cone, controls_of, in_cone, logic_of
@@ -27,6 +30,7 @@ from twoflop.hdl.passes.hardware import cone, controls_of, in_cone, logic_of
 _FIRST_CUT, _GROWTH = 64, 4
 _SMALL_TREE = 12  # registers; a reset or a clock that no more than these make is never cut off
 _CONTROL = 3  # bits; a register that is no wider is not taken for data
+_READS_COMPARED = 8
 _WORTHWHILE = 0.7  # of the whole cone, that a cut keeps at most
 _OF_DATA = (Rule.UNSTABLE_DATA, Rule.UNSTABLE_OUTPUT, Rule.RESET_DOMAIN)
 
@@ -53,12 +57,14 @@ class Cut:
     kept: frozenset[str]  # of the design's registers. No RAM is kept.
     boundary: Sequence[str]  # what they read of the rest, the nearest first
     data: Sequence[str] = ()  # the sources that are not kept, but for when they can change
+    any_ratio: bool = False  # the bounds on the ratios of clocks are left out too
 
 
 class Cones:
     """Which of a design's registers and RAMs read which."""
 
-    def __init__(self, design: Circuit) -> None:
+    def __init__(self, design: Circuit, run: FreeRun) -> None:
+        self._has_ratios = any(each.name.startswith(LEAD_PREFIX) for each in run.circuit.registers)
         circuit = connected(design).circuit
         self._items: dict[str, Register | Memory] = {each.name: each for each in circuit.registers}
         self._items |= {each.name: each for each in circuit.memories if each.writes}
@@ -125,7 +131,7 @@ class Cones:
     def groups(
         self, crossings: Sequence[Crossing]
     ) -> Iterator[tuple[list[Crossing], list[Cut], int]]:
-        """Those that are best proved together, their cuts from small to large, and their cone's size.
+        """Those that are best proved together, their cuts, and the size of their cone.
 
         What keeps a source steady is in the innermost instance in which it crosses, however far
         from there its other targets are.
@@ -142,14 +148,20 @@ class Cones:
                 yield part, list(self._cuts(part, scope)), len(self._cone(part))
 
     def _cuts(self, crossings: Sequence[Crossing], scope: _Path) -> Iterator[Cut]:
-        """Each comes first without the data that crosses, and then with it."""
+        """From small to large. Each comes first without the data that crosses, and then with it.
+
+        Most crossings hold at any ratio of the clocks, which is far easier to prove than at one.
+        """
         data = [each for each in crossings if each.rule in _OF_DATA]
         control = self._ends([each for each in crossings if each not in data])
         wide = {n for n in self._ends(data) if self._items[n].width > _CONTROL}.difference(control)
         sources = sorted(wide.intersection(name for each in data for name in _names(each.sources)))
-        for cut in self._regions(crossings, scope):
+        for number, cut in enumerate(self._regions(crossings, scope)):
+            without_data = Cut(cut.kept - wide, [*cut.boundary, *sources], sources)
+            if self._has_ratios and not number:
+                yield replace(without_data if sources else cut, any_ratio=True)
             if sources:
-                yield Cut(cut.kept - wide, [*cut.boundary, *sources], sources)
+                yield without_data
             if cut.boundary:
                 yield cut
 
@@ -186,14 +198,24 @@ class Cones:
             registers=tuple(each for each in old.registers if each.name not in gone),
             memories=tuple(replace(m, writes=()) if m.name in gone else m for m in old.memories),
         )
-        assumed = _concerning(circuit, question.assumed, cone(circuit, question.goals))
+        rules = conjuncts(question.assumed)
+        if cut.any_ratio:
+            rules = [r for r in rules if not any(n.startswith(LEAD_PREFIX) for n in sources([r]))]
+        assumed = _concerning(circuit, rules, cone(circuit, question.goals))
         circuit = in_cone(circuit, [*question.goals, assumed])
 
-        def rule(node: Node, _: Sequence[Node]) -> Node | None:
+        reads: dict[str, list[tuple[Node, Node]]] = defaultdict(list)
+
+        def rule(node: Node, args: Sequence[Node]) -> Node | None:
+            """A RAM reads as anything, but on one tick one address has one word."""
             if node.op is not Op.READ or node.name not in gone:
                 return None
             words.append(Input(name=f"@cut/word/{len(words)}", width=node.width, clock=TICK))
-            return words[-1].node
+            word = words[-1].node
+            for address, earlier in reads[node.name][-_READS_COMPARED:]:
+                word = mux(same_number(args[0], address), earlier, word)
+            reads[node.name].append((args[0], word))
+            return word
 
         new = rewrite([*circuit.nodes(), *question.goals, assumed], rule)
         return Reachability(
@@ -203,7 +225,7 @@ class Cones:
         )
 
 
-def _concerning(circuit: Circuit, assumed: Node, names: Collection[str]) -> Node:
+def _concerning(circuit: Circuit, rules: Sequence[Node], names: Collection[str]) -> Node:
     """The rules and assumptions about the clocks alone, and about what these names share."""
     edge = stream_name(ChoiceKind.EDGE, "")
 
@@ -211,7 +233,7 @@ def _concerning(circuit: Circuit, assumed: Node, names: Collection[str]) -> Node
         ports = (name for name in cone(circuit, [rule]) if isinstance(circuit.named[name], Input))
         return {name for name in ports if not name.startswith(edge)}
 
-    left, kept, met = {rule: subjects(rule) for rule in conjuncts(assumed)}, [], set(names)
+    left, kept, met = {rule: subjects(rule) for rule in rules}, [], set(names)
     while more := [rule for rule, about in left.items() if not about or about & met]:
         kept += more
         met.update(*map(left.pop, more))

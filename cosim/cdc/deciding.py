@@ -53,7 +53,7 @@ class Decisions:
     ) -> None:
         """Each of the crossings has a check in the design."""
         self._obligations, self._progress, self._stop = obligations, progress, stop
-        self._run, self._cones = obligations.run, Cones(obligations.setup.circuit)
+        self._run, self._cones = obligations.run, Cones(obligations.setup.circuit, obligations.run)
         numbers = {each.name: number for number, each in enumerate(self._run.monitors)}
         self.findings = {each.crossing: each for each in findings}
         self.numbers = {each: numbers[each.name] for each in self.findings}
@@ -244,4 +244,6 @@ class Decisions:
 def _only_when_cut(cut: Cut) -> str:
     names, more = cut.boundary[:_NAMES_SHOWN], len(cut.boundary[_NAMES_SHOWN:])
     listed = ", ".join(map(repr, names)) + f" and {more:,} more" * bool(more)
-    return f"it fails if {listed} could do anything, but no such run of the whole design was found"
+    freedoms = [f"{listed} could do anything"] * bool(names)
+    freedoms += ["the clocks could have any ratio"] * cut.any_ratio
+    return f"it fails if {' and '.join(freedoms)}, but no such run of the whole design was found"

@@ -20,6 +20,7 @@ from twoflop.hdl.model.state import AddedState
 from twoflop.hdl.model.system import TransitionSystem
 
 RESET_EDGES = 8  # rising ones of the slowest clock, for which a run starts in reset
+LEAD_PREFIX = "@rule/lead/"  # of the registers that bound the ratio of two clocks
 _EDGE_WORDS = {Pace.EDGES: "an edge", Pace.RISES: "a rise", Pace.FALLS: "a fall"}
 
 _Rules = Iterator[tuple[str, Node]]  # each in words, and that it holds on this tick
@@ -162,7 +163,7 @@ def _never_overflows(context: RuleContext, fast: str, slow: str, bucket: Bucket)
     fills, drains, top = context.edges[fast], context.edges[slow], bucket.late_start + bucket.drain
     width = (top + bucket.fill).bit_length()
     fill, drain, empty = (const(n, width) for n in (bucket.fill, bucket.drain, bucket.late_start))
-    level = context.state.register(f"@rule/lead/{fast!r}/{slow!r}", width)
+    level = context.state.register(f"{LEAD_PREFIX}{fast!r}/{slow!r}", width)
     floor = mux(context.doubt(slow, fast), add(empty, const(bucket.after_doubt, width)), empty)
     drained = mux(ult(level, add(floor, drain)), floor, sub(level, drain))
     filled = mux(drains, const(bucket.late_start + bucket.fill - 1, width), add(level, fill))

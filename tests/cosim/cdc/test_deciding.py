@@ -94,6 +94,14 @@ def test_a_crossing_is_proved_on_a_cut_of_a_design_that_is_too_large_for_the_sol
     assert statuses(result) == {("u.code", "u.meta"): "proved"}
 
 
+def test_a_steady_address_of_a_ram_that_is_cut_off_is_proved(tmp_path):
+    ram = "reg [511:0] ram [0:4095]; always @(posedge b_clk) ram[{got, {4{ack}}}] <= {64{~got}};"
+    text = HANDSHAKE.format(write="if (starts) word <= d;", read="^ram[{word, 4'd0}]")
+    text = text.replace("wire starts", f"{ram} wire starts")
+    with without_lanes():
+        assert cdc(imported(tmp_path, text), **OPTIONS).passed
+
+
 def timer(stages, bits):
     """It is in too many registers to be kept as a reset's logic is."""
     return f"""reg [{bits - 1}:0] timer = 0; wire step = go; wire [{stages}:0] late;
@@ -129,6 +137,18 @@ def test_a_lane_gives_the_failure_that_the_solver_does_not_reach(tmp_path):
         [pointer] = cdc(design, out=tmp_path / "f.json", **OPTIONS).crossings
     assert (pointer.status, pointer.method) == ("failed", "simulation")
     assert replay(tmp_path / "f.json", design, engine="reference").failure.tick == pointer.depth - 1
+
+
+@pytest.mark.parametrize(("ratio", "status"), [(None, "failed"), (8, "failed"), (2, "proved")])
+def test_what_fails_at_any_ratio_is_tried_at_the_given_one(tmp_path, ratio, status):
+    """The word stays for 16 cycles, and is taken within 4 of the reader's."""
+    text = HANDSHAKE.format(write="age <= age + 1; if (starts) word <= d;", read="word")
+    text = text.replace(
+        "wire starts = go && req == k[1];", "reg [3:0] age = 0; wire starts = !age;"
+    )
+    with without_lanes():
+        result = cdc(imported(tmp_path, text), max_ratio=ratio, **OPTIONS)
+    assert statuses(result)["word", "got"] == status
 
 
 def test_crossings_with_cones_of_their_own_go_to_the_solver_apart(tmp_path):
