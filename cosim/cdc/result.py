@@ -245,7 +245,8 @@ class SignOff:
         still = {(each.source, each.target) for each in self.advisories if each.vacuous}
 
         def is_idle(finding: Finding) -> bool:
-            return finding.vacuous or (finding.source, finding.target) in still
+            has_own_check = not finding.crossing.pointers
+            return finding.vacuous or not has_own_check or (finding.source, finding.target) in still
 
         checked = [each for each in self.crossings if each.status != "waived"]
         if failed := sum(each.status == "failed" for each in checked):

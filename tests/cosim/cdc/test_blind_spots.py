@@ -57,3 +57,18 @@ def test_assumptions_that_contradict_each_other_prove_nothing(tmp_path):
     endmodule"""
     result = cdc(imported(tmp_path, source), engine="reference", seconds=600)
     assert (result.failed, result.assumptions_can_hold) == (True, False)
+
+
+def test_a_fifo_that_is_never_written_proves_nothing(tmp_path):
+    source = """module top(input a, b, push, input [3:0] in, output reg [3:0] out = 0);
+      reg [3:0] words [0:3];
+      reg [1:0] wr = 0, wr1 = 0, wr2 = 0, rd = 0, rd1 = 0, rd2 = 0;
+      always @(posedge a) {rd2, rd1} <= {rd1, rd};
+      always @(posedge b) {wr2, wr1} <= {wr1, wr};
+      always @(posedge a) if (push && wr != ~rd2) begin words[wr] <= in; wr <= {wr, !wr[1]}; end
+      always @(posedge b) if (rd != wr2) begin out <= words[rd]; rd <= {rd, !rd[1]}; end
+    endmodule"""
+    design, options = imported(tmp_path, source), {"engine": "reference", "seconds": 600}
+    assert "proved by its pointers alone" in (result := cdc(design, **options)).report()
+    assert result.passed
+    assert "so the proof shows nothing" in cdc(design, hold={"push": 0}, **options).report()
