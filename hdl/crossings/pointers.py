@@ -95,7 +95,7 @@ def pointers_of(
     read_logic: Sequence[Node],
     readers: tuple[str, ...],
 ) -> tuple[str, ...]:
-    """Their names. There are none unless each writer tells the reader how far it has come."""
+    """Their names. There are none unless both sides tell how far they are, and writes can wait."""
     stored, roots = structure.circuit.named[memory], structure.domains.roots
     assert isinstance(stored, Memory)
     reads = [n.args[0] for n in walk(read_logic) if n.op is Op.READ and n.name == memory]
@@ -108,9 +108,11 @@ def pointers_of(
                 return ()
             enables = [node for each in writes for node in (each.enable, each.mask)]
             writer = _Side(structure, clock, [each.address for each in writes], enables)
-            if not (sent := writer.pointers_to(reader, crossings)):
+            sent = writer.pointers_to(reader, crossings)
+            answered = reader.pointers_to(writer, crossings)
+            if not (sent and answered and structure.ends(enables)):
                 return ()
-            found += (*sent, *reader.pointers_to(writer, crossings))
+            found += (*sent, *answered)
     return tuple(dict.fromkeys(each.name for each in found))
 
 

@@ -203,31 +203,36 @@ RAM = """
 """
 
 
+FIFO = """
+  reg [3:0] ram [0:15], head = 0, tail = 0, k = 0, back1 = 0, back2 = 0;
+  wire push = x && head + 4'd1 != back2;
+  always @(posedge a) begin
+    {back2, back1} <= {back1, tail}; if (push) ram[head] <= n; head <= head + push;
+  end
+  always @(posedge b) begin
+    {s2, s1} <= {s1, y}; {w2, w1} <= {w1, head}; k <= k + 1;
+    tail <= tail + (s2 && w2 != tail); v1 <= ram[tail];
+  end
+  assign out = {v1, w2 != tail};
+"""
+
+
 @pytest.mark.parametrize(
-    ("reader", "pointers"),
+    ("old", "new"),
     [
-        ("tail <= tail + 1;", ()),
-        ("{s2, s1} <= {s1, y}; tail <= tail + s2;", ()),
-        (
-            "{s2, s1} <= {s1, y}; {w2, w1} <= {w1, 2'b0, head}; tail <= tail + (s2 && w2 != tail);",
-            ("torn-vector: head -> w1[1:0]",),
-        ),
+        ("", ""),
+        ("{w1, head}", "{w1, word}"),
+        (" && head + 4'd1 != back2", ""),
+        ("if (push) ram", "ram"),
+        ("ram[tail]", "ram[k]"),
+        ("ram[tail]", "ram[en ? at_b[3:0] : 4'd0]"),
     ],
 )
-def test_a_memory_has_the_pointers_that_tell_of_its_addresses(tmp_path, reader, pointers):
-    crossings = found(tmp_path, RAM + on_b(reader, "v2"))
+def test_a_memory_has_pointers_only_if_they_can_keep_its_ports_apart(tmp_path, old, new):
+    crossings = found(tmp_path, FIFO.replace(old, new))
     [memory] = [each for each in crossings if each.rule is Rule.UNGUARDED_MEMORY]
-    assert (memory.name, memory.pointers) == ("unguarded-memory: ram -> v1", pointers)
-
-
-@pytest.mark.parametrize(("address", "is_guarded"), [("tail", True), ("en ? at_b[3:0] : 0", False)])
-def test_no_pointer_guards_an_address_from_a_port(tmp_path, address, is_guarded):
-    reader = f"{{w2, w1}} <= {{w1, head}}; if (w2 != tail) tail <= tail + 1; v1 <= ram[{address}];"
-    body = """reg [3:0] ram [0:15], head = 0, tail = 0;
-    always @(posedge a) if (x) begin ram[head] <= n; head <= head + 1; end"""
-    crossings = found(tmp_path, body + on_b(reader, "{v1, w2 != tail}"))
-    [memory] = [each for each in crossings if each.rule is Rule.UNGUARDED_MEMORY]
-    assert bool(memory.pointers) == is_guarded
+    both = () if old else ("torn-vector: head -> w1", "torn-vector: tail -> back1")
+    assert (memory.name, memory.pointers) == ("unguarded-memory: ram -> v1", both)
 
 
 def test_a_memory_that_two_clocks_write_crosses_both_ways(tmp_path):
