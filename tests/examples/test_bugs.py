@@ -1,21 +1,24 @@
 """Each example bug is found, shrinks, and fails in Icarus; fixes and library raise no alarm."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from twoflop import hunt, prove, replay
+from twoflop import cdc, hunt, lib, prove, replay
 from twoflop.hdl.formats.load import Source, load
+from twoflop.hdl.lang.design import to_circuit
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 EFFORT = {"engine": "reference", "lanes": 1024, "cycles": 300}
-# The README's table: a file, the check that fails, and what the hunt needs.
-BUGS = re.findall(
-    r"^\| \[(\S+)\]\S+ \|.*\|.*\| (.*) \| (.*) \|$",
+# The README's table: a file, the check that fails, what the hunt needs, and what `cdc` finds.
+ROWS = re.findall(
+    r"^\| \[(\S+)\]\S+ \|.*\|.*\| (.*) \| (.*) \| (.*) \|$",
     (EXAMPLES / "bugs" / "README.md").read_text(),
     re.M,
 )
+BUGS = [row[:3] for row in ROWS]
 PARTS = re.findall(r"^def (\w+)", (EXAMPLES / "library.py").read_text(), re.M)
 
 
@@ -56,6 +59,22 @@ def test_the_bug_is_refuted_and_fails_in_icarus(file, check, needs, tmp_path):
     assert proof.failure.name.partition(" at ")[0] in check
     again = replay(saved, bug, rtl="icarus", engine="reference")
     assert (again.rtl_failure.name, again.mismatch) == (proof.failure.name, None)
+
+
+@pytest.mark.parametrize("row", ROWS, ids=[each[0] for each in ROWS])
+def test_cdc_finds_the_bug_with_no_testbench_and_no_assertion(row, monkeypatch):
+    file, _, needs, finds = row
+    monkeypatch.setattr(lib, "stream_bench", lambda design, *_, **__: to_circuit(design))
+
+    def signed_off(**parameters):
+        bare = replace(example(f"bugs/{file}", **parameters), monitors=())
+        return cdc(bare, seconds=600, random_resets="--random-resets" in needs, engine="reference")
+
+    bug, fix = signed_off(), signed_off(**{"FIXED" if file.endswith(".v") else "fixed": "1"})
+    rules = set(re.findall("`(.*)`", finds))
+    assert {each.first.rule for each in bug.faults} == rules
+    assert bug.failed == (bool(rules) and "warning" not in finds)
+    assert fix.passed and rules.isdisjoint(each.rule for each in fix.failures)
 
 
 @pytest.mark.parametrize(
