@@ -100,6 +100,13 @@ def pointers_of(
     assert isinstance(stored, Memory)
     reads = [n.args[0] for n in walk(read_logic) if n.op is Op.READ and n.name == memory]
     reader = _Side(structure, readers, reads, list(read_logic))
+    # A word that was read from it follows the address closely too, but tells nothing of it.
+    crossings = [
+        each
+        for each in crossings
+        if each.rule is not Rule.UNSTABLE_DATA
+        or not any(memory in structure.read_by(name) for name in _names(each))
+    ]
     found: list[Crossing] = []
     for clock in dict.fromkeys(map(roots, stored.writes)):
         if structure.domains.foreign(clock, readers):

@@ -235,6 +235,12 @@ def test_a_memory_has_pointers_only_if_they_can_keep_its_ports_apart(tmp_path, o
     assert (memory.name, memory.pointers) == ("unguarded-memory: ram -> v1", both)
 
 
+def test_a_word_that_is_read_back_is_no_pointer(tmp_path):
+    body = FIFO.replace("x &&", "x && !v2 &&") + "always @(posedge a) if (y) v2 <= v1;"
+    [memory] = [each for each in found(tmp_path, body) if each.rule is Rule.UNGUARDED_MEMORY]
+    assert memory.pointers == ("torn-vector: head -> w1", "torn-vector: tail -> back1")
+
+
 def test_a_memory_that_two_clocks_write_crosses_both_ways(tmp_path):
     body = RAM + "always @(posedge a) w1 <= ram[head];" + on_b("ram[word] <= m;", "{v2, w1}")
     crossings = [each for each in found(tmp_path, body) if each.rule.kind != "output"]
