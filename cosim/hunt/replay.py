@@ -48,6 +48,7 @@ class Replay:
     notes: tuple[str, ...]  # on what the file and the design no longer share
     skipped: tuple[Skipped, ...] = ()  # the assertions in the source that did not run
     rtl_notes: tuple[str, ...] = ()  # on what the RTL simulator could not show
+    _only_check: bool = False  # no other was run
 
     @property
     def passed(self) -> bool:
@@ -75,7 +76,8 @@ class Replay:
         if self.passed and self.notes:
             yield "passed: no check fails, but the file fits the design only in part, so hunt again"
         elif self.passed:
-            yield f"passed: {self.check!r} no longer fails, nor does another check"
+            others = "; cdc checks the rest" if self._only_check else ", nor does another check"
+            yield f"passed: {self.check!r} no longer fails{others}"
 
     def report(self) -> str:
         return "\n".join(self._lines())
@@ -171,6 +173,7 @@ def replay_failure(
         notes=notes,
         skipped=circuit.skipped,
         rtl_notes=rtl_notes,
+        _only_check=circuit.only_crossings,
     )
 
 

@@ -66,7 +66,8 @@ def replay(
 
 
 def _as_json(result: "Replay") -> dict[str, object]:
-    fields, mismatch = dict(vars(result)), result.mismatch
+    fields = {key: each for key, each in vars(result).items() if key[0] != "_"}
+    mismatch = result.mismatch
     for name in ("failure", "rtl_failure", "broken_assumption"):
         fields[f"{name}s"] = failures_json(filter(None, [fields.pop(name)]))
     return fields | {

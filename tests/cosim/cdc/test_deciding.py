@@ -177,7 +177,8 @@ def test_data_that_fails_by_a_torn_pointer_names_the_pointer(tmp_path):
             wanted
         ] * 2
         assert not again.mismatch
-        assert replay(tmp_path / file, fixed, engine="reference").passed
+        mended = replay(tmp_path / file, fixed, engine="reference")
+        assert mended.passed and "nor does another" not in mended.report()
     assert cdc(fixed, **OPTIONS).passed
 
 
