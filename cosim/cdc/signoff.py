@@ -19,7 +19,6 @@ from twoflop.cosim.prove.prove import SECONDS
 from twoflop.cosim.simulate.engines import REFERENCE, EngineChoice, open_backend
 from twoflop.hdl.crossings.clocks import notes_on_clocks
 from twoflop.hdl.crossings.domains import Domains
-from twoflop.hdl.crossings.start import with_resets_found
 from twoflop.hdl.crossings.waivers import as_option, unused_waivers
 from twoflop.hdl.drivers.randomization import JITTER
 from twoflop.hdl.formats.constraints.options import constrained
@@ -119,7 +118,7 @@ def cdc(
     options["waive"] = [*options["waive"], *map(as_option, filed)]
     setup = setup_for(
         circuit,
-        with_resets_found(circuit, options),
+        options,
         randomization_for(max_ratio, jitter, random_resets, random_init),
         seed,
         EngineChoice(engine, kernel, profile),

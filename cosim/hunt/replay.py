@@ -158,6 +158,11 @@ def replay_failure(
     elif rtl:
         rtl_notes = vhdl_notes(circuit, rtl)
         rtl_notes += notes_on_state(rtl, circuit, stop.monitor) if stop and stop.is_failure else ()
+        derived = {each.name for each in circuit.checked_crossings}
+        if side and stop and stop.monitor.name in derived and not side.checks.failures:
+            rtl_notes += (
+                f"{rtl} cannot show this fault, which is within a tick or a reset, or on a pin",
+            )
     return Replay(
         engine=backend.engine,
         device=backend.device,

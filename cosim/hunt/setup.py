@@ -16,6 +16,7 @@ from twoflop.cosim.simulate.experiment import Experiment
 from twoflop.gpu.engines.engine import Engine, WorkloadHint
 from twoflop.hdl.crossings.analysis import require_sound
 from twoflop.hdl.crossings.checking import Checking, with_crossing_checks
+from twoflop.hdl.crossings.start import with_resets_found
 from twoflop.hdl.drivers.harness import Harness, Mode
 from twoflop.hdl.drivers.randomization import Randomization
 from twoflop.hdl.errors import InputError
@@ -124,6 +125,8 @@ def setup_for(
     if bench is not None:
         require_known("bench", bench, ["auto"])
         circuit, options, summary = with_auto_bench(circuit, plain_options(circuit, options))
+    if crossings:
+        options = with_resets_found(circuit, plain_options(circuit, options))
     circuit, options = checked(circuit, options, crossings)
     return Setup(
         circuit=circuit,

@@ -226,6 +226,25 @@ def test_a_hunt_runs_the_derived_checks_and_its_failure_replays(tmp_path):
     assert hunt(design, hold={"jump": 0}, **run).passed
 
 
+def test_a_hunt_of_the_crossings_finds_the_reset_as_cdc_does(tmp_path):
+    text = HANDSHAKE.format(write="if (starts) word <= d; if (a_rst) {req, k} <= 0;", read="word")
+    design = imported(tmp_path, text.replace("a_clk, go", "a_clk, a_rst, go"))
+    run = {"crossings": True, "cycles": 300, "lanes": 64, "engine": "reference"}
+    assert hunt(design, **run).passed
+    assert not hunt(design, bias={"a_rst": 0.25}, **run).passed
+
+
+def test_a_replay_says_when_the_rtl_cannot_show_the_fault(tmp_path):
+    text = """module top(input clk, go, output reg [1:0] n = 0); reg open = 0;
+        always @(posedge clk) open <= go; wire gated = clk & open;
+        always @(posedge gated) n <= n + 1; endmodule"""
+    design = imported(tmp_path, text)
+    cdc(design, out=tmp_path / "f.json", **OPTIONS)
+    again = replay(tmp_path / "f.json", design, rtl="icarus", engine="reference")
+    assert again.failure.name.startswith("short-clock-pulse")
+    assert bool(again.rtl_failure) != ("icarus cannot show this fault" in again.report())
+
+
 def test_a_design_that_the_language_refuses_gets_a_counterexample():
     writer, reader, chip = Machine("writer"), Machine("reader"), System("chip")
     writer.output("count", 2).next = writer.input("given", 2)
