@@ -136,7 +136,9 @@ class _Outputs:
             )
             by_name = [each for each in clocks if named in each]
             qualified = [each for each in clocks if self._qualifier(output, each)]
-            ranked = (addresses, by_name, selects, qualified)
+            ranked = [addresses, by_name, selects, qualified]
+            if output.width == 1:  # a pad, for which a setting selects among another clock's data
+                ranked[2:2] = qualified, [each for each in clocks if each not in selects[:1]]
             return next((each[0] for each in ranked if len(each) == 1), (selects or clocks)[0])
         # All of it is on one clock, so only a name that leaves no doubt makes it a crossing.
         stem = self._data_stem(output)

@@ -3,7 +3,9 @@
 import enum
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
+from itertools import combinations
 
+from twoflop.hdl.crossings.control_nets import bits_read
 from twoflop.hdl.crossings.domains import Domains
 from twoflop.hdl.crossings.naming import ClockNames
 from twoflop.hdl.crossings.structure import Structure
@@ -33,12 +35,31 @@ def with_resets_found(circuit: Circuit, options: RunOptions) -> RunOptions:
     # A held select leaves one clock of a multiplexer.
     as_held = Structure(design, settings).circuit if settings.held else design
     clocks = dict(_port_clocks(as_held, given))
+    packed = _packed(design, [name for name, clock in clocks.items() if not clock])
     return {
         **options,
+        "waive": [*options["waive"], *packed],
         "reset": {**options.get("reset", {}), **resets},
         "port_clock": {**{name: clock for name, clock in clocks.items() if clock}, **patterns},
         "asynchronous": [*options["asynchronous"], *(n for n, c in clocks.items() if not c)],
     }
+
+
+def _packed(design: Circuit, names: Iterable[str]) -> list[str]:
+    """Of these ports, those that hold bits for several clocks, and no bit for two."""
+    if not (wide := [name for name in names if design.named[name].width > 1]):
+        return []
+    structure, domains = Structure(design, settings_for(design, {})), Domains(design)
+    logic: dict[_Roots, list[Node]] = defaultdict(list)
+    for (_, roots), nodes in _logic_by_use(design, domains).items():
+        logic[roots] += nodes
+    masks = [{b.name: b.mask for b in bits_read(structure, nodes)} for nodes in logic.values()]
+
+    def is_packed(name: str) -> bool:
+        read = [each[name] for each in masks if name in each]
+        return len(read) > 1 and not any(a & b for a, b in combinations(read, 2))
+
+    return list(filter(is_packed, wide))
 
 
 def notes_on_blind_spots(design: Circuit, options: RunOptions) -> Iterator[str]:
@@ -46,6 +67,14 @@ def notes_on_blind_spots(design: Circuit, options: RunOptions) -> Iterator[str]:
     if boxes := dict.fromkeys(each.module for each in design.notes if each.kind == BLACK_BOXES):
         names = ", ".join(map(repr, boxes))
         yield f"no crossing into, inside or out of a black box is checked: {names}"
+    waived = set(options.get("waive", ()))
+    for name in _packed(
+        design, (p.name for p in design.inputs if p.asynchronous and p.name in waived)
+    ):
+        yield (
+            f"each bit of '{name}' is taken to be on the clock that reads it, so its crossings are"
+            f" waived. If all of it is on one, give --port-clock {name}=CLOCK"
+        )
     clocks, domains = ClockNames([each.name for each in design.clocks]), Domains(design)
     patterns, given = options.get("port_clock", {}), set(options.get("hold", {}))
     given.update(name for each in patterns for name in matching_ports(design, each, outputs=True))
@@ -86,8 +115,7 @@ def _use_of_reset(design: Circuit, register: Register, resetting: Container[str]
     return _Use.RESETS_STAGE if only_shifts or register.name in design.stages else _Use.DIRECT
 
 
-def _readers(design: Circuit, domains: Domains) -> dict[str, dict[_Use, list[_Roots]]]:
-    """The clocks that read each port, in each way."""
+def _logic_by_use(design: Circuit, domains: Domains) -> dict[tuple[_Use, _Roots], list[Node]]:
     logic: dict[tuple[_Use, _Roots], list[Node]] = defaultdict(list)
     skipped = not_hardware(design)
     resetting = set(sources(r.async_reset.condition for r in design.registers if r.async_reset))
@@ -99,8 +127,13 @@ def _readers(design: Circuit, domains: Domains) -> dict[str, dict[_Use, list[_Ro
             logic[_use_of_reset(design, each, resetting), roots].append(each.async_reset.condition)
     for write in (w for each in design.memories if not each.bench for w in each.writes):
         logic[_Use.DIRECT, domains.roots(write)] += nodes_in(write)
+    return logic
+
+
+def _readers(design: Circuit, domains: Domains) -> dict[str, dict[_Use, list[_Roots]]]:
+    """The clocks that read each port, in each way."""
     readers: dict[str, dict[_Use, list[_Roots]]] = defaultdict(dict)
-    for (use, roots), nodes in logic.items():
+    for (use, roots), nodes in _logic_by_use(design, domains).items():
         for name in sources(nodes):
             readers[name].setdefault(use, []).append(roots)
     return readers

@@ -249,3 +249,22 @@ def test_the_flag_of_something_else_does_not_excuse_an_output(tmp_path):
     body = TOGGLES + "reg e = 1; always @(posedge clk_b) e <= e | b; assign log_empty = e;"
     found = statuses(tmp_path, ports, body + "assign pin = a ^ b;", port_clock={"pin": "clk_b"})
     assert found == {"unstable-output": "failed"}
+
+
+@pytest.mark.parametrize(("bit", "status"), [(1, "waived"), (0, "failed")])
+def test_a_port_with_bits_for_two_clocks_crosses_only_if_they_share_one(tmp_path, bit, status):
+    text = f"""module m(input clk_a, clk_b, input [1:0] bundle, output reg [1:0] x = 0, y = 0);
+        always @(posedge clk_a) x <= x + bundle[0];
+        always @(posedge clk_b) y <= y + bundle[{bit}]; endmodule"""
+    result = cdc(imported(tmp_path, text), engine="reference", seconds=600)
+    assert {each.status for each in result.crossings} == {status}
+    assert any("each bit of 'bundle'" in each for each in result.notes) == (status == "waived")
+
+
+def test_a_pad_goes_with_its_data_and_not_with_the_setting_that_selects(tmp_path):
+    text = """module m(input clk_a, clk_b, d, output pad); reg flip = 0; reg [1:0] line = 0;
+        always @(posedge clk_a) flip <= d;
+        always @(posedge clk_b) line <= line + 1;
+        assign pad = flip ? line[0] : line[1]; endmodule"""
+    [crossing] = cdc(imported(tmp_path, text), engine="reference", seconds=600).crossings
+    assert (crossing.source, crossing.target_clock) == ("flip", "clk_b")
