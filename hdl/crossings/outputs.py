@@ -28,6 +28,7 @@ _QUALIFIERS = [
 ]
 _NEARLY = re.compile(r"almost|prog|near|alm|(?<![a-z])[rw]?a_?empty")
 _NEUTRAL = {"", "o", "n", "not", "t"}
+_FOLLOWS = 2  # flip-flops, from a synchronizer's first stage
 _DATA = re.compile(r"(.*?)(?:data|payload|dat|dout)")
 
 
@@ -122,6 +123,15 @@ class _Outputs:
             own, key=lambda each: (-len(each.stem & words), len(each.stem - words)), default=None
         )
 
+    def _is_mode_bit(self, select: Node) -> bool:
+        """One flip-flop, such as a pad's polarity, that does not just follow a synchronizer."""
+        structure = self._structure
+        ends, clocks = structure.ends([select]), self._clocks([select])
+        if len(ends) != 1 or not clocks:
+            return False
+        behind = structure.behind([ends[0].name], clocks[0], _FOLLOWS)
+        return not any(structure.synchronizing.get(name) for name in behind)
+
     def _owner(self, output: Output, part: Node) -> _Roots | None:
         """The clock with which the outside samples these bits, where anything tells."""
         if output.clock:
@@ -130,14 +140,13 @@ class _Outputs:
         if len(clocks) > 1 and not is_named_as_reset(output.name):
             nodes = walk([part])
             addresses = self._clocks([node.args[0] for node in nodes if node.op is Op.READ])
-            selects = self._clocks(
-                [node.args[0] for node in reversed(nodes) if node.op is Op.MUX]
-                + [node.args[1] for node in nodes if node.op is Op.LSHR]
-            )
+            conditions = [node.args[0] for node in reversed(nodes) if node.op is Op.MUX]
+            conditions += [node.args[1] for node in nodes if node.op is Op.LSHR]
+            selects = self._clocks(conditions)
             by_name = [each for each in clocks if named in each]
             qualified = [each for each in clocks if self._qualifier(output, each)]
             ranked = [addresses, by_name, selects, qualified]
-            if output.width == 1:  # a pad, for which a setting selects among another clock's data
+            if output.width == 1 and conditions and self._is_mode_bit(conditions[0]):
                 ranked[2:2] = qualified, [each for each in clocks if each not in selects[:1]]
             return next((each[0] for each in ranked if len(each) == 1), (selects or clocks)[0])
         # All of it is on one clock, so only a name that leaves no doubt makes it a crossing.

@@ -268,3 +268,17 @@ def test_a_pad_goes_with_its_data_and_not_with_the_setting_that_selects(tmp_path
         assign pad = flip ? line[0] : line[1]; endmodule"""
     [crossing] = cdc(imported(tmp_path, text), engine="reference", seconds=600).crossings
     assert (crossing.source, crossing.target_clock) == ("flip", "clk_b")
+
+
+def test_a_bit_that_a_handshake_selects_goes_with_the_clock_that_selects(tmp_path):
+    text = """module m(input clk_a, clk_b, d, output busy);
+        reg req = 0, held = 0, ack = 0, own = 0; reg [1:0] req_sync = 0, ack_sync = 0;
+        always @(posedge clk_a) begin
+          ack_sync <= {ack_sync[0], ack};
+          if (req == ack_sync[1]) {req, held} <= {!req, d};
+        end
+        always @(posedge clk_b) {own, ack, req_sync} <= {!own, req_sync, req};
+        assign busy = req_sync[1] != ack ? held : own; endmodule"""
+    result = cdc(imported(tmp_path, text), engine="reference", seconds=600)
+    [crossing] = (each for each in result.crossings if each.rule == "unstable-output")
+    assert (crossing.source, crossing.target_clock, crossing.status) == ("held", "clk_b", "proved")
