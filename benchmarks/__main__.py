@@ -8,11 +8,12 @@ import sys
 from pathlib import Path
 
 from benchmarks.bundle import prepare
+from benchmarks.errors import reporting_errors
 from benchmarks.plot import plot
 from benchmarks.rows import ROWS, SWEPT
 from benchmarks.run import Options, run
 from benchmarks.table import progress, table
-from twoflop.hdl.errors import InputError, TwoflopError
+from twoflop.hdl.errors import InputError
 
 _OUT = Path("build", "benchmarks")
 _STEPS = """With no step, prepares a bundle and runs it.
@@ -95,20 +96,17 @@ def _run(arguments: argparse.Namespace) -> int:
     return int(any(line.failed for line in results.lines))
 
 
+@reporting_errors
 def main() -> int:
     arguments = _parser().parse_args()
     if arguments.sweep and not arguments.rows:
         arguments.rows = SWEPT
-    try:
-        if arguments.step == "plot":
-            _draw(arguments.path)
-        if arguments.step in ("prepare", None):
-            rows = arguments.rows or list(ROWS)
-            prepare(rows, arguments.path, peers=arguments.peer != "none", say=_say)
-        return _run(arguments) if arguments.step in ("run", None) else 0
-    except (TwoflopError, OSError) as error:
-        _say(f"error: {error}")
-        return getattr(error, "exit_status", InputError.exit_status)
+    if arguments.step == "plot":
+        _draw(arguments.path)
+    if arguments.step in ("prepare", None):
+        rows = arguments.rows or list(ROWS)
+        prepare(rows, arguments.path, peers=arguments.peer != "none", say=_say)
+    return _run(arguments) if arguments.step in ("run", None) else 0
 
 
 if __name__ == "__main__":

@@ -14,8 +14,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from benchmarks.crossing_designs import SUBJECTS, Subject
+from benchmarks.errors import reporting_errors
 from benchmarks.mutants import KINDS, as_imported, mutants, plain
-from twoflop import TwoflopError, cdc, replay
+from twoflop import cdc, replay
 from twoflop.cosim.cdc.result import Finding, SignOff
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.tools import scratch_folder
@@ -173,6 +174,7 @@ def _run(arguments: argparse.Namespace) -> int:
     return int(any(each.wrong for each in designs))
 
 
+@reporting_errors
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.crossings", description=__doc__)
     add = parser.add_argument
@@ -180,11 +182,7 @@ def main() -> int:
     add("--seconds", type=float, default=120.0, help="of wall time for each `cdc` (120)")
     add("--engine", default="auto", help="that hunts before the proofs (auto)")
     add("--json", type=Path, default=Path("build", "benchmarks", "crossings.json"))
-    try:
-        return _run(parser.parse_args())
-    except (TwoflopError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return getattr(error, "exit_status", 2)
+    return _run(parser.parse_args())
 
 
 if __name__ == "__main__":

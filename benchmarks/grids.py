@@ -12,8 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.errors import reporting_errors
 from benchmarks.grid_peers import PEERS, Cells, run_peer
-from twoflop import GridSimulator, InputError, TwoflopError
+from twoflop import GridSimulator, InputError
 from twoflop.gpu.device import open_device
 from twoflop.hdl.formats.files import whole_file
 from twoflop.hdl.lib import BUILT_IN
@@ -187,12 +188,9 @@ def _measure(arguments: argparse.Namespace) -> int:
     return int(any(line["right"] is False for line in lines))
 
 
+@reporting_errors
 def main() -> int:
-    try:
-        return _measure(_parser().parse_args())
-    except (TwoflopError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return getattr(error, "exit_status", InputError.exit_status)
+    return _measure(_parser().parse_args())
 
 
 if __name__ == "__main__":

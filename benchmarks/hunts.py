@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from twoflop import Testbench, TwoflopError, hunt, lib, simulate
+from benchmarks.errors import reporting_errors
+from twoflop import Testbench, hunt, lib, simulate
 from twoflop.gpu.device import open_device
 from twoflop.hdl.formats.load import Source, load
 from twoflop.hdl.ir import serial
@@ -219,6 +220,7 @@ def _run(designs: Designs, arguments: argparse.Namespace, say: Callable[[str], N
     return int(any(line["wrong"] for line in lines))
 
 
+@reporting_errors
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.hunts", description=__doc__)
     add = parser.add_argument
@@ -229,19 +231,15 @@ def main() -> int:
     add("--seconds", type=float, default=10.0, help="of the hunt whose rate is measured (10)")
     add("--json", type=Path, default=_OUT / "hunts.json")
     arguments = parser.parse_args()
-    try:
-        designs = (
-            Designs(*serial.loads(arguments.bundle.read_bytes()))
-            if arguments.step == "run"
-            else prepare()
-        )
-        if arguments.step != "prepare":
-            return _run(designs, arguments, lambda text: print(text, flush=True))
-        arguments.bundle.parent.mkdir(parents=True, exist_ok=True)
-        arguments.bundle.write_bytes(serial.dumps((designs.bugs, designs.clean)))
-    except (TwoflopError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return getattr(error, "exit_status", 2)
+    designs = (
+        Designs(*serial.loads(arguments.bundle.read_bytes()))
+        if arguments.step == "run"
+        else prepare()
+    )
+    if arguments.step != "prepare":
+        return _run(designs, arguments, lambda text: print(text, flush=True))
+    arguments.bundle.parent.mkdir(parents=True, exist_ok=True)
+    arguments.bundle.write_bytes(serial.dumps((designs.bugs, designs.clean)))
     return 0
 
 

@@ -13,8 +13,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from benchmarks.errors import reporting_errors
 from benchmarks.hunts import EXAMPLES, PARTS, example_bugs, needs_resets
-from twoflop import TwoflopError, replay
+from twoflop import replay
 from twoflop.cosim.prove.abc import find_abc
 from twoflop.hdl.tools import scratch_folder
 
@@ -150,6 +151,7 @@ def _run(arguments: argparse.Namespace) -> int:
     return int(any(line["wrong"] for line in lines))
 
 
+@reporting_errors
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.proofs", description=__doc__)
     add = parser.add_argument
@@ -157,11 +159,7 @@ def main() -> int:
     add("--seconds", type=float, default=120.0, help="of wall time for each `prove` (120)")
     add("--pdr-seconds", type=int, default=120, help="of CPU time for each plain `pdr` (120)")
     add("--json", type=Path, default=Path("build", "benchmarks", "proofs.json"))
-    try:
-        return _run(parser.parse_args())
-    except (TwoflopError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return getattr(error, "exit_status", 2)
+    return _run(parser.parse_args())
 
 
 if __name__ == "__main__":

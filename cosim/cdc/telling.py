@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from twoflop.cosim.hunt.counterexample import Counterexample
-from twoflop.cosim.hunt.doubts import set_bits
 from twoflop.hdl.crossings.crossing import Bits, Crossing, Rule
 from twoflop.hdl.crossings.domains import Domains
 from twoflop.hdl.crossings.labels import label
 from twoflop.hdl.formats.waves import Wave
+from twoflop.hdl.ir.bits import positions
 from twoflop.hdl.ir.circuit import LEVEL_PREFIX, Circuit
 from twoflop.hdl.ir.lanes import Lanes
 
@@ -57,7 +57,7 @@ _FAULTS = {
 
 
 def _spelled(value: int, bits: Bits) -> str:
-    digits = "".join(str(value >> index & 1) for index in reversed(set_bits(bits.mask)))
+    digits = "".join(str(value >> index & 1) for index in positions(bits.mask))[::-1]
     return digits if len(digits) <= _MOST_BINARY else hex(int(digits, 2))
 
 

@@ -12,6 +12,7 @@ from twoflop.hdl.crossings.analysis import Verdict
 from twoflop.hdl.crossings.connections import connected
 from twoflop.hdl.crossings.domains import Domains
 from twoflop.hdl.errors import Location
+from twoflop.hdl.ir.bits import positions
 from twoflop.hdl.ir.circuit import LEVEL_PREFIX, Memory, Register, nodes_in
 from twoflop.hdl.ir.lanes import Lanes
 from twoflop.hdl.ir.node import Node, walk
@@ -28,10 +29,6 @@ class Event(NamedTuple):
     places: tuple[Location | None, ...] = ()
 
 
-def set_bits(value: int) -> list[int]:
-    return [index for index in range(value.bit_length()) if value >> index & 1]
-
-
 def bit_list(bits: Iterable[int]) -> str:
     """As in `bit 3` or `bits 0, 4-7`."""
     numbers = list(bits)
@@ -41,7 +38,7 @@ def bit_list(bits: Iterable[int]) -> str:
 
 def _bits_of(what: str, mask: int, width: int) -> tuple[str, str]:
     """As in `bits 0, 4-7 of 'count'`; and `was` or `were` to go with that."""
-    named = f"{bit_list(set_bits(mask))} of {what}" if width > 1 else what
+    named = f"{bit_list(positions(mask))} of {what}" if width > 1 else what
     return named, "were" if mask.bit_count() > 1 else "was"
 
 

@@ -15,12 +15,12 @@ from twoflop.boards.table import to_board
 from twoflop.cosim.compare.other_side import NETLIST, VERILOG, OtherSide
 from twoflop.cosim.compare.simulators.verilog import VerilogSource
 from twoflop.cosim.hunt.counterexample import MOST_TICKS, Counterexample
-from twoflop.cosim.hunt.doubts import set_bits
 from twoflop.hdl.crossings.checking import Checking
 from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.files import quoted, read_text, whole_file
 from twoflop.hdl.formats.load import Source
 from twoflop.hdl.formats.projects.project import OPTIONS, PATH_OPTIONS, Argument
+from twoflop.hdl.ir.bits import positions
 from twoflop.hdl.ir.lanes import Lanes
 from twoflop.hdl.lib import BUILT_IN
 from twoflop.hdl.limits import MAX_FILE_SIZE, MAX_WIDTH
@@ -135,9 +135,12 @@ def _spelled(value: int) -> int | str:
     return hex(value) if value >> _EXACT_BITS else value
 
 
+def _held_json(options: RunOptions) -> dict[str, int | str]:
+    return {name: _spelled(value) for name, value in options["hold"].items()}  # type: ignore[arg-type]
+
+
 def _bench_json(options: RunOptions) -> dict[str, object]:
-    held = {name: _spelled(value) for name, value in options["hold"].items()}  # type: ignore[arg-type]
-    return {"hold": held, "bias": dict(options["bias"])}
+    return {"hold": _held_json(options), "bias": dict(options["bias"])}
 
 
 def _rows(counterexample: Counterexample) -> list[dict[str, Any]]:
@@ -162,7 +165,7 @@ def _rows(counterexample: Counterexample) -> list[dict[str, Any]]:
     for key, table in (("late", counterexample.late), ("early", counterexample.early)):
         for name, masks in table.items():
             for tick, row in where(masks):
-                row.setdefault(key, {})[name] = set_bits(int(masks[tick]))
+                row.setdefault(key, {})[name] = list(positions(int(masks[tick])))
     return rows
 
 
@@ -183,7 +186,7 @@ def write_failure(path: Path, failure: FailureFile) -> None:
         **({"crossings": failure.crossings} if failure.crossings else {}),
         "found": dict(failure.found),
         "options": {
-            "hold": {name: _spelled(value) for name, value in options["hold"].items()},  # type: ignore[arg-type]
+            "hold": _held_json(options),
             "reset": dict(options["reset"]),
             "port_clock": dict(options.get("port_clock", {})),
             **{name: options.get(name, []) for name in _LIST_OPTIONS},

@@ -88,15 +88,17 @@ def data_of(item: Register | Write) -> list[Node]:
     return [item.next, *nodes_in(item.async_reset)]
 
 
+def is_named_by(name: str, waiver: Waiver) -> bool:
+    return name == waiver.pattern or fnmatchcase(name, waiver.pattern)
+
+
 def waiver_for(circuit: Circuit, *names: str) -> Waiver | None:
     """The first waiver with no rule that matches one of the names."""
     return next(
         (
             waiver
             for waiver in circuit.waivers
-            if not waiver.rule
-            for name in names
-            if name == waiver.pattern or fnmatchcase(name, waiver.pattern)
+            if not waiver.rule and any(is_named_by(name, waiver) for name in names)
         ),
         None,
     )

@@ -11,10 +11,11 @@ from operator import and_
 from twoflop.hdl.crossings.crossing import Bits, Crossing, Rule
 from twoflop.hdl.crossings.domains import timing_of
 from twoflop.hdl.crossings.labels import label
-from twoflop.hdl.crossings.reach import positions, union
+from twoflop.hdl.crossings.reach import union
 from twoflop.hdl.crossings.stages import Bit, Link, cases_of
 from twoflop.hdl.crossings.structure import CONTEXT, Structure, Target
 from twoflop.hdl.errors import Location
+from twoflop.hdl.ir.bits import positions
 from twoflop.hdl.ir.build import FALSE, TRUE, bit, mux, not_, or_
 from twoflop.hdl.ir.circuit import Memory, Register, Write, nodes_in
 from twoflop.hdl.ir.derived import any_of

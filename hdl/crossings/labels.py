@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from twoflop.hdl.crossings.crossing import Bits
-from twoflop.hdl.crossings.reach import positions
 from twoflop.hdl.crossings.stages import Bit
+from twoflop.hdl.ir.bits import positions
 from twoflop.hdl.ir.circuit import LEVEL_PREFIX, Circuit, Signal
 from twoflop.hdl.ir.meaning import ones
 

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from twoflop.hdl.crossings.captures import Synchronized
-from twoflop.hdl.crossings.reach import Marks, positions, union
+from twoflop.hdl.crossings.reach import Marks, union
 from twoflop.hdl.crossings.structure import Structure
+from twoflop.hdl.ir.bits import positions
 from twoflop.hdl.ir.circuit import nodes_in
 from twoflop.hdl.ir.node import Node
 

@@ -17,12 +17,6 @@ def union(marks: Iterable[int]) -> int:
     return reduce(or_, marks, 0)
 
 
-def positions(mask: int) -> Iterator[int]:
-    while mask:
-        yield (lowest := (mask & -mask).bit_length() - 1)
-        mask ^= 1 << lowest
-
-
 def _constant_bits(node: Node, level: int) -> Iterator[int]:
     start = 0
     for part in parts_of(node):

@@ -8,9 +8,10 @@ from functools import cache, cached_property
 from twoflop.hdl.crossings.control_nets import Load, bits_read, glitch_crossings, reads_a_clock
 from twoflop.hdl.crossings.crossing import Bits, Crossing, Rule
 from twoflop.hdl.crossings.labels import gathered, label
-from twoflop.hdl.crossings.reach import positions, union
+from twoflop.hdl.crossings.reach import union
 from twoflop.hdl.crossings.stages import Bit
 from twoflop.hdl.crossings.structure import CONTEXT, Structure, Target
+from twoflop.hdl.ir.bits import positions
 from twoflop.hdl.ir.circuit import Register
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node, walk

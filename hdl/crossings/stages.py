@@ -7,8 +7,8 @@ from itertools import product
 from typing import NamedTuple
 
 from twoflop.hdl.crossings.domains import Domains
-from twoflop.hdl.crossings.reach import Marks, Reach, positions, union
-from twoflop.hdl.ir.bits import BITWISE, WIRING, bits_behind
+from twoflop.hdl.crossings.reach import Marks, Reach, union
+from twoflop.hdl.ir.bits import BITWISE, WIRING, bits_behind, positions
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, bit, not_, or_, rebuild
 from twoflop.hdl.ir.circuit import Circuit, Memory, Output, Register, nodes_in
 from twoflop.hdl.ir.derived import all_of

@@ -10,9 +10,9 @@ from twoflop.hdl.crossings.captures import Synchronized, is_vector
 from twoflop.hdl.crossings.crossing import Bits, Crossing, Rule
 from twoflop.hdl.crossings.labels import gathered, label, signal_of
 from twoflop.hdl.crossings.meetings import meetings
-from twoflop.hdl.crossings.reach import positions
 from twoflop.hdl.crossings.stages import Bit
 from twoflop.hdl.crossings.structure import Structure
+from twoflop.hdl.ir.bits import positions
 from twoflop.hdl.ir.build import TRUE, concat, not_
 from twoflop.hdl.ir.circuit import Register
 from twoflop.hdl.ir.derived import all_of, any_of

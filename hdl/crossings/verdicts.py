@@ -9,10 +9,11 @@ from twoflop.hdl.crossings.analysis import CrossingPath, Verdict, find_crossings
 from twoflop.hdl.crossings.control_nets import bits_read
 from twoflop.hdl.crossings.crossing import Crossing, Rule
 from twoflop.hdl.crossings.inventory import data_crossings
-from twoflop.hdl.crossings.reach import Marks, positions
+from twoflop.hdl.crossings.reach import Marks
 from twoflop.hdl.crossings.resets import release_crossings
 from twoflop.hdl.crossings.stages import cases_of
 from twoflop.hdl.crossings.structure import Structure
+from twoflop.hdl.ir.bits import positions
 from twoflop.hdl.ir.build import FALSE, TRUE, or_
 from twoflop.hdl.ir.circuit import Circuit, Input, Memory, Register, Write
 from twoflop.hdl.ir.node import Node

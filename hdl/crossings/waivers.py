@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from twoflop.hdl.crossings.analysis import CrossingPath, find_crossings
+from twoflop.hdl.crossings.analysis import CrossingPath, find_crossings, is_named_by
 from twoflop.hdl.crossings.crossing import Bits, Crossing, Rule
 from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.ir.circuit import Circuit, Waiver
@@ -64,7 +64,7 @@ def unused_waivers(circuit: Circuit, crossings: Sequence[Crossing]) -> dict[str,
     sentences = {}
     for waiver in dict.fromkeys(circuit.waivers):
         is_users = waiver.place or waiver.reason == _FOR_THIS_RUN
-        in_part = not waiver.rule and any(_is_named(name, waiver) for name in names)
+        in_part = not waiver.rule and any(is_named_by(name, waiver) for name in names)
         if is_users and waiver not in used and not in_part:
             text = f"{waiver.rule}: {waiver.pattern}" if waiver.rule else waiver.pattern
             place = f" at {waiver.place}" if waiver.place else ""
@@ -113,15 +113,11 @@ def _registers(ends: Sequence[Bits]) -> set[str]:
     return {each.name.partition(" write ")[0] for each in ends}
 
 
-def _is_named(name: str, waiver: Waiver) -> bool:
-    return name == waiver.pattern or fnmatchcase(name, waiver.pattern)
-
-
 def _makes_exact(waiver: Waiver, crossing: Crossing, paths: Sequence[CrossingPath]) -> bool:
     """A waiver with no rule takes all doubt from the paths that it names, at an end or a port."""
     sources, targets = _registers(crossing.sources), _registers(crossing.targets)
     for names in (sources, targets, {crossing.source}, {crossing.target}):
-        if names and all(_is_named(name, waiver) and " " not in name for name in names):
+        if names and all(is_named_by(name, waiver) and " " not in name for name in names):
             return True
     return any(each.waiver == waiver for each in paths) and all(each.waiver for each in paths)
 

@@ -16,6 +16,13 @@ WIRING = (Op.SLICE, Op.CONCAT, Op.ZEXT, Op.SEXT)
 _CARRYING = (Op.ADD, Op.SUB, Op.MUL)  # a bit depends on no higher one
 
 
+def positions(mask: int) -> Iterator[int]:
+    """Of its bits that are 1, the lowest first."""
+    while mask:
+        yield (lowest := (mask & -mask).bit_length() - 1)
+        mask ^= 1 << lowest
+
+
 def _one_bit(node: Node, index: int) -> Node:
     """Stands for a bit in a walk. Unlike `bit`, it keeps the node as it is."""
     return Node(Op.SLICE, 1, (node,), index)
