@@ -15,10 +15,10 @@ from twoflop.cosim.hunt.telling import failure_file
 from twoflop.cosim.prove.obligations import Obligations
 from twoflop.cosim.prove.witness import Unconfirmed, counterexample_of
 from twoflop.cosim.simulate.engines import REFERENCE, EngineChoice
-from twoflop.gpu.engines.engine import WorkloadHint
 from twoflop.hdl.crossings.crossing import Crossing, Rule
 from twoflop.hdl.drivers.probes import table_of
 from twoflop.hdl.ir.lanes import Lanes, dtype_for, to_bits
+from twoflop.hdl.lower.engine import WorkloadHint
 from twoflop.hdl.model.choices import ChoiceKind
 
 _MOST_VALUES = 1 << 24  # that the lanes of one batch record

@@ -8,7 +8,6 @@ import numpy as np
 
 from twoflop.cosim.hunt.setup import SearchContext, Setup
 from twoflop.cosim.simulate.result import Failure, failure_of
-from twoflop.gpu.engines.engine import Engine, WorkloadHint
 from twoflop.hdl.drivers.harness import Mode
 from twoflop.hdl.drivers.probes import INTERVAL, mean_period, table_of, to_trace
 from twoflop.hdl.drivers.randomization import with_free_clocks
@@ -18,6 +17,7 @@ from twoflop.hdl.ir.circuit import Monitor, MonitorKind
 from twoflop.hdl.ir.lanes import Lanes, dtype_for, to_bits
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.trace import Trace
+from twoflop.hdl.lower.engine import Engine, WorkloadHint
 from twoflop.hdl.model.choices import ChoiceKind, stream_name
 from twoflop.hdl.model.ratios import RatioLimits
 

@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 
 from twoflop.cosim.hunt.setup import SearchContext, Setup
 from twoflop.cosim.simulate.result import Result
-from twoflop.gpu.engines.engine import Engine, WorkloadHint
 from twoflop.gpu.graph import StepController
 from twoflop.hdl.drivers.harness import Mode
 from twoflop.hdl.limits import MAX_TICKS
+from twoflop.hdl.lower.engine import Engine, WorkloadHint
 
 FIRST_CHECKPOINT = 256
 _LONGEST_GAP = 1 << 16  # between checkpoints

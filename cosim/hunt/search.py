@@ -8,9 +8,9 @@ from typing import Protocol
 
 from twoflop.cosim.hunt.counterexample import MOST_TICKS
 from twoflop.cosim.hunt.parts import FIRST_CHECKPOINT, History, Part, Tally, joined
-from twoflop.gpu.engines.engine import WorkloadHint
 from twoflop.hdl.drivers.builder import GROUP_BITS, groups_in
 from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
+from twoflop.hdl.lower.engine import WorkloadHint
 
 _FIRST_ROUND = 1 << 10  # ticks
 _SURVEY_LANES = 1 << 10

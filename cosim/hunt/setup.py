@@ -13,7 +13,6 @@ from twoflop.cosim.compare.other_side import OtherSide
 from twoflop.cosim.simulate.activity import describe_skipped
 from twoflop.cosim.simulate.engines import REFERENCE, EngineChoice
 from twoflop.cosim.simulate.experiment import Experiment
-from twoflop.gpu.engines.engine import Engine, WorkloadHint
 from twoflop.hdl.crossings.analysis import require_sound
 from twoflop.hdl.crossings.checking import Checking, with_crossing_checks
 from twoflop.hdl.crossings.start import with_resets_found
@@ -28,6 +27,7 @@ from twoflop.hdl.ir.printer import format_circuit
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.lib import BUILT_IN
 from twoflop.hdl.lib.bench.auto import BenchSummary, with_auto_bench
+from twoflop.hdl.lower.engine import Engine, WorkloadHint
 from twoflop.hdl.model.options import RunOptions, Settings, annotated, settings_for
 from twoflop.hdl.model.ratios import MOST_JITTER
 

@@ -10,8 +10,8 @@ from twoflop.cosim.hunt.candidates import Candidates, ChoiceColumn, candidate_of
 from twoflop.cosim.hunt.counterexample import Counterexample, ReplayRunner
 from twoflop.cosim.hunt.setup import Setup
 from twoflop.cosim.simulate.result import Failure
-from twoflop.gpu.engines.engine import WorkloadHint
 from twoflop.hdl.ir.lanes import Lanes
+from twoflop.hdl.lower.engine import WorkloadHint
 from twoflop.hdl.model.ratios import RatioLimits
 
 _LANES = 2048

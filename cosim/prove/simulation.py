@@ -16,7 +16,6 @@ from twoflop.cosim.hunt.counterexample import MOST_TICKS
 from twoflop.cosim.hunt.parts import usual_lanes
 from twoflop.cosim.hunt.setup import SearchContext, Setup
 from twoflop.cosim.simulate.result import Failure, failure_of
-from twoflop.gpu.engines.engine import Engine, WorkloadHint
 from twoflop.hdl.drivers.free import FreeRun
 from twoflop.hdl.drivers.harness import Mode
 from twoflop.hdl.drivers.verdict import STOPPED, TICK_BITS, cover_name
@@ -24,6 +23,7 @@ from twoflop.hdl.ir.circuit import MonitorKind
 from twoflop.hdl.ir.lanes import Lanes
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.limits import MAX_NODES, MAX_WIDTH
+from twoflop.hdl.lower.engine import Engine, WorkloadHint
 from twoflop.hdl.model.ratios import RatioLimits
 
 _SAMPLED_LANES = 1 << 11

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, get_args
 
 from twoflop.cosim.arguments import require_known
 from twoflop.cosim.simulate.names import EngineName, KernelName
-from twoflop.gpu.engines import reference
-from twoflop.gpu.engines.engine import Engine
+from twoflop.cpu import reference
 from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.errors import InputError, ToolError
+from twoflop.hdl.lower.engine import Engine
 
 if TYPE_CHECKING:
     from twoflop.gpu.device import Device

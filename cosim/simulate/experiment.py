@@ -7,7 +7,6 @@ from dataclasses import replace
 from twoflop.cosim.arguments import count_in, spread
 from twoflop.cosim.simulate.engines import REFERENCE, EngineChoice, open_backend
 from twoflop.cosim.simulate.result import Result, collect
-from twoflop.gpu.engines.engine import Engine, WorkloadHint
 from twoflop.hdl.crossings.analysis import require_sound
 from twoflop.hdl.drivers.coverage import no_longer_watching
 from twoflop.hdl.drivers.harness import Harness, Mode, wrap
@@ -18,6 +17,7 @@ from twoflop.hdl.ir.circuit import Circuit, Memory
 from twoflop.hdl.ir.memories import as_ram
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.limits import MAX_LANES
+from twoflop.hdl.lower.engine import Engine, WorkloadHint
 from twoflop.hdl.model.options import RunOptions, annotated, settings_for
 from twoflop.hdl.model.state import TICK
 

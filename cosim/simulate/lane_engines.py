@@ -10,7 +10,6 @@ from dataclasses import replace
 import numpy as np
 
 from twoflop.cosim.simulate.experiment import Experiment
-from twoflop.gpu.engines.engine import CHUNK_BYTES, Engine
 from twoflop.hdl.drivers.harness import Mode
 from twoflop.hdl.drivers.probes import to_trace
 from twoflop.hdl.drivers.schedule import time_unit
@@ -19,6 +18,7 @@ from twoflop.hdl.ir.circuit import Memory
 from twoflop.hdl.ir.lanes import Lanes
 from twoflop.hdl.ir.reference import initial_contents
 from twoflop.hdl.ir.trace import Trace
+from twoflop.hdl.lower.engine import CHUNK_BYTES, Engine
 
 Progress = Callable[[int], None]  # is told of every few lane-ticks as they are done
 Streams = Mapping[str, Lanes]  # [tick, lane], where a lane axis of length 1 serves all

@@ -20,7 +20,6 @@ from twoflop.cosim.simulate.activity import (
     unchanged_outputs,
     unentered_states,
 )
-from twoflop.gpu.engines.engine import Engine
 from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.drivers.verdict import STOPPED, TICK_BITS, cover_name
 from twoflop.hdl.errors import Location, counted, describe
@@ -28,6 +27,7 @@ from twoflop.hdl.ir.circuit import Monitor, MonitorKind, Skipped, nodes_in
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.trace import Trace
 from twoflop.hdl.ir.value_text import spell
+from twoflop.hdl.lower.engine import Engine
 
 MOST_FAILURES = 100
 TICKS_TO_EXERCISE = 100  # a random run of so many ticks fails if it exercises no check
@@ -232,7 +232,7 @@ def collect(
         blank,
         kernel=engine.kernel,
         inspection="\n\n".join(
-            f"graph {name}\n{each.text()}" for name, each in engine.inspectors.items()
+            f"graph {name}\n{text}" for name, text in engine.inspections.items()
         ),
         signature=f"{totals['high']:08x}{totals['low']:08x}",
         uncovered=tuple(name for name in dict.fromkeys(covers.values()) if name not in covered),

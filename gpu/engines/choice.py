@@ -5,7 +5,6 @@ import math
 from dataclasses import replace
 
 from twoflop.gpu.device import Device
-from twoflop.gpu.engines.engine import WorkloadHint
 from twoflop.gpu.engines.estimates import Estimate, size_of, sliced_estimates, word_estimate
 from twoflop.gpu.engines.planes import sliced_lanes
 from twoflop.gpu.engines.profiles import tuned_seconds
@@ -15,6 +14,7 @@ from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.limits import MAX_GATES
+from twoflop.hdl.lower.engine import WorkloadHint
 from twoflop.hdl.lower.layout import KEPT, layout_of
 from twoflop.hdl.lower.slicing import slice_tick
 

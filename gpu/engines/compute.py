@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from twoflop.gpu.device import Device
 from twoflop.gpu.engines.choice import Chooser, task_for
 from twoflop.gpu.engines.dispatch import add_kernel, allocate, fetch, run_once, work_groups
-from twoflop.gpu.engines.engine import Engine, WorkloadHint
 from twoflop.gpu.engines.kernels import KERNELS
 from twoflop.gpu.engines.planes import sliced_lanes
 from twoflop.gpu.engines.program import Program
@@ -17,12 +16,13 @@ from twoflop.gpu.engines.verdicts import gather_verdicts
 from twoflop.gpu.glsl import ends
 from twoflop.gpu.glsl.step_text import TILE
 from twoflop.gpu.glsl.text import shader
-from twoflop.gpu.graph import Graph, Inspector, read
+from twoflop.gpu.graph import Graph, read
 from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.drivers.verdict import VERDICT
 from twoflop.hdl.ir.circuit import Circuit, Memory
 from twoflop.hdl.ir.lanes import Lanes, dtype_for
-from twoflop.hdl.lower.layout import Rows, from_words, initial_images, layout_of, rows_of, to_words
+from twoflop.hdl.lower.engine import Engine, WorkloadHint
+from twoflop.hdl.lower.layout import Rows, from_words, initial_image, layout_of, rows_of, to_words
 
 # moderngl takes a buffer's size as a C int, and padding to whole tiles can nearly double planes.
 _MOST_BYTES = (1 << 30) - 1
@@ -59,10 +59,8 @@ class ComputeEngine(Engine):
         self._choosers: dict[Circuit, Chooser] = {}
         self._programs: dict[Circuit, tuple[str, Program]] = {}
         self._seed, self._owned = seed, ExitStack()
-        self._image, rom = initial_images(harness, self._layout)
+        self._image = initial_image(harness, self._layout)
         self._state = allocate(device, self._owned, self._layout.rows * len(lanes))
-        self._rom = allocate(device, self._owned, len(rom))
-        self._rom.write(rom)
         self.restart()
 
     def restart(self) -> None:
@@ -105,9 +103,7 @@ class ComputeEngine(Engine):
             self._programs.pop(circuit)[1].release()
         if circuit not in self._programs:
             kernel = KERNELS[self.kernel]
-            program = Program(
-                device, chooser.task, lanes, self._state, self._rom, kernel, self._inspect
-            )
+            program = Program(device, chooser.task, lanes, self._state, kernel, self._inspect)
             self._programs[circuit] = self.kernel, program
         return self._programs[circuit][1].run(ticks, inputs, done)
 
@@ -115,9 +111,9 @@ class ComputeEngine(Engine):
         self._hint = hint
 
     @property
-    def inspectors(self) -> dict[str, Inspector]:
+    def inspections(self) -> dict[str, str]:
         return {
-            stage: each
+            stage: each.text()
             for _, program in self._programs.values()
             for stage, each in program.inspectors.items()
         }

@@ -26,6 +26,7 @@ from twoflop.gpu.graph.resources import View
 from twoflop.gpu.graph.storage import Physical
 from twoflop.hdl.errors import ToolError
 from twoflop.hdl.lower.slicing import slice_tick
+from twoflop.hdl.lower.word_task import for_word_kernel
 
 _MOST_TICKS = 1 << 24
 _SCRATCH_BYTES = 1 << 30
@@ -53,8 +54,10 @@ class _Ticks:
     def __init__(self, context: KernelContext, inputs: Physical, record: Physical) -> None:
         self._context = context
         self.graph = graph = Graph()
+        rom = context.allocate(len(context.task.rom))
+        rom.write(context.task.rom)
         self._reads: dict[str, View] = {
-            "Rom": graph.import_buffer("rom", context.rom),
+            "Rom": graph.import_buffer("rom", rom),
             "Inputs": import_any(graph, "inputs", inputs),
         }
         self._writes = {
@@ -89,6 +92,7 @@ class _Ticks:
 
 
 def _word(context: KernelContext) -> Graphs:
+    context = replace(context, task=for_word_kernel(context.task))
     shader, ticks = word_kernel(context.task), _Ticks(context, context.inputs, context.record)
     ticks.add("word", shader, len(context.lanes), {})
     return Graphs(tick=ticks.graph, most_ticks=_most_ticks(context, shader))

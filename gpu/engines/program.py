@@ -11,7 +11,6 @@ import numpy as np
 
 from twoflop.gpu.device import Device
 from twoflop.gpu.engines.dispatch import allocate
-from twoflop.gpu.engines.engine import CHUNK_BYTES
 from twoflop.gpu.glsl.task import ShaderTask
 from twoflop.gpu.graph import (
     CompiledGraph,
@@ -24,6 +23,7 @@ from twoflop.gpu.graph import (
 )
 from twoflop.gpu.graph.compiled import Swap
 from twoflop.hdl.ir.lanes import Lanes
+from twoflop.hdl.lower.engine import CHUNK_BYTES
 
 _MOST_TICKS = 1 << 24  # in a step
 _MOST_STREAMED_TICKS = 1 << 14
@@ -45,7 +45,6 @@ class KernelContext:
     task: ShaderTask
     lanes: range
     state: moderngl.Buffer
-    rom: moderngl.Buffer
     inputs: moderngl.Buffer
     record: moderngl.Buffer
     status: moderngl.Buffer
@@ -79,7 +78,6 @@ class Program:
         task: ShaderTask,
         lanes: range,
         state: moderngl.Buffer,
-        rom: moderngl.Buffer,
         kernel: Callable[[KernelContext], Graphs],
         inspect: bool,
     ) -> None:
@@ -94,7 +92,6 @@ class Program:
             task=task,
             lanes=lanes,
             state=state,
-            rom=rom,
             inputs=allocate(device, self._owned, streamed * len(lanes) * task.inputs.rows),
             record=allocate(device, self._owned, streamed * len(lanes) * task.record.rows),
             status=allocate(device, self._owned, 1),

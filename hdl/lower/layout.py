@@ -127,15 +127,22 @@ def layout_of(harness: Harness) -> Layout:
     return Layout(registers, bases, ends[True], ends[False])
 
 
-def initial_images(harness: Harness, layout: Layout) -> tuple[Rows, Rows]:
-    """One lane's state before its start logic has run, and the ROM."""
-    state, rom = np.zeros(layout.rows, np.uint32), np.zeros(max(layout.rom_rows, 1), np.uint32)
-    for register in harness.circuit.registers:
-        for index, slot in enumerate(layout.registers.slots[register.name]):
-            state[slot.row] |= (register.init >> WORD * index & ones(WORD)) << slot.shift
-    for memory in harness.circuit.memories:
+def memory_image(memories: Iterable[Memory], layout: Layout, rows: int) -> Rows:
+    """So many rows, with the initial contents of these memories where they lie."""
+    image = np.zeros(rows, np.uint32)
+    for memory in memories:
         words = to_words(initial_contents(memory), len(word_widths(memory.width)))
         for index, word in enumerate(words):
             row = layout.memory_row(memory, index)
-            (state if memory.writes else rom)[row : row + memory.depth] = word
-    return state, rom
+            image[row : row + memory.depth] = word
+    return image
+
+
+def initial_image(harness: Harness, layout: Layout) -> Rows:
+    """One lane's state before its start logic has run."""
+    rams = (memory for memory in harness.circuit.memories if memory.writes)
+    state = memory_image(rams, layout, layout.rows)
+    for register in harness.circuit.registers:
+        for index, slot in enumerate(layout.registers.slots[register.name]):
+            state[slot.row] |= (register.init >> WORD * index & ones(WORD)) << slot.shift
+    return state

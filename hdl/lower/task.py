@@ -5,7 +5,7 @@ from functools import cached_property
 
 from twoflop.hdl.ir.circuit import Circuit, Memory, Signal
 from twoflop.hdl.ir.node import Node
-from twoflop.hdl.lower.layout import Layout, Packing, pack
+from twoflop.hdl.lower.layout import Layout, Packing, Rows, memory_image, pack
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,12 @@ class KernelTask:
     @cached_property
     def memories(self) -> dict[str, Memory]:
         return {memory.name: memory for memory in self.circuit.memories}
+
+    @cached_property
+    def rom(self) -> Rows:
+        """The words of all memories that nothing writes, which the lanes share."""
+        roms = (memory for memory in self.circuit.memories if not memory.writes)
+        return memory_image(roms, self.layout, max(self.layout.rom_rows, 1))
 
     @property
     def depths(self) -> dict[str, int]:

@@ -10,7 +10,7 @@ from twoflop import Machine, Simulator, Stimulus, cosimulate, hunt, lib, simulat
 from twoflop.cosim.simulate import experiment
 from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.cosim.simulate.experiment import Experiment
-from twoflop.gpu.engines import reference
+from twoflop.cpu import reference
 from twoflop.gpu.engines.profiles import workload_of
 from twoflop.hdl.drivers.harness import Mode
 from twoflop.hdl.errors import InputError, Location

@@ -9,11 +9,11 @@ from twoflop import InputError, Machine, Simulator, hunt, simulate
 from twoflop.gpu.device import open_device
 from twoflop.gpu.engines import compute, kernels
 from twoflop.gpu.engines.choice import Chooser, task_for
-from twoflop.gpu.engines.engine import WorkloadHint
 from twoflop.gpu.glsl import chunks, step_text
 from twoflop.hdl.drivers.harness import Mode, wrap
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.lib import uart
+from twoflop.hdl.lower.engine import WorkloadHint
 from twoflop.hdl.model.options import settings_for
 
 

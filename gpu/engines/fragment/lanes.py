@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from twoflop.gpu.device import Device
-from twoflop.gpu.engines.engine import CHUNK_BYTES, Engine
 from twoflop.gpu.engines.fragment.textures import RenderPass, Textures
 from twoflop.gpu.glsl.fragment.lanes import LaneLayout
 from twoflop.gpu.glsl.fragment.profile import FragmentProfile
 from twoflop.gpu.glsl.fragment.ticks import TickPlan
 from twoflop.gpu.glsl.task import MOST_ITERATIONS
-from twoflop.gpu.graph import Inspector, StepController
+from twoflop.gpu.graph import StepController
 from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.errors import ToolError
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.lanes import Lanes, dtype_for
+from twoflop.hdl.lower.engine import CHUNK_BYTES, Engine
 
 _MOST_LANES = 1 << 22
 _MOST_WORDS = 1 << 27  # in one copy of the state
@@ -122,9 +122,9 @@ class FragmentEngine(Engine):
         self._region = range(len(lanes))
 
     @property
-    def inspectors(self) -> dict[str, Inspector]:
+    def inspections(self) -> dict[str, str]:
         found = [program.ticks.inspector for program in self._programs.values()]
-        return {"tick": found[-1]} if found and found[-1] else {}
+        return {"tick": found[-1].text()} if found and found[-1] else {}
 
     def restrict(self, lanes: range | None) -> None:
         """From now on advance only the lanes with these numbers; None stands for all."""

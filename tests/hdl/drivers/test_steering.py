@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from twoflop import Cat, Machine, Mux, System, Testbench, signed
-from twoflop.gpu.engines.reference import ReferenceEngine
+from twoflop.cpu.reference import ReferenceEngine
 from twoflop.hdl.drivers.harness import Mode, wrap
 from twoflop.hdl.drivers.randomization import Randomization
 from twoflop.hdl.ir.node import walk

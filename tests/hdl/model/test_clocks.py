@@ -9,7 +9,7 @@ from support.runs import trace_of
 from support.verilog import imported
 
 from twoflop import InputError, Machine, Simulator, System, hunt, simulate
-from twoflop.gpu.engines.reference import ReferenceEngine
+from twoflop.cpu.reference import ReferenceEngine
 from twoflop.hdl.crossings.analysis import find_problems
 from twoflop.hdl.drivers.harness import Mode, wrap
 from twoflop.hdl.drivers.randomization import Randomization

@@ -10,7 +10,7 @@ from support.verilog import imported
 
 from twoflop import Machine, System, Testbench
 from twoflop.cosim.hunt.setup import checked
-from twoflop.gpu.engines.reference import ReferenceEngine
+from twoflop.cpu.reference import ReferenceEngine
 from twoflop.hdl.drivers.free import free_run
 from twoflop.hdl.drivers.harness import Mode, wrap
 from twoflop.hdl.drivers.randomization import JITTER, Randomization

@@ -5,7 +5,7 @@ import pytest
 from support import quarry
 
 from twoflop import Machine, System, hunt, read_verilog
-from twoflop.gpu.engines.reference import ReferenceEngine
+from twoflop.cpu.reference import ReferenceEngine
 from twoflop.hdl.drivers.harness import Mode, wrap
 from twoflop.hdl.drivers.probes import INTERVAL, mean_period, table_of
 from twoflop.hdl.drivers.randomization import Randomization, with_free_clocks

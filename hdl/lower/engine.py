@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +10,6 @@ from numpy.typing import NDArray
 from twoflop.hdl.drivers.verdict import VERDICT
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.lanes import Lanes
-
-if TYPE_CHECKING:
-    from twoflop.gpu.graph import Inspector
 
 # The most bytes that one chunk of a recording or a stimulus takes, unless one tick needs more.
 CHUNK_BYTES = 1 << 22
@@ -33,8 +30,8 @@ class Engine(Protocol):
     stops_early: bool = False  # whether it heeds the output `STOP`
 
     @property
-    def inspectors(self) -> "Mapping[str, Inspector]":
-        """An inspector for each graph that has run, if the engine was opened with `inspect`."""
+    def inspections(self) -> Mapping[str, str]:
+        """A report on each graph that has run, if the engine was opened with `inspect`."""
         return {}
 
     def expect(self, hint: WorkloadHint) -> None:

@@ -1,11 +1,10 @@
-"""The engine that needs no GPU: the numpy reference."""
+"""The reference engine, which computes in numpy and compiles nothing."""
 
 from collections.abc import Callable, Iterator, Mapping
 from itertools import repeat
 
 import numpy as np
 
-from twoflop.gpu.engines.engine import CHUNK_BYTES, Engine
 from twoflop.hdl.drivers.builder import LANE, SEED
 from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.drivers.verdict import STOP
@@ -14,6 +13,7 @@ from twoflop.hdl.ir.integers import IntegerStepper, as_integers, integer_stepper
 from twoflop.hdl.ir.lanes import Lanes, dtype_for, to_columns
 from twoflop.hdl.ir.node import sources, walk
 from twoflop.hdl.ir.reference import Evaluator, Stepper, initial_state
+from twoflop.hdl.lower.engine import CHUNK_BYTES, Engine
 
 _MOST_BYTES = 1 << 29
 _MOST_TICKS = 256  # between reports of progress
