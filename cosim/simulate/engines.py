@@ -82,6 +82,14 @@ def open_backend(choice: EngineChoice, inspect: bool = False) -> Backend:
     engine = choice.resolve(get_args(KernelName), ("auto", "word"), inspect)
     if engine == "reference":
         return Backend(engine, "numpy", reference.capacity, reference.open_reference, True)
+    if engine == "cpu":
+        from twoflop.cpu import engine as native
+        from twoflop.cpu.processor import host_processor
+
+        require_known("kernel of the cpu engine", choice.kernel, ["auto", *native.KERNELS])
+        host = host_processor()
+        opened = partial(native.NativeEngine, host, kernel=choice.kernel)
+        return Backend(engine, host.name, partial(native.capacity, host), opened, True)
 
     from twoflop.gpu.engines import compute
     from twoflop.gpu.engines.fragment import lanes, textures

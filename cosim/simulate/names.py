@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-EngineName = Literal["auto", "gpu", "fragment", "reference"]
+EngineName = Literal["auto", "gpu", "cpu", "fragment", "reference"]
 KernelName = Literal[
     "auto",
     "word",

@@ -11,13 +11,14 @@ from pathlib import Path
 from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.cosim.simulate.experiment import Experiment
 from twoflop.gpu.device import open_device
-from twoflop.gpu.engines.choice import LONGEST_SET_UP, Chooser, task_for
+from twoflop.gpu.engines.choice import Chooser, task_for
 from twoflop.gpu.engines.compute import ComputeEngine
 from twoflop.gpu.engines.profiles import read_profile, save_tuning, workload_of
 from twoflop.gpu.graph import GraphError, autotune
 from twoflop.hdl.drivers.harness import Mode
 from twoflop.hdl.errors import ToolError
 from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.lower.choice import LONGEST_SET_UP
 from twoflop.hdl.model.options import RunOptions
 
 _SECONDS = 0.1  # of the fastest kernel's timed run

@@ -2,10 +2,9 @@
 
 import functools
 import math
-from dataclasses import replace
 
 from twoflop.gpu.device import Device
-from twoflop.gpu.engines.estimates import Estimate, size_of, sliced_estimates, word_estimate
+from twoflop.gpu.engines.estimates import size_of, sliced_estimates, word_estimate
 from twoflop.gpu.engines.planes import sliced_lanes
 from twoflop.gpu.engines.profiles import tuned_seconds
 from twoflop.gpu.glsl.step_text import TILE
@@ -14,11 +13,10 @@ from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.limits import MAX_GATES
+from twoflop.hdl.lower.choice import Estimate, candidates, horizon_of, soonest
 from twoflop.hdl.lower.engine import WorkloadHint
 from twoflop.hdl.lower.layout import KEPT, layout_of
 from twoflop.hdl.lower.slicing import slice_tick
-
-LONGEST_SET_UP = 110.0  # seconds, however long the run
 
 
 @functools.lru_cache(maxsize=KEPT)
@@ -68,27 +66,14 @@ class Chooser:
         estimates = {"word": self._word} if is_short else self.estimates
         if self._wanted == "sliced":
             estimates = {name: each for name, each in estimates.items() if name != "word"}
-        # Measured times cannot be compared with estimates, so only tuned kernels compete.
-        if measured := [name for name in estimates if name in self._tuned]:
-            return {name: replace(estimates[name], tick=self._tuned[name]) for name in measured}
-        bearable = max(LONGEST_SET_UP, min(each.set_up for each in estimates.values()))
-        return {name: each for name, each in estimates.items() if each.set_up <= bearable}
+        return candidates(estimates, self._tuned)
 
     def choose(self, ticks: int, hint: WorkloadHint) -> str:
         """The kernel for the next `ticks`."""
         if self._wanted not in ("auto", "sliced"):
             return self._wanted
         self._ticks += ticks
-        horizon: float = max(self._ticks, (hint.lane_ticks or 0) / self._lanes)
-        if hint.seconds is not None and hint.lane_ticks is None:
-            horizon = math.inf
-
-        def slowness(name: str, estimate: Estimate) -> float:
-            """The seconds that pass for each tick that is done."""
-            set_up = 0 if name == self._current else estimate.set_up
-            seconds = min(set_up + max(horizon, 1) * estimate.tick, hint.seconds or math.inf)
-            return seconds / max(seconds - set_up, 1e-9 * seconds) * estimate.tick
-
+        horizon = horizon_of(self._ticks, self._lanes, hint)
         # Slicing is not even tried for a run that would be over sooner.
         word_seconds = self._word.set_up + horizon * self._tuned.get("word", self._word.tick)
         word_seconds = min(word_seconds, hint.seconds or math.inf)
@@ -97,6 +82,5 @@ class Chooser:
             and self._current in (None, "word")
             and word_seconds < 0.5 + self._size.slicing_seconds
         )
-        candidates = self._candidates(is_short)
-        self._current = min(candidates, key=lambda name: slowness(name, candidates[name]))
+        self._current = soonest(self._candidates(is_short), self._current, horizon, hint)
         return self._current

@@ -15,6 +15,7 @@ from twoflop.gpu.glsl.word import SHARED_WORDS
 from twoflop.hdl.drivers.verdict import VERDICT
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.lower import steps
+from twoflop.hdl.lower.choice import Estimate
 from twoflop.hdl.lower.layout import KEPT, rows_of
 from twoflop.hdl.lower.order import most_alive
 from twoflop.hdl.lower.slicing import becomes_gates
@@ -24,14 +25,6 @@ _FREE = (Op.CONST, Op.SIGNAL, Op.WIRE)
 _WIRING = (*_FREE, Op.SLICE, Op.CONCAT, Op.ZEXT, Op.SEXT, Op.NOT)
 _SECONDS_A_GATE = 6e-5  # to split and map it
 _REGISTERS = 340  # values that a thread keeps alive before NVIDIA's code collapses
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """The seconds that a kernel takes to compile, and to run one tick."""
-
-    set_up: float
-    tick: float
 
 
 @dataclass(frozen=True, kw_only=True)

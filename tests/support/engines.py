@@ -7,6 +7,7 @@ ENGINES = {
     "array": {"engine": "gpu", "kernel": "sliced-array"},
     "chunks": {"engine": "gpu", "kernel": "sliced-chunks"},
     "interpreter": {"engine": "gpu", "kernel": "sliced-interpreter"},
+    "cpu-word": {"engine": "cpu", "kernel": "word"},
     "desktop": {"engine": "fragment", "profile": "desktop"},
     "mobile": {"engine": "fragment", "profile": "mobile"},
 }

@@ -1,0 +1,141 @@
+"""A kernel as machine code in this process, compiled once and kept on disk."""
+
+import ctypes
+import functools
+import hashlib
+import json
+import os
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as llvm
+import numpy as np
+
+from twoflop.cpu.compiler import LOCK, CompilerOptions, compile_modules, target_machine
+from twoflop.cpu.function import fill
+from twoflop.cpu.processor import Processor, cores
+from twoflop.cpu.task import KernelText, NativeTask
+from twoflop.hdl.cache import cached_folder
+from twoflop.hdl.errors import ToolError
+from twoflop.hdl.ir.node import Node, walk
+from twoflop.hdl.lower.layout import Rows
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release
+    )
+
+
+class Job(ctypes.Structure):
+    """Some ticks for the lanes from `next` to `end`, which drive.ll shares out among threads."""
+
+    _fields_ = tuple(
+        (name, ctypes.c_uint64)
+        for name in ("next", "end", "grain", "ticks", "stride", "state", "rom", "inputs", "record")
+    )
+
+
+# A call of this kind releases the GIL.
+_Drive = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_void_p, ctypes.c_void_p)
+
+
+def _options(processor: Processor, passes: int = 0, level: int = 0) -> CompilerOptions:
+    return CompilerOptions(processor.triple, processor.model, processor.features, passes, level)
+
+
+def objects_of(task: NativeTask, text: KernelText) -> list[bytes]:
+    first, *others = text.modules
+    first += fill("drive", block=task.block, rows=task.layout.rows, tile=text.tile)
+    options = _options(task.processor, text.passes, text.level)
+    return compile_modules([first, *others], options, cores())
+
+
+def _unload(engine: Any, context: Any) -> None:
+    with LOCK:
+        engine.close()
+        context.close()
+
+
+class MachineCode:
+    """It is freed with the last reference to it."""
+
+    def __init__(
+        self, processor: Processor, objects: Sequence[bytes], rom: Rows, tile: int, scratch: int
+    ) -> None:
+        self.rom, self.tile, self.scratch_bytes = rom, tile, scratch
+        with LOCK:
+            context = llvm.create_context()
+            machine = target_machine(_options(processor))
+            engine = llvm.create_mcjit_compiler(llvm.parse_assembly("", context), machine)
+            weakref.finalize(self, _unload, engine, context).atexit = False
+            for each in objects:
+                engine.add_object_file(llvm.ObjectFileRef.from_data(each))
+            engine.finalize_object()
+            self.drive: Callable[[int, int], int] = _Drive(engine.get_function_address("drive"))
+
+
+@functools.cache
+def _source_digest() -> bytes:
+    digest, top = hashlib.sha256(), Path(__file__).resolve().parents[1]
+    for folder in ("cpu", "hdl/ir", "hdl/lower", "hdl/passes", "hdl/drivers"):
+        for path in sorted((top / folder).iterdir()):
+            if path.suffix in (".py", ".ll"):
+                digest.update(hashlib.sha256(path.read_bytes()).digest())
+    return digest.digest()
+
+
+def logic_digest(roots: Iterable[Node]) -> bytes:
+    """Unlike `Node.key`, it tells all logic apart."""
+    roots = list(roots)
+    numbers = {node: number for number, node in enumerate(walk(roots))}
+    table = [
+        (node.op.value, node.width, hex(node.number), node.name, [*map(numbers.get, node.args)])
+        for node in numbers
+    ]
+    return hashlib.sha256(ascii((table, [numbers[root] for root in roots])).encode()).digest()
+
+
+def task_digest(task: NativeTask) -> bytes:
+    """Of all that a kernel may depend on."""
+    circuit = task.circuit
+    roots = [each.next for each in circuit.registers] + [each.value for each in circuit.outputs]
+    for write in (write for memory in circuit.memories for write in memory.writes):
+        roots += [write.enable, write.address, write.data, write.mask]
+    parts = (
+        [(each.name, each.width, each.shared, hex(each.init)) for each in circuit.registers],
+        [(each.name, each.width, each.shared) for each in circuit.inputs],
+        [each.name for each in circuit.outputs],
+        [(m.name, m.width, m.depth, len(m.writes), [*map(hex, m.init)]) for m in circuit.memories],
+        (task.layout, task.processor, task.block, llvmlite.__version__, llvm.llvm_version_info),
+    )
+    return hashlib.sha256(ascii(parts).encode() + logic_digest(roots) + _source_digest()).digest()
+
+
+def machine_code(
+    task: NativeTask, key: Iterable[str | bytes], kernel: Callable[[], KernelText]
+) -> MachineCode:
+    """The code of `kernel`, which is called only if the cache has nothing under the key."""
+
+    @functools.cache
+    def compiled() -> tuple[list[bytes], Rows, int, int]:
+        text = kernel()
+        return objects_of(task, text), text.rom, text.tile, text.scratch_bytes
+
+    def save(folder: Path) -> None:
+        objects, rom, *sizes = compiled()
+        for number, each in enumerate(objects):
+            (folder / f"{number}.o").write_bytes(each)
+        (folder / "rom").write_bytes(rom.tobytes())
+        (folder / "sizes.json").write_text(json.dumps([len(objects), *sizes]))
+
+    try:
+        folder = cached_folder("native", key, save)
+        count, tile, scratch = json.loads((folder / "sizes.json").read_text())
+        objects = [(folder / f"{number}.o").read_bytes() for number in range(count)]
+        rom = np.frombuffer((folder / "rom").read_bytes(), np.uint32)
+    except (ToolError, OSError):  # a run needs no cache
+        objects, rom, tile, scratch = compiled()
+    return MachineCode(task.processor, objects, rom, tile, scratch)

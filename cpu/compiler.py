@@ -1,0 +1,85 @@
+"""Compiles LLVM text to object code. It imports nothing of twoflop, to run as a process too."""
+
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import llvmlite.binding as llvm
+
+# Text that LLVM compiles in about half a second. Nothing can interrupt LLVM, and llvmlite lets one
+# thread in at a time, so more than this goes to other processes.
+_MOST_HERE = 80_000
+LOCK = threading.RLock()  # held while LLVM works, so that a fork can wait for it
+
+
+class CompilerOptions(NamedTuple):
+    triple: str
+    model: str
+    features: str
+    passes: int
+    level: int
+
+
+def target_machine(options: CompilerOptions) -> Any:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    return llvm.Target.from_triple(options.triple).create_target_machine(
+        cpu=options.model,
+        features=options.features,
+        opt=options.level,
+        reloc="pic",
+        codemodel="small",
+        jit=True,
+    )
+
+
+def _object(text: str, options: CompilerOptions) -> bytes:
+    with LOCK, target_machine(options) as machine, llvm.create_context() as context:
+        head = f'target triple = "{machine.triple}"\ntarget datalayout = "{machine.target_data}"\n'
+        with llvm.parse_assembly(head + text, context) as module:
+            module.verify()
+            if options.passes:
+                tuning = llvm.create_pipeline_tuning_options(speed_level=options.passes)
+                tuning.loop_vectorization = tuning.slp_vectorization = False
+                builder = llvm.create_pass_builder(machine, tuning)
+                builder.getModulePassManager().run(module, builder)
+            return bytes(machine.emit_object(module))
+
+
+def compile_modules(texts: Sequence[str], options: CompilerOptions, cores: int) -> list[bytes]:
+    """An object file for each module, in any order."""
+    size = sum(map(len, texts))
+    if size <= _MOST_HERE:
+        return [_object(text, options) for text in texts]
+    shares: list[list[str]] = [[] for _ in range(min(cores, len(texts), 1 + size // _MOST_HERE))]
+    for text in sorted(texts, key=len, reverse=True):
+        min(shares, key=lambda share: sum(map(len, share))).append(text)
+    workers: list[subprocess.Popen[bytes]] = []
+
+    def finish(worker: subprocess.Popen[bytes], share: list[str]) -> list[bytes]:
+        output, errors = worker.communicate(pickle.dumps((share, tuple(options))))
+        if worker.returncode:
+            raise RuntimeError(
+                f"LLVM ended with status {worker.returncode}: {errors.decode(errors='replace')}"
+            )
+        objects: list[bytes] = pickle.loads(output)
+        return objects
+
+    with ThreadPoolExecutor(len(shares)) as pool:
+        try:
+            for _ in shares:
+                pipe, command = subprocess.PIPE, [sys.executable, "-P", __file__]
+                workers.append(subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe))
+            return [each for objects in pool.map(finish, workers, shares) for each in objects]
+        finally:
+            for worker in workers:
+                worker.kill()
+
+
+if __name__ == "__main__":
+    _texts, _options = pickle.load(sys.stdin.buffer)
+    pickle.dump([_object(text, CompilerOptions(*_options)) for text in _texts], sys.stdout.buffer)

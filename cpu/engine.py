@@ -1,0 +1,207 @@
+"""The engine that runs native code."""
+
+import functools
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twoflop.cpu.code import MachineCode, logic_digest, machine_code, task_digest
+from twoflop.cpu.ends import start_kernel, totals_kernel
+from twoflop.cpu.kernels import KERNELS
+from twoflop.cpu.processor import Processor, cores
+from twoflop.cpu.program import NativeProgram
+from twoflop.cpu.task import GROUP, MOST_TILE_LANES, NativeTask
+from twoflop.cpu.threads import Runner, aligned
+from twoflop.hdl.drivers.harness import Harness
+from twoflop.hdl.drivers.verdict import VERDICT
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.ir.circuit import Circuit, Memory
+from twoflop.hdl.ir.lanes import Lanes, dtype_for
+from twoflop.hdl.lower.choice import Estimate, candidates, horizon_of, soonest
+from twoflop.hdl.lower.engine import Engine, WorkloadHint
+from twoflop.hdl.lower.layout import KEPT, Rows, from_words, layout_of, rows_of, to_words
+
+__all__ = ["KERNELS", "NativeEngine", "capacity", "estimates", "task_for"]
+
+_MOST_BYTES = 1 << 29  # of the state, or of a tick's streams
+_FEW_LANES = 4  # up to so many are stored one after another, and not in blocks
+
+
+@functools.lru_cache(maxsize=KEPT)
+def _task(processor: Processor, harness: Harness, circuit: Circuit, block: int) -> NativeTask:
+    return NativeTask(circuit, layout_of(harness), processor, block)
+
+
+def _fitting(processor: Processor, harness: Harness) -> int:
+    task = _task(processor, harness, harness.circuit, GROUP)
+    return _MOST_BYTES // (4 * max(task.layout.rows, task.block_rows))
+
+
+def capacity(processor: Processor, harness: Harness) -> int:
+    """How many lanes one engine takes: whole tiles, if there is room for one."""
+    lanes = min(_fitting(processor, harness), max(1 << 18, cores() << 16))
+    return max(1, lanes // MOST_TILE_LANES * MOST_TILE_LANES or lanes // GROUP * GROUP or lanes)
+
+
+def task_for(
+    processor: Processor, harness: Harness, circuit: Circuit, lanes: int, kernel: str = "auto"
+) -> NativeTask:
+    is_few = kernel == "scalar" or (kernel == "auto" and lanes <= _FEW_LANES)
+    block = 1 if is_few or _fitting(processor, harness) < GROUP else GROUP
+    return _task(processor, harness, circuit, block)
+
+
+@functools.lru_cache(maxsize=KEPT)
+def estimates(task: NativeTask, lanes: int) -> dict[str, Estimate]:
+    """The times of each kernel that can run the task, on all cores. It lowers nothing."""
+    found = {name: kernel.estimate(task, lanes, cores()) for name, kernel in KERNELS.items()}
+    return {name: each for name, each in found.items() if each}
+
+
+_digest = functools.lru_cache(maxsize=KEPT)(task_digest)
+
+
+@functools.lru_cache(maxsize=KEPT)
+def _tick_code(task: NativeTask, kernel: str) -> MachineCode:
+    return machine_code(task, [_digest(task), kernel], lambda: KERNELS[kernel].text(task))
+
+
+@functools.lru_cache(maxsize=KEPT)
+def _start_code(task: NativeTask, harness: Harness) -> MachineCode:
+    key = _digest(task), "start", logic_digest(harness.starts.values()), ascii([*harness.starts])
+    return machine_code(task, key, lambda: start_kernel(task, harness))
+
+
+@functools.lru_cache(maxsize=KEPT)
+def _totals_code(task: NativeTask, harness: Harness) -> MachineCode:
+    unions = bytes(name in harness.unions for name in harness.totals)
+    key = _digest(task), "totals", logic_digest(harness.totals.values()), unions
+    return machine_code(task, key, lambda: totals_kernel(task, harness))
+
+
+class NativeEngine(Engine):
+    stops_early = True
+
+    def __init__(
+        self, processor: Processor, harness: Harness, lanes: range, seed: int, kernel: str = "auto"
+    ) -> None:
+        self._harness, self._wanted, self._hint = harness, kernel, WorkloadHint()
+        self._task = task = task_for(processor, harness, harness.circuit, len(lanes), kernel)
+        # The state starts with a whole block, and has room for the widest tile that may run.
+        origin = lanes.start // task.block * task.block
+        self._lanes = range(lanes.start - origin, lanes.stop - origin)
+        self._numbers = np.array([origin, lanes[0], lanes[-1], seed % 2**32, seed >> 32], np.uint32)
+        self._blocks = -(-self._lanes.stop // task.block)
+        spare = -self._blocks % (MOST_TILE_LANES // GROUP) if task.block > 1 else 0
+        self._state = aligned(self._blocks + spare, task.layout.rows, task.block)
+        self._programs: dict[Circuit, tuple[str, NativeProgram]] = {}
+        self._ticks: dict[Circuit, int] = {}
+        self.restart()
+
+    def _run_end(self, code: MachineCode, lanes: range, words: int) -> Runner:
+        runner = Runner(code, self._state, lanes)
+        runner.job.inputs = self._numbers.ctypes.data
+        runner.run(1, 1e-9 * words * len(lanes))
+        return runner
+
+    def restart(self) -> None:
+        """Put all lanes at tick 0."""
+        whole = range(self._blocks * self._task.block)
+        self._run_end(_start_code(self._task, self._harness), whole, self._task.layout.rows)
+
+    def expect(self, hint: WorkloadHint) -> None:
+        self._hint = hint
+
+    def _choose(self, task: NativeTask, ticks: int) -> str:
+        """It expects as many more ticks as have run so far."""
+        circuit, lanes = task.circuit, len(self._lanes)
+        usable = estimates(task, lanes)
+        if self._wanted != "auto":
+            if self._wanted not in usable:
+                raise InputError(
+                    f"'{circuit.name}' is too large for the kernel '{self._wanted}'",
+                    advice="Use `--kernel auto`.",
+                )
+            return self._wanted
+        self._ticks[circuit] = self._ticks.get(circuit, 0) + ticks
+        current = self._programs[circuit][0] if circuit in self._programs else None
+        horizon = horizon_of(self._ticks[circuit], lanes, self._hint)
+        return soonest(candidates(usable, {}), current, horizon, self._hint)
+
+    def advance(
+        self, circuit: Circuit, ticks: int, inputs: Mapping[str, Lanes], done: Callable[[int], None]
+    ) -> Iterator[dict[str, Lanes]]:
+        task = _task(self._task.processor, self._harness, circuit, self._task.block)
+        self.kernel = self._choose(task, ticks)
+        # All kernels start from and end in one layout, so a faster one can take over at any tick.
+        if circuit not in self._programs or self._programs[circuit][0] != self.kernel:
+            runner = Runner(_tick_code(task, self.kernel), self._state, self._lanes)
+            tick = estimates(task, len(self._lanes))[self.kernel].tick * min(cores(), runner.tiles)
+            self._programs[circuit] = self.kernel, NativeProgram(task, runner, self._lanes, tick)
+        if self._lanes.start:
+            # A kernel may take shared registers from the first lane of a group, or not run it.
+            shared = self._state[0, : task.layout.registers.shared_rows]
+            shared[:, : self._lanes.start] = shared[:, self._lanes.start, None]
+        return self._programs[circuit][1].run(ticks, inputs, done)
+
+    def _rows(self, first: int, count: int) -> Rows:
+        """Indexed [row, lane], and perhaps no copy."""
+        rows = self._state[: self._blocks, first : first + count].transpose(1, 0, 2)
+        whole = rows.reshape(count, self._blocks * self._task.block)
+        return whole[:, self._lanes.start : self._lanes.stop]
+
+    def _set_rows(self, first: int, rows: Rows) -> None:
+        block, lanes = self._task.block, self._lanes
+        if block > 1:
+            rows = np.pad(rows, ((0, 0), (lanes.start, -lanes.stop % block)), "edge")
+        blocks = rows.reshape(len(rows), self._blocks, block).transpose(1, 0, 2)
+        self._state[: self._blocks, first : first + len(rows)] = blocks
+
+    def _register_rows(self, name: str) -> tuple[int, Rows]:
+        rows = [slot.row for slot in self._task.layout.registers.slots[name]]
+        return min(rows, default=0), self._rows(min(rows, default=0), len(set(rows)))
+
+    def read(self, name: str) -> Lanes:
+        item, layout = self._harness.circuit.named[name], self._task.layout
+        if not isinstance(item, Memory):
+            first, rows = self._register_rows(name)
+            return layout.registers.extract(rows, name, first)
+        if not item.width:
+            return np.zeros((len(self._lanes), item.depth), dtype_for(0))
+        rows = self._rows(layout.memory_row(item), rows_of(item))
+        return from_words(list(rows.reshape(-1, item.depth, len(self._lanes)))).T
+
+    def write(self, name: str, values: Lanes) -> None:
+        item, layout = self._harness.circuit.named[name], self._task.layout
+        if not item.width:
+            return
+        if isinstance(item, Memory):
+            first = layout.memory_row(item)
+            rows = np.concatenate(to_words(values.T, rows_of(item) // item.depth))
+        else:
+            first, rows = self._register_rows(name)
+            rows = rows.copy()
+            layout.registers.insert(rows, name, values, first)
+        self._set_rows(first, rows)
+
+    def totals(self) -> dict[str, int]:
+        code, names = _totals_code(self._task, self._harness), self._harness.totals
+        scratch = self._run_end(code, self._lanes, len(names)).scratch
+        parts = np.hstack(
+            [each[: len(names) * code.tile].reshape(-1, code.tile) for each in scratch]
+        )
+        sums, unions = parts.sum(axis=1, dtype=np.uint32), np.bitwise_or.reduce(parts, axis=1)
+        return {
+            name: int((unions if name in self._harness.unions else sums)[number])
+            for number, name in enumerate(names)
+        }
+
+    def stopped(self, count: int) -> tuple[NDArray[np.intp], Lanes]:
+        rows = self._rows(self._task.layout.bases[VERDICT], 2)
+        places = np.flatnonzero(rows[1])
+        return places, from_words(list(rows[:, places]))
+
+    def release(self) -> None:
+        self._programs.clear()
+        self._state = self._state[:0].copy()

@@ -1,0 +1,20 @@
+"""The table of the native kernels."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from twoflop.cpu.task import KernelText, NativeTask
+from twoflop.cpu.word import word_estimate, word_kernel
+from twoflop.hdl.lower.choice import Estimate
+
+
+class NativeKernel(NamedTuple):
+    text: Callable[[NativeTask], KernelText]
+    # From a task, its lanes and the cores. It must be cheap, as a run with a warm cache asks too,
+    # so it lowers nothing and counts the lowering as set-up. None: the kernel cannot run the task.
+    estimate: Callable[[NativeTask, int, int], Estimate | None]
+
+
+KERNELS = {
+    "word": NativeKernel(word_kernel, word_estimate),
+}

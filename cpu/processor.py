@@ -1,0 +1,80 @@
+"""The processor that code is compiled for: its instruction set and its cores."""
+
+import functools
+import os
+from dataclasses import dataclass
+
+import llvmlite.binding as llvm
+
+from twoflop.hdl.errors import InputError
+
+# By instruction set, the widest first: its architecture, the bits of a vector, the features that it
+# needs, and the processor that LLVM takes as its model when the host's own is narrowed.
+_INSTRUCTION_SETS = {
+    "avx512": ("x86_64", 512, "avx512f avx512bw avx512dq avx512vl avx512cd bmi bmi2", "x86-64-v4"),
+    "avx2": ("x86_64", 256, "avx2 bmi bmi2 fma f16c lzcnt movbe popcnt", "x86-64-v3"),
+    "sse2": ("x86_64", 128, "", "x86-64"),
+    "neon": ("aarch64", 128, "", "generic"),
+}
+
+
+@dataclass(frozen=True)
+class Processor:
+    """All that generated code may depend on."""
+
+    instruction_set: str  # avx512, avx2, sse2, neon, or generic for any other architecture
+    vector_bits: int
+    triple: str
+    model: str
+    features: str = ""  # as LLVM lists them: "+avx2,-sha"
+
+    @property
+    def name(self) -> str:
+        return f"{self.model} with {self.instruction_set}"
+
+    def has(self, feature: str) -> bool:
+        """Whether it has an extension beyond its instruction set, such as avx512vbmi."""
+        return f"+{feature}" in self.features.split(",")
+
+
+def baseline(instruction_set: str, system: str = "unknown-linux-gnu") -> Processor:
+    """The plainest processor with an instruction set, which need not be the host's."""
+    architecture, bits, _, model = _INSTRUCTION_SETS[instruction_set]
+    return Processor(instruction_set, bits, f"{architecture}-{system}", model)
+
+
+@functools.cache
+def _host(narrowed: str) -> Processor:
+    triple, model = llvm.get_process_triple(), llvm.get_host_cpu_name()
+    architecture, system = triple.replace("arm64", "aarch64").split("-", 1)
+    try:
+        features = llvm.get_host_cpu_features()
+    except RuntimeError:  # LLVM cannot ask every operating system
+        features = llvm.FeatureMap()
+    usable = [
+        name
+        for name, (needed, _, flags, _) in _INSTRUCTION_SETS.items()
+        if needed == architecture and all(map(features.get, flags.split()))
+    ]
+    if narrowed and narrowed not in usable:
+        raise InputError(
+            f"TWOFLOP_CPU is '{narrowed}', which is no instruction set of this processor",
+            advice=f"Unset it{', or set it to one of: ' * bool(usable)}{', '.join(usable)}.",
+        )
+    if narrowed:
+        return baseline(narrowed, system)
+    best = usable[0] if usable else "generic"
+    bits = _INSTRUCTION_SETS[best][1] if usable else 128
+    return Processor(best, bits, triple, model, features.flatten())
+
+
+def host_processor() -> Processor:
+    """This machine's, or the baseline of the instruction set that `TWOFLOP_CPU` names."""
+    return _host(os.environ.get("TWOFLOP_CPU", "").lower())
+
+
+def cores() -> int:
+    """How many this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -1,0 +1,51 @@
+"""What a native kernel is made from, and how it is called.
+
+A kernel defines the function `ENTRY`, which runs one tile of neighbouring lanes for `%ticks` ticks,
+at least one, and returns how many it ran. All tables are of 32-bit words. For lane l of the tile:
+
+- Row r of the layout is `%state[l // block * layout.rows * block + r * block + l % block]`.
+  A block is one lane, or one whole group of 32 lanes. Lanes that only fill up a block or a tile
+  have state like any other, and their results are dropped.
+- Row r of tick t is `%inputs[(t * inputs.rows + r) * %stride + l]`, and likewise in `%record`.
+- `%rom` is the kernel's `rom`, and `%lane` is the tile's first lane, counted from the state's.
+- `%scratch` belongs to the thread. It starts at a multiple of 64 bytes, as a block of 32 lanes
+  does, and holds nothing of use at the start of a call.
+
+If the circuit has the output `STOP`, a kernel may return after a tick on which that is not 0 in a
+lane. Else it runs all ticks.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from twoflop.cpu.processor import Processor
+from twoflop.hdl.drivers.builder import GROUP_BITS
+from twoflop.hdl.lower.layout import Rows
+from twoflop.hdl.lower.task import KernelTask
+
+GROUP = 1 << GROUP_BITS
+MOST_TILE_LANES = 512
+# Without this attribute LLVM may split vectors of 512 bits in two.
+ATTRIBUTES = 'nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512"'
+ENTRY = (
+    "define i64 @run(ptr noalias %state, ptr noalias %rom, ptr noalias %inputs,"
+    " ptr noalias %record, ptr noalias %scratch, i64 %stride, i64 %ticks, i64 %lane)"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class NativeTask(KernelTask):
+    processor: Processor
+    block: int  # lanes: 1 or `GROUP`
+
+
+@dataclass(frozen=True, kw_only=True)
+class KernelText:
+    """LLVM modules, which are compiled side by side and may call each other's functions."""
+
+    modules: Sequence[str]  # the first defines `ENTRY`
+    tile: int  # the lanes of one call: a power of two, up to `MOST_TILE_LANES`
+    rom: Rows
+    scratch_bytes: int = 0
+    passes: int = 0  # the level of LLVM's middle passes; 0 leaves them out
+    level: int = 2  # of its code generator

@@ -1,0 +1,73 @@
+"""Runs machine code over the lanes of a state, on as many cores as pay."""
+
+import ctypes
+import functools
+import os
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import numpy as np
+
+from twoflop.cpu.code import Job, MachineCode
+from twoflop.cpu.processor import cores
+from twoflop.hdl.lower.layout import Rows
+
+_SECONDS_A_THREAD = 2e-4  # the least work for which one is woken
+_CLAIMS = 32  # by each thread, so that a slow core holds up little
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), "twoflop")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of its threads
+
+
+def aligned(*shape: int) -> Rows:
+    """Zeros that start at a line of the cache."""
+    size = int(np.prod(shape))
+    words = np.zeros(size + 32, np.uint32)
+    return words[-words.ctypes.data % 64 // 4 :][:size].reshape(shape)
+
+
+class Runner:
+    """`lanes` are those of the state that count. Its `job` says where the streams are."""
+
+    def __init__(self, code: MachineCode, state: Rows, lanes: range) -> None:
+        self.code, self._state = code, state
+        self._first = lanes.start // code.tile * code.tile
+        self.tiles = -((self._first - lanes.stop) // code.tile)
+        self.job = Job(end=lanes.stop, state=state.ctypes.data, rom=code.rom.ctypes.data)
+        self.scratch = [aligned(code.scratch_bytes // 4 + 1)]  # for each thread
+        self._arguments = ctypes.addressof(self.job), self.scratch[0].ctypes.data
+
+    def run(self, ticks: int, seconds: float) -> int:
+        """Run all tiles, which one core does in about `seconds`. Returns the ticks that ran.
+
+        Whatever interrupts it, it ends only when all tiles have run.
+        """
+        job, code = self.job, self.code
+        job.next, job.ticks, job.grain = self._first, ticks, self.tiles * code.tile
+        if self.tiles == 1 or seconds < 2 * _SECONDS_A_THREAD:
+            return code.drive(*self._arguments)
+        threads = min(cores(), self.tiles, int(seconds / _SECONDS_A_THREAD))
+        job.grain = code.tile * max(1, self.tiles // (threads * _CLAIMS))
+        while len(self.scratch) < threads:
+            self.scratch.append(aligned(len(self.scratch[0])))
+        helpers = []
+        try:
+            for scratch in self.scratch[1:threads]:
+                helpers.append(_pool().submit(self._help, scratch))
+        except RuntimeError:  # no more threads can be started, or Python is shutting down
+            pass
+        finally:
+            try:
+                code.drive(*self._arguments)
+            finally:
+                # Those that still wait for a thread would find no tile left.
+                wait([each for each in helpers if not each.cancel()])
+        return ticks
+
+    def _help(self, scratch: Rows) -> None:
+        self.code.drive(self._arguments[0], scratch.ctypes.data)

@@ -1,0 +1,70 @@
+"""One tick of a task, as operations on words."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from twoflop.hdl.ir.build import signal
+from twoflop.hdl.ir.circuit import nodes_in
+from twoflop.hdl.ir.node import Node
+from twoflop.hdl.lower.layout import Packing, Slot
+from twoflop.hdl.lower.task import KernelTask
+from twoflop.hdl.lower.words import split_into_words, word_name, word_widths, word_writes
+
+
+class WordWrite(NamedTuple):
+    """A write to one word of a memory. The address is in range if `enable` is 1."""
+
+    memory: str
+    enable: Node
+    address: Node
+    data: Node
+    mask: Node
+
+
+@dataclass(frozen=True, kw_only=True)
+class WordTick:
+    following: Mapping[Node, Node]  # the next value of each word of a register that changes
+    recorded: Mapping[str, Sequence[Node]]
+    writes: Sequence[WordWrite]  # of two, the later one wins
+    first_rows: Mapping[str, int]  # of each word of a memory, in the state or in the ROM
+    depths: Mapping[str, int]
+    rams: frozenset[str]
+
+    @property
+    def roots(self) -> list[Node]:
+        recorded = (word for words in self.recorded.values() for word in words)
+        written = (node for write in self.writes for node in write[1:] if isinstance(node, Node))
+        return [*self.following.values(), *recorded, *written]
+
+
+def word_slots(packing: Packing) -> Iterator[tuple[Node, Slot]]:
+    """Each word of each signal, as `split_into_words` names it, and where it is stored."""
+    for name, slots in packing.slots.items():
+        for index, slot in enumerate(slots):
+            yield signal(word_name(name, index), slot.width), slot
+
+
+def word_tick(task: KernelTask) -> WordTick:
+    circuit = task.circuit
+    changing = [each for each in circuit.registers if each.next is not each.node]
+    ends = [node for each in changing for node in (each.node, each.next)]
+    words = split_into_words([*ends, *task.recorded, *nodes_in(circuit.memories)], task.depths)
+    memories = {
+        word_name(memory.name, index): (memory, index)
+        for memory in circuit.memories
+        for index in range(len(word_widths(memory.width)))
+    }
+    return WordTick(
+        following={
+            now: following
+            for each in changing
+            for now, following in zip(words[each.node], words[each.next], strict=True)
+            if now.width and following is not now
+        },
+        recorded={name: words[node][: node.width] for node, name in task.recorded.items()},
+        writes=[WordWrite(*each) for each in word_writes(circuit.memories, words)],
+        first_rows={name: task.layout.memory_row(*each) for name, each in memories.items()},
+        depths={name: memory.depth for name, (memory, _) in memories.items()},
+        rams=frozenset(name for name, (memory, _) in memories.items() if memory.writes),
+    )
