@@ -1,0 +1,1 @@
+"""Turns the logic of a tick into statements that skip the branches not taken."""

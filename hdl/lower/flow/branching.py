@@ -1,0 +1,357 @@
+"""Sinks each cone of logic under the condition that needs it.
+
+Statements are made from the last to the first. A node is ready once all its users have their
+statements, and goes to the front of the innermost region that holds them all. Ready multiplexers,
+ANDs and ORs that one subject decides are gathered into one fork, if that pays.
+"""
+
+import heapq
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from twoflop.hdl.ir.build import FALSE, TRUE, is_const
+from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.lower.flow.costs import BranchCosts
+from twoflop.hdl.lower.flow.facts import MOST_CASES, Membership, Memberships, PathFacts
+from twoflop.hdl.lower.flow.ordering import in_place
+from twoflop.hdl.lower.flow.program import (
+    Define,
+    Equate,
+    FlowStatement,
+    Fork,
+    ForkArm,
+    SetSignal,
+)
+from twoflop.hdl.lower.word_tick import WordWrite
+
+DEEPEST_FORK = 32  # forks nest no deeper, so a printer may recurse on them
+_MOST_TRIES = 3  # subjects, for one node
+_MOST_COPIES = 4  # of a node that only rare regions need
+_CONE, _CONE_A_GOAL = 48, 4  # nodes that are looked at to weigh a fork; more would not change much
+
+
+@dataclass(eq=False, slots=True)
+class _Goal:
+    """A node that is to be computed, and perhaps stored. It keeps the node's operands alive."""
+
+    node: Node
+    target: Node | None = None
+    subjects: list[Node] = field(default_factory=list)  # on which it may yet fork, the best last
+
+
+@dataclass(eq=False, slots=True)
+class _Region:
+    facts: PathFacts
+    ticks: int  # those of the profile on which it runs
+    share: float = 1.0  # of all ticks
+    parent: "_Region | None" = None
+    depth: int = 0
+    written: frozenset[str] = frozenset()  # the memories that may have changed before it
+    backwards: list[FlowStatement] = field(default_factory=list)
+    plain: list[_Goal] = field(default_factory=list)
+    groups: dict[Node, list[_Goal]] = field(default_factory=dict)  # by subject
+    turns: list[tuple[int, int, Node]] = field(default_factory=list)  # a heap of those subjects
+    forked: set[Node] = field(default_factory=set)  # each once, though it may come back up
+
+    def lineage(self) -> Iterator["_Region"]:
+        region: _Region | None = self
+        while region:
+            yield region
+            region = region.parent
+
+
+def _around(a: _Region, b: _Region) -> _Region:
+    while a is not b:
+        deeper, b = (a, b) if a.depth >= b.depth else (b, a)
+        assert deeper.parent
+        a = deeper.parent
+    return a
+
+
+class _Brancher:
+    def __init__(self, roots: Sequence[Node], costs: BranchCosts, ticks: int) -> None:
+        self._costs, self._tests = costs, Memberships()
+        self._users: dict[Node, int] = {}  # those that have no statement yet
+        self._wanted: dict[Node, list[_Region]] = {}  # by those that have
+        nodes = walk(roots)
+        uses = Counter([*roots, *(arg for node in nodes for arg in node.args)])
+        for node in nodes:
+            if node.width == 1:
+                self._tests[node]
+        self._popularity = Counter(s for node in nodes for s in self._deciders(node))
+        self._copies_left = len(nodes)
+        self._root = _Region(PathFacts(self._tests, lambda node: uses[node] > 1, {}), ticks)
+        self._busy: list[dict[_Region, None]] = [{} for _ in range(DEEPEST_FORK + 1)]
+        self._regions, self._serial = [self._root], itertools.count(0, -1)
+        self._later: list[Sequence[Node]] = []  # to be dropped, where that would recurse
+
+    def _hold(self, node: Node) -> None:
+        pending, users = [node], self._users
+        while pending:
+            if (node := pending.pop()).args:
+                if node not in users:
+                    users[node] = 0
+                    pending += node.args
+                users[node] += 1
+
+    def _drop(self, nodes: Iterable[Node]) -> None:
+        pending, users = list(nodes), self._users
+        while pending:
+            if (node := pending.pop()).args:
+                users[node] -= 1
+                if not users[node]:
+                    del users[node]
+                    if regions := self._wanted.pop(node, None):
+                        self._place(node, regions)
+                    else:
+                        pending += node.args
+
+    def _want(self, nodes: Iterable[Node], region: _Region) -> None:
+        for node in nodes:
+            if node.args:
+                self._wanted.setdefault(node, []).append(region)
+
+    def _place(self, node: Node, regions: Sequence[_Region]) -> None:
+        own, common = dict.fromkeys(regions), regions[0]
+        for region in own:
+            common = _around(common, region)
+        homes = [common]
+        if common not in own and self._copies_left > 0:
+            outermost = [r for r in own if sum(each in own for each in r.lineage()) == 1]
+            is_rare = 2 * sum(each.share for each in outermost) <= common.share
+            if is_rare and len(outermost) <= _MOST_COPIES:
+                homes = outermost
+        if node.op is Op.READ and any(node.name in each.written for each in homes):
+            homes = [self._root]
+        for arg in node.args * (len(homes) - 1):
+            self._hold(arg)
+        self._copies_left -= len(homes) - 1
+        for region in homes:
+            self._pose(_Goal(node), region)
+
+    def _deciders(self, node: Node) -> dict[Node, tuple[Node, int | None]]:
+        """By subject, a condition that can make an operand needless, with the level that won't."""
+        if node.op is Op.MUX:
+            select = node.args[0]
+            literals = [(c, v) for level in (0, 1) for c, v in self._tests.literals(select, level)]
+        elif node.width == 1 and node.op in (Op.AND, Op.OR):
+            select, literals = None, list(self._tests.literals(node, node.op is Op.AND))[1:]
+        else:
+            return {}
+        return {
+            self._subject(c, v, c is select): (c, None if c is select else v) for c, v in literals
+        }
+
+    def _subject(self, condition: Node, level: int, is_select: bool) -> Node:
+        """A fork on a whole word would copy into many arms what `word != 3` leaves to do."""
+        test = self._tests[condition]
+        return test.subject if is_select or test.inside == level else condition
+
+    def _pose(self, goal: _Goal, region: _Region) -> None:
+        if not goal.target and (equal := region.facts.simplified(goal.node)) is not goal.node:
+            region.backwards.append(Equate(goal.node, equal))
+            self._hold(equal)
+            self._want([equal], region)
+            self._later.append((equal, *goal.node.args))
+            return
+        if region.depth < DEEPEST_FORK and goal.node not in region.forked:
+            worth = {}
+            for subject, (condition, level) in self._deciders(goal.node).items():
+                if region.facts.decided(condition) is None:
+                    chance = 1.0
+                    if level is not None:
+                        high = self._costs.chance(condition, region.ticks)
+                        chance = 1 - high if level else high
+                    worth[subject] = chance * self._popularity.get(subject, 1)
+            goal.subjects = sorted(worth, key=worth.__getitem__)[-_MOST_TRIES:]
+        self._queue(goal, region)
+
+    def _queue(self, goal: _Goal, region: _Region) -> None:
+        if goal.subjects:
+            if (subject := goal.subjects.pop()) not in region.groups:
+                # A subject that decides much waits, so that its fork gathers all that it can.
+                turn = self._popularity[subject], next(self._serial), subject
+                heapq.heappush(region.turns, turn)
+            region.groups.setdefault(subject, []).append(goal)
+        else:
+            region.plain.append(goal)
+        self._busy[region.depth][region] = None
+
+    def _pose_store(self, store: SetSignal, region: _Region) -> None:
+        """A value that nothing else needs is stored where it is computed, or not at all."""
+        value = store.value
+        if value.args and self._users[value] == 1 and value not in self._wanted:
+            del self._users[value]
+            self._pose(_Goal(value, store.signal), region)
+        else:
+            region.backwards.append(store)
+            self._want([value], region)
+            self._drop([value])
+
+    def _emit(self, goal: _Goal, region: _Region) -> None:
+        if goal.target:
+            region.backwards.append(SetSignal(goal.target, goal.node))
+        region.backwards.append(Define(goal.node))
+        self._want(goal.node.args, region)
+        self._drop(goal.node.args)
+
+    def _cases(self, subject: Node, goals: Sequence[_Goal], facts: PathFacts) -> list[int]:
+        """The values with which the goals compare the subject, all along their chains."""
+        if subject.width == 1:
+            return [1]
+        cases: set[int] = set()
+        nodes = [goal.node for goal in goals]
+        while nodes and len(cases) < MOST_CASES:
+            found = {node: each for node in nodes if (each := self._deciders(node).get(subject))}
+            new = {value for each, _ in found.values() for value in self._tests[each].values}
+            if new <= cases:
+                break
+            cases |= new
+            otherwise = facts.given(Membership(subject, frozenset(cases), False))
+            nodes = [otherwise.simplified(node) for node in found]
+        return sorted(cases)
+
+    def _arms(
+        self, subject: Node, goals: Sequence[_Goal], region: _Region
+    ) -> dict[tuple[Node, ...], list[int]]:
+        """What the goals come to, with the values that lead there. The last is for all others."""
+
+        def outcome(values: Iterable[int], inside: bool) -> tuple[Node, ...]:
+            facts = region.facts.given(Membership(subject, frozenset(values), inside))
+            return tuple(facts.simplified(goal.node) for goal in goals)
+
+        cases = self._cases(subject, goals, region.facts)
+        is_full = len(cases).bit_length() > subject.width
+        otherwise = outcome([cases.pop()], True) if is_full else outcome(cases, False)
+        arms: dict[tuple[Node, ...], list[int]] = {}
+        for value in cases:
+            if (results := outcome([value], True)) != otherwise:
+                arms.setdefault(results, []).append(value)
+        return arms | {otherwise: []}
+
+    def _savings(self, goals: Sequence[_Goal], outcomes: Iterable[Sequence[Node]]) -> list[float]:
+        """For each outcome, the work that it is spared of all that only these goals need."""
+        work, users, left = self._costs.work, self._users, dict[Node, int]()
+        cone = [goal.node for goal in goals]
+        most = _CONE + _CONE_A_GOAL * len(goals)
+        for node in cone:
+            for arg in node.args if len(cone) < most else ():
+                if arg.args and arg not in self._wanted:
+                    left[arg] = left.get(arg, users[arg]) - 1
+                    if not left[arg]:
+                        cone.append(arg)
+        whole, private, savings = sum(map(work, cone)), set(cone), []
+        for results in outcomes:
+            pending, needed = list(results), set()
+            while pending:
+                node = pending.pop()
+                if node not in needed and node.args and (node in private or node not in users):
+                    needed.add(node)
+                    pending += node.args
+            kept = sum(goal.target is node for goal, node in zip(goals, results, strict=True))
+            savings.append(whole - sum(map(work, needed)) + kept)
+        return savings
+
+    def _inside(self, region: _Region, fact: Membership, ticks: int, share: float) -> _Region:
+        facts, depth = region.facts.given(fact), region.depth + 1
+        inner = _Region(facts, ticks, region.share * share, region, depth, region.written)
+        self._regions.append(inner)
+        return inner
+
+    def _fork(self, subject: Node, goals: Sequence[_Goal], region: _Region) -> bool:
+        """Makes the fork, if it pays."""
+        arms = self._arms(subject, goals, region)
+        ticks, shares = self._costs.split(subject, list(arms.values()), region.ticks)
+        saved = sum(s * each for s, each in zip(shares, self._savings(goals, arms), strict=True))
+        if len(arms) < 2 or saved <= self._costs.price(subject, ticks):
+            return False
+        fork = Fork(subject, [], tuple(goal.node for goal in goals if not goal.target))
+        region.backwards.append(fork)
+        region.forked.update(fork.merged)
+        listed = frozenset(value for values in arms.values() for value in values)
+        held, stores = [subject], []
+        self._hold(subject)
+        self._want([subject], region)
+        for (results, values), own, share in zip(arms.items(), ticks, shares, strict=True):
+            fact = Membership(subject, frozenset(values or listed), bool(values))
+            inner, merged = self._inside(region, fact, own, share), []
+            for goal, node in zip(goals, results, strict=True):
+                self._hold(node)
+                if not goal.target:
+                    merged.append(node)
+                elif node is not goal.target:
+                    stores.append((SetSignal(goal.target, node), inner))
+            self._want(merged, inner)
+            held += merged
+            fork.arms.append(ForkArm(tuple(values), inner.backwards, tuple(merged), share))
+        self._drop([*(arg for goal in goals for arg in goal.node.args), *held])
+        for store, inner in stores:
+            self._pose_store(store, inner)
+        return True
+
+    def _add_write(self, write: WordWrite, written: frozenset[str]) -> None:
+        root, enable, operands = self._root, write.enable, write[2:]
+        ticks, shares = self._costs.split(enable, [[1], []], root.ticks)
+        [saved] = self._savings([_Goal(Node(Op.CONCAT, 0, operands))], [[FALSE]])
+        if is_const(enable) or saved * shares[1] <= self._costs.price(enable, ticks):
+            root.backwards.append(write)
+            self._want(operands, root)
+        else:
+            inner = self._inside(
+                root, Membership(enable, frozenset([1]), True), ticks[0], shares[0]
+            )
+            inner.written = written
+            inner.backwards.append(write._replace(enable=TRUE))
+            self._want(operands, inner)
+            arms = [ForkArm((1,), inner.backwards, (), shares[0]), ForkArm((), [], (), shares[1])]
+            root.backwards.append(Fork(enable, arms))
+        self._want([enable], root)
+
+    def run(self, stores: Sequence[SetSignal], writes: Sequence[WordWrite]) -> list[FlowStatement]:
+        operands = [node for write in writes for node in write[1:]]
+        self._later.append(operands)
+        for node in (*operands, *(each.value for each in stores)):
+            self._hold(node)
+        earlier = Counter(each.memory for each in writes)
+        for write in reversed(writes):
+            earlier[write.memory] -= 1
+            self._add_write(write, frozenset(+earlier))
+        for store in stores:
+            self._pose_store(store, self._root)
+        while self._step():
+            pass
+        for region in self._regions:
+            region.backwards.reverse()
+        return self._root.backwards
+
+    def _step(self) -> bool:
+        if self._later:
+            self._drop(self._later.pop())
+            return True
+        if not (regions := next(filter(None, reversed(self._busy)), None)):
+            return False
+        region = next(iter(regions))
+        while region.plain:
+            self._emit(region.plain.pop(), region)
+        if self._later:
+            return True
+        if not region.groups:
+            del regions[region]
+            return True
+        subject = heapq.heappop(region.turns)[-1]
+        if not self._fork(subject, goals := region.groups.pop(subject), region):
+            for goal in goals:
+                self._queue(goal, region)
+        return True
+
+
+def with_branches(
+    values: Mapping[Node, Node], writes: Iterable[WordWrite], costs: BranchCosts
+) -> list[FlowStatement]:
+    """Statements that give signals these values and write these words, as if all at once."""
+    stores = [SetSignal(signal, value) for signal, value in values.items() if value is not signal]
+    writes = [each for each in writes if each.enable is not FALSE]
+    roots = [*(each.value for each in stores), *(node for each in writes for node in each[1:])]
+    return in_place(_Brancher(roots, costs, costs.ticks).run(stores, writes))

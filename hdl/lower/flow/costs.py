@@ -1,0 +1,60 @@
+"""What work and branches cost on a target, and how often each branch is taken."""
+
+from collections.abc import Mapping, Sequence
+
+from twoflop.hdl.ir.build import const, eq
+from twoflop.hdl.ir.node import Node, Op
+
+_WORK = {Op.WIRE: 0, Op.ZEXT: 0, Op.MUX: 2, Op.READ: 2, Op.MUL: 3, Op.UDIV: 20, Op.UREM: 20}
+_PRIOR = 0.5  # ticks that are granted to each arm, so that none counts as impossible
+
+
+class BranchCosts:
+    """A target overrides `price`, and perhaps `work`. Costs are in instructions, and change no bit.
+
+    Ticks are sets, with a bit for each tick of a profile. With no profile, all arms are as likely.
+    """
+
+    def __init__(self, profile: Mapping[Node, int] | None = None, ticks: int = 0) -> None:
+        """The profile has, for nodes of one bit, those of the `ticks` on which they were 1."""
+        self.profile, self.ticks = dict(profile or {}), ticks
+
+    def work(self, node: Node) -> float:
+        own = 2 * len(node.args) - 2 if node.op is Op.CONCAT else _WORK.get(node.op, 1)
+        return own + sum(arg.op is Op.SIGNAL for arg in node.args) / 2
+
+    def price(self, subject: Node, arms: Sequence[int]) -> float:
+        """The work that a fork must save on average. It is given the ticks of each arm."""
+        return 2
+
+    def _high(self, node: Node, depth: int = 8) -> int:
+        """Simplifying makes new conditions, from a few gates on the old."""
+        if node not in self.profile and depth and all(arg.width == 1 for arg in node.args):
+            match node.op, [self._high(arg, depth - 1) for arg in node.args]:
+                case Op.NOT, [a]:
+                    return ~a
+                case Op.AND, [a, b]:
+                    return a & b
+                case Op.OR, [a, b]:
+                    return a | b
+                case Op.MUX, [select, a, b]:
+                    return select & a | ~select & b
+        return self.profile.get(node, 0)
+
+    def chance(self, condition: Node, ticks: int) -> float:
+        high = self._high(condition) & ticks
+        return (high.bit_count() + _PRIOR) / (ticks.bit_count() + 2 * _PRIOR)
+
+    def split(
+        self, subject: Node, arms: Sequence[Sequence[int]], ticks: int
+    ) -> tuple[list[int], list[float]]:
+        """The ticks and the share of each arm, by its values. The last takes what is left."""
+        parts, left = [], ticks
+        for values in arms[:-1]:
+            high = 0
+            for value in values:
+                high |= self._high(eq(subject, const(value, subject.width)))
+            parts.append(high & left)
+            left &= ~high
+        total = ticks.bit_count() + len(arms) * _PRIOR
+        return [*parts, left], [(each.bit_count() + _PRIOR) / total for each in (*parts, left)]

@@ -1,0 +1,119 @@
+"""Lets statements change the state in place: a register is read before it is set, or copied."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from twoflop.hdl.ir.node import Node, Op
+from twoflop.hdl.lower.flow.program import (
+    Define,
+    Equate,
+    FlowStatement,
+    Fork,
+    SetSignal,
+)
+from twoflop.hdl.lower.word_tick import WordWrite
+
+
+class _Footprint(NamedTuple):
+    """A statement, with what it touches. Memories go by their names."""
+
+    statement: FlowStatement
+    uses: Iterable[Node | str]
+    defines: Sequence[Node] = ()
+    changes: Iterable[Node | str] = ()
+    arms: "Sequence[list[_Footprint]]" = ()
+
+
+def _footprint(statement: FlowStatement) -> _Footprint:
+    match statement:
+        case Define(node):
+            memory = [node.name] if node.op is Op.READ else []
+            return _Footprint(statement, dict.fromkeys([*node.args, *memory]), [node])
+        case Equate(node, value):
+            return _Footprint(statement, [value], [node])
+        case SetSignal(signal, value):
+            return _Footprint(statement, [value], (), [signal])
+        case WordWrite():
+            return _Footprint(statement, dict.fromkeys(statement), (), [statement.memory])
+    uses: dict[Node | str, None] = {statement.subject: None}
+    arms = [_ordered(arm.body) for arm in statement.arms]
+    for arm, body in zip(statement.arms, arms, strict=True):
+        defined: set[Node] = set()
+        for each in (*body, _Footprint(statement, arm.results)):
+            uses |= {used: None for used in each.uses if used not in defined}
+            defined.update(each.defines)
+    changes = {changed: None for body in arms for each in body for changed in each.changes}
+    return _Footprint(statement, uses, statement.merged, changes, arms)
+
+
+def _ordered(statements: Sequence[FlowStatement]) -> list[_Footprint]:
+    """As they were, but that a statement waits for the readers of what it sets, where it can."""
+    steps = list(map(_footprint, statements))
+    followers: list[list[int]] = [[] for _ in steps]
+    missing = [0] * len(steps)  # of the statements that it needs
+    readers = [0] * len(steps)  # of the reads that it would spoil
+    sources: dict[Node | str, list[int]] = defaultdict(list)
+    users: dict[Node | str, list[int]] = defaultdict(list)
+    setters: dict[Node | str, list[int]] = defaultdict(list)
+    for index, step in enumerate(steps):
+        needed = [source for used in step.uses for source in sources.get(used, ())]
+        for changed in step.changes:
+            if isinstance(changed, str):
+                needed += users[changed]
+            else:
+                setters[changed].append(index)
+        for source in needed:
+            followers[source].append(index)
+        missing[index] = len(needed)
+        for used in step.uses:
+            users[used].append(index)
+        for node in step.defines:
+            sources[node] = [index]
+    spoilers = [
+        [other for used in step.uses for other in setters.get(used, ()) if other != index]
+        for index, step in enumerate(steps)
+    ]
+    for others in spoilers:
+        for other in others:
+            readers[other] += 1
+    ready = sorted((readers[index], index) for index in range(len(steps)) if not missing[index])
+    order: dict[int, _Footprint] = {}
+    while ready:
+        if (index := heapq.heappop(ready)[1]) not in order:
+            order[index] = steps[index]
+            for counts, others in ((readers, spoilers[index]), (missing, followers[index])):
+                for other in others:
+                    counts[other] -= 1
+                    if not missing[other]:
+                        heapq.heappush(ready, (readers[other], other))
+    return list(order.values())
+
+
+def _with_copies(
+    steps: Sequence[_Footprint], results: Sequence[Node], copied: frozenset[Node]
+) -> list[FlowStatement]:
+    last_use = {used: index for index, step in enumerate(steps) for used in step.uses}
+    last_use |= dict.fromkeys(results, len(steps))
+    statements: list[FlowStatement] = []
+    for index, step in enumerate(steps):
+        if spoilt := [
+            each
+            for each in step.changes
+            if isinstance(each, Node) and last_use.get(each, index) > index and each not in copied
+        ]:
+            statements += map(Define, spoilt)
+            copied = copied.union(spoilt)
+        if isinstance(statement := step.statement, Fork):
+            arms = zip(statement.arms, step.arms, strict=True)
+            statement = statement._replace(
+                arms=[a._replace(body=_with_copies(body, a.results, copied)) for a, body in arms]
+            )
+        statements.append(statement)
+    return statements
+
+
+def in_place(statements: Sequence[FlowStatement]) -> list[FlowStatement]:
+    """From statements in which each signal stands for its value before the tick."""
+    return _with_copies(_ordered(statements), (), frozenset())
