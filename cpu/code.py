@@ -18,7 +18,7 @@ from twoflop.cpu.compiler import LOCK, CompilerOptions, compile_modules, target_
 from twoflop.cpu.function import fill
 from twoflop.cpu.processor import Processor, cores
 from twoflop.cpu.task import KernelText, NativeTask
-from twoflop.hdl.cache import cached_folder
+from twoflop.hdl.cache import cached_folder, source_digest
 from twoflop.hdl.errors import ToolError
 from twoflop.hdl.ir.node import Node, walk
 from twoflop.hdl.lower.layout import Rows
@@ -77,16 +77,6 @@ class MachineCode:
             self.drive: Callable[[int, int], int] = _Drive(engine.get_function_address("drive"))
 
 
-@functools.cache
-def _source_digest() -> bytes:
-    digest, top = hashlib.sha256(), Path(__file__).resolve().parents[1]
-    for folder in ("cpu", "hdl/ir", "hdl/lower", "hdl/passes", "hdl/drivers"):
-        for path in sorted((top / folder).iterdir()):
-            if path.suffix in (".py", ".ll"):
-                digest.update(hashlib.sha256(path.read_bytes()).digest())
-    return digest.digest()
-
-
 def logic_digest(roots: Iterable[Node]) -> bytes:
     """Unlike `Node.key`, it tells all logic apart."""
     roots = list(roots)
@@ -111,7 +101,8 @@ def task_digest(task: NativeTask) -> bytes:
         [(m.name, m.width, m.depth, len(m.writes), [*map(hex, m.init)]) for m in circuit.memories],
         (task.layout, task.processor, task.block, llvmlite.__version__, llvm.llvm_version_info),
     )
-    return hashlib.sha256(ascii(parts).encode() + logic_digest(roots) + _source_digest()).digest()
+    source = source_digest("hdl") + source_digest("cpu")
+    return hashlib.sha256(ascii((parts, source)).encode() + logic_digest(roots)).digest()
 
 
 def machine_code(

@@ -1,9 +1,12 @@
 """Folders that are slow to make, kept between runs under a digest of what went into them."""
 
 import hashlib
+import io
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import platformdirs
@@ -32,6 +35,24 @@ def cached_folder(
         # A damaged entry is passed over. Replacing it would need a lock: another process may
         # have replaced it a moment ago, and be using the new one.
         attempt += 1
+
+
+@cache
+def source_digest(package: str) -> str:
+    """Of twoflop's own files in a top folder such as `hdl`, so that no entry outlives a change."""
+
+    def parts(folder: str) -> Iterator[str | bytes]:
+        for entry in sorted(os.scandir(folder), key=lambda each: each.name):
+            if entry.name.startswith((".", "__pycache__")):
+                continue
+            yield entry.name
+            if entry.is_dir():
+                yield from parts(entry.path)
+            else:
+                with io.FileIO(entry.path) as file:
+                    yield file.readall()
+
+    return _digest(parts(import_module(f"twoflop.{package}").__path__[0]))
 
 
 def _digest(parts: Iterable[str | bytes]) -> str:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from twoflop.hdl.formats.verilog.source import VerilogFiles, describe_source
 from twoflop.hdl.ir.circuit import Circuit
-from twoflop.hdl.tools import find_package
 
 __all__ = ["read_verilog"]
 
@@ -49,7 +48,6 @@ def read_verilog(
 
 
 def read_described(source: VerilogFiles) -> Circuit:
-    find_package("pyslang", extra="verilog")
     from twoflop.hdl.formats.verilog.importing import import_source
 
     return import_source(source)

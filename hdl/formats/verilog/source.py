@@ -10,6 +10,7 @@ from pathlib import Path
 
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.files import read_utf8
+from twoflop.hdl.formats.verilog.dependencies import first_file
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
 _LITERAL = re.compile(
@@ -85,8 +86,7 @@ class VerilogFiles:
 
     def find(self, name: str, beside: Iterable[Path] = ()) -> Path | None:
         """The file that a name in the source leads to, if need be from the folders `beside`."""
-        paths = (folder / name for folder in (*self.search_path, *beside))
-        return next(filter(os.path.isfile, paths), None)
+        return first_file(folder / name for folder in (*self.search_path, *beside))
 
 
 def data_folder(sources: Sequence[VerilogFiles]) -> Path | None:

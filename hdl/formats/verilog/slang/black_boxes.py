@@ -133,7 +133,7 @@ def _from_definitions(top: Any, names: Sequence[str], parsed: Parsed) -> dict[st
 def _from_instances(name: str, parsed: Parsed) -> _Stub:
     """With the parameters and the ports that the instances name, and each port an input."""
     parameters, ports, instances = list[str](), list[str](), set[str]()
-    for statement in nodes_of(parsed.tree.root, _KIND.HierarchyInstantiation):
+    for statement in parsed.instantiations:
         if statement.type.valueText != name:
             continue
         given = _items(statement.parameters.parameters) if statement.parameters else []

@@ -41,6 +41,30 @@ _DIRECTION, _BLOCK, _SYNTAX = ast.ArgumentDirection, ast.ProceduralBlockKind, sy
 _Member = tuple[Any, Scope]
 
 
+def _whole_target(assignment: Any) -> Any:
+    """The symbol that an assignment writes, if it names no more than that."""
+    left = getattr(assignment, "left", None)
+    return left.symbol if type(left) is ast.NamedValueExpression else None
+
+
+def _assignment_of(wiring: Any) -> tuple[Any, Any]:
+    """The one symbol that it drives, if that is plain to see, and its expression."""
+    if type(wiring) is ast.NetSymbol:
+        return wiring, wiring.initializer
+    assignment = getattr(wiring, "assignment", None)
+    return _whole_target(assignment), assignment
+
+
+def _target_of(connection: Any) -> Any:
+    """The one symbol that a port's connection drives, if that is plain to see."""
+    port = connection.port
+    if type(port) is not ast.PortSymbol or port.internalExpr:
+        return None
+    if port.direction is _DIRECTION.Out:
+        return _whole_target(connection.expression)
+    return port.internalSymbol if port.direction is _DIRECTION.In else None
+
+
 class Hierarchy:
     def __init__(self, view: View) -> None:
         self._view = view
@@ -199,12 +223,16 @@ class Hierarchy:
         self._declare()
         inputs, outputs = top_ports(view) if view.is_hardware else ([], [])
         for member, scope in self._wiring:
+            if not view.is_hardware and view.repeats_hardware(*_assignment_of(member)):
+                continue
             self._combinational(
                 member, scope, member.location, partial(lower_wiring, member), member
             )
         for connection, scope in self._connections:
             expr = connection.expression
             if expr and not isinstance(connection.port, ast.InterfacePortSymbol):
+                if not view.is_hardware and view.repeats_hardware(_target_of(connection), expr):
+                    continue
                 action = partial(connect, connection.port, expr)
                 parts = parts_inside(connection.port)
                 inner = [p.internalSymbol for p in parts if p.direction is not _DIRECTION.Out]

@@ -180,7 +180,6 @@ class InitialRun(Statements):
             raise InputError(summary, place)
 
         beside = Path(place.file).parent if place else self.view.source.folder
-        self.view.memory_files.append((name, str(beside)))
         path = self.view.source.find(name, [beside])
         if path is None:
             folders = ", ".join(map(str, self.view.source.search_path))

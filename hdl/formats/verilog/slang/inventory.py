@@ -1,9 +1,9 @@
 """Finds and names the assertions in the source's text, whether or not they can run."""
 
 import re
-from bisect import bisect
+from bisect import bisect, bisect_left
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,16 +31,22 @@ _STATEMENTS = {
 }
 FAILING_TASKS = ("$error", "$fatal")
 _REPORTS = (*FAILING_TASKS, "$warning", "$info", "$display", "$write")
-_KEYWORDS = {b"assume": MonitorKind.ASSUME, b"cover": MonitorKind.COVER}
+_KEYWORDS = {
+    **dict.fromkeys((b"assert", b"$error", b"$fatal"), MonitorKind.CHECK),
+    b"assume": MonitorKind.ASSUME,
+    b"cover": MonitorKind.COVER,
+}
+# Each alternative starts with a plain character, so that `re` can skip to the next such one.
 _TEXT = re.compile(
     rb"""//[^\r\n]* | /\*.*?\*/ | "(?:\\.|[^"\\\r\n])*" | `define\b(?:\\\r\n|\\.|[^\r\n])*
        | `(?P<directive>ifdef|ifndef|elsif|else|endif)\b(?:(?<=f)(?<!endif)\s+(?P<macro>\w+))?
-       | \belse\s*\$(?:error|fatal)
-       | (?:\b(?P<label>[A-Za-z_]\w*)\s*:\s*)?(?<![\w`$\\])
-         (?P<keyword>(?:assert|assume|cover)(?=\s*(?:[(\#]|(?:property|sequence|final)\b))
-           | \$(?:error|fatal)\b)""",
+       | else(?<!\welse)\s*\$(?:error|fatal)
+       | ass(?<![\w`$\\]...)(?:ert|ume)(?=\s*(?:[(\#]|(?:property|sequence|final)\b))
+       | cov(?<![\w`$\\]...)er(?=\s*(?:[(\#]|(?:property|sequence|final)\b))
+       | \$(?<![\w`$\\].)(?:error|fatal)\b""",
     re.DOTALL | re.VERBOSE,
 )
+_LABEL = re.compile(rb"\b([A-Za-z_]\w*)\s*:\s*\Z")
 
 
 class Assertion(NamedTuple):
@@ -64,7 +70,7 @@ class Assertion(NamedTuple):
             at = manager.getExpansionLoc(at)
         if manager.isIncludedFileLoc(at):
             trail.append(manager.getFullyExpandedLoc(manager.getIncludedFrom(at.buffer)).offset)
-        return manager.getFullPath(at.buffer), at.offset, *trail
+        return parsed.path_of(at), at.offset, *trail
 
     def name(self, parsed: Parsed, scope: str) -> str:
         """Its label, or else its message, or else its line."""
@@ -127,10 +133,14 @@ class _Conditional:
     left_out: list[tuple[int, Skipped]] = field(default_factory=list)  # by their offsets
 
     def skipped(
-        self, end: int, run: Iterable[int], named: Container[str]
+        self, end: int, run: Sequence[int], named: Container[str]
     ) -> Iterator[tuple[int, Skipped]]:
-        """If the user has picked a branch with assertions, the others are only alternatives."""
-        taken = {bisect(self.starts, each) for each in run if self.starts[0] < each < end}
+        """If the user has picked a branch with assertions, the others are only alternatives.
+
+        `run` has the offsets of the assertions that the preprocessor keeps, in order.
+        """
+        inside = run[bisect(run, self.starts[0]) : bisect_left(run, end)]
+        taken = {bisect(self.starts, each) for each in inside}
         is_picked = taken and all(each in named for each in self.macros)
         return (e for e in self.left_out if not is_picked or bisect(self.starts, e[0]) in taken)
 
@@ -151,24 +161,25 @@ def left_out(
             span = definition.sourceRange
             start, end = map(manager.getFullyExpandedLoc, (span.start, span.end))
             if name in modules and start.buffer == end.buffer:
-                spans.setdefault(manager.getFullPath(start.buffer), set()).add(
-                    (start.offset, end.offset)
-                )
+                spans.setdefault(parsed.path_of(start), set()).add((start.offset, end.offset))
                 for node in nodes_of(
                     definition, *_STATEMENTS, _KIND.SystemName, _KIND.ElabSystemTask
                 ):
                     token = getattr(node, "keyword", None) or getattr(node, "name", None)
                     at = manager.getFullyOriginalLoc((token or node.getFirstToken()).location)
-                    seen.add((manager.getFullPath(at.buffer), at.offset))
+                    seen.add((parsed.path_of(at), at.offset))
                     if node.kind in _STATEMENTS:
                         at = manager.getFullyExpandedLoc(node.keyword.location)
-                        used[manager.getFullPath(at.buffer)].add(at.offset)
+                        used[parsed.path_of(at)].add(at.offset)
     for file, within in spans.items():
         text = read_bytes(file)
         if b"`if" not in text:
             continue
         around = [_Conditional([], "", [0])]  # the first is the whole file
+        run, bounds = sorted(used[file]), sorted(each for span in within for each in span)
+        lines, scanned = _LineCounter(text), 0
         for found in _TEXT.finditer(text):
+            gap, scanned = scanned, found.end()
             directive, macro = found["directive"], (found["macro"] or b"").decode()
             inner = around[-1]
             if directive in (b"ifdef", b"ifndef"):
@@ -178,25 +189,39 @@ def left_out(
                 continue
             elif directive == b"endif":
                 around.pop()
-                around[-1].left_out += inner.skipped(found.start(), used[file], named)
+                around[-1].left_out += inner.skipped(found.start(), run, named)
             elif directive:
                 inner.guard = f"`elsif {macro}" if macro else f"the `else of {inner.guard}"
                 inner.macros += [macro] * bool(macro)
                 inner.starts.append(found.start())
-            elif found["keyword"]:
-                offset = found.start("keyword")
-                if (file, offset) not in seen and any(a <= offset < b for a, b in within):
+            elif found[0] in _KEYWORDS:
+                offset = found.start()
+                if (file, offset) not in seen and bisect(bounds, offset) % 2:
                     guards = " and ".join(each.guard for each in around[1:][-2:])
-                    inner.left_out.append((offset, _left_out(found, file, guards)))
+                    place = Location(str(file), lines.at(offset))
+                    skipped = _left_out(found[0], text[gap:offset], place, guards)
+                    inner.left_out.append((offset, skipped))
         yield from (skipped for each in around for _, skipped in each.left_out)
 
 
-def _left_out(found: re.Match[bytes], file: Path, guards: str) -> Skipped:
-    place = Location(str(file), len(found.string[: found.start("keyword") + 1].splitlines()))
-    label = found["label"] if found["label"] != b"default" else None
+class _LineCounter:
+    """Tells the lines of offsets that only grow, and reads the text once for them all."""
+
+    def __init__(self, text: bytes) -> None:
+        self._text, self._offset, self._line = text, 0, 1
+
+    def at(self, offset: int) -> int:
+        self._line += len(self._text[self._offset : offset + 1].splitlines()) - 1
+        self._offset = offset
+        return self._line
+
+
+def _left_out(keyword: bytes, before: bytes, place: Location, guards: str) -> Skipped:
+    found = _LABEL.search(before)
+    label = found[1] if found and found[1] != b"default" else None
     return Skipped(
-        kind=_KEYWORDS.get(found["keyword"], MonitorKind.CHECK),
-        name=label.decode() if label else f"{found['keyword'].decode()} at {place}",
+        kind=_KEYWORDS[keyword],
+        name=label.decode() if label else f"{keyword.decode()} at {place}",
         reason=f"the preprocessor leaves it out, under {guards}",
         place=place,
     )

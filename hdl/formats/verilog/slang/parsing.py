@@ -16,6 +16,7 @@ from twoflop.hdl.cache import cached_folder
 from twoflop.hdl.errors import InputError, Location
 from twoflop.hdl.formats.files import read_utf8
 from twoflop.hdl.formats.verilog.cells import find_model, with_parts
+from twoflop.hdl.formats.verilog.dependencies import depend_on, first_file
 from twoflop.hdl.formats.verilog.source import VerilogFiles
 
 _KIND = syntax.SyntaxKind
@@ -62,13 +63,24 @@ class Parsed:
             return None
         return Location(name, self.manager.getLineNumber(location))
 
+    @cached_property
+    def _paths(self) -> dict[int, Path]:
+        return {}
+
+    def path_of(self, location: pyslang.SourceLocation) -> Path:
+        """Of the very buffer. A path is slow to make and to hash, so each is made once."""
+        buffer = location.buffer
+        if (path := self._paths.get(buffer.id)) is None:
+            path = self._paths[buffer.id] = self.manager.getFullPath(buffer)
+        return path
+
     def file_of(self, location: pyslang.SourceLocation) -> Path:
         """The file of the source that holds a location, or that includes the one that does."""
         location = self.manager.getFullyExpandedLoc(location)
         while self.manager.isIncludedFileLoc(location):
             outer = self.manager.getIncludedFrom(location.buffer)
             location = self.manager.getFullyExpandedLoc(outer)
-        return self.manager.getFullPath(location.buffer)
+        return self.path_of(location)
 
     def error(self, diagnostic: pyslang.Diagnostic) -> SlangError:
         engine = pyslang.DiagnosticEngine(self.manager)
@@ -99,17 +111,28 @@ class Parsed:
         members: Any = getattr(self.tree.root, "members", ())
         return {m.header.name.valueText: m for m in members if m.kind in _DEFINITIONS}
 
+    @cached_property
+    def _references(self) -> list[Any]:
+        """All that may name a module, an interface or a package. One visit finds them."""
+        kinds = (_KIND.PackageImportItem, _KIND.InterfacePortHeader, _KIND.ScopedName)
+        return nodes_of(self.tree.root, _KIND.HierarchyInstantiation, *kinds)
+
+    @property
+    def instantiations(self) -> list[Any]:
+        return [each for each in self._references if each.kind is _KIND.HierarchyInstantiation]
+
     def instantiated(self, root: Any = None) -> set[str]:
         """The names of the modules that are instantiated, even where that is switched off."""
-        found = nodes_of(root or self.tree.root, _KIND.HierarchyInstantiation)
+        found = nodes_of(root, _KIND.HierarchyInstantiation) if root else self.instantiations
         return {each.type.valueText for each in found}
 
     def missing(self) -> set[str]:
         """The modules, interfaces and packages that may have to come from a library."""
-        names = self.instantiated()
-        kinds = (_KIND.PackageImportItem, _KIND.InterfacePortHeader, _KIND.ScopedName)
-        for each in nodes_of(self.tree.root, *kinds):
-            if each.kind is not _KIND.ScopedName or each.separator.rawText == "::":
+        names = set()
+        for each in self._references:
+            if each.kind is _KIND.HierarchyInstantiation:
+                names.add(each.type.valueText)
+            elif each.kind is not _KIND.ScopedName or each.separator.rawText == "::":
                 names.add(each.getFirstToken().valueText)
         return names - self.definitions.keys()
 
@@ -147,12 +170,17 @@ def _parse_as(
         if file in older:
             buffers.append(manager.assignText("`end_keywords\n"))
     tree = syntax.SyntaxTree.fromBuffers(buffers, manager, _options(source, synthesis))
-    return Parsed(tree, manager, tuple(files))
+    parsed = Parsed(tree, manager, tuple(files))
+    if included := dict.fromkeys(decoded(lambda: e.path) for e in tree.getIncludeDirectives()):  # noqa: B023
+        folders = dict.fromkeys([*source.search_path, *(e.parent for e in parsed.files_read)])
+        depend_on([*parsed.files_read, *(each / name for name in included for each in folders)])
+    return parsed
 
 
 def _parse_files(source: VerilogFiles, files: Sequence[Path], synthesis: bool) -> Parsed:
     """A `.v` file may use `logic` or `bit` as a name, or may hold assertions and other
     SystemVerilog. The keywords under which it parses tell which."""
+    depend_on(files)
     for file in files:
         read_utf8(file)  # for its limits and its messages
     older: set[Path] = set()
@@ -209,7 +237,7 @@ def _from_libraries(source: VerilogFiles, parsed: Parsed, used: set[Path]) -> It
     for name in sorted(missing):
         suffixes = source.library_suffixes or (".v", ".sv")
         paths = (folder / f"{name}{end}" for folder in source.library_dirs for end in suffixes)
-        if (found := next(filter(os.path.isfile, paths), None)) and found not in used:
+        if (found := first_file(paths)) and found not in used:
             used.add(found)
             yield found
 
@@ -232,7 +260,7 @@ def connections_of(instance: Any) -> list[str]:
 def _from_models(source: VerilogFiles, parsed: Parsed) -> list[Path]:
     """Files with the vendors' cells that are still missing, and with what those are built from."""
     instances: dict[str, list[list[str]]] = defaultdict(list)
-    for statement in nodes_of(parsed.tree.root, _KIND.HierarchyInstantiation):
+    for statement in parsed.instantiations:
         name = statement.type.valueText
         if name not in parsed.definitions and not source.is_black_box(name):
             instances[name] += map(connections_of, nodes_of(statement, _KIND.HierarchicalInstance))

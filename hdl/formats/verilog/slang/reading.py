@@ -31,7 +31,7 @@ from twoflop.hdl.ir.circuit import Circuit, Skipped
 
 _BIND, _SYSTEM_NAME = syntax.SyntaxKind.BindDirective, syntax.SyntaxKind.SystemName
 _FORMAL = re.compile(rb"`(ifn?def|elsif)\s+FORMAL\b")
-_GUARD = re.compile(rb"SYNTHESIS|(translate|synthesis)_off")
+_REGION_MARKS = (b"translate_off", b"synthesis_off")
 
 
 class Reading:
@@ -40,7 +40,6 @@ class Reading:
     def __init__(self, source: VerilogFiles) -> None:
         self._given = source
         self.hardware = parse(source, synthesis=True)
-        self.memory_files: list[tuple[str, str]] = []  # known after `lower`
         try:
             source = replace(source, top=find_top(source, self._views()))
         except InputError:
@@ -54,7 +53,9 @@ class Reading:
     @cached_property
     def _simulation(self) -> Parsed | None:
         """The source as a simulator sees it, if that can differ."""
-        if self._mentions(_GUARD):
+        same_macros = self._given.synthesis_defines == self._given.defines
+        guards = _REGION_MARKS if same_macros else (*_REGION_MARKS, b"SYNTHESIS")
+        if any(each in text for text in self._texts() for each in guards):
             return parse(self._given, synthesis=False)
         return None
 
@@ -116,7 +117,7 @@ class Reading:
                 if bind.target.getFirstToken().valueText in modules and checker not in modules:
                     reason = f"its `bind` stands in '{name}', which is not under the top module"
                     found += self._under([checker], view, reason).values()
-        if "FORMAL" not in self.source.defines and self._mentions(_FORMAL):
+        if "FORMAL" not in self.source.defines and any(map(_FORMAL.search, self._texts())):
             formal = replace(self._given, defines={**self._given.defines, "FORMAL": "1"})
             more = self._under_top(parse(formal, synthesis=False), "it needs -D FORMAL")
             seen = {key for view in self._views() for key in self._under_top(view, "")}
@@ -124,8 +125,8 @@ class Reading:
             found += (s for key, s in more.items() if key not in seen and s.place not in places)
         return found
 
-    def _mentions(self, pattern: re.Pattern[bytes]) -> bool:
-        return any(pattern.search(read_bytes(file)) for file in self.hardware.files_read)
+    def _texts(self) -> Iterator[bytes]:
+        return map(read_bytes, self.hardware.files_read)
 
     def lower(self) -> Circuit:
         compiled = compile_top(self.hardware, self.source)
@@ -139,8 +140,6 @@ class Reading:
         inputs, outputs = hierarchy.lower()
         inner = InnerPorts(views[0], hierarchy.instances)
         modules = hierarchy.modules | self._add_guarded_assertions(views, signals)
-        for view in views:
-            self.memory_files += view.memory_files
         parts = inner.prepared(DraftBuilder(signals).parts(views, inputs + inner.inputs, outputs))
         parts = replace(parts, skipped=(*parts.skipped, *self._left_out(modules)))
         source = replace(self.source, unpacked_ports=unpacked_ports(compiled.top))

@@ -24,7 +24,7 @@ from twoflop.hdl.formats.verilog.slang.compiling import Compiled
 from twoflop.hdl.formats.verilog.slang.constants import Constant, of_value, width_of
 from twoflop.hdl.formats.verilog.slang.data_types import DataTypes
 from twoflop.hdl.formats.verilog.slang.inventory import Assertion, assertions_in
-from twoflop.hdl.formats.verilog.slang.parsing import SlangError
+from twoflop.hdl.formats.verilog.slang.parsing import SlangError, nodes_of
 from twoflop.hdl.formats.verilog.slang.signals import (
     Clocking,
     Driver,
@@ -131,7 +131,6 @@ class View:
         self.set_by_actions: list[Variable | UnpackedArray] = []  # as a property succeeds
         self.failure: InputError | None = next(iter(compiled.errors), None)  # the first
         self._errors = compiled.errors
-        self.memory_files: list[tuple[str, str]] = []  # as they are named, and in which folder
         self._by_name: dict[object, Variable | UnpackedArray] = {}
 
     def rejection(self, place: Location | None) -> InputError:
@@ -146,6 +145,15 @@ class View:
     def owns(self, storage: Variable | UnpackedArray) -> bool:
         """A simulator's view reads the hardware's variables, and cannot write them."""
         return storage.bench != self.is_hardware
+
+    def repeats_hardware(self, target: Any, expr: Any) -> bool:
+        """Whether a simulator's view can pass over a continuous assignment of `expr` to `target`.
+
+        It cannot write that, and only a call could have another effect, such as an assertion.
+        """
+        if not isinstance(storage := self.known.get(target), Variable):
+            return False
+        return not (storage.bench or storage.refusal or nodes_of(expr, ast.ExpressionKind.Call))
 
     def node_of(
         self, known: Constant, width: int, place: Location | None, module: str = ""
@@ -188,13 +196,13 @@ class View:
         """Make the net or variable of a symbol."""
         name = scope.named(symbol.name)
         at = self.parsed.manager.getFullyExpandedLoc(symbol.location)
-        key = _UNNAMED.sub("", name), self.parsed.manager.getFullPath(at.buffer), at.offset
-        shared = self._hardware and self._hardware._by_name.get((*key, width_of(symbol.type)))
+        key = _unnumbered(name), self.parsed.path_of(at), at.offset, width_of(symbol.type)
+        shared = self._hardware and self._hardware._by_name.get(key)
         if shared and is_driven(shared):
             self.known[symbol] = shared
             return
         storage = self._storage(symbol, name, scope, public and self.is_hardware, is_memory, False)
-        self.known[symbol] = self._by_name[(*key, width_of(symbol.type))] = storage
+        self.known[symbol] = self._by_name[key] = storage
         self.declared.append((symbol, scope))
         if shared:  # the hardware declares it, and only guarded code may drive it
             self.shadowed.append((shared, storage))
@@ -264,7 +272,7 @@ class View:
         return array
 
     def key(self, assertion: Assertion, scope: Scope) -> Key:
-        return _UNNAMED.sub("", scope.path), assertion.identity(self.parsed)
+        return _unnumbered(scope.path), assertion.identity(self.parsed)
 
     def skip_one(self, assertion: Assertion, scope: Scope, reason: str) -> Key:
         key = self.key(assertion, scope)
@@ -299,6 +307,10 @@ class View:
         for storage in map(self.known.get, (*driven, *written)):
             if isinstance(storage, Variable | UnpackedArray) and self.owns(storage):
                 storage.refusal = error
+
+
+def _unnumbered(path: str) -> str:
+    return _UNNAMED.sub("", path) if "genblk" in path else path
 
 
 def _is_async_reg(attribute: Any) -> bool:

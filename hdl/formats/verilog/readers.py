@@ -1,0 +1,94 @@
+"""Reads a source with slang, and tries the other ways to read one that fails."""
+
+import gc
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from twoflop.hdl.errors import InputError
+from twoflop.hdl.formats.files import read_bytes
+from twoflop.hdl.formats.verilog.importing import cached_import, import_source
+from twoflop.hdl.formats.verilog.slang.black_boxes import with_stubs, write_stubs
+from twoflop.hdl.formats.verilog.slang.compiling import compile_top
+from twoflop.hdl.formats.verilog.slang.parsing import SlangError
+from twoflop.hdl.formats.verilog.slang.reading import Reading
+from twoflop.hdl.formats.verilog.slang.repairs import without_yosys_habits
+from twoflop.hdl.formats.verilog.source import VerilogFiles
+from twoflop.hdl.ir.circuit import Circuit, Note
+from twoflop.hdl.passes.originals import with_notes
+
+_MOST_FRAMES = 500_000
+_YOSYS = re.compile(rb"`(ifn?def|elsif)\s+YOSYS\b")
+
+
+def read_with_slang(source: VerilogFiles) -> Circuit:
+    with _room():
+        reading = Reading(source)
+        if source.black_boxes:
+            stubs = write_stubs(reading.source, reading.hardware)
+            reading = Reading(with_stubs(reading.source, reading.hardware, stubs))
+        return reading.lower()
+
+
+def read_otherwise(source: VerilogFiles, failure: InputError) -> Circuit:
+    """Raises `failure`, which is that of `read_with_slang`, if no other way fits."""
+    with _room():
+        reading = Reading(source)
+        if circuit := _as_yosys_sees_it(reading, source, failure):
+            return circuit
+        if isinstance(failure, SlangError) and reading.has_stand_ins:
+            return _mended(reading, failure)
+    if not isinstance(failure, SlangError):
+        raise failure
+    from twoflop.hdl.formats.verilog.yosys.reading import read_leniently
+
+    return read_leniently(reading, failure)
+
+
+def _mended(reading: Reading, rejection: SlangError) -> Circuit:
+    source = without_yosys_habits(reading.source, compile_top(reading.hardware, reading.source))
+    if source.files == reading.source.files:
+        raise rejection
+    text = f"this is read as Yosys reads it, although it is not legal: {rejection.reason}"
+    return with_notes(import_source(source), Note(text=text, place=rejection.place))
+
+
+def _as_yosys_sees_it(
+    reading: Reading, source: VerilogFiles, failure: InputError
+) -> Circuit | None:
+    """Some sources have a vendor's primitives, but plain logic under `ifdef YOSYS."""
+    if "YOSYS" in (*source.defines, *source.undefines):
+        return None
+    if not any(_YOSYS.search(read_bytes(file)) for file in reading.files_read):
+        return None
+    try:
+        circuit = cached_import(replace(source, defines={**source.defines, "YOSYS": "1"}))
+    except InputError:
+        return None
+    reason = str(failure).partition("\n")[0]
+    return with_notes(
+        circuit, Note(text=f"this was read with -D YOSYS, because without it {reason}")
+    )
+
+
+@contextmanager
+def _room() -> Iterator[None]:
+    """slang and the lowering recurse on the nesting of the source, and make no garbage cycles."""
+    with ExitStack() as undo:
+        undo.callback(sys.setrecursionlimit, sys.getrecursionlimit())
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _MOST_FRAMES))
+        if sys.platform == "linux":
+            import resource
+
+            limits = resource.getrlimit(resource.RLIMIT_STACK)
+            undo.callback(resource.setrlimit, resource.RLIMIT_STACK, limits)
+            resource.setrlimit(resource.RLIMIT_STACK, (limits[1], limits[1]))
+        if gc.isenabled():
+            undo.callback(gc.enable)
+            gc.disable()
+        try:
+            yield
+        except RecursionError:
+            raise InputError("the source nests too deeply") from None
