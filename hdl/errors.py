@@ -17,6 +17,9 @@ class Location:
     def __str__(self) -> str:
         return f"{Path(self.file).name}:{self.line}"
 
+    def __reduce__(self) -> tuple[type["Location"], tuple[str, int]]:
+        return Location, (self.file, self.line)  # several times as fast as a dataclass's own way
+
     @property
     def text(self) -> str:
         """The line itself, shortened; empty if the file cannot be read."""

@@ -11,13 +11,15 @@ from twoflop.hdl.ir.meaning import meaning, ones
 from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.limits import MAX_WIDTH
 
+_CONST = Op.CONST  # finding a member of an enum takes longer than most rules
+
 
 def const(value: int, width: int) -> Node:
     """The low `width` bits of `value`, which may be negative."""
     value = int(value)  # True is 1 in the table of nodes, but would not print as it
     if value < 0 or value.bit_length() > width:
         value &= ones(width)
-    return Node(Op.CONST, width, number=value)
+    return Node(_CONST, width, (), value)
 
 
 EMPTY = const(0, 0)
@@ -26,30 +28,33 @@ TRUE = const(1, 1)
 
 
 def is_const(node: Node) -> bool:
-    return node.op is Op.CONST
+    return node.op is _CONST
 
 
 def is_zero(node: Node) -> bool:
-    return node.op is Op.CONST and node.number == 0
+    return node.op is _CONST and node.number == 0
 
 
 def is_ones(node: Node) -> bool:
-    return node.op is Op.CONST and node.number.bit_count() == node.width
+    return node.op is _CONST and node.number.bit_count() == node.width
 
 
 def _make(op: Op, width: int, *args: Node, number: int = 0) -> Node:
     if width == 0:
         return EMPTY
     node = Node(op, width, args, number)
-    if width <= MAX_WIDTH and all(is_const(arg) and arg.width <= MAX_WIDTH for arg in args):
-        return const(int(meaning(node)(*(arg.number for arg in args))), width)
-    return node
+    for arg in args:
+        if arg.op is not _CONST or arg.width > MAX_WIDTH:
+            return node
+    if width > MAX_WIDTH:
+        return node
+    return const(int(meaning(node)(*(arg.number for arg in args))), width)
 
 
 def _ordered(a: Node, b: Node) -> tuple[Node, Node]:
     """The operands of a commutative operation in their one order, a constant last."""
     assert a.width == b.width, (a, b)
-    return (a, b) if (is_const(a), a.key) <= (is_const(b), b.key) else (b, a)
+    return (a, b) if (a.op is _CONST, a.key) <= (b.op is _CONST, b.key) else (b, a)
 
 
 def _opposite(a: Node, b: Node) -> bool:

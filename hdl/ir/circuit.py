@@ -8,11 +8,11 @@ names, which nodes refer to. Names that start with `@` are the harness's. Values
 here as `int` are bit patterns, never negative.
 """
 
-import dataclasses
 import enum
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from twoflop.hdl.errors import Location
@@ -520,38 +520,65 @@ class Circuit:
         return mapped(self, new)
 
 
-def _is_record(item: object) -> bool:
-    return hasattr(item, "__dataclass_fields__") and not isinstance(item, Location)
+class _Readers(dict[type, Callable[[Any], tuple[Any, ...]] | None]):
+    """For each class, what gives those parts of an object that may hold nodes, if it has any."""
+
+    def __missing__(self, kind: type) -> Callable[[Any], tuple[Any, ...]] | None:
+        reader: Callable[[Any], tuple[Any, ...]] | None = None
+        if issubclass(kind, tuple):
+            reader = _rows
+        elif names := tuple(getattr(kind, "__dataclass_fields__", ())):
+            getter = attrgetter(*names)
+            reader = getter if names[1:] else lambda item: (getter(item),)
+        self[kind] = reader
+        return reader
 
 
-def _is_table(item: object) -> bool:
-    return isinstance(item, tuple) and bool(item) and (_is_record(item[0]) or type(item[0]) is Node)
+_READERS = _Readers(dict.fromkeys((Location, Note, Skipped)))
+
+
+def _rows(table: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A tuple counts only if it starts with a node or a record: a ROM's words are many."""
+    kind = type(table[0]) if table else object
+    return table if kind is Node or _READERS[kind] not in (None, _rows) else ()
 
 
 def nodes_in(item: Any) -> Iterator[Node]:
     """The nodes in the fields of a circuit, or of one of its parts."""
-    if isinstance(item, Node):
-        yield item
-    elif _is_table(item):
-        for element in item:
-            yield from nodes_in(element)
-    elif _is_record(item):
-        for name in item.__dataclass_fields__:
-            yield from nodes_in(getattr(item, name))
+    found: list[Node] = []
+    _gather((item,), found)
+    return iter(found)
+
+
+def _gather(items: tuple[Any, ...], found: list[Node]) -> None:
+    for item in items:
+        if type(item) is Node:
+            found.append(item)
+        elif reader := _READERS[type(item)]:
+            _gather(reader(item), found)
 
 
 def mapped(item: T, new: Mapping[Node, Node]) -> T:
-    """A circuit or one of its parts, with `new[node]` in each field that holds `node`."""
-    result: T = _map(item, new.__getitem__)
+    """A circuit or one of its parts, with `new[node]` in each field that holds `node`.
+
+    A part in which nothing changes stays the same object.
+    """
+    result: T = _changes((item,), new).get(0, item)
     return result
 
 
-def _map(item: Any, change: Callable[[Node], Node]) -> Any:
-    if isinstance(item, Node):
-        return change(item)
-    if _is_table(item):
-        return tuple(_map(element, change) for element in item)
-    if _is_record(item):
-        fields = {name: _map(getattr(item, name), change) for name in item.__dataclass_fields__}
-        return dataclasses.replace(item, **fields)
-    return item
+def _changes(items: tuple[Any, ...], new: Mapping[Node, Node]) -> dict[int, Any]:
+    """What becomes of those of `items` that change, by their positions."""
+    changed: dict[int, Any] = {}
+    for position, item in enumerate(items):
+        if type(item) is Node:
+            if (node := new[item]) is not item:
+                changed[position] = node
+        elif (reader := _READERS[type(item)]) and (inner := _changes(reader(item), new)):
+            if reader is _rows:
+                changed[position] = tuple(map(inner.get, range(len(item)), item))
+            else:
+                names = list(item.__dataclass_fields__)
+                fields = map(inner.get, range(len(names)), reader(item))
+                changed[position] = type(item)(**dict(zip(names, fields, strict=True)))
+    return changed

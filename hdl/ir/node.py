@@ -7,7 +7,8 @@ Make nodes with `build`, which checks widths and simplifies.
 import enum
 import zlib
 from collections.abc import Callable, Iterable, Sequence
-from weakref import WeakValueDictionary
+from operator import attrgetter
+from weakref import ref
 
 
 class Op(enum.IntEnum):
@@ -66,19 +67,37 @@ class Node:
     ) -> "Node":
         # The table holds ids, not operands, so that it keeps nothing alive.
         identity = (op, width, number, name, *map(id, args))
-        node = _interned.get(identity)
-        if node is None:
-            node = _interned[identity] = object.__new__(cls)
+        entry = _interned.get(identity)
+        if entry is None or (node := entry()) is None:
+            node = object.__new__(cls)
             node.op, node.width, node.args, node.number, node.name = op, width, args, number, name
             label = zlib.crc32(ascii(name).encode()) if name else 0
-            node.key = hash((op.value, width, number, label, *(arg.key for arg in args)))
+            node.key = hash((op, width, number, label, *map(_key_of, args)))
+            entry = _Interned(node, _forget)
+            entry.identity = identity
+            _interned[identity] = entry
         return node
 
     def __repr__(self) -> str:
         return f"<{self.op.name} {self.width} {self.name or self.number}>"
 
 
-_interned: WeakValueDictionary[tuple[object, ...], Node] = WeakValueDictionary()
+class _Interned(ref[Node]):
+    """An entry in the table of nodes. With a `WeakValueDictionary`, a node takes twice as long."""
+
+    __slots__ = ("identity",)
+
+    identity: tuple[object, ...]
+
+
+_interned: dict[tuple[object, ...], _Interned] = {}
+_key_of = attrgetter("key")
+
+
+def _forget(entry: _Interned) -> None:
+    # An equal node may have been made since. With no call in here, no other thread comes between.
+    if entry.identity in _interned and _interned[entry.identity] is entry:
+        del _interned[entry.identity]
 
 
 def nodes_alive() -> int:

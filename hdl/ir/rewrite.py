@@ -17,7 +17,7 @@ def rewrite(roots: Iterable[Node], rule: Rule) -> dict[Node, Node]:
     """What becomes of each node under `roots`, when `rule` is applied from the leaves up."""
     new: dict[Node, Node] = {}
     for node in walk(roots):
-        args = tuple(new[arg] for arg in node.args)
+        args = tuple(map(new.__getitem__, node.args))
         new[node] = rule(node, args) or _rebuilt(node, args)
     return new
 
@@ -36,5 +36,5 @@ def resolve(roots: Iterable[Node], definitions: Mapping[Node, Node]) -> dict[Nod
         if node in definitions:
             new[node] = new[definitions[node]]
         else:
-            new[node] = _rebuilt(node, tuple(new[arg] for arg in node.args))
+            new[node] = _rebuilt(node, tuple(map(new.__getitem__, node.args)))
     return new

@@ -42,6 +42,7 @@ def loads(data: bytes) -> Any:
     """What `dumps` was given. Like any pickle, `data` can run code, so it must be trusted."""
     table, roots, body = pickle.loads(data)
     nodes: list[Node] = []
+    ops = dict(Op.__members__)
     for op, width, args, number, name in table:
-        nodes.append(Node(Op[op], width, tuple(nodes[arg] for arg in args), number, name))
+        nodes.append(Node(ops[op], width, tuple(map(nodes.__getitem__, args)), number, name))
     return _Unpickler(io.BytesIO(body), [nodes[root] for root in roots]).load()
