@@ -10,7 +10,6 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +45,8 @@ def find_program(name: str | Path, option: str, version: str = r"\d+\.\d+") -> T
 
 def find_package(name: str, extra: str) -> Tool:
     """A Python package that the extra brings."""
+    from importlib import metadata
+
     try:
         package = metadata.distribution(name)
     except metadata.PackageNotFoundError:

@@ -85,5 +85,6 @@ def test_it_imports_nothing_heavy_when_pytest_starts():
     code = "import sys, twoflop.pytest_plugin; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert [name for name in loaded if name.startswith(("numpy", "twoflop."))] == [
-        "twoflop.pytest_plugin"
+        "twoflop.lazy",
+        "twoflop.pytest_plugin",
     ]

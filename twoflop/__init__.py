@@ -1,7 +1,8 @@
 """Describe a state machine once; run it on the GPU and as RTL, and compare the two."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from twoflop.lazy import export_lazily
 
 if TYPE_CHECKING:
     from twoflop.cosim.cdc.result import SignOff
@@ -38,7 +39,6 @@ if TYPE_CHECKING:
     from twoflop.hdl.rtl import to_amaranth, to_component, to_rtlil, to_systemverilog, to_verilog
     from twoflop.hdl.timing.writing import to_sdc, to_xdc
 
-# Each name is imported when it is first used, so that a command loads only what it needs.
 _MODULES = {
     "twoflop.cosim.cdc.result": ("SignOff",),
     "twoflop.cosim.cdc.signoff": ("cdc",),
@@ -132,15 +132,4 @@ __all__ = [
     "unsigned",
 ]
 
-
-def __dir__() -> list[str]:
-    return [*{*__all__, *globals()}]
-
-
-if not TYPE_CHECKING:  # or a type checker would take a misspelt name for one of these
-
-    def __getattr__(name):
-        for module, names in _MODULES.items():
-            if name in names:
-                return getattr(import_module(module), name)
-        raise AttributeError(f"module 'twoflop' has no attribute '{name}'")
+export_lazily(__name__, _MODULES)

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -14,13 +14,13 @@ from twoflop.cosim.simulate.result import MOST_FAILURES, Failure, Result
 from twoflop.cosim.simulate.simulator import Simulator, simulate
 from twoflop.cosim.simulate.traced_lane import Prints
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.formats.columns import columns
-from twoflop.hdl.formats.csv_stimulus import read_stimulus
-from twoflop.hdl.formats.traces import Writer
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.lanes import to_numbers
 from twoflop.hdl.ir.trace import Stimulus, Trace
 from twoflop.hdl.model.options import RunOptions, annotated, settings_for
+
+if TYPE_CHECKING:
+    from twoflop.hdl.formats.traces import Writer
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ def load_stimulus(
     path: Path, circuit: Circuit, cycles: int | None, options: RunOptions
 ) -> Stimulus:
     """The file's first `cycles` rows, or all. It must agree with the ports that are held."""
+    from twoflop.hdl.formats.csv_stimulus import read_stimulus
+
     settings = settings_for(annotated(circuit, options), options)
     stimulus = read_stimulus(path, circuit, held={*settings.constants, *settings.reset})
     for name in settings.constants.keys() & stimulus.inputs.keys():
@@ -53,6 +55,8 @@ class _Expectations:
     """Finds, for each lane, the first value that differs from the stimulus's."""
 
     def __init__(self, circuit: Circuit, stimulus: Stimulus) -> None:
+        from twoflop.hdl.formats.columns import columns
+
         self._stimulus = stimulus
         self._columns = [
             column
@@ -112,7 +116,7 @@ def run_with_files(
     run: int | Stimulus,
     *,
     lanes: range,
-    write: Writer | None,
+    write: "Writer | None",
     traced_lane: int,
     prints: Prints,
     choice: EngineChoice,

@@ -2,14 +2,16 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from twoflop.cosim.arguments import File, count_in
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.prints import PrintLog
-from twoflop.hdl.formats.vcd import VcdFile
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.trace import Trace
+
+if TYPE_CHECKING:
+    from twoflop.hdl.formats.vcd import VcdFile
 
 Prints = bool | TextIO  # True: to the standard output; False: nowhere
 
@@ -30,7 +32,9 @@ class TracedLane:
         if prints is not False and circuit.prints:
             self._writers.append(PrintLog(circuit, self.number, None if prints is True else prints))
         if vcd is not None:
-            self._writers.append(VcdFile(self._opened(vcd), circuit, self.number))
+            from twoflop.hdl.formats import vcd as waves
+
+            self._writers.append(waves.VcdFile(self._opened(vcd), circuit, self.number))
         for writer in self._writers:
             self._files.callback(writer.close)
 

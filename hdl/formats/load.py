@@ -1,19 +1,18 @@
-"""Turns the names of files or of a built-in design into a circuit."""
+"""Turns the names of files or of a built-in design into a circuit.
+
+A reader is imported when a design needs it, so that a command starts sooner.
+"""
 
 import ast
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.formats.bench import read_bench
-from twoflop.hdl.formats.blif import read_blif
-from twoflop.hdl.formats.kiss2 import read_kiss2
-from twoflop.hdl.formats.projects.gather import gather
-from twoflop.hdl.formats.projects.keywords import clock_ports, take_keywords
 from twoflop.hdl.formats.projects.project import (
     CORE_SUFFIX,
     LIST_SUFFIXES,
@@ -24,11 +23,8 @@ from twoflop.hdl.formats.projects.project import (
     Project,
     suffix_of,
 )
-from twoflop.hdl.formats.projects.read import read_project
-from twoflop.hdl.formats.python import build, read_python
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.lang.design import to_circuit
-from twoflop.hdl.lib import BUILT_IN
 from twoflop.hdl.model.options import clock_named
 
 if TYPE_CHECKING:
@@ -39,11 +35,23 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-READERS: dict[str, Callable[[Path], Circuit]] = {
-    ".kiss2": read_kiss2,
-    ".kiss": read_kiss2,
-    ".blif": read_blif,
-    ".bench": read_bench,
+
+def _reader(name: str) -> Callable[..., Circuit]:
+    """`read_NAME` of the module `NAME`."""
+
+    def read(*arguments: object) -> Circuit:
+        module = import_module(f"twoflop.hdl.formats.{name}")
+        circuit: Circuit = getattr(module, f"read_{name}")(*arguments)
+        return circuit
+
+    return read
+
+
+READERS = {
+    ".kiss2": _reader("kiss2"),
+    ".kiss": _reader("kiss2"),
+    ".blif": _reader("blif"),
+    ".bench": _reader("bench"),
 }
 _PROJECT_SUFFIXES = (*VERILOG_SUFFIXES, *VHDL_SUFFIXES, CORE_SUFFIX, *LIST_SUFFIXES)
 
@@ -69,7 +77,7 @@ class Source:
     @property
     def files(self) -> list[Path]:
         """All that is named, here or in a list or a core."""
-        named = [_split(e.value)[0] for e in self._designs if e.value not in BUILT_IN]
+        named = [_split(e.value)[0] for e in self._designs if not _is_built_in(e.value)]
         if not self.is_project or not all(map(os.path.exists, named)):
             return named
         project = self.project
@@ -89,6 +97,8 @@ class Source:
 
     @cached_property
     def project(self) -> Project:
+        from twoflop.hdl.formats.projects.gather import gather
+
         arguments = [
             *(Argument("-I", str(each)) for each in self.include_dirs),
             *(Argument(SOURCE_FILE, name) for name in self.names),
@@ -137,6 +147,8 @@ def load_design(
     `library_files`, `library_suffixes`, `relative_to`, `environment`, `target`, `cores_roots`,
     `flags`, `mappings`, `clocks` and `black_boxes`.
     """
+    from twoflop.hdl.formats.projects.keywords import clock_ports, take_keywords
+
     names = [os.fspath(e) for e in ([name] if isinstance(name, str | os.PathLike) else name)]
     source = Source(names)
     if source.is_project or ("relative_to" in parameters and _is_unknown(names)):
@@ -158,12 +170,17 @@ def _load(
     lower: Callable[[object], T], source: Source, parameters: Mapping[str, object]
 ) -> T | Circuit:
     if source.is_project:
+        from twoflop.hdl.formats.projects.read import read_project
+
         if source._has_verilog_options and not source.is_verilog:
             raise InputError(
                 "-I, -D, -U, -y, -v and --black-box are for Verilog",
                 advice="Set a generic with --param.",
             )
         return read_project(source.project, parameters, source.clocks)
+    from twoflop.hdl.formats.python import build, read_python
+    from twoflop.hdl.lib import BUILT_IN
+
     names = [each.value for each in source._designs]
     if not names:
         raise InputError("no design is given", advice="Name a DESIGN, or a list with -f or -F.")
@@ -195,12 +212,20 @@ def _load(
         return read_python(lower, path, variable, parameters)
     if parameters:
         raise InputError(f"a {path.suffix} file takes no --param")
-    reader = READERS[path.suffix.lower()]
-    return read_blif(path, source.clocks) if reader is read_blif else reader(path)
+    suffix = path.suffix.lower()
+    return READERS[suffix](path, source.clocks) if suffix == ".blif" else READERS[suffix](path)
+
+
+def _is_built_in(name: str) -> bool:
+    if not name.isidentifier():
+        return False
+    from twoflop.hdl.lib import BUILT_IN
+
+    return name in BUILT_IN
 
 
 def _is_unknown(names: Sequence[str]) -> bool:
-    return not any(n in BUILT_IN or suffix_of(_split(n)[0]) in (".py", *READERS) for n in names)
+    return not any(_is_built_in(n) or suffix_of(_split(n)[0]) in (".py", *READERS) for n in names)
 
 
 def _split(name: str) -> tuple[Path, str | None]:

@@ -4,15 +4,18 @@ import abc
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Assignment, Circuit, Monitor, Print, Write, nodes_in
 from twoflop.hdl.ir.node import Node, sources
-from twoflop.hdl.lang.draft import Declared, declaration_of
 from twoflop.hdl.lang.frozen import FrozenFlag
-from twoflop.hdl.lang.outline import Outline
 from twoflop.hdl.lang.source import misuse
 from twoflop.hdl.passes.originals import with_marks, without_marks
+
+if TYPE_CHECKING:  # an imported design needs none of the language
+    from twoflop.hdl.lang.draft import Declared
+    from twoflop.hdl.lang.outline import Outline
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,8 @@ class Lowered:
     origins: Mapping[str, tuple[Node, ...]] = field(default_factory=dict)
     derived_clocks: Mapping[str, Node] = field(default_factory=dict)  # the level of each, by path
     # Of a testbench: what the handles of its `dut` stand for. It grows as `dut` is used.
-    aliases: Mapping[str, tuple[Declared, Node]] = field(default_factory=dict)
-    outline: Outline | None = None  # of a body
+    aliases: Mapping[str, tuple["Declared", Node]] = field(default_factory=dict)
+    outline: "Outline | None" = None  # of a body
 
 
 class Design(abc.ABC):
@@ -94,6 +97,8 @@ def stray_handles(circuit: Circuit) -> list[str]:
 
 
 def _refuse_stray_memory(circuit: Circuit, handle: str) -> None:
+    from twoflop.hdl.lang.draft import declaration_of
+
     statements: list[Assignment | Write | Monitor | Print] = [
         *(each for register in circuit.registers for each in register.assignments),
         *(write for memory in circuit.memories for write in memory.writes),

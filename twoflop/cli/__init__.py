@@ -1,6 +1,7 @@
 """The command line. A command imports what it needs when it runs, so that each starts quickly."""
 
 import errno
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -10,6 +11,8 @@ from twoflop.hdl.errors import ToolError, TwoflopError
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
+# New objects between two garbage collections. Modules and circuits stay, so Python's 700 is waste.
+_COLLECTION_INTERVAL = 100_000
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -18,6 +21,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _status_of(arguments)
     # A user's name, or a waveform, may not be in the terminal's character set.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(_COLLECTION_INTERVAL)
+    # As numpy is imported, OpenBLAS starts a thread on each core, which would spin for 0.1 s.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     try:
         with ending_on_signals():
             return _status_of(sys.argv[1:])
@@ -49,11 +55,11 @@ def _drop_output() -> None:
 
 
 def _run(arguments: Sequence[str]) -> int:
-    from twoflop.cli.app import app
+    from twoflop.cli.app import app_for
     from twoflop.cli.output import complain, print_json
 
     try:
-        app(list(arguments), prog_name="twoflop")
+        app_for(arguments)(list(arguments), prog_name="twoflop")
     except SystemExit as end:
         # Typer ends with 1 on a closed pipe, which here would mean that the design failed.
         if isinstance(end.__context__, BrokenPipeError):

@@ -1,26 +1,20 @@
-"""Turns the run option `sdc` into the plain options, which a failure file can store."""
+"""Turns the run option `sdc` into the plain options, which a failure file can store.
 
-import glob
-import math
+Every run comes through here and few have constraints, so their reader is imported late.
+"""
+
 import warnings
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from twoflop.hdl.errors import Location
-from twoflop.hdl.formats import load
-from twoflop.hdl.formats.constraints.notes import notes_on
-from twoflop.hdl.formats.constraints.queries import SdcClock
-from twoflop.hdl.formats.constraints.sdc import Problem, Sdc
-from twoflop.hdl.formats.constraints.tcl_syntax import elements
-from twoflop.hdl.formats.constraints.timing import Timing
 from twoflop.hdl.formats.files import path_list
-from twoflop.hdl.formats.load import Source
-from twoflop.hdl.ir.circuit import Circuit, Input, InputKind
+from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.model.options import RunOptions, as_lists, with_fields_as_bits
-from twoflop.hdl.passes.resets import is_named_as_reset
+
+if TYPE_CHECKING:
+    from twoflop.hdl.formats.load import Source
 
 # SDC cannot say that two ports' clocks keep step, so this variable lists them as `--related` does.
 RELATED = "twoflop_related"
@@ -41,11 +35,17 @@ def constrained(circuit: Circuit, options: RunOptions) -> Constrained:
         options["hold"] = with_fields_as_bits(circuit, options["hold"])
     if not (paths := path_list(options.pop("sdc", None), "sdc")):
         return Constrained(options)
+    from twoflop.hdl.formats.constraints.notes import notes_on
+    from twoflop.hdl.formats.constraints.ports import ConstrainedPorts
+    from twoflop.hdl.formats.constraints.sdc import Sdc
+    from twoflop.hdl.formats.constraints.tcl_syntax import elements
+    from twoflop.hdl.formats.constraints.timing import Timing
+
     sdc = Sdc(paths, circuit)
     declared = list(map(str, elements(sdc.tcl.variable(RELATED) or "")))
     timing = Timing(sdc, circuit)
     clocks, related = timing.options(options)
-    ports = _Ports(sdc, timing, circuit, options)
+    ports = ConstrainedPorts(sdc, timing, circuit, options)
     merged: RunOptions = {
         **options,
         "clocks": clocks,
@@ -65,13 +65,17 @@ def plain_options(circuit: Circuit, options: RunOptions) -> RunOptions:
     return found.options
 
 
-def load_constrained(source: Source, paths: Sequence[Path]) -> tuple[Source, Circuit]:
+def load_constrained(source: "Source", paths: Sequence[Path]) -> tuple["Source", Circuit]:
     """The design, with each port that the constraints call a clock as one.
 
     The names that are written out are known before the import. A pattern can cost a second one.
     """
+    from twoflop.hdl.formats import load
+
     if not paths or not (source.is_project or source.names[0].lower().endswith(".blif")):
         return source, load.load(source)
+    from twoflop.hdl.formats.constraints.sdc import Sdc
+
     targets = (each for clock in Sdc(paths, None).queries.defined for each in clock.on)
     hints = [str(each) for each in targets if each.kind in ("port", "net") and "*" not in each]
     circuit = load.load(source, hints)
@@ -82,80 +86,3 @@ def load_constrained(source: Source, paths: Sequence[Path]) -> tuple[Source, Cir
     names = {n for each in circuit.clocks for n in (each.name, each.name.rpartition("[")[0])}
     clocks = dict.fromkeys([*source.clocks, *(each for each in hints if each in names)])
     return replace(source, clocks=list(clocks)), circuit
-
-
-class _Ports:
-    def __init__(self, sdc: Sdc, timing: Timing, circuit: Circuit, given: RunOptions) -> None:
-        self._sdc, self._timing, self._given = sdc, timing, given
-        self._ports = {port.name: port for port in circuit.inputs}
-        self._roots = [each.name for each in circuit.clocks]
-        self.clocks: dict[str, str] = {}
-        self.asynchronous: dict[str, None] = {}
-
-        delays: dict[str, dict[str, Location]] = defaultdict(dict)
-        for bit, clocks in sdc.input_clocks.items():
-            delays[bit.input] |= clocks
-        for name, clocks in delays.items():
-            self._time(self._ports[name], clocks)
-        for bit, ends, place in sdc.untimed:
-            port = self._ports[bit.input]
-            own = self.clocks.get(glob.escape(port.name), port.clock)
-            if ends is None or not own or any(own in timing.keys(each) for each in ends):
-                self._untime(port, place)
-
-    def _complain(self, place: Location, text: str) -> None:
-        self._sdc.problems.append(Problem(place, text))
-
-    def _is_given(self, port: Input) -> bool:
-        patterns = self._given.get("port_clock", {})
-        return any(port.name == each or fnmatchcase(port.name, each) for each in patterns)
-
-    def _untime(self, port: Input, place: Location) -> None:
-        if port.kind is InputKind.RESET:
-            self._complain(place, f"the built-in reset '{port.name}' stays on its clock")
-        elif not self._is_given(port):
-            self.asynchronous[glob.escape(port.name)] = None
-
-    def _time(self, port: Input, clocks: dict[str, Location]) -> None:
-        keys = {self._root_for(port, key) for name in clocks for key in self._timing.keys(name)}
-        place = list(clocks.values())[-1]
-        if None in keys:
-            self._untime(port, place)
-        elif len(keys) > 1:
-            names = " and ".join(sorted(f"'{each}'" for each in keys))
-            self._complain(place, f"a port has one clock here, and '{port.name}' has {names}")
-        elif keys and (root := keys.pop()) and not port.driver:
-            self.clocks[glob.escape(port.name)] = root
-
-    def _root_for(self, port: Input, clock: str | SdcClock) -> str | None:
-        """A virtual clock stands for a real one of its period, unless a group sets them apart."""
-        if isinstance(clock, str):
-            return clock
-        twins = [
-            root
-            for root in self._roots
-            if not self._timing.are_apart(root, clock)
-            and any(math.isclose(e, clock.period or 0) for e in self._timing.periods(root))
-        ]
-        return port.clock if port.clock in twins else twins[0] if len(twins) == 1 else None
-
-    def held(self) -> Iterator[tuple[str, int]]:
-        """Each as a whole port if it can be, and else bit by bit."""
-        given = self._given
-        taken = {*given.get("hold", {}), *given.get("bias", {}), *given.get("reset", {})}
-        bits: dict[str, dict[int, int]] = defaultdict(dict)
-        for bit, (level, place) in self._sdc.held.items():
-            port = self._ports[bit.input]
-            if port.driver:
-                self._complain(place, f"'{port.name}' is not held, as the testbench drives it")
-            elif port.name not in taken:
-                bits[port.name][bit.position] = level
-                if is_named_as_reset(port.name):
-                    self._complain(place, f"'{port.name}' is held, and so cannot reset the design")
-        for name, levels in bits.items():
-            indices = self._ports[name].indices
-            labelled = {f"{name}[{indices[position]}]": n for position, n in levels.items()}
-            if len(levels) == len(indices) and taken.isdisjoint(labelled):
-                yield name, sum(level << position for position, level in levels.items())
-            else:
-                yield from labelled.items()
