@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from twoflop.cpu.sliced.estimate import sliced_estimate
+from twoflop.cpu.sliced.kernel import sliced_kernel
 from twoflop.cpu.task import KernelText, NativeTask
 from twoflop.cpu.word import word_estimate, word_kernel
 from twoflop.hdl.lower.choice import Estimate
@@ -17,4 +19,5 @@ class NativeKernel(NamedTuple):
 
 KERNELS = {
     "word": NativeKernel(word_kernel, word_estimate),
+    "sliced": NativeKernel(sliced_kernel, sliced_estimate),
 }

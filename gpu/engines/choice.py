@@ -4,7 +4,7 @@ import functools
 import math
 
 from twoflop.gpu.device import Device
-from twoflop.gpu.engines.estimates import size_of, sliced_estimates, word_estimate
+from twoflop.gpu.engines.estimates import sliced_estimates, word_estimate
 from twoflop.gpu.engines.planes import sliced_lanes
 from twoflop.gpu.engines.profiles import tuned_seconds
 from twoflop.gpu.glsl.step_text import TILE
@@ -16,6 +16,7 @@ from twoflop.hdl.limits import MAX_GATES
 from twoflop.hdl.lower.choice import Estimate, candidates, horizon_of, soonest
 from twoflop.hdl.lower.engine import WorkloadHint
 from twoflop.hdl.lower.layout import KEPT, layout_of
+from twoflop.hdl.lower.size import size_of
 from twoflop.hdl.lower.slicing import slice_tick
 
 

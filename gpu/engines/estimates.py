@@ -7,91 +7,20 @@ much: a slower device of either kind gets the same kernel for a long run.
 import functools
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from twoflop.gpu.glsl.chunks import chunk_size
 from twoflop.gpu.glsl.task import ShaderTask
 from twoflop.gpu.glsl.word import SHARED_WORDS
 from twoflop.hdl.drivers.verdict import VERDICT
-from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.ir.node import walk
 from twoflop.hdl.lower import steps
 from twoflop.hdl.lower.choice import Estimate
 from twoflop.hdl.lower.layout import KEPT, rows_of
 from twoflop.hdl.lower.order import most_alive
-from twoflop.hdl.lower.slicing import becomes_gates
+from twoflop.hdl.lower.size import FREE, Size
 from twoflop.hdl.lower.steps import Tick
 
-_FREE = (Op.CONST, Op.SIGNAL, Op.WIRE)
-_WIRING = (*_FREE, Op.SLICE, Op.CONCAT, Op.ZEXT, Op.SEXT, Op.NOT)
-_SECONDS_A_GATE = 6e-5  # to split and map it
 _REGISTERS = 340  # values that a thread keeps alive before NVIDIA's code collapses
-
-
-@dataclass(frozen=True, kw_only=True)
-class Size:
-    """The size of a circuit, counted before any kernel is made."""
-
-    operations: int  # on words
-    words: int  # of registers
-    accesses: int  # to memories, in a tick
-    far_accesses: int  # those of them that are to a RAM too large for shared memory
-    gates: int  # before sharing and mapping
-
-    @property
-    def slicing_seconds(self) -> float:
-        return self.gates * _SECONDS_A_GATE
-
-
-def _words(width: int) -> int:
-    return -(-width // 32)
-
-
-def _operations(node: Node) -> int:
-    words = _words(max(node.width, *(arg.width for arg in node.args[:1]), 0))
-    match node.op:
-        case Op.SLICE:
-            return _words(node.width)
-        case Op.CONCAT:
-            return words + len(node.args) - 1
-        case Op.MUL:
-            return 2 * words * words
-        case Op.UDIV | Op.UREM:
-            return 30 if words == 1 else 200 * words * words
-        case Op.SHL | Op.LSHR | Op.ASHR:
-            return words * (1 + words.bit_length())
-    return 0 if node.op in _FREE else words
-
-
-def _gates(node: Node, task: ShaderTask) -> int:
-    width = max(node.width, *(arg.width for arg in node.args[:1]), 0)
-    match node.op:
-        case Op.READ if becomes_gates(memory := task.memories[node.name]):
-            return node.width * memory.depth * (2 if memory.writes else 1)
-        case Op.MUL:
-            return 2 * width * width
-        case Op.UDIV | Op.UREM:
-            return 3 * width * width
-        case Op.SHL | Op.LSHR | Op.ASHR:
-            return width * width.bit_length()
-        case Op.ADD | Op.SUB:
-            return 3 * width
-    return 0 if node.op in _WIRING else width
-
-
-@functools.lru_cache(maxsize=KEPT)
-def size_of(task: ShaderTask) -> Size:
-    circuit = task.circuit
-    nodes = walk(circuit.nodes())
-    touched = [task.memories[node.name] for node in nodes if node.op is Op.READ]
-    touched += [memory for memory in circuit.memories for _ in memory.writes]
-    far = [each for each in touched if each.writes and rows_of(each) > SHARED_WORDS]
-    return Size(
-        operations=sum(map(_operations, nodes)),
-        words=sum(_words(each.width) for each in circuit.registers),
-        accesses=sum(_words(each.width) for each in touched) + task.inputs.rows + task.record.rows,
-        far_accesses=sum(_words(each.width) for each in far),
-        gates=sum(_gates(node, task) for node in nodes) + 32 * task.record.rows,
-    )
 
 
 def _on_hardware(threads: float, each: float, alone: float) -> float:
@@ -112,7 +41,8 @@ def word_estimate(task: ShaderTask, size: Size, lanes: int) -> Estimate:
     work = size.operations + 4 * size.accesses
     set_up = 0.1 + 1e-3 * size.operations + 3e-5 * size.words**2
     spilling = 1 + size.words / 250 if size.words < 250 else 16
-    each = 4e-14 * work * spilling + 1e-11 * size.far_accesses
+    far = [each for each in size.touched if each.writes and rows_of(each) > SHARED_WORDS]
+    each = 4e-14 * work * spilling + 1e-11 * sum(rows_of(each) // each.depth for each in far)
     return Estimate(set_up, _on_hardware(lanes, each, 1.5e-9 * work * spilling**0.4))
 
 
@@ -130,7 +60,7 @@ def sliced_estimates(task: ShaderTask, tick: Tick, lanes: int) -> dict[str, Esti
     gates = sum(isinstance(step, steps.Compute | steps.ReadShared) for step in tick.steps)
     state = sum(isinstance(step, steps.WriteState) for step in tick.steps)
     streams = sum(isinstance(step, steps.ReadInput | steps.WriteRecord) for step in tick.steps)
-    shared = sum(node.op not in _FREE for node in walk(tick.shared_updates.values()))
+    shared = sum(node.op not in FREE for node in walk(tick.shared_updates.values()))
     memory = sum(_lane_work(tick))
     fixed = shared + streams + memory // 32  # the text that an interpreter too must compile
     text, work = gates + fixed, gates + shared + memory

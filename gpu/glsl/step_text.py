@@ -14,7 +14,7 @@ from twoflop.hdl.lower.gates import ZERO
 from twoflop.hdl.lower.layout import Layout
 from twoflop.hdl.lower.network import ALL, INPUT_TABLES
 from twoflop.hdl.lower.steps import Step, Tick
-from twoflop.hdl.lower.words import WORD, word_widths
+from twoflop.hdl.lower.words import WORD
 
 TILE = 32  # the groups of lanes whose planes lie side by side, unless a kernel wants more
 IMAGE_WIDTH = 4096
@@ -74,11 +74,7 @@ def fetch_lines(
 
 
 def store_lines(step: steps.WriteMemory, layout: Layout, value: Callable[[int], str]) -> list[str]:
-    width, inputs = step.memory.width, iter(step.inputs)
-    [enable], address, data, shared, mask = (
-        list(itertools.islice(inputs, count))
-        for count in (1, step.address_width, width, len(word_widths(width)), width)
-    )
+    [enable], address, data, shared, mask = step.parts()
     lines = [
         f"FOR_EACH_LANE_IN({value(enable)}) {{",
         f"    uint address = {_gathered(address, value)};",

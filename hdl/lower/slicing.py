@@ -15,7 +15,7 @@ from twoflop.hdl.ir.rewrite import rewrite
 from twoflop.hdl.lower import steps
 from twoflop.hdl.lower.gates import ZERO, Bits, Splitter
 from twoflop.hdl.lower.layout import KEPT, Slot
-from twoflop.hdl.lower.mapping import map_to_gates
+from twoflop.hdl.lower.mapping import ONE_EACH, map_to_gates
 from twoflop.hdl.lower.network import Network
 from twoflop.hdl.lower.order import order_steps
 from twoflop.hdl.lower.steps import Step, Tick
@@ -39,8 +39,8 @@ def _address(node: Node, depth: int) -> tuple[Node, Node]:
 
 
 class _Slicer:
-    def __init__(self, task: KernelTask) -> None:
-        self.task = task
+    def __init__(self, task: KernelTask, prices: Sequence[int]) -> None:
+        self.task, self.prices = task, prices
         circuit = task.circuit
         self.slots: dict[str, Sequence[Slot]] = dict(task.layout.registers.slots)
         self.following = {r.node: r.next for r in circuit.registers if r.next is not r.node}
@@ -240,7 +240,7 @@ class _Slicer:
         roots = [bit for step in sinks for bit in step.inputs]
         fetches = self._needed_fetches(roots)
         gates = map_to_gates(
-            self.network, [*roots, *(bit for step in fetches for bit in step.inputs)]
+            self.network, [*roots, *(bit for step in fetches for bit in step.inputs)], self.prices
         )
         words = split_into_words([*self.shared_words, *shared_updates.values()], {})
         makers: list[Step] = [
@@ -285,5 +285,6 @@ def _places(slots: Sequence[Slot]) -> list[tuple[Slot, int]]:
 
 
 @functools.lru_cache(maxsize=KEPT)
-def slice_tick(task: KernelTask) -> Tick:
-    return _Slicer(task).tick()
+def slice_tick(task: KernelTask, prices: tuple[int, ...] = ONE_EACH) -> Tick:
+    """`prices` says how many instructions a gate takes, by its truth table."""
+    return _Slicer(task, prices).tick()

@@ -3,11 +3,13 @@
 A plane is the place of such a value in a buffer: 32 times the position of its row, plus its bit.
 """
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from twoflop.hdl.ir.circuit import Memory
 from twoflop.hdl.ir.node import Node
+from twoflop.hdl.lower.words import word_widths
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -70,6 +72,12 @@ class WriteMemory(Step):
 
     memory: Memory
     address_width: int
+
+    def parts(self) -> list[list[int]]:
+        """The inputs, in those five parts."""
+        width, inputs = self.memory.width, iter(self.inputs)
+        counts = 1, self.address_width, width, len(word_widths(width)), width
+        return [list(itertools.islice(inputs, count)) for count in counts]
 
 
 # These cost no gate, and can be repeated wherever they are needed.

@@ -8,6 +8,7 @@ ENGINES = {
     "chunks": {"engine": "gpu", "kernel": "sliced-chunks"},
     "interpreter": {"engine": "gpu", "kernel": "sliced-interpreter"},
     "cpu-word": {"engine": "cpu", "kernel": "word"},
+    "cpu-sliced": {"engine": "cpu", "kernel": "sliced"},
     "desktop": {"engine": "fragment", "profile": "desktop"},
     "mobile": {"engine": "fragment", "profile": "mobile"},
 }

@@ -1,0 +1,81 @@
+"""Counts the work in a tick, cheaply, for the estimates by which a kernel is chosen."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from twoflop.hdl.ir.circuit import Memory
+from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.lower.layout import KEPT
+from twoflop.hdl.lower.slicing import becomes_gates
+from twoflop.hdl.lower.task import KernelTask
+
+FREE = (Op.CONST, Op.SIGNAL, Op.WIRE)
+_WIRING = (*FREE, Op.SLICE, Op.CONCAT, Op.ZEXT, Op.SEXT, Op.NOT)
+_SECONDS_A_GATE = 6e-5  # to split and map it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Size:
+    """The size of a circuit, counted before any kernel is made."""
+
+    operations: int  # on words
+    words: int  # of registers
+    accesses: int  # to memories, in a tick
+    touched: Sequence[Memory]  # the memory of each port
+    gates: int  # before sharing and mapping
+
+    @property
+    def slicing_seconds(self) -> float:
+        return self.gates * _SECONDS_A_GATE
+
+
+def _words(width: int) -> int:
+    return -(-width // 32)
+
+
+def _operations(node: Node) -> int:
+    words = _words(max(node.width, *(arg.width for arg in node.args[:1]), 0))
+    match node.op:
+        case Op.SLICE:
+            return _words(node.width)
+        case Op.CONCAT:
+            return words + len(node.args) - 1
+        case Op.MUL:
+            return 2 * words * words
+        case Op.UDIV | Op.UREM:
+            return 30 if words == 1 else 200 * words * words
+        case Op.SHL | Op.LSHR | Op.ASHR:
+            return words * (1 + words.bit_length())
+    return 0 if node.op in FREE else words
+
+
+def _gates(node: Node, task: KernelTask) -> int:
+    width = max(node.width, *(arg.width for arg in node.args[:1]), 0)
+    match node.op:
+        case Op.READ if becomes_gates(memory := task.memories[node.name]):
+            return node.width * memory.depth * (2 if memory.writes else 1)
+        case Op.MUL:
+            return 2 * width * width
+        case Op.UDIV | Op.UREM:
+            return 3 * width * width
+        case Op.SHL | Op.LSHR | Op.ASHR:
+            return width * width.bit_length()
+        case Op.ADD | Op.SUB:
+            return 3 * width
+    return 0 if node.op in _WIRING else width
+
+
+@functools.lru_cache(maxsize=KEPT)
+def size_of(task: KernelTask) -> Size:
+    circuit = task.circuit
+    nodes = walk(circuit.nodes())
+    touched = [task.memories[node.name] for node in nodes if node.op is Op.READ]
+    touched += [memory for memory in circuit.memories for _ in memory.writes]
+    return Size(
+        operations=sum(map(_operations, nodes)),
+        words=sum(_words(each.width) for each in circuit.registers),
+        accesses=sum(_words(each.width) for each in touched) + task.inputs.rows + task.record.rows,
+        touched=touched,
+        gates=sum(_gates(node, task) for node in nodes) + 32 * task.record.rows,
+    )
