@@ -30,7 +30,7 @@ _FEW_LANES = 4  # up to so many are stored one after another, and not in blocks
 
 @functools.lru_cache(maxsize=KEPT)
 def _task(processor: Processor, harness: Harness, circuit: Circuit, block: int) -> NativeTask:
-    return NativeTask(circuit, layout_of(harness), processor, block)
+    return NativeTask(circuit, layout_of(harness), processor, block, starts=harness.starts)
 
 
 def _fitting(processor: Processor, harness: Harness) -> int:

@@ -19,6 +19,8 @@ _PREDICATES = {Op.EQ: "eq", Op.ULT: "ult", Op.SLT: "slt"}
 class NodePrinter(FunctionText):
     """Gives each operation a value, once."""
 
+    widest = WORD  # only a product, a quotient or a remainder, and their operands, are wider
+
     def __init__(self, lanes: int, leaf: Callable[[Node], str]) -> None:
         """`leaf` prints a SIGNAL or a READ, and returns its value in the node's own type."""
         super().__init__(lanes)
@@ -47,7 +49,7 @@ class NodePrinter(FunctionText):
         for node in walk(roots, lambda node: () if node in self.values else node.args):
             if node in self.values:
                 continue
-            if node.width > WORD:
+            if node.width > self.widest:
                 self._wide[node], self.values[node] = self._words(node), ""
             else:
                 self.values[node] = self.expression(node)
@@ -179,7 +181,7 @@ class NodePrinter(FunctionText):
 
     def _slice(self, node: Node) -> str:
         [whole] = node.args
-        if whole.width <= WORD:
+        if whole.width <= self.widest:
             return self.field(self.value(whole), node.number, node.width, whole.width)
         index, shift = divmod(node.number, WORD)
         words = self._wide[whole]

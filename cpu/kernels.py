@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from twoflop.cpu.scalar import scalar_estimate, scalar_kernel
 from twoflop.cpu.sliced.estimate import sliced_estimate
 from twoflop.cpu.sliced.kernel import sliced_kernel
 from twoflop.cpu.task import KernelText, NativeTask
@@ -20,4 +21,5 @@ class NativeKernel(NamedTuple):
 KERNELS = {
     "word": NativeKernel(word_kernel, word_estimate),
     "sliced": NativeKernel(sliced_kernel, sliced_estimate),
+    "scalar": NativeKernel(scalar_kernel, scalar_estimate),
 }

@@ -6,6 +6,7 @@ EngineName = Literal["auto", "gpu", "cpu", "fragment", "reference"]
 KernelName = Literal[
     "auto",
     "word",
+    "scalar",
     "sliced",
     "sliced-registers",
     "sliced-array",

@@ -1,6 +1,7 @@
 """What a kernel is made from, in any target language."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from twoflop.hdl.ir.circuit import Circuit, Memory, Signal
@@ -14,6 +15,7 @@ class KernelTask:
 
     circuit: Circuit
     layout: Layout
+    starts: Mapping[str, Node] = field(default_factory=dict, kw_only=True)  # as a harness has them
 
     @cached_property
     def inputs(self) -> Packing:

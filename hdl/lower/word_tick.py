@@ -9,7 +9,7 @@ from twoflop.hdl.ir.circuit import nodes_in
 from twoflop.hdl.ir.node import Node
 from twoflop.hdl.lower.layout import Packing, Slot
 from twoflop.hdl.lower.task import KernelTask
-from twoflop.hdl.lower.words import split_into_words, word_name, word_widths, word_writes
+from twoflop.hdl.lower.words import Words, split_into_words, word_name, word_widths, word_writes
 
 
 class WordWrite(NamedTuple):
@@ -49,7 +49,13 @@ def word_tick(task: KernelTask) -> WordTick:
     circuit = task.circuit
     changing = [each for each in circuit.registers if each.next is not each.node]
     ends = [node for each in changing for node in (each.node, each.next)]
-    words = split_into_words([*ends, *task.recorded, *nodes_in(circuit.memories)], task.depths)
+    roots = [*ends, *task.recorded, *nodes_in(circuit.memories)]
+    return tick_of_words(task, split_into_words(roots, task.depths))
+
+
+def tick_of_words(task: KernelTask, words: Mapping[Node, Words]) -> WordTick:
+    circuit = task.circuit
+    changing = [each for each in circuit.registers if each.next is not each.node]
     memories = {
         word_name(memory.name, index): (memory, index)
         for memory in circuit.memories

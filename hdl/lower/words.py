@@ -134,7 +134,7 @@ def _read(node: Node, address: Words, depth: int) -> Words:
 _WORDWISE: dict[Op, Callable[[Node, Node], Node]] = {Op.AND: and_, Op.OR: or_, Op.XOR: xor}
 
 
-def _split(node: Node, args: Sequence[Words], depths: Mapping[str, int]) -> Words:
+def split_node(node: Node, args: Sequence[Words], depths: Mapping[str, int]) -> Words:
     a, b, c = (*args, (), (), ())[:3]
     widths = list(enumerate(word_widths(node.width)))
     if args and node.op is not Op.READ and all(each.width <= WORD for each in (node, *node.args)):
@@ -182,7 +182,7 @@ def split_into_words(roots: Iterable[Node], depths: Mapping[str, int]) -> dict[N
     """The words of each node, lowest first. No READ is left that can be out of range."""
     words: dict[Node, Words] = {}
     for node in walk(roots):
-        words[node] = _split(node, [words[arg] for arg in node.args], depths)
+        words[node] = split_node(node, [words[arg] for arg in node.args], depths)
     return words
 
 

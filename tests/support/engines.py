@@ -9,6 +9,7 @@ ENGINES = {
     "interpreter": {"engine": "gpu", "kernel": "sliced-interpreter"},
     "cpu-word": {"engine": "cpu", "kernel": "word"},
     "cpu-sliced": {"engine": "cpu", "kernel": "sliced"},
+    "cpu-scalar": {"engine": "cpu", "kernel": "scalar"},
     "desktop": {"engine": "fragment", "profile": "desktop"},
     "mobile": {"engine": "fragment", "profile": "mobile"},
 }

@@ -71,7 +71,7 @@ def _around(a: _Region, b: _Region) -> _Region:
 
 
 class _Brancher:
-    def __init__(self, roots: Sequence[Node], costs: BranchCosts, ticks: int) -> None:
+    def __init__(self, roots: Sequence[Node], costs: BranchCosts) -> None:
         self._costs, self._tests = costs, Memberships()
         self._users: dict[Node, int] = {}  # those that have no statement yet
         self._wanted: dict[Node, list[_Region]] = {}  # by those that have
@@ -82,7 +82,7 @@ class _Brancher:
                 self._tests[node]
         self._popularity = Counter(s for node in nodes for s in self._deciders(node))
         self._copies_left = len(nodes)
-        self._root = _Region(PathFacts(self._tests, lambda node: uses[node] > 1, {}), ticks)
+        self._root = _Region(PathFacts(self._tests, lambda node: uses[node] > 1, {}), costs.ticks)
         self._busy: list[dict[_Region, None]] = [{} for _ in range(DEEPEST_FORK + 1)]
         self._regions, self._serial = [self._root], itertools.count(0, -1)
         self._later: list[Sequence[Node]] = []  # to be dropped, where that would recurse
@@ -231,7 +231,9 @@ class _Brancher:
                 arms.setdefault(results, []).append(value)
         return arms | {otherwise: []}
 
-    def _savings(self, goals: Sequence[_Goal], outcomes: Iterable[Sequence[Node]]) -> list[float]:
+    def _savings(
+        self, subject: Node, goals: Sequence[_Goal], outcomes: Iterable[Sequence[Node]]
+    ) -> list[float]:
         """For each outcome, the work that it is spared of all that only these goals need."""
         work, users, left = self._costs.work, self._users, dict[Node, int]()
         cone = [goal.node for goal in goals]
@@ -244,7 +246,7 @@ class _Brancher:
                         cone.append(arg)
         whole, private, savings = sum(map(work, cone)), set(cone), []
         for results in outcomes:
-            pending, needed = list(results), set()
+            pending, needed = [subject, *results], set()
             while pending:
                 node = pending.pop()
                 if node not in needed and node.args and (node in private or node not in users):
@@ -264,7 +266,9 @@ class _Brancher:
         """Makes the fork, if it pays."""
         arms = self._arms(subject, goals, region)
         ticks, shares = self._costs.split(subject, list(arms.values()), region.ticks)
-        saved = sum(s * each for s, each in zip(shares, self._savings(goals, arms), strict=True))
+        saved = sum(
+            s * each for s, each in zip(shares, self._savings(subject, goals, arms), strict=True)
+        )
         if len(arms) < 2 or saved <= self._costs.price(subject, ticks):
             return False
         fork = Fork(subject, [], tuple(goal.node for goal in goals if not goal.target))
@@ -291,19 +295,19 @@ class _Brancher:
             self._pose_store(store, inner)
         return True
 
-    def _add_write(self, write: WordWrite, written: frozenset[str]) -> None:
-        root, enable, operands = self._root, write.enable, write[2:]
+    def _add_writes(self, enable: Node, writes: list[WordWrite], written: frozenset[str]) -> None:
+        root, operands = self._root, tuple(node for write in writes for node in write[2:])
         ticks, shares = self._costs.split(enable, [[1], []], root.ticks)
-        [saved] = self._savings([_Goal(Node(Op.CONCAT, 0, operands))], [[FALSE]])
+        [saved] = self._savings(enable, [_Goal(Node(Op.CONCAT, 0, operands))], [[FALSE]])
         if is_const(enable) or saved * shares[1] <= self._costs.price(enable, ticks):
-            root.backwards.append(write)
+            root.backwards += writes
             self._want(operands, root)
         else:
             inner = self._inside(
                 root, Membership(enable, frozenset([1]), True), ticks[0], shares[0]
             )
             inner.written = written
-            inner.backwards.append(write._replace(enable=TRUE))
+            inner.backwards += (write._replace(enable=TRUE) for write in writes)
             self._want(operands, inner)
             arms = [ForkArm((1,), inner.backwards, (), shares[0]), ForkArm((), [], (), shares[1])]
             root.backwards.append(Fork(enable, arms))
@@ -315,9 +319,10 @@ class _Brancher:
         for node in (*operands, *(each.value for each in stores)):
             self._hold(node)
         earlier = Counter(each.memory for each in writes)
-        for write in reversed(writes):
-            earlier[write.memory] -= 1
-            self._add_write(write, frozenset(+earlier))
+        for enable, group in itertools.groupby(reversed(writes), lambda write: write.enable):
+            together = list(group)
+            earlier -= Counter(each.memory for each in together)
+            self._add_writes(enable, together, frozenset(earlier))
         for store in stores:
             self._pose_store(store, self._root)
         while self._step():
@@ -347,11 +352,14 @@ class _Brancher:
         return True
 
 
+def roots_of(values: Mapping[Node, Node], writes: Iterable[WordWrite]) -> list[Node]:
+    return [*values.values(), *(node for each in writes for node in each[1:])]
+
+
 def with_branches(
     values: Mapping[Node, Node], writes: Iterable[WordWrite], costs: BranchCosts
 ) -> list[FlowStatement]:
     """Statements that give signals these values and write these words, as if all at once."""
     stores = [SetSignal(signal, value) for signal, value in values.items() if value is not signal]
     writes = [each for each in writes if each.enable is not FALSE]
-    roots = [*(each.value for each in stores), *(node for each in writes for node in each[1:])]
-    return in_place(_Brancher(roots, costs, costs.ticks).run(stores, writes))
+    return in_place(_Brancher(roots_of(values, writes), costs).run(stores, writes))

@@ -1,6 +1,8 @@
 """What work and branches cost on a target, and how often each branch is taken."""
 
+import copy
 from collections.abc import Mapping, Sequence
+from typing import Self
 
 from twoflop.hdl.ir.build import const, eq
 from twoflop.hdl.ir.node import Node, Op
@@ -26,6 +28,13 @@ class BranchCosts:
     def price(self, subject: Node, arms: Sequence[int]) -> float:
         """The work that a fork must save on average. It is given the ticks of each arm."""
         return 2
+
+    def within(self, ticks: int, renamed: Mapping[Node, Node]) -> Self:
+        """For some of the ticks, on which each node equals its new name."""
+        part = copy.copy(self)
+        part.profile = {renamed.get(node, node): high for node, high in self.profile.items()}
+        part.ticks = ticks
+        return part
 
     def _high(self, node: Node, depth: int = 8) -> int:
         """Simplifying makes new conditions, from a few gates on the old."""

@@ -78,7 +78,12 @@ def _ordered(statements: Sequence[FlowStatement]) -> list[_Footprint]:
     for others in spoilers:
         for other in others:
             readers[other] += 1
-    ready = sorted((readers[index], index) for index in range(len(steps)) if not missing[index])
+
+    def turn(index: int) -> tuple[float, int]:
+        """If all must wait, the first is one that holds up many, and spoils few."""
+        return readers[index] / (0.5 + len(spoilers[index])), index
+
+    ready = sorted(turn(index) for index in range(len(steps)) if not missing[index])
     order: dict[int, _Footprint] = {}
     while ready:
         if (index := heapq.heappop(ready)[1]) not in order:
@@ -87,7 +92,7 @@ def _ordered(statements: Sequence[FlowStatement]) -> list[_Footprint]:
                 for other in others:
                     counts[other] -= 1
                     if not missing[other]:
-                        heapq.heappush(ready, (readers[other], other))
+                        heapq.heappush(ready, turn(other))
     return list(order.values())
 
 

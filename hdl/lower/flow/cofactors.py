@@ -1,0 +1,64 @@
+"""Gives a tick two versions, for the two levels of a signal such as a reset.
+
+Forks alone would leave much of such a signal's logic: an asynchronous reset, for one, stands
+between each register and all its readers.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from twoflop.hdl.ir.build import FALSE, TRUE
+from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.ir.rewrite import substitute
+from twoflop.hdl.lower.flow.branching import roots_of, with_branches
+from twoflop.hdl.lower.flow.costs import BranchCosts
+from twoflop.hdl.lower.flow.program import Define, FlowStatement, Fork, ForkArm
+from twoflop.hdl.lower.word_tick import WordWrite
+
+_MOST_SPLITS, _CANDIDATES = 2, 2
+_FEWEST_USERS = 8
+_SMALL_CONE = 8  # nodes
+_MOST_GROWTH = 1.7
+
+
+def _candidates(nodes: Sequence[Node]) -> list[Node]:
+    """The conditions with the most users, among those that come almost straight from registers."""
+    sizes: dict[Node, int] = {}
+    users = Counter[Node]()
+    for node in nodes:
+        sizes[node] = min(_SMALL_CONE + 1, 1 + sum(sizes[arg] for arg in node.args))
+        for arg in node.args:
+            if arg.width == 1 and arg.op is not Op.CONST and sizes[arg] <= _SMALL_CONE:
+                users[arg.args[0] if arg.op is Op.NOT else arg] += 1
+    return [node for node, count in users.most_common(_CANDIDATES) if count >= _FEWEST_USERS]
+
+
+def with_cofactors(
+    values: Mapping[Node, Node],
+    writes: Sequence[WordWrite],
+    costs: BranchCosts,
+    splits: int = _MOST_SPLITS,
+) -> list[FlowStatement]:
+    """As `with_branches`, but with a fork around all, for such a signal if there is one."""
+    roots = roots_of(values, writes)
+    nodes = walk(roots)
+    for condition in _candidates(nodes) if splits else ():
+        ticks, shares = costs.split(condition, [[1], []], costs.ticks)
+        sides = [substitute(roots, {condition: level}) for level in (TRUE, FALSE)]
+        sizes = [len(walk(side[root] for root in roots)) for side in sides]
+        is_steady = not all(ticks)
+        if sum(sizes) > len(nodes) * (_MOST_GROWTH if is_steady else 1.1):
+            continue
+        arms = []
+        for side, size, own, share, level in zip(
+            sides, sizes, ticks, shares, [(1,), ()], strict=True
+        ):
+            body = with_cofactors(
+                {signal: side[value] for signal, value in values.items()},
+                [WordWrite(each.memory, *(side[node] for node in each[1:])) for each in writes],
+                costs.within(own, side),
+                splits - 1 if size == max(sizes) else 0,
+            )
+            arms.append(ForkArm(level, body, (), share))
+        return [*(Define(node) for node in walk([condition]) if node.args), Fork(condition, arms)]
+    return with_branches(values, writes, costs)
