@@ -16,8 +16,7 @@ from pathlib import Path
 from benchmarks.errors import reporting_errors
 from benchmarks.hunts import EXAMPLES, PARTS, example_bugs, needs_resets
 from twoflop import replay
-from twoflop.cosim.prove.abc import find_abc
-from twoflop.hdl.tools import scratch_folder
+from twoflop.hdl.tools import find_abc, scratch_folder
 
 _TWOFLOP = (sys.executable, "-m", "twoflop")
 _PLAIN_PDR = "read problem.aig; fold; zero; dc2; pdr"

@@ -54,6 +54,21 @@ def find_package(name: str, extra: str) -> Tool:
     return Tool(package.version, Path(str(package.locate_file(""))))
 
 
+def find_abc() -> Tool:
+    """ABC: the one in the pyosys package, or else one on PATH."""
+    with contextlib.suppress(ToolError):
+        package = find_package("pyosys", "prove")
+        if path := shutil.which("yosys-abc", path=package.path / "pyosys"):
+            return Tool(f"of Yosys {package.version}", Path(path))
+    for name in ("yosys-abc", "berkeley-abc", "abc"):
+        if path := shutil.which(name):
+            return Tool("of unknown version", Path(path).absolute())
+    raise ToolError(
+        "ABC, the model checker, is not installed",
+        advice=f"{install_advice('prove')}\nWhere pyosys has no wheel, put yosys-abc on PATH.",
+    )
+
+
 @contextlib.contextmanager
 def watchdog(script: str, *arguments: str) -> Iterator["subprocess.Popen[bytes] | None"]:
     """A shell that leads a new process group, which is killed when the block ends.

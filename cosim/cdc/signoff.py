@@ -13,7 +13,6 @@ from twoflop.cosim.cdc.evidence import with_evidence
 from twoflop.cosim.cdc.result import ClockDomain, CrossingStatus, Finding, SignOff, finding_for
 from twoflop.cosim.hunt.setup import Setup, circuit_of, setup_for, source_for
 from twoflop.cosim.hunt.telling import notes_on
-from twoflop.cosim.prove.abc import find_abc
 from twoflop.cosim.prove.obligations import Obligations, randomization_for
 from twoflop.cosim.prove.prove import SECONDS
 from twoflop.cosim.simulate.engines import REFERENCE, EngineChoice, open_backend
@@ -29,6 +28,7 @@ from twoflop.hdl.ir.node import Node
 from twoflop.hdl.model.crossing_checks import needs_check
 from twoflop.hdl.model.options import RunOptions
 from twoflop.hdl.passes.hardware import not_hardware
+from twoflop.hdl.tools import find_abc
 
 _MOST_FOR_SOFTWARE = 100  # flip-flops
 _WORST_FIRST: tuple[CrossingStatus, ...] = ("failed", "held", "waived", "proved")

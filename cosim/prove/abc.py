@@ -1,4 +1,4 @@
-"""Finds and runs ABC, the model checker that comes with Yosys, and reads what it found.
+"""Runs ABC, the model checker that comes with Yosys, and reads what it found.
 
 Its scripts here keep the inputs and the outputs, and every run from the start, so a run that it
 finds in a simplified circuit is one of the circuit that it was given.
@@ -6,14 +6,12 @@ finds in a simplified circuit is one of the circuit that it was given.
 
 import contextlib
 import re
-import shutil
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from twoflop.hdl.errors import ToolError, install_advice
-from twoflop.hdl.tools import Tool, find_package, scratch_folder, started_tool
+from twoflop.hdl.tools import Tool, scratch_folder, started_tool
 
 INDUCTION, PDR, BOUNDED_SEARCH = "induction", "PDR", "bounded search"
 ALL_STATES = "search of all states"
@@ -25,21 +23,6 @@ _SWEPT = "write_aiger swept.aig; echo swept"
 _ASSERTED = re.compile(r"^Output +(\d+) .*was asserted in frame +(\d+)", re.M)
 _SEARCHED_FRAME = re.compile(r"^ *(\d+) \+ : ", re.M)
 _OPENED_FRAME = re.compile(r"^ *(\d+) : ", re.M)  # by PDR, when those before it are searched
-
-
-def find_abc() -> Tool:
-    """The one in the pyosys package, or else one on PATH."""
-    with contextlib.suppress(ToolError):
-        package = find_package("pyosys", "prove")
-        if path := shutil.which("yosys-abc", path=package.path / "pyosys"):
-            return Tool(f"of Yosys {package.version}", Path(path))
-    for name in ("yosys-abc", "berkeley-abc", "abc"):
-        if path := shutil.which(name):
-            return Tool("of unknown version", Path(path).absolute())
-    raise ToolError(
-        "ABC, the model checker, is not installed",
-        advice=f"{install_advice('prove')}\nWhere pyosys has no wheel, put yosys-abc on PATH.",
-    )
 
 
 def bounded_search(start: int, end: int, conflicts: int = 0, for_all: int = 0) -> str:

@@ -8,13 +8,13 @@ from typing import Unpack
 from twoflop.cosim.arguments import File, require_seconds, require_writable
 from twoflop.cosim.compare.other_side import Against
 from twoflop.cosim.hunt.telling import notes_on, shrunk_and_told
-from twoflop.cosim.prove.abc import find_abc
 from twoflop.cosim.prove.obligations import obligations_of
 from twoflop.cosim.prove.result import Proof, Property
 from twoflop.cosim.prove.verdicts import Verdicts
 from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.hdl.drivers.randomization import JITTER
 from twoflop.hdl.model.options import RunOptions
+from twoflop.hdl.tools import find_abc
 
 SECONDS = 60.0
 _SIMULATED_SHARE, _ASSUMPTIONS_SHARE, _LONG_RUN_SHARE = 0.25, 0.25, 0.1  # of the time, at most

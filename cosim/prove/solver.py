@@ -23,6 +23,7 @@ from twoflop.hdl.lower.aig import BitName
 from twoflop.hdl.lower.blasting import Blasted
 from twoflop.hdl.lower.gates import ONE, ZERO
 from twoflop.hdl.model.reachability import Answer, Reach, Reachability, Witness
+from twoflop.hdl.tools import find_abc
 
 _FIRST_TICKS, _FIRST_CONFLICTS = 24, 500
 _FIRST_TURN = 0.5  # seconds, and as many again for so many gates:
@@ -66,7 +67,7 @@ class _Portfolio:
         on_answer: Callable[[int, Answer], None] = lambda goal, answer: None,
     ) -> None:
         self._deadline, self._stop, self._on_answer = time.monotonic() + seconds, stop, on_answer
-        self._abc, self._circuit = abc.find_abc(), question.circuit
+        self._abc, self._circuit = find_abc(), question.circuit
         lemmas = all_of(*question.lemmas)
         blasted = Blasted(question.circuit, [*question.goals, question.assumed, lemmas])
         self._aig, self._assumed = blasted.aig, blasted.bit(question.assumed)

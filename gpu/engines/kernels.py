@@ -25,6 +25,7 @@ from twoflop.gpu.graph.history import import_any
 from twoflop.gpu.graph.resources import View
 from twoflop.gpu.graph.storage import Physical
 from twoflop.hdl.errors import ToolError
+from twoflop.hdl.lower.resynthesis import resynthesized
 from twoflop.hdl.lower.slicing import slice_tick
 from twoflop.hdl.lower.word_task import for_word_kernel
 
@@ -168,7 +169,7 @@ class _Sliced:
 
 def _one_shader(context: KernelContext, in_array: bool) -> Graphs:
     sliced = _Sliced(context)
-    shader = sliced_kernel(context.task, sliced.tick, in_array)
+    shader = sliced_kernel(context.task, resynthesized(sliced.tick), in_array)
     planes = import_any(sliced.ticks.graph, "planes", sliced.planes)
     sliced.ticks.add("gates", shader, sliced.groups, {}, updates={"Planes": planes})
     return sliced.graphs(_most_ticks(context, shader))
@@ -178,7 +179,7 @@ def _chunks_and_tile(context: KernelContext) -> tuple[Chunks, int]:
     """Large tiles serve many lanes on a GPU, if the padded planes and scratch still fit a block."""
     task, tick, block = (
         context.task,
-        slice_tick(context.task),
+        resynthesized(slice_tick(context.task)),
         context.device.limits.storage_block_size,
     )
     streams = context.streamed_ticks * max(task.inputs.rows, task.record.rows)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from twoflop.cosim.prove import abc
+from twoflop.hdl import tools
 
 BUGS = Path(__file__).parents[2] / "examples" / "bugs"
 COUNTER = """\
@@ -57,7 +57,7 @@ def test_a_proof_that_runs_out_of_time_is_undecided(twoflop, folder):
 
 
 def test_without_abc_the_message_gives_the_command_that_installs_it(twoflop, monkeypatch):
-    monkeypatch.setattr(abc.shutil, "which", lambda *_, **__: None)
+    monkeypatch.setattr(tools.shutil, "which", lambda *_, **__: None)
     done = twoflop("prove handshake")
     assert done.status == 3 and 'pip install ".[prove]"' in done.err
 
@@ -86,7 +86,7 @@ def test_wrong_options_are_refused(twoflop, folder, options, message):
 def test_another_model_checker_gets_the_same_problem(twoflop, folder, options, verdict):
     assert twoflop(f"emit -o problem.aig {options}", BUGS / "gray_depth.v").status == 0
     script = "read problem.aig; fold; pdr"
-    said = subprocess.check_output([abc.find_abc().path, "-c", script], cwd=folder, text=True)
+    said = subprocess.check_output([tools.find_abc().path, "-c", script], cwd=folder, text=True)
     assert verdict in said
 
 

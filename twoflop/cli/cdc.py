@@ -70,9 +70,9 @@ def cdc(
     from twoflop.cosim.arguments import require_seconds
     from twoflop.cosim.cdc import signoff
     from twoflop.cosim.hunt.setup import Loaded
-    from twoflop.cosim.prove.abc import find_abc
     from twoflop.hdl.formats.constraints.options import constrained, load_constrained
     from twoflop.hdl.passes.review import brief_notes
+    from twoflop.hdl.tools import find_abc
 
     source, arguments = design.source(conditions.clock), conditions.arguments()
     outputs = {"--out": out, "--sarif": sarif, "--html": html}

@@ -10,14 +10,13 @@ from typer import Exit
 from twoflop.cli.options import Json
 from twoflop.cli.output import print_json, print_table, say
 from twoflop.hdl.errors import ToolError
-from twoflop.hdl.tools import Tool, find_package
+from twoflop.hdl.tools import Tool, find_abc, find_package
 
 
 def doctor(as_json: Json = False) -> None:
     """Show the GPU's limits, the tools found, and how to get the others."""
     from twoflop.boards.tools import TOOLS as BOARD_TOOLS
     from twoflop.cosim.compare.simulators.tools import TOOLS
-    from twoflop.cosim.prove.abc import find_abc
     from twoflop.hdl.formats.vhdl import find_ghdl
 
     device = _device()

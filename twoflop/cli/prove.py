@@ -122,8 +122,8 @@ def prove(
     from twoflop.cosim.arguments import require_seconds, require_writable
     from twoflop.cosim.hunt.setup import Loaded
     from twoflop.cosim.prove import prove as proving
-    from twoflop.cosim.prove.abc import find_abc
     from twoflop.hdl.formats.files import require_distinct
+    from twoflop.hdl.tools import find_abc
 
     source, arguments = design.source(problem.clock), problem.arguments()
     require_distinct(out, [*source.files, *(problem.against or ())])
