@@ -1,15 +1,81 @@
 """Prepares a task for the kernels that compute on words."""
 
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
+from twoflop.hdl.ir.circuit import Circuit, Output
+from twoflop.hdl.ir.node import Node, Op, sources
+from twoflop.hdl.lower.layout import KEPT, Layout, rows_of
 from twoflop.hdl.lower.task import KernelTask
+from twoflop.hdl.lower.word_passes.cases import simplify_cases
+from twoflop.hdl.lower.word_passes.logic import Logic
+from twoflop.hdl.lower.word_passes.multiplexers import simplify_multiplexers
+from twoflop.hdl.lower.word_passes.roms import Roms
+from twoflop.hdl.lower.word_passes.tables import make_tables
 
 _Task = TypeVar("_Task", bound=KernelTask)
+
+# A larger netlist of gates is for the bit-sliced kernels, and not worth the passes' time.
+_MOST_GATES = 4000
+
+
+def _is_netlist(logic: Logic) -> bool:
+    gates = sum(node.width == 1 for node in logic.order)
+    return gates > max(_MOST_GATES, 0.9 * len(logic.order))
+
+
+def _with_fewer_operations(logic: Logic, roms: Roms) -> list[Node]:
+    passes: Sequence[Callable[[Logic], None]] = (
+        roms.share,
+        simplify_cases,
+        simplify_multiplexers,
+        lambda logic: make_tables(logic, roms),
+    )
+    for each in passes:
+        each(logic)
+        if logic.definitions:
+            logic = Logic(logic.result())
+    return logic.roots
+
+
+def _kept_apart(before: Iterable[Output], after: Iterable[Output]) -> tuple[Output, ...]:
+    """Equal outputs share their place in the record, so those that differed must still differ."""
+    values: dict[Node, Node] = {}
+    taken: set[Node] = set()
+    for old, new in zip(before, after, strict=True):
+        if old.value not in values:
+            apart = Node(Op.WIRE, new.width, (new.value,), name=new.name)
+            values[old.value] = apart if new.value in taken else new.value
+            taken.add(new.value)
+    return tuple(replace(each, value=values[each.value]) for each in before)
+
+
+@functools.lru_cache(maxsize=KEPT)
+def _optimized(circuit: Circuit, layout: Layout) -> tuple[Circuit, Layout]:
+    logic, outputs = Logic(circuit.nodes()), circuit.outputs
+    if _is_netlist(logic):
+        return circuit, layout
+    roms = Roms(circuit.memories)
+    roots = _with_fewer_operations(logic, roms)
+    circuit = circuit.mapped(dict(zip(logic.roots, roots, strict=True)))
+
+    memories = [each for each in circuit.memories if each.writes]
+    bases, rom_rows = {each.name: layout.bases[each.name] for each in memories}, 0
+    for rom in (roms.named[name] for name in sources(roots) if name in roms.named):
+        memories.append(rom)
+        bases[rom.name], rom_rows = rom_rows, rom_rows + rows_of(rom)
+    return (
+        replace(circuit, memories=tuple(memories), outputs=_kept_apart(outputs, circuit.outputs)),
+        replace(layout, bases=bases, rom_rows=rom_rows),
+    )
 
 
 def for_word_kernel(task: _Task) -> _Task:
     """A task with the same inputs, record and rows of state, for which a tick costs no more.
 
-    Its ROM may have more tables, and rows that hold registers may be a RAM to it.
+    Its ROM may have other tables, and rows that hold registers may be a RAM to it.
     """
-    return task
+    circuit, layout = _optimized(task.circuit, task.layout)
+    return replace(task, circuit=circuit, layout=layout)

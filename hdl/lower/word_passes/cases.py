@@ -1,0 +1,245 @@
+"""Reads multiplexers that compare one value with constants as a `case`, and spells that cheaply."""
+
+import functools
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from twoflop.hdl.ir.build import (
+    FALSE,
+    TRUE,
+    and_,
+    concat,
+    const,
+    is_const,
+    is_zero,
+    mux,
+    not_,
+    or_,
+    slice_,
+    sub,
+)
+from twoflop.hdl.ir.derived import all_of, any_of, below, equals
+from twoflop.hdl.ir.node import Node, Op
+from twoflop.hdl.lower.word_passes.logic import Logic
+from twoflop.hdl.lower.word_passes.roms import shifted_out
+
+_MOST_VALUES = 256  # in one condition, which keeps the work on a long chain linear
+_LOW_BITS = 5  # so many select a bit of a word
+
+
+class Decoded(NamedTuple):
+    """A bit that says that `selector` is one of `values`, or with `inverted` that it is none."""
+
+    selector: Node
+    values: frozenset[int]
+    inverted: bool = False
+
+    def opposite(self) -> "Decoded":
+        return Decoded(self.selector, self.values, not self.inverted)
+
+    def either(self, other: "Decoded") -> "Decoded":
+        if self.inverted:
+            values = self.values & other.values if other.inverted else self.values - other.values
+            return Decoded(self.selector, values, True)
+        if other.inverted:
+            return other.either(self)
+        return Decoded(self.selector, self.values | other.values)
+
+    def logic(self) -> Node:
+        found = among(self.selector, self.values)
+        return not_(found) if self.inverted else found
+
+
+class CaseStatement(NamedTuple):
+    selector: Node
+    arms: Mapping[int, Node]
+    default: Node
+
+
+def _in_range(selector: Node, values: Sequence[int]) -> Node | None:
+    """For sorted values that have no gap."""
+    if len(values) < 3 - (values[0] == 0) or values[-1] - values[0] >= len(values):
+        return None
+    return below(sub(selector, const(values[0], selector.width)), len(values))
+
+
+def among(selector: Node, values: Iterable[int]) -> Node:
+    """That the selector has one of these values."""
+    ordered, low = sorted(values), min(selector.width, _LOW_BITS)
+    if 2 * len(ordered) > 1 << selector.width:
+        return not_(among(selector, set(range(1 << selector.width)).difference(ordered)))
+    if ordered and (whole := _in_range(selector, ordered)):
+        return whole
+    terms = []
+    for high, members in itertools.groupby(ordered, lambda value: value >> low):
+        group = list(members)
+        if ranged := _in_range(selector, group):
+            terms.append(ranged)
+        elif len(group) < (2 if selector.width == low else 4):
+            terms += [equals(selector, value) for value in group]
+        else:
+            bits = [int((high << low | index) in group) for index in range(1 << low)]
+            found = shifted_out(slice_(selector, 0, low), bits, 1)
+            assert found
+            terms.append(and_(found, equals(slice_(selector, low, selector.width - low), high)))
+    return any_of(*terms)
+
+
+class Cases:
+    """Finds the conditions and the `case` statements in some logic."""
+
+    def __init__(self, logic: Logic) -> None:
+        self._logic = logic
+        self.decoded: dict[Node, Decoded] = {}
+        self._conditions: dict[Decoded, Node] = {}
+        self._done: set[Node] = set()  # inside something that has been looked at as a whole
+        # What a multiplexer of constants can be.
+        self._possible: dict[Node, frozenset[int]] = {}
+        for node in logic.order:
+            if node.op is Op.CONST:
+                self._possible[node] = frozenset([node.number])
+            elif node.op is Op.MUX:
+                one, zero = self._possible.get(node.args[1]), self._possible.get(node.args[2])
+                if one and zero and len(one) + len(zero) <= _MOST_VALUES:
+                    self._possible[node] = one | zero
+            elif node.width == 1 and (found := self._decode(node)):
+                self.decoded[node] = found
+                self._conditions.setdefault(found, node)
+
+    def _decode(self, node: Node) -> Decoded | None:
+        if node.op is Op.EQ and is_const(node.args[1]):
+            values = frozenset([node.args[1].number])
+            return Decoded(node.args[0], values & self._possible.get(node.args[0], values))
+        if node.op not in (Op.NOT, Op.AND, Op.OR):
+            return None
+        a, b = self.decoded.get(node.args[0]), self.decoded.get(node.args[-1])
+        if not a or not b or a.selector is not b.selector:
+            return None
+        if node.op is Op.NOT:
+            return a.opposite()
+        if len(a.values) + len(b.values) > _MOST_VALUES:
+            return None
+        return a.either(b) if node.op is Op.OR else a.opposite().either(b.opposite()).opposite()
+
+    def _as_multiplexers(self, node: Node) -> Iterator[tuple[Node, Node, Node]]:
+        if node in self.decoded:
+            yield node, TRUE, FALSE
+        elif node.op is Op.MUX:
+            yield node.args[0], node.args[1], node.args[2]
+        elif node.op in (Op.AND, Op.OR):
+            for a, b in (node.args, node.args[::-1]):
+                select = a.args[0] if a.op is Op.SEXT else a
+                if select in self.decoded:
+                    zeros = const(0, node.width)
+                    yield (select, b, zeros) if node.op is Op.AND else (select, not_(zeros), b)
+
+    def _step(self, node: Node, selector: Node | None) -> tuple[Decoded, Node, Node] | None:
+        """A node as some values of a selector, what it is for those, and what it is otherwise."""
+        for select, one, zero in self._as_multiplexers(node):
+            found = self.decoded.get(select)
+            if found and selector in (None, found.selector):
+                return (found, zero, one) if found.inverted else (found, one, zero)
+        return None
+
+    def _chain(self, node: Node, selector: Node | None) -> tuple[CaseStatement | None, list[Node]]:
+        arms: dict[int, Node] = {}
+        links: list[Node] = []
+        while not links or self._logic.uses[node] == 1 or node in self.decoded:
+            if not (step := self._step(node, selector)):
+                break
+            links.append(node)
+            (selector, values, _), arm, node = step
+            for value in sorted(values):
+                arms.setdefault(value, arm)
+        return CaseStatement(selector, arms, node) if links and selector else None, links
+
+    def _one_hot(self, node: Node) -> tuple[CaseStatement | None, list[Node]]:
+        """An OR of values that are each 0 unless the selector has some value."""
+        terms, inner = self._logic.terms(node)
+        arms: dict[int, Node] = {}
+        selector, zeros = None, const(0, node.width)
+        for term in terms:
+            case, _ = self._chain(term, selector)
+            if not case or not is_zero(case.default):
+                return None, inner
+            selector = case.selector
+            arms |= {value: or_(arm, arms.get(value, zeros)) for value, arm in case.arms.items()}
+        assert selector
+        return CaseStatement(selector, arms, zeros), inner
+
+    def read(self, node: Node) -> CaseStatement | None:
+        """The statement that a node is, unless it is a part of one that has been read."""
+        if node in self._done:
+            return None
+        is_or = node.op is Op.OR and node.width > 1
+        case, inner = self._one_hot(node) if is_or else self._chain(node, None)
+        self._done.update(inner)
+        return case
+
+    def spelt(self, case: CaseStatement) -> Node:
+        """One multiplexer for each value that differs from the default."""
+        groups: dict[Node, list[int]] = defaultdict(list)
+        possible = self._possible.get(case.selector)
+        for value, arm in case.arms.items():
+            groups[arm].append(value)
+        result = case.default
+        if len(case.arms) == 1 << case.selector.width or (possible and possible <= set(case.arms)):
+            result = max(reversed(groups), key=lambda arm: len(groups[arm]))
+        groups.pop(result, None)
+        for arm, values in reversed(groups.items()):
+            condition = Decoded(case.selector, frozenset(values))
+            result = mux(self._conditions.get(condition) or condition.logic(), arm, result)
+        return result
+
+    def _side_by_side(self, node: Node) -> Iterator[Node]:
+        """Fields that the same selector chooses are chosen together."""
+        parts = []
+        found = ((part, self._chain(part, None)[0]) for part in node.args)
+        selectors = [case.selector for _, case in found if case and len(case.arms) > 1]
+        if len(selectors) < 2:
+            return
+        selector = max(dict.fromkeys(selectors), key=selectors.count)
+        for part in node.args:
+            parts.append(self._chain(part, selector)[0] or CaseStatement(selector, {}, part))
+        values = dict.fromkeys(value for part in parts for value in part.arms)
+        # Where each field is chosen by values of its own, there is nothing to share.
+        if len(values) * len(parts) <= 4 * sum(len(part.arms) for part in parts):
+            joined = functools.cache(concat)
+            arms = {v: joined(*(part.arms.get(v, part.default) for part in parts)) for v in values}
+            default = concat(*(part.default for part in parts))
+            yield self.spelt(CaseStatement(selector, arms, default))
+
+    def _gathered(self, node: Node) -> Iterator[Node]:
+        """The terms of an AND or an OR that compare the same selector become one."""
+        terms, inner = self._logic.terms(node)
+        self._done.update(inner[:-1])
+        merged: dict[Node, Decoded] = {}
+        others = [term for term in terms if term not in self.decoded]
+        for found in (self.decoded[term] for term in terms if term in self.decoded):
+            term = found if node.op is Op.OR else found.opposite()
+            merged[term.selector] = merged.get(term.selector, term).either(term)
+        if len(merged) + len(others) < len(terms):
+            if node.op is Op.OR:
+                yield any_of(*others, *(each.logic() for each in merged.values()))
+            else:
+                yield all_of(*others, *(each.opposite().logic() for each in merged.values()))
+
+    def offers(self, node: Node) -> list[Node]:
+        if found := self.decoded.get(node):
+            is_plain = node.op is Op.NOT or (node.op is Op.EQ and found.values)
+            return [] if is_plain else [self._conditions[found], found.logic()]
+        if node.op is Op.CONCAT:
+            return list(self._side_by_side(node))
+        if node.op not in (Op.MUX, Op.AND, Op.OR) or node in self._done:
+            return []
+        case = self.read(node)
+        offers = [self.spelt(case)] if case and len(case.arms) > 1 else []
+        if node.width == 1 and node.op is not Op.MUX:
+            offers += self._gathered(node)
+        return offers
+
+
+def simplify_cases(logic: Logic) -> None:
+    logic.apply(Cases(logic).offers)

@@ -1,0 +1,150 @@
+"""Logic that is being rewritten, with the cost that each rewrite saves."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from twoflop.hdl.ir.build import is_zero
+from twoflop.hdl.ir.node import COMPARISONS, Node, Op, walk
+from twoflop.hdl.ir.rewrite import resolve
+from twoflop.hdl.lower.words import WORD
+
+Definitions = Mapping[Node, Node]
+
+
+def words_in(width: int) -> int:
+    return -(-width // WORD)
+
+
+def read_cost(address_width: int) -> float:
+    """Between a GPU's shared memory and a processor's gather. Caches favour small tables."""
+    return 8 + (1 << min(address_width, 12)) / 128
+
+
+def cost(node: Node) -> float:
+    """About how many instructions a word kernel spends on a node, without its operands."""
+    op = node.op
+    words = words_in(node.args[0].width if op in COMPARISONS else node.width)
+    match op:
+        case Op.CONST | Op.SIGNAL | Op.WIRE | Op.ZEXT:
+            return 0
+        case Op.AND | Op.OR | Op.XOR if node.width == 1:
+            return 0.5  # one instruction takes three operands, and inverts any of them
+        case Op.NOT:
+            return 0 if node.width == 1 else words / 2
+        case Op.SLICE if node.number % WORD == 0:
+            return bool(node.width % WORD and node.number + node.width < node.args[0].width)
+        case Op.CONCAT:
+            total = offset = 0
+            for part in node.args:
+                total += words_in(part.width) if offset % WORD and not is_zero(part) else 0
+                offset += part.width
+            return total
+        case Op.READ:
+            return read_cost(node.args[0].width) * words
+        case Op.PARITY:
+            return 2 + words_in(node.args[0].width)
+        case Op.ADD | Op.SUB | Op.ULT | Op.SLT:
+            return 3 * words - 2
+        case Op.MUL:
+            return 2 * words * words
+        case Op.UDIV | Op.UREM:
+            return 30 if words == 1 else 200 * words * words
+        case Op.SHL | Op.LSHR | Op.ASHR if words > 1:
+            return words * (2 + words.bit_length())
+    return words
+
+
+class Logic:
+    """The nodes under some roots. Rewrites define nodes anew, and `result` applies them all."""
+
+    def __init__(self, roots: Iterable[Node]) -> None:
+        self.roots = list(roots)
+        self.order = walk(self.roots)
+        self.position = {node: index for index, node in enumerate(self.order)}
+        self.uses = Counter(arg for node in self.order for arg in node.args)
+        self.uses.update(self.roots)
+        self.definitions: dict[Node, Node] = {}
+        self._fixed: set[Node] = set()
+
+    def _count(self, nodes: Iterable[Node], step: int) -> float:
+        """Add or remove a use of each node. Returns the cost of all that comes or goes with it."""
+        total, pending, uses = 0.0, list(nodes), self.uses
+        while pending:
+            node = pending.pop()
+            uses[node] = count = uses.get(node, 0) + step
+            if count in (0, step):
+                if node in self.definitions:
+                    pending.append(self.definitions[node])
+                else:
+                    total += cost(node)
+                    pending += node.args
+        return total
+
+    def _define(self, new: Definitions) -> float:
+        added = self._count(new.values(), 1)
+        self.definitions |= new
+        freed = self._count((arg for node in new for arg in node.args), -1)
+        return freed + sum(map(cost, new)) - added
+
+    def saving(self, new: Definitions) -> float:
+        """What the logic would cost less with these definitions of nodes that are in use."""
+        saved = self._define(new)
+        self._count((arg for node in new for arg in node.args), 1)
+        for node in new:
+            del self.definitions[node]
+        self._count(new.values(), -1)
+        return saved
+
+    def _later(self, node: Node, definition: Node) -> list[Node]:
+        """The operations in a definition that do not come before the node that it defines.
+
+        If those are never defined anew, each definition leads to earlier ones, and none to a loop.
+        """
+        place = self.position[node]
+
+        def is_later(each: Node) -> bool:
+            return bool(each.args) and self.position.get(each, place) >= place
+
+        below = walk([definition], lambda each: each.args if is_later(each) else ())
+        return list(filter(is_later, below))
+
+    def improve(self, choices: Iterable[Definitions]) -> bool:
+        """Take the choice of definitions that saves most, if any saves."""
+        least = 0.0
+        best: tuple[Definitions, set[Node]] | None = None
+        for choice in choices:
+            new = {node: value for node, value in choice.items() if node is not value}
+            later = {each for pair in new.items() for each in self._later(*pair)}
+            if any(each in new or each in self.definitions for each in later):
+                continue
+            if self._fixed.isdisjoint(new) and (saved := self.saving(new)) > least:
+                best, least = (new, later), saved
+        if best:
+            self._define(best[0])
+            self._fixed |= best[1]
+        return bool(best)
+
+    def is_open(self, node: Node) -> bool:
+        """Whether a node is still in use, and as it was."""
+        return self.uses[node] > 0 and node not in self.definitions
+
+    def apply(self, rule: Callable[[Node], Sequence[Node]]) -> None:
+        """From the roots down, put in each node's place the cheapest equal that `rule` offers."""
+        for node in reversed(self.order):
+            if node.args and self.is_open(node) and (offers := rule(node)):
+                self.improve({node: each} for each in offers)
+
+    def terms(self, node: Node) -> tuple[list[Node], list[Node]]:
+        """The operands of a tree of one operation, and the inner nodes, which only it uses."""
+
+        def is_inner(each: Node) -> bool:
+            return each is node or (each.op is node.op and self.uses[each] == 1)
+
+        below = walk([node], lambda each: each.args if is_inner(each) else ())
+        return [each for each in below if not is_inner(each)], list(filter(is_inner, below))
+
+    def result(self) -> list[Node]:
+        """The roots after all rewrites."""
+        if not self.definitions:
+            return self.roots
+        return list(map(resolve(self.roots, self.definitions).__getitem__, self.roots))

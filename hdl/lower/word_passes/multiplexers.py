@@ -1,0 +1,119 @@
+"""Merges multiplexers, and simplifies logic with what its condition says."""
+
+from collections.abc import Iterator
+
+from twoflop.hdl.ir.build import (
+    FALSE,
+    TRUE,
+    and_,
+    const,
+    eq,
+    is_const,
+    mux,
+    not_,
+    or_,
+    rebuild,
+    sub,
+    xor,
+)
+from twoflop.hdl.ir.node import Node, Op
+from twoflop.hdl.lower.word_passes.logic import Logic
+
+# A kernel can branch on a select that so many multiplexers have, so theirs stay as they are.
+_WORTH_A_BRANCH = 8
+_SIGHT = 3  # the levels of logic into which a condition is carried
+_GATES = (Op.AND, Op.OR, Op.NOT, Op.MUX)
+_COMMUTATIVE = (Op.AND, Op.OR, Op.XOR, Op.ADD, Op.MUL, Op.EQ)
+
+
+def _assuming(node: Node, bit: Node, value: Node, levels: int = _SIGHT) -> Node:
+    """What a node is while a bit has a value."""
+    if node is bit:
+        return value
+    if not levels or node.op not in _GATES:
+        return node
+    args = tuple([_assuming(arg, bit, value, levels - 1) for arg in node.args])
+    return node if args == node.args else rebuild(node, args)
+
+
+def _given(node: Node, condition: Node, holds: bool) -> Node:
+    if condition.op is Op.NOT:
+        condition, holds = condition.args[0], not holds
+    return _assuming(node, condition, TRUE if holds else FALSE)
+
+
+def _readings(node: Node) -> Iterator[tuple[Node, Node, Node]]:
+    """Each way to read a node as a condition, its value under that, and its value otherwise."""
+    if node.op is Op.MUX:
+        select, one, zero = node.args
+        yield select, one, zero
+        yield not_(select), zero, one
+    elif node.width == 1 and node.op in (Op.AND, Op.OR):
+        for a, b in (node.args, node.args[::-1]):
+            yield (a, b, FALSE) if node.op is Op.AND else (not_(a), b, TRUE)
+
+
+def _merged(logic: Logic, node: Node) -> Iterator[Node]:
+    for outer, inner, other in _readings(node):
+        if logic.uses[inner] > 1:
+            continue
+        # An asynchronous reset is in both the value that is loaded and the value that is kept.
+        for condition, loaded, reset in _readings(inner):
+            if any(each[::2] == (condition, reset) for each in _readings(other)):
+                yield mux(and_(outer, condition), loaded, other)
+        if logic.uses[node.args[0]] >= _WORTH_A_BRANCH:
+            continue
+        taken, value = outer, inner
+        while value.op is Op.MUX and logic.uses[value] == 1 and other in value.args[1:]:
+            condition, value, _ = next(each for each in _readings(value) if each[2] is other)
+            taken = and_(taken, condition)
+        if value is not inner:
+            yield mux(taken, value, other)
+
+
+def _factored(select: Node, one: Node, zero: Node) -> Iterator[Node]:
+    """One operation on a chosen operand, in place of a choice between two operations."""
+    if (one.op, one.name, one.number) != (zero.op, zero.name, zero.number):
+        return
+    if one.op in (Op.CONCAT, Op.MUX) or not one.args:
+        return
+    for others in (zero.args, zero.args[::-1])[: 1 + (one.op in _COMMUTATIVE)]:
+        pairs = list(zip(one.args, others, strict=True))
+        if all(a.width == b.width for a, b in pairs) and sum(a is not b for a, b in pairs) == 1:
+            yield rebuild(one, [mux(select, a, b) for a, b in pairs])
+
+
+def _compared(value: Node, number: Node) -> Iterator[Node]:
+    """A comparison with a constant takes over an operation with a constant."""
+    if value.op is Op.NOT:
+        yield eq(value.args[0], not_(number))
+    elif value.op in (Op.XOR, Op.ADD) and is_const(value.args[1]):
+        yield eq(value.args[0], (xor if value.op is Op.XOR else sub)(number, value.args[1]))
+    elif value.op is Op.XOR and not number.number:
+        yield eq(*value.args)
+    elif value.op is Op.MUX and any(map(is_const, value.args)):
+        yield mux(value.args[0], *(eq(arm, number) for arm in value.args[1:]))
+    elif value.op is Op.AND and is_const(mask := value.args[1]):
+        inner = value.args[0].args[0] if value.args[0].op is Op.ZEXT else value.args[0]
+        if inner.op is Op.XOR and is_const(inner.args[1]) and not number.number >> inner.width:
+            mask, number = const(mask.number, inner.width), const(number.number, inner.width)
+            yield eq(and_(inner.args[0], mask), xor(number, and_(inner.args[1], mask)))
+
+
+def simplify_multiplexers(logic: Logic) -> None:
+    def offers(node: Node) -> list[Node]:
+        found = []
+        if node.op is Op.MUX:
+            select, one, zero = node.args
+            found = [*_merged(logic, node), *_factored(select, one, zero)]
+            found.append(mux(select, _given(one, select, True), _given(zero, select, False)))
+        elif node.width == 1 and node.op in (Op.AND, Op.OR):
+            join, holds = (and_, True) if node.op is Op.AND else (or_, False)
+            for a, b in (node.args, node.args[::-1]):
+                if (simpler := _given(b, a, holds)) is not b:
+                    found.append(join(a, simpler))
+        elif node.op is Op.EQ and is_const(node.args[1]):
+            found = list(_compared(*node.args))
+        return [each for each in found if each is not node]
+
+    logic.apply(offers)

@@ -1,0 +1,54 @@
+"""Keeps tables of constants, each once, and makes the logic that looks a value up."""
+
+from collections.abc import Iterable, Sequence
+
+from twoflop.hdl.ir.build import bit, concat, const, lshr, mux, slice_, zext
+from twoflop.hdl.ir.circuit import Memory
+from twoflop.hdl.ir.node import Node, Op
+from twoflop.hdl.lower.word_passes.logic import Logic
+from twoflop.hdl.lower.words import WORD
+
+
+def shifted_out(address: Node, values: Sequence[int], width: int) -> Node | None:
+    """`values[address]` as a shift of a constant, if they all fit into one or two words."""
+    step = (width - 1).bit_length()
+    if len(values) << step > 2 * WORD:
+        return None
+    number = sum(value << (index << step) for index, value in enumerate(values))
+    table = const(number, WORD)
+    if len(values) << step > WORD:
+        table = mux(bit(address, -1), const(number >> WORD, WORD), table)
+        address = slice_(address, 0, address.width - 1)
+    return slice_(lshr(table, concat(const(0, step), address)), 0, width)
+
+
+class Roms:
+    """The memories that nothing writes: a circuit's own, and those that passes add."""
+
+    def __init__(self, memories: Iterable[Memory]) -> None:
+        self.named = {each.name: each for each in memories if not each.writes}
+        self._by_contents: dict[tuple[int, ...], Memory] = {}
+
+    def _first_like(self, rom: Memory) -> Memory:
+        """The one ROM that stands for all with these contents."""
+        first = self._by_contents.setdefault((rom.width, rom.depth, *rom.init), rom)
+        return self.named.setdefault(first.name, first)
+
+    def share(self, logic: Logic) -> None:
+        """Of ROMs with equal contents, read only the first."""
+        firsts = {name: self._first_like(rom) for name, rom in self.named.items()}
+        for node in logic.order:
+            if node.op is Op.READ and node.name in firsts and firsts[node.name].name != node.name:
+                logic.definitions[node] = firsts[node.name].read(node.args[0])
+
+    def look_up(self, address: Node, values: Sequence[int], width: int) -> Node:
+        """`values[address]`. There is a value, of at most one word, for every address."""
+        used = max(values).bit_length()
+        if not used:
+            return const(0, width)
+        rom = Memory(
+            name=f"@table{len(self.named)}", width=used, depth=len(values), init=tuple(values)
+        )
+        return zext(
+            shifted_out(address, values, used) or self._first_like(rom).read(address), width
+        )

@@ -1,0 +1,208 @@
+"""Turns logic that is a function of a few bits into a look-up in a table."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from twoflop.hdl.ir.build import concat, const, is_const, rebuild, signal, slice_
+from twoflop.hdl.ir.derived import constant_runs
+from twoflop.hdl.ir.meaning import ones
+from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.ir.reference import Evaluator, initial_contents
+from twoflop.hdl.lower.word_passes.logic import Definitions, Logic, cost, read_cost
+from twoflop.hdl.lower.word_passes.roms import Roms
+from twoflop.hdl.lower.words import WORD, word_widths
+
+_MOST_BITS = 12  # of an address
+_MOST_VALUE_BITS = 1 << 25  # of one node, for all addresses together
+_MOST_SHIFTED = 6  # address bits of a table that may fit into constants
+
+# The bits of which a node is a function. Each is the position of its source node, and its index.
+Support = frozenset[tuple[int, int]]
+# A bit of a table, at each address.
+Column = bytes
+
+
+def _runs(bits: Support) -> Iterator[tuple[int, int, int]]:
+    """The source, start and width of each run of neighbouring bits."""
+    ranked = enumerate(sorted(bits))
+    for (source, _), run in itertools.groupby(ranked, lambda e: (e[1][0], e[1][1] - e[0])):
+        indices = [index for _, (_, index) in run]
+        yield source, indices[0], len(indices)
+
+
+def _sources(bits: Support) -> set[int]:
+    return {source for source, _ in bits}
+
+
+def _find(field: Sequence[Column], word: Sequence[Column]) -> int | None:
+    starts = range(len(word) - len(field) + 1)
+    return next((start for start in starts if word[start : start + len(field)] == field), None)
+
+
+class _Tabulator:
+    def __init__(self, logic: Logic, roms: Roms) -> None:
+        self._logic, self._roms = logic, roms
+        self._supports: dict[Node, Support] = {}  # a node that has none is a source
+        self._members: dict[Support, list[Node]] = defaultdict(list)
+        self._columns: dict[Node, list[Column]] = {}
+        for node in logic.order:
+            if node.args and (support := self._support(node)):
+                self._supports[node] = support
+                self._members[support].append(node)
+
+    def _bits(self, source: Node, start: int, width: int) -> Support | None:
+        place = self._logic.position[source]
+        indices = range(start, start + width)
+        return frozenset((place, index) for index in indices) if width <= _MOST_BITS else None
+
+    def _support(self, node: Node) -> Support | None:
+        first, last = node.args[0], node.args[-1]
+        if node.op is Op.READ and node.name not in self._roms.named:
+            return None
+        if first not in self._supports:
+            if node.op is Op.SLICE:
+                return self._bits(first, node.number, node.width)
+            if node.op is Op.AND and is_const(last) and last.number.bit_count() <= _MOST_BITS:
+                runs = (self._bits(first, *run) for *run, is_set in constant_runs(last) if is_set)
+                return frozenset().union(*filter(None, runs))
+        support: Support = frozenset()
+        for arg in reversed(node.args):
+            if not is_const(arg):
+                bits = self._supports.get(arg)
+                # A select from elsewhere is one bit of the address, however it is computed.
+                if bits and support and node.op is Op.MUX and arg is first:
+                    bits = None if _sources(bits).isdisjoint(_sources(support)) else bits
+                bits = bits or self._bits(arg, 0, arg.width)
+                if bits is None or len(support := support | bits) > _MOST_BITS:
+                    return None
+        return support if node.width << len(support) <= _MOST_VALUE_BITS else None
+
+    def run(self) -> None:
+        """Small supports come first, so that a further bit must pay for doubling a table."""
+        by_top: dict[tuple[int, int], list[Support]] = defaultdict(list)
+        for support in sorted(self._members, key=len):
+            by_top[max(support)].append(support)
+            if sum(map(cost, self._members[support])) > 1:
+                within = (each for bit in support for each in by_top[bit] if each <= support)
+                region = (node for each in within for node in self._members[each])
+                self._tabulate(support, sorted(region, key=self._logic.position.__getitem__))
+
+    def _outputs(self, region: Sequence[Node], after: int, read: float) -> dict[Node, float]:
+        """The dear nodes that other logic uses, with their shares of the region's cost."""
+        logic, shares = self._logic, dict[Node, float]()
+        inner = Counter[Node]()
+        for node in region:
+            if logic.is_open(node):
+                inner.update(node.args)
+                below = (shares[arg] / logic.uses[arg] for arg in node.args if arg in shares)
+                shares[node] = cost(node) + sum(below)
+            elif logic.uses[node]:
+                shares[node] = read
+        return {
+            node: share
+            for node, share in shares.items()
+            if share > 2 + read * node.width / WORD and logic.uses[node] > inner[node]
+            if logic.is_open(node) and logic.position[node] > after
+        }
+
+    def _tabulate(self, support: Support, region: Sequence[Node]) -> None:
+        order, position = self._logic.order, self._logic.position
+        # The widest first, so that copies of some logic get the same table.
+        runs = sorted(_runs(support), key=lambda run: -run[2])
+        pieces = [(order[source], start, width) for source, start, width in runs]
+        # A source that comes after a node may depend on it.
+        last = max((position[source] for source, *_ in pieces if source.args), default=-1)
+        is_small, read = len(support) <= _MOST_SHIFTED, read_cost(len(support))
+        outputs = self._outputs(region, last, read)
+        if sum(outputs.values()) <= (1 if is_small else read) + len(pieces) - 1 + len(outputs):
+            return
+        address = concat(*(slice_(*piece) for piece in pieces))
+        values = self._evaluated(list(outputs), pieces)
+        choices = [self._looked_up(address, values)]
+        if len(values) > 1 and is_small:
+            apart = (self._looked_up(address, {node: each}) for node, each in values.items())
+            choices.append({node: value for each in apart for node, value in each.items()})
+        self._logic.improve(choices)
+
+    def _evaluated(
+        self, outputs: Sequence[Node], pieces: Sequence[tuple[Node, int, int]]
+    ) -> dict[Node, list[Column]]:
+        """The bits of each output at every address, by the reference."""
+        address, offset = signal("@address", sum(width for *_, width in pieces)), 0
+        parts: dict[Node, list[Node]] = defaultdict(list)
+        for source, start, width in pieces:
+            parts[source].append(concat(const(0, start), slice_(address, offset, width)))
+            offset += width
+        new = {}
+        for source, placed in parts.items():
+            new[source] = const(0, 0)
+            for part in sorted(placed, key=lambda part: part.width):
+                known = new[source].width
+                new[source] = concat(new[source], slice_(part, known, part.width - known))
+            new[source] = concat(new[source], const(0, source.width - new[source].width))
+        for node in walk(outputs, lambda node: () if node in parts else node.args):
+            if node not in parts:
+                new[node] = rebuild(node, [new[arg] for arg in node.args])
+        # Copies of some logic are the same nodes now, and are evaluated once.
+        if fresh := [new[node] for node in outputs if new[node] not in self._columns]:
+            read = {node.name for node in walk(fresh) if node.op is Op.READ}
+            stored = {name: initial_contents(self._roms.named[name])[None] for name in read}
+            rows = np.arange(1 << address.width, dtype=np.uint64)
+            values = Evaluator(fresh)({address.name: rows, **stored})
+            for node in fresh:
+                value = np.broadcast_to(values[node], rows.shape)
+                bits = (value >> index & 1 for index in range(node.width))
+                self._columns[node] = [each.astype(np.uint8).tobytes() for each in bits]
+        return {node: self._columns[new[node]] for node in outputs}
+
+    def _looked_up(self, address: Node, values: Mapping[Node, list[Column]]) -> Definitions:
+        """The outputs as fields of as few tables as they fit into, without their constant ends."""
+        words: list[list[Column]] = []
+        places = {}
+        is_tight = sum(node.width for node in values) > WORD
+        # A narrow output may be a part of a wide one.
+        for node, columns in sorted(values.items(), key=lambda item: -(item[0].width >= WORD)):
+            for number, width in enumerate(word_widths(node.width)):
+                chunk = columns[WORD * number :][:width]
+                varying = [i for i, column in enumerate(chunk) if 0 in column and 1 in column]
+                low = varying[0] if varying and is_tight else 0
+                high = varying[-1] + 1 if varying else 0
+                first = sum(column[0] << index for index, column in enumerate(chunk))
+                places[node, number] = first, low, high, *self._place(chunk[low:high], words)
+        tables = [self._roms.look_up(address, _numbers(word), len(word)) for word in words]
+
+        def chunks(node: Node) -> Iterator[Node]:
+            for number, width in enumerate(word_widths(node.width)):
+                first, low, high, word, start = places[node, number]
+                field = [slice_(tables[word], start, high - low)] if high else []
+                yield concat(
+                    const(first & ones(low), low), *field, const(first >> high, width - high)
+                )
+
+        return {node: concat(*chunks(node)) for node in values}
+
+    @staticmethod
+    def _place(field: list[Column], words: list[list[Column]]) -> tuple[int, int]:
+        """In which word and where a field lies. It is added if no word has it."""
+        if not field:
+            return 0, 0
+        for number, word in enumerate(words):
+            if (start := _find(field, word)) is not None:
+                return number, start
+        if not words or len(words[-1]) + len(field) > WORD:
+            words.append([])
+        words[-1] += field
+        return len(words) - 1, len(words[-1]) - len(field)
+
+
+def _numbers(columns: Sequence[Column]) -> list[int]:
+    bits = np.frombuffer(b"".join(columns), np.uint8).reshape(len(columns), -1)
+    numbers: list[int] = ((1 << np.arange(len(columns))) @ bits).tolist()
+    return numbers
+
+
+def make_tables(logic: Logic, roms: Roms) -> None:
+    _Tabulator(logic, roms).run()

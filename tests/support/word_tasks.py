@@ -1,0 +1,66 @@
+"""Compares the task that word kernels get with the circuit as it was, both on the reference."""
+
+import numpy as np
+
+from twoflop.hdl.ir.reference import Stepper
+from twoflop.hdl.lower.layout import from_words, layout_of, rows_of, to_words
+from twoflop.hdl.lower.task import KernelTask
+from twoflop.hdl.lower.word_task import for_word_kernel
+
+
+def drawn(rng, width, shape):
+    """Random values, of which many are small, or nearly all ones."""
+    words = rng.integers(0, 1 << 32, (-(-width // 32) or 1, *shape), dtype=np.uint32)
+    kind = rng.integers(0, 8, shape)
+    words[:, kind == 0] &= 31
+    words[:, kind == 1] |= 0xFFFFFFFC
+    values = from_words(list(words)) & (1 << width) - 1
+    return values.astype(np.uint64) if width <= 64 else values
+
+
+def _memory_rows(task, memory):
+    return slice(task.layout.memory_row(memory), task.layout.memory_row(memory) + rows_of(memory))
+
+
+def _store(task, state, rows):
+    for register in task.circuit.registers:
+        task.layout.registers.insert(rows, register.name, state[register.name])
+    for memory in (each for each in task.circuit.memories if each.writes and each.width):
+        words = to_words(state[memory.name].T, rows_of(memory) // memory.depth)
+        rows[_memory_rows(task, memory)] = np.concatenate(words)
+
+
+def _load(task, rows):
+    state = {r.name: task.layout.registers.extract(rows, r.name) for r in task.circuit.registers}
+    for memory in (each for each in task.circuit.memories if each.width):
+        stored = (rows if memory.writes else task.rom[:, None])[_memory_rows(task, memory)]
+        state[memory.name] = from_words(list(stored.reshape(-1, memory.depth, stored.shape[1]))).T
+    return state
+
+
+def assert_same_ticks(harness, seed, ticks=3, lanes=256):
+    """From any state, reachable or not, and through the rows that kernels share."""
+    plain, rng = KernelTask(harness.circuit, layout_of(harness)), np.random.default_rng(seed)
+    task = for_word_kernel(plain)
+    assert (task.inputs, task.record) == (plain.inputs, plain.record)
+    circuit = plain.circuit
+    state = {each.name: drawn(rng, each.width, (lanes,)) for each in circuit.registers}
+    for memory in (each for each in circuit.memories if each.writes):
+        state[memory.name] = drawn(rng, memory.width, (lanes, memory.depth))
+    rows = np.zeros((plain.layout.rows, lanes), np.uint32)
+    _store(plain, state, rows)
+    runs = [(each, Stepper(each.circuit), rows.copy()) for each in (plain, task)]
+    for _ in range(ticks):
+        inputs = {each.name: drawn(rng, each.width, (lanes,)) for each in circuit.inputs}
+        seen = []
+        for each, stepper, own in runs:
+            state = _load(each, own)
+            outputs = stepper.tick(state, inputs)
+            _store(each, state, own)
+            names = (port.name for port in circuit.outputs)
+            seen.append(
+                _load(plain, own) | {f"{n} out": v for n, v in zip(names, outputs, strict=True)}
+            )
+        for name, expected in seen[0].items():
+            assert (seen[1][name] == expected).all(), name
+    return task
