@@ -29,6 +29,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return _status_of(sys.argv[1:])
     except Terminated as end:
         return end.exit_status
+    finally:
+        gc.freeze()  # or Python takes every module apart as it exits, for a sixth of a small run
 
 
 def _status_of(arguments: Sequence[str]) -> int:
@@ -55,16 +57,21 @@ def _drop_output() -> None:
 
 
 def _run(arguments: Sequence[str]) -> int:
+    from click.exceptions import ClickException, Exit
+
     from twoflop.cli.app import app_for
     from twoflop.cli.output import complain, print_json
 
+    # Click's own `main` ends with 1 on Ctrl-C or a closed pipe, which here means a failed design.
+    app = app_for(arguments)
     try:
-        app_for(arguments)(list(arguments), prog_name="twoflop")
-    except SystemExit as end:
-        # Typer ends with 1 on a closed pipe, which here would mean that the design failed.
-        if isinstance(end.__context__, BrokenPipeError):
-            raise BrokenPipeError from None
-        return int(end.code or 0)
+        with app.make_context("twoflop", list(arguments)) as context:
+            app.invoke(context)
+    except Exit as end:
+        return end.exit_code
+    except ClickException as error:
+        error.show()
+        return error.exit_code
     except TwoflopError as error:
         complain("error", str(error))
         if "--json" in arguments:

@@ -1,13 +1,13 @@
 """The table of commands."""
 
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
-from typing import Annotated
 
-import typer
+import click
 
 from twoflop.cli.design_command import DesignCommand
-from twoflop.cli.options import with_groups
+from twoflop.cli.parameters import called_with, parameters_of
 
 # Each with its function, which stands in the module of the same name.
 _COMMANDS = {
@@ -27,33 +27,24 @@ _COMMANDS = {
 }
 
 
-def app_for(arguments: Sequence[str]) -> typer.Typer:
-    """If the arguments name a command, it is the only one: Typer is slow to set each one up."""
-    app = typer.Typer(
-        add_completion=False,
-        no_args_is_help=True,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # Click would sort them
+
+
+def app_for(arguments: Sequence[str]) -> click.Group:
+    """If the arguments name a command, it is the only one, so that no other is imported."""
+    app = _Commands(
+        help="Describe a state machine once; run it on the GPU and as RTL, and compare the two.",
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    app.callback()(_root)
+    click.version_option(
+        package_name="twoflop", message="twoflop %(version)s", help="Print the version."
+    )(app)
     for name in [each for each in arguments[:1] if each in _COMMANDS] or _COMMANDS:
-        command = getattr(import_module(f"twoflop.cli.{_COMMANDS[name]}"), _COMMANDS[name])
-        app.command(name, cls=DesignCommand)(with_groups(command))
+        function = getattr(import_module(f"twoflop.cli.{_COMMANDS[name]}"), _COMMANDS[name])
+        callback, parameters = partial(called_with, function), list(parameters_of(function))
+        app.add_command(
+            DesignCommand(name, callback=callback, params=parameters, help=function.__doc__)
+        )
     return app
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print("twoflop", version("twoflop"))
-        raise typer.Exit
-
-
-def _root(
-    _: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
-) -> None:
-    """Describe a state machine once; run it on the GPU and as RTL, and compare the two."""

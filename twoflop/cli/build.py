@@ -5,10 +5,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Exit, Option
+from click.exceptions import Exit
 
 from twoflop.cli.options import DesignGroup, Json, PlainHarnessGroup, pairs
 from twoflop.cli.output import complain, print_json, say
+from twoflop.cli.parameters import Option
 from twoflop.hdl.errors import DesignError, InputError, ToolError, TwoflopError
 from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
 

@@ -6,10 +6,9 @@ from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
-
 from twoflop.cli.options import DesignGroup, EngineGroup, Json
 from twoflop.cli.output import complain, print_json, say
+from twoflop.cli.parameters import Option
 from twoflop.cli.prove import ConditionsGroup, ProofSeconds, SimulationSeed, conclude, watched
 from twoflop.cli.runs import warn_of_levels
 from twoflop.cli.searches import FailureOut, replay_advice, temporary_folder

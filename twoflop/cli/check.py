@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Exit, Option
+from click.exceptions import Exit
 
 from twoflop.cli.options import (
     Asynchronous,
@@ -20,6 +20,7 @@ from twoflop.cli.options import (
     Waive,
 )
 from twoflop.cli.output import complain, print_json, print_table, say
+from twoflop.cli.parameters import Option
 from twoflop.cli.runs import load_run
 from twoflop.hdl.errors import DesignError, counted
 

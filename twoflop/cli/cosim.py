@@ -4,10 +4,11 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Exit, Option
+from click.exceptions import Exit
 
 from twoflop.cli.options import DesignGroup, Json, RunGroup, command_line
 from twoflop.cli.output import print_json, progress_bar, say
+from twoflop.cli.parameters import Option
 from twoflop.cli.runs import failures_json, mismatch_json, prepare, result_json, run_engine, tracing
 from twoflop.hdl.errors import DesignError
 

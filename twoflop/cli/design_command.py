@@ -2,17 +2,16 @@
 
 from collections import deque
 from collections.abc import Iterator
-from typing import Any
 
-from typer.core import TyperCommand
+import click
 
 from twoflop.cli.options import ORDERED
 
 
-class DesignCommand(TyperCommand):
-    """Typer gives each option its own list, and so forgets that `-f a.f` came before `b.v`."""
+class DesignCommand(click.Command):
+    """Click gives each option its own list, and so forgets that `-f a.f` came before `b.v`."""
 
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if all(each.name != "order" for each in self.params):
             return super().parse_args(ctx, args)
         words = list(self._words(args))

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from typer import Exit
+from click.exceptions import Exit
 
 from twoflop.cli.options import Json
 from twoflop.cli.output import print_json, print_table, say

@@ -1,6 +1,5 @@
 """`twoflop emit`."""
 
-import enum
 import pkgutil
 import sys
 from collections.abc import Iterator, Mapping
@@ -9,10 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Option
+from click import Choice
 
 from twoflop.cli.options import DesignGroup
 from twoflop.cli.output import complain
+from twoflop.cli.parameters import Option
 from twoflop.cli.prove import ProblemGroup
 from twoflop.cli.runs import load_run
 from twoflop.hdl.errors import InputError
@@ -32,7 +32,6 @@ _TARGETS = {
     "aiger": ("", (".aig",)),
     "webgl": ("twoflop.gpu.web.design:to_webgl", (".html", ".htm")),
 }
-_Target = enum.StrEnum("_Target", list(_TARGETS))  # type: ignore[misc]
 _OWN_OPTIONS = {
     "names": ("sdc", "xdc"),
     "dialect": ("sdc",),
@@ -54,7 +53,9 @@ _TIMING_OPTIONS = (
 
 def emit(
     design: DesignGroup,
-    to: Annotated[_Target | None, Option(help="What to write; else the type of -o says.")] = None,
+    to: Annotated[
+        str | None, Option(type=Choice(_TARGETS), help="What to write; else the type of -o says.")
+    ] = None,
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="FILE", help="Else standard output.")
     ] = None,

@@ -4,10 +4,11 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Exit, Option
+from click.exceptions import Exit
 
 from twoflop.cli.options import DesignGroup, Json, RunGroup
 from twoflop.cli.output import print_json, progress_bar, say
+from twoflop.cli.parameters import Option, Positional
 from twoflop.cosim.simulate.names import EngineName
 from twoflop.hdl.errors import DesignError, InputError, counted
 from twoflop.hdl.limits import MAX_TICKS
@@ -17,7 +18,9 @@ if TYPE_CHECKING:
 
 
 def grid(
-    design: Annotated[str, Argument(metavar="DESIGN", help="FILE.py[:NAME], or a built-in grid.")],
+    design: Annotated[
+        str, Positional(metavar="DESIGN", help="FILE.py[:NAME], or a built-in grid.")
+    ],
     param: Annotated[
         list[str] | None, Option(metavar="NAME=VALUE", help="An argument of the design's function.")
     ] = None,

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Exit, Option
+from click.exceptions import Exit
 
 from twoflop.cli.options import (
     DesignGroup,
@@ -14,6 +14,7 @@ from twoflop.cli.options import (
     command_line,
 )
 from twoflop.cli.output import print_json, progress_bar, say
+from twoflop.cli.parameters import Option
 from twoflop.cli.runs import load_run, result_json, warn_of
 from twoflop.cli.searches import (
     Bench,

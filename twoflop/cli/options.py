@@ -1,17 +1,14 @@
 """The options that commands share, in groups. Each field is named as its option is."""
 
 import dataclasses
-import functools
-import inspect
 import shlex
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
-from typer import Argument, Option
-
+from twoflop.cli.parameters import Option, Positional
 from twoflop.cosim.simulate.names import EngineName, KernelName
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
@@ -66,8 +63,8 @@ ORDERED = {
 class DesignGroup:
     design: Annotated[
         list[str],
-        Argument(
-            metavar="DESIGN",
+        Positional(
+            metavar="[DESIGN]...",
             help="FILE.py[:NAME], a built-in design, a .kiss2, .blif or .bench file,"
             " Verilog or VHDL files, a file list or a FuseSoC .core.",
         ),
@@ -347,27 +344,3 @@ def command_line(command: str, design: DesignGroup, run: HarnessGroup, *more: st
 def as_argument(path: str) -> str:
     """A file's name, such that no command takes it for an option."""
     return f"./{path}" if path.startswith(("-", "+")) else path
-
-
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """The command as Typer needs it: with each group's fields in the place of the group."""
-    parameters: list[inspect.Parameter] = []
-    groups: dict[str, Any] = {}
-    for name, parameter in inspect.signature(command).parameters.items():
-        if dataclasses.is_dataclass(parameter.annotation):
-            groups[name] = parameter.annotation
-            parameters += inspect.signature(groups[name]).parameters.values()
-        else:
-            parameters.append(parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY))
-
-    @functools.wraps(command)
-    def flat(**values: Any) -> None:
-        gathered = {
-            name: group(**{each.name: values.pop(each.name) for each in dataclasses.fields(group)})
-            for name, group in groups.items()
-        }
-        command(**gathered, **values)
-
-    flat.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    flat.__annotations__ = {each.name: each.annotation for each in parameters}
-    return flat

@@ -6,10 +6,11 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn
 
-from typer import Exit, Option
+from click.exceptions import Exit
 
 from twoflop.cli.options import DesignGroup, EngineGroup, HarnessGroup, Json
 from twoflop.cli.output import print_json, say
+from twoflop.cli.parameters import Option
 from twoflop.cli.runs import failures_json, load_run, warn_of
 from twoflop.cli.searches import (
     Bench,

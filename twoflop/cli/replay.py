@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Exit, Option
+from click.exceptions import Exit
 
 from twoflop.cli.options import DesignGroup, EngineGroup, Json
 from twoflop.cli.output import print_json, say
+from twoflop.cli.parameters import Option, Positional
 from twoflop.cli.runs import failures_json, mismatch_json
 from twoflop.hdl.errors import DesignError
 
@@ -21,12 +22,12 @@ if TYPE_CHECKING:
 class OtherDesign(DesignGroup):
     design: Annotated[
         list[str] | None,
-        Argument(metavar="DESIGN", help="A design in the place of the one that the file names."),
+        Positional(metavar="[DESIGN]...", help="In the place of the design that the file names."),
     ] = None  # type: ignore[assignment]
 
 
 def replay(
-    file: Annotated[Path, Argument(metavar="FILE.json", help="What `twoflop hunt` wrote.")],
+    file: Annotated[Path, Positional(metavar="FILE.json", help="What `twoflop hunt` wrote.")],
     design: OtherDesign,
     run: EngineGroup,
     rtl: Annotated[

@@ -10,10 +10,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Option
-
 from twoflop.cli.options import as_argument
 from twoflop.cli.output import progress_bar
+from twoflop.cli.parameters import Option
 
 if TYPE_CHECKING:
     from twoflop.cosim.hunt.result import Shrunk

@@ -3,10 +3,11 @@
 import sys
 from typing import Annotated
 
-from typer import Exit, Option
+from click.exceptions import Exit
 
 from twoflop.cli.options import DesignGroup, Json, RunGroup, command_line
 from twoflop.cli.output import print_json, say
+from twoflop.cli.parameters import Option
 from twoflop.cli.runs import prepare, result_json, run_engine, tracing
 from twoflop.hdl.errors import DesignError
 

@@ -3,10 +3,9 @@
 import sys
 from typing import Annotated
 
-from typer import Option
-
 from twoflop.cli.options import DesignGroup, HarnessGroup, Json
 from twoflop.cli.output import print_json, print_table, say
+from twoflop.cli.parameters import Option
 from twoflop.cli.runs import load_run
 from twoflop.hdl.limits import MAX_LANES
 
