@@ -23,7 +23,7 @@ count.next = to_gray(count + 1)
 VERILOG = (
     "module counter(input clk, output reg [3:0] n = 0); always @(posedge clk) n <= n + 1; endmodule"
 )
-NEVER = ("amaranth", "rich", "vcd", "PIL", "twoflop.boards", "twoflop.cli.hunt", "twoflop.hdl.rtl")
+NEVER = ("amaranth", "rich", "vcd", "PIL", "twoflop.boards", "twoflop.cli.cdc", "twoflop.hdl.rtl")
 NEVER += ("twoflop.hdl.formats.constraints.sdc", "twoflop.hdl.formats.netlist")
 
 
@@ -43,6 +43,12 @@ def test_a_python_design_imports_no_reader_and_no_writer(tmp_path, design):
     modules = imported_by(tmp_path, f"sim {design} --engine reference --cycles 2")
     assert "twoflop.hdl.lang.machine" in modules
     assert not modules & {*NEVER, "moderngl", "twoflop.hdl.lib.bench"}
+
+
+def test_a_hunt_imports_no_rtl_and_no_board(tmp_path):
+    modules = imported_by(tmp_path, "hunt handshake --engine reference --cycles 300 --lanes 32")
+    assert "twoflop.cosim.hunt.search" in modules
+    assert not modules & {*NEVER, "twoflop.gpu.graph.graph"}
 
 
 def test_a_cached_import_needs_neither_slang_nor_the_language(tmp_path):

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from twoflop.cosim.compare.cosimulate import assert_equivalent, cosimulate
     from twoflop.cosim.compare.golden import GoldenModel
     from twoflop.cosim.compare.selftest import build_selftest
-    from twoflop.cosim.compare.simulators.verilog import VerilogSource
+    from twoflop.cosim.compare.simulators.source import VerilogSource
     from twoflop.cosim.grid.simulator import GridSimulator
     from twoflop.cosim.hunt.hunt import hunt
     from twoflop.cosim.hunt.replay import Replay, replay
@@ -53,7 +53,7 @@ _MODULES = {
     "twoflop.cosim.prove.result": ("Proof",),
     "twoflop.cosim.simulate.result": ("Result",),
     "twoflop.cosim.compare.selftest": ("build_selftest",),
-    "twoflop.cosim.compare.simulators.verilog": ("VerilogSource",),
+    "twoflop.cosim.compare.simulators.source": ("VerilogSource",),
     "twoflop.cosim.simulate.simulator": ("Simulator", "simulate"),
     "twoflop.cosim.testing.context": ("SimulatorContext",),
     "twoflop.cosim.testing.running": ("run_test",),

@@ -11,12 +11,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from twoflop.cosim.compare.simulators.player import PinRole
-from twoflop.cosim.compare.simulators.verilog import (
-    VerilogSource,
-    port_names,
-    read_texts,
-    top_module,
-)
+from twoflop.cosim.compare.simulators.source import VerilogSource
+from twoflop.cosim.compare.simulators.verilog import port_names, read_texts, top_module
 from twoflop.cosim.simulate.simulator import Simulator
 from twoflop.hdl.errors import InputError, Location, TwoflopError
 from twoflop.hdl.formats.verilog import read_described

@@ -21,8 +21,9 @@ from twoflop.cosim.compare.rtl_checks import RtlChecks
 from twoflop.cosim.compare.simulators.ghdl import vhdl_notes
 from twoflop.cosim.compare.simulators.imports import default_simulator, imported_source
 from twoflop.cosim.compare.simulators.netlist import netlist_source
+from twoflop.cosim.compare.simulators.source import VerilogSource
 from twoflop.cosim.compare.simulators.table import RTL_SIMULATORS
-from twoflop.cosim.compare.simulators.verilog import VerilogSource, race_notes
+from twoflop.cosim.compare.simulators.verilog import race_notes
 from twoflop.cosim.compare.unknowns import assigns_x
 from twoflop.cosim.simulate.lane_engines import Progress
 from twoflop.cosim.simulate.result import MOST_FAILURES, Result

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from twoflop.cosim.arguments import File, require_known
-from twoflop.cosim.compare.simulators.verilog import VerilogSource, runs_emitted_sv
+from twoflop.cosim.compare.simulators.source import VerilogSource, runs_emitted_sv
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.load import Source, load
 from twoflop.hdl.formats.projects.project import CORE_SUFFIX, LIST_SUFFIXES, suffix_of

@@ -7,7 +7,7 @@ import numpy as np
 from twoflop.cosim.compare.deposits import deposits_of, exposed_to
 from twoflop.cosim.compare.rows import Rows
 from twoflop.cosim.compare.simulators.player import Job, PinRole, Playback, Player, RtlPin
-from twoflop.cosim.compare.simulators.verilog import VerilogSource
+from twoflop.cosim.compare.simulators.source import VerilogSource
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Circuit, clock_level
 from twoflop.hdl.ir.lanes import Lanes, dtype_for

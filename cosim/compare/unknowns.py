@@ -8,7 +8,8 @@ import numpy as np
 
 from twoflop.cosim.compare.differences import Played
 from twoflop.cosim.compare.simulators.player import RtlPin
-from twoflop.cosim.compare.simulators.verilog import VerilogSource, read_texts
+from twoflop.cosim.compare.simulators.source import VerilogSource
+from twoflop.cosim.compare.simulators.verilog import read_texts
 from twoflop.cosim.simulate.activity import listed, part_select
 from twoflop.hdl.errors import describe
 

@@ -11,9 +11,8 @@ from typing import Any, TypeVar, get_args
 
 import numpy as np
 
-from twoflop.boards.table import to_board
 from twoflop.cosim.compare.other_side import NETLIST, SV, VERILOG, OtherSide
-from twoflop.cosim.compare.simulators.verilog import VerilogSource
+from twoflop.cosim.compare.simulators.source import VerilogSource
 from twoflop.cosim.hunt.counterexample import MOST_TICKS, Counterexample
 from twoflop.hdl.crossings.checking import Checking
 from twoflop.hdl.errors import InputError, Location
@@ -115,6 +114,8 @@ def _source_json(source: Source, folder: Path) -> dict[str, object]:
 
 def _other_json(other: OtherSide, folder: Path) -> dict[str, object]:
     if other.board is not None:
+        from twoflop.boards.table import to_board
+
         return {"rtl": NETLIST, "board": to_board(other.board).name}
     if not (source := other.source):
         return {"rtl": SV if other.sv else VERILOG}

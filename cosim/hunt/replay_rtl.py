@@ -13,8 +13,8 @@ from twoflop.cosim.compare.simulators.glue import path_of
 from twoflop.cosim.compare.simulators.imports import imported_source
 from twoflop.cosim.compare.simulators.netlist import netlist_source
 from twoflop.cosim.compare.simulators.player import PinRole
+from twoflop.cosim.compare.simulators.source import VerilogSource
 from twoflop.cosim.compare.simulators.table import RTL_SIMULATORS
-from twoflop.cosim.compare.simulators.verilog import VerilogSource
 from twoflop.cosim.hunt.counterexample import Counterexample, ReplayRunner
 from twoflop.hdl.errors import InputError, counted
 from twoflop.hdl.ir.circuit import Circuit, Monitor, nodes_in

@@ -10,7 +10,8 @@ from twoflop.boards.table import to_board
 from twoflop.cosim.compare.against import imported
 from twoflop.cosim.compare.other_side import OtherSide
 from twoflop.cosim.compare.simulators.player import PinRole
-from twoflop.cosim.compare.simulators.verilog import VerilogSource, port_names, race_notes
+from twoflop.cosim.compare.simulators.source import VerilogSource
+from twoflop.cosim.compare.simulators.verilog import port_names, race_notes
 from twoflop.cosim.prove.miter import Ports, miter
 from twoflop.cosim.prove.twins import Twins, named_twins
 from twoflop.cosim.prove.undefined import (

@@ -7,7 +7,7 @@ from typing import TypeVar
 from twoflop.cosim.compare.against import matched_ports
 from twoflop.cosim.compare.plan import needs_clocks, ports_differ
 from twoflop.cosim.compare.simulators.player import PinRole
-from twoflop.cosim.compare.simulators.verilog import VerilogSource
+from twoflop.cosim.compare.simulators.source import VerilogSource
 from twoflop.hdl.crossings.domains import timing_of, with_domains
 from twoflop.hdl.ir.build import FALSE, TRUE, and_, bit, const, eq, not_, or_, signal
 from twoflop.hdl.ir.circuit import (

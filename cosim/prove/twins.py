@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from twoflop.cosim.compare.simulators.verilog import VerilogSource
+from twoflop.cosim.compare.simulators.source import VerilogSource
 from twoflop.hdl.ir.circuit import Circuit, Memory
 from twoflop.hdl.rtl.naming import Naming
 

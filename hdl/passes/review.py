@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 from twoflop.hdl.crossings.analysis import CrossingPath, find_problems
-from twoflop.hdl.crossings.verdicts import judged_crossings
 from twoflop.hdl.errors import counted
 from twoflop.hdl.ir.circuit import Circuit, InputKind, Memory, Output, Register, Skipped, Surface
 from twoflop.hdl.ir.node import Node, Op, walk
@@ -42,7 +41,7 @@ class Review:
 
 def review(circuit: Circuit, strict: bool = False) -> Review:
     """With `strict`, unregistered outputs and an import's bad crossings are errors too."""
-    unregistered, crossings = _unregistered_outputs(circuit), judged_crossings(circuit)
+    unregistered, crossings = _unregistered_outputs(circuit), _judged(circuit)
     problems = list(find_problems(circuit, crossings))
     problems += (
         Problem(
@@ -70,7 +69,7 @@ def brief_warnings(
     """The few warnings that a run or a build shows. `resets` are ports known to be resets."""
     problems = [each for each in find_problems(circuit) if not each.is_error]
     if problems:
-        problems = [p for p in find_problems(circuit, judged_crossings(circuit)) if not p.is_error]
+        problems = [p for p in find_problems(circuit, _judged(circuit)) if not p.is_error]
     problems += _notes(circuit)
     if not random_init:
         problems += _uninitialized(circuit, resets)
@@ -80,6 +79,12 @@ def brief_warnings(
 def brief_notes(circuit: Circuit) -> list[str]:
     """Only those about how the design was read, such as its black boxes."""
     return _in_brief(list(_notes(circuit)))
+
+
+def _judged(circuit: Circuit) -> tuple[CrossingPath, ...]:
+    from twoflop.hdl.crossings.verdicts import judged_crossings  # late, as few runs need it
+
+    return judged_crossings(circuit)
 
 
 def _in_brief(problems: list[Problem]) -> list[str]:

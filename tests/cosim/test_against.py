@@ -11,7 +11,7 @@ from support.sides import VERILOG_SIDES
 from twoflop import InputError, Machine, ToolError
 from twoflop.cosim.compare.cosimulate import cosimulate
 from twoflop.cosim.compare.simulators import tools
-from twoflop.cosim.compare.simulators.verilog import VerilogSource
+from twoflop.cosim.compare.simulators.source import VerilogSource
 from twoflop.hdl.ir.trace import Stimulus
 from twoflop.hdl.lib import BUILT_IN
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from twoflop.cosim.compare.simulators.player import PinRole, Playback, RtlPin
 from twoflop.cosim.compare.simulators.session import CompiledRtl
-from twoflop.cosim.compare.simulators.verilog import VerilogSource
+from twoflop.cosim.compare.simulators.source import VerilogSource
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.meaning import ones

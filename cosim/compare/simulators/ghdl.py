@@ -15,8 +15,9 @@ from twoflop.cosim.compare.plan import idle_inputs
 from twoflop.cosim.compare.simulators.cocotb_session import cocotb_session
 from twoflop.cosim.compare.simulators.player import PinRole, Playback
 from twoflop.cosim.compare.simulators.session import CompiledRtl, Session
+from twoflop.cosim.compare.simulators.source import VerilogSource
 from twoflop.cosim.compare.simulators.tools import find_cocotb
-from twoflop.cosim.compare.simulators.verilog import Unit, VerilogSource
+from twoflop.cosim.compare.simulators.verilog import Unit
 from twoflop.cosim.compare.simulators.vhdl_wrapper import (
     ARCHITECTURE,
     OFFER,

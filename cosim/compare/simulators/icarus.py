@@ -10,9 +10,10 @@ from pathlib import Path
 from twoflop.cosim.compare.simulators.cocotb_session import cocotb_session
 from twoflop.cosim.compare.simulators.properties import without_formal_functions, without_properties
 from twoflop.cosim.compare.simulators.session import CompiledRtl
+from twoflop.cosim.compare.simulators.source import VerilogSource
 from twoflop.cosim.compare.simulators.texts import Texts, blanked, code_of
 from twoflop.cosim.compare.simulators.tools import find_cocotb, find_icarus
-from twoflop.cosim.compare.simulators.verilog import Unit, VerilogSource, prepare, simulated_texts
+from twoflop.cosim.compare.simulators.verilog import Unit, prepare, simulated_texts
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.tools import run_tool
 

@@ -11,8 +11,8 @@ from itertools import filterfalse
 from pathlib import Path
 
 from twoflop.cosim.compare.simulators.ghdl import VhdlSource, is_vhdl, vhdl_source
+from twoflop.cosim.compare.simulators.source import VerilogSource, runs_emitted_sv
 from twoflop.cosim.compare.simulators.top_module import TOP, TopModule
-from twoflop.cosim.compare.simulators.verilog import VerilogSource, runs_emitted_sv
 from twoflop.hdl.cache import cached_folder
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.verilog.source import VerilogFiles, data_folder

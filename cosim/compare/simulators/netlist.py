@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 from twoflop.boards.gates import synthesize
 from twoflop.boards.table import to_board
+from twoflop.cosim.compare.simulators.source import VerilogSource
 from twoflop.cosim.compare.simulators.texts import Texts
 from twoflop.cosim.compare.simulators.tools import find_cocotb, find_icarus
-from twoflop.cosim.compare.simulators.verilog import VerilogSource
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.rtl.naming import Naming
 from twoflop.hdl.tools import scratch_folder

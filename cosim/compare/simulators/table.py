@@ -6,7 +6,7 @@ from functools import partial
 
 from twoflop.cosim.compare.simulators import amaranth, ghdl, icarus, verilator
 from twoflop.cosim.compare.simulators.session import CompiledRtl
-from twoflop.cosim.compare.simulators.verilog import VerilogSource
+from twoflop.cosim.compare.simulators.source import VerilogSource
 from twoflop.hdl.ir.circuit import Circuit
 
 # Each compiles the Verilog source, or without one the RTL of the circuit.

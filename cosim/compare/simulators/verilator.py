@@ -13,9 +13,10 @@ from twoflop.cosim.compare.simulators.cocotb_session import cocotb_session
 from twoflop.cosim.compare.simulators.pads import main_program
 from twoflop.cosim.compare.simulators.properties import without_formal_functions, without_properties
 from twoflop.cosim.compare.simulators.session import CompiledRtl
+from twoflop.cosim.compare.simulators.source import VerilogSource
 from twoflop.cosim.compare.simulators.texts import Texts, code_of
 from twoflop.cosim.compare.simulators.tools import find_cocotb, find_verilator
-from twoflop.cosim.compare.simulators.verilog import Unit, VerilogSource, prepare, simulated_texts
+from twoflop.cosim.compare.simulators.verilog import Unit, prepare, simulated_texts
 from twoflop.hdl.cache import cached_folder
 from twoflop.hdl.errors import ToolError
 from twoflop.hdl.ir.circuit import Circuit

@@ -2,16 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from twoflop.cosim.compare.simulators.pads import Pad, with_offers, with_weak_drivers
 from twoflop.cosim.compare.simulators.player import PinRole, RtlPin
 from twoflop.cosim.compare.simulators.scheduling import assigned_at_once, in_model_order
+from twoflop.cosim.compare.simulators.source import VerilogSource
 from twoflop.cosim.compare.simulators.texts import Texts, code_of
 from twoflop.hdl.errors import InputError, ToolError, TwoflopError
 from twoflop.hdl.ir.circuit import Circuit, Memory
@@ -23,28 +24,6 @@ from twoflop.hdl.rtl.sv import emitted_systemverilog
 from twoflop.hdl.tools import scratch_folder
 
 _STOPPING_TASK = re.compile(r"\$(error|fatal)\b")
-
-
-@dataclass(frozen=True, kw_only=True)
-class VerilogSource:
-    """Verilog that twoflop did not emit. Only its ports are compared."""
-
-    files: tuple[Path, ...]
-    top: str | None = None  # None: the module named like the design, or the only one unused
-    include_dirs: tuple[Path, ...] = ()
-    defines: Mapping[str, str] = field(default_factory=dict)
-    parameters: Mapping[str, str] = field(default_factory=dict)  # values as Verilog writes them
-    folder: Path | None = None  # where `$readmemh` looks; None: the current one
-    # By the design's name for a port or clock, where the Verilog has another.
-    ports: Mapping[str, str] = field(default_factory=dict)
-    # By the design's name for a register, its path from below the top module, for deposits.
-    # `path@3` is the bits of a reg from bit 3 up. None: the run has no metastability.
-    registers: Mapping[str, str] | None = None
-    memories: Mapping[str, str] = field(default_factory=dict)  # likewise
-    wires: Mapping[str, str] = field(default_factory=dict)  # likewise
-    zeroed: bool = False  # those registers and memories start at 0 wherever they would be x
-    checked: bool = False  # its `$error` and `$fatal` are checks on an engine, and only print here
-    elaborate: Callable[[], Any] | None = None  # gives Amaranth's simulator a design in its place
 
 
 class StatePaths(NamedTuple):
@@ -77,11 +56,6 @@ class Unit:
             return ToolError(f"{tool} could not compile the emitted Verilog", advice=lines)
         names = ", ".join(file.name for file in self.source.files)
         return InputError(f"{tool} could not compile {names}", advice=lines)
-
-
-def runs_emitted_sv(rtl: str | None) -> bool:
-    """Whether that is the name of a simulator with the emitted SystemVerilog."""
-    return rtl is not None and rtl.endswith("-sv")
 
 
 @contextmanager
