@@ -6,7 +6,7 @@ neighbouring words. Every kernel starts from and ends in this one layout.
 
 import functools
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from twoflop.hdl.ir.circuit import Memory, Signal
 from twoflop.hdl.ir.lanes import Lanes, dtype_for
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.reference import initial_contents
+from twoflop.hdl.lower.word_passes.rams import RamRows, with_rams
 from twoflop.hdl.lower.words import WORD, word_widths
 from twoflop.hdl.model.choices import ChoiceKind
 
@@ -101,6 +102,8 @@ class Layout:
     bases: Mapping[str, int]  # the first row of each memory
     rows: int
     rom_rows: int
+    # The first row of each array of registers, which a word kernel may use as a RAM.
+    arrays: Mapping[RamRows, int] = field(default_factory=dict)
 
     def memory_row(self, memory: Memory, word: int = 0) -> int:
         return self.bases[memory.name] + word * memory.depth
@@ -115,16 +118,25 @@ def layout_of(harness: Harness) -> Layout:
     # Registers that the host or the start logic writes get rows apart from the design's own.
     held = {held_name(each.subject[0]) for each in harness.choices if each.kind is ChoiceKind.PORT}
     groups: dict[object, list[Signal]] = {}
-    for register in harness.circuit.registers:
+    arrays = with_rams(harness.circuit)[1].values()
+    in_arrays = {name for array in arrays for name, _ in array.starts}
+    for register in (each for each in harness.circuit.registers if each.name not in in_arrays):
         kind = register.surface, register.name in held, register.name in harness.starts
         groups.setdefault(kind, []).append(register)
-    registers = pack(groups.values())
+    registers, first_rows = pack(groups.values()), {}
+    slots, rows = dict(registers.slots), registers.rows
+    for array in arrays:
+        first_rows[array], rows = rows, rows + array.size
+        for name, start in array.starts:
+            widths = enumerate(word_widths(harness.circuit.named[name].width), start)
+            slots[name] = [Slot(first_rows[array] + row, 0, width) for row, width in widths]
+    registers = replace(registers, slots=slots, rows=rows)
     ends = {True: registers.rows, False: 0}
     bases = {}
     for memory in harness.circuit.memories:
         bases[memory.name] = ends[bool(memory.writes)]
         ends[bool(memory.writes)] += rows_of(memory)
-    return Layout(registers, bases, ends[True], ends[False])
+    return Layout(registers, bases, ends[True], ends[False], first_rows)
 
 
 def memory_image(memories: Iterable[Memory], layout: Layout, rows: int) -> Rows:

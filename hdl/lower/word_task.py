@@ -10,8 +10,11 @@ from twoflop.hdl.ir.node import Node, Op, sources
 from twoflop.hdl.lower.layout import KEPT, Layout, rows_of
 from twoflop.hdl.lower.task import KernelTask
 from twoflop.hdl.lower.word_passes.cases import simplify_cases
+from twoflop.hdl.lower.word_passes.linear import simplify_linear
 from twoflop.hdl.lower.word_passes.logic import Logic
 from twoflop.hdl.lower.word_passes.multiplexers import simplify_multiplexers
+from twoflop.hdl.lower.word_passes.rams import with_rams
+from twoflop.hdl.lower.word_passes.regrouping import regroup
 from twoflop.hdl.lower.word_passes.roms import Roms
 from twoflop.hdl.lower.word_passes.tables import make_tables
 
@@ -30,8 +33,11 @@ def _with_fewer_operations(logic: Logic, roms: Roms) -> list[Node]:
     passes: Sequence[Callable[[Logic], None]] = (
         roms.share,
         simplify_cases,
+        regroup,
         simplify_multiplexers,
+        lambda logic: simplify_linear(logic, roms),
         lambda logic: make_tables(logic, roms),
+        lambda logic: simplify_linear(logic, roms),
     )
     for each in passes:
         each(logic)
@@ -54,15 +60,17 @@ def _kept_apart(before: Iterable[Output], after: Iterable[Output]) -> tuple[Outp
 
 @functools.lru_cache(maxsize=KEPT)
 def _optimized(circuit: Circuit, layout: Layout) -> tuple[Circuit, Layout]:
-    logic, outputs = Logic(circuit.nodes()), circuit.outputs
-    if _is_netlist(logic):
-        return circuit, layout
-    roms = Roms(circuit.memories)
-    roots = _with_fewer_operations(logic, roms)
+    outputs, bases = circuit.outputs, dict(layout.bases)
+    # The layout may have been made for another circuit of the harness, which has other arrays.
+    viewed, rams = with_rams(circuit)
+    if all(rows in layout.arrays for rows in rams.values()):
+        circuit = viewed
+        bases |= {name: layout.arrays[rows] for name, rows in rams.items()}
+    logic, roms = Logic(circuit.nodes()), Roms(circuit.memories)
+    roots = logic.roots if _is_netlist(logic) else _with_fewer_operations(logic, roms)
     circuit = circuit.mapped(dict(zip(logic.roots, roots, strict=True)))
 
-    memories = [each for each in circuit.memories if each.writes]
-    bases, rom_rows = {each.name: layout.bases[each.name] for each in memories}, 0
+    memories, rom_rows = [each for each in circuit.memories if each.writes], 0
     for rom in (roms.named[name] for name in sources(roots) if name in roms.named):
         memories.append(rom)
         bases[rom.name], rom_rows = rom_rows, rom_rows + rows_of(rom)

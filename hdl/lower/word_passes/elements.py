@@ -1,0 +1,111 @@
+"""Splits a wide register that holds an array into a register for each element."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from twoflop.hdl.ir.build import (
+    concat,
+    const,
+    is_const,
+    is_zero,
+    mux,
+    parts_of,
+    rebuild,
+    signal,
+    significant,
+    slice_,
+)
+from twoflop.hdl.ir.circuit import Circuit, Register
+from twoflop.hdl.ir.derived import choose, equals
+from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.ir.rewrite import resolve
+
+_MOST_ELEMENTS = 1024
+_ELEMENTWISE = (Op.MUX, Op.AND, Op.OR, Op.XOR, Op.NOT)
+
+
+def element_name(register: str, index: int) -> str:
+    return f"@element{index}/{register}"
+
+
+def _whole_values(register: Register) -> list[Node]:
+    """The values as wide as a register from which its next one is made, element by element."""
+
+    def operands(node: Node) -> Sequence[Node]:
+        return node.args[node.op is Op.MUX :] if node.op in _ELEMENTWISE else ()
+
+    return walk([register.next], operands)
+
+
+def element_width(register: Register) -> int | None:
+    """The width of the parts that are written one at a time, by a decoder or by a shifted mask."""
+    widths = Counter[int]()
+    for node in _whole_values(register):
+        if node.op is Op.SHL and is_const(node.args[0]):
+            widths[significant(node.args[0])] += _MOST_ELEMENTS
+        widths.update(part.width for part in parts_of(node) if part.op is Op.MUX)
+    width = max(widths, key=widths.__getitem__, default=0)
+    fits = width and register.width % width == 0 and register.width <= width * _MOST_ELEMENTS
+    return width if fits else None
+
+
+def _quotient(amount: Node, factor: int) -> Node | None:
+    """The value of which `amount` is plainly that multiple."""
+    if factor.bit_count() == 1 and amount.width >= (zeros := factor.bit_length() - 1):
+        is_multiple = is_zero(slice_(amount, 0, zeros))
+        return slice_(amount, zeros, amount.width - zeros) if is_multiple else None
+    if amount.op is Op.MUL and amount.args[1] is const(factor, amount.width):
+        width = significant(amount.args[0])
+        if factor << width <= 1 << amount.width:
+            return slice_(amount.args[0], 0, width)
+    return None
+
+
+def _elements(register: Register, width: int) -> dict[Node, list[Node]]:
+    indices = range(register.width // width)
+    found = {register.node: [signal(element_name(register.name, i), width) for i in indices]}
+    for node in _whole_values(register):
+        if node.op in _ELEMENTWISE:
+            kept = node.args[: node.op is Op.MUX]
+            operands = zip(*(found[arg] for arg in node.args[len(kept) :]), strict=True)
+            model = Node(node.op, width)
+            found[node] = [rebuild(model, [*kept, *each]) for each in operands]
+        elif (
+            node.op is Op.SHL
+            and significant(node.args[0]) <= width
+            and (index := _quotient(node.args[1], width))
+        ):
+            data = slice_(node.args[0], 0, width)
+            found[node] = [mux(equals(index, i), data, const(0, width)) for i in indices]
+        elif node is not register.node:
+            found[node] = [slice_(node, i * width, width) for i in indices]
+    return found
+
+
+def with_elements(circuit: Circuit, widths: Mapping[str, int]) -> Circuit:
+    """The circuit with each of these registers split into elements of the given width."""
+    registers: list[Register] = []
+    split: dict[Node, list[Node]] = {}
+    for register in circuit.registers:
+        if width := widths.get(register.name):
+            found = _elements(register, width)
+            split[register.node] = found[register.node]
+            # Such as the register as its asynchronous reset shows it.
+            shown = (node for node in found if node.op is Op.MUX and register.node in node.args)
+            split |= {node: found[node] for node in shown}
+            registers += [
+                replace(register, name=each.name, width=width, init=0, next=value)
+                for each, value in zip(found[register.node], found[register.next], strict=True)
+            ]
+        else:
+            registers.append(register)
+    circuit = replace(circuit, registers=tuple(registers))
+    definitions = {node: concat(*elements) for node, elements in split.items()}
+    for node in walk(circuit.nodes()):
+        if node.op is Op.SLICE and (shift := node.args[0]).op is Op.LSHR:
+            elements = split.get(shift.args[0])
+            index = _quotient(shift.args[1], elements[0].width) if elements else None
+            if elements and index and node.number + node.width <= elements[0].width:
+                definitions[node] = slice_(choose(index, elements), node.number, node.width)
+    return circuit.mapped(resolve(circuit.nodes(), definitions))
