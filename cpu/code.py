@@ -15,8 +15,9 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from twoflop.cpu.compiler import LOCK, CompilerOptions, compile_modules, target_machine
+from twoflop.cpu.cores import cores
 from twoflop.cpu.function import fill
-from twoflop.cpu.processor import Processor, cores
+from twoflop.cpu.processor import Processor
 from twoflop.cpu.task import KernelText, NativeTask
 from twoflop.hdl.cache import cached_folder, source_digest
 from twoflop.hdl.errors import ToolError

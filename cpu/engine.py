@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twoflop.cpu.code import MachineCode, logic_digest, machine_code, task_digest
+from twoflop.cpu.cores import cores
 from twoflop.cpu.ends import start_kernel, totals_kernel
 from twoflop.cpu.kernels import KERNELS
-from twoflop.cpu.processor import Processor, cores
+from twoflop.cpu.processor import Processor
 from twoflop.cpu.program import NativeProgram
 from twoflop.cpu.task import GROUP, MOST_TILE_LANES, NativeTask
 from twoflop.cpu.threads import Runner, aligned
@@ -84,8 +85,16 @@ class NativeEngine(Engine):
     stops_early = True
 
     def __init__(
-        self, processor: Processor, harness: Harness, lanes: range, seed: int, kernel: str = "auto"
+        self,
+        processor: Processor,
+        harness: Harness,
+        lanes: range,
+        seed: int,
+        kernel: str = "auto",
+        tuned: Callable[[Circuit, int], Mapping[str, float]] = lambda circuit, lanes: {},
     ) -> None:
+        """`tuned` gives the measured seconds of a tick, by kernel."""
+        self._tuned = functools.cache(tuned)
         self._harness, self._wanted, self._hint = harness, kernel, WorkloadHint()
         self._task = task = task_for(processor, harness, harness.circuit, len(lanes), kernel)
         # The state starts with a whole block, and has room for the widest tile that may run.
@@ -127,7 +136,9 @@ class NativeEngine(Engine):
         self._ticks[circuit] = self._ticks.get(circuit, 0) + ticks
         current = self._programs[circuit][0] if circuit in self._programs else None
         horizon = horizon_of(self._ticks[circuit], lanes, self._hint)
-        return soonest(candidates(usable, {}), current, horizon, self._hint)
+        return soonest(
+            candidates(usable, self._tuned(circuit, lanes)), current, horizon, self._hint
+        )
 
     def advance(
         self, circuit: Circuit, ticks: int, inputs: Mapping[str, Lanes], done: Callable[[int], None]

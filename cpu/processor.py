@@ -1,4 +1,4 @@
-"""The processor that code is compiled for: its instruction set and its cores."""
+"""The processor that code is compiled for."""
 
 import functools
 import os
@@ -71,10 +71,3 @@ def _host(narrowed: str) -> Processor:
 def host_processor() -> Processor:
     """This machine's, or the baseline of the instruction set that `TWOFLOP_CPU` names."""
     return _host(os.environ.get("TWOFLOP_CPU", "").lower())
-
-
-def cores() -> int:
-    """How many this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

@@ -1,5 +1,6 @@
 """The reference engine, which computes in numpy and compiles nothing."""
 
+import functools
 from collections.abc import Callable, Iterator, Mapping
 from itertools import repeat
 
@@ -13,16 +14,28 @@ from twoflop.hdl.ir.integers import IntegerStepper, as_integers, integer_stepper
 from twoflop.hdl.ir.lanes import Lanes, dtype_for, to_columns
 from twoflop.hdl.ir.node import sources, walk
 from twoflop.hdl.ir.reference import Evaluator, Stepper, initial_state
+from twoflop.hdl.lower.choice import Estimate
 from twoflop.hdl.lower.engine import CHUNK_BYTES, Engine
 
 _MOST_BYTES = 1 << 29
 _MOST_TICKS = 256  # between reports of progress
 
 
+@functools.lru_cache(maxsize=4)
+def _nodes(circuit: Circuit) -> int:
+    return len(walk(circuit.nodes()))
+
+
+def estimate(circuit: Circuit, lanes: int) -> Estimate:
+    """One lane is a line of Python for each node, and more are a call of numpy."""
+    nodes = _nodes(circuit)
+    return Estimate(1.3e-5 * nodes, nodes * (2.5e-8 if lanes == 1 else 1.7e-6 + 2e-9 * lanes))
+
+
 def capacity(harness: Harness) -> int:
     """How many lanes one engine takes."""
     circuit = harness.circuit
-    words = len(walk(circuit.nodes())) + sum(each.depth for each in circuit.memories if each.writes)
+    words = _nodes(circuit) + sum(each.depth for each in circuit.memories if each.writes)
     return max(1, min(1 << 16, _MOST_BYTES // (8 * words)))
 
 

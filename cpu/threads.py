@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import numpy as np
 
 from twoflop.cpu.code import Job, MachineCode
-from twoflop.cpu.processor import cores
+from twoflop.cpu.cores import cores
 from twoflop.hdl.lower.layout import Rows
 
 _SECONDS_A_THREAD = 2e-4  # the least work for which one is woken

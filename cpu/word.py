@@ -2,6 +2,7 @@
 
 from twoflop.cpu.expressions import NodePrinter
 from twoflop.cpu.task import ENTRY, KernelText, NativeTask
+from twoflop.hdl.drivers.verdict import STOP
 from twoflop.hdl.ir.build import is_ones
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.lower.choice import Estimate
@@ -84,7 +85,13 @@ def word_kernel(task: NativeTask) -> KernelText:
         for node, following in tick.following.items()
     ]
     out.lines += ["%ran = add i64 %tick, 1", "%more = icmp ult i64 %ran, %ticks"]
-    out.lines += ["br i1 %more, label %loop, label %done", "done:"]
+    more = "%more"
+    for port in (each for each in task.circuit.outputs if each.name == STOP):
+        for each in tick.recorded[task.recorded[port.value]]:
+            stops = out.binary("icmp ne", WORD, out.word(each), 0)
+            bits = out.emit(f"bitcast {out.vector(1)} {stops} to i{lanes}")
+            more = out.emit(f"and i1 {more}, {out.emit(f'icmp eq i{lanes} {bits}, 0')}")
+    out.lines += [f"br i1 {more}, label %loop, label %done", "done:"]
     for row in sorted({slots[node].row for node in tick.following}):
         parts = [(tick.following.get(n, n), at.shift) for n, at in slots.items() if at.row == row]
         out.store(out.joined(parts), out.at("%state", row * task.block))

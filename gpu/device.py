@@ -42,7 +42,7 @@ class Device:
         if threading.current_thread() is not self._thread:
             raise InputError(
                 f"the OpenGL device belongs to the thread '{self._thread.name}', which opened it",
-                advice='Keep all runs on that thread, or use engine="reference".',
+                advice='Keep all runs on that thread, or use engine="cpu".',
             )
         self.context.__enter__()  # type: ignore[no-untyped-call]
 

@@ -4,6 +4,7 @@ pytest loads it in every project of an environment, so it imports the rest only 
 """
 
 import hashlib
+import itertools
 import math
 import re
 import warnings
@@ -19,10 +20,11 @@ if TYPE_CHECKING:
     from twoflop.cosim.compare.comparison import Comparison
     from twoflop.cosim.hunt.result import HuntResult, Shrunk
     from twoflop.cosim.prove.result import Proof
-    from twoflop.cosim.simulate.result import Failure
+    from twoflop.cosim.simulate.result import Failure, Result
 
 _SECONDS = 2.0  # of a hunt whose test does not say
 _CDC = "cdc-"  # starts the names of the kept failures of crossings
+_ENGINE = "twoflop engine"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -37,7 +39,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     several = ". With several, joined by commas, each coroutine test runs on each"
     for option, metavar, names in (
-        ("--twoflop-engine", "ENGINE", "auto, gpu, fragment or reference"),
+        ("--twoflop-engine", "ENGINE", "auto, cpu, gpu, fragment or reference"),
         (
             "--twoflop-rtl",
             "SIMULATOR",
@@ -61,6 +63,29 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.import_plugin("twoflop.pytest_sim")
 
 
+def note_engine(request: pytest.FixtureRequest, engine: str) -> None:
+    """As a property of the test, which reaches the summary from any worker, and JUnit's XML."""
+    if engine and (_ENGINE, engine) not in request.node.user_properties:
+        request.node.user_properties.append((_ENGINE, engine))
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
+    tests: dict[str, set[str]] = {}
+    for report in itertools.chain(*terminalreporter.stats.values()):
+        for name, engine in getattr(report, "user_properties", ()):
+            if name == _ENGINE:
+                tests.setdefault(engine, set()).add(report.nodeid)
+    for engine, names in sorted(tests.items()) if terminalreporter.verbosity >= 0 else ():
+        plural = "s" * (len(names) > 1)
+        terminalreporter.write_line(f"twoflop: {len(names):,} test{plural} ran on {engine}")
+
+
+def _noted(request: pytest.FixtureRequest, result: "Result | Proof | SignOff") -> None:
+    from twoflop.cosim.simulate.result import describe_engine
+
+    note_engine(request, result.engine and describe_engine(result.engine, result.device))
+
+
 def _chosen(config: pytest.Config, *names: str) -> dict[str, Any]:
     """What the command line says, which comes before what a test does."""
     values = {name: config.getoption(f"twoflop_{name}") for name in names}
@@ -80,6 +105,7 @@ class _Searcher:
 
     def __init__(self, request: pytest.FixtureRequest, prefix: str = "") -> None:
         self._config, self._calls, self._prefix = request.config, 0, prefix
+        self._request = request
         test = request.node.nodeid.partition("::")[2]
         self._folder = request.path.parent / "failures" / request.path.stem / file_name(test)
 
@@ -140,7 +166,7 @@ class _Searcher:
 
         __tracebackhide__ = True
         self._begin_proof(design, arguments)
-        result = cdc(design, **arguments)
+        _noted(self._request, result := cdc(design, **arguments))
         if result.passed:
             for warning in result.warnings:
                 warnings.warn(warning, stacklevel=2)
@@ -158,7 +184,7 @@ class _Searcher:
 
         __tracebackhide__ = True
         self._begin_proof(design, arguments)
-        proof = prove(design, **arguments)
+        _noted(self._request, proof := prove(design, **arguments))
         # An assertion that cannot be run is no reason to refuse the proofs of the others.
         if replace(proof, skipped=tuple(s for s in proof.skipped if s.name == NO_X)).passed:
             if proof.skipped:
@@ -182,7 +208,7 @@ class _Searcher:
             seconds = _SECONDS if seconds is None and cycles is None else seconds
             arguments["seconds"] = seconds and seconds * effort
             arguments["cycles"] = cycles and math.ceil(cycles * effort)
-        result = hunt(design, **arguments)
+        _noted(self._request, result := hunt(design, **arguments))
         # With no effort, an assumption that drops the one tick of the one lane says nothing.
         if result.passed or not (effort or result.failures):
             return result
@@ -213,15 +239,16 @@ def cdc(request: pytest.FixtureRequest) -> Callable[..., "SignOff"]:
 
 
 @pytest.fixture
-def cosim(pytestconfig: pytest.Config) -> Callable[..., "Comparison"]:
+def cosim(request: pytest.FixtureRequest) -> Callable[..., "Comparison"]:
     """`twoflop.assert_equivalent`, with the seed, engine and simulator of the command line."""
 
     def compare(design: object, /, **arguments: Any) -> "Comparison":
         from twoflop.cosim.compare.cosimulate import assert_equivalent
 
         __tracebackhide__ = True
-        return assert_equivalent(
-            design, **arguments | _chosen(pytestconfig, "seed", "engine", "rtl")
-        )
+        arguments |= _chosen(request.config, "seed", "engine", "rtl")
+        comparison = assert_equivalent(design, **arguments)
+        _noted(request, comparison.result)
+        return comparison
 
     return compare

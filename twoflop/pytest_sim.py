@@ -114,6 +114,7 @@ def sim(
 ) -> Iterator["SimulatorContext"]:
     """The simulator of an `async def` test, at power-on. See `twoflop.run_test`."""
     from twoflop.cosim.testing.running import Simulation
+    from twoflop.pytest_plugin import note_engine
 
     config, arguments = request.config, {"design": design}
     for marker in reversed(list(request.node.iter_markers("twoflop"))):
@@ -133,6 +134,7 @@ def sim(
         function = getattr(request.node, "obj", None)
         request.node.stash[_TEST] = _SimulatedTest(simulation, function, of_failure)
         yield simulation.sim
+        note_engine(request, simulation.engine)
         del request.node.stash[_TEST]
 
 

@@ -25,6 +25,8 @@ from twoflop.hdl.model.reachability import Answer, Reach, Reachability, Witness
 _FIRST_TURN, _GROWTH = 5.0, 3  # seconds for a group, and from round to round
 _FIRST_SHARE, _SEARCH_SHARE, _WARNINGS_SHARE = 0.3, 0.3, 0.1  # of the time, at most
 _HUNT_SHARE, _ASSUMPTIONS_SHARE, _LONG_HUNT_SHARE = 0.05, 0.2, 0.1
+# More seconds than these go only to crossings that are open, so they slow no proof that succeeds.
+_AMPLE_SECONDS = 60.0
 _SMALL = 80  # registers
 _LARGE_RAM = 1024  # bits
 _NAMES_SHOWN = 3
@@ -193,12 +195,21 @@ class Decisions:
             share = 2 * (end - time.monotonic()) / (len(groups) - done + 1)
             self._climb(group, wanted, min(_FIRST_TURN, share), learn=False)
 
-    def _rounds(self, wanted: Callable[[Crossing], bool], seconds: float) -> None:
-        """With ever longer turns, so that a hard crossing keeps no easy one open."""
+    def _rounds(
+        self, wanted: Callable[[Crossing], bool], seconds: float, longer_search: float = 0
+    ) -> None:
+        """With ever longer turns, so that a hard crossing keeps no easy one open.
+
+        A search for runs of `longer_search` seconds is made once the turns are as long.
+        """
         self._deadline, turn = time.monotonic() + seconds, _FIRST_TURN
         while self._seconds_left():
             if not (groups := [each for each in self._groups if self._waiting(each, wanted)]):
                 return
+            if longer_search and longer_search <= _GROWTH * turn:
+                self._find_runs(min(longer_search, self._seconds_left() / 2))
+                longer_search = 0
+                continue
             turn *= _GROWTH
             groups.sort(key=lambda group: min(map(group.size_for, self._waiting(group, wanted))))
             for done, group in enumerate(groups):
@@ -208,11 +219,16 @@ class Decisions:
     def prove(self, seconds: float, strict: bool) -> None:
         """Unless it is `strict`, a warning that is left open is no loss, so those get less time."""
         self._deadline = end = time.monotonic() + seconds
+        ample = min(seconds, _AMPLE_SECONDS)
         self._first_round(lambda each: not each.rule.is_warning, seconds * _FIRST_SHARE)
-        self._first_round(lambda each: each.rule.is_warning, seconds * _WARNINGS_SHARE)
-        self._find_runs(seconds * _SEARCH_SHARE)
-        self._rounds(lambda each: strict or not each.rule.is_warning, end - time.monotonic())
-        self._rounds(lambda _: True, min(end - time.monotonic(), seconds * _WARNINGS_SHARE))
+        self._first_round(lambda each: each.rule.is_warning, ample * _WARNINGS_SHARE)
+        self._find_runs(ample * _SEARCH_SHARE)
+        self._rounds(
+            lambda each: strict or not each.rule.is_warning,
+            end - time.monotonic(),
+            longer_search=seconds * _SEARCH_SHARE if seconds > 2 * ample else 0,
+        )
+        self._rounds(lambda _: True, min(end - time.monotonic(), ample * _WARNINGS_SHARE))
 
     def mark_vacuous(self, seconds: float) -> None:
         """Those that are proved, and whose source provably never changes."""
@@ -227,17 +243,20 @@ class Decisions:
     def decide_all(self, seconds: float, strict: bool) -> bool | None:
         """Returns that the assumptions let some run last, or None if that is not decided."""
         start, long = time.monotonic(), seconds * _LONG_HUNT_SHARE
-        self.hunt(seconds * _HUNT_SHARE)
-        if time.monotonic() - start > long:  # its shader would take as long to compile again
+        ample = min(seconds, _AMPLE_SECONDS)
+        self.hunt(ample * _HUNT_SHARE)
+        if time.monotonic() - start > long:  # its kernel would take as long to compile again
             long = 0
         can_hold = self.simulated.lasted or self._obligations.assumptions_can_hold(
             seconds * _ASSUMPTIONS_SHARE, self._stop
         )
         self.prove(max(start + seconds - long - time.monotonic(), seconds / 2), strict)
+        if not any(self._is_open(c) and (strict or not c.rule.is_warning) for c in self.findings):
+            long = min(long, ample * _LONG_HUNT_SHARE)
         if long and can_hold is not False:
             self.hunt(long, long=True)
         if all(f.status == "proved" or c.rule.is_warning for c, f in self.findings.items()):
-            self.mark_vacuous(seconds * _HUNT_SHARE)
+            self.mark_vacuous(ample * _HUNT_SHARE)
         return can_hold
 
 

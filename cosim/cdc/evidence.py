@@ -10,11 +10,9 @@ from twoflop.cosim.cdc.deciding import Decisions
 from twoflop.cosim.cdc.result import Evidence, Finding
 from twoflop.cosim.cdc.telling import told
 from twoflop.cosim.hunt.counterexample import Counterexample, ReplayRunner, Transcriber
-from twoflop.cosim.hunt.setup import Setup
 from twoflop.cosim.hunt.telling import failure_file
 from twoflop.cosim.prove.obligations import Obligations
 from twoflop.cosim.prove.witness import Unconfirmed, counterexample_of
-from twoflop.cosim.simulate.engines import REFERENCE, EngineChoice
 from twoflop.hdl.crossings.crossing import Crossing, Rule
 from twoflop.hdl.drivers.probes import table_of
 from twoflop.hdl.ir.lanes import Lanes, dtype_for, to_bits
@@ -22,7 +20,6 @@ from twoflop.hdl.lower.engine import WorkloadHint
 from twoflop.hdl.model.choices import ChoiceKind
 
 _MOST_VALUES = 1 << 24  # that the lanes of one batch record
-_BRIEF = 200  # ticks, with which the reference is done before a shader has compiled
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +28,6 @@ class _Run:
     failures: Mapping[str, int]  # by check, the first tick
     rows: Mapping[str, Lanes]  # by signal, with a row after the last tick
     in_doubt: Mapping[str, Lanes]  # by target, the bits for which being late matters
-
-
-def _for_runs_of(setup: Setup, ticks: int) -> Setup:
-    is_brief = setup.choice == EngineChoice() and ticks < _BRIEF
-    return replace(setup, choice=REFERENCE) if is_brief else setup
 
 
 def _stacked(tables: Sequence[Mapping[str, Lanes]], ticks: int) -> dict[str, Lanes]:
@@ -104,7 +96,7 @@ def _counterexamples(
         lanes[failure.lane][each] = failure.tick + 1
     lengths = {lane: max(ticks.values()) for lane, ticks in lanes.items()}
     if lanes:
-        transcriber = Transcriber(_for_runs_of(obligations.setup, sum(lengths.values())))
+        transcriber = Transcriber(obligations.setup.for_side_runs())
         for lane, ticks in lengths.items():
             found |= dict.fromkeys(lanes[lane], transcriber.lane(lane, ticks))
     return found
@@ -138,10 +130,7 @@ def with_evidence(obligations: Obligations, decisions: Decisions) -> dict[Crossi
         return findings
     found = _counterexamples(obligations, decisions, failed)
     distinct = list(dict.fromkeys(found.values()))
-    runner = ReplayRunner(
-        _for_runs_of(setup, 2 * max(each.ticks for each in distinct)),
-        shown=tuple(each.name for each in failed),
-    )
+    runner = ReplayRunner(setup.for_side_runs(), shown=tuple(each.name for each in failed))
     as_found = dict(zip(distinct, _replayed(runner, distinct), strict=True))
     if any(each.name not in as_found[found[each]].failures for each in failed):
         raise Unconfirmed

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from twoflop.cosim.cdc.abbreviations import abbreviator
 from twoflop.cosim.cdc.result import ClockDomain, Fault, Finding, SignOff
-from twoflop.cosim.prove.result import in_columns
+from twoflop.cosim.prove.result import in_columns, time_and_engine
 from twoflop.hdl.crossings.advice import mend_of, options_for
 from twoflop.hdl.errors import counted, describe
 from twoflop.hdl.formats.waivers import waiver_entry
@@ -195,7 +195,7 @@ class _Report:
         result = self._result
         if result.findings:
             crossings = counted(len(result.crossings), "crossing")
-            yield f"{result.design}: {crossings}, in {result.seconds:.2f} s"
+            yield f"{result.design}: {crossings}, {time_and_engine(result.seconds, result.engine)}"
             yield from (*self._understood(), "", self._counts(), "")
         else:
             yield from (f"{result.design} has no crossing", *self._understood())

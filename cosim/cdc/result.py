@@ -199,6 +199,8 @@ class SignOff:
     skipped: tuple[Skipped, ...] = ()  # the assumptions that could not be read
     notes: tuple[str, ...] = ()
     seconds: float = 0
+    engine: str = ""  # of the lanes that ran before the solver, if any did
+    device: str = ""
     strict: bool = False
     interrupted: bool = False
     # That the assumptions let some run last. None if that is not decided.

@@ -15,7 +15,8 @@ from twoflop.cosim.hunt.setup import Setup, circuit_of, setup_for, source_for
 from twoflop.cosim.hunt.telling import notes_on
 from twoflop.cosim.prove.obligations import Obligations, randomization_for
 from twoflop.cosim.prove.prove import SECONDS
-from twoflop.cosim.simulate.engines import REFERENCE, EngineChoice, open_backend
+from twoflop.cosim.prove.simulation import Simulated
+from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.hdl.crossings.clocks import notes_on_clocks
 from twoflop.hdl.crossings.domains import Domains
 from twoflop.hdl.crossings.waivers import as_option, unused_waivers
@@ -30,7 +31,6 @@ from twoflop.hdl.model.options import RunOptions
 from twoflop.hdl.passes.hardware import not_hardware
 from twoflop.hdl.tools import find_abc
 
-_MOST_FOR_SOFTWARE = 100  # flip-flops
 _WORST_FIRST: tuple[CrossingStatus, ...] = ("failed", "held", "waived", "proved")
 
 
@@ -52,14 +52,6 @@ def _clocks(setup: Setup) -> Iterator[ClockDomain]:
             related_to=clock.related_to,
             derived=len(derived[clock.name] - {not_(clock.level)}),
         )
-
-
-def _engine_for(setup: Setup) -> EngineChoice:
-    """A software device can take minutes to compile the shader of a design with much in doubt."""
-    circuit = setup.circuit
-    is_large = sum(each.width for each in circuit.registers) > _MOST_FOR_SOFTWARE
-    is_slow = setup.choice == EngineChoice() and is_large and open_backend(setup.choice).is_software
-    return REFERENCE if is_slow else setup.choice
 
 
 def _settled(finding: Finding, by_name: Mapping[str, Finding]) -> Finding:
@@ -124,18 +116,18 @@ def cdc(
         EngineChoice(engine, kernel, profile),
         crossings="only",
     )
-    obligations = Obligations(
-        setup := replace(setup, source=source_for(design), choice=_engine_for(setup))
-    )
+    obligations = Obligations(setup := replace(setup, source=source_for(design)))
     crossings = setup.circuit.checked_crossings
     decided = {each: finding_for(each, setup.circuit) for each in crossings}
     can_hold: bool | None = True
+    simulated = Simulated()
     if checked := [finding for each, finding in decided.items() if needs_check(each)]:
         for each in checked:
             progress(each)
         decisions = Decisions(obligations, checked, progress, stop)
         can_hold = decisions.decide_all(seconds, strict)
         decided |= with_evidence(obligations, decisions)
+        simulated = decisions.simulated
     by_name = {each.name: finding for each, finding in decided.items()}
     findings = [_settled(each, by_name) for each in decided.values()]
     result = SignOff(
@@ -154,6 +146,8 @@ def cdc(
             *constraints.notes,
         ),
         seconds=time.monotonic() - start,
+        engine=simulated.engine,
+        device=simulated.device,
         strict=strict,
         interrupted=stop(),
         assumptions_can_hold=can_hold,

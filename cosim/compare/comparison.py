@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from twoflop.cosim.compare.mismatch import Mismatch
 from twoflop.cosim.compare.unknowns import UnknownOutput, describe_unknown
 from twoflop.cosim.simulate.activity import describe_skipped
-from twoflop.cosim.simulate.result import Failure, Result, caveat, named
+from twoflop.cosim.simulate.result import Failure, Result, caveat, describe_engine, named
 from twoflop.hdl.errors import counted, describe
 from twoflop.hdl.ir.circuit import Skipped
 
@@ -39,7 +39,8 @@ class Comparison:
 
     def _lines(self) -> Iterator[str]:
         size = f"{counted(self.lanes, 'lane')} x {counted(self.cycles, 'tick')}"
-        yield f"{size} on {self.result.device}, against {self.rtl}"
+        engine = describe_engine(self.result.engine, self.result.device)
+        yield f"{size} on {engine}, against {self.rtl}"
         if self.mismatch:
             yield self.mismatch.report()
         elif self.equal:

@@ -25,6 +25,7 @@ from twoflop.cosim.compare.simulators.source import VerilogSource
 from twoflop.cosim.compare.simulators.table import RTL_SIMULATORS
 from twoflop.cosim.compare.simulators.verilog import race_notes
 from twoflop.cosim.compare.unknowns import assigns_x
+from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.cosim.simulate.lane_engines import Progress
 from twoflop.cosim.simulate.result import MOST_FAILURES, Result
 from twoflop.cosim.simulate.simulator import Simulator
@@ -94,9 +95,8 @@ def cosimulate(
     )
     if source and (assertions or not against):
         source = replace(source, checked=True)
-    simulator_of = functools.partial(
-        Simulator, engine=engine, kernel=kernel, profile=profile, seed=seed, prints=False
-    )
+    choice = EngineChoice(engine, kernel, profile).for_comparison()
+    simulator_of = functools.partial(Simulator, **vars(choice), seed=seed, prints=False)
 
     def follow(
         source: VerilogSource | None,

@@ -9,6 +9,7 @@ from twoflop.boards.result import Build
 from twoflop.boards.selftest import Run, build_run
 from twoflop.boards.table import to_board
 from twoflop.cosim.arguments import count_in
+from twoflop.cosim.simulate.result import describe_engine
 from twoflop.cosim.simulate.simulator import simulate
 from twoflop.hdl.drivers.harness import Mode, wrap
 from twoflop.hdl.errors import InputError
@@ -49,7 +50,8 @@ def build_selftest(
         circuit, cycles=cycles, first_lane=lane, seed=seed, engine=engine, prints=False, **options
     )
     if progress:
-        progress(f"{cycles:,} ticks on {result.device} give the signature {result.signature}")
+        where = describe_engine(result.engine, result.device)
+        progress(f"{cycles:,} ticks on {where} give the signature {result.signature}")
     harness = wrap(circuit, settings, Mode())
     run = Run(harness=harness, lane=lane, seed=seed, ticks=cycles, signature=result.signature)
     built = build_run(run, target, pins or {}, out, progress)

@@ -13,7 +13,7 @@ import numpy as np
 from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.gpu.grid.engines.engine import GridEngine, Region
 from twoflop.gpu.grid.engines.reference import ReferenceGrid
-from twoflop.hdl.errors import InputError
+from twoflop.hdl.errors import InputError, ToolError
 from twoflop.hdl.grid.circuit import GridCircuit
 from twoflop.hdl.grid.reference import Cells, cell_dtype
 from twoflop.hdl.ir.circuit import Signal
@@ -69,7 +69,19 @@ def _bits(values: object, signal: Signal) -> Cells:
 
 def _open(choice: EngineChoice, grid: GridCircuit, sleep: bool) -> GridEngine:
     """With `sleep`, it skips the tiles in which nothing can change."""
-    engine = choice.resolve(_KERNELS, _KERNELS)
+    choice.require_known(_KERNELS)
+    if choice.engine == "cpu":
+        raise InputError(
+            "the cpu engine runs no grids",
+            advice="Use `--engine gpu`, which Mesa runs on the processor, or `--engine reference`.",
+        )
+    try:
+        engine = choice.on_shaders(_KERNELS)
+    except ToolError:  # there is no OpenGL
+        if choice != EngineChoice():
+            raise
+        engine = "reference"
+    choice.require_fit(engine, _KERNELS)
     if engine == "reference":
         return ReferenceGrid(grid)
 

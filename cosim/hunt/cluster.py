@@ -10,6 +10,7 @@ import logging
 import threading
 import time
 import uuid
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -18,6 +19,7 @@ from typing import Any
 
 from twoflop.cosim.hunt.parts import History, Part, Runner, first_failure
 from twoflop.cosim.hunt.setup import Setup
+from twoflop.cpu.cores import share_cores
 from twoflop.hdl.errors import InputError, ToolError, TwoflopError, install_advice
 from twoflop.hdl.ir import serial
 
@@ -25,6 +27,7 @@ _POLL_SECONDS = 0.1
 _CONNECT_SECONDS = 5
 _PATIENCE_SECONDS = 30  # for a cluster that has no worker, and for a silent client or scheduler
 _CLOSE_SECONDS = 1
+_FEW_LANES = 1 << 15  # are shared out evenly, without asking what each worker is
 
 _log = logging.getLogger(__name__)
 
@@ -56,12 +59,14 @@ def _runner(setup: bytes, client_version: str) -> Runner:
     return Runner(serial.loads(setup))
 
 
-def _usual_lanes(*hunt: Any) -> int:
-    return _device_thread().submit(lambda: _runner(*hunt).usual_lanes()).result()
+def _usual_lanes(part: Part, address: str, neighbours: int, *hunt: Any) -> tuple[str, int]:
+    share_cores(neighbours)
+    return address, _device_thread().submit(lambda: _runner(*hunt).usual_lanes(part)).result()
 
 
-def _run_part(part: Part, variable: str, *hunt: Any) -> list[History]:
+def _run_part(part: Part, variable: str, neighbours: int, *hunt: Any) -> list[History]:
     """On a worker. This thread listens to the client while the device's thread works."""
+    share_cores(neighbours)
     published, heard = _distributed().Variable(variable), time.monotonic()
     horizon, beat = published.get(timeout=_PATIENCE_SECONDS)
     work = _device_thread().submit(
@@ -93,6 +98,8 @@ class Cluster:
         self._lane_ticks = 0  # that have come back
         self._failing: list[History] = []  # the last part in which a check failed
         self._last_worker_seen = time.monotonic()
+        self._neighbours: dict[str, int] = {}  # by worker, those on its machine, with itself
+        self._usual: dict[str, int] = {}  # by worker, its usual lanes
 
     def _workers(self) -> list[str]:
         """Those that can work. It is an error if there has been none for long."""
@@ -100,6 +107,8 @@ class Cluster:
         if scheduler is None:
             raise ConnectionError
         known = self._client.sync(scheduler.identity, callback_timeout=_PATIENCE_SECONDS)["workers"]
+        hosts = Counter(worker["host"] for worker in known.values())
+        self._neighbours |= {address: hosts[worker["host"]] for address, worker in known.items()}
         workers = [address for address, worker in known.items() if not _is_stalled(worker)]
         if workers:
             self._last_worker_seen = time.monotonic()
@@ -111,7 +120,7 @@ class Cluster:
                 )
             raise self._breakdown(
                 f"has had no worker for {_PATIENCE_SECONDS} s",
-                f"Start one for each GPU: dask worker {self._address} --nthreads 1",
+                f"Start one for each GPU or machine: dask worker {self._address} --nthreads 1",
             )
         return workers
 
@@ -161,8 +170,9 @@ class Cluster:
         news = threading.Event()
 
         def submit(call: tuple[Any, ...], worker: str) -> None:
+            arguments = *call, self._neighbours[worker], *self._hunt
             future = self._client.submit(
-                *call, *self._hunt, workers=[worker], allow_other_workers=True, pure=False
+                *arguments, workers=[worker], allow_other_workers=True, pure=False
             )
             future.add_done_callback(lambda _: news.set())
             pending[future] = call, worker
@@ -188,14 +198,27 @@ class Cluster:
                     busy = [each for _, each in pending.values()]
                     submit(call, min(able, key=busy.count))
 
-    def count(self) -> int:
-        with self._talking():
-            return len(self._some_workers())
+    def _speeds(self, part: Part, workers: Sequence[str]) -> list[int]:
+        """The lanes that keep each worker busy, which tell a GPU from a processor."""
+        new = [each for each in workers if each not in self._usual]
+        calls = [(_usual_lanes, part, each) for each in new]
+        self._usual |= dict(self._results(calls, new, lambda: None))
+        return [self._usual[each] for each in workers]
 
-    def usual_lanes(self) -> int:
+    def usual_lanes(self, part: Part) -> int:
+        """Without a limit of time, the result is not to depend on how many workers there are."""
         with self._talking():
-            [lanes] = self._results([(_usual_lanes,)], self._some_workers(), lambda: None)
-        return int(lanes)
+            speeds = self._speeds(part, self._some_workers())
+        return sum(speeds) if part.hint.seconds else max(speeds)
+
+    def _shares(self, part: Part, workers: Sequence[str]) -> dict[str, range]:
+        """Whole groups of lanes for each worker, so that all are done at about the same time."""
+        is_small = len(part.lanes) <= _FEW_LANES
+        speeds = [1] * len(workers) if is_small else self._speeds(part, workers)
+        groups, total = -(-len(part.lanes) // 32), sum(speeds)
+        ends = [32 * -(-groups * each // total) for each in itertools.accumulate(speeds, initial=0)]
+        shares = (part.lanes[start:stop] for start, stop in itertools.pairwise(ends))
+        return {worker: lanes for worker, lanes in zip(workers, shares, strict=True) if lanes}
 
     def run(
         self, part: Part, horizon: Callable[[], int], progress: Callable[[int], None]
@@ -225,8 +248,7 @@ class Cluster:
         self, part: Part, horizon: Callable[[], int], progress: Callable[[int], None]
     ) -> Iterator[list[History]]:
         with self._talking():
-            workers = self._some_workers()
-            size = max(32, -(-len(part.lanes) // (32 * len(workers))) * 32)
+            shares = self._shares(part, self._some_workers())
             variable = _distributed().Variable(f"twoflop-{uuid.uuid4().hex}", client=self._client)
             beats = itertools.count()
 
@@ -236,11 +258,10 @@ class Cluster:
 
             poll()
             calls = [
-                (_run_part, replace(part, lanes=part.lanes[start : start + size]), variable.name)
-                for start in range(0, len(part.lanes), size)
+                (_run_part, replace(part, lanes=lanes), variable.name) for lanes in shares.values()
             ]
             try:
-                yield from self._results(calls, workers, poll)
+                yield from self._results(calls, list(shares), poll)
             finally:
                 # Without a scheduler this fails, which must not hide why the run has ended.
                 with suppress(Exception):

@@ -141,7 +141,7 @@ class Transcriber(SearchContext):
 
 
 def transcribe(setup: Setup, lane: int, ticks: int) -> Counterexample:
-    return Transcriber(setup.for_short_runs(ticks)).lane(lane, ticks)
+    return Transcriber(setup.for_side_runs()).lane(lane, ticks)
 
 
 class ReplayRunner(SearchContext):

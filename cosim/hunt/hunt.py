@@ -10,7 +10,7 @@ from typing import Unpack
 from twoflop.cosim.arguments import count_in, require_seconds, require_writable
 from twoflop.cosim.hunt.counterexample import MOST_TICKS, transcribe
 from twoflop.cosim.hunt.coverage import Coverage
-from twoflop.cosim.hunt.parts import Runner
+from twoflop.cosim.hunt.parts import Runner, processor_lanes
 from twoflop.cosim.hunt.result import HuntResult
 from twoflop.cosim.hunt.search import Devices, Effort, Search
 from twoflop.cosim.hunt.setup import Setup, require_checks, setup_for
@@ -81,10 +81,9 @@ def hunt(
 
     stop = stop or (lambda: False)
     with _devices(setup, cluster) as devices:
-        # With `cycles`, the result is not to depend on how many devices there are.
-        lanes = lanes or devices.usual_lanes() * (1 if cycles else devices.count())
         effort = Effort(
-            lanes=range(first, min(first + lanes, MAX_LANES)),
+            lanes=range(first, min(first + (lanes or processor_lanes(setup)), MAX_LANES)),
+            may_widen=lanes is None,
             cycles=cycles,
             seconds=seconds or (None if cycles else SECONDS),
             draws_schedules=len(setup.settings.mhz) - len(setup.settings.related) > 1,

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 from twoflop.cosim.hunt.setup import SearchContext, Setup
 from twoflop.cosim.simulate.result import Result
+from twoflop.cpu.cores import cores
 from twoflop.gpu.graph import StepController
 from twoflop.hdl.drivers.harness import Mode
 from twoflop.hdl.limits import MAX_TICKS
@@ -19,9 +20,13 @@ from twoflop.hdl.lower.engine import Engine, WorkloadHint
 FIRST_CHECKPOINT = 256
 _LONGEST_GAP = 1 << 16  # between checkpoints
 _STEP_SECONDS = 0.2
+_LONG_SECONDS = 1e6  # beside which no set-up counts
 
 _REFERENCE_LANES = 1 << 12
-_SOFTWARE_LANES = 1 << 15
+# The state of a round stays in a processor's cache, and a large design gets depth with few lanes.
+_PROCESSOR_LANES = range(1 << 12, 1 << 15)
+_CACHE_BITS = 8 << 23
+_LANES_A_THREAD = 512  # fill the widest vectors of a bit-sliced kernel
 # A GPU wants millions of lanes, but a large design on so many would get no depth.
 _GPU_LANES = range(1 << 17, 1 << 22)
 _GPU_OPERATIONS = 1 << 31
@@ -43,9 +48,15 @@ class Tally:
     reached: frozenset[int]
 
     def joined(self, other: "Tally") -> "Tally":
-        cycles = max(self.result.cycles, other.result.cycles)
+        """It has the latest kernel, or of two engines the names of the one that did more."""
+        is_same = self.result.engine == other.result.engine
+        main = other.result if is_same or other.ticks >= self.ticks else self.result
         result = replace(
-            self.result.joined(other.result), cycles=cycles, kernel=other.result.kernel
+            self.result.joined(other.result),
+            cycles=max(self.result.cycles, other.result.cycles),
+            engine=main.engine,
+            device=main.device,
+            kernel=main.kernel,
         )
         return Tally(result, self.ticks + other.ticks, self.reached | other.reached)
 
@@ -74,13 +85,31 @@ def _checkpoints(ticks: int) -> Iterator[int]:
     yield ticks
 
 
-def usual_lanes(context: SearchContext) -> int:
-    """As many as keep the device busy."""
-    backend = context.experiment.backend
-    if backend.is_software:
-        return _REFERENCE_LANES if backend.engine == "reference" else _SOFTWARE_LANES
-    lanes = 1 << (_GPU_OPERATIONS // context.setup.operations).bit_length() - 1
-    return max(_GPU_LANES.start, min(lanes, _GPU_LANES.stop))
+def _power_of_two(most: int, limits: range) -> int:
+    return max(limits.start, min(1 << most.bit_length() >> 1, limits.stop))
+
+
+def processor_lanes(setup: Setup) -> int:
+    """They are the same on every processor, and so is what a hunt finds with them."""
+    if setup.choice.engine == "reference":
+        return _REFERENCE_LANES
+    circuit = setup.circuit
+    bits = sum(each.width for each in circuit.registers)
+    bits += sum(each.width * each.depth for each in circuit.memories if each.writes)
+    return _power_of_two(_CACHE_BITS // (bits or 1), _PROCESSOR_LANES)
+
+
+def gpu_lanes(setup: Setup) -> int:
+    return _power_of_two(_GPU_OPERATIONS // setup.operations, _GPU_LANES)
+
+
+def _added(histories: list[History], history: History) -> None:
+    """A batch that was looked at on the same ticks as the last joins it, so memory is bounded."""
+    ticks = [[each.result.cycles for each in one] for one in (*histories[-1:], history)]
+    if len(ticks) == 2 and ticks[0] == ticks[1]:
+        histories[-1] = list(map(Tally.joined, histories[-1], history))
+    elif history:
+        histories.append(history)
 
 
 class Runner:
@@ -96,18 +125,25 @@ class Runner:
             self._contexts = {reached: SearchContext(self._setup, mode)}
         return self._contexts[reached]
 
-    def count(self) -> int:
-        return 1
-
-    def usual_lanes(self) -> int:
-        return usual_lanes(self._context(frozenset()))
+    def usual_lanes(self, part: Part) -> int:
+        """As many as keep the device busy. Without a limit of time, that is the fastest device."""
+        context, lanes = self._context(part.reached), gpu_lanes(self._setup)
+        context.plan(lanes, WorkloadHint(seconds=part.hint.seconds or _LONG_SECONDS))
+        backend = context.experiment.backend
+        if not backend.is_software:
+            return lanes
+        threads = cores() if backend.engine == "cpu" and part.hint.seconds else 1
+        return max(processor_lanes(self._setup), _LANES_A_THREAD * threads)
 
     def run(
         self, part: Part, horizon: Callable[[], int], progress: Callable[[int], None]
     ) -> list[History]:
         """`horizon` is asked again and again for the tick beyond which no lane need run."""
         context, histories = self._context(part.reached), list[History]()
-        size, hint = context.capacity, part.hint
+        # Every batch gains from a faster engine and kernel, so those are chosen for them all.
+        ticks = part.hint.lane_ticks and part.hint.lane_ticks * len(part.lanes)
+        context.plan(len(part.lanes), hint := replace(part.hint, lane_ticks=ticks))
+        size = context.capacity
 
         def limit() -> int:
             asked = horizon() if histories else max(horizon(), part.least_ticks)
@@ -118,11 +154,8 @@ class Runner:
             if not limit():
                 break
             batch = part.lanes[start : start + size]
-            # Every batch gains from a faster kernel, so the engine is told of them all.
-            ticks = hint.lane_ticks and hint.lane_ticks * len(part.lanes)
-            with context.open(batch, replace(hint, lane_ticks=ticks)) as engine:
-                history = list(_Batch(context, engine, batch, part).run(limit, progress))
-            histories += [history] if history else []
+            with context.open(batch, hint, planned=True) as engine:
+                _added(histories, list(_Batch(context, engine, batch, part).run(limit, progress)))
             failure = min(failure, first_failure(histories[-1:]))
         return histories
 

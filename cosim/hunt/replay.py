@@ -21,7 +21,7 @@ from twoflop.cosim.hunt.setup import Setup, checked, require_checks
 from twoflop.cosim.prove.equivalence import compared
 from twoflop.cosim.simulate.activity import describe_skipped
 from twoflop.cosim.simulate.engines import EngineChoice
-from twoflop.cosim.simulate.result import Failure, named
+from twoflop.cosim.simulate.result import Failure, describe_engine, named
 from twoflop.hdl.crossings.checking import with_one_check
 from twoflop.hdl.drivers.randomization import Randomization
 from twoflop.hdl.errors import InputError, counted
@@ -57,7 +57,7 @@ class Replay:
         return not (self.failure or self.rtl_failure or self.broken_assumption or self.mismatch)
 
     def _lines(self) -> Iterator[str]:
-        sides = " and ".join(filter(None, [self.device, self.rtl]))
+        sides = " and ".join(filter(None, [describe_engine(self.engine, self.device), self.rtl]))
         yield f"{counted(self.cycles, 'tick')} on {sides}"
         if self.changed:
             yield "the design has changed since this failure was found"

@@ -8,7 +8,7 @@ from pathlib import Path
 from twoflop.cosim.hunt.coverage import Coverage
 from twoflop.cosim.hunt.failure_file import FailureFile, write_failure
 from twoflop.cosim.simulate.activity import describe_skipped, describe_unchanged
-from twoflop.cosim.simulate.result import Result, caveat, describe_failure, named
+from twoflop.cosim.simulate.result import Result, caveat, describe_engine, describe_failure, named
 from twoflop.hdl.errors import counted
 from twoflop.hdl.lib.bench.auto import BenchSummary
 
@@ -105,7 +105,7 @@ class HuntResult(Result):
             [
                 *([str(self.bench)] if self.bench else []),
                 f"{counted(self.lanes, 'lane')} x {bound}{counted(self.cycles, 'tick')}"
-                f" on {self.device}" + f", {self.kernel} kernel" * bool(self.kernel),
+                f" on {describe_engine(self.engine, self.device, self.kernel)}",
                 f"{self.seconds:.2f} s, {rate:.3g} lane-ticks a second, signature {self.signature}",
                 *self._schedules(),
                 *(["interrupted: this is what was found so far"] if self.interrupted else []),

@@ -22,10 +22,8 @@ _FEWEST_SCHEDULES = 64
 class Devices(Protocol):
     """This process's, or those of a cluster."""
 
-    def count(self) -> int: ...
-
-    def usual_lanes(self) -> int:
-        """For one device."""
+    def usual_lanes(self, part: Part) -> int:
+        """As many as keep the devices busy with work like this."""
 
     def run(
         self, part: Part, horizon: Callable[[], int], progress: Callable[[int], None]
@@ -35,6 +33,7 @@ class Devices(Protocol):
 @dataclass(frozen=True, kw_only=True)
 class Effort:
     lanes: range  # of the first round
+    may_widen: bool  # to the devices' usual lanes, unless the first few lanes fail at once
     cycles: int | None  # with these there is one round
     seconds: float | None
     draws_schedules: bool = False  # whether groups of lanes differ in their clocks
@@ -70,6 +69,12 @@ class Search:
     def _horizon(self) -> int:
         return 0 if self._seconds >= self._allowed or self._stop() else MAX_TICKS
 
+    def _widened(self, part: Part) -> Part:
+        if not self._effort.may_widen:
+            return part
+        start, lanes = part.lanes.start, self._devices.usual_lanes(part)
+        return replace(part, lanes=range(start, min(start + lanes, MAX_LANES)))
+
     def _surveyed(self, part: Part) -> Part:
         """Watching all of coverage would triple the state, and a few lanes soon reach most of it.
 
@@ -82,13 +87,13 @@ class Search:
             hint=WorkloadHint(lane_ticks=part.least_ticks),
         )
         if len(part.lanes) * part.ticks <= 16 * _SURVEY_LANES * FIRST_CHECKPOINT:
-            return part
+            return self._widened(part)
         tally = joined(self._devices.run(survey, self._horizon, lambda _: None))
         assert tally
         if tally.result.failed_lanes or not self._horizon():
-            # It ends at its first checkpoint, and is not worth another compilation.
+            # It ends at its first checkpoint, and is worth neither a GPU nor another kernel.
             return replace(part, hint=survey.hint)
-        return replace(part, reached=tally.reached)
+        return self._widened(replace(part, reached=tally.reached))
 
     def _following(self, part: Part, last: Tally, total: Tally, first_seconds: float) -> Part:
         """Fresh lanes, for twice as long, unless assumptions would drop them on the way."""

@@ -11,7 +11,8 @@ from numbers import Real
 from twoflop.cosim.arguments import count_in, require_known
 from twoflop.cosim.compare.other_side import OtherSide
 from twoflop.cosim.simulate.activity import describe_skipped
-from twoflop.cosim.simulate.engines import REFERENCE, EngineChoice
+from twoflop.cosim.simulate.backends import Workload
+from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.cosim.simulate.experiment import Experiment
 from twoflop.hdl.crossings.analysis import require_sound
 from twoflop.hdl.crossings.checking import Checking, with_crossing_checks
@@ -30,10 +31,6 @@ from twoflop.hdl.lib.bench.auto import BenchSummary, with_auto_bench
 from twoflop.hdl.lower.engine import Engine, WorkloadHint
 from twoflop.hdl.model.options import RunOptions, Settings, annotated, settings_for
 from twoflop.hdl.model.ratios import MOST_JITTER
-
-# Up to this many ticks times operations, the reference is done before a shader has compiled.
-_BRIEF = 50_000
-_HARNESS_OPERATIONS = 100
 
 
 @dataclass(frozen=True)
@@ -85,12 +82,8 @@ class Setup:
         """Of the design. It stays the same when lines move."""
         return hashlib.sha256(format_circuit(self.circuit).encode(errors="replace")).hexdigest()
 
-    def for_short_runs(self, ticks: int) -> "Setup":
-        """For a short run beside the search. What the user has not chosen is chosen for it."""
-        is_brief = ticks * (self.operations + _HARNESS_OPERATIONS) < _BRIEF
-        if self.choice == EngineChoice() and is_brief:
-            return replace(self, choice=REFERENCE)
-        return replace(self, choice=replace(self.choice, kernel="auto"))
+    def for_side_runs(self) -> "Setup":
+        return replace(self, choice=self.choice.for_side_runs())
 
 
 def checked(
@@ -179,8 +172,15 @@ class SearchContext:
     def capacity(self) -> int:
         return self.experiment.backend.capacity(self.harness)
 
+    def plan(self, lanes: int, hint: WorkloadHint) -> None:
+        """Settle the engine, and so the capacity, for lanes that may run in several batches."""
+        self.experiment.backend.plan(Workload.of(self.harness, lanes, hint), in_batches=True)
+
     @contextmanager
-    def open(self, lanes: range, hint: WorkloadHint) -> Iterator[Engine]:
+    def open(self, lanes: range, hint: WorkloadHint, planned: bool = False) -> Iterator[Engine]:
+        """An engine for these lanes. Unless they are `planned`, it is chosen for them."""
+        if not planned:
+            self.experiment.backend.plan(Workload.of(self.harness, len(lanes), hint))
         engine = self.experiment.open(lanes)
         try:
             engine.expect(hint)

@@ -36,11 +36,11 @@ class _Shrinker:
     ) -> None:
         limits = RatioLimits(most=setup.randomization.max_ratio, jitter=setup.randomization.jitter)
         self._runner = runner = ReplayRunner(
-            setup.for_short_runs(8 * counterexample.ticks),
+            setup.for_side_runs(),
             constrained=True,
             limits=None if counterexample.periodic else limits,
         )
-        self._stop = stop
+        self._stop, self._most_lanes = stop, min(_LANES, runner.capacity)
         self._wanted = [
             number
             for number, each in enumerate(runner.harness.monitors)
@@ -65,7 +65,7 @@ class _Shrinker:
 
     def _lanes_for(self, ticks: int) -> int:
         affordable = max(_FEWEST_LANES, _PASS_EFFORT // (ticks * self._tick_effort))
-        return min(_LANES, affordable, self._runner.capacity)
+        return min(self._most_lanes, affordable)
 
     def _lengths(self, candidates: Candidates) -> Lanes:
         """For each lane, the ticks up to its failure; 0 if it does not fail, or not that way."""

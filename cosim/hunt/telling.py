@@ -40,7 +40,7 @@ def shrunk_and_told(
     setup: Setup, found: Counterexample, failure: Failure, stop: Callable[[], bool]
 ) -> Shrunk:
     counterexample = shrink(setup, found, failure, stop)
-    runner = ReplayRunner(setup.for_short_runs(2 * counterexample.ticks), recorded=True)
+    runner = ReplayRunner(setup.for_side_runs(), recorded=True)
     end = runner.outcome(counterexample)
     assert end and (end.tick, end.monitor.name) == (counterexample.ticks - 1, failure.name), (
         end,

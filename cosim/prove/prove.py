@@ -102,6 +102,8 @@ def prove(
         notes=notes,
         bench=setup.bench,
         seconds=time.monotonic() - start,
+        engine=verdicts.simulated.engine,
+        device=verdicts.simulated.device,
         require_covers=require_covers,
         interrupted=stop(),
         assumptions_can_hold=True if failure else can_hold,

@@ -72,6 +72,10 @@ def in_columns(rows: Sequence[Sequence[str]], widest: int = _WIDEST_NAME) -> Ite
         yield ("  " + "   ".join(map(str.ljust, row, widths))).rstrip()
 
 
+def time_and_engine(seconds: float, engine: str) -> str:
+    return f"in {seconds:.2f} s" + f", simulated on the {engine} engine" * bool(engine)
+
+
 def _table(properties: Sequence[Property]) -> Iterator[str]:
     shown = list(properties)
     if len(shown) > _MOST_ROWS:
@@ -96,6 +100,8 @@ class Proof:
     notes: tuple[str, ...] = ()
     bench: BenchSummary | None = None
     seconds: float = 0
+    engine: str = ""  # of the lanes that ran before the solver, if any did
+    device: str = ""
     require_covers: bool = False
     interrupted: bool = False
     # That the assumptions let some run have `LEAST_CYCLES`. None if that is not decided.
@@ -176,7 +182,7 @@ class Proof:
             yield str(self.bench)
         kinds = Counter(each.kind for each in self.properties)
         counts = " and ".join(counted(number, kind) for kind, number in kinds.items())
-        yield f"{self.design}: {counts}, in {self.seconds:.2f} s"
+        yield f"{self.design}: {counts}, {time_and_engine(self.seconds, self.engine)}"
         if self.conditions:
             yield f"with {'; '.join(self.conditions)}"
         if self.interrupted:

@@ -13,8 +13,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from twoflop.cosim.hunt.counterexample import MOST_TICKS
-from twoflop.cosim.hunt.parts import usual_lanes
+from twoflop.cosim.hunt.parts import gpu_lanes
 from twoflop.cosim.hunt.setup import SearchContext, Setup
+from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.cosim.simulate.result import Failure, failure_of
 from twoflop.hdl.drivers.free import FreeRun
 from twoflop.hdl.drivers.harness import Mode
@@ -41,6 +42,8 @@ class Simulated:
     covered: set[int] = field(default_factory=set)
     exercised: set[int] = field(default_factory=set)  # the checks that looked
     lane_ticks: int = 0
+    engine: str = ""
+    device: str = ""
     lasted: bool = False  # some lane kept the assumptions to its end
     # For each checkpoint, the registers and RAMs of some lanes that had not stopped.
     states: list[Mapping[str, Lanes]] = field(default_factory=list)
@@ -60,7 +63,8 @@ class _Simulation:
             for number, each in enumerate(run.monitors)
             if each.kind is not MonitorKind.ASSUME
         ]
-        self.found = Simulated()
+        backend = context.experiment.backend
+        self.found = Simulated(engine=backend.engine, device=backend.device)
 
     def _sample(self, engine: Engine) -> None:
         circuit, stored = self._run.circuit, self._context.harness.circuit.named
@@ -114,7 +118,8 @@ class _Simulation:
                 return
 
     def batch(self, lanes: range, ticks: int, sampled: bool) -> None:
-        with self._context.open(lanes, WorkloadHint(lane_ticks=ticks * len(lanes))) as engine:
+        hint = WorkloadHint(lane_ticks=ticks * len(lanes))
+        with self._context.open(lanes, hint, planned=True) as engine:
             for _ in self._checkpoints(engine, lanes, ticks):
                 if sampled:
                     self._sample(engine)
@@ -124,7 +129,7 @@ class _Simulation:
     def long_run(self, lanes: range, seconds: float) -> None:
         """Up to the first failure."""
         hint = WorkloadHint(lane_ticks=MOST_TICKS * len(lanes), seconds=seconds)
-        with self._context.open(lanes, hint) as engine:
+        with self._context.open(lanes, hint, planned=True) as engine:
             step = _STEP if self._context.experiment.backend.engine == "reference" else _LONG_STEP
             for tick in range(step, MOST_TICKS + 1, step):
                 self._advance(engine, lanes, step)
@@ -140,7 +145,7 @@ def _batches(context: SearchContext) -> Sequence[range]:
     words = sum(each.depth for each in context.harness.circuit.memories if each.writes)
     first = _REFERENCE_LANES if backend.engine == "reference" else _SAMPLED_LANES
     first = min(first, size, max(1, _MOST_SAMPLED_WORDS // words))
-    more = range(first, first if backend.is_software else usual_lanes(context))
+    more = range(first, first if backend.is_software else gpu_lanes(context.setup))
     return [range(first), *(more[start : start + size] for start in range(0, len(more), size))]
 
 
@@ -169,7 +174,12 @@ def simulated(
         limits=RatioLimits(most=max_ratio, jitter=setup.randomization.jitter),
         reached=range(watched, MAX_NODES * MAX_WIDTH),  # the monitors are the first points
     )
-    context = SearchContext(setup, mode)
+    # The reference is chosen only if nothing else can compile a large design in the time.
+    context = SearchContext(
+        setup.for_side_runs() if setup.choice == EngineChoice() else setup, mode
+    )
+    ticks = MOST_TICKS if long else _CHECKPOINTS[-1]
+    context.plan(_SAMPLED_LANES, WorkloadHint(lane_ticks=_SAMPLED_LANES * ticks, seconds=seconds))
 
     def is_over() -> bool:
         return stop() or time.monotonic() > deadline

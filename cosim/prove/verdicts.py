@@ -46,7 +46,7 @@ class Verdicts:
             )
             for each in obligations.all
         }
-        self._simulated = Simulated()
+        self.simulated = Simulated()
         self._witnesses: list[Witness] = []  # of failures
         self.refusal: TooManyGates | None = None  # that left some properties out
         for each in self.properties.values():
@@ -76,7 +76,7 @@ class Verdicts:
             self._note(obligation, "bounded", answer.depth, "")
 
     def _sides_correspond(self, seconds: float) -> bool:
-        """Most miters are proved in less time than their shader takes to compile."""
+        """Most miters are proved in less time than their kernel takes to compile."""
         if not (miter := self._obligations.miter):
             return False
         pending = self._obligations.all
@@ -99,7 +99,7 @@ class Verdicts:
 
     def _run_lanes(self, seconds: float, long: bool) -> None:
         obligations = self._obligations
-        self._simulated = found = simulated(
+        self.simulated = found = simulated(
             obligations.setup,
             obligations.run,
             obligations.max_ratio,
@@ -117,7 +117,7 @@ class Verdicts:
 
     def assumptions_can_hold(self, seconds: float) -> bool | None:
         """Assumptions that end every run early make every check true."""
-        if self._simulated.lasted or self._simulated.failures:
+        if self.simulated.lasted or self.simulated.failures:
             return True
         return self._obligations.assumptions_can_hold(seconds, self._stop)
 
@@ -125,7 +125,7 @@ class Verdicts:
         return self._stop() or self.ended_early or time.monotonic() > deadline
 
     def _unseen(self, pending: Sequence[Obligation]) -> list[Obligation]:
-        exercised = self._simulated.exercised
+        exercised = self.simulated.exercised
         return [each for each in pending if each.is_check and exercised.isdisjoint(each.numbers)]
 
     def _question(self, pending: Sequence[Obligation]) -> Reachability:
@@ -150,7 +150,7 @@ class Verdicts:
             self._decide(pending, seconds)
         except TooManyGates as refusal:
             large = self._too_large(pending, deadline)
-            if large == pending and not self._simulated.failures:
+            if large == pending and not self.simulated.failures:
                 raise
             self.refusal, self.properties = refusal, before
             for each in large:
@@ -170,7 +170,7 @@ class Verdicts:
         miter = self._obligations.miter
         answers = (partial(decide_merged, miter.twins) if miter else decide)(
             question,
-            self._simulated,
+            self.simulated,
             seconds=seconds,
             stop=lambda: self._stop() or self.ended_early,
             on_answer=on_answer,
@@ -186,7 +186,7 @@ class Verdicts:
 
     def _counterexample(self) -> Counterexample | None:
         """A lane's if there is one, as its clocks are such as oscillators make."""
-        if failure := min(self._simulated.failures.values(), default=None):
+        if failure := min(self.simulated.failures.values(), default=None):
             return transcribe(self._obligations.setup, failure.lane, failure.tick + 1)
         witness = min(self._witnesses, key=lambda each: each.ticks, default=None)
         if witness and witness.ticks <= MOST_TICKS:

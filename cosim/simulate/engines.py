@@ -1,19 +1,25 @@
-"""Chooses an engine for the user's options and this machine, and opens it."""
+"""Checks what the user asked a design to run on, and opens that."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, get_args
 
 from twoflop.cosim.arguments import require_known
+from twoflop.cosim.simulate.auto import AutoBackend
+from twoflop.cosim.simulate.backends import (
+    Backend,
+    ComputeBackend,
+    FragmentBackend,
+    NativeBackend,
+    ReferenceBackend,
+)
 from twoflop.cosim.simulate.names import EngineName, KernelName
-from twoflop.cpu import reference
-from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.errors import InputError, ToolError
-from twoflop.hdl.lower.engine import Engine
 
 if TYPE_CHECKING:
     from twoflop.gpu.device import Device
+
+_FRAGMENT_KERNELS = ("auto", "word")
 
 
 @dataclass(frozen=True)
@@ -24,83 +30,86 @@ class EngineChoice:
     kernel: str = "auto"
     profile: str | None = None  # the limits of the fragment engine
 
-    def resolve(
-        self, kernels: Collection[str], fragment_kernels: Collection[str], inspect: bool = False
-    ) -> str:
-        """Check the options against the kernels that exist, and return the engine's name.
+    def for_side_runs(self) -> "EngineChoice":
+        """For a run beside the user's own, such as a replay. No report names its engine."""
+        choice = replace(self, kernel="auto")
+        return ANY_ENGINE if choice == EngineChoice() else choice
 
-        `auto` is compute shaders, or else fragment shaders, or else the reference.
-        """
+    def for_comparison(self) -> "EngineChoice":
+        """The shaders are what RTL is compared with, so `auto` takes any OpenGL, Mesa's too."""
+        if self.engine != "auto" or self.kernel == "scalar":
+            return self
+        try:
+            return replace(self, engine=self.on_shaders(_FRAGMENT_KERNELS))
+        except ToolError:
+            return self
+
+    def require_known(self, kernels: Collection[str]) -> None:
         require_known("engine", self.engine, get_args(EngineName))
         require_known("kernel", self.kernel, kernels)
-        engine, fits_fragment = self.engine, self.kernel in fragment_kernels
-        needs_device = self.kernel != "auto" or self.profile or inspect
-        if engine == "auto":
-            try:
-                prefers_fragment = self.profile or not _device().has_compute
-                engine = "fragment" if prefers_fragment and fits_fragment else "gpu"
-            except ToolError:
-                if needs_device:
-                    raise
-                engine = "reference"
+
+    def on_shaders(self, fragment_kernels: Collection[str]) -> str:
+        """The engine's name, where `auto` is compute shaders, or else fragment shaders."""
+        if self.engine != "auto":
+            return self.engine
+        prefers_fragment = not _device().has_compute or self.profile
+        return "fragment" if prefers_fragment and self.kernel in fragment_kernels else "gpu"
+
+    def require_fit(self, engine: str, fragment_kernels: Collection[str]) -> None:
+        """That the engine has the kernel and the profile, and this machine the engine."""
         if self.profile and engine != "fragment":
             raise InputError(
                 "only the fragment engine has profiles", advice="Use `--engine fragment`."
             )
-        if engine == "fragment" and not fits_fragment:
+        if engine == "reference" and self.kernel != "auto":
+            raise InputError("the reference engine has no kernels to choose or to inspect")
+        if self.kernel == "scalar" and engine != "cpu":
+            raise InputError(
+                f"the {engine} engine has no kernel 'scalar'", advice="Use `--engine cpu`."
+            )
+        if engine == "fragment" and self.kernel not in fragment_kernels:
             raise InputError(
                 f"the fragment engine has no kernel '{self.kernel}'", advice="Use `--engine gpu`."
             )
-        if engine == "reference" and needs_device:
-            raise InputError("the reference engine has no kernels to choose or to inspect")
         if engine == "gpu":
             _device().require_compute()
-        return engine
 
 
-REFERENCE = EngineChoice("reference")
+class _AnyEngine(EngineChoice):
+    """`auto`, for which the reference competes too."""
 
 
-@dataclass(frozen=True)
-class Backend:
-    engine: str
-    device: str
-    capacity: Callable[[Harness], int]  # the lanes of one engine
-    make: Callable[[Harness, range, int], Engine]
-    is_software: bool  # whether it runs on the processor
-    claim: Callable[[], None] = lambda: None  # makes the device's context current again
+REFERENCE, ANY_ENGINE = EngineChoice("reference"), _AnyEngine()
 
 
 def _device() -> "Device":
-    from twoflop.gpu.device import open_device  # late, as the reference needs no OpenGL
+    from twoflop.gpu.device import open_device  # late, as only shaders need OpenGL
 
     return open_device()
 
 
+def _is_native(kernel: str) -> bool:
+    from twoflop.cpu.kernels import KERNELS
+
+    return kernel == "auto" or kernel in KERNELS
+
+
 def open_backend(choice: EngineChoice, inspect: bool = False) -> Backend:
     """What makes engines for the lanes of a design."""
-    engine = choice.resolve(get_args(KernelName), ("auto", "word"), inspect)
-    if engine == "reference":
-        return Backend(engine, "numpy", reference.capacity, reference.open_reference, True)
-    if engine == "cpu":
-        from twoflop.cpu import engine as native
-        from twoflop.cpu.processor import host_processor
-
-        require_known("kernel of the cpu engine", choice.kernel, ["auto", *native.KERNELS])
-        host = host_processor()
-        opened = partial(native.NativeEngine, host, kernel=choice.kernel)
-        return Backend(engine, host.name, partial(native.capacity, host), opened, True)
-
-    from twoflop.gpu.engines import compute
-    from twoflop.gpu.engines.fragment import lanes, textures
-
-    device = _device()
-    make: Callable[[Harness, range, int], Engine]
+    choice.require_known(get_args(KernelName))
+    if choice.engine == "auto" and not (choice.profile or inspect) and _is_native(choice.kernel):
+        return AutoBackend(choice.kernel, with_reference=choice == ANY_ENGINE)
+    engine = choice.on_shaders(_FRAGMENT_KERNELS)
+    choice.require_fit(engine, _FRAGMENT_KERNELS)
     if engine == "gpu":
-        make = partial(compute.ComputeEngine, device, kernel=choice.kernel, inspect=inspect)
-        capacity = partial(compute.capacity, device)
-    else:
-        profile = textures.device_profile(device, choice.profile)
-        make = partial(lanes.FragmentEngine, device, profile, inspect=inspect)
-        capacity = partial(lanes.capacity, profile)
-    return Backend(engine, device.name, capacity, make, device.is_software, device.claim)
+        return ComputeBackend(_device(), choice.kernel, inspect)
+    if engine == "fragment":
+        return FragmentBackend(_device(), choice.profile, inspect)
+    if engine == "reference":
+        if inspect:
+            raise InputError("the reference engine has no kernels to choose or to inspect")
+        return ReferenceBackend()
+    if inspect or not _is_native(choice.kernel):
+        lacking = "command graph to inspect" if inspect else f"kernel '{choice.kernel}'"
+        raise InputError(f"the cpu engine has no {lacking}", advice="Use `--engine gpu`.")
+    return NativeBackend(choice.kernel)

@@ -1,12 +1,17 @@
 """A design with its checked options and seed. It opens an engine for each batch of lanes."""
 
+import math
 from collections import deque
 from collections.abc import Collection, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import cached_property
 
 from twoflop.cosim.arguments import count_in, spread
-from twoflop.cosim.simulate.engines import REFERENCE, EngineChoice, open_backend
+from twoflop.cosim.simulate.backends import Workload
+from twoflop.cosim.simulate.engines import ANY_ENGINE, REFERENCE, EngineChoice, open_backend
 from twoflop.cosim.simulate.result import Result, collect
+from twoflop.cpu import reference
 from twoflop.hdl.crossings.analysis import require_sound
 from twoflop.hdl.drivers.coverage import no_longer_watching
 from twoflop.hdl.drivers.harness import Harness, Mode, wrap
@@ -25,9 +30,7 @@ SURVEY_LANES = 128
 SURVEY_TICKS = 256
 _LONGEST_SURVEY = 8  # times as many ticks, for a run that is as many times longer than a long one
 _SURVEY_STEP = 16  # ticks
-# From so many lane-ticks on, watching everything costs a run more than a survey does.
-_LONG_ON_SOFTWARE = 1 << 28
-_LONG_ON_GPU = 1 << 35
+_RUN_IN_SURVEYS = 4  # a run that takes as long gains more by watching less than a survey costs
 
 
 class Experiment:
@@ -58,13 +61,15 @@ class Experiment:
         require_sound(self.circuit)
         first = count_in(first_lane, 0, MAX_LANES - 1, "the first lane")
         self.lanes = range(first, first + count_in(lanes, 1, MAX_LANES - first, "lanes"))
-        self._hint = WorkloadHint(lane_ticks=ticks and ticks * len(self.lanes), seconds=seconds)
+        self._ticks, self._hint = ticks, WorkloadHint(seconds=seconds)
         self.seed = count_in(seed, 0, (1 << 64) - 1, "the seed")
         self._held = {
             held_name(name): spread(values, (len(self.lanes),), name)
             for name, values in self.settings.per_lane.items()
         }
         self.backend = open_backend(choice, inspect)
+        # For the runs that serve this one, which no report names.
+        self.side_choice = choice if choice == REFERENCE else ANY_ENGINE
         self._harnesses: dict[Mode, Harness] = {}
         self._unshared: set[str] = set()
         self._unwatched: frozenset[int] = frozenset()  # points that are known to be reached
@@ -101,15 +106,27 @@ class Experiment:
     def survey(self, ticks: int) -> frozenset[int]:
         """The points that the first lanes reach in their first random `ticks`."""
         harness, lanes = self.harness(Mode()), self.lanes[:SURVEY_LANES]
-        reference = open_backend(REFERENCE)  # it needs no compiling
-        engine = self._with_held_inputs(reference.make(harness, lanes, self.seed), lanes)
-        reached = frozenset[int]()
-        for tick in range(0, ticks, _SURVEY_STEP):
-            count = min(_SURVEY_STEP, ticks - tick)
-            deque(engine.advance(harness.circuit, count, {}, lambda _: None), maxlen=0)
-            if len(reached := harness.reached(engine.totals())) == len(harness.points):
-                break
+        backend, reached = open_backend(self.side_choice), frozenset[int]()
+        backend.plan(Workload(harness, harness.circuit, len(lanes), ticks))
+        with ExitStack() as owned:
+            engine = backend.make(harness, lanes, self.seed)
+            owned.callback(engine.release)
+            self._with_held_inputs(engine, lanes).expect(
+                WorkloadHint(lane_ticks=ticks * len(lanes))
+            )
+            for tick in range(0, ticks, _SURVEY_STEP):
+                count = min(_SURVEY_STEP, ticks - tick)
+                deque(engine.advance(harness.circuit, count, {}, lambda _: None), maxlen=0)
+                if len(reached := harness.reached(engine.totals())) == len(harness.points):
+                    break
         return reached
+
+    @cached_property
+    def _long_run(self) -> float:
+        """The ticks from which a survey pays. What is cached changes neither estimate."""
+        harness = self.harness(Mode())
+        survey = SURVEY_TICKS * reference.estimate(harness.circuit, SURVEY_LANES).tick
+        return _RUN_IN_SURVEYS * survey / self.backend.word_tick(harness, len(self.lanes))
 
     def random_circuit(self, ticks: int, started: Collection[Engine]) -> Circuit:
         """The circuit for `ticks` more random ticks on the `started` engines, or from tick 0.
@@ -118,8 +135,7 @@ class Experiment:
         All lanes watch the other points, so the result is the same as if nothing were known.
         """
         harness = self.harness(Mode())
-        long = _LONG_ON_SOFTWARE if self.backend.is_software else _LONG_ON_GPU
-        length = min(ticks * len(self.lanes) // long, _LONGEST_SURVEY)
+        length = min(int(ticks / self._long_run), _LONGEST_SURVEY) if harness.points else 0
         if length and len(self._unwatched) < len(harness.points):
             found = [harness.reached(each.totals()) for each in started]
             found = found or [self.survey(min(ticks, length * SURVEY_TICKS))]
@@ -133,8 +149,13 @@ class Experiment:
         return self._random_circuit or harness.circuit
 
     def batches(self, lanes: range | None = None) -> Iterator[range]:
-        """These lanes or all, in as few parts as each fit one engine."""
-        size, lanes = self.backend.capacity(self.any_harness), lanes or self.lanes
+        """These lanes or all, in as few parts as each fit the engine that is chosen for them."""
+        lanes, harness, ticks = lanes or self.lanes, self.any_harness, self._ticks
+        self._hint = replace(self._hint, lane_ticks=ticks and ticks * len(lanes))
+        circuit, seconds = self._random_circuit or harness.circuit, self._hint.seconds
+        work = Workload(harness, circuit, len(lanes), math.inf if ticks is None else ticks, seconds)
+        self.backend.plan(work, in_batches=True)
+        size = self.backend.capacity(harness)
         return (lanes[start : start + size] for start in range(0, len(lanes), size))
 
     def place_of(self, batch: range) -> slice:

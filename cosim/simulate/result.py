@@ -84,6 +84,11 @@ def describe_failure(failure: Failure) -> str:
     return describe(summary + failure.values.replace("\n", "\n  "), [failure.place])
 
 
+def describe_engine(engine: str, device: str, kernel: str = "") -> str:
+    """Where a run was, for its report."""
+    return f"{device}, {engine} engine" + f", {kernel} kernel" * bool(kernel)
+
+
 def caveat(checks: int, skipped: tuple[Skipped, ...]) -> str:
     """What follows the word that a run passed, so that it is not taken for more than it is."""
     if not checks and any(each.kind is MonitorKind.CHECK for each in skipped):
@@ -175,7 +180,7 @@ class Result:
         return "\n".join(
             [
                 f"{counted(self.lanes, 'lane')} x {counted(self.cycles, 'tick')}"
-                f" on {self.device}" + f", {self.kernel} kernel" * bool(self.kernel),
+                f" on {describe_engine(self.engine, self.device, self.kernel)}",
                 f"{self.seconds:.2f} s, {rate:.3g} lane-ticks a second, signature {self.signature}",
                 *self.findings(),
                 *([] if self.failed_lanes else self.untouched()),

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from twoflop.cosim.arguments import File, count_in, spread
 from twoflop.cosim.simulate.causes import judged
-from twoflop.cosim.simulate.engines import REFERENCE, EngineChoice
+from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.cosim.simulate.experiment import Experiment
 from twoflop.cosim.simulate.lane_engines import LaneEngines, Progress, Streams
 from twoflop.cosim.simulate.result import Failure, Result, compared_values
@@ -32,8 +32,6 @@ from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.limits import MAX_TICKS
 from twoflop.hdl.model.choices import ChoiceKind, stream_name
 from twoflop.hdl.model.options import RunOptions, fitted, free_clock_named, port_named
-
-_BRIEF_TICKS = 500  # the reference has run so many before a shader has compiled
 
 
 class Simulator(SignalAccess):
@@ -69,7 +67,6 @@ class Simulator(SignalAccess):
             activity=True,
         )
         super().__init__(experiment)
-        self.engine, self.device = experiment.backend.engine, experiment.backend.device
         self._likely_cause = ""  # found once, as it takes trial runs
         self._traced = TracedLane(self.circuit, self.lanes, traced_lane, vcd, prints)
         # Recording many lanes is dear, so a copy of the traced one runs beside them.
@@ -81,6 +78,15 @@ class Simulator(SignalAccess):
         for each in self._finalizers:
             each.atexit = False
         self._finalizers.append(weakref.finalize(self, self._traced.close))
+
+    @property
+    def engine(self) -> str:
+        """The one that the lanes are on. With `auto`, a long run may move to a GPU."""
+        return self._experiment.backend.engine
+
+    @property
+    def device(self) -> str:
+        return self._experiment.backend.device
 
     @property
     def tick(self) -> int:
@@ -243,9 +249,21 @@ class Simulator(SignalAccess):
         return result
 
 
-def _with_values(
-    failure: Failure, experiment: Experiment, options: RunOptions, seed: int
-) -> Failure:
+def _alone(experiment: Experiment, options: RunOptions, lane: int, ticks: int) -> LaneEngines:
+    """One lane of an experiment, on whichever engine is done soonest with so many ticks."""
+    side = Experiment(
+        experiment.circuit,
+        options,
+        choice=experiment.side_choice,
+        lanes=len(experiment.lanes),
+        first_lane=experiment.lanes.start,
+        seed=experiment.seed,
+        ticks=ticks,
+    )
+    return LaneEngines(side, range(lane, lane + 1))
+
+
+def _with_values(failure: Failure, experiment: Experiment, options: RunOptions) -> Failure:
     """Runs the lane again, if its check can show what it compared."""
     monitors = [
         each
@@ -254,17 +272,9 @@ def _with_values(
     ]
     if len(monitors) != 1 or experiment.settings.per_lane:
         return failure
-    engine = REFERENCE.engine if failure.tick < _BRIEF_TICKS else experiment.backend.engine
-    with Simulator(
-        experiment.circuit,
-        first_lane=failure.lane,
-        seed=seed,
-        engine=engine,
-        prints=False,
-        **options,
-    ) as simulator:
-        simulator.run(failure.tick)
-        [trace] = simulator.record(1)
+    with closing(_alone(experiment, options, failure.lane, failure.tick + 1)) as alone:
+        alone.advance(Mode(), failure.tick, {})
+        [trace] = alone.traces(Mode(), 1, {})
     return replace(failure, values=compared_values(monitors[0], trace))
 
 
@@ -304,11 +314,7 @@ def simulate(
     with closing(traced):
         if traced:
             # A lane's bits do not depend on the others, so it is recorded in a run of its own.
-            choice = REFERENCE if cycles < _BRIEF_TICKS else EngineChoice(engine, kernel, profile)
-            recorded = Experiment(
-                whole, options, choice=choice, lanes=lanes, first_lane=first_lane, seed=seed
-            )
-            with closing(LaneEngines(recorded, traced.lanes)) as alone:
+            with closing(_alone(experiment, options, traced.number, cycles)) as alone:
                 for trace in alone.traces(Mode(), cycles, {}):
                     traced.write(trace)
     circuit = experiment.random_circuit(cycles, ())
@@ -331,5 +337,5 @@ def simulate(
     result = functools.reduce(Result.joined, map(run, experiment.batches()))
     if result.failures:
         first, *others = result.failures
-        result = replace(result, failures=(_with_values(first, experiment, options, seed), *others))
+        result = replace(result, failures=(_with_values(first, experiment, options), *others))
     return judged(result, cycles, experiment.circuit, experiment.settings)

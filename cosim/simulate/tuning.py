@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from twoflop.cosim.simulate.engines import EngineChoice
+from twoflop.cosim.simulate.auto import hardware_gpu, may_have_gpu
+from twoflop.cosim.simulate.backends import ComputeBackend, NativeBackend, Workload
+from twoflop.cosim.simulate.engines import EngineChoice, open_backend
 from twoflop.cosim.simulate.experiment import Experiment
-from twoflop.gpu.device import open_device
-from twoflop.gpu.engines.choice import Chooser, task_for
+from twoflop.cpu.engine import NativeEngine
 from twoflop.gpu.engines.compute import ComputeEngine
 from twoflop.gpu.engines.profiles import read_profile, save_tuning, workload_of
 from twoflop.gpu.graph import GraphError, autotune
@@ -28,6 +29,7 @@ _WORTH_TIMING = 4  # times the fastest kernel's first, rough time
 
 @dataclass(frozen=True, kw_only=True)
 class Tuned:
+    engine: str
     device: str
     lanes: int  # in one batch
     rates: dict[str, float]  # lane-ticks a second, the fastest first
@@ -35,7 +37,7 @@ class Tuned:
     path: Path
 
 
-def _run(engine: ComputeEngine, circuit: Circuit, ticks: int) -> dict[str, int]:
+def _run(engine: ComputeEngine | NativeEngine, circuit: Circuit, ticks: int) -> dict[str, int]:
     engine.restart()
     deque(engine.advance(circuit, ticks, {}, lambda _: None), maxlen=0)
     return engine.totals()
@@ -51,46 +53,56 @@ def _rough_tick(run: Callable[[int], object]) -> float:
         ticks *= 4
 
 
-def tune(design: object, options: RunOptions, lanes: int, started: Callable[[str], None]) -> Tuned:
+def tune(
+    design: object,
+    options: RunOptions,
+    lanes: int,
+    started: Callable[[str], None],
+    engine: str = "auto",
+) -> Tuned:
     """Time each kernel. `started` is called with its name before it is compiled."""
     read_profile()  # a damaged one is reported before the wait
+    if engine == "auto":
+        engine = "gpu" if may_have_gpu() and hardware_gpu("auto") else "cpu"
     experiment = Experiment(
         design,
         options,
-        choice=EngineChoice("gpu"),
+        choice=EngineChoice(engine),
         lanes=lanes,
         first_lane=0,
         seed=0,
         results_only=True,
     )
-    device, harness = open_device(), experiment.harness(Mode())
+    backend, harness = experiment.backend, experiment.harness(Mode())
+    assert isinstance(backend, ComputeBackend | NativeBackend)
     batch, circuit = next(experiment.batches()), harness.circuit
-    task = task_for(device, harness, circuit)
-    estimates = Chooser(device, task, len(batch), "auto").estimates
+    estimates = backend.kernel_estimates(Workload(harness, circuit, len(batch)), len(batch))
     bearable = max(LONGEST_SET_UP, min(each.set_up for each in estimates.values()))
 
     with ExitStack() as stack:
         runs, rough = {}, {}
         for name in (name for name, each in estimates.items() if each.set_up <= bearable):
             started(name)
-            engine = ComputeEngine(device, harness, batch, 0, name)
-            stack.callback(engine.release)
-            runs[name] = partial(_run, engine, circuit)
+            opened = open_backend(EngineChoice(engine, name)).make(harness, batch, 0)
+            stack.callback(opened.release)
+            assert isinstance(opened, ComputeEngine | NativeEngine)
+            runs[name] = partial(_run, opened, circuit)
             rough[name] = _rough_tick(runs[name])
         fastest = min(rough.values())
         ticks = max(_COMPARED_TICKS, round(2 * _SECONDS / fastest))
-        timing = partial(autotune, device.name, workload_of(circuit), len(batch))
+        timing = partial(autotune, backend.device, workload_of(circuit), len(batch))
         close = [name for name in runs if rough[name] < _WORTH_TIMING * fastest]
         try:
             timing({name: partial(run, _COMPARED_TICKS) for name, run in runs.items()}, repeats=1)
             tuning = timing({name: partial(runs[name], ticks) for name in close})
         except GraphError as error:
-            advice = "The device or its driver computes a wrong result. No profile was saved."
+            advice = "The device or its compiler computes a wrong result. No profile was saved."
             raise ToolError(str(error), advice=advice) from None
 
     seconds = rough | {name: total / ticks for name, total in tuning.seconds.items()}
     return Tuned(
-        device=device.name,
+        engine=engine,
+        device=backend.device,
         lanes=len(batch),
         rates={name: len(batch) / seconds[name] for name in sorted(runs, key=seconds.__getitem__)},
         skipped=tuple(name for name in estimates if name not in runs),

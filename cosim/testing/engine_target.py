@@ -1,6 +1,5 @@
 """Runs a test's design on an engine."""
 
-import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
@@ -8,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twoflop.cosim.simulate.engines import Backend, EngineChoice, open_backend
+from twoflop.cosim.simulate.backends import Workload
 from twoflop.cosim.simulate.experiment import Experiment
 from twoflop.cosim.testing.evaluation import reader
 from twoflop.cosim.testing.target import Bits, Recording, SimulationTarget, Violation
@@ -27,9 +26,6 @@ from twoflop.hdl.ir.trace import Trace
 _MOST_WATCHES = 64  # each is a circuit that the engine compiles and keeps
 _MOST_COUNTED = 4096
 _FEWEST_AT_ONCE = 8  # ticks that are worth a copy of the state, on an engine that can run too far
-# Rough costs of a device, in seconds. The engine changes no value, so they need not be right.
-_ROUND_TRIP, _SET_UP, _SET_UP_A_NODE = 1e-3, 0.4, 5e-4
-_TRIAL_TICKS = 256
 
 
 class _Stored(NamedTuple):
@@ -53,10 +49,8 @@ class EngineTarget(SimulationTarget):
         experiment: Experiment,
         first_inputs: Mapping[str, Bits],
         stepped: SteppedHarness | None = None,
-        may_move: bool = False,
     ) -> None:
-        """If it `may_move`, it goes over to the best engine once that would have paid."""
-        self._backend, self._may_move, self._lost = experiment.backend, may_move, 0.0
+        self._backend = experiment.backend
         self.violation: Violation | None = None
         self._experiment, self._lanes = experiment, len(experiment.lanes)
         self._stepped = stepped or SteppedHarness(experiment.circuit, experiment.settings)
@@ -76,6 +70,7 @@ class EngineTarget(SimulationTarget):
 
     def _open(self) -> None:
         experiment, harness = self._experiment, self._stepped.harness
+        self._backend.plan(Workload(harness, harness.circuit, self._lanes))
         if self._lanes > (most := self._backend.capacity(harness)):
             raise InputError(
                 f"{self._lanes:,} lanes of '{experiment.circuit.name}' do not fit at once",
@@ -149,26 +144,10 @@ class EngineTarget(SimulationTarget):
         """A ROM is stored once for all lanes, so the state moves to an engine with a RAM."""
         state = self._state()
         self._stepped.make_writable(rom)
-        self._move(state, self._backend)
-
-    def _move(self, state: dict[str, Lanes], backend: Backend) -> None:
         self.close()
-        self._backend = backend
         self._open()
         self._unsent, self._words = state, {}
         self._send()
-
-    def _weigh_moving(self, seconds: float) -> None:
-        """A device runs many ticks in one round trip, so it gains by long waits and many lanes."""
-        self._lost = max(0.0, self._lost + seconds - _ROUND_TRIP)
-        if self._lost > _SET_UP + _SET_UP_A_NODE * self._nodes:
-            self._may_move = False
-            try:
-                best = open_backend(EngineChoice())
-            except InputError:  # the device serves another thread
-                return
-            if best.engine != "reference" and best.capacity(self._stepped.harness) >= self._lanes:
-                self._move(self._state(), best)
 
     def _send(self) -> None:
         self._backend.claim()
@@ -233,10 +212,7 @@ class EngineTarget(SimulationTarget):
         if not circuit or (may_overrun and len(edges) < _FEWEST_AT_ONCE):
             circuit, edges, may_overrun = self._circuits[()], edges[:1], False
         before = self._state() if may_overrun else {}
-        start = time.process_time() if self._may_move else 0
-        count, stops = self._run(circuit, edges[:_TRIAL_TICKS] if self._may_move else edges)
-        if self._may_move:
-            self._weigh_moving(time.process_time() - start)
+        count, stops = self._run(circuit, edges)
         if may_overrun and count < len(edges):
             self._unsent = before
             self._run(circuit, edges[:count])

@@ -13,6 +13,7 @@ from typing import Any, Self, TypeVar, Unpack
 from twoflop.cosim.arguments import File, count_in, require_seconds
 from twoflop.cosim.simulate.activity import describe_skipped
 from twoflop.cosim.simulate.experiment import Experiment
+from twoflop.cosim.simulate.result import describe_engine
 from twoflop.cosim.simulate.traced_lane import Prints, TracedLane
 from twoflop.cosim.testing.context import SimulatorContext
 from twoflop.cosim.testing.domains import ClockDomains
@@ -107,13 +108,14 @@ class Simulation:
         experiment = Experiment(
             design if isinstance(design, Circuit) else closed(lowered.circuit),
             _exact(options),
-            choice=placement.engine_choice(lanes),
+            choice=placement.engine_choice(),
             lanes=lanes,
             first_lane=0,
             seed=seed,
         )
         self._circuit, settings = experiment.circuit, experiment.settings
         self._vcd, self._has_failed = vcd, False
+        self._backend = None if rtl and not lockstep else experiment.backend
         if self._circuit.skipped:
             warnings.warn("\n".join(describe_skipped(self._circuit.skipped)), stacklevel=3)
         timeline = Timeline(self._circuit.free_clocks, settings)
@@ -139,6 +141,11 @@ class Simulation:
                 for name, level in settings.reset.items():
                     self.sim.set(name, 1 - level)
             self._owned = owned.pop_all()
+
+    @property
+    def engine(self) -> str:
+        """In words. Nothing, if only an RTL simulator runs."""
+        return describe_engine(self._backend.engine, self._backend.device) if self._backend else ""
 
     def __enter__(self) -> Self:
         return self
@@ -215,6 +222,7 @@ class Simulation:
                 error.add_note("\n" + violation.explain(traces, path()))
                 return
             lines = ["", last_ticks(self._circuit, traces, violation, self._signals.used), ""]
+            lines += [f"It ran on {self.engine}."] * bool(self.engine)
             if self._signals.lanes > 1:
                 lines.append(f"This is lane {lane}. To see another, give `traced_lane`.")
             if self._vcd is not None and lane == self._traced.number:

@@ -6,15 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from twoflop.cosim.arguments import spread
-from twoflop.cosim.simulate.engines import EngineChoice
+from twoflop.cosim.simulate.engines import REFERENCE, EngineChoice
 from twoflop.cosim.simulate.experiment import Experiment
 from twoflop.cosim.testing.engine_target import EngineTarget
 from twoflop.cosim.testing.target import Bits, SimulationTarget
 from twoflop.hdl.ir.circuit import InputKind
 from twoflop.hdl.ir.lanes import to_bits
 from twoflop.hdl.model.gray import idle_values
-
-_FEW_LANES = 4096  # up to so many, a test starts on the reference, which needs no compiling
 
 
 @dataclass(frozen=True)
@@ -27,15 +25,11 @@ class TargetChoice:
     rtl: str | None = None  # the RTL simulator, which runs in place of the engine
     lockstep: bool = False  # both run, and are compared
 
-    @property
-    def is_open(self) -> bool:
-        return (self.engine, self.kernel, self.profile) == ("auto", "auto", None)
-
-    def engine_choice(self, lanes: int) -> EngineChoice:
-        is_few = isinstance(lanes, int) and lanes <= _FEW_LANES
-        return EngineChoice(
-            "reference" if self.is_open and is_few else self.engine, self.kernel, self.profile
-        )
+    def engine_choice(self) -> EngineChoice:
+        choice = EngineChoice(self.engine, self.kernel, self.profile)
+        if self.lockstep:
+            return choice.for_comparison()
+        return REFERENCE if self.rtl and choice == EngineChoice() else choice  # none is opened
 
 
 def first_inputs(experiment: Experiment) -> Mapping[str, Bits]:
@@ -59,8 +53,7 @@ def first_inputs(experiment: Experiment) -> Mapping[str, Bits]:
 
 def open_target(experiment: Experiment, placement: TargetChoice) -> SimulationTarget:
     if not (placement.rtl or placement.lockstep):
-        may_move = placement.is_open and 1 < len(experiment.lanes) <= _FEW_LANES
-        return EngineTarget(experiment, first_inputs(experiment), may_move=may_move)
+        return EngineTarget(experiment, first_inputs(experiment))
     # Late, as these import Amaranth.
     from twoflop.cosim.testing.lockstep_target import LockstepTarget
     from twoflop.cosim.testing.rtl_target import RtlTarget

@@ -7,6 +7,7 @@ from twoflop.gpu.device import Device
 from twoflop.gpu.engines.estimates import sliced_estimates, word_estimate
 from twoflop.gpu.engines.planes import sliced_lanes
 from twoflop.gpu.engines.profiles import tuned_seconds
+from twoflop.gpu.engines.speed import slowdown
 from twoflop.gpu.glsl.step_text import TILE
 from twoflop.gpu.glsl.task import ShaderTask, Target
 from twoflop.hdl.drivers.harness import Harness
@@ -63,8 +64,16 @@ class Chooser:
     def _tuned(self) -> dict[str, float]:
         return tuned_seconds(self._device.name, self.task.circuit, self._lanes)
 
-    def _candidates(self, is_short: bool) -> dict[str, Estimate]:
-        estimates = {"word": self._word} if is_short else self.estimates
+    def _candidates(self, horizon: float, hint: WorkloadHint) -> dict[str, Estimate]:
+        # Slicing is not even tried for a run that would be over sooner.
+        word_seconds = self._word.set_up + horizon * self._tuned.get("word", self._word.tick)
+        word_seconds = min(word_seconds, hint.seconds or math.inf)
+        is_short = (
+            self._wanted == "auto"
+            and self._current in (None, "word")
+            and word_seconds < 0.5 + self._size.slicing_seconds
+        )
+        estimates = {"word": self._word} if is_short or self._wanted == "word" else self.estimates
         if self._wanted == "sliced":
             estimates = {name: each for name, each in estimates.items() if name != "word"}
         return candidates(estimates, self._tuned)
@@ -75,13 +84,12 @@ class Chooser:
             return self._wanted
         self._ticks += ticks
         horizon = horizon_of(self._ticks, self._lanes, hint)
-        # Slicing is not even tried for a run that would be over sooner.
-        word_seconds = self._word.set_up + horizon * self._tuned.get("word", self._word.tick)
-        word_seconds = min(word_seconds, hint.seconds or math.inf)
-        is_short = (
-            self._wanted == "auto"
-            and self._current in (None, "word")
-            and word_seconds < 0.5 + self._size.slicing_seconds
-        )
-        self._current = soonest(self._candidates(is_short), self._current, horizon, hint)
+        self._current = soonest(self._candidates(horizon, hint), self._current, horizon, hint)
         return self._current
+
+    def best_estimate(self, horizon: float, hint: WorkloadHint) -> Estimate:
+        """Of the kernel for so many ticks, in this very device's time, to weigh against others."""
+        estimates = self._candidates(horizon, hint)
+        name = soonest(estimates, None, horizon, hint)
+        factor = 1 if name in self._tuned else slowdown(self._device)
+        return Estimate(estimates[name].set_up, estimates[name].tick * factor)

@@ -9,15 +9,17 @@ import os
 from collections.abc import Iterator
 
 from twoflop.gpu.glsl.chunks import chunk_size
-from twoflop.gpu.glsl.task import ShaderTask
+from twoflop.gpu.glsl.task import ShaderTask, Target
 from twoflop.gpu.glsl.word import SHARED_WORDS
+from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.drivers.verdict import VERDICT
+from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.node import walk
 from twoflop.hdl.lower import steps
 from twoflop.hdl.lower.choice import Estimate
-from twoflop.hdl.lower.layout import KEPT, rows_of
+from twoflop.hdl.lower.layout import KEPT, layout_of, rows_of
 from twoflop.hdl.lower.order import most_alive
-from twoflop.hdl.lower.size import FREE, Size
+from twoflop.hdl.lower.size import FREE, Size, size_of
 from twoflop.hdl.lower.steps import Tick
 
 _REGISTERS = 340  # values that a thread keeps alive before NVIDIA's code collapses
@@ -110,3 +112,16 @@ def sliced_estimates(task: ShaderTask, tick: Tick, lanes: int) -> dict[str, Esti
             ),
         ),
     }
+
+
+def word_tick_seconds(harness: Harness, lanes: int, is_software: bool) -> float:
+    """The word kernel's, on any device of a kind."""
+    task = ShaderTask(harness.circuit, layout_of(harness), Target(is_software))
+    return word_estimate(task, size_of(task), lanes).tick
+
+
+def least_set_up(harness: Harness, circuit: Circuit, lanes: int) -> float:
+    """The seconds before any kernel can start on a GPU. It needs no device, and slices nothing."""
+    task = ShaderTask(circuit, layout_of(harness), Target())
+    size = size_of(task)
+    return min(word_estimate(task, size, lanes).set_up, 0.5 + size.slicing_seconds)

@@ -3,14 +3,17 @@
 import hashlib
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import platformdirs
 
-from twoflop.gpu.graph import GraphError, Profile, Tuning
 from twoflop.hdl.drivers.coverage import without_coverage
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.files import read_text, whole_file
 from twoflop.hdl.ir.circuit import Circuit
+
+if TYPE_CHECKING:
+    from twoflop.gpu.graph import Profile, Tuning
 
 
 def profile_path() -> Path:
@@ -24,7 +27,9 @@ def workload_of(circuit: Circuit) -> str:
     return f"{circuit.name} {hashlib.sha256(keys.encode()).hexdigest()[:16]}"
 
 
-def read_profile() -> Profile:
+def read_profile() -> "Profile":
+    from twoflop.gpu.graph import GraphError, Profile  # late, as that imports moderngl
+
     path = profile_path()
     try:
         return Profile.from_json(read_text(path)) if path.exists() else Profile()
@@ -32,7 +37,7 @@ def read_profile() -> Profile:
         raise InputError(f"{path}: {error}", advice="Remove the file, and tune again.") from None
 
 
-def save_tuning(tuning: Tuning) -> Path:
+def save_tuning(tuning: "Tuning") -> Path:
     path, profile = profile_path(), read_profile().with_tuning(tuning)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -45,6 +50,8 @@ def save_tuning(tuning: Tuning) -> Path:
 
 def tuned_seconds(device: str, circuit: Circuit, lanes: int) -> dict[str, float]:
     """How long a tick takes on each kernel that has been timed."""
+    if not profile_path().exists():
+        return {}
     profile = read_profile()
     tuning = profile.find(device, workload_of(circuit), lanes) if profile.tunings else None
     return dict(tuning.seconds) if tuning else {}

@@ -33,7 +33,7 @@ def test_a_failure_is_saved_repeated_and_replayed_from_anywhere(twoflop, folder,
     (folder / "quarry.py").unlink()
     monkeypatch.chdir(folder.parent)
     replayed = twoflop("replay moved/found/f.json --trace f.vcd --json")
-    assert replayed.status == 1 and replayed.json["engine"] == "gpu"
+    assert replayed.status == 1 and replayed.json["engine"] == "cpu"
     assert replayed.json["failures"][0]["tick"] == done.json["shrunk"]["ticks"] - 1
     assert "$enddefinitions" in Path("f.vcd").read_text()
 

@@ -2,10 +2,11 @@ import json
 
 import pytest
 
+from twoflop.cosim.simulate import tuning
 from twoflop.gpu.engines import kernels
 from twoflop.gpu.engines.compute import ComputeEngine
 
-SIM = "sim toggle.kiss2 --lanes 200 --json"
+SIM = "sim toggle.kiss2 --engine gpu --lanes 200 --json"
 
 
 @pytest.fixture
@@ -17,7 +18,7 @@ def profile(folder, monkeypatch):
 
 def test_later_runs_of_the_same_workload_use_the_profile(twoflop, profile):
     before = twoflop(SIM).json
-    tuned = twoflop("tune toggle.kiss2 --lanes 256 --json").json
+    tuned = twoflop("tune toggle.kiss2 --engine gpu --lanes 256 --json").json
     assert tuned["rates"].keys() == kernels.KERNELS.keys()
 
     saved = json.loads(profile.read_text())
@@ -31,6 +32,26 @@ def test_later_runs_of_the_same_workload_use_the_profile(twoflop, profile):
         assert twoflop(f"{SIM} {other}").json["kernel"] == "word"
 
 
+def test_without_a_gpu_the_cpu_engine_is_tuned_and_the_shaders_keep_their_times(
+    twoflop, profile, monkeypatch
+):
+    monkeypatch.setattr(tuning, "may_have_gpu", lambda: False)
+    old = {"device": "a GPU", "workload": "toggle 0", "bucket": 256, "seconds": {"word": 1e-6}}
+    profile.parent.mkdir()
+    profile.write_text(
+        json.dumps({"format": "twoflop tuning profile", "version": 1, "tunings": [old]})
+    )
+    tuned = twoflop("tune toggle.kiss2 --lanes 256 --json").json
+    assert tuned["engine"] == "cpu" and {"word", "sliced"} <= tuned["rates"].keys()
+
+    saved = json.loads(profile.read_text())
+    assert (saved["version"], saved["tunings"][0]) == (1, old)
+    for fast, slow in (("word", "sliced"), ("sliced", "word")):
+        saved["tunings"][1]["seconds"] = {fast: 1e-9, slow: 1.0}
+        profile.write_text(json.dumps(saved))
+        assert twoflop("sim toggle.kiss2 --lanes 200 --json").json["kernel"] == fast
+
+
 def test_a_kernel_that_disagrees_saves_nothing(twoflop, profile, monkeypatch):
     totals = ComputeEngine.totals
 
@@ -38,7 +59,7 @@ def test_a_kernel_that_disagrees_saves_nothing(twoflop, profile, monkeypatch):
         return totals(self) | ({"low": 1} if self.kernel == "sliced-chunks" else {})
 
     monkeypatch.setattr(ComputeEngine, "totals", wrong)
-    done = twoflop("tune toggle.kiss2")
+    done = twoflop("tune toggle.kiss2 --engine gpu")
     assert (done.status, profile.exists()) == (3, False)
     assert "'sliced-chunks' differs" in done.err
 

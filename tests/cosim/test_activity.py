@@ -79,8 +79,7 @@ def test_a_long_run_watches_all_lanes_for_what_its_survey_missed(engine, monkeyp
     options = {"lanes": lanes, "hold": {"key": [0] * (lanes - 1) + [last_key]}}
     expected = replace(simulate(gated, cycles=8, **options, **engine), seconds=0)
     assert (expected.unentered == ()) == (expected.unexercised == ()) == last_key
-    monkeypatch.setattr(experiment, "_LONG_ON_SOFTWARE", 2 * lanes)
-    monkeypatch.setattr(experiment, "_LONG_ON_GPU", 2 * lanes)
+    monkeypatch.setattr(Experiment, "_long_run", 2)
     assert replace(simulate(gated, cycles=8, **options, **engine), seconds=0) == expected
     with Simulator(gated, **options, **engine) as sim:
         sim.run(1)

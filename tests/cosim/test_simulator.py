@@ -18,11 +18,13 @@ REFERENCE = {"engine": "reference"}
 
 def set_capacity(monkeypatch, lanes):
     real = experiment.open_backend
-    monkeypatch.setattr(
-        experiment,
-        "open_backend",
-        lambda *choice: dataclasses.replace(real(*choice), capacity=lambda harness: lanes),
-    )
+
+    def open_backend(*choice):
+        backend = real(*choice)
+        backend.capacity = lambda harness: lanes
+        return backend
+
+    monkeypatch.setattr(experiment, "open_backend", open_backend)
 
 
 def store():

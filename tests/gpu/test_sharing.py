@@ -59,10 +59,10 @@ def test_another_context_hides_no_failure_from_a_hunt(switch):
 
 def test_another_thread_is_refused_and_spoils_nothing():
     with Simulator(counter, engine="gpu") as sim, ThreadPoolExecutor(1) as pool:
-        for call in (sim.step, lambda: simulate(counter, cycles=1)):
+        for call in (sim.step, lambda: simulate(counter, cycles=1, engine="gpu")):
             with pytest.raises(InputError, match="belongs to the thread"):
                 pool.submit(call).result()
-        assert pool.submit(simulate, counter, cycles=9, engine="reference").result().passed
+        assert pool.submit(simulate, counter, cycles=9).result().engine == "cpu"
         sim.step()
         assert sim["count"].tolist() == [1]
 
@@ -72,7 +72,8 @@ def test_a_forked_process_is_refused():
     open_device()
     pool = multiprocessing.get_context("fork").Pool(1)
     with pool, pytest.raises(InputError, match="before this process was forked"):
-        pool.apply_async(simulate, [counter], {"cycles": 1}).get(60)
+        assert pool.apply_async(simulate, [counter], {"cycles": 1}).get(60).engine == "cpu"
+        pool.apply_async(simulate, [counter], {"cycles": 1, "engine": "gpu"}).get(60)
 
 
 @pytest.mark.parametrize("name", [*ENGINES, "reference"])

@@ -3,13 +3,14 @@
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from click.exceptions import Exit
 
 from twoflop.cli.options import DesignGroup, Json, PlainHarnessGroup, pairs
 from twoflop.cli.output import complain, print_json, say
 from twoflop.cli.parameters import Option
+from twoflop.cosim.simulate.names import EngineName
 from twoflop.hdl.errors import DesignError, InputError, ToolError, TwoflopError
 from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
 
@@ -43,7 +44,7 @@ def build(
     ] = None,
     seed: Annotated[int | None, Option(metavar="N", min=0, help="A self-test's seed.")] = None,
     engine: Annotated[
-        Literal["auto", "gpu", "fragment", "reference"] | None,
+        EngineName | None,
         Option(help="What gives a self-test its signature."),
     ] = None,
     program: Annotated[

@@ -140,6 +140,8 @@ def _as_json(result: "SignOff", files: Mapping["Crossing", Path]) -> dict[str, o
         "skipped": [each.as_json() for each in result.skipped],
         "notes": result.notes,
         "seconds": result.seconds,
+        "engine": result.engine,
+        "device": result.device,
         "interrupted": result.interrupted,
         "file": next(map(str, files.values()), None),
     }

@@ -5,8 +5,6 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from click.exceptions import Exit
-
 from twoflop.cli.options import Json
 from twoflop.cli.output import print_json, print_table, say
 from twoflop.hdl.errors import ToolError
@@ -14,12 +12,12 @@ from twoflop.hdl.tools import Tool, find_abc, find_package
 
 
 def doctor(as_json: Json = False) -> None:
-    """Show the GPU's limits, the tools found, and how to get the others."""
+    """Show the processor, the GPU's limits, the tools found, and how to get the others."""
     from twoflop.boards.tools import TOOLS as BOARD_TOOLS
     from twoflop.cosim.compare.simulators.tools import TOOLS
     from twoflop.hdl.formats.vhdl import find_ghdl
 
-    device = _device()
+    processor, device = _processor(), _device()
     tools: dict[str, dict[str, Any]] = {}
     finders: dict[str, Callable[[], Any]] = {
         "verilog reader": _find_yosys,
@@ -40,8 +38,9 @@ def doctor(as_json: Json = False) -> None:
             tools[name] = {"found": True, "version": tool.version, "path": str(tool.path)}
 
     if as_json:
-        print_json({"device": device, "tools": tools})
+        print_json({"processor": processor, "device": device, "tools": tools})
     else:
+        _print_processor(processor)
         _print_device(device)
         say("\nTools")
         rows = []
@@ -52,14 +51,40 @@ def doctor(as_json: Json = False) -> None:
                 problem, *advice = each["problem"].splitlines()
                 rows += [(name, "missing", problem), *(("", "", line.strip()) for line in advice)]
         print_table(rows)
-    # Each tool serves one optional part, but all rests on the device.
-    raise Exit(0 if device["found"] else ToolError.exit_status)
 
 
 def _find_yosys() -> Tool:
     from twoflop.hdl.formats.verilog.yosys.running import find_yosys
 
     return find_yosys()
+
+
+def _processor() -> dict[str, Any]:
+    import llvmlite.binding
+
+    from twoflop.cpu.cores import cores
+    from twoflop.cpu.processor import host_processor
+
+    host = host_processor()
+    return {
+        "name": host.name,
+        "instruction_set": host.instruction_set,
+        "vector_bits": host.vector_bits,
+        "threads": cores(),
+        "llvm": ".".join(map(str, llvmlite.binding.llvm_version_info)),
+        "llvmlite": llvmlite.__version__,
+    }
+
+
+def _print_processor(processor: dict[str, Any]) -> None:
+    say(f"Processor: {processor['name']}")
+    print_table(
+        [
+            ("vectors", f"{processor['vector_bits']} bits"),
+            ("threads", str(processor["threads"])),
+            ("LLVM", f"{processor['llvm']}, from llvmlite {processor['llvmlite']}"),
+        ]
+    )
 
 
 def _device() -> dict[str, Any]:
@@ -89,9 +114,9 @@ def _device() -> dict[str, Any]:
 
 def _print_device(device: dict[str, Any]) -> None:
     if not device["found"]:
-        say(f"Device: {device['problem']}")
+        say(f"\nDevice: {device['problem']}", "The cpu engine needs none.")
         return
-    say(f"Device: {device['name']}" + ", in software, not a GPU" * device["software"])
+    say(f"\nDevice: {device['name']}" + ", in software, not a GPU" * device["software"])
     fragment = device["fragment"]
     rows = [
         ("OpenGL", device["opengl"]),

@@ -174,6 +174,8 @@ def _as_json(proof: "Proof") -> dict[str, object]:
         "notes": proof.notes,
         "bench": proof.bench and proof.bench.as_json(),
         "seconds": proof.seconds,
+        "engine": proof.engine,
+        "device": proof.device,
         "interrupted": proof.interrupted,
         "failure": failure and {k: v for k, v in failure.items() if k not in ("lane", "tick")},
         "shrunk": shrunk_json(proof.shrunk),

@@ -1,7 +1,7 @@
 """`twoflop tune`."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Literal
 
 from twoflop.cli.options import DesignGroup, HarnessGroup, Json
 from twoflop.cli.output import print_json, print_table, say
@@ -16,6 +16,9 @@ def tune(
     lanes: Annotated[
         int, Option(metavar="N", min=1, max=MAX_LANES, help="As many as later runs will have.")
     ] = 1024,
+    engine: Annotated[
+        Literal["auto", "gpu", "cpu"], Option(help="By default a hardware GPU, or else cpu.")
+    ] = "auto",
     as_json: Json = False,
 ) -> None:
     """Time each kernel on a design, and save a profile.
@@ -30,11 +33,12 @@ def tune(
         options,
         lanes,
         lambda kernel: print(f"timing {kernel}", file=sys.stderr),
+        engine,
     )
     if as_json:
         print_json(vars(tuned) | {"path": str(tuned.path)})
         return
-    say(f"{tuned.lanes:,} lanes on {tuned.device}; all kernels agree")
+    say(f"{tuned.lanes:,} lanes on {tuned.device}, {tuned.engine} engine; all kernels agree")
     print_table(
         [
             ["Kernel", "Lane-ticks a second"],

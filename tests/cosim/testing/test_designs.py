@@ -276,18 +276,6 @@ def test_a_machines_own_req_is_set_at_its_port_and_read_behind_its_synchronizer(
                 wrong()
 
 
-def test_auto_moves_to_the_device_in_the_middle_of_a_test(monkeypatch):
-    monkeypatch.setattr("twoflop.cosim.testing.engine_target._SET_UP", -1)
-
-    @running(counter, lanes=3)
-    async def _(sim):
-        sim.set("count", [1, 2, 3])
-        sim.set("enable", [1, 0, 1])
-        await sim.tick().repeat(50_000)
-        assert sim.get("count").tolist() == [50_001, 2, 50_003]
-        assert sim._scheduler._target._backend.engine == "gpu"
-
-
 def test_an_imports_assertions_run_and_those_that_cannot_are_named(tmp_path):
     (tmp_path / "ask.sv").write_text(
         """module ask(input clk, input enable, output logic done);

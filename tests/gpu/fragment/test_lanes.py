@@ -181,7 +181,7 @@ def test_doctor_prints_the_addressable_bits(capsys):
 
 OLD_OPENGL = """
 import json, numpy as np
-from twoflop import GridSimulator, Machine, Simulator
+from twoflop import GridSimulator, Machine, Simulator, cosimulate
 from twoflop.gpu.device import open_device
 from twoflop.hdl.lib import BUILT_IN
 
@@ -195,11 +195,12 @@ for how in ({}, {"profile": "mobile"}, {"engine": "reference"}):
     grid["alive"] = np.random.default_rng(0).integers(0, 2, (70, 70))
     grid.run(20)
     found["runs"].append([sim.engine, grid.engine, sim.run(50).signature, grid["alive"].tolist()])
+found["compared"] = cosimulate(BUILT_IN["uart"], cycles=5, lanes=1).result.engine
 print(json.dumps(found))
 """
 
 
-def test_auto_runs_fragment_shaders_on_opengl_3_3():
+def test_on_opengl_3_3_grids_and_comparisons_run_fragment_shaders():
     limited = {"MESA_GL_VERSION_OVERRIDE": "3.3", "MESA_GLSL_VERSION_OVERRIDE": "330"}
     # Other vendors' drivers ignore the limit.
     mesa = {"__EGL_VENDOR_LIBRARY_FILENAMES": "/usr/share/glvnd/egl_vendor.d/50_mesa.json"}
@@ -207,4 +208,6 @@ def test_auto_runs_fragment_shaders_on_opengl_3_3():
     found = json.loads(subprocess.run(command, env=env, stdout=subprocess.PIPE, check=True).stdout)
     desktop, mobile, reference = found["runs"]
     assert found["version"] == 330
-    assert desktop == mobile == ["fragment", "fragment", *reference[2:]]
+    assert desktop == ["cpu", "fragment", *reference[2:]]
+    assert mobile == ["fragment", "fragment", *reference[2:]]
+    assert found["compared"] == "fragment"

@@ -1,0 +1,195 @@
+"""What opens the engines of one kind, and estimates their times. Each imports its own late."""
+
+import functools
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from twoflop.cpu import reference
+from twoflop.gpu.engines.profiles import tuned_seconds
+from twoflop.hdl.drivers.harness import Harness
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.lower.choice import Estimate, candidates, horizon_of, soonest
+from twoflop.hdl.lower.engine import Engine, WorkloadHint
+
+if TYPE_CHECKING:
+    from twoflop.gpu.device import Device
+    from twoflop.gpu.engines.choice import Chooser
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Some lanes that run a harnessed circuit, until they have had the ticks or the seconds."""
+
+    harness: Harness
+    circuit: Circuit
+    lanes: int
+    ticks: float = math.inf
+    seconds: float | None = None
+    calls: int = 1  # after each of which the host waits for the engine
+
+    @staticmethod
+    def of(harness: Harness, lanes: int, hint: WorkloadHint) -> "Workload":
+        return Workload(harness, harness.circuit, lanes, horizon_of(1, lanes, hint), hint.seconds)
+
+    def soonest(self, estimates: dict[str, Estimate]) -> str:
+        return soonest(estimates, None, self.ticks, WorkloadHint(seconds=self.seconds))
+
+    def seconds_on(self, estimate: Estimate) -> float:
+        return min(estimate.set_up + self.ticks * estimate.tick, self.seconds or math.inf)
+
+
+class Backend(ABC):
+    engine: str
+    device: str
+    is_software = True  # whether it runs on the processor
+
+    @abstractmethod
+    def capacity(self, harness: Harness) -> int:
+        """The lanes of one engine."""
+
+    @abstractmethod
+    def make(self, harness: Harness, lanes: range, seed: int) -> Engine: ...
+
+    @abstractmethod
+    def word_tick(self, harness: Harness, lanes: int) -> float:
+        """The seconds of a tick without bit slicing, which are quick to estimate."""
+
+    def plan(self, work: Workload, in_batches: bool = False) -> None:
+        """Say what the next engines are for. With neither ticks nor seconds, that is not known."""
+        return
+
+    def claim(self) -> None:
+        """Make the device's context current again."""
+        return
+
+
+class EstimatedBackend(Backend):
+    """One that `auto` can choose."""
+
+    round_trip: float  # the seconds that a call of `advance` takes, however little it does
+
+    @abstractmethod
+    def _batch_estimate(self, work: Workload, lanes: int) -> Estimate: ...
+
+    def estimate(self, work: Workload) -> Estimate:
+        """Of the kernel that suits the work, with a tick of all its batches."""
+        lanes = min(work.lanes, self.capacity(work.harness))
+        batches = work.lanes / lanes
+        batch = self._batch_estimate(replace(work, ticks=work.ticks * batches), lanes)
+        return Estimate(batch.set_up, batch.tick * batches)
+
+
+class ReferenceBackend(EstimatedBackend):
+    engine, device, round_trip = "reference", "numpy", 2e-5
+
+    def capacity(self, harness: Harness) -> int:
+        return reference.capacity(harness)
+
+    def make(self, harness: Harness, lanes: range, seed: int) -> Engine:
+        return reference.open_reference(harness, lanes, seed)
+
+    def word_tick(self, harness: Harness, lanes: int) -> float:
+        return reference.estimate(harness.circuit, lanes).tick
+
+    def _batch_estimate(self, work: Workload, lanes: int) -> Estimate:
+        return reference.estimate(work.circuit, lanes)
+
+
+class NativeBackend(EstimatedBackend):
+    engine, round_trip = "cpu", 5e-5
+
+    def __init__(self, kernel: str = "auto") -> None:
+        from twoflop.cpu import engine
+        from twoflop.cpu.processor import host_processor
+
+        self._native, self._host, self._kernel = engine, host_processor(), kernel
+        self.device = self._host.name
+
+    def capacity(self, harness: Harness) -> int:
+        return self._native.capacity(self._host, harness)
+
+    def make(self, harness: Harness, lanes: range, seed: int) -> Engine:
+        tuned = functools.partial(tuned_seconds, self.device)
+        return self._native.NativeEngine(self._host, harness, lanes, seed, self._kernel, tuned)
+
+    def kernel_estimates(self, work: Workload, lanes: int) -> dict[str, Estimate]:
+        task = self._native.task_for(self._host, work.harness, work.circuit, lanes, self._kernel)
+        return self._native.estimates(task, lanes)
+
+    def word_tick(self, harness: Harness, lanes: int) -> float:
+        batch = min(lanes, self.capacity(harness))
+        estimates = self.kernel_estimates(Workload(harness, harness.circuit, lanes), batch)
+        unsliced = (each.tick for name, each in estimates.items() if name != "sliced")
+        return min(unsliced) * lanes / batch
+
+    def _batch_estimate(self, work: Workload, lanes: int) -> Estimate:
+        estimates = self.kernel_estimates(work, lanes)
+        if self._kernel in estimates:
+            return estimates[self._kernel]
+        estimates = candidates(estimates, tuned_seconds(self.device, work.circuit, lanes))
+        return estimates[work.soonest(estimates)]
+
+
+class _OpenGlBackend(Backend):
+    def __init__(self, device: "Device", inspect: bool) -> None:
+        self._device, self._inspect = device, inspect
+        self.device, self.is_software = device.name, device.is_software
+
+    def word_tick(self, harness: Harness, lanes: int) -> float:
+        from twoflop.gpu.engines.estimates import word_tick_seconds
+
+        return word_tick_seconds(harness, lanes, self.is_software)
+
+    def claim(self) -> None:
+        self._device.claim()
+
+
+class ComputeBackend(_OpenGlBackend, EstimatedBackend):
+    engine, round_trip = "gpu", 1e-3
+
+    def __init__(self, device: "Device", kernel: str = "auto", inspect: bool = False) -> None:
+        from twoflop.gpu.engines import compute
+
+        super().__init__(device, inspect)
+        self._compute, self._kernel = compute, kernel
+
+    def capacity(self, harness: Harness) -> int:
+        return self._compute.capacity(self._device, harness)
+
+    def make(self, harness: Harness, lanes: range, seed: int) -> Engine:
+        self.claim()
+        engine = self._compute.ComputeEngine
+        return engine(self._device, harness, lanes, seed, self._kernel, self._inspect)
+
+    def _chooser(self, work: Workload, lanes: int) -> "Chooser":
+        from twoflop.gpu.engines.choice import Chooser, task_for
+
+        self.claim()
+        task = task_for(self._device, work.harness, work.circuit)
+        return Chooser(self._device, task, lanes, self._kernel)
+
+    def kernel_estimates(self, work: Workload, lanes: int) -> dict[str, Estimate]:
+        return self._chooser(work, lanes).estimates
+
+    def _batch_estimate(self, work: Workload, lanes: int) -> Estimate:
+        hint = WorkloadHint(seconds=work.seconds)
+        return self._chooser(work, lanes).best_estimate(work.ticks, hint)
+
+
+class FragmentBackend(_OpenGlBackend):
+    engine = "fragment"
+
+    def __init__(self, device: "Device", profile: str | None, inspect: bool) -> None:
+        from twoflop.gpu.engines.fragment import lanes, textures
+
+        super().__init__(device, inspect)
+        self._lanes, self._profile = lanes, textures.device_profile(device, profile)
+
+    def capacity(self, harness: Harness) -> int:
+        return self._lanes.capacity(self._profile, harness)
+
+    def make(self, harness: Harness, lanes: range, seed: int) -> Engine:
+        engine = self._lanes.FragmentEngine
+        return engine(self._device, self._profile, harness, lanes, seed, inspect=self._inspect)

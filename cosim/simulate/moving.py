@@ -1,0 +1,88 @@
+"""An engine that takes its lanes to another one, when a run of unknown length has grown long."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twoflop.cosim.simulate.backends import Backend, Workload
+from twoflop.hdl.drivers.harness import Harness
+from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.lanes import Lanes
+from twoflop.hdl.lower.engine import Engine, WorkloadHint
+
+
+def moving_seconds(work: Workload) -> float:
+    """An estimate. Each register and RAM takes a round trip to the device, and goes by numpy."""
+    circuit = work.harness.circuit
+    words = len(circuit.registers) + sum(each.depth for each in circuit.memories if each.writes)
+    return 1e-3 * len(circuit.registers) + 2e-8 * words * work.lanes
+
+
+class MovingEngine(Engine):
+    def __init__(
+        self,
+        backend: Backend,
+        choose: Callable[[Workload, Backend | None], Backend],
+        harness: Harness,
+        lanes: range,
+        seed: int,
+    ) -> None:
+        """`choose` gets the work so far, and where its state is if that must be moved."""
+        self._backend, self._choose, self._harness = backend, choose, harness
+        self._lanes, self._seed, self._hint = lanes, seed, WorkloadHint()
+        self._engine = backend.make(harness, lanes, seed)
+        self._written: set[str] | None = set()  # until the first tick, all else is as it starts
+        self._work: dict[Circuit, Workload] = {}
+        self._weighed: dict[Circuit, float] = {}  # the ticks at the latest choice
+
+    def _move(self, backend: Backend) -> None:
+        circuit, names = self._harness.circuit, self._written
+        if names is None:
+            names = {each.name for each in circuit.registers}
+            names |= {each.name for each in circuit.memories if each.writes}
+        engine = backend.make(self._harness, self._lanes, self._seed)
+        try:
+            for name in names:
+                engine.write(name, self._engine.view(name))
+            engine.expect(self._hint)
+            self._backend, self._engine, engine = backend, engine, self._engine
+        finally:
+            engine.release()
+
+    def advance(
+        self, circuit: Circuit, ticks: int, inputs: Mapping[str, Lanes], done: Callable[[int], None]
+    ) -> Iterator[dict[str, Lanes]]:
+        past = self._work.get(circuit) or Workload(
+            self._harness, circuit, len(self._lanes), ticks=0, calls=0
+        )
+        work = self._work[circuit] = replace(past, ticks=past.ticks + ticks, calls=past.calls + 1)
+        # It expects as much work again, and so asks only when that has doubled.
+        if work.ticks > 2 * self._weighed.get(circuit, 0):
+            self._weighed[circuit] = work.ticks
+            best = self._choose(work, self._backend if self._written is None else None)
+            if best is not self._backend:
+                self._hint = WorkloadHint(lane_ticks=int(work.ticks) * work.lanes)
+                self._move(best)
+        self._written = None
+        chunks = self._engine.advance(circuit, ticks, inputs, done)
+        self.kernel = self._engine.kernel
+        return chunks
+
+    def read(self, name: str) -> Lanes:
+        return self._engine.read(name)
+
+    def write(self, name: str, values: Lanes) -> None:
+        if self._written is not None:
+            self._written.add(name)
+        self._engine.write(name, values)
+
+    def totals(self) -> dict[str, int]:
+        return self._engine.totals()
+
+    def stopped(self, count: int) -> tuple[NDArray[np.intp], Lanes]:
+        return self._engine.stopped(count)
+
+    def release(self) -> None:
+        self._engine.release()

@@ -1,0 +1,35 @@
+"""Measures a GPU against the one that the estimates are fitted to. They differ a hundredfold."""
+
+import functools
+import time
+
+from twoflop.gpu.device import Device
+from twoflop.gpu.engines.dispatch import add_kernel, fetch, work_groups
+from twoflop.gpu.glsl.text import shader
+from twoflop.gpu.graph import Graph
+
+_THREADS, _GROUP_SIZE = 1 << 20, 256
+_LEAST_SECONDS = 0.01  # of a timed dispatch
+_H100_ROUNDS_A_SECOND = 1e6
+
+
+def _seconds_for(device: Device, rounds: int) -> float:
+    graph = Graph()
+    sink = graph.buffer("sink", 4)
+    compiled = device.compute_shader(shader("glsl/speed", _GROUP_SIZE))
+    groups = work_groups(_THREADS, _GROUP_SIZE)
+    add_kernel(graph, "speed", compiled, groups, {"rounds": rounds}, writes={"Sink": sink})
+    start = time.perf_counter()
+    fetch(device, graph, sink)
+    return time.perf_counter() - start
+
+
+@functools.cache
+def slowdown(device: Device) -> float:
+    """How many times longer than an H100 the device takes for work that keeps it busy."""
+    _seconds_for(device, rounds := 1)  # some drivers compile at the first dispatch
+    while (seconds := _seconds_for(device, rounds)) < _LEAST_SECONDS:
+        rounds *= 4
+    # A second, longer run tells the work from the fixed cost of a dispatch.
+    more = _seconds_for(device, 3 * rounds) - seconds
+    return max(1.0, _H100_ROUNDS_A_SECOND * more / (2 * rounds))
