@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Se
 from itertools import pairwise
 from typing import TypeVar
 
-from twoflop.hdl.ir.build import FALSE, bit, concat, parts_of, rebuild, slice_
+from twoflop.hdl.ir.build import FALSE, bit, concat, const, is_const, parts_of, rebuild, slice_
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.ir.rewrite import rewrite
@@ -60,6 +60,13 @@ def _from_bits(node: Node, index: int, bits: Sequence[Node]) -> Node:
     return bit(rebuild(node, args), index)
 
 
+def _is_masked(node: Node, index: int) -> bool:
+    """Whether a constant operand decides this bit: a 0 that of an AND, a 1 that of an OR."""
+    return node.op in (Op.AND, Op.OR) and any(
+        is_const(arg) and arg.number >> index & 1 == (node.op is Op.OR) for arg in node.args
+    )
+
+
 def split_into_bits(
     roots: Sequence[Node], opened: Container[Node], definitions: Mapping[Node, Node]
 ) -> list[list[Node]]:
@@ -72,7 +79,9 @@ def split_into_bits(
         node = each.args[0]
         if node in definitions:
             return [_one_bit(definitions[node], each.number)]
-        return [_one_bit(*one) for one in bits_behind(node, each.number)] if node in opened else []
+        if node not in opened or _is_masked(node, each.number):
+            return []
+        return [_one_bit(*one) for one in bits_behind(node, each.number)]
 
     wanted = [[_one_bit(root, index) for index in range(root.width)] for root in roots]
     new: dict[Node, Node] = {}
@@ -80,6 +89,8 @@ def split_into_bits(
         node, behind = each.args[0], [new[operand] for operand in operands(each)]
         if node in definitions:
             new[each] = behind[0]
+        elif node in opened and _is_masked(node, each.number):
+            new[each] = const(node.op is Op.OR, 1)
         elif node in opened:
             new[each] = _from_bits(node, each.number, behind)
         else:

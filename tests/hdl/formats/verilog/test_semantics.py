@@ -164,6 +164,21 @@ def test_a_long_table_is_a_rom_and_a_long_chain_of_conditions_is_no_trouble(tmp_
     assert outputs == {"y": [k * k % 251 for k in range(256)], "z": [k ^ 85 for k in range(256)]}
 
 
+def test_bits_that_a_constant_masks_make_no_loop(tmp_path):
+    text = """
+        module m(input [3:0] a, output [3:0] first, all_but_first);
+            for (genvar n = 0; n < 4; n++) begin
+                assign first[n] = a[n] && !(first & 4'hf >> 4 - n);
+                assign all_but_first[n] = !(a[n] && &(all_but_first | 4'hf << n));
+            end
+        endmodule
+    """
+    assert settled(imported(tmp_path, text), a=range(16)) == {
+        "first": [a & -a for a in range(16)],
+        "all_but_first": [15 - (a & -a) for a in range(16)],
+    }
+
+
 @both_suffixes
 def test_a_vector_whose_bits_feed_each_other_is_no_loop(tmp_path, name):
     text = """
