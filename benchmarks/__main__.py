@@ -51,7 +51,13 @@ def _parser() -> argparse.ArgumentParser:
         dest="kernels",
         help="several side by side; `desktop` and `mobile` are the fragment engine",
     )
-    add("--engine", choices=("gpu", "fragment", "reference"), default="gpu")
+    add(
+        "--engine",
+        nargs="+",
+        choices=("gpu", "cpu", "cpu-avx2", "cpu-sse2", "fragment", "reference"),
+        dest="engines",
+        help="several in one run; by default `cpu`, and `gpu` if there is a hardware GPU",
+    )
     add("--lanes", type=_count, help="by default, as suits the device and the design's state")
     add("--sweep", action="store_true", help=f"from 1 lane upwards, for {' and '.join(SWEPT)}")
     add(
@@ -62,6 +68,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--seconds", type=_seconds, default=1.0, help="of each of the three timed runs (1)")
     add("--patience", type=_seconds, default=600.0, help="seconds until set-up is given up (600)")
+    add("--warm", action="store_true", help="set up with the caches of compiled code")
     add("--jobs", type=_count, default=1, help="set-ups at a time; timed runs never overlap (1)")
     add("--json", type=Path, help=f"by default {_OUT}/table.json or sweep.json")
     return parser

@@ -2,19 +2,22 @@
 
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.rows import Row, located
-from benchmarks.wrapper import TOP, has_peer, wrap_for_peer
+from benchmarks.timing import processor_seconds
+from benchmarks.wrapper import TOP, TestedModule, has_peer, wrap_for_peer
 from twoflop.cosim.compare.simulators.tools import find_verilator
 from twoflop.hdl import rtl
 from twoflop.hdl.cache import cached_folder
 from twoflop.hdl.errors import InputError, ToolError
 from twoflop.hdl.formats.load import load
+from twoflop.hdl.formats.verilog.source import VerilogFiles
 from twoflop.hdl.ir import serial
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.printer import format_circuit
+from twoflop.hdl.model.options import Settings, annotated, settings_for
 from twoflop.hdl.rtl.convert import synthesizable, to_verilog
 from twoflop.hdl.rtl.naming import Naming
 from twoflop.hdl.tools import Tool, run_tool
@@ -52,23 +55,41 @@ def _emitted(circuit: Circuit) -> Path:
     return folder / "design.v"
 
 
-def _verilated(verilator: Tool, row: Row, circuit: Circuit) -> Path:
-    """The C++ of the original source where that is Verilog, and else of the emitted Verilog."""
-    clock = circuit.clocks[0].name
-    if row.source.is_verilog:
-        files = [file.resolve() for file in row.source.files]
-        names = {name: name for name in (*circuit.named, *(port.name for port in circuit.outputs))}
-        wrapper = wrap_for_peer(circuit, row, circuit.name, clock, names)
-    else:
-        files, naming = [_emitted(circuit)], Naming(synthesizable(circuit))
-        clock = naming.clock_ports[clock]
-        wrapper = wrap_for_peer(circuit, row, naming.module, clock, naming.ports)
+def _tested(circuit: Circuit) -> tuple[TestedModule, list[Path], list[str]]:
+    """The original source where that is Verilog, and else the emitted Verilog.
+
+    With it come its files, and the options under which twoflop read them.
+    """
+    [original, *_] = (circuit.marked and circuit.marked.circuit.originals) or [None]
+    if not (original and not original.instance and isinstance(original.source, VerilogFiles)):
+        naming = Naming(synthesizable(circuit))
+        tested = TestedModule(f"\\{naming.module} ", naming.clock_ports, naming.ports)
+        return tested, [_emitted(circuit)], []
+    source = original.source
+    options = [
+        *(f"-D{name}={text}" for name, text in source.synthesis_defines.items()),
+        *(f"+incdir+{folder}" for folder in (*source.search_path[1:], *source.library_dirs)),
+        *(f"+libext+{suffix}" for suffix in source.library_suffixes),
+    ]
+    tested = TestedModule(
+        f"\\{source.top} {source.overrides}",
+        {clock: port for port, clock in original.clocks.items()},
+        {port.name: port.name for port in (*original.inputs, *original.outputs)},
+    )
+    return tested, list(source.files), options
+
+
+def _verilated(verilator: Tool, name: str, circuit: Circuit, settings: Settings) -> Path:
+    tested, files, options = _tested(circuit)
+    wrapper = wrap_for_peer(circuit, settings, tested)
 
     def build(folder: Path) -> None:
         (folder / "wrapper.v").write_text(wrapper.verilog)
-        done = run_tool([verilator.path, *_OPTIONS, "wrapper.v", *files], folder)
+        start = processor_seconds()
+        done = run_tool([verilator.path, *_OPTIONS, *options, *files, "wrapper.v"], folder)
         if done.returncode:
-            raise ToolError(f"Verilator refuses {row.name}", advice=done.stderr[-2000:])
+            raise ToolError(f"Verilator refuses {name}", advice=done.stderr[-2000:])
+        (folder / "seconds").write_text(str(processor_seconds() - start))
         sources = sorted(file.name for file in folder.glob("*.cpp"))
         # Verilator marks the code that runs only once for each lane.
         lines = [f'#include "{name}"' for name in sources if "Slow" not in name]
@@ -81,8 +102,8 @@ def _verilated(verilator: Tool, row: Row, circuit: Circuit) -> Path:
         (folder / "model.h").write_text("\n".join(lines) + "\n")
         (folder / "ports.h").write_text(wrapper.header)
 
-    key: list[str | bytes] = [verilator.version, wrapper.verilog, wrapper.header]
-    key += [file.read_bytes() for file in (Path(__file__), *files)]
+    key: list[str | bytes] = [verilator.version, *_OPTIONS, *options]
+    key += [wrapper.verilog, wrapper.header, *(file.read_bytes() for file in files)]
     return cached_folder("benchmark-models", key, build)
 
 
@@ -109,13 +130,16 @@ def prepare(names: Sequence[str], bundle: Path, *, peers: bool, say: Callable[[s
             index.skipped[name] = str(reason)
             continue
         say(f"preparing {name}")
-        circuit = load(row.source)
-        entry = Entry(row=row, folder=f"row{number}", has_peer=has_peer(circuit))
+        loaded = load(row.source)
+        circuit = annotated(loaded, row.options)
+        settings = settings_for(circuit, row.options)
+        with_peer = not row.is_hunt and has_peer(circuit, settings)
+        entry = Entry(row=row, folder=f"row{number}", has_peer=with_peer)
         folder = bundle / entry.folder
         folder.mkdir()
-        (folder / "circuit.pickle").write_bytes(serial.dumps(circuit))
+        (folder / "circuit.pickle").write_bytes(serial.dumps(replace(loaded, marked=None)))
         if verilator and entry.has_peer:
-            shutil.copytree(_verilated(verilator, row, circuit), folder / "model")
+            shutil.copytree(_verilated(verilator, name, circuit, settings), folder / "model")
         index.entries[name] = entry
     (bundle / _INDEX).write_bytes(serial.dumps(index))
 

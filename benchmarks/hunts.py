@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from benchmarks.errors import reporting_errors
+from benchmarks.timing import ENDLESS, ProgressMeter
 from twoflop import Testbench, hunt, lib, simulate
 from twoflop.gpu.device import open_device
 from twoflop.hdl.formats.load import Source, load
@@ -25,7 +26,6 @@ PARTS = (
     *("async_fifo", "sync_fifo", "arbiter", "debouncer", "uart"),
 )
 _FIND_SECONDS, _SHRUNK_TICKS, _RATE_SHARE, _RARE_SEEDS = 10, 100, 1 / 3, 5
-_ENDLESS = 1e6  # seconds
 
 
 @dataclass(frozen=True)
@@ -99,29 +99,11 @@ def _bug(name: str, circuit: Circuit) -> HuntLine:
     )
 
 
-class _Meter:
-    """Takes a run's progress."""
-
-    def __init__(self) -> None:
-        self.done, self._marks = 0, list[tuple[float, int]]()
-
-    def __call__(self, lane_ticks: int) -> None:
-        self.done += lane_ticks
-        self._marks.append((time.perf_counter(), self.done))
-
-    def late_rate(self) -> float:
-        """Over the last third of the work, by when the shaders have been compiled."""
-        end, _ = self._marks[-1]
-        early = [mark for mark in self._marks if 3 * mark[1] <= 2 * self.done]
-        start, before = (early or self._marks[:1])[-1]
-        return (self.done - before) / (end - start) if end > start else 0.0
-
-
 def _clean(name: str, circuit: Circuit, lane_ticks: float) -> HuntLine:
-    meter = _Meter()
+    meter = ProgressMeter()
     result = hunt(
         circuit,
-        seconds=_ENDLESS,
+        seconds=ENDLESS,
         random_resets=needs_resets(name),
         progress=meter,
         stop=lambda: meter.done >= lane_ticks,
@@ -163,7 +145,7 @@ def _rare(bits: int) -> HuntLine:
 
 
 def _rate(lanes: int, seconds: float) -> HuntLine:
-    hunting, simulating = _Meter(), _Meter()
+    hunting, simulating = ProgressMeter(), ProgressMeter()
     result = hunt(BUILT_IN["handshake"], seconds=seconds, progress=hunting)
     cycles = round(2 * hunting.done / lanes) + 1
     plain = simulate(BUILT_IN["handshake"], cycles=cycles, lanes=lanes, progress=simulating)

@@ -3,27 +3,27 @@
 import os
 import platform
 import re
-import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.timing import median_rate
+from twoflop.cpu.processor import cores
 from twoflop.hdl.cache import cached_folder
 from twoflop.hdl.errors import ToolError
-from twoflop.hdl.tools import run_tool
+from twoflop.hdl.tools import run_tool, scratch_folder
 
-CORES = len(os.sched_getaffinity(0))
+CORES = cores()
 SEED = 0x2F10_0000_0001  # has bits in both halves, so that the signatures test both
 
-_DRIVER = Path(__file__).with_name("peer.cpp")
+_DRIVER, _PEAK = (Path(__file__).with_name(name) for name in ("peer.cpp", "peak.cpp"))
 _RUNTIME = ("verilated", "verilated_threads")
 # The vectorizer packs unrelated bits of state together, which is slower to compile and to run.
 _FLAGS = ("-std=c++17", "-O3", "-march=native", "-fno-tree-vectorize", "-pthread", "-w")
 _TRAINING = ("4", "50000", "1", "0")
 # In bytes of C++. A larger model is neither inlined nor profiled: that would take minutes.
-_LARGEST_INLINED = 600_000
+_LARGEST_INLINED = 1_000_000
 _LANES_A_THREAD = 4  # so that a thread which is held up does not decide the time
 
 
@@ -43,7 +43,7 @@ def _output(command: Sequence[str | Path], folder: Path | None = None) -> str:
 @dataclass(frozen=True)
 class Peer:
     program: Path
-    compile_seconds: float
+    build_seconds: float  # of the processor: Verilator, and one run of the compiler
 
     def run(self, lanes: int, ticks: int, threads: int = CORES) -> tuple[str, float]:
         """The signature of the first lanes, and the seconds that they took."""
@@ -55,6 +55,13 @@ class Peer:
         """Lane-ticks a second."""
         lanes = threads * _LANES_A_THREAD
         return lanes * median_rate(lambda ticks: self.run(lanes, ticks, threads)[1], seconds)
+
+
+def vector_peak(bits: int, threads: int) -> float:
+    """The operations on words of 32 bits that vectors of this width do in a second."""
+    with scratch_folder() as folder:
+        _output(["g++", *_FLAGS, f"-DBYTES={bits // 8}", _PEAK, "-o", "peak"], folder)
+        return float(_output([folder / "peak", str(threads)]))
 
 
 def _contents(folder: Path) -> list[bytes]:
@@ -82,25 +89,25 @@ def compile_peers(runtime: Path, models: Mapping[str, Path], *, public: bool) ->
 
         def build(folder: Path) -> None:
             def make(*flags: str) -> float:
-                start = time.perf_counter()
                 options = [*flags, f"-I{model.resolve()}", *(["-DPUBLIC_EVAL"] if public else [])]
-                _output([*compiler, *options, "-c", _DRIVER, "-o", "peer.o"], folder)
-                seconds = time.perf_counter() - start
+                _output([*compiler, *options, "-time=times", "-c", _DRIVER, "-o", "peer.o"], folder)
+                # The compiler and the assembler each add a line: user time, system time, command.
+                lines = (folder / "times").read_text().splitlines()[-2:]
                 objects = [each.result() for each in libraries]
                 _output([*compiler, *flags, "peer.o", *objects, "-o", "peer"], folder)
-                return seconds
+                return sum(float(each) for line in lines for each in line.split()[:2])
 
             if sum(map(len, sources)) <= _LARGEST_INLINED:
-                seconds = make("-DINLINE_MODEL", "-fprofile-generate")
+                make("-DINLINE_MODEL", "-fprofile-generate")
                 _output([folder / "peer", *_TRAINING], folder)
-                seconds += make("-DINLINE_MODEL", "-fprofile-use")
+                seconds = make("-DINLINE_MODEL", "-fprofile-use")
             else:
                 seconds = make("-fno-inline-functions-called-once")
             (folder / "seconds").write_text(str(seconds))
 
-        recipe = [Path(__file__).read_bytes(), _DRIVER.read_bytes()]
-        folder = cached_folder("benchmark-peers", [*key, *recipe, *sources], build)
-        return Peer(folder / "peer", float((folder / "seconds").read_text()))
+        folder = cached_folder("benchmark-peers", [*key, _DRIVER.read_bytes(), *sources], build)
+        seconds = sum(float((each / "seconds").read_text()) for each in (model, folder))
+        return Peer(folder / "peer", seconds)
 
     # The libraries are first in the queue, so a peer never waits for one that has not started.
     with ThreadPoolExecutor(CORES) as pool:

@@ -17,9 +17,9 @@ Curves = dict[tuple[str, str], dict[int, float]]  # by row and by who ran it: la
 def _curves(results: Mapping[str, Any]) -> Curves:
     curves: Curves = {}
     for line in results["lines"]:
-        kernel = "twoflop" if line["kernel"] == "auto" else line["kernel"]
+        kernel = line["engine"] + ("" if line["kernel"] == "auto" else f" {line['kernel']}")
         for who, rate in ((kernel, line["rate"]), ("Verilator", line["verilator_rate"])):
-            if rate:
+            if rate and line["lanes"]:
                 curves.setdefault((line["row"], who), {})[line["lanes"]] = rate
     return curves
 
@@ -50,7 +50,8 @@ def _shapes(results: Mapping[str, Any], curves: Curves) -> Iterator[str]:
     for power in range(int(widest) + 1):
         yield _path([(x(10**power), _TOP), (x(10**power), _BOTTOM)], 'stroke="#ddd"')
         yield _text(x(10**power), _BOTTOM + 18, f"{10**power:,}" if power < 4 else f"1e{power}")
-    machine = f"{results['device']}; {results['cores']} cores of {results['processor']}"
+    gpus = (name for engine, name in results["devices"].items() if not engine.startswith("cpu"))
+    machine = "; ".join([*gpus, f"{results['cores']} cores of {results['processor']}"])
     yield _text(_WIDTH / 2, 22, machine)
     yield _text((_LEFT + _RIGHT) / 2, _BOTTOM + 42, "lanes")
     yield _text(-(_TOP + _BOTTOM) / 2, 20, "lane-ticks a second", extra=' transform="rotate(-90)"')

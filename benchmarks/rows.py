@@ -1,82 +1,112 @@
-"""The rows of the table: their designs, their stimulus and their targets."""
+"""The rows of the table: their designs and their stimulus."""
 
 from dataclasses import dataclass, field, replace
-from importlib.util import find_spec
+from importlib import import_module
 from pathlib import Path
 
 from twoflop.hdl.errors import ToolError
 from twoflop.hdl.formats.load import Source
+from twoflop.hdl.model.options import RunOptions
 
-_HERE = Path(__file__).resolve().parent
-CORPUS = _HERE.parents[1] / "shared" / "corpus"
-_PICORV32 = "pythondata_cpu_picorv32"
-
-
-@dataclass(frozen=True, kw_only=True)
-class SpeedTarget:
-    times: float | None = None  # Verilator's rate
-    rate: float | None = None  # lane-ticks a second
+_ROOT = Path(__file__).resolve().parents[1]
+_DESIGNS = _ROOT / "benchmarks" / "designs"
+CORPUS = _ROOT.parent / "shared" / "corpus"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Row:
     name: str
     source: Source
-    hold: dict[str, int] = field(default_factory=dict)
-    reset: dict[str, int] = field(default_factory=dict)
-    hardware: SpeedTarget = SpeedTarget()  # on an H100 or H200
-    software: SpeedTarget = SpeedTarget()  # on llvmpipe
+    package: str = ""  # of pythondata, whose folder is `$DATA` in the source's names and lists
+    options: RunOptions = field(default_factory=RunOptions)
+    is_hunt: bool = False
+    also_one_lane: bool = False  # on the processor, beside one Verilator model
     note: str = ""
 
 
-def _netlist(path: str, rate: float, times: float | None = None) -> Row:
+def _from_corpus(path: str) -> Row:
+    return Row(name=Path(path).stem, source=Source([str(CORPUS / path)]))
+
+
+def _cipher(name: str, table: int, boxes: str) -> Row:
     return Row(
-        name=Path(path).stem,
-        source=Source([str(CORPUS / path)]),
-        hardware=SpeedTarget(rate=rate),
-        software=SpeedTarget(times=times),
+        name=name,
+        source=Source([str(_DESIGNS / "cipher.sv")], parameters={"TABLE": str(table)}),
+        note=f"AES-128, a round a tick, with random keys and blocks; the S-boxes are {boxes}",
     )
 
 
+_FIFO = {"width": "32", "depth": "64"}
+_IBEX_LOW = ("test_en_i", "instr_err_i", "data_err_i", "irq_nm_i", "debug_req_i")
 _ROWS = (
-    Row(
-        name="uart",
-        source=Source(["uart"]),
-        hardware=SpeedTarget(times=5000),
-        software=SpeedTarget(times=100),
-    ),
-    Row(name="planet", source=Source([str(CORPUS / "kiss2/planet.kiss2")])),
+    Row(name="uart", source=Source(["uart"]), also_one_lane=True),
+    _from_corpus("kiss2/planet.kiss2"),
     Row(
         name="picorv32-bus",
         source=Source(
-            [_PICORV32], top="picorv32", parameters={"CATCH_ILLINSN": "0", "CATCH_MISALIGN": "0"}
+            ["$DATA/picorv32.v"],
+            top="picorv32",
+            parameters={"CATCH_ILLINSN": "0", "CATCH_MISALIGN": "0"},
         ),
-        hold=dict.fromkeys(["irq", "pcpi_wr", "pcpi_rd", "pcpi_wait", "pcpi_ready"], 0),
-        reset={"resetn": 0},
-        hardware=SpeedTarget(times=200),
-        software=SpeedTarget(times=4),
+        package="pythondata-cpu-picorv32",
+        options={
+            "hold": dict.fromkeys(["irq", "pcpi_wr", "pcpi_rd", "pcpi_wait", "pcpi_ready"], 0),
+            "reset": {"resetn": 0},
+        },
+        also_one_lane=True,
         note="random mem_rdata and mem_ready; CATCH_ILLINSN=0 and CATCH_MISALIGN=0, so that the"
         " core goes on executing instead of trapping",
     ),
     Row(
         name="picorv32-sort",
-        source=Source([str(_HERE / "sorter.v"), _PICORV32], top="sorter"),
-        reset={"resetn": 0},
-        hardware=SpeedTarget(times=100),
-        software=SpeedTarget(times=2),
+        source=Source([str(_DESIGNS / "sorter.v"), "$DATA/picorv32.v"], top="sorter"),
+        package="pythondata-cpu-picorv32",
+        options={"reset": {"resetn": 0}},
+        also_one_lane=True,
         note="sorts 32 random words again and again, new ones each time, in 1 KiB of RAM",
     ),
     Row(
-        name="handshake",
-        source=Source(["handshake"]),
-        hardware=SpeedTarget(rate=1e11),
-        note="two clocks, metastability on",
+        name="ibex",
+        source=Source([str(_DESIGNS / "ibex.f")]),
+        package="pythondata-cpu-ibex",
+        options={
+            "hold": {**dict.fromkeys(_IBEX_LOW, 0), "fetch_enable_i": 0b0101},
+            "reset": {"rst_ni": 0},
+        },
+        also_one_lane=True,
+        note="ibex_top on random buses, with no bus error, debugger or NMI; its clock is gated, so"
+        " a cycle is two ticks; an instruction retires about every ninth cycle",
     ),
-    _netlist("iscas89/s1488.bench", 5e11, times=100),
-    _netlist("iscas89/s5378.bench", 1e11, times=100),
-    _netlist("itc99/b14.bench", 1.5e10),
-    _netlist("iscas89/s38417.bench", 3e9),
-    _netlist("itc99/b17.bench", 1.4e9),
+    Row(
+        name="rocket",
+        source=Source(
+            [str(_DESIGNS / "rocket.f"), str(_DESIGNS / "rocket_bus.sv")], top="rocket_bus"
+        ),
+        package="pythondata-cpu-rocket",
+        options={"reset": {"reset": 1}},
+        note="RocketTile of LitexConfig, on a bus that gives it random legal instructions, random"
+        " data and probes; an instruction retires about every fifth tick",
+    ),
+    _cipher("cipher", 0, "a case statement"),
+    _cipher("cipher-table", 1, "an array of constants"),
+    Row(name="handshake", source=Source(["handshake"]), note="two clocks, metastability on"),
+    Row(
+        name="fifo",
+        source=Source([f"{_DESIGNS / 'fifo.py'}:fifo"], parameters=_FIFO),
+        options={"aperture": 0},
+        note="async_fifo with 64 words of 32 bits; two clocks, metastability off",
+    ),
+    Row(
+        name="fifo-hunt",
+        source=Source([f"{_ROOT / 'examples' / 'library.py'}:async_fifo"], parameters=_FIFO),
+        is_hunt=True,
+        note="a hunt on the same FIFO with its scoreboard; random clocks, metastability on",
+    ),
+    _from_corpus("iscas89/s1488.bench"),
+    _from_corpus("iscas89/s5378.bench"),
+    _from_corpus("itc99/b14.bench"),
+    _from_corpus("iscas89/s38417.bench"),
+    _from_corpus("itc99/b17.bench"),
 )
 ROWS = {row.name: row for row in _ROWS}
 SWEPT = ("uart", "picorv32-bus")
@@ -87,13 +117,13 @@ def located(name: str) -> Row:
     if name not in ROWS:
         return Row(name=name, source=Source([name]))
     row = ROWS[name]
-    if any(file.is_relative_to(CORPUS) and not file.exists() for file in row.source.files):
-        raise ToolError("the corpus is absent")
-    if _PICORV32 not in row.source.names:
+    if not row.package:
+        if any(file.is_relative_to(CORPUS) and not file.exists() for file in row.source.files):
+            raise ToolError("the corpus is absent")
         return row
-    package = find_spec(_PICORV32)
-    if not package or not package.origin:
-        raise ToolError("PicoRV32 is absent: pip install pythondata-cpu-picorv32")
-    core = str(Path(package.origin).parent / "verilog" / "picorv32.v")
-    names = [core if each == _PICORV32 else each for each in row.source.names]
-    return replace(row, source=replace(row.source, names=names))
+    try:
+        data = import_module(row.package.replace("-", "_")).data_location
+    except ImportError:
+        raise ToolError(f"its package is absent: pip install {row.package}") from None
+    names = [each.replace("$DATA", data) for each in row.source.names]
+    return replace(row, source=replace(row.source, names=names, variables={"DATA": data}))

@@ -1,23 +1,27 @@
 """Measures the rows of a bundle, twoflop and the peer in turn, and compares their signatures."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
-from benchmarks.bundle import Entry, read_circuit, read_index
+from benchmarks.bundle import Entry, Index, read_circuit, read_index
+from benchmarks.ceilings import Peak, Share, gpu_peak, processor_peak, share_of
 from benchmarks.peer import CORES, Peer, compile_peers, processor
-from benchmarks.rows import SpeedTarget
 from benchmarks.worker import (
     GaveUp,
+    Method,
+    SetUp,
     SignatureCheck,
     SignatureSample,
     Timed,
     Worker,
     WorkerJob,
     choice_of,
+    processor_of,
 )
 from twoflop.cosim.simulate.engines import open_backend
 from twoflop.hdl.errors import InputError, ToolError
@@ -32,23 +36,24 @@ _Outcome = TypeVar("_Outcome")
 class _Room:
     lanes: int
     state_bytes: int  # of all lanes together
+    fewest: int = 1  # lanes, unless their state is over `_MOST_OVER` times as large
 
 
-# A GPU needs millions of lanes to be busy. A processor is fastest while its cache holds them all.
-_HARDWARE, _SOFTWARE = _Room(1 << 24, 1 << 30), _Room(1 << 16, 1 << 22)
-_REFERENCE = _Room(1 << 8, 1 << 23)
+# A GPU needs a million lanes to be busy. llvmpipe is fastest while its cache holds them all. The
+# cpu engine runs a tile of up to 512 lanes at a time, and each core should have several.
+_HARDWARE, _SOFTWARE = _Room(1 << 24, 1 << 30, 1 << 19), _Room(1 << 16, 1 << 22)
+_NATIVE, _REFERENCE = _Room(CORES << 12, CORES << 23, CORES << 9), _Room(1 << 8, 1 << 23)
+_MOST_OVER = 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(Method):
     rows: Sequence[str] | None  # None: all of the bundle's
-    engine: str
+    engines: Sequence[str] | None  # None: a hardware GPU if there is one, and the processor
     kernels: Sequence[str]
     lanes: int | None
     sweep: bool
     peer: str
-    seconds: float
-    patience: float
     jobs: int
 
 
@@ -57,14 +62,15 @@ class Line:
     """One measurement. Rates are in lane-ticks a second."""
 
     row: str
+    engine: str
     kernel: str
-    lanes: int
-    target: SpeedTarget
+    lanes: int | None  # None: as many as a hunt chooses
     chosen: str = ""  # the kernel that ran
     rate: float | None = None
-    set_up_seconds: float | None = None  # compiling included
+    set_up: SetUp | None = None  # compiling included
+    share: Share | None = None
     verilator_rate: float | None = None
-    verilator_compile_seconds: float | None = None
+    verilator_build_seconds: float | None = None
     check: SignatureCheck | None = None
     skipped: str = ""
     error: str = ""
@@ -76,11 +82,13 @@ class Line:
 
 @dataclass(frozen=True, kw_only=True)
 class Results:
-    device: str
+    devices: dict[str, str]  # by engine
+    peaks: dict[str, Peak]
     processor: str
     cores: int
     verilator: str | None
     peer: str
+    warm: bool
     notes: dict[str, str]
     skipped: dict[str, str]
     lines: list[Line] = field(default_factory=list)
@@ -91,40 +99,46 @@ def _lanes_that_fit(circuit: Circuit, room: _Room) -> int:
     bits = sum(register.width for register in circuit.registers)
     bits += sum(memory.width * memory.depth for memory in circuit.memories if memory.writes)
     fitting = max(1, 8 * room.state_bytes // max(1, bits))
-    return min(room.lanes, 1 << fitting.bit_length() - 1)
+    lanes = max(fitting, min(room.fewest, _MOST_OVER * fitting))
+    return min(room.lanes, 1 << lanes.bit_length() - 1)
+
+
+def _has_hardware_gpu() -> bool:
+    try:
+        return not open_backend(choice_of("gpu", "auto")).is_software
+    except ToolError:
+        return False
 
 
 def _room(engine: str) -> _Room:
-    from twoflop.gpu.device import open_device
-
     if engine == "reference":
         return _REFERENCE
-    return _SOFTWARE if open_device().is_software else _HARDWARE
+    if processor_of(engine):
+        return _NATIVE
+    return _SOFTWARE if open_backend(choice_of(engine, "auto")).is_software else _HARDWARE
 
 
-def _jobs(bundle: Path, entry: Entry, options: Options, room: _Room) -> Iterator[WorkerJob]:
+def _lane_counts(bundle: Path, entry: Entry, engine: str, options: Options) -> list[int | None]:
+    room = _room(engine)
     if options.sweep:
         most = options.lanes or room.lanes
         steps = (_SWEEP_STEP**power for power in range(most.bit_length()))
-        counts = [*(count for count in steps if count < most), most]
-    else:
-        counts = [options.lanes or _lanes_that_fit(read_circuit(bundle, entry), room)]
-    for kernel in options.kernels:
-        for lanes in counts:
-            yield WorkerJob(entry=entry, engine=options.engine, kernel=kernel, lanes=lanes)
+        return [*(count for count in steps if count < most), most]
+    if options.lanes or entry.row.is_hunt:
+        return [options.lanes]
+    alone = [1] if engine == "cpu" and entry.row.also_one_lane else []
+    return [_lanes_that_fit(read_circuit(bundle, entry), room), *alone]
 
 
 def _timings(
-    bundle: Path, jobs: Sequence[WorkerJob], options: Options
+    bundle: Path, jobs: Sequence[WorkerJob], options: Options, wait_for_quiet: Callable[[], object]
 ) -> Iterator[tuple[WorkerJob, Timed | Exception]]:
     for first in range(0, len(jobs), options.jobs):
         batch = jobs[first : first + options.jobs]
         with ExitStack() as stack:
-            workers = [
-                stack.enter_context(closing(Worker(bundle, job, options.seconds, options.patience)))
-                for job in batch
-            ]
+            workers = [stack.enter_context(closing(Worker(bundle, job, options))) for job in batch]
             problems = [_attempt(worker.wait_until_ready) for worker in workers]
+            wait_for_quiet()
             for job, worker, problem in zip(batch, workers, problems, strict=True):
                 outcome = _attempt(worker.measure) if problem is None else problem
                 worker.close()
@@ -150,63 +164,99 @@ def _against_peer(peer: Peer, sample: SignatureSample, lane_ticks: float) -> Sig
     )
 
 
-def run(bundle: Path, options: Options, say: Callable[[str], None]) -> Iterator[Results]:
-    """The results so far: before the first measurement, and after each."""
-    index = read_index(bundle)
+def _line(job: WorkerJob, timed: Timed | Exception, peak: Peak | None) -> Line:
+    line = Line(row=job.entry.row.name, engine=job.engine, kernel=job.kernel, lanes=job.lanes)
+    if isinstance(timed, GaveUp):
+        return replace(line, skipped=str(timed))
+    if isinstance(timed, Exception):
+        return replace(line, error=str(timed))
+    work = timed.work if job.lanes != 1 else None  # one lane is bound by latency
+    return replace(
+        line,
+        chosen=timed.kernel,
+        rate=timed.rate,
+        set_up=timed.set_up,
+        share=share_of(peak, work, timed.rate) if peak and work else None,
+        check=timed.check,
+    )
+
+
+def _chosen_rows(index: Index, options: Options) -> list[str]:
     known = [*index.entries, *index.skipped]
     names = list(dict.fromkeys(options.rows or known))
     for name in (name for name in names if name not in known):
         raise InputError(f"the bundle has no row '{name}'", advice=f"It has {', '.join(known)}.")
     if options.peer != "none" and not index.verilator:
         raise InputError("the bundle has no peers", advice="Use `--peer none`.")
-    backends = [open_backend(choice_of(options.engine, kernel)) for kernel in options.kernels]
+    return names
+
+
+def _device(engine: str, options: Options) -> str:
+    """Its name. An engine that lacks one of the kernels is refused."""
+    backends = [open_backend(choice_of(engine, kernel)) for kernel in options.kernels]
+    native = processor_of(engine)
+    return native.name if native else backends[0].device
+
+
+def _peaks(devices: Mapping[str, str], options: Options) -> Iterator[tuple[str, Peak]]:
+    for engine, device in devices.items():
+        native = processor_of(engine)
+        if native and options.peer != "none":
+            yield engine, processor_peak(native, CORES)
+        elif engine == "gpu" and (peak := gpu_peak(device)):
+            yield engine, peak
+
+
+def run(bundle: Path, options: Options, say: Callable[[str], None]) -> Iterator[Results]:
+    """The results so far: before the first measurement, and after each."""
+    index = read_index(bundle)
+    names = _chosen_rows(index, options)
+    engines = options.engines or [*["gpu"] * _has_hardware_gpu(), "cpu"]
+    devices = {engine: _device(engine, options) for engine in engines}
     entries = {name: index.entries[name] for name in names if name in index.entries}
-    room, peers = _room(options.engine), {}
-    if options.peer != "none":
-        say("compiling the peers")
-        models = {n: bundle / each.folder / "model" for n, each in entries.items() if each.has_peer}
-        peers = compile_peers(bundle / "runtime", models, public=options.peer == "public")
+    models = {n: bundle / each.folder / "model" for n, each in entries.items() if each.has_peer}
     results = Results(
-        device=backends[0].device,
+        devices=devices,
+        peaks=dict(_peaks(devices, options)),
         processor=processor(),
         cores=CORES,
-        verilator=index.verilator if peers else None,
+        verilator=index.verilator if models and options.peer != "none" else None,
         peer=options.peer,
+        warm=options.warm,
         notes={name: entry.row.note for name, entry in entries.items() if entry.row.note},
         skipped={name: index.skipped[name] for name in names if name in index.skipped},
     )
     yield results
 
+    jobs = [
+        WorkerJob(entry=entry, engine=engine, kernel=kernel, lanes=lanes)
+        for engine in devices
+        for entry in entries.values()
+        for kernel in options.kernels
+        for lanes in _lane_counts(bundle, entry, engine, options)
+    ]
+
+    def compiled() -> dict[str, Peer]:
+        if not results.verilator:
+            return {}
+        say("compiling the peers")
+        return compile_peers(bundle / "runtime", models, public=options.peer == "public")
+
     peer_rate = functools.cache(lambda peer, threads: peer.rate(threads, options.seconds))
-    jobs = [job for entry in entries.values() for job in _jobs(bundle, entry, options, room)]
-    for job, timed in _timings(bundle, jobs, options):
-        row = job.entry.row
-        targets = {} if options.sweep else {_HARDWARE: row.hardware, _SOFTWARE: row.software}
-        line = Line(
-            row=row.name,
-            kernel=job.kernel,
-            lanes=job.lanes,
-            target=targets.get(room, SpeedTarget()),
-        )
-        if isinstance(timed, GaveUp):
-            line = replace(line, skipped=str(timed))
-        elif isinstance(timed, Exception):
-            line = replace(line, error=str(timed))
-        else:
-            line = replace(
-                line,
-                chosen=timed.kernel,
-                rate=timed.rate,
-                set_up_seconds=timed.set_up_seconds,
-                check=timed.check,
-            )
-            if peer := peers.get(row.name):
-                rate = peer_rate(peer, min(CORES, job.lanes))
+    with ThreadPoolExecutor(1) as pool:
+        peers = pool.submit(compiled)
+        if options.jobs == 1:
+            peers.result()
+        for job, timed in _timings(bundle, jobs, options, peers.result):
+            line = _line(job, timed, results.peaks.get(job.engine))
+            peer = peers.result().get(line.row)
+            if peer and isinstance(timed, Timed) and timed.sample:
+                rate = peer_rate(peer, min(CORES, job.lanes or CORES))
                 line = replace(
                     line,
                     verilator_rate=rate,
-                    verilator_compile_seconds=peer.compile_seconds,
+                    verilator_build_seconds=peer.build_seconds,
                     check=_against_peer(peer, timed.sample, rate * options.seconds),
                 )
-        results = replace(results, lines=[*results.lines, line])
-        yield results
+            results = replace(results, lines=[*results.lines, line])
+            yield results

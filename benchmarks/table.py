@@ -3,8 +3,9 @@
 from benchmarks.run import Line, Results
 
 _HEADINGS = (
-    *("Design", "Kernel", "Lanes", "Set-up", "twoflop", "Of best"),
-    *("Verilator", "Ratio", "Target", "Signatures"),
+    *("Design", "Engine", "Kernel", "Lanes", "twoflop", "Of best", "Verilator", "Ratio"),
+    *("Set-up", "Its CPU time", "Verilator's build", "Work in a tick", "Of the limit"),
+    "Signatures",
 )
 
 
@@ -16,14 +17,8 @@ def _times(ratio: float) -> str:
     return f"{ratio:,.0f}x" if ratio >= 100 else f"{ratio:.3g}x"
 
 
-def _target(line: Line) -> str:
-    times, wanted = line.target.times, line.target.rate
-    text = _times(times) if times else _rate(wanted)
-    if times and line.verilator_rate:
-        wanted = times * line.verilator_rate
-    if not wanted or not line.rate:
-        return text
-    return f"{text}: {'met' if line.rate >= wanted else 'missed'}"
+def _seconds(seconds: float | None) -> str:
+    return f"{seconds:.1f} s" if seconds else ""
 
 
 def _verdict(line: Line) -> str:
@@ -39,18 +34,23 @@ def _verdict(line: Line) -> str:
 
 
 def _cells(line: Line, results: Results) -> dict[str, str]:
-    rivals = [each for each in results.lines if (each.row, each.lanes) == (line.row, line.lanes)]
+    place = line.row, line.engine, line.lanes
+    rivals = [each for each in results.lines if (each.row, each.engine, each.lanes) == place]
     best = max(each.rate or 0 for each in rivals)
     cells = (
         line.row,
+        line.engine,
         line.kernel if line.chosen in ("", line.kernel) else f"{line.kernel}: {line.chosen}",
-        f"{line.lanes:,}",
-        f"{line.set_up_seconds:.1f} s" if line.set_up_seconds else "",
+        f"{line.lanes:,}" if line.lanes else "its own",
         _rate(line.rate),
         f"{line.rate / best:.0%}" if line.rate and len(rivals) > 1 else "",
         _rate(line.verilator_rate),
         _times(line.rate / line.verilator_rate) if line.rate and line.verilator_rate else "",
-        _target(line),
+        _seconds(line.set_up and line.set_up.seconds),
+        _seconds(line.set_up and line.set_up.processor_seconds),
+        _seconds(line.verilator_build_seconds),
+        line.share.work if line.share else "",
+        f"{line.share.share:.0%} ({line.share.bound})" if line.share else "",
         _verdict(line),
     )
     return dict(zip(_HEADINGS, cells, strict=True))
@@ -60,6 +60,12 @@ def progress(results: Results) -> str:
     """The latest measurement, on one line."""
     cells = _cells(results.lines[-1], results)
     return ", ".join(f"{name.lower()} {text}" for name, text in cells.items() if text)
+
+
+def _device(engine: str, results: Results) -> str:
+    peak = results.peaks.get(engine)
+    rate = f", at most {_rate(peak.logic)} logic operations a second" if peak else ""
+    return f"{engine}: {results.devices[engine]}{rate}"
 
 
 def table(results: Results) -> str:
@@ -77,10 +83,11 @@ def table(results: Results) -> str:
     peer = f"Verilator {results.verilator} ({results.peer}), one model on each core"
     return "\n".join(
         [
-            f"Device: {results.device}",
+            *(_device(engine, results) for engine in results.devices),
             f"Processor: {results.processor}, {results.cores} cores",
             *([f"Peer: {peer}"] if results.verilator else []),
             "Rates are in lane-ticks a second. Set-up, which includes compiling, is not in them.",
+            f"The caches of compiled code were {'kept' if results.warm else 'empty'}.",
             "",
             *grid,
             "",

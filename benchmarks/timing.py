@@ -1,9 +1,12 @@
 """Finds how much work takes long enough to time, and times it."""
 
 import math
+import os
 import statistics
+import time
 from collections.abc import Callable
 
+ENDLESS = 1e6  # seconds
 _SAMPLES = 3
 _MOST_GROWTH = 16
 
@@ -20,3 +23,26 @@ def median_rate(run: Callable[[int], float], seconds: float) -> float:
         rates = [*rates, ticks / elapsed] if elapsed >= seconds / 2 else []
         ticks = math.ceil(ticks * min(_MOST_GROWTH, seconds / elapsed))
     return statistics.median(rates)
+
+
+def processor_seconds() -> float:
+    """Of this process, with all its threads, and of its children that have ended."""
+    return sum(os.times()[:4])
+
+
+class ProgressMeter:
+    """Takes a run's progress."""
+
+    def __init__(self) -> None:
+        self.done, self._marks = 0, list[tuple[float, int]]()
+
+    def __call__(self, lane_ticks: int) -> None:
+        self.done += lane_ticks
+        self._marks.append((time.perf_counter(), self.done))
+
+    def late_rate(self) -> float:
+        """Over the last third of the work, by when the shaders have been compiled."""
+        end, _ = self._marks[-1]
+        early = [mark for mark in self._marks if 3 * mark[1] <= 2 * self.done]
+        start, before = (early or self._marks[:1])[-1]
+        return (self.done - before) / (end - start) if end > start else 0.0

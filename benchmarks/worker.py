@@ -1,9 +1,13 @@
 """Measures twoflop in a process of its own, which can be ended if a compiler takes too long."""
 
 import multiprocessing
+import os
 import time
 from collections import deque
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -12,19 +16,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.bundle import Entry, read_circuit
+from benchmarks.ceilings import TickWork, tick_work
 from benchmarks.peer import SEED
-from benchmarks.timing import median_rate
+from benchmarks.timing import ENDLESS, ProgressMeter, median_rate, processor_seconds
+from twoflop import hunt
 from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.cosim.simulate.experiment import Experiment
+from twoflop.cpu.processor import Processor, baseline, host_processor
 from twoflop.hdl.drivers.builder import LANE, HarnessBuilder
 from twoflop.hdl.drivers.harness import Mode
+from twoflop.hdl.drivers.randomization import Randomization
 from twoflop.hdl.drivers.signature import add_signature
 from twoflop.hdl.errors import ToolError, TwoflopError
 from twoflop.hdl.ir.reference import Evaluator
 from twoflop.hdl.limits import MAX_TICKS
+from twoflop.hdl.tools import scratch_folder
 
 _SIGNATURE = "@signature"
-_MOST_COMPARED, _FEWEST_TICKS = 1 << 16, 100
+_MOST_COMPARED = 1 << 16
+_WARM_UP_TICKS = 200  # are not timed, as a core is still in reset or clearing its caches
+_HUNT_LENGTH = 10  # in timed runs; its first rounds are short, and it compiles a second time
+_CACHES = ("TWOFLOP_CACHE", "MESA_SHADER_CACHE_DIR", "__GL_SHADER_DISK_CACHE_PATH")
 # For a design with no peer. The lanes span three groups, and so three clock schedules.
 _REFERENCE_LANES, _REFERENCE_TICKS = 70, 1000
 
@@ -32,9 +44,22 @@ _REFERENCE_LANES, _REFERENCE_TICKS = 70, 1000
 @dataclass(frozen=True, kw_only=True)
 class WorkerJob:
     entry: Entry
-    engine: str
+    engine: str  # `cpu` may be followed by a dash and an instruction set
     kernel: str
-    lanes: int
+    lanes: int | None  # None: as many as a hunt chooses
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    seconds: float  # of a timed run
+    patience: float
+    warm: bool  # whether what earlier runs have compiled may be used
+
+
+@dataclass(frozen=True)
+class SetUp:
+    seconds: float
+    processor_seconds: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,8 +90,9 @@ class SignatureCheck:
 class Timed:
     kernel: str
     rate: float
-    set_up_seconds: float
-    sample: SignatureSample
+    set_up: SetUp
+    work: TickWork | None
+    sample: SignatureSample | None  # for the peer
     check: SignatureCheck | None  # against the reference engine
 
 
@@ -74,28 +100,32 @@ class GaveUp(Exception):
     """The time allowed is over."""
 
 
+def _experiment(bundle: Path, job: WorkerJob) -> Experiment:
+    return Experiment(
+        read_circuit(bundle, job.entry),
+        job.entry.row.options,
+        choice=choice_of(job.engine, job.kernel),
+        lanes=job.lanes or 1,
+        first_lane=0,
+        seed=SEED,
+        results_only=True,
+        ticks=MAX_TICKS,
+    )
+
+
 class _Run:
     """What `simulate` does for a long run, but with one engine that is advanced bit by bit."""
 
     def __init__(self, bundle: Path, job: WorkerJob) -> None:
-        experiment = Experiment(
-            read_circuit(bundle, job.entry),
-            {"hold": job.entry.row.hold, "reset": job.entry.row.reset},
-            choice=choice_of(job.engine, job.kernel),
-            lanes=job.lanes,
-            first_lane=0,
-            seed=SEED,
-            results_only=True,
-            ticks=MAX_TICKS,
-        )
-        self._circuit = experiment.harness(Mode()).circuit
+        experiment = _experiment(bundle, job)
+        self.harness, self.lanes = experiment.harness(Mode()), len(experiment.lanes)
         self.engines = [experiment.open(batch) for batch in experiment.batches()]
         self.ticks = 0
 
     def advance(self, ticks: int) -> float:
         start = time.perf_counter()
         for engine in self.engines:
-            deque(engine.advance(self._circuit, ticks, {}, lambda _: None), maxlen=0)
+            deque(engine.advance(self.harness.circuit, ticks, {}, lambda _: None), maxlen=0)
         self.ticks += ticks
         return time.perf_counter() - start
 
@@ -109,14 +139,20 @@ def choice_of(engine: str, kernel: str) -> EngineChoice:
     """A profile of the fragment engine can stand among the kernels."""
     if kernel in ("desktop", "mobile"):
         return EngineChoice("fragment", profile=kernel)
-    return EngineChoice(engine, kernel)
+    return EngineChoice(engine.partition("-")[0], kernel)
+
+
+def processor_of(engine: str) -> Processor | None:
+    """What the engine compiles for, if it is `cpu`."""
+    name, _, instruction_set = engine.partition("-")
+    if name != "cpu":
+        return None
+    return baseline(instruction_set) if instruction_set else host_processor()
 
 
 def _against_reference(bundle: Path, job: WorkerJob, run: _Run) -> SignatureCheck:
-    lanes = min(job.lanes, _REFERENCE_LANES)
-    reference = _Run(
-        bundle, WorkerJob(entry=job.entry, engine="reference", kernel="auto", lanes=lanes)
-    )
+    lanes = min(run.lanes, _REFERENCE_LANES)
+    reference = _Run(bundle, replace(job, engine="reference", kernel="auto", lanes=lanes))
     for each in (run, reference):
         each.advance(_REFERENCE_TICKS - each.ticks)
     return SignatureCheck(
@@ -128,23 +164,77 @@ def _against_reference(bundle: Path, job: WorkerJob, run: _Run) -> SignatureChec
     )
 
 
-def _measure(parent: Connection, bundle: Path, job: WorkerJob, seconds: float) -> Timed:
-    start = time.perf_counter()
-    run = _Run(bundle, job)
-    run.advance(1)
-    set_up = time.perf_counter() - start
-    check = None if job.entry.has_peer else _against_reference(bundle, job, run)
+def _stopwatch() -> Callable[[], SetUp]:
+    start, used = time.perf_counter(), processor_seconds()
+    return lambda: SetUp(time.perf_counter() - start, processor_seconds() - used)
+
+
+def _wait_for_turn(parent: Connection) -> None:
     parent.send(None)
     parent.recv()
-    rate = job.lanes * median_rate(run.advance, seconds)
-    run.advance(max(0, _FEWEST_TICKS - run.ticks))
-    kernel = run.engines[0].kernel
-    return Timed(kernel=kernel, rate=rate, set_up_seconds=set_up, sample=run.sample(), check=check)
 
 
-def _work(parent: Connection, bundle: Path, job: WorkerJob, seconds: float) -> None:
+def _measure_run(parent: Connection, bundle: Path, job: WorkerJob, seconds: float) -> Timed:
+    elapsed = _stopwatch()
+    run = _Run(bundle, job)
+    run.advance(1)
+    set_up, kernel = elapsed(), run.engines[0].kernel
+    work = tick_work(run.harness, kernel, processor_of(job.engine))
+    check = None if job.entry.has_peer else _against_reference(bundle, job, run)
+    _wait_for_turn(parent)
+    run.advance(max(1, _WARM_UP_TICKS - run.ticks))
+    rate = run.lanes * median_rate(run.advance, seconds)
+    if (last := run.engines[0].kernel) != kernel:
+        work = tick_work(run.harness, last, processor_of(job.engine))
+    return Timed(kernel=last, rate=rate, set_up=set_up, work=work, sample=run.sample(), check=check)
+
+
+def _measure_hunt(parent: Connection, bundle: Path, job: WorkerJob, seconds: float) -> Timed:
+    """A whole hunt, as a user runs it. A short one on the same kernel is compared."""
+    choice, meter = choice_of(job.engine, job.kernel), ProgressMeter()
+    elapsed, set_ups, ends = _stopwatch(), list[SetUp](), list[float]()
+
+    def progress(lane_ticks: int) -> None:
+        if not set_ups:
+            set_ups.append(elapsed())
+            _wait_for_turn(parent)
+            ends.append(time.perf_counter() + _HUNT_LENGTH * seconds)
+        meter(lane_ticks)
+
+    def stop() -> bool:
+        return bool(ends and time.perf_counter() > ends[0] and meter.late_rate())
+
+    search = partial(hunt, read_circuit(bundle, job.entry), seed=SEED, **job.entry.row.options)
+    on_device = partial(search, engine=choice.engine, kernel=choice.kernel, profile=choice.profile)
+    result = on_device(lanes=job.lanes, seconds=ENDLESS, progress=progress, stop=stop)
+    if result.failures:
+        raise ToolError(result.report())
+    short = {"lanes": _REFERENCE_LANES, "cycles": _WARM_UP_TICKS}
+    check = SignatureCheck(
+        against="reference",
+        lanes=_REFERENCE_LANES,
+        ticks=_WARM_UP_TICKS,
+        signature=on_device(kernel=result.kernel or "auto", **short).signature,
+        expected=search(engine="reference", **short).signature,
+    )
+    harness = _experiment(bundle, job).harness(Mode(randomization=Randomization()))
+    return Timed(
+        kernel=result.kernel,
+        rate=meter.late_rate(),
+        set_up=set_ups[0],
+        work=tick_work(harness, result.kernel, processor_of(job.engine)),
+        sample=None,
+        check=check,
+    )
+
+
+def _work(
+    parent: Connection, bundle: Path, job: WorkerJob, seconds: float, environment: dict[str, str]
+) -> None:
+    os.environ.update(environment)
+    measure = _measure_hunt if job.entry.row.is_hunt else _measure_run
     try:
-        parent.send(_measure(parent, bundle, job, seconds))
+        parent.send(measure(parent, bundle, job, seconds))
     except TwoflopError as error:
         parent.send(ToolError(str(error)))
 
@@ -152,13 +242,21 @@ def _work(parent: Connection, bundle: Path, job: WorkerJob, seconds: float) -> N
 class Worker:
     """Sets up at once, but measures only when told to, so that it has the machine to itself."""
 
-    def __init__(self, bundle: Path, job: WorkerJob, seconds: float, patience: float) -> None:
+    def __init__(self, bundle: Path, job: WorkerJob, method: Method) -> None:
+        self._cleanup, environment = ExitStack(), dict[str, str]()
+        if not method.warm:
+            empty = self._cleanup.enter_context(scratch_folder())
+            environment = dict.fromkeys(_CACHES, str(empty))
+        if instruction_set := job.engine.partition("-")[2]:
+            environment["TWOFLOP_CPU"] = instruction_set
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_work, args=(theirs, bundle, job, seconds))
+        arguments = theirs, bundle, job, method.seconds, environment
+        self._process = context.Process(target=_work, args=arguments)
         self._process.start()
         theirs.close()
-        self._seconds, self._patience, self._started = seconds, patience, time.monotonic()
+        self._seconds, self._patience = method.seconds, method.patience
+        self._started = time.monotonic()
 
     def _receive(self, deadline: float, doing: str) -> Any:
         if not self._pipe.poll(max(0.0, deadline - time.monotonic())):
@@ -177,10 +275,11 @@ class Worker:
 
     def measure(self) -> Timed:
         self._pipe.send(None)
-        deadline = time.monotonic() + self._patience + 10 * self._seconds
+        deadline = time.monotonic() + self._patience + 2 * _HUNT_LENGTH * self._seconds
         timed: Timed = self._receive(deadline, "measuring")
         return timed
 
     def close(self) -> None:
         self._process.kill()
         self._process.join()
+        self._cleanup.close()

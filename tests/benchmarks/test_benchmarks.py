@@ -46,6 +46,44 @@ module mealy(input clock, input clear, input [7:0] a, output [7:0] b);
 endmodule
 """
 
+# A clock gate, a falling edge, a clock that a flip-flop makes, and a reset that may start active.
+GATED = """
+module gated(input clk, rst_n, on, input [7:0] a, output reg [7:0] sum, late, slow);
+  reg open, half = 0;
+  always @* if (!clk) open = on;
+  wire gated_clk = clk & open;
+  always @(posedge gated_clk or negedge rst_n) if (!rst_n) sum <= `FIRST; else sum <= sum + a;
+  always @(negedge clk) late <= late + sum;
+  always @(posedge clk) half <= !half;
+  wire [7:0] mixed;
+  mixer mixer(a, sum, mixed);
+  always @(posedge half) slow <= slow + mixed;
+endmodule
+"""
+MIXER = """
+`include "mixing.vh"
+module mixer(input [7:0] a, b, output [7:0] y);
+`ifdef SYNTHESIS
+  assign y = `MIXING;
+`endif
+endmodule
+"""
+GATED_LIST = "+define+FIRST=5\n+libext+.v\n-y {0}/library\n+incdir+{0}/headers\n{0}/gated.v\n"
+
+# Two of its clocks keep step, and the third drifts past them.
+CLOCKS = """
+from twoflop import Machine, System
+
+system = System("clocks")
+clocks = [system.clock("fast", mhz=50), system.clock("slow", mhz=20), system.clock("own")]
+system.relate(*clocks[:2], phase=90)
+for name, clock in zip("abc", clocks):
+    m = Machine(name)
+    total = m.output(f"total_{name}", 16)
+    total.next = total + m.input(f"step_{name}", 12)
+    system.add(m, clock=clock)
+"""
+
 
 def benchmarks(*arguments):
     command = [sys.executable, "-m", "benchmarks", *map(str, arguments)]
@@ -65,8 +103,11 @@ def bundle(tmp_path_factory):
     except ToolError:
         pytest.skip("Verilator is not installed")
     folder = tmp_path_factory.mktemp("designs")
-    designs = {"table.kiss2": TABLE, "wide.py": WIDE, "mealy.v": MEALY}
-    for name, text in designs.items():
+    designs = {"table.kiss2": TABLE, "wide.py": WIDE, "mealy.v": MEALY, "clocks.py": CLOCKS}
+    designs["gated.f"] = GATED_LIST.format(folder)
+    others = {"gated.v": GATED, "library/mixer.v": MIXER, "headers/mixing.vh": "`define MIXING a^b"}
+    for name, text in (designs | others).items():
+        (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
     rows = ["uart", "handshake", *(folder / name for name in designs)]
     done = benchmarks("prepare", folder / "made here", "--rows", *rows)
@@ -79,31 +120,55 @@ def bundle(tmp_path_factory):
 def test_the_signatures_are_equal(bundle, tmp_path):
     lines, table = measured(tmp_path, "run", bundle, "--lanes", 70, "--engine", "reference")
     checks = [line["check"] for line in lines]
-    assert [each["against"] for each in checks] == ["Verilator", "reference", *["Verilator"] * 3]
+    assert [each["against"] for each in checks] == ["Verilator", "reference", *["Verilator"] * 5]
     assert all(each["signature"] == each["expected"] and each["lanes"] > 32 for each in checks)
-    assert len({each["signature"] for each in checks}) == 5
-    assert table.count("| equal (") == 5
+    assert len({each["signature"] for each in checks}) == 7
+    assert table.count("| equal (") == 7
 
 
 def test_a_wrong_peer_fails_the_command(bundle, tmp_path):
     ports = shutil.copytree(bundle, tmp_path / "wrong") / "row0" / "model" / "ports.h"
     ports.write_text(ports.read_text().replace("generator.bits()", "~generator.bits()"))
-    _, table = measured(tmp_path, "run", tmp_path / "wrong", "--rows", "uart", status=1)
+    options = ("--rows", "uart", "--lanes", 40, "--engine", "reference")
+    _, table = measured(tmp_path, "run", tmp_path / "wrong", *options, status=1)
     assert "DIFFERENT" in table
 
 
 def test_a_sweep_on_the_device_is_compared_and_drawn(bundle, tmp_path):
-    lines, _ = measured(tmp_path, "run", bundle, "--sweep", "--rows", "uart", "--lanes", 33)
+    options = ("--sweep", "--rows", "uart", "--lanes", 33, "--engine", "gpu", "--warm")
+    lines, _ = measured(tmp_path, "run", bundle, *options)
     assert [line["lanes"] for line in lines] == [1, 8, 33]
     assert all(line["check"]["signature"] == line["check"]["expected"] for line in lines)
     texts = set(ElementTree.parse(tmp_path / "results.svg").getroot().itertext())
-    assert {"uart, twoflop", "uart, Verilator"} <= texts
+    assert {"uart, gpu", "uart, Verilator"} <= texts
+
+
+def test_the_processor_runs_many_lanes_and_one_and_starts_cold(bundle, tmp_path, monkeypatch):
+    lines, table = measured(tmp_path, "run", bundle, "--rows", "uart", "--engine", "cpu")
+    assert [(line["lanes"] == 1, bool(line["share"])) for line in lines] == [(0, 1), (1, 0)]
+    assert table.count("| equal (Verilator") == 2
+    monkeypatch.setenv("TWOFLOP_CACHE", str(tmp_path / "cache"))
+    options = ("--rows", "uart", "--engine", "cpu", "--lanes", 1, "--peer", "none")
+    measured(tmp_path, "run", bundle, *options)
+    assert not (tmp_path / "cache").exists()
+    measured(tmp_path, "run", bundle, *options, "--warm")
+    assert (tmp_path / "cache").exists()
+
+
+def test_a_hunt_is_timed_and_compared(tmp_path):
+    options = ("--rows", "fifo-hunt", "--peer", "none")
+    assert benchmarks("prepare", tmp_path / "bundle", *options).returncode == 0
+    options += ("--engine", "cpu", "--kernel", "word", "--lanes", 256)
+    [line], table = measured(tmp_path, "run", tmp_path / "bundle", *options)
+    assert line["rate"] > 0
+    assert "| equal (reference" in table
 
 
 def test_a_slow_set_up_is_skipped_and_needs_no_verilator(tmp_path):
     options = ("--rows", "uart", "--peer", "none")
     assert benchmarks("prepare", tmp_path / "bundle", *options).returncode == 0
-    [line], table = measured(tmp_path, "run", tmp_path / "bundle", *options, "--patience", 1e-3)
+    options += ("--engine", "reference", "--patience", 1e-3)
+    [line], table = measured(tmp_path, "run", tmp_path / "bundle", *options)
     assert line["rate"] is None
     assert "skipped: set-up took over 0.001 s" in table
 
@@ -116,15 +181,73 @@ def test_prepare_leaves_someone_elses_folder_alone(tmp_path):
 
 
 @pytest.fixture
-def simulator_of(monkeypatch):
+def importable(monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
+
+
+def test_a_row_whose_package_is_absent_says_what_to_install(importable, monkeypatch):
     from benchmarks.rows import located
 
-    def make(name, lanes):
+    monkeypatch.setitem(sys.modules, "pythondata_cpu_rocket", None)
+    with pytest.raises(ToolError, match="pip install pythondata-cpu-rocket"):
+        located("rocket")
+
+
+def test_the_share_is_of_the_nearest_limit(importable):
+    from benchmarks.ceilings import Peak, TickWork, gpu_peak, share_of
+
+    peak = Peak(logic=1000, instructions=2000, memory=100)
+    shares = [
+        share_of(peak, TickWork(lanes=1, operations=50), rate=10),
+        share_of(peak, TickWork(lanes=32, operations=50, moved=4), rate=320),
+        share_of(peak, TickWork(lanes=32, operations=50, moved=8), rate=320),
+    ]
+    assert [(each.bound, each.share) for each in shares] == [
+        ("instructions", 0.25),
+        ("logic", 0.5),
+        ("memory", 0.8),
+    ]
+    assert gpu_peak("NVIDIA H200/PCIe/SSE2").memory == 1.2e12
+    assert gpu_peak("NVIDIA H200 NVL/PCIe/SSE2") is None
+
+
+@pytest.fixture
+def simulator_of(importable):
+    from benchmarks.rows import located
+
+    def make(name, lanes, **options):
         row = located(name)
-        return Simulator(load(row.source), lanes=lanes, hold=row.hold, reset=row.reset)
+        return Simulator(load(row.source), lanes=lanes, **row.options, **options)
 
     return make
+
+
+@pytest.mark.parametrize("row", ["cipher", "cipher-table"])
+def test_the_cipher_gives_the_examples_of_fips_197(simulator_of, row):
+    """Those of its appendices B and C.1."""
+    simulator = simulator_of(row, 2, engine="reference")
+    simulator.step(
+        start=1,
+        key=[0x2B7E151628AED2A6ABF7158809CF4F3C, 0x000102030405060708090A0B0C0D0E0F],
+        plaintext=[0x3243F6A8885A308D313198A2E0370734, 0x00112233445566778899AABBCCDDEEFF],
+    )
+    for _ in range(10):
+        assert not simulator["done"].any()
+        simulator.step(start=0)
+    assert simulator["done"].all()
+    assert simulator["state"].tolist() == [
+        0x3925841D02DC09FBDC118597196A0B32,
+        0x69C4E0D86A7B0430D8CDB78070B4C55A,
+    ]
+
+
+def test_ibex_goes_on_retiring_instructions(simulator_of):
+    simulator = simulator_of("ibex", 64, engine="cpu")
+    retired = "u_ibex_core.cs_registers_i.minstret_counter_i.counter_q"
+    simulator.run(10_000)
+    before = simulator[retired]
+    simulator.run(2_000)
+    assert np.median(simulator[retired] - before) > 50
 
 
 def test_the_core_on_the_random_bus_goes_on_executing(simulator_of):

@@ -1,0 +1,105 @@
+"""Counts the work in a tick, and says how much of a device's peak rate a run has reached."""
+
+import re
+from dataclasses import dataclass
+
+from benchmarks.peer import vector_peak
+from twoflop.cpu.processor import Processor
+from twoflop.cpu.sliced.instructions import NEON, X86, prices
+from twoflop.hdl.drivers.harness import Harness
+from twoflop.hdl.ir.node import Node, Op, walk
+from twoflop.hdl.lower.layout import layout_of
+from twoflop.hdl.lower.mapping import ONE_EACH
+from twoflop.hdl.lower.slicing import slice_tick
+from twoflop.hdl.lower.steps import Compute, ReadShared, WriteState
+from twoflop.hdl.lower.task import KernelTask
+from twoflop.hdl.lower.word_task import for_word_kernel
+from twoflop.hdl.lower.word_tick import word_tick
+
+
+@dataclass(frozen=True)
+class Peak:
+    """What a device can do in a second, in words of 32 bits."""
+
+    logic: float
+    instructions: float
+    memory: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TickWork:
+    """With the harness, and through all branches."""
+
+    lanes: int  # that share it
+    operations: int  # gates, if it is for 32 lanes
+    moved: int = 0  # words of state that are read or written in the device's memory
+
+
+@dataclass(frozen=True)
+class Share:
+    work: str
+    bound: str
+    share: float
+
+
+# From NVIDIA's specifications of the SXM modules: 132 multiprocessors at 1.98 GHz, each of which
+# does 64 logic operations in a cycle and issues 128 instructions; and the memory's bandwidth.
+_LOGIC = 132 * 64 * 1.98e9
+_GPUS = {
+    "H100 80GB HBM3": Peak(_LOGIC, 2 * _LOGIC, 3.35e12 / 4),
+    "H200(?! NVL)": Peak(_LOGIC, 2 * _LOGIC, 4.8e12 / 4),
+}
+_IN_BUFFERS = ("sliced-array", "sliced-chunks")
+
+
+def gpu_peak(device: str) -> Peak | None:
+    return next((peak for name, peak in _GPUS.items() if re.search(name, device)), None)
+
+
+def processor_peak(processor: Processor, threads: int) -> Peak:
+    """It is measured, as threads may share a core, and wide vectors may slow its clock."""
+    rate = vector_peak(processor.vector_bits, threads)
+    return Peak(rate, rate)
+
+
+def _operations(roots: list[Node]) -> int:
+    return sum(
+        len(node.args) - 1 if node.op is Op.CONCAT else 1
+        for node in walk(roots)
+        if node.args and node.op not in (Op.ZEXT, Op.WIRE)
+    )
+
+
+def tick_work(harness: Harness, kernel: str, processor: Processor | None) -> TickWork | None:
+    """For a kernel of a GPU, or of this `processor`. None if throughput does not bound it."""
+    task = KernelTask(harness.circuit, layout_of(harness))
+    if kernel == "word":
+        return TickWork(lanes=1, operations=_operations(word_tick(for_word_kernel(task)).roots))
+    if not kernel.startswith("sliced"):
+        return None
+    costs = ONE_EACH
+    if processor and processor.instruction_set != "avx512":
+        costs = prices(NEON if processor.instruction_set == "neon" else X86)
+    tick = slice_tick(task, costs)
+    gates = sum(costs[step.table] for step in tick.steps if isinstance(step, Compute))
+    shared = [step.word for step in tick.steps if isinstance(step, ReadShared)]
+    state = sum(isinstance(step, WriteState) for step in tick.steps)
+    return TickWork(
+        lanes=32,
+        operations=gates + _operations([*shared, *tick.shared_updates.values()]),
+        moved=2 * state * (kernel in _IN_BUFFERS),
+    )
+
+
+def share_of(peak: Peak, work: TickWork, rate: float) -> Share:
+    """Of the limit that the run is nearest to."""
+    ticks = rate / work.lanes
+    if work.lanes == 1:
+        text = f"{work.operations:,} word operations"
+        return Share(text, "instructions", ticks * work.operations / peak.instructions)
+    text = f"{work.operations:,} gates for 32 lanes"
+    shares = [Share(text, "logic", ticks * work.operations / peak.logic)]
+    if peak.memory and work.moved:
+        text = f"{work.moved:,} words moved for 32 lanes"
+        shares.append(Share(text, "memory", ticks * work.moved / peak.memory))
+    return max(shares, key=lambda each: each.share)
