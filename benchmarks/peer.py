@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.timing import median_rate
-from twoflop.cpu.processor import cores
+from twoflop.cpu.cores import cores
 from twoflop.hdl.cache import cached_folder
 from twoflop.hdl.errors import ToolError
 from twoflop.hdl.tools import run_tool, scratch_folder
