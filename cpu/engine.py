@@ -150,10 +150,6 @@ class NativeEngine(Engine):
             runner = Runner(_tick_code(task, self.kernel), self._state, self._lanes)
             tick = estimates(task, len(self._lanes))[self.kernel].tick * min(cores(), runner.tiles)
             self._programs[circuit] = self.kernel, NativeProgram(task, runner, self._lanes, tick)
-        if self._lanes.start:
-            # A kernel may take shared registers from the first lane of a group, or not run it.
-            shared = self._state[0, : task.layout.registers.shared_rows]
-            shared[:, : self._lanes.start] = shared[:, self._lanes.start, None]
         return self._programs[circuit][1].run(ticks, inputs, done)
 
     def _rows(self, first: int, count: int) -> Rows:

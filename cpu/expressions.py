@@ -49,10 +49,14 @@ class NodePrinter(FunctionText):
         for node in walk(roots, lambda node: () if node in self.values else node.args):
             if node in self.values:
                 continue
-            if node.width > self.widest:
-                self._wide[node], self.values[node] = self._words(node), ""
-            else:
+            if node.width <= self.widest:
                 self.values[node] = self.expression(node)
+            elif node.op is not Op.CONCAT:
+                self.define_wide(node)
+
+    def define_wide(self, node: Node) -> None:
+        """Print a product, a quotient or a remainder of several words, for slices to be taken."""
+        self._wide[node], self.values[node] = self._words(node), ""
 
     def field(self, word: str, shift: int, width: int, word_width: int = WORD) -> str:
         """Some bits of a value that is `word_width` wide, in their own type."""
@@ -73,7 +77,7 @@ class NodePrinter(FunctionText):
             if part.op is Op.CONST:
                 fixed |= part.number << shift
                 continue
-            term = self._placed(part, shift, bits)
+            term = self.placed(part, shift, bits)
             whole = self.binary("or", bits, whole, term) if whole else term
         if not whole:
             return self.constant(fixed, bits)
@@ -87,7 +91,7 @@ class NodePrinter(FunctionText):
                 parts.setdefault(slot.row, []).append((word, slot.shift))
         return {row: self.joined(parts[row]) for row in sorted(parts)}
 
-    def _placed(self, part: Node, shift: int, bits: int) -> str:
+    def placed(self, part: Node, shift: int, bits: int) -> str:
         word = self.word(part, bits)
         return self.binary("shl", bits, word, shift) if shift else word
 
@@ -136,10 +140,7 @@ class NodePrinter(FunctionText):
         return self.binary("or", 64, self.cast(low, WORD, 64), upper)
 
     def _words(self, node: Node) -> Sequence[str]:
-        """Of a product, a quotient, a remainder, or an operand of one."""
-        if node.op is Op.CONCAT:
-            return [self.word(each) for each in node.args]
-        a, b = (self._wide[each] for each in node.args)
+        a, b = (list(map(self.word, each.args)) for each in node.args)
         if len(a) > 2:
             return self._looped(node.op, a, b)
         x, y = self._long(*a), self._long(*b)

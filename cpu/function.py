@@ -64,13 +64,13 @@ class FunctionText:
         operation = "trunc" if new_bits < bits else widening
         return self.emit(f"{operation} {self.vector(bits)} {value} to {self.vector(new_bits)}")
 
-    def splat(self, scalar: str, bits: int = 32) -> str:
-        if self.lanes == 1:
+    def splat(self, scalar: str, bits: int = 32, lanes: int = 0) -> str:
+        if (lanes := lanes or self.lanes) == 1:
             return scalar
-        kind = self.vector(bits)
+        kind = f"<{lanes} x i{bits}>"
         first = self.emit(f"insertelement {kind} poison, i{bits} {scalar}, i32 0")
         return self.emit(
-            f"shufflevector {kind} {first}, {kind} poison, {self.vector(32)} zeroinitializer"
+            f"shufflevector {kind} {first}, {kind} poison, <{lanes} x i32> zeroinitializer"
         )
 
     def places(self) -> str:

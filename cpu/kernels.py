@@ -7,7 +7,8 @@ from twoflop.cpu.scalar import scalar_estimate, scalar_kernel
 from twoflop.cpu.sliced.estimate import sliced_estimate
 from twoflop.cpu.sliced.kernel import sliced_kernel
 from twoflop.cpu.task import KernelText, NativeTask
-from twoflop.cpu.word import word_estimate, word_kernel
+from twoflop.cpu.word.estimate import word_estimate
+from twoflop.cpu.word.kernel import word_kernel
 from twoflop.hdl.lower.choice import Estimate
 
 

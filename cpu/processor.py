@@ -40,11 +40,13 @@ class Processor:
 def baseline(instruction_set: str, system: str = "unknown-linux-gnu") -> Processor:
     """The plainest processor with an instruction set, which need not be the host's."""
     architecture, bits, _, model = _INSTRUCTION_SETS[instruction_set]
-    return Processor(instruction_set, bits, f"{architecture}-{system}", model)
+    features = "+fast-gather" if instruction_set == "avx2" else ""  # as nearly all with AVX2 have
+    return Processor(instruction_set, bits, f"{architecture}-{system}", model, features)
 
 
 @functools.cache
-def _host(narrowed: str) -> Processor:
+def host_processors() -> dict[str, Processor]:
+    """By the values of `TWOFLOP_CPU`: this machine's for none, and the baselines that it runs."""
     triple, model = llvm.get_process_triple(), llvm.get_host_cpu_name()
     architecture, system = triple.replace("arm64", "aarch64").split("-", 1)
     try:
@@ -56,18 +58,19 @@ def _host(narrowed: str) -> Processor:
         for name, (needed, _, flags, _) in _INSTRUCTION_SETS.items()
         if needed == architecture and all(map(features.get, flags.split()))
     ]
-    if narrowed and narrowed not in usable:
-        raise InputError(
-            f"TWOFLOP_CPU is '{narrowed}', which is no instruction set of this processor",
-            advice=f"Unset it{', or set it to one of: ' * bool(usable)}{', '.join(usable)}.",
-        )
-    if narrowed:
-        return baseline(narrowed, system)
     best = usable[0] if usable else "generic"
     bits = _INSTRUCTION_SETS[best][1] if usable else 128
-    return Processor(best, bits, triple, model, features.flatten())
+    own = Processor(best, bits, triple, model, features.flatten())
+    return {"": own} | {name: baseline(name, system) for name in usable}
 
 
 def host_processor() -> Processor:
     """This machine's, or the baseline of the instruction set that `TWOFLOP_CPU` names."""
-    return _host(os.environ.get("TWOFLOP_CPU", "").lower())
+    narrowed, usable = os.environ.get("TWOFLOP_CPU", ""), host_processors()
+    if narrowed.lower() not in usable:
+        names = ", ".join(filter(None, usable))
+        raise InputError(
+            f"TWOFLOP_CPU is '{narrowed}', which is no instruction set of this processor",
+            advice=f"Unset it, or set it to one of: {names}." if names else "Unset it.",
+        )
+    return usable[narrowed.lower()]

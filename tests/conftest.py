@@ -1,8 +1,12 @@
+import os
+import zlib
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 from support.engines import ENGINES
+
+from twoflop.cpu.processor import host_processors
 
 settings.register_profile(
     "seeded",
@@ -33,6 +37,17 @@ SLOW_ENGINES = ("array", "chunks")
 def engine(request):
     """The keywords that put a Simulator on each engine and kernel in turn."""
     return ENGINES[request.param]
+
+
+@pytest.fixture(autouse=True)
+def any_instruction_set(request, monkeypatch):
+    """The tests of the cpu engine share out the host's instruction sets, unless one is set."""
+    is_native = "engine" in request.fixturenames and "cpu-" in request.node.name
+    if is_native and "TWOFLOP_CPU" not in os.environ:
+        names = list(host_processors())
+        monkeypatch.setenv(
+            "TWOFLOP_CPU", names[zlib.crc32(request.node.name.encode()) % len(names)]
+        )
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,167 @@
+"""Prints the reads and writes of memories, each in the cheapest way that its size allows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from twoflop.cpu.processor import Processor
+from twoflop.cpu.task import GROUP, NativeTask
+from twoflop.cpu.word.domains import BYTE, VectorDomain
+from twoflop.cpu.word.printer import SegmentPrinter
+from twoflop.cpu.word.slots import has_mask_registers
+from twoflop.hdl.ir.build import is_ones
+from twoflop.hdl.ir.node import Node
+from twoflop.hdl.lower.word_tick import WordTick, WordWrite
+from twoflop.hdl.lower.words import WORD
+
+_FEW_WORDS = 8  # of a RAM, up to which selecting among all costs less than a gather
+
+
+class _Permute(NamedTuple):
+    """An instruction that looks up each element of a vector in a table that is in a register."""
+
+    intrinsic: str
+    entries: int
+    most_entries: int  # up to which several of it cost less than a gather
+
+
+_PERMUTES = {
+    ("avx512", BYTE): _Permute("x86.avx512.pshuf.b.512", 16, 256),
+    ("avx2", BYTE): _Permute("x86.avx2.pshuf.b", 16, 128),
+    ("neon", BYTE): _Permute("aarch64.neon.tbl1.v16i8", 16, 256),
+    ("avx512", WORD): _Permute("x86.avx512.permvar.si.512", 16, 128),
+    ("avx2", WORD): _Permute("x86.avx2.permd", 8, 32),
+}
+_WITH_VBMI = _Permute("x86.avx512.permvar.qi.512", 64, 256)
+
+
+def _permute(processor: Processor, bits: int, depth: int) -> _Permute | None:
+    found = _PERMUTES.get((processor.instruction_set, bits))
+    if found and bits == BYTE and processor.has("avx512vbmi"):
+        found = _WITH_VBMI
+    return found if found and depth <= found.most_entries else None
+
+
+def is_byte_table(processor: Processor, tick: WordTick, read: Node) -> bool:
+    is_small = read.name not in tick.rams and read.width <= BYTE
+    return is_small and _permute(processor, BYTE, tick.depths[read.name]) is not None
+
+
+class MemoryPrinter:
+    """`%state` points to the first lane of the vector in row 0."""
+
+    def __init__(self, out: SegmentPrinter, task: NativeTask, tick: WordTick, spare: int) -> None:
+        """Row `spare` of the state may be overwritten."""
+        self._out, self._task, self._tick, self._spare = out, task, tick, spare
+
+    def _picked(self, bits: int, index: str, options: Sequence[str], shift: int = 0) -> str:
+        """`options[index >> shift]`, by a tree of selects."""
+        out = self._out
+        while len(options) > 1:
+            top = out.binary("shl", bits, index, bits - 1 - shift)
+            is_odd, last = out.binary("icmp slt", bits, top, 0), options[len(options) & ~1 :]
+            pairs = zip(options[1::2], options[::2], strict=False)
+            options, shift = (
+                [*(out.select(bits, is_odd, *pair) for pair in pairs), *last],
+                shift + 1,
+            )
+        return options[0]
+
+    def _looked_up(self, node: Node, bits: int, permute: _Permute) -> str:
+        out, first, size = self._out, self._tick.first_rows[node.name], permute.entries
+        table = self._task.rom[first : first + self._tick.depths[node.name]].tolist()
+        index = low = out.word(node.args[0], bits)
+        if size == 16 and bits == BYTE:  # these give 0 for some indices beyond their table
+            low = out.binary("and", bits, index, size - 1)
+        kind, found = out.vector(bits), []
+        for start in range(0, len(table), size):
+            entries = (table[start : start + size] + [0] * size)[:size] * (out.lanes // size)
+            constant = ", ".join(f"i{bits} {each}" for each in entries)
+            found.append(
+                out.emit(
+                    f"call {kind} @llvm.{permute.intrinsic}({kind} <{constant}>, {kind} {low})"
+                )
+            )
+        return self._picked(bits, index, found, size.bit_length() - 1)
+
+    def _row(self, row: int) -> str:
+        return self._out.at("%state", row * GROUP)
+
+    def _is_uniform(self, address: Node) -> bool:
+        return self._out.domains[address] is VectorDomain.SHARED
+
+    def _uniform(self, base: str, address: Node, words: int) -> str:
+        index = self._out.first(self._out.word(address))
+        return self._out.emit(f"getelementptr [{words} x i32], ptr {base}, i32 {index}")
+
+    def _pointers(self, base: str, index: str) -> str:
+        return self._out.emit(f"getelementptr i32, ptr {base}, {self._out.vector(WORD)} {index}")
+
+    def _index(self, row: str) -> str:
+        out = self._out
+        return out.binary("add", WORD, out.binary("mul", WORD, row, GROUP), out.places())
+
+    def _gather(self, pointers: str) -> str:
+        out, word = self._out, self._out.vector(WORD)
+        return out.emit(
+            f"call {word} @llvm.masked.gather.{out.suffix(WORD)}.v{out.lanes}p0("
+            f"{out.vector('ptr')} {pointers}, i32 4, {out.vector(1)} splat (i1 1), {word} poison)"
+        )
+
+    def _word(self, memory: str, address: Node) -> str:
+        out, first, depth = self._out, self._tick.first_rows[memory], self._tick.depths[memory]
+        if memory not in self._tick.rams:
+            table = out.at("%rom", first)
+            if self._is_uniform(address):
+                return out.splat(out.emit(f"load i32, ptr {self._uniform(table, address, 1)}"))
+            return self._gather(self._pointers(table, out.word(address)))
+        if self._is_uniform(address):
+            return out.load(self._uniform(self._row(first), address, GROUP))
+        if depth <= _FEW_WORDS:
+            words = [out.load(self._row(first + each)) for each in range(depth)]
+            return self._picked(WORD, out.word(address), words)
+        return self._gather(self._pointers(self._row(first), self._index(out.word(address))))
+
+    def read(self, node: Node) -> str:
+        out = self._out
+        bits = out.bits_for(BYTE)
+        permute = _permute(out.processor, bits, self._tick.depths[node.name])
+        if permute and node.name not in self._tick.rams:
+            word = self._looked_up(node, bits, permute)
+        else:
+            word = self._word(node.name, node.args[0])
+        return out.binary("icmp ne", bits, word, 0) if node.width == 1 else word
+
+    def write(self, write: WordWrite) -> None:
+        out, (memory, enable, address, data, mask) = self._out, write
+        first, depth = self._tick.first_rows[memory], self._tick.depths[memory]
+
+        def over(old: str) -> str:
+            changed = out.binary("xor", WORD, old, out.word(data))
+            return out.binary("xor", WORD, old, out.binary("and", WORD, changed, out.word(mask)))
+
+        def update(at: str, condition: str) -> None:
+            old = out.load(at)
+            new = out.word(data) if is_ones(mask) else over(old)
+            out.store(out.select(WORD, condition, new, old), at)
+
+        if self._is_uniform(address):
+            update(self._uniform(self._row(first), address, GROUP), out.value(enable))
+        elif depth <= _FEW_WORDS:
+            for each in range(depth):
+                is_here = out.binary("icmp eq", WORD, out.word(address), each)
+                update(self._row(first + each), out.binary("and", 1, is_here, out.value(enable)))
+        else:
+            new = out.word(data) if is_ones(mask) else over(self._word(memory, address))
+            self._scatter(first, out.word(address), new, out.value(enable))
+
+    def _scatter(self, first: int, row: str, words: str, enable: str) -> None:
+        out = self._out
+        if not has_mask_registers(out.processor):
+            # It becomes a store for each lane. Those that do not write need no branch this way.
+            row = out.select(WORD, enable, row, out.constant(self._spare - first))
+            enable = "splat (i1 1)"
+        pointers = self._pointers(self._row(first), self._index(row))
+        out.lines.append(
+            f"call void @llvm.masked.scatter.{out.suffix(WORD)}.v{out.lanes}p0({out.vector(WORD)}"
+            f" {words}, {out.vector('ptr')} {pointers}, i32 4, {out.vector(1)} {enable})"
+        )

@@ -1,0 +1,137 @@
+"""Random harnesses of bare nodes, with the widths and depths at which kernels change method."""
+
+import random
+
+import numpy as np
+
+from twoflop.hdl.drivers.builder import LANE, SEED, scramble
+from twoflop.hdl.drivers.harness import Harness
+from twoflop.hdl.ir import build
+from twoflop.hdl.ir.circuit import Circuit, Clock, Input, Memory, Output, Register, Write
+from twoflop.hdl.ir.derived import equals, resize
+from twoflop.hdl.ir.lanes import to_bits
+from twoflop.hdl.model.state import TICK
+
+WIDTHS = (1, 1, 1, 1, 2, 3, 5, 7, 8, 8, 9, 12, 16, 31, 32, 32, 33, 64, 70)
+DEPTHS = (1, 2, 3, 7, 8, 9, 16, 20, 64, 100, 256, 300)
+COMMON = (build.and_, build.or_, build.xor, build.xor, build.add, build.sub)
+RARE = (build.mul, build.udiv, build.urem)
+TESTS = (build.eq, build.ult, build.slt)
+SHIFTS = (build.shl, build.lshr, build.ashr)
+
+
+class RandomLogic:
+    def __init__(self, dice, leaves):
+        self.dice, self.nodes = dice, list(leaves)
+
+    def of_width(self, width):
+        dice = self.dice
+        if dice.random() < 0.1:
+            return build.const(dice.choice([0, 1, -1, dice.getrandbits(width)]), width)
+        node = dice.choice(self.nodes[-12:] if dice.random() < 0.4 else self.nodes)
+        if node.width > width:
+            return build.slice_(node, dice.randrange(node.width - width + 1), width)
+        if node.width < width and dice.random() < 0.6:
+            return build.concat(node, self.of_width(width - node.width))
+        return resize(node, width, signed=dice.random() < 0.5)
+
+    def address(self, memory):
+        return self.of_width(max(1, (memory.depth - 1).bit_length() + self.dice.choice([0, 0, 1])))
+
+    def decoder(self):
+        value = self.of_width(self.dice.choice([10, 12, 32]))
+        masks = (build.const(0x303 << self.dice.randrange(4), value.width) for _ in range(5))
+        tests = (equals(build.and_(value, m), m.number & self.dice.getrandbits(32)) for m in masks)
+        return build.concat(*tests)
+
+    def grow(self, count, memories=()):
+        dice, take = self.dice, self.of_width
+        for _ in range(count):
+            width, kind = dice.choice(WIDTHS), dice.randrange(20)
+            if kind < 6:
+                node = dice.choice(COMMON)(take(width), take(width))
+            elif kind < 11:
+                node = build.mux(take(1), take(width), take(width))
+            elif kind < 14:
+                node = dice.choice(TESTS)(take(width), take(width))
+            elif kind == 14:
+                node = dice.choice(RARE)(take(width), resize(take(dice.choice(WIDTHS)), width))
+            elif kind == 15:
+                node = dice.choice(SHIFTS)(take(width), take(dice.choice([1, 3, 5, 6, 33])))
+            elif kind == 16:
+                node = dice.choice([build.not_, build.parity])(take(width))
+            elif kind == 17 or not memories:
+                node = self.decoder()
+            else:
+                memory = dice.choice(memories)
+                node = memory.read(self.address(memory))
+            self.nodes += [] if build.is_const(node) else [node]
+
+
+def random_harness(seed, operations=100):
+    dice = random.Random(seed)
+    widths = lambda count: enumerate(dice.choices(WIDTHS, k=count))  # noqa: E731
+    inputs = [Input(name=f"in{n}", width=width, clock=TICK) for n, width in widths(4)]
+    shared = [build.signal(f"shared{n}", width) for n, width in widths(5)]
+    own = [build.signal(f"own{n}", width) for n, width in widths(operations // 5)]
+    memories = []
+    for number, width in widths(6):
+        depth = dice.choice(DEPTHS)
+        init = tuple(dice.getrandbits(width) for _ in range(depth))
+        memories.append(Memory(name=f"memory{number}", width=width, depth=depth, init=init))
+
+    common = RandomLogic(dice, shared)
+    common.grow(operations // 8)
+    logic = RandomLogic(dice, [*common.nodes, *own, *(each.node for each in inputs)])
+    logic.grow(operations, memories)
+    for number, memory in enumerate(memories[:3]):
+        writes = tuple(
+            Write(
+                clock=TICK,
+                enable=dice.choice([logic, logic, common]).of_width(1),
+                address=dice.choice([logic, logic, common]).address(memory),
+                data=logic.of_width(memory.width),
+                mask=dice.choice([build.const(-1, memory.width), logic.of_width(memory.width)]),
+            )
+            for _ in range(dice.randint(1, 2))
+        )
+        memories[number] = Memory(**vars(memory) | {"writes": writes})
+
+    registers, starts = [], {}
+    for source, nodes in ((common, shared), (logic, own)):
+        number = build.shift_right(LANE, 5) if source is common else LANE
+        for node in nodes:
+            following = dice.choice([node, *[source.of_width(node.width)] * 8])
+            fields = {"name": node.name, "width": node.width, "shared": source is common}
+            registers.append(Register(**fields, clock=TICK, next=following))
+            salt = build.add(build.slice_(SEED, 0, 32), build.const(len(starts), 32))
+            starts[node.name] = resize(scramble(number, salt), node.width, signed=True)
+    shown = dice.sample(logic.nodes, len(logic.nodes) // 3)
+    circuit = Circuit(
+        name="random",
+        clocks=(Clock(name=TICK),),
+        inputs=tuple(inputs),
+        outputs=tuple(Output(name=f"out{n}", value=node) for n, node in enumerate(shown)),
+        registers=tuple(registers),
+        memories=tuple(memories),
+    )
+    totals = {"sum": build.xor(resize(own[0], 32), LANE), "union": resize(own[1], 32)}
+    return Harness(
+        circuit=circuit, starts=starts, totals=totals, monitors=(), unions=frozenset({"union"})
+    )
+
+
+def everything(engine, harness, lanes, ticks=12):
+    """What an engine records on random inputs, and its state and totals afterwards."""
+    dice, circuit = random.Random(0), harness.circuit
+    inputs = {
+        port.name: to_bits(
+            [[dice.getrandbits(port.width) for _ in lanes] for _ in range(ticks)], port.width
+        )
+        for port in circuit.inputs
+    }
+    chunks = list(engine.advance(circuit, ticks, inputs, lambda _: None))
+    seen = {name: np.concatenate([each[name] for each in chunks]) for name in chunks[0]}
+    stored = (*circuit.registers, *(each for each in circuit.memories if each.writes))
+    seen |= {each.name: engine.read(each.name) for each in stored}
+    return {name: values.tolist() for name, values in seen.items()} | engine.totals()
