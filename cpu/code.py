@@ -8,6 +8,7 @@ import os
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from subprocess import CalledProcessError
 from typing import Any
 
 import llvmlite
@@ -19,10 +20,12 @@ from twoflop.cpu.cores import cores
 from twoflop.cpu.function import fill
 from twoflop.cpu.processor import Processor
 from twoflop.cpu.task import KernelText, NativeTask
-from twoflop.hdl.cache import cached_folder, source_digest
+from twoflop.hdl.cache import cached_folder, is_cached, source_digest
 from twoflop.hdl.errors import ToolError
 from twoflop.hdl.ir.node import Node, walk
 from twoflop.hdl.lower.layout import Rows
+
+_KIND, _MOST_CACHED_BYTES = "native", 1 << 29
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
@@ -51,7 +54,14 @@ def objects_of(task: NativeTask, text: KernelText) -> list[bytes]:
     first, *others = text.modules
     first += fill("drive", block=task.block, rows=task.layout.rows, tile=text.tile)
     options = _options(task.processor, text.passes, text.level)
-    return compile_modules([first, *others], options, cores())
+    try:
+        return compile_modules([first, *others], options, cores())
+    except CalledProcessError as error:
+        said = error.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise ToolError(
+            f"LLVM ended with status {error.returncode} on '{task.circuit.name}'. {said}".strip(),
+            advice="It may have run out of memory. Another `--kernel` may need less.",
+        ) from None
 
 
 def _unload(engine: Any, context: Any) -> None:
@@ -95,7 +105,9 @@ def task_digest(task: NativeTask) -> bytes:
     roots = [each.next for each in circuit.registers] + [each.value for each in circuit.outputs]
     for write in (write for memory in circuit.memories for write in memory.writes):
         roots += [write.enable, write.address, write.data, write.mask]
+    roots += task.starts.values()
     parts = (
+        list(task.starts),
         [(each.name, each.width, each.shared, hex(each.init)) for each in circuit.registers],
         [(each.name, each.width, each.shared) for each in circuit.inputs],
         [each.name for each in circuit.outputs],
@@ -104,6 +116,10 @@ def task_digest(task: NativeTask) -> bytes:
     )
     source = source_digest("hdl") + source_digest("cpu")
     return hashlib.sha256(ascii((parts, source)).encode() + logic_digest(roots)).digest()
+
+
+def is_compiled(key: Iterable[str | bytes]) -> bool:
+    return is_cached(_KIND, key)
 
 
 def machine_code(
@@ -124,7 +140,7 @@ def machine_code(
         (folder / "sizes.json").write_text(json.dumps([len(objects), *sizes]))
 
     try:
-        folder = cached_folder("native", key, save)
+        folder = cached_folder(_KIND, key, save, _MOST_CACHED_BYTES)
         count, tile, scratch = json.loads((folder / "sizes.json").read_text())
         objects = [(folder / f"{number}.o").read_bytes() for number in range(count)]
         rom = np.frombuffer((folder / "rom").read_bytes(), np.uint32)

@@ -1,18 +1,20 @@
 """Compiles LLVM text to object code. It imports nothing of twoflop, to run as a process too."""
 
+import os
 import pickle
 import subprocess
 import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
-# Text that LLVM compiles in about half a second. Nothing can interrupt LLVM, and llvmlite lets one
-# thread in at a time, so more than this goes to other processes.
-_MOST_HERE = 80_000
+# Text that LLVM compiles in about a third of a second. Nothing can interrupt LLVM, and llvmlite
+# lets one thread in at a time, so more than this goes to other processes.
+_MOST_HERE = 200_000
 LOCK = threading.RLock()  # held while LLVM works, so that a fork can wait for it
 
 
@@ -50,12 +52,24 @@ def _object(text: str, options: CompilerOptions) -> bytes:
             return bytes(machine.emit_object(module))
 
 
+def _start_worker() -> subprocess.Popen[bytes]:
+    """It finds llvmlite where this process did, and skips the rest of the site's start-up."""
+    packages = Path(llvm.__file__).parents[2]
+    return subprocess.Popen(
+        [sys.executable or "", "-P", "-S", __file__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=os.environ | {"PYTHONPATH": str(packages)},
+    )
+
+
 def compile_modules(texts: Sequence[str], options: CompilerOptions, cores: int) -> list[bytes]:
     """An object file for each module, in any order."""
     size = sum(map(len, texts))
     if size <= _MOST_HERE:
         return [_object(text, options) for text in texts]
-    shares: list[list[str]] = [[] for _ in range(min(cores, len(texts), 1 + size // _MOST_HERE))]
+    shares: list[list[str]] = [[] for _ in range(min(cores, len(texts), 2 * size // _MOST_HERE))]
     for text in sorted(texts, key=len, reverse=True):
         min(shares, key=lambda share: sum(map(len, share))).append(text)
     workers: list[subprocess.Popen[bytes]] = []
@@ -63,17 +77,16 @@ def compile_modules(texts: Sequence[str], options: CompilerOptions, cores: int) 
     def finish(worker: subprocess.Popen[bytes], share: list[str]) -> list[bytes]:
         output, errors = worker.communicate(pickle.dumps((share, tuple(options))))
         if worker.returncode:
-            raise RuntimeError(
-                f"LLVM ended with status {worker.returncode}: {errors.decode(errors='replace')}"
-            )
+            raise subprocess.CalledProcessError(worker.returncode, worker.args, stderr=errors)
         objects: list[bytes] = pickle.loads(output)
         return objects
 
     with ThreadPoolExecutor(len(shares)) as pool:
         try:
-            for _ in shares:
-                pipe, command = subprocess.PIPE, [sys.executable, "-P", __file__]
-                workers.append(subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe))
+            try:
+                workers += (_start_worker() for _ in shares)
+            except OSError:  # no process can be started
+                return [_object(text, options) for text in texts]
             return [each for objects in pool.map(finish, workers, shares) for each in objects]
         finally:
             for worker in workers:

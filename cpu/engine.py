@@ -2,17 +2,18 @@
 
 import functools
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from twoflop.cpu.code import MachineCode, logic_digest, machine_code, task_digest
+from twoflop.cpu.code import MachineCode, is_compiled, logic_digest, machine_code, task_digest
 from twoflop.cpu.cores import cores
 from twoflop.cpu.ends import start_kernel, totals_kernel
 from twoflop.cpu.kernels import KERNELS
 from twoflop.cpu.processor import Processor
 from twoflop.cpu.program import NativeProgram
-from twoflop.cpu.task import GROUP, MOST_TILE_LANES, NativeTask
+from twoflop.cpu.task import GROUP, MOST_STATE_WORDS, MOST_TILE_LANES, NativeTask, byte_lanes
 from twoflop.cpu.threads import Runner, aligned
 from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.drivers.verdict import VERDICT
@@ -25,8 +26,9 @@ from twoflop.hdl.lower.layout import KEPT, Rows, from_words, layout_of, rows_of,
 
 __all__ = ["KERNELS", "NativeEngine", "capacity", "estimates", "task_for"]
 
-_MOST_BYTES = 1 << 29  # of the state, or of a tick's streams
-_FEW_LANES = 4  # up to so many are stored one after another, and not in blocks
+_LONGEST_TICK = 0.02  # seconds for all lanes of an engine, as nothing can interrupt a tick
+_LOADING = 0.002  # seconds to set up a kernel that is in the cache
+_FEW_LANES = 8  # up to so many are stored one after another, and not in blocks
 
 
 @functools.lru_cache(maxsize=KEPT)
@@ -36,12 +38,15 @@ def _task(processor: Processor, harness: Harness, circuit: Circuit, block: int) 
 
 def _fitting(processor: Processor, harness: Harness) -> int:
     task = _task(processor, harness, harness.circuit, GROUP)
-    return _MOST_BYTES // (4 * max(task.layout.rows, task.block_rows))
+    return MOST_STATE_WORDS // max(task.layout.rows, task.block_rows)
 
 
 def capacity(processor: Processor, harness: Harness) -> int:
     """How many lanes one engine takes: whole tiles, if there is room for one."""
     lanes = min(_fitting(processor, harness), max(1 << 18, cores() << 16))
+    task = task_for(processor, harness, harness.circuit, lanes)
+    if word := KERNELS["word"].estimate(task, lanes, cores()):
+        lanes = min(lanes, max(MOST_TILE_LANES, int(lanes * _LONGEST_TICK / word.tick)))
     return max(1, lanes // MOST_TILE_LANES * MOST_TILE_LANES or lanes // GROUP * GROUP or lanes)
 
 
@@ -49,7 +54,9 @@ def task_for(
     processor: Processor, harness: Harness, circuit: Circuit, lanes: int, kernel: str = "auto"
 ) -> NativeTask:
     is_few = kernel == "scalar" or (kernel == "auto" and lanes <= _FEW_LANES)
-    block = 1 if is_few or _fitting(processor, harness) < GROUP else GROUP
+    block = (
+        1 if is_few or _fitting(processor, harness) < max(GROUP, byte_lanes(processor)) else GROUP
+    )
     return _task(processor, harness, circuit, block)
 
 
@@ -57,7 +64,11 @@ def task_for(
 def estimates(task: NativeTask, lanes: int) -> dict[str, Estimate]:
     """The times of each kernel that can run the task, on all cores. It lowers nothing."""
     found = {name: kernel.estimate(task, lanes, cores()) for name, kernel in KERNELS.items()}
-    return {name: each for name, each in found.items() if each}
+    return {
+        name: replace(each, set_up=_LOADING) if is_compiled([_digest(task), name]) else each
+        for name, each in found.items()
+        if each
+    }
 
 
 _digest = functools.lru_cache(maxsize=KEPT)(task_digest)
@@ -70,8 +81,7 @@ def _tick_code(task: NativeTask, kernel: str) -> MachineCode:
 
 @functools.lru_cache(maxsize=KEPT)
 def _start_code(task: NativeTask, harness: Harness) -> MachineCode:
-    key = _digest(task), "start", logic_digest(harness.starts.values()), ascii([*harness.starts])
-    return machine_code(task, key, lambda: start_kernel(task, harness))
+    return machine_code(task, [_digest(task), "start"], lambda: start_kernel(task, harness))
 
 
 @functools.lru_cache(maxsize=KEPT)
@@ -97,12 +107,17 @@ class NativeEngine(Engine):
         self._tuned = functools.cache(tuned)
         self._harness, self._wanted, self._hint = harness, kernel, WorkloadHint()
         self._task = task = task_for(processor, harness, harness.circuit, len(lanes), kernel)
-        # The state starts with a whole block, and has room for the widest tile that may run.
+        # The state is whole blocks, which fill tiles of the word-level kernel.
         origin = lanes.start // task.block * task.block
         self._lanes = range(lanes.start - origin, lanes.stop - origin)
         self._numbers = np.array([origin, lanes[0], lanes[-1], seed % 2**32, seed >> 32], np.uint32)
         self._blocks = -(-self._lanes.stop // task.block)
-        spare = -self._blocks % (MOST_TILE_LANES // GROUP) if task.block > 1 else 0
+        spare = 0  # blocks that only fill the widest tile
+        if task.block > 1:
+            self._blocks += -self._blocks % -(-byte_lanes(processor) // GROUP)
+            if MOST_TILE_LANES * task.layout.rows <= MOST_STATE_WORDS:
+                spare = -self._blocks % (MOST_TILE_LANES // GROUP)
+        self._whole = range(self._blocks * task.block)
         self._state = aligned(self._blocks + spare, task.layout.rows, task.block)
         self._programs: dict[Circuit, tuple[str, NativeProgram]] = {}
         self._ticks: dict[Circuit, int] = {}
@@ -116,8 +131,7 @@ class NativeEngine(Engine):
 
     def restart(self) -> None:
         """Put all lanes at tick 0."""
-        whole = range(self._blocks * self._task.block)
-        self._run_end(_start_code(self._task, self._harness), whole, self._task.layout.rows)
+        self._run_end(_start_code(self._task, self._harness), self._whole, self._task.layout.rows)
 
     def expect(self, hint: WorkloadHint) -> None:
         self._hint = hint
@@ -147,7 +161,7 @@ class NativeEngine(Engine):
         self.kernel = self._choose(task, ticks)
         # All kernels start from and end in one layout, so a faster one can take over at any tick.
         if circuit not in self._programs or self._programs[circuit][0] != self.kernel:
-            runner = Runner(_tick_code(task, self.kernel), self._state, self._lanes)
+            runner = Runner(_tick_code(task, self.kernel), self._state, self._whole)
             tick = estimates(task, len(self._lanes))[self.kernel].tick * min(cores(), runner.tiles)
             self._programs[circuit] = self.kernel, NativeProgram(task, runner, self._lanes, tick)
         return self._programs[circuit][1].run(ticks, inputs, done)
@@ -155,13 +169,13 @@ class NativeEngine(Engine):
     def _rows(self, first: int, count: int) -> Rows:
         """Indexed [row, lane], and perhaps no copy."""
         rows = self._state[: self._blocks, first : first + count].transpose(1, 0, 2)
-        whole = rows.reshape(count, self._blocks * self._task.block)
+        whole = rows.reshape(count, len(self._whole))
         return whole[:, self._lanes.start : self._lanes.stop]
 
     def _set_rows(self, first: int, rows: Rows) -> None:
         block, lanes = self._task.block, self._lanes
         if block > 1:
-            rows = np.pad(rows, ((0, 0), (lanes.start, -lanes.stop % block)), "edge")
+            rows = np.pad(rows, ((0, 0), (lanes.start, len(self._whole) - lanes.stop)), "edge")
         blocks = rows.reshape(len(rows), self._blocks, block).transpose(1, 0, 2)
         self._state[: self._blocks, first : first + len(rows)] = blocks
 

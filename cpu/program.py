@@ -23,7 +23,7 @@ class NativeProgram:
         """`lanes` are those of the state that count. `tick` is its estimated time on one core."""
         self._task, self._runner, self._work = task, runner, tick
         self._own = slice(lanes.start, lanes.stop)
-        stride = -(-lanes.stop // runner.code.tile) * runner.code.tile
+        stride = runner.tiles * runner.code.tile
         tick_bytes = 4 * stride * max(task.inputs.rows, task.record.rows)
         streamed = max(1, min(_MOST_STREAMED_TICKS, CHUNK_BYTES // (tick_bytes or 1)))
         self._most_ticks = streamed if tick_bytes else 1 << 40

@@ -25,12 +25,18 @@ from twoflop.hdl.lower.task import KernelTask
 
 GROUP = 1 << GROUP_BITS
 MOST_TILE_LANES = 512
+MOST_STATE_WORDS = 1 << 27  # in the state of an engine, and so of one tile, unless it is one lane
 # Without this attribute LLVM may split vectors of 512 bits in two.
 ATTRIBUTES = 'nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512"'
 ENTRY = (
     "define i64 @run(ptr noalias %state, ptr noalias %rom, ptr noalias %inputs,"
     " ptr noalias %record, ptr noalias %scratch, i64 %stride, i64 %ticks, i64 %lane)"
 )
+
+
+def byte_lanes(processor: Processor) -> int:
+    """The lanes that a vector has a byte for, which are the tile of the word-level kernel."""
+    return processor.vector_bits // 8
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,7 +32,7 @@ def aligned(*shape: int) -> Rows:
 
 
 class Runner:
-    """`lanes` are those of the state that count. Its `job` says where the streams are."""
+    """It runs the tiles that hold `lanes`. Its `job` says where the streams are."""
 
     def __init__(self, code: MachineCode, state: Rows, lanes: range) -> None:
         self.code, self._state = code, state

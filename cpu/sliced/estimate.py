@@ -1,18 +1,16 @@
 """Estimates how long the bit-sliced kernel takes to set up, and to run a tick."""
 
-from twoflop.cpu.task import GROUP, NativeTask
+from twoflop.cpu.task import GROUP, MOST_STATE_WORDS, MOST_TILE_LANES, NativeTask
 from twoflop.hdl.drivers.verdict import VERDICT
 from twoflop.hdl.lower.choice import Estimate
 from twoflop.hdl.lower.size import size_of
 from twoflop.hdl.lower.slicing import becomes_gates
 from twoflop.hdl.lower.words import word_widths
 
-_MOST_TILE_WORDS = 1 << 30  # a memory's words are gathered with indices of 32 bits
-
 
 def sliced_estimate(task: NativeTask, lanes: int, cores: int) -> Estimate | None:
     tile = task.processor.vector_bits
-    if task.block != GROUP or tile * task.layout.rows > _MOST_TILE_WORDS:
+    if task.block != GROUP or MOST_TILE_LANES * task.layout.rows > MOST_STATE_WORDS:
         return None
     size = size_of(task)
     ports = [each for each in size.touched if each.name != VERDICT and not becomes_gates(each)]

@@ -18,7 +18,7 @@ from twoflop.cpu.word.schedule import Commit, Effect, RecordRow
 from twoflop.hdl.ir.build import concat, const, mux, signal, slice_
 from twoflop.hdl.ir.derived import below
 from twoflop.hdl.ir.node import Node, Op, walk
-from twoflop.hdl.lower.word_tick import WordTick, word_slots
+from twoflop.hdl.lower.word_tick import WordTick, WordWrite, word_slots
 from twoflop.hdl.lower.words import WORD
 
 
@@ -27,7 +27,12 @@ def input_row(row: int) -> Node:
 
 
 def _mapped(effects: Sequence[Effect], new: Callable[[Node], Node]) -> list[Effect]:
-    return [each._make([each[0], *map(new, each[1:])]) for each in effects]
+    def mapped(effect: Effect) -> Effect:
+        if isinstance(effect, WordWrite):
+            return WordWrite(effect.memory, *map(new, effect[1:]))
+        return effect._replace(value=new(effect.value))
+
+    return list(map(mapped, effects))
 
 
 def _roots(effects: Sequence[Effect]) -> list[Node]:

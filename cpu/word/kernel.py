@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from twoflop.cpu.function import FunctionText
-from twoflop.cpu.task import ENTRY, GROUP, KernelText, NativeTask
+from twoflop.cpu.task import ENTRY, GROUP, KernelText, NativeTask, byte_lanes
 from twoflop.cpu.word.domains import VectorDomain, shared_signals
 from twoflop.cpu.word.effects import effects_of, input_row
 from twoflop.cpu.word.memories import MemoryPrinter
 from twoflop.cpu.word.printer import SegmentPrinter, lanes_in
 from twoflop.cpu.word.schedule import Commit, RecordRow, TickSegment, segments_of
-from twoflop.cpu.word.slots import ScratchSlots, SlotForm, tile_of
+from twoflop.cpu.word.slots import ScratchSlots, SlotForm
 from twoflop.hdl.drivers.verdict import STOP
 from twoflop.hdl.ir.build import signal
 from twoflop.hdl.ir.meaning import ones
@@ -39,7 +39,7 @@ class _Callee(NamedTuple):
 class _WordKernel:
     def __init__(self, task: NativeTask) -> None:
         self._task, self._tick = task, word_tick(task)
-        self.tile = tile_of(task.processor)
+        self.tile = byte_lanes(task.processor)
         declared = {
             signal(word_name(each.name, index), slot.width)
             for each in task.circuit.registers

@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping
 
 from twoflop.cpu.expressions import NodePrinter
 from twoflop.cpu.processor import Processor
-from twoflop.cpu.task import GROUP
+from twoflop.cpu.task import GROUP, byte_lanes
 from twoflop.cpu.word.domains import BYTE, VectorDomain
 from twoflop.cpu.word.schedule import is_field
-from twoflop.cpu.word.slots import ScratchSlots, SlotForm, has_mask_registers, tile_of
+from twoflop.cpu.word.slots import ScratchSlots, SlotForm, has_mask_registers
 from twoflop.hdl.ir.build import is_zero
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node, Op
@@ -22,7 +22,7 @@ _LOGIC = (Op.WIRE, Op.NOT, Op.AND, Op.OR, Op.XOR, Op.MUX)
 
 def lanes_in(domain: VectorDomain, processor: Processor) -> int:
     """The lanes that one call of a segment serves."""
-    tile = tile_of(processor)
+    tile = byte_lanes(processor)
     return {VectorDomain.SHARED: min(tile, GROUP), VectorDomain.NARROW: tile}.get(domain, tile // 4)
 
 

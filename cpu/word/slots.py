@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from twoflop.cpu.processor import Processor
-from twoflop.cpu.task import GROUP
-from twoflop.cpu.word.domains import BYTE, VectorDomain, signal_domain
+from twoflop.cpu.task import GROUP, byte_lanes
+from twoflop.cpu.word.domains import VectorDomain, signal_domain
 from twoflop.cpu.word.schedule import TickSegment, operands
 from twoflop.hdl.ir.node import Node, Op
 
@@ -18,10 +18,6 @@ class SlotForm(enum.Enum):
     BYTES = "%bytes"
     BITS = "%bits"  # only where the processor has mask registers
     SCALARS = "%scalars"  # a word for each group
-
-
-def tile_of(processor: Processor) -> int:
-    return processor.vector_bits // BYTE
 
 
 def has_mask_registers(processor: Processor) -> bool:
@@ -40,7 +36,7 @@ class ScratchSlots:
         domains: Mapping[Node, VectorDomain],
     ) -> None:
         self._processor, self._shared, self._domains = processor, shared, domains
-        self._tile = tile = tile_of(processor)
+        self._tile = tile = byte_lanes(processor)
         self._sizes = {
             SlotForm.WORDS: tile,
             SlotForm.BYTES: tile,

@@ -83,7 +83,8 @@ def _through_abc(
             logic = _mapped((scratch / "out.blif").read_text(), leaves, roots, prices)
         (folder / "logic.json").write_text(json.dumps(logic, separators=(",", ":")))
 
-    folder = cached_folder("logic", [source_digest("hdl"), abc.version, str(prices), blif], build)
+    key = [source_digest("hdl"), abc.version, str(prices), blif]
+    folder = cached_folder("logic", key, build, most_bytes=1 << 28)
     return _Logic(*json.loads((folder / "logic.json").read_text()))
 
 

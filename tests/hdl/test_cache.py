@@ -1,10 +1,12 @@
+import os
 import shutil
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from twoflop.hdl.cache import cached_folder
+from twoflop.hdl.cache import cached_folder, is_cached
 from twoflop.hdl.errors import ToolError
 
 
@@ -91,3 +93,15 @@ def test_runs_that_find_the_same_damage_at_once_end_with_one_entry():
     with ThreadPoolExecutor(4) as pool:
         (text,) = set(pool.map(run, range(4)))
     assert text.startswith("run")
+
+
+def test_the_folders_that_were_used_longest_ago_make_room(cache):
+    def use(key):
+        return cached_folder("kind", [key], writes("x" * 100_000), most_bytes=350_000).parent
+
+    for age, key in enumerate("cba", 1):
+        os.utime(use(key), (0, time.time() - 1000 * age))
+    use("a")
+    use("d")
+    assert [key for key in "abcd" if is_cached("kind", [key])] == ["a", "c", "d"]
+    assert len(list((cache / "kind").iterdir())) == 3
