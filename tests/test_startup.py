@@ -30,6 +30,7 @@ NEVER += ("twoflop.hdl.formats.constraints.sdc", "twoflop.hdl.formats.netlist")
 def imported_by(folder, line):
     command = [sys.executable, "-c", RUN, *line.split()]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
+    assert "leaked" not in done.stderr  # as slang's bindings say of objects that are never freed
     return set(done.stdout.splitlines()[-1].split())
 
 

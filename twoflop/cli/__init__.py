@@ -1,18 +1,16 @@
 """The command line. A command imports what it needs when it runs, so that each starts quickly."""
 
 import errno
-import gc
 import os
 import sys
 from collections.abc import Sequence
 
+from twoflop.cli.process import tune_process
 from twoflop.cli.termination import Terminated, ending_on_signals
 from twoflop.hdl.errors import ToolError, TwoflopError
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
-# New objects between two garbage collections. Modules and circuits stay, so Python's 700 is waste.
-_COLLECTION_INTERVAL = 100_000
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -21,16 +19,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _status_of(arguments)
     # A user's name, or a waveform, may not be in the terminal's character set.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    gc.set_threshold(_COLLECTION_INTERVAL)
-    # As numpy is imported, OpenBLAS starts a thread on each core, which would spin for 0.1 s.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    tune_process()
     try:
         with ending_on_signals():
             return _status_of(sys.argv[1:])
     except Terminated as end:
         return end.exit_status
-    finally:
-        gc.freeze()  # or Python takes every module apart as it exits, for a sixth of a small run
 
 
 def _status_of(arguments: Sequence[str]) -> int:

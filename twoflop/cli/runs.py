@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from twoflop.cli.options import DesignGroup, HarnessGroup, RunGroup
 from twoflop.cli.output import complain, progress_bar
+from twoflop.cli.process import freeze_objects
 
 if TYPE_CHECKING:
     from twoflop.cosim.compare.mismatch import Mismatch
@@ -59,6 +60,7 @@ def load_run(
     from twoflop.hdl.formats.constraints.options import constrained, load_constrained
     from twoflop.hdl.formats.files import require_distinct
 
+    freeze_objects()
     options = run.harness()
     source, circuit = load_constrained(source, run.sdc or ())
     found = constrained(circuit, {**options, "sdc": run.sdc})
