@@ -5,6 +5,7 @@ builds a mask of a node's width either: `a << b` may be billions of bits wide un
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import assert_never
 
 from twoflop.hdl.ir.meaning import meaning, ones
@@ -12,6 +13,8 @@ from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.limits import MAX_WIDTH
 
 _CONST = Op.CONST  # finding a member of an enum takes longer than most rules
+# Unrolling a loop makes the same few constants over and over, so the latest narrow ones are kept.
+_KEPT_CONSTANTS, _KEPT_WIDTH = 4096, 128
 
 
 def const(value: int, width: int) -> Node:
@@ -19,6 +22,11 @@ def const(value: int, width: int) -> Node:
     value = int(value)  # True is 1 in the table of nodes, but would not print as it
     if value < 0 or value.bit_length() > width:
         value &= ones(width)
+    return _constant(value, width) if width <= _KEPT_WIDTH else Node(_CONST, width, (), value)
+
+
+@lru_cache(_KEPT_CONSTANTS)
+def _constant(value: int, width: int) -> Node:
     return Node(_CONST, width, (), value)
 
 
@@ -42,13 +50,22 @@ def is_ones(node: Node) -> bool:
 def _make(op: Op, width: int, *args: Node, number: int = 0) -> Node:
     if width == 0:
         return EMPTY
-    node = Node(op, width, args, number)
+    widest = width
     for arg in args:
-        if arg.op is not _CONST or arg.width > MAX_WIDTH:
-            return node
-    if width > MAX_WIDTH:
-        return node
-    return const(int(meaning(node)(*(arg.number for arg in args))), width)
+        if arg.op is not _CONST:
+            return Node(op, width, args, number)
+        widest = max(widest, arg.width)
+    if widest > MAX_WIDTH:
+        return Node(op, width, args, number)
+    return (_kept_fold if widest <= _KEPT_WIDTH else _fold)(op, width, args, number)
+
+
+def _fold(op: Op, width: int, args: tuple[Node, ...], number: int) -> Node:
+    compute = meaning(Node(op, width, args, number))
+    return const(int(compute(*(arg.number for arg in args))), width)
+
+
+_kept_fold = lru_cache(_KEPT_CONSTANTS)(_fold)
 
 
 def _ordered(a: Node, b: Node) -> tuple[Node, Node]:

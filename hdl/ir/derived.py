@@ -56,7 +56,7 @@ def least(a: Node, b: Node) -> Node:
 
 
 def nonzero(a: Node) -> Node:
-    return not_(equals(a, 0))
+    return a if a.width == 1 else not_(equals(a, 0))
 
 
 def negate(a: Node) -> Node:

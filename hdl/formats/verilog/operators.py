@@ -10,7 +10,7 @@ from twoflop.hdl.ir.node import Node, Op
 
 # Testing the parts of a concatenation one by one saves packing them.
 def any_bit(a: Node) -> Node:
-    return any_of(*map(derived.nonzero, build.parts_of(a)))
+    return a if a.width == 1 else any_of(*map(derived.nonzero, build.parts_of(a)))
 
 
 def every_bit(a: Node) -> Node:

@@ -270,8 +270,8 @@ class Statements(Expressions):
         exit_, opened = self.exits[-1] if self.exits else None, list[Node]()
         for step in steps:
             going = step() or TRUE
-            if exit_:
-                going = and_(going, not_(self.state.read(exit_, 0, 1)))
+            if exit_ and (has_left := self.state.read(exit_, 0, 1)) is not FALSE:
+                going = and_(going, not_(has_left))
             if going is FALSE:
                 break
             if going is not TRUE:
