@@ -15,6 +15,7 @@ from twoflop.cosim.hunt.result import HuntResult
 from twoflop.cosim.hunt.search import Devices, Effort, Search
 from twoflop.cosim.hunt.setup import Setup, require_checks, setup_for
 from twoflop.cosim.hunt.telling import notes_on, shrunk_and_told
+from twoflop.cosim.interrupts import abandonable
 from twoflop.cosim.simulate.causes import judged
 from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.hdl.drivers.harness import Mode, wrap
@@ -70,13 +71,14 @@ def hunt(
     require_writable(Path(out) if out else None)
     randomization = Randomization(jitter=jitter, resets=random_resets, initial_values=random_init)
     choice = EngineChoice(engine, kernel, profile)
-    setup = setup_for(
-        design, options, randomization, seed, choice, "also" if crossings else None, bench
-    )
-    circuit = setup.circuit
-    harness = wrap(
-        circuit, setup.settings, Mode(randomization=setup.randomization, reached=frozenset())
-    )
+    with abandonable():
+        setup = setup_for(
+            design, options, randomization, seed, choice, "also" if crossings else None, bench
+        )
+        circuit = setup.circuit
+        harness = wrap(
+            circuit, setup.settings, Mode(randomization=setup.randomization, reached=frozenset())
+        )
     require_checks(circuit.name, harness.monitors, circuit.skipped, require_covers, setup.bench)
 
     stop = stop or (lambda: False)

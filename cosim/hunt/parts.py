@@ -7,9 +7,11 @@ which any of its lanes has failed, so its result does not depend on how it was p
 import functools
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from twoflop.cosim.hunt.setup import SearchContext, Setup
+from twoflop.cosim.interrupts import Abandoned, abandonable
 from twoflop.cosim.simulate.result import Result
 from twoflop.cpu.cores import cores
 from twoflop.gpu.graph import StepController
@@ -103,13 +105,12 @@ def gpu_lanes(setup: Setup) -> int:
     return _power_of_two(_GPU_OPERATIONS // setup.operations, _GPU_LANES)
 
 
-def _added(histories: list[History], history: History) -> None:
-    """A batch that was looked at on the same ticks as the last joins it, so memory is bounded."""
+def _with_batch(histories: list[History], history: History) -> list[History]:
+    """One that was looked at on the same ticks as the last joins it, so memory is bounded."""
     ticks = [[each.result.cycles for each in one] for one in (*histories[-1:], history)]
     if len(ticks) == 2 and ticks[0] == ticks[1]:
-        histories[-1] = list(map(Tally.joined, histories[-1], history))
-    elif history:
-        histories.append(history)
+        return [*histories[:-1], list(map(Tally.joined, histories[-1], history))]
+    return [*histories, history] if history else histories
 
 
 class Runner:
@@ -127,8 +128,9 @@ class Runner:
 
     def usual_lanes(self, part: Part) -> int:
         """As many as keep the device busy. Without a limit of time, that is the fastest device."""
-        context, lanes = self._context(part.reached), gpu_lanes(self._setup)
-        context.plan(lanes, WorkloadHint(seconds=part.hint.seconds or _LONG_SECONDS))
+        with abandonable():
+            context, lanes = self._context(part.reached), gpu_lanes(self._setup)
+            context.plan(lanes, WorkloadHint(seconds=part.hint.seconds or _LONG_SECONDS))
         backend = context.experiment.backend
         if not backend.is_software:
             return lanes
@@ -139,25 +141,27 @@ class Runner:
         self, part: Part, horizon: Callable[[], int], progress: Callable[[int], None]
     ) -> list[History]:
         """`horizon` is asked again and again for the tick beyond which no lane need run."""
-        context, histories = self._context(part.reached), list[History]()
-        # Every batch gains from a faster engine and kernel, so those are chosen for them all.
-        ticks = part.hint.lane_ticks and part.hint.lane_ticks * len(part.lanes)
-        context.plan(len(part.lanes), hint := replace(part.hint, lane_ticks=ticks))
-        size = context.capacity
+        histories, failure = list[History](), MAX_TICKS
 
         def limit() -> int:
             asked = horizon() if histories else max(horizon(), part.least_ticks)
             return min(asked, failure)
 
-        failure = MAX_TICKS
-        for start in range(0, len(part.lanes), size):
-            if not limit():
-                break
-            batch = part.lanes[start : start + size]
-            with context.open(batch, hint, planned=True) as engine:
-                _added(histories, list(_Batch(context, engine, batch, part).run(limit, progress)))
-            failure = min(failure, first_failure(histories[-1:]))
-        return histories
+        history: History = []
+        with suppress(Abandoned), abandonable():
+            # Every batch gains from a faster engine and kernel, so those are chosen for them all.
+            ticks = part.hint.lane_ticks and part.hint.lane_ticks * len(part.lanes)
+            context, hint = self._context(part.reached), replace(part.hint, lane_ticks=ticks)
+            context.plan(len(part.lanes), hint)
+            for start in range(0, len(part.lanes), size := context.capacity):
+                if not limit():
+                    break
+                batch = part.lanes[start : start + size]
+                with context.open(batch, hint, planned=True) as engine:
+                    history += _Batch(context, engine, batch, part).run(limit, progress)
+                histories, history = _with_batch(histories, history), []
+                failure = min(failure, first_failure(histories[-1:]))
+        return _with_batch(histories, history)
 
 
 class _Batch:

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from twoflop.cosim.hunt.counterexample import MOST_TICKS
 from twoflop.cosim.hunt.parts import FIRST_CHECKPOINT, History, Part, Tally, joined
+from twoflop.cosim.interrupts import Abandoned
 from twoflop.hdl.drivers.builder import GROUP_BITS, groups_in
 from twoflop.hdl.limits import MAX_LANES, MAX_TICKS
 from twoflop.hdl.lower.engine import WorkloadHint
@@ -51,6 +52,7 @@ class Search:
         self._devices, self._effort, self._points = devices, effort, points
         self._report, self._stop = progress, stop
         self._start = time.perf_counter()
+        self._survey: Tally | None = None
         self.schedules = 0  # so far; each group of lanes has one
         self._effort_at_length = 0  # schedules times ticks, in the rounds as long as the latest
         self._allowed, self._has_begun = effort.seconds or math.inf, False
@@ -88,12 +90,11 @@ class Search:
         )
         if len(part.lanes) * part.ticks <= 16 * _SURVEY_LANES * FIRST_CHECKPOINT:
             return self._widened(part)
-        tally = joined(self._devices.run(survey, self._horizon, lambda _: None))
-        assert tally
-        if tally.result.failed_lanes or not self._horizon():
+        self._survey = joined(self._devices.run(survey, self._horizon, lambda _: None))
+        if not self._survey or self._survey.result.failed_lanes or not self._horizon():
             # It ends at its first checkpoint, and is worth neither a GPU nor another kernel.
             return replace(part, hint=survey.hint)
-        return self._widened(replace(part, reached=tally.reached))
+        return self._widened(replace(part, reached=self._survey.reached))
 
     def _following(self, part: Part, last: Tally, total: Tally, first_seconds: float) -> Part:
         """Fresh lanes, for twice as long, unless assumptions would drop them on the way."""
@@ -128,8 +129,9 @@ class Search:
                 least_ticks=min(ticks, FIRST_CHECKPOINT),
             )
         )
-        last = self._round(part)
-        assert last
+        last = (None if self._survey and self._stop() else self._round(part)) or self._survey
+        if not last:
+            raise Abandoned  # before any lane had been looked at
         total, first_seconds = replace(last, reached=last.reached | part.reached), self._seconds
         while last and not (effort.cycles or total.result.failed_lanes) and self._horizon():
             part = self._following(part, last, total, first_seconds)

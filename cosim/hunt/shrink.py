@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from twoflop.cosim.hunt import edits
 from twoflop.cosim.hunt.candidates import Candidates, ChoiceColumn, candidate_of
 from twoflop.cosim.hunt.counterexample import Counterexample, ReplayRunner
 from twoflop.cosim.hunt.setup import Setup
+from twoflop.cosim.interrupts import Abandoned, abandonable
 from twoflop.cosim.simulate.result import Failure
 from twoflop.hdl.ir.lanes import Lanes
 from twoflop.hdl.lower.engine import WorkloadHint
@@ -161,6 +163,9 @@ def shrink(
     setup: Setup, counterexample: Counterexample, failure: Failure, stop: Callable[[], bool]
 ) -> Counterexample:
     """One that fails the same check: with the fewest ticks, then late bits, then changes."""
+    if stop():
+        return counterexample
     shrinker = _Shrinker(setup, counterexample, failure, stop)
-    shrinker.run()
+    with suppress(Abandoned), abandonable():
+        shrinker.run()
     return shrinker.improved.counterexample() if shrinker.improved else counterexample

@@ -8,6 +8,7 @@ runs out.
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,6 +16,7 @@ import numpy as np
 from twoflop.cosim.hunt.counterexample import MOST_TICKS
 from twoflop.cosim.hunt.parts import gpu_lanes
 from twoflop.cosim.hunt.setup import SearchContext, Setup
+from twoflop.cosim.interrupts import Abandoned, abandonable
 from twoflop.cosim.simulate.engines import EngineChoice
 from twoflop.cosim.simulate.result import Failure, failure_of
 from twoflop.hdl.drivers.free import FreeRun
@@ -185,11 +187,11 @@ def simulated(
         return stop() or time.monotonic() > deadline
 
     simulation = _Simulation(context, run, is_over, lenient)
-    if long:
-        simulation.long_run(_batches(context)[0], seconds)
-        return simulation.found
     is_slow = context.experiment.backend.engine == "reference"
-    for lanes in _batches(context):
-        if not is_over():
-            simulation.batch(lanes, _CHECKPOINTS[-1] // (2 if is_slow else 1), not lanes.start)
+    with suppress(Abandoned), abandonable():
+        if long:
+            simulation.long_run(_batches(context)[0], seconds)
+        for lanes in () if long else _batches(context):
+            if not is_over():
+                simulation.batch(lanes, ticks // (2 if is_slow else 1), not lanes.start)
     return simulation.found

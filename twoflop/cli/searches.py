@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from twoflop.cli.options import as_argument
 from twoflop.cli.output import progress_bar
 from twoflop.cli.parameters import Option
+from twoflop.cosim.interrupts import abandon
 
 if TYPE_CHECKING:
     from twoflop.cosim.hunt.result import Shrunk
@@ -36,10 +37,15 @@ FailureOut = Annotated[
     Path | None, Option(metavar="FILE.json", help="Where a failure goes, for `replay`.")
 ]
 
+_SECONDS_TO_NOTICE = 0.4
+
 
 @contextlib.contextmanager
 def interruption() -> Iterator[Callable[[], bool]]:
-    """Whether Ctrl-C was pressed. A second one ends the command at once."""
+    """Whether Ctrl-C was pressed. A second one ends the command at once.
+
+    A search that does not notice soon, as while it compiles, is made to.
+    """
     pressed = threading.Event()
     if threading.current_thread() is not threading.main_thread():
         yield pressed.is_set
@@ -48,12 +54,15 @@ def interruption() -> Iterator[Callable[[], bool]]:
     def handle(*_: object) -> None:
         pressed.set()
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        if hasattr(signal, "setitimer"):
+            before = signal.signal(signal.SIGALRM, lambda *_: abandon())
+            cleanup.callback(signal.signal, signal.SIGALRM, before)
+            cleanup.callback(signal.setitimer, signal.ITIMER_REAL, 0)
+            signal.setitimer(signal.ITIMER_REAL, _SECONDS_TO_NOTICE, _SECONDS_TO_NOTICE / 4)
 
-    before = signal.signal(signal.SIGINT, handle)
-    try:
+    with contextlib.ExitStack() as cleanup:
+        cleanup.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, handle))
         yield pressed.is_set
-    finally:
-        signal.signal(signal.SIGINT, before)
 
 
 @contextlib.contextmanager
