@@ -1,6 +1,7 @@
 """A hunt on a real cluster of local processes."""
 
 import os
+import platform
 import signal
 import socket
 import sys
@@ -35,6 +36,27 @@ def test_failures_coverage_and_signature_equal_those_of_one_process(client):
     arguments = {"cycles": 10**6, "lanes": 100, "seed": 4, "kernel": "word"}
     spread = hunt(quarry.lock, cluster=client.scheduler.address, **arguments)
     assert spread.failures and essence(spread) == essence(hunt(quarry.lock, **arguments))
+
+
+def test_workers_of_different_kinds_share_the_cores_and_give_one_result(client):
+    def make_different(dask_worker):
+        """One has narrow vectors, and says that it wants three times the lanes."""
+        from twoflop.cosim.hunt import parts
+
+        if dask_worker.name == 0:
+            os.environ["TWOFLOP_CPU"] = "sse2" if platform.machine() == "x86_64" else "neon"
+            parts._PROCESSOR_LANES = range(1 << 12, 3 << 15)
+
+    def state():
+        from twoflop.cpu.cores import cores
+
+        return cores()
+
+    arguments = {"cycles": 20, "lanes": 40_000, "seed": 4}
+    client.run(make_different)
+    spread = hunt(quarry.counter(True), cluster=client.scheduler.address, **arguments)
+    assert essence(spread) == essence(hunt(quarry.counter(True), **arguments))
+    assert all(each <= max(1, os.cpu_count() // 2) for each in client.run(state).values())
 
 
 def test_a_hunt_by_time_ends_and_uses_every_worker(client):

@@ -1,4 +1,4 @@
-# Hunts, proves and signs off the crossings on Mesa's software device, so any runner will do.
+# Hunts, proves and signs off the crossings on the processor, so any runner will do.
 # Set the repository variable TWOFLOP_GIT to the URL of a clone of twoflop.
 name: hunt
 
@@ -25,9 +25,8 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: sudo apt-get update && sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri
       - run: pip install pytest "twoflop[prove] @ git+$TWOFLOP_GIT"
-      - run: pytest --twoflop-engine=gpu --twoflop-seed="$SEED" --twoflop-effort="$EFFORT"
+      - run: pytest --twoflop-seed="$SEED" --twoflop-effort="$EFFORT"
       - if: ${{ !cancelled() }}
         run: twoflop cdc level.py --strict --sarif cdc.sarif --html cdc.html
       - if: ${{ !cancelled() && hashFiles('cdc.sarif') != '' }}
