@@ -8,7 +8,7 @@ from twoflop.cpu.function import FunctionText
 from twoflop.cpu.task import ENTRY, GROUP, KernelText, NativeTask, byte_lanes
 from twoflop.cpu.word.domains import VectorDomain, shared_signals
 from twoflop.cpu.word.effects import effects_of, input_row
-from twoflop.cpu.word.memories import MemoryPrinter
+from twoflop.cpu.word.memories import MemoryPrinter, read_cost
 from twoflop.cpu.word.printer import SegmentPrinter, lanes_in
 from twoflop.cpu.word.schedule import Commit, RecordRow, TickSegment, segments_of
 from twoflop.cpu.word.slots import ScratchSlots, SlotForm
@@ -225,7 +225,7 @@ def _modules(entry: str, callees: Iterable[_Callee]) -> list[str]:
 
 
 def word_kernel(task: NativeTask) -> KernelText:
-    task = for_word_kernel(task)
+    task = for_word_kernel(task, read_cost(task.processor))
     kernel = _WordKernel(task)
     return KernelText(
         modules=kernel.modules(), tile=kernel.tile, rom=task.rom, scratch_bytes=kernel.slots.bytes

@@ -1,5 +1,6 @@
 """Prints the reads and writes of memories, each in the cheapest way that its size allows."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,9 +11,11 @@ from twoflop.cpu.word.printer import SegmentPrinter
 from twoflop.cpu.word.slots import has_mask_registers
 from twoflop.hdl.ir.build import is_ones
 from twoflop.hdl.ir.node import Node
+from twoflop.hdl.lower.word_passes.logic import ReadCost
 from twoflop.hdl.lower.word_tick import WordTick, WordWrite
 from twoflop.hdl.lower.words import WORD
 
+_GATHER = 24  # operations take as long
 _FEW_WORDS = 8  # of a RAM, up to which selecting among all costs less than a gather
 
 
@@ -39,6 +42,18 @@ def _permute(processor: Processor, bits: int, depth: int) -> _Permute | None:
     if found and bits == BYTE and processor.has("avx512vbmi"):
         found = _WITH_VBMI
     return found if found and depth <= found.most_entries else None
+
+
+@functools.cache
+def read_cost(processor: Processor) -> ReadCost:
+    """What a look-up costs here: a permute and a blend for each part of the table, or a gather."""
+
+    def cost(address_width: int, width: int) -> float:
+        depth = 1 << address_width
+        permute = _permute(processor, BYTE if width <= BYTE else WORD, depth)
+        return 2 * -(-depth // permute.entries) if permute else _GATHER + depth / 128
+
+    return cost
 
 
 def is_byte_table(processor: Processor, tick: WordTick, read: Node) -> bool:

@@ -19,6 +19,7 @@ from twoflop.hdl.lower.engine import WorkloadHint
 from twoflop.hdl.lower.layout import KEPT, layout_of
 from twoflop.hdl.lower.size import size_of
 from twoflop.hdl.lower.slicing import slice_tick
+from twoflop.hdl.lower.word_task import for_word_kernel
 
 
 @functools.lru_cache(maxsize=KEPT)
@@ -44,7 +45,8 @@ class Chooser:
 
     @functools.cached_property
     def _word(self) -> Estimate:
-        return word_estimate(self.task, self._size, self._lanes)
+        task = for_word_kernel(self.task)
+        return word_estimate(task, size_of(task), self._lanes)
 
     @property
     def _planes_fit(self) -> bool:

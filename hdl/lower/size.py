@@ -71,7 +71,10 @@ def size_of(task: KernelTask) -> Size:
     circuit = task.circuit
     nodes = walk(circuit.nodes())
     touched = [task.memories[node.name] for node in nodes if node.op is Op.READ]
-    touched += [memory for memory in circuit.memories for _ in memory.writes]
+    for memory in circuit.memories:
+        # Ports with one enable and constant addresses are a reset, which is rare.
+        ports = {each.enable if each.address.op is Op.CONST else each for each in memory.writes}
+        touched += [memory] * len(ports)
     return Size(
         operations=sum(map(_operations, nodes)),
         words=sum(_words(each.width) for each in circuit.registers),

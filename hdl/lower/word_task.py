@@ -11,7 +11,7 @@ from twoflop.hdl.lower.layout import KEPT, Layout, rows_of
 from twoflop.hdl.lower.task import KernelTask
 from twoflop.hdl.lower.word_passes.cases import simplify_cases
 from twoflop.hdl.lower.word_passes.linear import simplify_linear
-from twoflop.hdl.lower.word_passes.logic import Logic
+from twoflop.hdl.lower.word_passes.logic import Logic, ReadCost, cached_read
 from twoflop.hdl.lower.word_passes.multiplexers import simplify_multiplexers
 from twoflop.hdl.lower.word_passes.rams import with_rams
 from twoflop.hdl.lower.word_passes.regrouping import regroup
@@ -29,7 +29,10 @@ def _is_netlist(logic: Logic) -> bool:
     return gates > max(_MOST_GATES, 0.9 * len(logic.order))
 
 
-def _with_fewer_operations(logic: Logic, roms: Roms) -> list[Node]:
+def _with_fewer_operations(roots: list[Node], roms: Roms, read_cost: ReadCost) -> list[Node]:
+    logic = Logic(roots, read_cost)
+    if _is_netlist(logic):
+        return roots
     passes: Sequence[Callable[[Logic], None]] = (
         roms.share,
         simplify_cases,
@@ -41,8 +44,7 @@ def _with_fewer_operations(logic: Logic, roms: Roms) -> list[Node]:
     )
     for each in passes:
         each(logic)
-        if logic.definitions:
-            logic = Logic(logic.result())
+        logic = logic.result()
     return logic.roots
 
 
@@ -58,32 +60,40 @@ def _kept_apart(before: Iterable[Output], after: Iterable[Output]) -> tuple[Outp
     return tuple(replace(each, value=values[each.value]) for each in before)
 
 
-@functools.lru_cache(maxsize=KEPT)
-def _optimized(circuit: Circuit, layout: Layout) -> tuple[Circuit, Layout]:
-    outputs, bases = circuit.outputs, dict(layout.bases)
+def _with_arrays(task: KernelTask) -> KernelTask:
+    circuit, rams = with_rams(task.circuit)
+    layout = task.layout
     # The layout may have been made for another circuit of the harness, which has other arrays.
-    viewed, rams = with_rams(circuit)
-    if all(rows in layout.arrays for rows in rams.values()):
-        circuit = viewed
-        bases |= {name: layout.arrays[rows] for name, rows in rams.items()}
-    logic, roms = Logic(circuit.nodes()), Roms(circuit.memories)
-    roots = logic.roots if _is_netlist(logic) else _with_fewer_operations(logic, roms)
-    circuit = circuit.mapped(dict(zip(logic.roots, roots, strict=True)))
+    if not all(rows in layout.arrays for rows in rams.values()):
+        return task
+    bases = {**layout.bases, **{name: layout.arrays[rows] for name, rows in rams.items()}}
+    return replace(task, circuit=circuit, layout=replace(layout, bases=bases))
 
-    memories, rom_rows = [each for each in circuit.memories if each.writes], 0
-    for rom in (roms.named[name] for name in sources(roots) if name in roms.named):
+
+def _with_cheaper_logic(task: KernelTask, read_cost: ReadCost) -> KernelTask:
+    roots, roms = list(task.circuit.nodes()), Roms(task.circuit.memories)
+    new = _with_fewer_operations(roots, roms, read_cost)
+    circuit = task.circuit.mapped(dict(zip(roots, new, strict=True)))
+    memories, bases = [each for each in circuit.memories if each.writes], dict(task.layout.bases)
+    rom_rows = 0
+    for rom in (roms.named[name] for name in sources(new) if name in roms.named):
         memories.append(rom)
         bases[rom.name], rom_rows = rom_rows, rom_rows + rows_of(rom)
-    return (
-        replace(circuit, memories=tuple(memories), outputs=_kept_apart(outputs, circuit.outputs)),
-        replace(layout, bases=bases, rom_rows=rom_rows),
-    )
+    layout = replace(task.layout, bases=bases, rom_rows=rom_rows)
+    return replace(task, circuit=replace(circuit, memories=tuple(memories)), layout=layout)
 
 
-def for_word_kernel(task: _Task) -> _Task:
+@functools.lru_cache(maxsize=KEPT)
+def _optimized(circuit: Circuit, layout: Layout, read_cost: ReadCost) -> tuple[Circuit, Layout]:
+    task = _with_cheaper_logic(_with_arrays(KernelTask(circuit, layout)), read_cost)
+    outputs = _kept_apart(circuit.outputs, task.circuit.outputs)
+    return replace(task.circuit, outputs=outputs), task.layout
+
+
+def for_word_kernel(task: _Task, read_cost: ReadCost = cached_read) -> _Task:
     """A task with the same inputs, record and rows of state, for which a tick costs no more.
 
     Its ROM may have other tables, and rows that hold registers may be a RAM to it.
     """
-    circuit, layout = _optimized(task.circuit, task.layout)
+    circuit, layout = _optimized(task.circuit, task.layout, read_cost)
     return replace(task, circuit=circuit, layout=layout)

@@ -1,11 +1,43 @@
 """Compares the task that word kernels get with the circuit as it was, both on the reference."""
 
+from collections import Counter
+from dataclasses import replace
+
 import numpy as np
 
+from twoflop.hdl.drivers.harness import Harness
+from twoflop.hdl.ir.circuit import Circuit, Input, Output, Register
+from twoflop.hdl.ir.node import Op, walk
 from twoflop.hdl.ir.reference import Stepper
 from twoflop.hdl.lower.layout import from_words, layout_of, rows_of, to_words
 from twoflop.hdl.lower.task import KernelTask
+from twoflop.hdl.lower.word_passes.logic import cached_read
 from twoflop.hdl.lower.word_task import for_word_kernel
+from twoflop.hdl.lower.word_tick import word_tick
+from twoflop.hdl.model.state import TICK
+
+
+def harness_of(registers, outputs=(), memories=()):
+    """`registers` has the next value of each signal. Any other signal is an input."""
+    circuit = Circuit(
+        name="patterns",
+        clocks=(),
+        registers=tuple(
+            Register(name=node.name, width=node.width, clock=TICK, next=value)
+            for node, value in registers.items()
+        ),
+        outputs=tuple(Output(name=f"out{n}", value=value) for n, value in enumerate(outputs)),
+        memories=tuple(memories),
+    )
+    free = (n for n in walk(circuit.nodes()) if n.op is Op.SIGNAL and n not in registers)
+    inputs = tuple(Input(name=node.name, width=node.width, clock=TICK) for node in free)
+    return Harness(circuit=replace(circuit, inputs=inputs), starts={}, totals={}, monitors=())
+
+
+def operations(task):
+    """The operations on words in a tick, by their kind."""
+    nodes = walk(word_tick(task).roots)
+    return Counter(node.op for node in nodes if node.args and node.op is not Op.ZEXT)
 
 
 def drawn(rng, width, shape):
@@ -38,10 +70,10 @@ def _load(task, rows):
     return state
 
 
-def assert_same_ticks(harness, seed, ticks=3, lanes=256):
+def assert_same_ticks(harness, seed, ticks=3, lanes=256, read_cost=cached_read):
     """From any state, reachable or not, and through the rows that kernels share."""
     plain, rng = KernelTask(harness.circuit, layout_of(harness)), np.random.default_rng(seed)
-    task = for_word_kernel(plain)
+    task = for_word_kernel(plain, read_cost)
     assert (task.inputs, task.record) == (plain.inputs, plain.record)
     circuit = plain.circuit
     state = {each.name: drawn(rng, each.width, (lanes,)) for each in circuit.registers}

@@ -26,7 +26,7 @@ from twoflop.hdl.ir.derived import resize
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.ir.reference import initial_contents
-from twoflop.hdl.lower.word_passes.logic import Definitions, Logic, cost, read_cost
+from twoflop.hdl.lower.word_passes.logic import Definitions, Logic
 from twoflop.hdl.lower.word_passes.roms import Roms
 from twoflop.hdl.lower.words import WORD, word_widths
 
@@ -155,21 +155,29 @@ def _by_halving(word: Node, columns: Columns) -> Iterator[_Term]:
 class _Network:
     """The linear logic that only one node uses, as a matrix over the words that it starts from."""
 
-    def __init__(self, logic: Logic, roms: Roms, root: Node) -> None:
-        self._roms, self._root = roms, root
+    def __init__(self, logic: Logic, roms: Roms, root: Node, shared: int = 0) -> None:
+        """It also takes in so many gates that other logic shares, as the CRCs of one word do."""
+        self._roms, self._root, self._read_cost = roms, root, logic.read_cost
+        self.meets_shared = False
         self.nodes: list[Node] = []
         self.cost = 0.0
         inner, pending = Counter({root: logic.uses[root]}), [-logic.position[root]]
         while pending:
             node = logic.order[-heapq.heappop(pending)]
             is_own = inner[node] == logic.uses[node]
-            if _is_linear(node) and node.width <= _WIDEST and (is_own or node.op is Op.SLICE):
-                self.nodes.append(node)
-                self.cost += is_own * cost(node)
-                for arg in node.args:
-                    if arg not in inner:
-                        heapq.heappush(pending, -logic.position[arg])
-                    inner[arg] += is_own
+            if not _is_linear(node) or node.width > _WIDEST:
+                continue
+            if not is_own and node.op is not Op.SLICE:
+                is_gate = node.width == 1 or node.op is Op.CONCAT
+                self.meets_shared |= is_gate
+                if not is_gate or (shared := shared - 1) < 0:
+                    continue
+            self.nodes.append(node)
+            self.cost += is_own * logic.cost(node)
+            for arg in node.args:
+                if arg not in inner:
+                    heapq.heappush(pending, -logic.position[arg])
+                inner[arg] += is_own
         self._folded: dict[Node, Node] = {}
 
     def _matrix(self) -> tuple[dict[Node, dict[int, int]], int]:
@@ -226,22 +234,23 @@ class _Network:
         def build() -> Node:
             return self._roms.look_up(address, [_image(columns, each) for each in inputs()], WORD)
 
-        return _Term(read_cost(address.width) + 2, build)
+        return _Term(self._read_cost(address.width, WORD) + 2, build)
 
-    def _by_bytes(self, word: Node, columns: Columns) -> _Term:
+    def _by_fields(self, word: Node, columns: Columns, size: int) -> _Term:
+        """A table for each field of that size, unless shifts or multiplexers cost less."""
         terms, sparse = [], dict[int, int]()
         while columns:
             low = min(columns)
-            byte = {index: each for index, each in columns.items() if index < low + 8}
-            columns = {index: each for index, each in columns.items() if index not in byte}
-            if _by_diagonals(word, byte).cost <= 2 * _STEP:
-                sparse |= byte
+            field = {index: each for index, each in columns.items() if index < low + size}
+            columns = {index: each for index, each in columns.items() if index not in field}
+            if _by_diagonals(word, field).cost <= 2 * _STEP:
+                sparse |= field
                 continue
-            address = slice_(word, low, max(byte) + 1 - low)
-            lowered = {index - low: each for index, each in byte.items()}
+            address = slice_(word, low, max(field) + 1 - low)
+            lowered = {index - low: each for index, each in field.items()}
             table = self._table(address, lowered, functools.partial(range, 1 << address.width))
             choices = (
-                (bit(word, i), const(each, WORD), const(0, WORD)) for i, each in byte.items()
+                (bit(word, i), const(each, WORD), const(0, WORD)) for i, each in field.items()
             )
             bits = _summed([_Term(_STEP, functools.partial(mux, *each)) for each in choices])
             terms.append(min(table, bits, key=lambda term: term.cost))
@@ -276,7 +285,8 @@ class _Network:
                     cut = {i: each >> WORD * number & ones(WORD) for i, each in whole.items()}
                     if columns := {index: each for index, each in cut.items() if each}:
                         ways = [way(word, columns) for way in (_by_diagonals, _by_parities)]
-                        ways += [self._by_bytes(word, columns), *_by_halving(word, columns)]
+                        ways += [self._by_fields(word, columns, size) for size in (4, 8)]
+                        ways += _by_halving(word, columns)
                         ways += self._by_rom(word, columns) if folds else ()
                         terms.append(min(ways, key=lambda term: term.cost))
                 outputs.append(_summed(terms))
@@ -298,4 +308,7 @@ def simplify_linear(logic: Logic, roms: Roms) -> None:
             # A permutation is worth a look of its own, if the whole cannot be improved.
             done.update(each for each in network.nodes if len(each.args) < _LEAST_COST)
             if network.cost >= _LEAST_COST:
-                logic.improve(network.choices())
+                choices = list(network.choices())
+                if network.meets_shared:
+                    choices += _Network(logic, roms, node, 4 * len(network.nodes)).choices()
+                logic.improve(choices)

@@ -8,20 +8,24 @@ from twoflop.hdl.ir.node import COMPARISONS, Node, Op, walk
 from twoflop.hdl.ir.rewrite import resolve
 from twoflop.hdl.lower.words import WORD
 
+MOST_ADDRESS_BITS = 12  # of a table that a pass makes
+
 Definitions = Mapping[Node, Node]
+# The operations that a kernel could do in the time of a read, by the bits of its address and word.
+ReadCost = Callable[[int, int], float]
 
 
 def words_in(width: int) -> int:
     return -(-width // WORD)
 
 
-def read_cost(address_width: int) -> float:
-    """Between a GPU's shared memory and a processor's gather. Caches favour small tables."""
-    return 8 + (1 << min(address_width, 12)) / 128
+def cached_read(address_width: int, width: int) -> float:
+    """A read from a cache, which favours small tables."""
+    return 8 + (1 << address_width) / 128
 
 
-def cost(node: Node) -> float:
-    """About how many instructions a word kernel spends on a node, without its operands."""
+def _cost(node: Node, read_cost: ReadCost) -> float:
+    """About how many instructions a word kernel spends on a node."""
     op = node.op
     words = words_in(node.args[0].width if op in COMPARISONS else node.width)
     match op:
@@ -40,7 +44,8 @@ def cost(node: Node) -> float:
                 offset += part.width
             return total
         case Op.READ:
-            return read_cost(node.args[0].width) * words
+            address_width = min(node.args[0].width, MOST_ADDRESS_BITS)
+            return read_cost(address_width, min(node.width, WORD)) * words
         case Op.PARITY:
             return 2 + words_in(node.args[0].width)
         case Op.ADD | Op.SUB | Op.ULT | Op.SLT:
@@ -57,7 +62,9 @@ def cost(node: Node) -> float:
 class Logic:
     """The nodes under some roots. Rewrites define nodes anew, and `result` applies them all."""
 
-    def __init__(self, roots: Iterable[Node]) -> None:
+    def __init__(self, roots: Iterable[Node], read_cost: ReadCost = cached_read) -> None:
+        self.read_cost = read_cost
+        self._costs: dict[Node, float] = {}
         self.roots = list(roots)
         self.order = walk(self.roots)
         self.position = {node: index for index, node in enumerate(self.order)}
@@ -65,6 +72,12 @@ class Logic:
         self.uses.update(self.roots)
         self.definitions: dict[Node, Node] = {}
         self._fixed: set[Node] = set()
+
+    def cost(self, node: Node) -> float:
+        """Of a node without its operands."""
+        if node not in self._costs:
+            self._costs[node] = _cost(node, self.read_cost)
+        return self._costs[node]
 
     def _count(self, nodes: Iterable[Node], step: int) -> float:
         """Add or remove a use of each node. Returns the cost of all that comes or goes with it."""
@@ -76,7 +89,7 @@ class Logic:
                 if node in self.definitions:
                     pending.append(self.definitions[node])
                 else:
-                    total += cost(node)
+                    total += self.cost(node)
                     pending += node.args
         return total
 
@@ -84,7 +97,7 @@ class Logic:
         added = self._count(new.values(), 1)
         self.definitions |= new
         freed = self._count((arg for node in new for arg in node.args), -1)
-        return freed + sum(map(cost, new)) - added
+        return freed + sum(map(self.cost, new)) - added
 
     def saving(self, new: Definitions) -> float:
         """What the logic would cost less with these definitions of nodes that are in use."""
@@ -143,8 +156,11 @@ class Logic:
         below = walk([node], lambda each: each.args if is_inner(each) else ())
         return [each for each in below if not is_inner(each)], list(filter(is_inner, below))
 
-    def result(self) -> list[Node]:
-        """The roots after all rewrites."""
+    def result(self) -> "Logic":
+        """The logic after all rewrites, with its roots in the same order."""
         if not self.definitions:
-            return self.roots
-        return list(map(resolve(self.roots, self.definitions).__getitem__, self.roots))
+            return self
+        new = resolve(self.roots, self.definitions)
+        logic = Logic(map(new.__getitem__, self.roots), self.read_cost)
+        logic._costs = self._costs
+        return logic

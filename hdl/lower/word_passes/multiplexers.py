@@ -1,5 +1,6 @@
 """Merges multiplexers, and simplifies logic with what its condition says."""
 
+import itertools
 from collections.abc import Iterator
 
 from twoflop.hdl.ir.build import (
@@ -13,9 +14,11 @@ from twoflop.hdl.ir.build import (
     not_,
     or_,
     rebuild,
+    slice_,
     sub,
     xor,
 )
+from twoflop.hdl.ir.derived import all_of
 from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.lower.word_passes.logic import Logic
 
@@ -93,6 +96,10 @@ def _compared(value: Node, number: Node) -> Iterator[Node]:
         yield eq(*value.args)
     elif value.op is Op.MUX and any(map(is_const, value.args)):
         yield mux(value.args[0], *(eq(arm, number) for arm in value.args[1:]))
+    elif value.op is Op.CONCAT:
+        starts = itertools.accumulate((part.width for part in value.args), initial=0)
+        pairs = zip(value.args, starts, strict=False)
+        yield all_of(*(eq(part, slice_(number, start, part.width)) for part, start in pairs))
     elif value.op is Op.AND and is_const(mask := value.args[1]):
         inner = value.args[0].args[0] if value.args[0].op is Op.ZEXT else value.args[0]
         if inner.op is Op.XOR and is_const(inner.args[1]) and not number.number >> inner.width:

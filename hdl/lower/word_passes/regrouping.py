@@ -1,11 +1,24 @@
 """Turns operations on neighbouring bits or fields into one operation on all of them."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from twoflop.hdl.ir.build import concat, is_const, parts_of, rebuild, sext
+from twoflop.hdl.ir.build import (
+    and_,
+    concat,
+    const,
+    is_const,
+    not_,
+    parts_of,
+    rebuild,
+    sext,
+    slice_,
+)
+from twoflop.hdl.ir.derived import all_of, any_of, equals
 from twoflop.hdl.ir.node import Node, Op
-from twoflop.hdl.lower.word_passes.logic import Logic, cost
+from twoflop.hdl.lower.word_passes.logic import Logic
+from twoflop.hdl.lower.words import WORD
 
 _MOST_LEVELS = 24
 _BITWISE = (Op.AND, Op.OR, Op.XOR, Op.NOT)
@@ -19,14 +32,14 @@ def _repeats_joined(parts: Sequence[Node]) -> Iterator[Node]:
 
 class _Regrouper:
     def __init__(self, logic: Logic) -> None:
-        self._uses = logic.uses
+        self._uses, self._cost = logic.uses, logic.cost
         # The cost of a node and of the tree that only it uses.
         self._alone: dict[Node, float] = {}
         for node in logic.order:
-            self._alone[node] = cost(node) + sum(map(self._price, node.args))
+            self._alone[node] = self._cost(node) + sum(map(self._price, node.args))
 
     def _price(self, node: Node) -> float:
-        return 0 if self._uses[node] > 1 else self._alone.get(node, cost(node))
+        return 0 if self._uses[node] > 1 else self._alone.get(node, self._cost(node))
 
     def _kind(self, part: Node) -> tuple[Op, tuple[Node, ...]] | None:
         """A part's operation, and the select that it must share with its neighbours."""
@@ -52,7 +65,7 @@ class _Regrouper:
     def _as_they_are(self, parts: Sequence[Node]) -> tuple[Node, float]:
         joined = concat(*_repeats_joined(parts))
         pieces = parts_of(joined)
-        return joined, (len(pieces) > 1) * cost(joined) + sum(map(self._price, pieces))
+        return joined, (len(pieces) > 1) * self._cost(joined) + sum(map(self._price, pieces))
 
     def joined(self, parts: Sequence[Node], levels: int) -> tuple[Node, float]:
         """The parts side by side in the cheapest way, and about what that costs."""
@@ -63,18 +76,44 @@ class _Regrouper:
             if kind and levels and len(run) > 1:
                 operands = [self.joined(each, levels - 1) for each in self._operands(run)]
                 whole = rebuild(run[0], [*kind[1], *(node for node, _ in operands)])
-                together = whole, cost(whole) + sum(each for _, each in operands)
+                together = whole, self._cost(whole) + sum(each for _, each in operands)
                 best = min(best, together, key=lambda each: each[1])
             pieces.append(best[0])
             price += 1 + best[1]
         return concat(*pieces), price
 
 
+def _with_masks(op: Op, terms: Sequence[Node]) -> Node | None:
+    """An AND or an OR of bits, with one comparison for all those that are bits of one word."""
+    by_word: dict[tuple[Node, int], dict[Node, tuple[int, bool]]] = defaultdict(dict)
+    for term in terms:
+        plain = term.args[0] if term.op is Op.NOT else term
+        if plain.op is Op.SLICE:
+            word, index = divmod(plain.number, WORD)
+            by_word[plain.args[0], word * WORD][term] = index, (plain is term) == (op is Op.AND)
+    joined = dict.fromkeys(terms)
+    for (whole, start), bits in by_word.items():
+        if len(levels := dict(bits.values())) == len(bits) > 1:
+            value = slice_(whole, start, min(WORD, whole.width - start))
+            mask = const(sum(1 << index for index in levels), value.width)
+            match = equals(and_(value, mask), sum(level << i for i, level in levels.items()))
+            for term in bits:
+                del joined[term]
+            joined[match if op is Op.AND else not_(match)] = None
+    return (all_of if op is Op.AND else any_of)(*joined) if len(joined) < len(terms) else None
+
+
 def regroup(logic: Logic) -> None:
-    regrouper = _Regrouper(logic)
+    regrouper, done = _Regrouper(logic), set[Node]()
 
     def offers(node: Node) -> list[Node]:
-        joined = regrouper.joined(node.args, _MOST_LEVELS)[0] if node.op is Op.CONCAT else node
+        joined = node
+        if node.op is Op.CONCAT:
+            joined = regrouper.joined(node.args, _MOST_LEVELS)[0]
+        elif node.width == 1 and node.op in (Op.AND, Op.OR) and node not in done:
+            terms, inner = logic.terms(node)
+            done.update(inner)
+            joined = _with_masks(node.op, terms) or node
         return [] if joined is node else [joined]
 
     logic.apply(offers)

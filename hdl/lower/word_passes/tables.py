@@ -11,11 +11,10 @@ from twoflop.hdl.ir.derived import constant_runs
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.ir.reference import Evaluator, initial_contents
-from twoflop.hdl.lower.word_passes.logic import Definitions, Logic, cost, read_cost
+from twoflop.hdl.lower.word_passes.logic import MOST_ADDRESS_BITS, Definitions, Logic
 from twoflop.hdl.lower.word_passes.roms import Roms
 from twoflop.hdl.lower.words import WORD, word_widths
 
-_MOST_BITS = 12  # of an address
 _MOST_VALUE_BITS = 1 << 25  # of one node, for all addresses together
 _MOST_SHIFTED = 6  # address bits of a table that may fit into constants
 
@@ -56,7 +55,9 @@ class _Tabulator:
     def _bits(self, source: Node, start: int, width: int) -> Support | None:
         place = self._logic.position[source]
         indices = range(start, start + width)
-        return frozenset((place, index) for index in indices) if width <= _MOST_BITS else None
+        return (
+            frozenset((place, index) for index in indices) if width <= MOST_ADDRESS_BITS else None
+        )
 
     def _support(self, node: Node) -> Support | None:
         first, last = node.args[0], node.args[-1]
@@ -65,7 +66,11 @@ class _Tabulator:
         if first not in self._supports:
             if node.op is Op.SLICE:
                 return self._bits(first, node.number, node.width)
-            if node.op is Op.AND and is_const(last) and last.number.bit_count() <= _MOST_BITS:
+            if (
+                node.op is Op.AND
+                and is_const(last)
+                and last.number.bit_count() <= MOST_ADDRESS_BITS
+            ):
                 runs = (self._bits(first, *run) for *run, is_set in constant_runs(last) if is_set)
                 return frozenset().union(*filter(None, runs))
         support: Support = frozenset()
@@ -76,7 +81,7 @@ class _Tabulator:
                 if bits and support and node.op is Op.MUX and arg is first:
                     bits = None if _sources(bits).isdisjoint(_sources(support)) else bits
                 bits = bits or self._bits(arg, 0, arg.width)
-                if bits is None or len(support := support | bits) > _MOST_BITS:
+                if bits is None or len(support := support | bits) > MOST_ADDRESS_BITS:
                     return None
         return support if node.width << len(support) <= _MOST_VALUE_BITS else None
 
@@ -85,7 +90,9 @@ class _Tabulator:
         by_top: dict[tuple[int, int], list[Support]] = defaultdict(list)
         for support in sorted(self._members, key=len):
             by_top[max(support)].append(support)
-            if sum(map(cost, self._members[support])) > 1:
+            members, tabulated = self._members[support], self._logic.definitions
+            follows_table = any(arg in tabulated for node in members for arg in node.args)
+            if follows_table or sum(map(self._logic.cost, members)) > 1:
                 within = (each for bit in support for each in by_top[bit] if each <= support)
                 region = (node for each in within for node in self._members[each])
                 self._tabulate(support, sorted(region, key=self._logic.position.__getitem__))
@@ -98,7 +105,7 @@ class _Tabulator:
             if logic.is_open(node):
                 inner.update(node.args)
                 below = (shares[arg] / logic.uses[arg] for arg in node.args if arg in shares)
-                shares[node] = cost(node) + sum(below)
+                shares[node] = logic.cost(node) + sum(below)
             elif logic.uses[node]:
                 shares[node] = read
         return {
@@ -115,14 +122,15 @@ class _Tabulator:
         pieces = [(order[source], start, width) for source, start, width in runs]
         # A source that comes after a node may depend on it.
         last = max((position[source] for source, *_ in pieces if source.args), default=-1)
-        is_small, read = len(support) <= _MOST_SHIFTED, read_cost(len(support))
-        outputs = self._outputs(region, last, read)
-        if sum(outputs.values()) <= (1 if is_small else read) + len(pieces) - 1 + len(outputs):
+        narrow, wide = (self._logic.read_cost(len(support), width) for width in (1, WORD))
+        narrow = 1 if len(support) <= _MOST_SHIFTED else narrow
+        outputs = self._outputs(region, last, wide)
+        if sum(outputs.values()) <= narrow + len(pieces) - 1 + len(outputs):
             return
         address = concat(*(slice_(*piece) for piece in pieces))
         values = self._evaluated(list(outputs), pieces)
         choices = [self._looked_up(address, values)]
-        if len(values) > 1 and is_small:
+        if len(values) > 1 and narrow < wide:
             apart = (self._looked_up(address, {node: each}) for node, each in values.items())
             choices.append({node: value for each in apart for node, value in each.items()})
         self._logic.improve(choices)

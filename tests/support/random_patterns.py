@@ -1,0 +1,170 @@
+"""Random logic that is full of what the passes for word kernels look for, and of near misses."""
+
+import functools
+import random
+
+from support.word_tasks import harness_of
+
+from twoflop.hdl.ir import build as b
+from twoflop.hdl.ir.circuit import Memory
+from twoflop.hdl.ir.derived import choose, equals, resize
+
+WIDTHS = (1, 1, 2, 3, 4, 5, 6, 8, 8, 12, 32, 33, 70)
+GATES = (b.and_, b.or_, b.xor)
+
+
+class _Patterns:
+    def __init__(self, dice):
+        self.dice, self.roms = dice, []
+        self.signals = [b.signal(f"s{n}", width) for n, width in enumerate(WIDTHS)]
+        self.nodes = list(self.signals)
+
+    def rarely(self):
+        return self.dice.random() < 0.08
+
+    def width(self):
+        return self.dice.choice(WIDTHS)
+
+    def constant(self, width):
+        return b.const(self.dice.choice((0, -1, self.dice.getrandbits(width))), width)
+
+    def value(self, width):
+        node = self.dice.choice(self.dice.choice((self.signals, self.nodes, self.nodes[-5:])))
+        start = self.dice.choice((0, self.dice.randint(0, max(node.width - width, 0))))
+        return resize(b.slice_(node, start, node.width - start), width, self.rarely())
+
+    def operand(self, width):
+        return self.constant(width) if self.dice.random() < 0.3 else self.value(width)
+
+    def selector(self):
+        return self.value(self.dice.choice((2, 3, 3, 4, 5, 7)))
+
+    def condition(self, selector):
+        if self.rarely():
+            return self.dice.choice((self.value(1), equals(self.selector(), 1)))
+        first, count = self.dice.getrandbits(selector.width), self.dice.choice((1, 1, 2, 4, 9))
+        step = self.dice.choice((1, 1, 3))
+        tests = (equals(selector, first + step * each) for each in range(count))
+        found = functools.reduce(b.or_, tests)
+        return b.not_(found) if self.rarely() else found
+
+    def case(self, selector=None, width=None):
+        selector, width = selector or self.selector(), width or self.width()
+        arms = [self.operand(width) for _ in range(3)]
+        result = self.dice.choice(arms)
+        for _ in range(self.dice.randint(1, 9)):
+            result = b.mux(self.condition(selector), self.dice.choice(arms), result)
+        return result
+
+    def fields(self):
+        selector = self.selector()
+        return b.concat(*(self.case(selector, self.dice.randint(1, 4)) for _ in range(4)))
+
+    def one_hot(self):
+        selector, width = self.selector(), self.width()
+        masks = (b.sext(self.condition(selector), width) for _ in range(5))
+        return functools.reduce(b.or_, (b.and_(mask, self.operand(width)) for mask in masks))
+
+    def gate_tree(self):
+        selector, word, gate = self.selector(), self.value(40), self.dice.choice(GATES)
+        result = self.value(1)
+        for _ in range(self.dice.randint(2, 12)):
+            term = self.dice.choice((self.condition(selector), b.bit(word, self.width() * 3)))
+            term = self.dice.choice((term, b.not_(term)))
+            result = (self.dice.choice(GATES) if self.rarely() else gate)(result, term)
+        return result
+
+    def small_function(self):
+        pool = [self.value(self.dice.randint(1, 5)) for _ in range(2)]
+        for _ in range(self.dice.randint(5, 30)):
+            width = self.dice.choice((1, 3, 8, 8, 40))
+            x, y = (resize(self.dice.choice(pool), width) for _ in "xy")
+            operation = self.dice.choice((*GATES, b.add, b.mul, b.udiv, b.shl, b.ult))
+            pool.append(operation(b.xor(x, self.constant(width)), y))
+        self.nodes += self.dice.sample(pool, 2)
+        return b.concat(*pool[-3:])
+
+    def look_up(self):
+        address, width = self.selector(), self.width()
+        init = [self.dice.getrandbits(width) for _ in range(self.dice.choice((3, 8, 20)))]
+        if self.dice.random() < 0.4:
+            return choose(address, [b.const(each, width) for each in init])
+        if self.roms and self.dice.random() < 0.4:
+            width, init = self.roms[-1].width, self.roms[-1].init
+        depth = len(init) + self.rarely()
+        self.roms.append(
+            Memory(name=f"rom{len(self.roms)}", width=width, depth=depth, init=(*init,))
+        )
+        return self.roms[-1].read(address)
+
+    def bit_by_bit(self):
+        count, select = self.dice.randint(2, 10), self.value(1)
+        words = [self.value(count) for _ in range(3)]
+        gates = self.dice.choices((*GATES, functools.partial(b.mux, select)), k=2)
+
+        def one(index):
+            x, y, z = (b.bit(word, index + self.rarely()) for word in words)
+            return gates[0](gates[not self.rarely()](x, b.not_(y)), select if self.rarely() else z)
+
+        return b.concat(*map(one, range(count)))
+
+    def xor_network(self):
+        sources = [self.value(self.width()), self.look_up()]
+        pool = [b.bit(word, index) for word in sources for index in range(min(word.width, 12))]
+        for _ in range(self.dice.randint(10, 60)):
+            pool.append(b.xor(self.dice.choice(pool), b.not_(self.dice.choice(pool))))
+        self.nodes.append(b.concat(*self.dice.choices(pool, k=9)))
+        return b.concat(*self.dice.choices(pool, k=self.width()), sources[self.rarely() - 1])
+
+    def crc(self):
+        width = self.dice.choice((5, 16, 32, 40))
+        state, data, taps = self.value(width), self.value(12), self.constant(width)
+        for index in range(self.dice.randint(2, 12)):
+            low, moved = b.xor(b.bit(state, 0), b.bit(data, index)), b.shift_right(state, 1)
+            ways = (
+                b.mux(low, b.xor(moved, taps), moved),
+                b.xor(moved, b.and_(b.sext(low, width), taps)),
+            )
+            state = self.dice.choice(ways)
+            state = b.or_(state, self.constant(width)) if self.rarely() else state
+        return state
+
+    def permutation(self):
+        word = self.value(self.dice.choice((7, 16, 24, 32, 45)))
+        indices = range(word.width)
+        gray = [b.parity(b.shift_right(word, index)) for index in indices]
+        bits = self.dice.choice((gray, [b.bit(word, ~index) for index in indices]))
+        if self.dice.random() < 0.3:
+            bits[self.dice.choice(indices)] = self.dice.choice(bits)
+        return b.concat(b.const(0, self.dice.randint(0, 3)), *bits)
+
+    def multiplexers(self):
+        width, selects = self.width(), [self.value(1) for _ in range(3)]
+        reset, shared = self.constant(width), self.value(width)
+        pool = [reset, shared, b.mux(selects[0], shared, reset)]
+        operation = self.dice.choice((*GATES, b.add, b.sub, b.lshr))
+        pool += [operation(*self.dice.sample([shared, self.value(width)], 2)) for _ in range(2)]
+        for _ in range(self.dice.randint(1, 6)):
+            arms = self.dice.sample([pool[-1], self.dice.choice(pool)], 2)
+            pool.append(b.mux(self.dice.choice(selects), *arms))
+        return pool[-1]
+
+    def comparison(self):
+        width = self.dice.randint(2, 4)
+        value = self.dice.choice((self.value(width), b.concat(self.value(1), self.value(2))))
+        for _ in range(self.dice.randint(0, 2)):
+            operation = self.dice.choice((*GATES, b.add, functools.partial(b.mux, self.value(1))))
+            value = b.zext(value, value.width + self.rarely())
+            value = operation(value, self.operand(value.width))
+        return b.eq(value, self.constant(value.width))
+
+
+def random_patterns(seed, count=16):
+    p = _Patterns(random.Random(seed))
+    makers = [p.case, p.fields, p.one_hot, p.gate_tree, p.small_function, p.look_up, p.bit_by_bit]
+    makers += [p.xor_network, p.crc, p.permutation, p.multiplexers, p.multiplexers, p.comparison]
+    for _ in range(count):
+        p.nodes.append(p.dice.choice(makers)())
+    registers = {each: p.value(each.width) for each in p.signals[::2]}
+    made = p.nodes[len(p.signals) :]
+    return harness_of(registers, p.dice.sample(made, len(made) * 3 // 4), p.roms)
