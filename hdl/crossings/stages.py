@@ -1,8 +1,8 @@
 """Recognises flip-flops in a row, of which each is the only reader of the one before."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator, Mapping
-from functools import cache
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping
+from functools import cache, reduce
 from itertools import product
 from typing import NamedTuple
 
@@ -38,9 +38,17 @@ class Link(NamedTuple):
 
 
 def cases_of(
-    node: Node, index: int, followed: Callable[[Node, int], bool], opaque: Container[Node] = ()
+    node: Node,
+    index: int,
+    followed: Callable[[Node, int], bool],
+    opaque: Container[Node] = (),
+    known: dict[Hashable, Cases] | None = None,
 ) -> Cases:
-    """One bit as 0, 1 or logic of the `followed` bits, by conditions that read none of these."""
+    """One bit as 0, 1 or logic of the `followed` bits, by conditions that read none of these.
+
+    Calls that share `known` share the work on the gates that they see alike, and their results.
+    """
+    known = {} if known is None else known
 
     gates = iter(range(_MOST_GATES, 0, -1))
 
@@ -48,11 +56,15 @@ def cases_of(
     def cases(node: Node, index: int) -> Cases:
         while node.op in (Op.WIRE, *WIRING) and node not in opaque:
             [(node, index)] = _operands(node, index) or [(FALSE, 0)]
-        is_followed, whole = followed(node, index), bit(node, index)
+        is_followed = followed(node, index)
         if node.op in BITWISE and (is_followed or node.width > 1) and next(gates, 0):
             operands = [cases(*each) for each in bits_behind(node, index)]
-            if len(found := _through_gate(node, operands)) <= _MOST_CASES:
+            key = node.op, *(tuple(each.items()) for each in operands)
+            if (found := known.get(key)) is None:
+                found = known[key] = _through_gate(node, operands)
+            if len(found) <= _MOST_CASES:
                 return found
+        whole = bit(node, index)
         found = {whole: TRUE} if is_followed else {TRUE: whole, FALSE: not_(whole)}
         return {value: when for value, when in found.items() if when is not FALSE}
 
@@ -75,9 +87,12 @@ def _is_near(node: Node, index: int, followed: Callable[[Node, int], bool]) -> b
 
 
 def _through_gate(gate: Node, operands: list[Cases]) -> Cases:
+    """It stops once there are too many to keep."""
     rows = (
-        (rebuild(gate, [value for value, _ in row]), all_of(*(when for _, when in row)))
-        for row in product(*(each.items() for each in operands))
+        (rebuild(gate, values), reduce(and_, whens))
+        for values, whens in zip(
+            product(*operands), product(*(each.values() for each in operands)), strict=True
+        )
     )
     if gate.op is Op.MUX and operands[0].keys() <= {TRUE, FALSE}:
         rows = (
@@ -89,6 +104,8 @@ def _through_gate(gate: Node, operands: list[Cases]) -> Cases:
     for value, when in rows:
         if when is not FALSE:
             found[value] = or_(found.get(value, FALSE), when)
+            if len(found) > _MOST_CASES:
+                break
     return found
 
 

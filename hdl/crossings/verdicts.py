@@ -1,7 +1,7 @@
 """Corrects the verdicts on an import's paths by what their bits show."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from functools import cache, cached_property
 
@@ -11,7 +11,7 @@ from twoflop.hdl.crossings.crossing import Crossing, Rule
 from twoflop.hdl.crossings.inventory import data_crossings
 from twoflop.hdl.crossings.reach import Marks
 from twoflop.hdl.crossings.resets import release_crossings
-from twoflop.hdl.crossings.stages import cases_of
+from twoflop.hdl.crossings.stages import Cases, cases_of
 from twoflop.hdl.crossings.structure import Structure
 from twoflop.hdl.ir.bits import positions
 from twoflop.hdl.ir.build import FALSE, TRUE, or_
@@ -52,6 +52,7 @@ class _Judge:
         self._structure = Structure(circuit, settings_for(circuit, {}))
         self._data = self._by_ends(data_crossings(self._structure))
         self._reach = cache(self._reach_of)
+        self._gates: dict[Hashable, Cases] = {}  # many sources reach a target by the same ones
 
     def _by_ends(self, crossings: list[Crossing]) -> dict[tuple[str, str], list[Crossing]]:
         found, targets = defaultdict(list), self._structure.targets
@@ -107,15 +108,17 @@ class _Judge:
     def _is_qualified(self, crossing: Crossing) -> bool:
         """Whether something that is synchronized from the source's clock can keep the data out."""
         structure, reach = self._structure, self._reach(crossing.sources[0].name)
+
+        def is_reached(node: Node, index: int) -> bool:
+            return node in reach and bool(reach[node][index])
+
         for name, mask, _ in crossing.targets:
             target = structure.targets[name]
             if isinstance(target.item, Write) and target.item.enable not in reach:
                 closed = {target.item.enable}
             else:
                 cases = (
-                    cases_of(
-                        target.logic, k, lambda node, k: node in reach and bool(reach[node][k])
-                    )
+                    cases_of(target.logic, k, is_reached, known=self._gates)
                     for k in {next(positions(mask)), mask.bit_length() - 1}
                 )
                 closed = {or_(each.get(TRUE, FALSE), each.get(FALSE, FALSE)) for each in cases}
