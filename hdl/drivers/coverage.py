@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from twoflop.hdl.drivers.builder import HarnessBuilder
 from twoflop.hdl.errors import Location
-from twoflop.hdl.ir.build import TRUE, and_, bit, concat, const, is_const, not_, or_, sext, slice_
+from twoflop.hdl.ir.build import TRUE, and_, bit, concat, const, is_const, not_, or_, sext
 from twoflop.hdl.ir.circuit import (
     Circuit,
     Monitor,
@@ -154,11 +154,11 @@ def find_points(system: TransitionSystem) -> Hits:
 def add_coverage(hits: Sequence[Node], live: Node, builder: HarnessBuilder) -> dict[str, Node]:
     """Words with a bit for each of `hits`, which stays 1 once it has been 1 in a `live` lane."""
     words = {}
-    bits = concat(*hits)
     for number, start in enumerate(range(0, len(hits), WORD_POINTS)):
         name, width = coverage_word(number), min(WORD_POINTS, len(hits) - start)
         words[name] = word = builder.register(name, width)
-        builder.assign(word, or_(word, and_(slice_(bits, start, width), sext(live, width))))
+        bits = concat(*hits[start : start + width])
+        builder.assign(word, or_(word, and_(bits, sext(live, width))))
     return words
 
 

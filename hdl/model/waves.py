@@ -100,7 +100,7 @@ class Waves:
         """Returns the former values of the signals that change."""
         old = {n: was for n, new in values.items() if (was := self.values.get(n, n)) is not new}
         self.values |= {node: values[node] for node in old}
-        if not old.keys().isdisjoint(self._known):
+        if not self._known.keys().isdisjoint(old):
             self._known = {}
         return old
 
