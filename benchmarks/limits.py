@@ -4,15 +4,13 @@ Each figure is of one `twoflop` command in a process of its own, start-up includ
 """
 
 import argparse
-import os
 import random
-import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from benchmarks.timing import process_cost
 from twoflop.hdl import limits
-from twoflop.hdl.tools import started_tool
 
 Lines = Callable[[int], Iterable[str]]
 
@@ -155,16 +153,8 @@ def _measure(command: str, size: int, status: int) -> str:
         for file in _FILES.keys() & words:
             with (folder / file).open("w") as stream:
                 stream.writelines(f"{line}\n" for line in _FILES[file](size))
-        program, env = [sys.executable, "-m", "twoflop"], os.environ | {"TWOFLOP_CACHE": name}
-        with (
-            (folder / "log").open("w") as log,
-            started_tool([*program, *words], folder, env, stdout=log, stderr=log) as process,
-        ):
-            _, ended, usage = os.wait4(process.pid, 0)
-            process.returncode = os.waitstatus_to_exitcode(ended)
-        if process.returncode != status:
-            sys.exit(f"{command} ended with {process.returncode}:\n{(folder / 'log').read_text()}")
-    return f"{usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss >> 10} MiB"
+        cost = process_cost(["-m", "twoflop", *words], folder, status)
+    return f"{cost.cpu:.1f} s, {cost.memory >> 20} MiB"
 
 
 def main() -> None:

@@ -1,10 +1,15 @@
-"""Finds how much work takes long enough to time, and times it."""
+"""Finds how much work takes long enough to time, and times it; and what a whole process costs."""
 
 import math
 import os
 import statistics
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from twoflop.hdl.tools import started_tool
 
 ENDLESS = 1e6  # seconds
 _SAMPLES = 3
@@ -46,3 +51,28 @@ class ProgressMeter:
         early = [mark for mark in self._marks if 3 * mark[1] <= 2 * self.done]
         start, before = (early or self._marks[:1])[-1]
         return (self.done - before) / (end - start) if end > start else 0.0
+
+
+class ProcessCost(NamedTuple):
+    cpu: float  # seconds, with its children
+    wall: float
+    memory: int  # bytes, at its peak
+
+
+def process_cost(
+    arguments: Sequence[str], folder: Path, status: int, variables: Mapping[str, str] | None = None
+) -> ProcessCost:
+    """Of Python with these arguments, which must end with `status`. `folder` gets its caches."""
+    caches = dict.fromkeys(("TWOFLOP_CACHE", "MESA_SHADER_CACHE_DIR"), str(folder))
+    command, env = [sys.executable, *arguments], {**os.environ, **caches, **(variables or {})}
+    start = time.perf_counter()
+    with (
+        (folder / "log").open("w") as log,
+        started_tool(command, folder, env, stdout=log, stderr=log) as process,
+    ):
+        _, ended, usage = os.wait4(process.pid, 0)
+        wall, process.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(ended)
+    text = (folder / "log").read_text()
+    if process.returncode != status or "Traceback (most recent call last)" in text:
+        sys.exit(f"{' '.join(arguments)} ended with {process.returncode}:\n{text}")
+    return ProcessCost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss << 10)
