@@ -60,13 +60,15 @@ def _kept_apart(before: Iterable[Output], after: Iterable[Output]) -> tuple[Outp
     return tuple(replace(each, value=values[each.value]) for each in before)
 
 
-def _with_arrays(task: KernelTask) -> KernelTask:
+def with_arrays(task: _Task) -> _Task:
+    """The same task, with a RAM in the rows of each array of registers."""
     circuit, rams = with_rams(task.circuit)
     layout = task.layout
     # The layout may have been made for another circuit of the harness, which has other arrays.
-    if not all(rows in layout.arrays for rows in rams.values()):
+    if not rams or not all(rows in layout.arrays for rows in rams.values()):
         return task
     bases = {**layout.bases, **{name: layout.arrays[rows] for name, rows in rams.items()}}
+    circuit = replace(circuit, outputs=_kept_apart(task.circuit.outputs, circuit.outputs))
     return replace(task, circuit=circuit, layout=replace(layout, bases=bases))
 
 
@@ -85,7 +87,7 @@ def _with_cheaper_logic(task: KernelTask, read_cost: ReadCost) -> KernelTask:
 
 @functools.lru_cache(maxsize=KEPT)
 def _optimized(circuit: Circuit, layout: Layout, read_cost: ReadCost) -> tuple[Circuit, Layout]:
-    task = _with_cheaper_logic(_with_arrays(KernelTask(circuit, layout)), read_cost)
+    task = _with_cheaper_logic(with_arrays(KernelTask(circuit, layout)), read_cost)
     outputs = _kept_apart(circuit.outputs, task.circuit.outputs)
     return replace(task.circuit, outputs=outputs), task.layout
 
