@@ -43,6 +43,7 @@ def byte_lanes(processor: Processor) -> int:
 class NativeTask(KernelTask):
     processor: Processor
     block: int  # lanes: 1 or `GROUP`
+    most_sliced_bits = 512  # a processor transposes faster than a GPU, and has a smaller cache
 
 
 @dataclass(frozen=True, kw_only=True)

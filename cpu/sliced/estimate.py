@@ -1,20 +1,50 @@
-"""Estimates how long the bit-sliced kernel takes to set up, and to run a tick."""
+"""Estimates how long the bit-sliced kernel takes to set up, and to run a tick.
+
+The constants are fitted to `benchmarks/`, on an Ice Lake Xeon with AVX-512 and with AVX2.
+"""
+
+import functools
 
 from twoflop.cpu.task import GROUP, MOST_STATE_WORDS, MOST_TILE_LANES, NativeTask
-from twoflop.hdl.drivers.verdict import VERDICT
+from twoflop.hdl.drivers.verdict import STOP, VERDICT
+from twoflop.hdl.limits import MAX_GATES
 from twoflop.hdl.lower.choice import Estimate
+from twoflop.hdl.lower.layout import KEPT
 from twoflop.hdl.lower.size import size_of
 from twoflop.hdl.lower.slicing import becomes_gates
+from twoflop.hdl.lower.word_task import with_arrays
 from twoflop.hdl.lower.words import word_widths
+
+_NEAR_BYTES = 1 << 15  # of planes, which stay in the first cache
+
+
+def _nanoseconds(task: NativeTask) -> float:
+    """For a tick of one tile."""
+    tile, circuit, size = task.processor.vector_bits, task.circuit, size_of(task)
+    in_gates = {each.name: each for each in circuit.memories if becomes_gates(each, task)}
+    planes = sum(each.width for each in circuit.registers if not each.shared)
+    planes += sum(each.depth * each.width for each in in_gates.values() if each.writes)
+    far_bytes = max(0, planes * tile // 8 - _NEAR_BYTES)
+    # The words that each lane reads or writes by itself, and the rows that are transposed.
+    apart = [each for each in size.touched if each.name != VERDICT and each.name not in in_gates]
+    words = sum(len(word_widths(each.width)) for each in apart)
+    rows = task.inputs.rows + task.record.rows
+    if any(each.name == STOP for each in circuit.outputs):  # a call may last one tick
+        rows += 2 * task.layout.registers.rows
+    return 0.12 * size.gates + 0.2 * planes + far_bytes / 50 + tile * (0.8 * words + rows / 3)
+
+
+@functools.lru_cache(maxsize=KEPT)
+def for_sliced_kernel(task: NativeTask) -> NativeTask:
+    """Arrays of registers are RAMs, unless they have too many ports for that to pay."""
+    return min(task, with_arrays(task), key=_nanoseconds) if task.layout.arrays else task
 
 
 def sliced_estimate(task: NativeTask, lanes: int, cores: int) -> Estimate | None:
-    tile = task.processor.vector_bits
     if task.block != GROUP or MOST_TILE_LANES * task.layout.rows > MOST_STATE_WORDS:
         return None
-    size = size_of(task)
-    ports = [each for each in size.touched if each.name != VERDICT and not becomes_gates(each)]
-    words = sum(len(word_widths(each.width)) for each in ports)
-    rows = task.inputs.rows + task.record.rows
-    tick = 2e-10 * size.gates + 1e-9 * tile * words + 2e-7 * rows
-    return Estimate(0.2 + 2e-4 * size.gates, tick * max(1, -(-lanes // tile) / cores))
+    task = for_sliced_kernel(task)
+    if (gates := size_of(task).gates) > MAX_GATES:
+        return None
+    tiles = -(-lanes // task.processor.vector_bits)
+    return Estimate(0.15 + 2e-4 * gates, 1e-9 * _nanoseconds(task) * max(1, tiles / cores))

@@ -58,17 +58,6 @@ def _program(instructions: tuple[int, ...], table: int, known: frozenset[int]) -
     return min(programs, key=len, default={})
 
 
-@functools.cache
-def prices(instructions: tuple[int, ...]) -> tuple[int, ...]:
-    """What each table costs, if its inputs and its output can have whichever sense suits."""
-    senses = list(itertools.product(*((table, ALL ^ table) for table in INPUT_TABLES)))
-    sizes = [len(_program(instructions, table, frozenset())) for table in range(ALL + 1)]
-    return tuple(
-        max(1, min(sizes[compose(table, *each) ^ flip] for each in senses for flip in (0, ALL)))
-        for table in range(ALL + 1)
-    )
-
-
 class _Expander:
     def __init__(self, steps: Sequence[Step], instructions: tuple[int, ...]) -> None:
         self._instructions = instructions

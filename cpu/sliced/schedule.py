@@ -1,95 +1,58 @@
 """Cuts a tick into chunks, and decides where in memory each value is kept, and when it moves.
 
-A place is the number of a vector in a thread's scratch memory. The state is updated in place, which
-halves what the caches must hold, so an old value that is still needed is first saved.
+Loads and stores bound the kernel as much as gates do. So most of the state is updated in place,
+which halves what the caches must hold, and it lies in the order of its use. A plane whose old value
+outlives its write alternates between two places. Where a register only delays another, as in the
+signature, the two share a pair of places, so that the copy costs nothing.
 """
 
-from collections import Counter
+import itertools
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from twoflop.hdl.drivers.verdict import VERDICT
 from twoflop.hdl.lower import steps
+from twoflop.hdl.lower.order import with_last_uses_early
 from twoflop.hdl.lower.partition import into_chunks, only_for_writes
 from twoflop.hdl.lower.slots import Slots
 from twoflop.hdl.lower.spill import Load, with_loads
 from twoflop.hdl.lower.steps import Step, Tick
-from twoflop.hdl.lower.task import KernelTask
-from twoflop.hdl.lower.words import WORD
-
-# The first places: a plane of zeros, one of ones, and one for bits that nothing reads.
-ZEROS, ONES, UNUSED, STATE = range(4)
 
 _CHUNK_SIZE = 1500  # LLVM takes more than twice the time for a function of twice the length
+_THRIFT = 3  # see `with_loads`
+_HASTENED = 8, 12  # see `with_last_uses_early`. Which does better varies from design to design
 
 Access = steps.ReadMemory | steps.WriteMemory
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class LoadPlace(Step):
-    place: int
+class ScratchPlace(NamedTuple):
+    """The number of a vector in a thread's scratch memory, on even and on odd ticks."""
+
+    even: int
+    odd: int
+
+
+# The first places: a plane of zeros, one of ones, and one for bits that nothing reads.
+ZEROS, ONES, UNUSED = _FIXED = [ScratchPlace(number, number) for number in range(3)]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class StorePlace(Step):
-    place: int
+class Transfer(Step):
+    """Loads its output from a place, or stores its input there."""
+
+    place: ScratchPlace
 
 
 @dataclass(frozen=True, kw_only=True)
 class Chunk:
     """Straight-line code, which starts and ends with nothing in registers."""
 
-    steps: Sequence[Step]  # gates, loads and stores; in the first chunk, also the shared words
-    access: Access | None  # follows the steps. Its inputs and outputs are places
+    steps: Sequence[Step]  # gates and transfers; in the first chunk, also the shared words
+    access: Access | None  # follows the steps
+    places: Mapping[int, ScratchPlace]  # of the access's inputs and outputs
     is_rare: bool  # it runs only if the access, a write, is enabled in some lane
-
-
-@dataclass(frozen=True, kw_only=True)
-class TickPlan:
-    chunks: Sequence[Chunk]
-    inputs: int  # the place of the first plane of a tick's inputs
-    record: int
-    places: int
-
-
-def _with_late_moves(work: Sequence[Step], old: Mapping[int, int]) -> Iterator[Step]:
-    """A register that only copies another is written once its own old value is dead."""
-    copied = set(old.values())
-    moves = {
-        old[step.plane]: step
-        for step in work
-        if isinstance(step, steps.WriteState) and step.inputs[0] in copied and step.plane in old
-    }
-    uses = Counter(value for step in work for value in step.inputs)
-    waiting = set(moves.values())
-
-    def releasing(step: Step) -> Iterator[Step]:
-        pending = [step]
-        while pending:
-            yield (step := pending.pop())
-            for value in step.inputs:
-                uses[value] -= 1
-                if not uses[value] and value in moves:
-                    pending.append(moves.pop(value))
-
-    for value in [value for value in moves if not uses[value]]:
-        yield from releasing(moves.pop(value))
-    for step in work:
-        if step not in waiting:
-            yield from releasing(step)
-    while moves:
-        yield from releasing(moves.popitem()[1])
-
-
-def _with_old_values(work: Sequence[Step], old: Mapping[int, int]) -> list[Step]:
-    """Add to each write of a register its old value, if a later step wants that."""
-    last = {value: index for index, step in enumerate(work) for value in step.inputs}
-    return [
-        replace(step, inputs=(*step.inputs, old[step.plane]))
-        if isinstance(step, steps.WriteState) and last.get(old.get(step.plane, -1), 0) > index
-        else step
-        for index, step in enumerate(work)
-    ]
 
 
 def _is_constant(step: Step) -> bool:
@@ -100,104 +63,170 @@ def _is_verdict(step: Step | None) -> bool:
     return isinstance(step, steps.WriteMemory) and step.memory.name == VERDICT
 
 
-def _cut(tick: Tick, old: Mapping[int, int]) -> list[tuple[list[Step], Access | None]]:
-    """The steps that are no leaves, in runs that each end with a memory's access, if any."""
-    lazy = only_for_writes(tick)
-    work = [s for s in tick.steps if not isinstance(s, steps.Leaf) and not _is_constant(s)]
-    rare = {step: None for step in work if _is_verdict(lazy.get(step))}
-    rare |= dict.fromkeys(filter(_is_verdict, work))
-    # The verdict reads no register but through its own steps, which end the tick.
-    work = list(_with_late_moves([step for step in work if step not in rare], old))
-    work = _with_old_values([*work, *rare], old)
-    often = work[: len(work) - len(rare)]
+def _delayed(work: Sequence[Step], blockers: Mapping[Step, int]) -> Iterator[Step]:
+    """Hold back each of some steps until the last use of a value."""
+    uses = Counter(value for step in work for value in step.inputs)
+    waiting: dict[int, Step] = {}
 
-    runs: list[tuple[list[Step], Access | None]] = []
+    def releasing(step: Step) -> Iterator[Step]:
+        pending = [step]
+        while pending:
+            yield (step := pending.pop())
+            uses.subtract(step.inputs)
+            pending += [waiting.pop(v) for v in step.inputs if not uses[v] and v in waiting]
+
+    for step in work:
+        if step in blockers and uses[blockers[step]]:
+            waiting[blockers[step]] = step
+        else:
+            yield from releasing(step)
+    while waiting:  # a ring of registers that copy each other
+        yield from releasing(waiting.popitem()[1])
+
+
+def _cut(tick: Tick, often: Sequence[Step], rare: Sequence[Step]) -> list[list[Step]]:
+    """Runs of steps in which an access to a memory comes last. The first makes the shared words."""
+    runs: list[list[Step]] = []
     for part in (*into_chunks(replace(tick, steps=often), _CHUNK_SIZE), rare):
-        run: list[Step] = []
+        runs.append([])
         for step in part:
+            runs[-1].append(step)
             if isinstance(step, Access):
-                runs.append((run, step))
-                run = []
-            else:
-                run.append(step)
-        if run or not runs:
-            runs.append((run, None))
-
+                runs.append([])
     unmade = {step.outputs[0]: step for step in tick.steps if isinstance(step, steps.ReadShared)}
     first = [
         each
-        for step in runs[0][0]
+        for step in runs[0]
+        if not isinstance(step, Access)
         for each in (*(unmade.pop(value) for value in step.inputs if value in unmade), step)
     ]
-    return [([*first, *unmade.values()], runs[0][1]), *runs[1:]]
+    first += [*unmade.values(), *(step for step in runs[0] if isinstance(step, Access))]
+    return [first, *filter(None, runs[1:])]
 
 
-class _Placer:
-    def __init__(self, task: KernelTask, tick: Tick, work: Sequence[Step]) -> None:
-        self.inputs = STATE + tick.planes
-        self.record = self.inputs + WORD * task.inputs.rows
-        self.spills = self.record + WORD * task.record.rows
-        self.slots = Slots()
-        self._spilled: set[int] = set()
-        self._homes: dict[int, int] = {}
-        for step in tick.steps:
-            if isinstance(step, steps.ReadState):
-                self._homes[step.outputs[0]] = STATE + step.plane
-            elif isinstance(step, steps.ReadInput):
-                self._homes[step.outputs[0]] = self.inputs + step.plane
-            elif isinstance(step, steps.Compute) and _is_constant(step):
-                self._homes[step.outputs[0]] = ONES if step.table else ZEROS
+class TickPlan:
+    """The chunks of a tick, and the place of each plane. A plane gets one at its first use."""
+
+    def __init__(self, tick: Tick, registers: int) -> None:
+        self._old = {s.plane: s.outputs[0] for s in tick.steps if isinstance(s, steps.ReadState)}
+        lazy = only_for_writes(tick)
+        work = [s for s in tick.steps if not isinstance(s, steps.Leaf) and not _is_constant(s)]
+        rare = {step: None for step in work if _is_verdict(lazy.get(step, step))}
+        often, followers = self._without_copies([s for s in work if s not in rare], list(rare))
+        runs = []
+        for run in _cut(tick, often, list(rare)):
+            access = run.pop() if run and isinstance(run[-1], Access) else None
+            runs.append((with_loads(run, registers, 1, thrift=_THRIFT), access))
+
         self._loads: Counter[int] = Counter()  # that are still to come
         self._written: set[int] = set()  # the values that a write gives a home before any load
+        doubled = self._count_loads([s for run, access in runs for s in (*run, access) if s])
+        doubled = list(dict.fromkeys([*followers, *doubled]))
+
+        self._numbers = itertools.count(len(_FIXED) + 2 * len(doubled))
+        self.state: dict[int, ScratchPlace] = defaultdict(self._new_place)
+        self.inputs: dict[int, ScratchPlace] = defaultdict(self._new_place)
+        self.record: dict[int, ScratchPlace] = defaultdict(self._new_place)
+        self._spills: dict[int, ScratchPlace] = defaultdict(self._new_place)  # by slot
+        for number, plane in enumerate(doubled, len(_FIXED)):
+            self.state[plane] = ScratchPlace(number, number + len(doubled))
+            if plane in followers:
+                self.state[followers[plane]] = ScratchPlace(number + len(doubled), number)
+
+        self._slots, self._spilled = Slots(), set[int]()
+        self._homes: dict[int, ScratchPlace] = {}
+        self._sources = {step.outputs[0]: step for step in tick.steps if len(step.outputs) == 1}
+        self.chunks = [self._chunk(run, access) for run, access in runs]
+
+    def transfers(self) -> int:
+        return sum(isinstance(step, Transfer) for chunk in self.chunks for step in chunk.steps)
+
+    def _new_place(self) -> ScratchPlace:
+        return ScratchPlace(number := next(self._numbers), number)
+
+    def end(self) -> int:
+        """The first number that no place has yet."""
+        return next(self._numbers)
+
+    def _without_copies(
+        self, work: Sequence[Step], rare: Sequence[Step]
+    ) -> tuple[list[Step], dict[int, int]]:
+        """The work, and by plane the one that follows it a tick later and has no write any more.
+
+        Those two swap places after each tick. Any other copy waits until its target is dead.
+        """
+        planes = {value: plane for plane, value in self._old.items()}
+        writes = {step.plane: step for step in work if isinstance(step, steps.WriteState)}
+        read_last = {value for step in rare for value in step.inputs}
+        followers: dict[int, int] = {}
+        blockers: dict[Step, int] = {}
+        for plane, write in writes.items():
+            if (source := planes.get(write.inputs[0])) is None:
+                continue
+            old = self._old.get(plane)
+            leads = source in writes and writes[source].inputs[0] not in planes
+            if leads and source not in followers and old not in read_last:
+                followers[source], write = plane, writes[source]
+            if old is not None:
+                blockers[write] = old
+        dropped = {writes[plane] for plane in followers.values()}
+        return list(_delayed([step for step in work if step not in dropped], blockers)), followers
+
+    def _count_loads(self, work: Sequence[Step]) -> list[int]:
+        """Also find the planes that need two places, as they are loaded after their write."""
+        loads_before = {}
         for step in work:
             if isinstance(step, Load | Access):
                 self._loads.update(step.outputs if isinstance(step, Load) else step.inputs)
             elif not step.outputs and not self._loads[step.inputs[0]]:
                 self._written.add(step.inputs[0])
+            if isinstance(step, steps.WriteState) and step.plane in self._old:
+                loads_before[step.plane] = self._loads[self._old[step.plane]]
+        return [plane for plane, n in loads_before.items() if self._loads[self._old[plane]] > n]
 
-    def _spill(self, value: int) -> int:
+    def _spill(self, value: int) -> ScratchPlace:
         self._spilled.add(value)
-        self._homes[value] = self.spills + self.slots.take(value)
+        self._homes[value] = self._spills[self._slots.take(value)]
         return self._homes[value]
 
-    def _loaded(self, value: int) -> int:
+    def _loaded(self, value: int) -> ScratchPlace:
         self._loads[value] -= 1
         if not self._loads[value] and value in self._spilled:
-            self.slots.free([value])
-        return self._homes[value]
+            self._slots.free([value])
+        if value in self._homes:
+            return self._homes[value]
+        match source := self._sources[value]:
+            case steps.ReadState():
+                return self.state[source.plane]
+            case steps.ReadInput():
+                return self.inputs[source.plane]
+        assert isinstance(source, steps.Compute) and not source.inputs
+        return ONES if source.table else ZEROS
 
-    def access(self, step: Access) -> Access:
-        outputs = tuple(self._spill(each) if self._loads[each] else UNUSED for each in step.outputs)
-        return replace(step, inputs=tuple(map(self._loaded, step.inputs)), outputs=outputs)
-
-    def place(self, step: Step) -> Iterator[Step]:
+    def _placed(self, step: Step) -> Iterator[Step]:
         if isinstance(step, Load):
-            yield LoadPlace((), step.outputs, self._loaded(step.outputs[0]))
+            yield Transfer((), step.outputs, self._loaded(step.outputs[0]))
         elif isinstance(step, steps.WriteState | steps.WriteRecord):
-            place = step.plane + (STATE if isinstance(step, steps.WriteState) else self.record)
-            for old in step.inputs[1:]:
-                if self._loads[old] and self._homes[old] == place:
-                    yield StorePlace((old,), (), self._spill(old))
-            yield StorePlace(step.inputs[:1], (), place)
-            self._homes[step.inputs[0]] = place
+            now = (self.state if isinstance(step, steps.WriteState) else self.record)[step.plane]
+            self._homes[step.inputs[0]] = following = ScratchPlace(now.odd, now.even)
+            yield Transfer(step.inputs, (), following)
         else:
             yield step
             if self._loads[value := step.outputs[0]] and value not in self._written:
-                yield StorePlace((value,), (), self._spill(value))
+                yield Transfer((value,), (), self._spill(value))
+
+    def _chunk(self, run: Sequence[Step], access: Step | None) -> Chunk:
+        assert access is None or isinstance(access, Access)
+        placed = [each for step in run for each in self._placed(step)]
+        places = {}
+        if access:
+            places = {v: self._spill(v) if self._loads[v] else UNUSED for v in access.outputs}
+            places |= {value: self._loaded(value) for value in access.inputs}
+        return Chunk(steps=placed, access=access, places=places, is_rare=_is_verdict(access))
 
 
-def plan_tick(task: KernelTask, tick: Tick, registers: int) -> TickPlan:
-    old = {step.plane: step.outputs[0] for step in tick.steps if isinstance(step, steps.ReadState)}
-    runs = [(with_loads(run, registers, 1), access) for run, access in _cut(tick, old)]
-    work = [step for run, access in runs for step in (*run, access) if step]
-    placer = _Placer(task, tick, work)
-    chunks = [
-        Chunk(
-            steps=[each for step in run for each in placer.place(step)],
-            access=access and placer.access(access),
-            is_rare=_is_verdict(access),
-        )
-        for run, access in runs
-    ]
-    places = placer.spills + placer.slots.count
-    return TickPlan(chunks=chunks, inputs=placer.inputs, record=placer.record, places=places)
+def plan_tick(tick: Tick, registers: int) -> TickPlan:
+    """Of a few orders of the steps, take the one with the fewest loads and stores."""
+    orders = [tick.steps, *(with_last_uses_early(tick.steps, most) for most in _HASTENED)]
+    plans = (TickPlan(replace(tick, steps=order), registers) for order in orders)
+    return min(plans, key=TickPlan.transfers)

@@ -7,7 +7,6 @@ from twoflop.hdl.lower.network import ALL, INPUT_TABLES, Cut, Network, compose
 
 _LOOKAHEAD = 24  # the most nodes to visit when pricing a cut, which keeps long chains linear
 _REFINEMENTS = 2
-ONE_EACH = (1,) * (ALL + 1)  # the price of each truth table, where one instruction does any
 
 
 class MappedGate(NamedTuple):
@@ -16,8 +15,8 @@ class MappedGate(NamedTuple):
 
 
 class _Cover:
-    def __init__(self, network: Network, roots: Sequence[int], prices: Sequence[int]) -> None:
-        self.cuts, self.prices = network.cuts, prices
+    def __init__(self, network: Network, roots: Sequence[int]) -> None:
+        self.cuts = network.cuts
         self.chosen: list[Cut] = [cuts[0] if cuts else ((), 0) for cuts in self.cuts]
         self.uses = [0] * len(self.cuts)
         self.roots = roots
@@ -39,21 +38,19 @@ class _Cover:
         flow = [0.0] * len(self.cuts)
         for node, cuts in enumerate(self.cuts):
             if cuts:
-                prices = [
-                    self.prices[table] + sum(flow[each] for each in nodes) for nodes, table in cuts
-                ]
+                prices = [sum(flow[each] for each in nodes) for nodes, _ in cuts]
                 self.chosen[node] = cuts[prices.index(min(prices))]
-                flow[node] = min(prices) / sharers[node]
+                flow[node] = (1 + min(prices)) / sharers[node]
         self.change(self.roots, 1)
 
     def _gates_changed(self, nodes: Iterable[int], step: int, counts: dict[int, int]) -> int:
-        """The price of what `change` would bring in or take out, noting its work in `counts`."""
+        """How many gates `change` would bring into use or take out, noting its work in `counts`."""
         pending, gates = list(nodes), 0
         while pending:
             node = pending.pop()
             counts[node] = counts.get(node, self.uses[node]) + step
             if counts[node] == (step > 0) and self.cuts[node]:
-                gates += self.prices[self.chosen[node][1]]
+                gates += 1
                 if gates < _LOOKAHEAD:
                     pending += self.chosen[node][0]
         return gates
@@ -69,10 +66,7 @@ class _Cover:
                 self._gates_changed(old[0], -1, counts)
             new = min(
                 (old, *cuts),
-                key=lambda cut: (
-                    self.prices[cut[1]] + self._gates_changed(cut[0], 1, dict(counts)),
-                    len(cut[0]),
-                ),
+                key=lambda cut: (self._gates_changed(cut[0], 1, dict(counts)), len(cut[0])),
             )
             self.chosen[node] = new
             if self.uses[node] and new is not old:
@@ -80,14 +74,12 @@ class _Cover:
                 self.change(old[0], -1)
 
 
-def map_to_gates(
-    network: Network, roots: Sequence[int], prices: Sequence[int] = ONE_EACH
-) -> dict[int, MappedGate]:
+def map_to_gates(network: Network, roots: Sequence[int]) -> dict[int, MappedGate]:
     """Gates, by the bit that each makes, from which all the bits `roots` follow.
 
     Their inputs are other gates or leaves that are not inverted. Each comes after its inputs.
     """
-    cover = _Cover(network, [bit >> 1 for bit in roots], prices)
+    cover = _Cover(network, [bit >> 1 for bit in roots])
     cover.choose_by_flow()
     cover.choose_by_flow()
     for _ in range(_REFINEMENTS):

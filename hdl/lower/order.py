@@ -17,7 +17,10 @@ def order_steps(steps: Sequence[Step]) -> list[Step]:
     # Register by register suits loosely joined parts. Shallow logic first suits a data path, whose
     # adders then advance together, a bit at a time.
     by_depth = sorted(sinks, key=lambda step: depth[step.inputs[0]])
-    return min((_ordered([*each, *stores], maker) for each in (sinks, by_depth)), key=most_alive)
+    return min(
+        (_ordered(_depth_first([*each, *stores], maker)) for each in (sinks, by_depth)),
+        key=most_alive,
+    )
 
 
 def most_alive(order: Sequence[Step]) -> int:
@@ -32,9 +35,17 @@ def most_alive(order: Sequence[Step]) -> int:
     return most
 
 
-def _ordered(sinks: Sequence[Step], maker: dict[int, Step]) -> list[Step]:
-    """Depth first from each sink; but a step that frees a value goes as soon as it can."""
-    order = _depth_first(sinks, maker)
+def with_last_uses_early(order: Sequence[Step], most: int) -> list[Step]:
+    """Where at `most` so many steps keep a value from its last use, take those at once.
+
+    A data path then advances a bit at a time, across its registers, and loads each bit once.
+    """
+    return _ordered(order, most)
+
+
+def _ordered(order: Sequence[Step], hastened: int = 0) -> list[Step]:
+    """As given; but a step that frees a value goes as soon as it can."""
+    maker = {value: step for step in order for value in step.outputs}
     users = defaultdict(list)
     for step in order:
         for value in dict.fromkeys(step.inputs):
@@ -46,10 +57,24 @@ def _ordered(sinks: Sequence[Step], maker: dict[int, Step]) -> list[Step]:
         ends = sum(uses_left[value] == 1 for value in step.inputs)
         return not missing[step] and ends >= len(step.outputs) and not isinstance(step, WriteMemory)
 
+    def way_to_last_use(value: int) -> list[Step]:
+        """The steps that it takes, the last first, or none if they are too many."""
+        way = [user for user in users[value] if user not in done]
+        for step in way:
+            way += [maker[v] for v in step.inputs if maker[v] not in done and maker[v] not in way]
+            if isinstance(step, WriteMemory) or sum(bool(each.inputs) for each in way) > hastened:
+                return []
+        return sorted(way, key=position.__getitem__, reverse=True)
+
+    position = {step: index for index, step in enumerate(order)}
     done: dict[Step, None] = {}
+    once_more: list[int] = []  # the values that have one use left, the latest last
     for wanted in order:
         pending = [] if isinstance(wanted, WriteMemory) else [wanted]
-        while pending:
+        while pending or (hastened and once_more):
+            if not pending:
+                pending = way_to_last_use(once_more.pop())
+                continue
             step = pending.pop()
             if step in done:
                 continue
@@ -61,8 +86,10 @@ def _ordered(sinks: Sequence[Step], maker: dict[int, Step]) -> list[Step]:
                 uses_left[value] -= 1
                 if uses_left[value] == 1:
                     candidates += users[value]
+                    once_more.append(value)
+            once_more += [value for value in step.outputs if uses_left.get(value) == 1]
             pending += [user for user in reversed(candidates) if user not in done and is_free(user)]
-    return [*done, *(step for step in sinks if isinstance(step, WriteMemory))]
+    return [*done, *(step for step in order if isinstance(step, WriteMemory))]
 
 
 def _depth_first(sinks: Sequence[Step], maker: dict[int, Step]) -> list[Step]:

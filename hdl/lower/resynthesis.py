@@ -15,7 +15,7 @@ from twoflop.hdl.ir.derived import tree
 from twoflop.hdl.lower import steps
 from twoflop.hdl.lower.gates import ONE
 from twoflop.hdl.lower.layout import KEPT
-from twoflop.hdl.lower.mapping import ONE_EACH, map_to_gates
+from twoflop.hdl.lower.mapping import map_to_gates
 from twoflop.hdl.lower.network import Network
 from twoflop.hdl.lower.order import order_steps
 from twoflop.hdl.lower.steps import Tick
@@ -51,9 +51,7 @@ def _blif(gates: Sequence[steps.Compute], leaves: Sequence[int], roots: Sequence
     return "\n".join(lines())
 
 
-def _mapped(
-    blif: str, leaves: Sequence[int], roots: Sequence[int], prices: Sequence[int]
-) -> _Logic:
+def _mapped(blif: str, leaves: Sequence[int], roots: Sequence[int]) -> _Logic:
     """Read what ABC wrote. It puts each gate after its inputs, and writes it as one product."""
     network = Network()
     bits = {f"v{value}": network.leaf() for value in leaves}
@@ -63,13 +61,11 @@ def _mapped(
         factors = [bits[name] ^ (each == "0") for name, each in zip(inputs, literals, strict=True)]
         bits[output] = tree(network.and_, factors, ONE) ^ (value == "0")
     new_roots = [bits[f"root{value}"] for value in roots]
-    gates = [(bit, *gate) for bit, gate in map_to_gates(network, new_roots, prices).items()]
+    gates = [(bit, *gate) for bit, gate in map_to_gates(network, new_roots).items()]
     return _Logic(gates, [bits[f"v{value}"] for value in leaves], new_roots)
 
 
-def _through_abc(
-    gates: Sequence[steps.Compute], leaves: list[int], roots: list[int], prices: Sequence[int]
-) -> _Logic:
+def _through_abc(gates: Sequence[steps.Compute], leaves: list[int], roots: list[int]) -> _Logic:
     abc, blif = find_abc(), _blif(gates, leaves, roots)
     if abc.path.stem == "abc":
         raise ToolError("a program of so common a name is run only when a proof is asked for")
@@ -80,17 +76,17 @@ def _through_abc(
             done = run_tool([abc.path, "-s", "-q", _SCRIPT], scratch)
             if done.returncode or not (scratch / "out.blif").exists():
                 raise ToolError(f"ABC failed: {done.stdout}")
-            logic = _mapped((scratch / "out.blif").read_text(), leaves, roots, prices)
+            logic = _mapped((scratch / "out.blif").read_text(), leaves, roots)
         (folder / "logic.json").write_text(json.dumps(logic, separators=(",", ":")))
 
-    key = [source_digest("hdl"), abc.version, str(prices), blif]
+    key = [source_digest("hdl"), abc.version, blif]
     folder = cached_folder("logic", key, build, most_bytes=1 << 28)
     return _Logic(*json.loads((folder / "logic.json").read_text()))
 
 
 @functools.lru_cache(maxsize=KEPT)
-def resynthesized(tick: Tick, prices: tuple[int, ...] = ONE_EACH) -> Tick:
-    """A tick that does the same with cheaper gates, or else this one."""
+def resynthesized(tick: Tick) -> Tick:
+    """A tick that does the same with fewer gates, or else this one."""
     gates = [step for step in tick.steps if isinstance(step, steps.Compute)]
     if len(gates) < _FEWEST_GATES:
         return tick
@@ -98,10 +94,10 @@ def resynthesized(tick: Tick, prices: tuple[int, ...] = ONE_EACH) -> Tick:
     leaves = [value for step in others for value in step.outputs]
     roots = list(dict.fromkeys(value for step in others for value in step.inputs))
     try:
-        logic = _through_abc(gates, leaves, roots, prices)
+        logic = _through_abc(gates, leaves, roots)
     except ToolError:
         return tick  # which is only slower
-    if sum(prices[table] for *_, table in logic.gates) >= sum(prices[s.table] for s in gates):
+    if len(logic.gates) >= len(gates):
         return tick
 
     new_leaf = dict(zip(leaves, logic.leaves, strict=True)).__getitem__

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from twoflop.hdl.drivers.builder import PLACE
 from twoflop.hdl.ir.circuit import Memory
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.lower.layout import KEPT
@@ -53,12 +54,14 @@ def _operations(node: Node) -> int:
 def _gates(node: Node, task: KernelTask) -> int:
     width = max(node.width, *(arg.width for arg in node.args[:1]), 0)
     match node.op:
-        case Op.READ if becomes_gates(memory := task.memories[node.name]):
+        case Op.READ if becomes_gates(memory := task.memories[node.name], task):
             return node.width * memory.depth * (2 if memory.writes else 1)
         case Op.MUL:
             return 2 * width * width
         case Op.UDIV | Op.UREM:
             return 3 * width * width
+        case Op.LSHR if node.args[1] is PLACE:  # a lane's window of its group's random bits
+            return width
         case Op.SHL | Op.LSHR | Op.ASHR:
             return width * width.bit_length()
         case Op.ADD | Op.SUB:
@@ -75,10 +78,16 @@ def size_of(task: KernelTask) -> Size:
         # Ports with one enable and constant addresses are a reset, which is rare.
         ports = {each.enable if each.address.op is Op.CONST else each for each in memory.writes}
         touched += [memory] * len(ports)
+    # What a group shares is computed once, on words.
+    shared = {each.node for each in (*circuit.registers, *circuit.inputs) if each.shared}
+    for node in nodes:
+        if node.op not in (Op.SIGNAL, Op.READ) and shared.issuperset(node.args):
+            shared.add(node)
+    gates = (_operations(node) if node in shared else _gates(node, task) for node in nodes)
     return Size(
         operations=sum(map(_operations, nodes)),
         words=sum(_words(each.width) for each in circuit.registers),
         accesses=sum(_words(each.width) for each in touched) + task.inputs.rows + task.record.rows,
         touched=touched,
-        gates=sum(_gates(node, task) for node in nodes) + 32 * task.record.rows,
+        gates=sum(gates) + 32 * task.record.rows,
     )

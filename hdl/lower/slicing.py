@@ -15,7 +15,7 @@ from twoflop.hdl.ir.rewrite import rewrite
 from twoflop.hdl.lower import steps
 from twoflop.hdl.lower.gates import ZERO, Bits, Splitter
 from twoflop.hdl.lower.layout import KEPT, Slot
-from twoflop.hdl.lower.mapping import ONE_EACH, map_to_gates
+from twoflop.hdl.lower.mapping import map_to_gates
 from twoflop.hdl.lower.network import Network
 from twoflop.hdl.lower.order import order_steps
 from twoflop.hdl.lower.steps import Step, Tick
@@ -23,10 +23,11 @@ from twoflop.hdl.lower.task import KernelTask
 from twoflop.hdl.lower.words import WORD, split_into_words, word_name, word_widths
 
 
-def becomes_gates(memory: Memory) -> bool:
+def becomes_gates(memory: Memory, task: KernelTask) -> bool:
     """Whether selecting among all its words costs less than fetching one for each lane."""
     if memory.writes:
-        return memory.name != VERDICT and memory.depth <= 32 and memory.depth * memory.width <= 1024
+        is_small = memory.depth <= 32 and memory.depth * memory.width <= task.most_sliced_bits
+        return is_small and memory.name != VERDICT
     return memory.depth <= 256
 
 
@@ -39,8 +40,8 @@ def _address(node: Node, depth: int) -> tuple[Node, Node]:
 
 
 class _Slicer:
-    def __init__(self, task: KernelTask, prices: Sequence[int]) -> None:
-        self.task, self.prices = task, prices
+    def __init__(self, task: KernelTask) -> None:
+        self.task = task
         circuit = task.circuit
         self.slots: dict[str, Sequence[Slot]] = dict(task.layout.registers.slots)
         self.following = {r.node: r.next for r in circuit.registers if r.next is not r.node}
@@ -49,7 +50,8 @@ class _Slicer:
         self.shared_names |= {each.name for each in circuit.inputs if each.shared}
         self.words = {
             memory.name: self._add_words(memory) if memory.writes else _constants(memory)
-            for memory in filter(becomes_gates, circuit.memories)
+            for memory in circuit.memories
+            if becomes_gates(memory, task)
         }
 
         self.network = Network()
@@ -194,7 +196,7 @@ class _Slicer:
         stores = [
             store
             for memory in self.memories.values()
-            if memory.width and not becomes_gates(memory)
+            if memory.width and not becomes_gates(memory, task)
             for write in memory.writes
             if (store := self._store(memory, write, new)).inputs[0] != ZERO
         ]
@@ -240,7 +242,7 @@ class _Slicer:
         roots = [bit for step in sinks for bit in step.inputs]
         fetches = self._needed_fetches(roots)
         gates = map_to_gates(
-            self.network, [*roots, *(bit for step in fetches for bit in step.inputs)], self.prices
+            self.network, [*roots, *(bit for step in fetches for bit in step.inputs)]
         )
         words = split_into_words([*self.shared_words, *shared_updates.values()], {})
         makers: list[Step] = [
@@ -285,6 +287,5 @@ def _places(slots: Sequence[Slot]) -> list[tuple[Slot, int]]:
 
 
 @functools.lru_cache(maxsize=KEPT)
-def slice_tick(task: KernelTask, prices: tuple[int, ...] = ONE_EACH) -> Tick:
-    """`prices` says how many instructions a gate takes, by its truth table."""
-    return _Slicer(task, prices).tick()
+def slice_tick(task: KernelTask) -> Tick:
+    return _Slicer(task).tick()

@@ -15,11 +15,12 @@ class Load(Step):
     """Gives a value again: from its source, or from where it was saved when it was made."""
 
 
-def with_loads(chunk: Sequence[Step], registers: int, batch: int) -> list[Step]:
+def with_loads(chunk: Sequence[Step], registers: int, batch: int, thrift: int = 1) -> list[Step]:
     """The chunk's steps, with a load of each value that is not in one of so many registers.
 
     When they are full, the value that is needed latest gives way. Loads go in batches, because a
-    thread that waits for one word at a time leaves the memory idle.
+    thread that waits for one word at a time leaves the memory idle. A value that is in memory
+    already takes no store to give way, so its next use counts as `thrift` times as far.
     """
     uses: dict[int, list[int]] = defaultdict(list)
     for index in reversed(range(len(chunk))):
@@ -28,19 +29,23 @@ def with_loads(chunk: Sequence[Step], registers: int, batch: int) -> list[Step]:
 
     held: dict[int, int] = {}  # by value, its next use
     evicted_after: dict[int, int] = {}
+    stored: set[int] = set()
     needed_at: list[int] = []
     loads: dict[int, list[Step]] = defaultdict(list)
     for index, step in enumerate(chunk):
         for value in dict.fromkeys(step.inputs):
             if value not in held:
+                stored.add(value)
                 needed_at.append(index)
                 early = needed_at[(len(needed_at) - 1) // batch * batch]
                 loads[max(early, evicted_after.get(value, -1) + 1)].append(Load((), (value,)))
             uses[value].pop()
             held.pop(value, None)
         held |= _next_uses(uses, (*step.inputs, *step.outputs))
+        stored.update(() if step.outputs else step.inputs)
         while len(held) > registers:
-            victim = max(held, key=held.__getitem__)
+            distances = {v: (at - index) * (thrift if v in stored else 1) for v, at in held.items()}
+            victim = max(distances, key=distances.__getitem__)
             evicted_after[victim] = index
             del held[victim]
     return [each for index, step in enumerate(chunk) for each in (*loads[index], step)]

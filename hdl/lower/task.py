@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import ClassVar
 
 from twoflop.hdl.ir.circuit import Circuit, Memory, Signal
 from twoflop.hdl.ir.node import Node
@@ -15,6 +16,7 @@ class KernelTask:
 
     circuit: Circuit
     layout: Layout
+    most_sliced_bits: ClassVar[int] = 1024  # of a RAM that a sliced kernel keeps as flip-flops
     starts: Mapping[str, Node] = field(default_factory=dict, kw_only=True)  # as a harness has them
 
     @cached_property
