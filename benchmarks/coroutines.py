@@ -1,4 +1,4 @@
-"""Times coroutine tests beside Amaranth's simulator: `python -m benchmarks.coroutines`."""
+"""Times tests and steps beside Amaranth's simulator: `python -m benchmarks.coroutines`."""
 
 import argparse
 import os
@@ -12,6 +12,7 @@ from typing import Any
 from amaranth.hdl import ClockDomain, Module
 from amaranth.sim import Simulator
 
+import twoflop
 from benchmarks.timing import median_rate
 from twoflop import run_test, to_component
 from twoflop.hdl.lib import BUILT_IN
@@ -20,6 +21,7 @@ _PORTS = ("prescale", "tx_valid", "tx_data", "tx_ready", "txd", "rxd", "rx_valid
 _PRESCALE = 103  # 115,200 baud from 12 MHz
 _FRAME = 10 * (_PRESCALE + 1)
 _PERIOD = 1 / 12e6
+_STEP = "Simulator.step"
 
 Scenario = Callable[[Any, Any, int], Awaitable[None]]
 
@@ -51,6 +53,16 @@ async def every_tick(sim: Any, dut: Any, ticks: int) -> None:
         sim.get(dut.txd)
 
 
+async def two_tasks(sim: Any, dut: Any, ticks: int) -> None:
+    """The same, beside a task that samples a port on each tick."""
+    await every_tick(sim, dut, ticks)
+
+
+async def _monitor(sim: Any, dut: Any) -> None:
+    async for _ in sim.tick().sample(dut.tx_ready):
+        pass
+
+
 def _cpu_seconds() -> float:
     """Of this process and, on Linux, of the simulators that run below it."""
     seconds, processes = time.process_time(), [str(os.getpid())]
@@ -74,9 +86,28 @@ async def _timed(sim: Any, dut: Any, scenario: Scenario, ticks: int) -> float:
 def on_twoflop(scenario: Scenario, ticks: int, **arguments: Any) -> float:
     def test(sim: Any) -> Awaitable[float]:
         dut = SimpleNamespace(**{name: sim.dut[name] for name in _PORTS})
+        if scenario is two_tasks:
+            sim.start(_monitor(sim, dut))
         return _timed(sim, dut, scenario, ticks)
 
     return run_test(BUILT_IN["uart"], test, timeout=1000, clocks={"sync": 12}, **arguments)
+
+
+def on_simulator(scenario: Scenario, ticks: int, **arguments: Any) -> float:
+    """The same work through `Simulator.step`, which has no tasks and waits for no condition."""
+    with twoflop.Simulator(BUILT_IN["uart"], **arguments) as sim:
+        sim.step(prescale=_PRESCALE, tx_valid=1)
+        start = _cpu_seconds()
+        if scenario is repeat:
+            sim.step(ticks)
+        elif scenario is bits:
+            for index in range(ticks // (_PRESCALE + 1) + 1):
+                sim.step(_PRESCALE + 1, rxd=index % 3 & 1)
+        else:
+            for index in range(ticks):
+                sim.step(tx_data=index & 0xFF)
+                sim["txd"]
+        return _cpu_seconds() - start
 
 
 def on_amaranth(scenario: Scenario, ticks: int) -> float:
@@ -89,13 +120,19 @@ def on_amaranth(scenario: Scenario, ticks: int) -> float:
     simulator = Simulator(top)
     simulator.add_clock(_PERIOD)
     simulator.add_testbench(test)
+    if scenario is two_tasks:
+
+        async def monitor(sim: Any) -> None:
+            await _monitor(sim, dut)
+
+        simulator.add_testbench(monitor, background=True)
     simulator.run()
     return seconds[0]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--engine", nargs="+", default=["reference"])
+    parser.add_argument("--engine", nargs="+", default=["auto"])
     parser.add_argument("--rtl", nargs="+", default=[], help="also alone, and in lockstep")
     parser.add_argument("--lanes", nargs="+", type=int, default=[1])
     parser.add_argument("--seconds", type=float, default=1.0, help="of each timed run")
@@ -103,15 +140,21 @@ def main() -> None:
     runs: dict[str, Callable[[Scenario, int], float]] = {"Amaranth's simulator": on_amaranth}
     for engine in given.engine:
         for lanes in given.lanes:
-            runs[f"{engine}, lanes={lanes}"] = partial(on_twoflop, engine=engine, lanes=lanes)
+            place = {"engine": engine, "lanes": lanes}
+            runs[f"{engine}, lanes={lanes}"] = partial(on_twoflop, **place)
+            runs[f"{_STEP}, {engine}, lanes={lanes}"] = partial(on_simulator, **place)
     for rtl in given.rtl:
         runs[rtl] = partial(on_twoflop, rtl=rtl)
         runs[f"{rtl} in lockstep"] = partial(on_twoflop, rtl=rtl, lockstep=True)
-    scenarios = (repeat, until, bits, every_tick)
-    print(f"{'ticks a CPU second':28}" + "".join(f"{each.__name__:>12}" for each in scenarios))
+    scenarios = (repeat, until, bits, every_tick, two_tasks)
+    print(f"{'ticks a CPU second':36}" + "".join(f"{each.__name__:>14}" for each in scenarios))
     for name, run in runs.items():
-        rates = (median_rate(partial(run, each), given.seconds) for each in scenarios)
-        print(f"{name:28}" + "".join(f"{rate:12,.0f}" for rate in rates), flush=True)
+        lacking = (until, two_tasks) if name.startswith(_STEP) else ()
+        cells = (
+            "" if each in lacking else f"{median_rate(partial(run, each), given.seconds):,.0f}"
+            for each in scenarios
+        )
+        print(f"{name:36}" + "".join(f"{cell:>14}" for cell in cells), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 
 ; Runs tiles of a job until none is left. Each thread calls this, and claims `grain` lanes at a time.
-; The job's fields are those of `Job` in code.py. Returns the ticks that the last tile ran.
+; The job's fields are those of `Job` in code.py. Returns the fewest ticks that a tile ran.
 define i64 @drive(ptr %job, ptr %scratch) nounwind {
 entry:
   %at.end = getelementptr i64, ptr %job, i64 1
@@ -22,7 +22,7 @@ entry:
   br label %claim
 
 claim:
-  %last = phi i64 [%ticks, %entry], [%ran, %tile]
+  %last = phi i64 [%ticks, %entry], [%fewest, %tile]
   %first = atomicrmw add ptr %job, i64 %grain monotonic
   %beyond = add i64 %first, %grain
   %stop = call i64 @llvm.umin.i64(i64 %beyond, i64 %end)
@@ -31,6 +31,7 @@ claim:
 
 tile:
   %lane = phi i64 [%first, %claim], [%next, %tile]
+  %so.far = phi i64 [%last, %claim], [%fewest, %tile]
   %within = urem i64 %lane, $block
   %before = sub i64 %lane, %within
   %words = mul i64 %before, $rows
@@ -40,6 +41,7 @@ tile:
   %own.record = getelementptr i32, ptr %record, i64 %lane
   %ran = call i64 @run(ptr %own.state, ptr %rom, ptr %own.inputs, ptr %own.record, ptr %scratch,
                        i64 %stride, i64 %ticks, i64 %lane) noinline
+  %fewest = call i64 @llvm.umin.i64(i64 %so.far, i64 %ran)
   %next = add i64 %lane, $tile
   %more = icmp ult i64 %next, %stop
   br i1 %more, label %tile, label %claim

@@ -1,12 +1,15 @@
 """The engine that runs native code."""
 
+import copy
 import functools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from twoflop.cpu.access import NativeAccess, OneLaneAccess
 from twoflop.cpu.code import MachineCode, is_compiled, logic_digest, machine_code, task_digest
 from twoflop.cpu.cores import cores
 from twoflop.cpu.ends import start_kernel, totals_kernel
@@ -15,11 +18,13 @@ from twoflop.cpu.processor import Processor
 from twoflop.cpu.program import NativeProgram
 from twoflop.cpu.task import GROUP, MOST_STATE_WORDS, MOST_TILE_LANES, NativeTask, byte_lanes
 from twoflop.cpu.threads import Runner, aligned
+from twoflop.cpu.warming import WarmingAccess
 from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.drivers.verdict import VERDICT
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Circuit, Memory
 from twoflop.hdl.ir.lanes import Lanes, dtype_for
+from twoflop.hdl.lower.access import StateAccess
 from twoflop.hdl.lower.choice import Estimate, candidates, horizon_of, soonest
 from twoflop.hdl.lower.engine import Engine, WorkloadHint
 from twoflop.hdl.lower.layout import KEPT, Rows, from_words, layout_of, rows_of, to_words
@@ -154,9 +159,8 @@ class NativeEngine(Engine):
             candidates(usable, self._tuned(circuit, lanes)), current, horizon, self._hint
         )
 
-    def advance(
-        self, circuit: Circuit, ticks: int, inputs: Mapping[str, Lanes], done: Callable[[int], None]
-    ) -> Iterator[dict[str, Lanes]]:
+    def program(self, circuit: Circuit, ticks: int) -> NativeProgram:
+        """For so many more ticks."""
         task = _task(self._task.processor, self._harness, circuit, self._task.block)
         self.kernel = self._choose(task, ticks)
         # All kernels start from and end in one layout, so a faster one can take over at any tick.
@@ -164,7 +168,31 @@ class NativeEngine(Engine):
             runner = Runner(_tick_code(task, self.kernel), self._state, self._whole)
             tick = estimates(task, len(self._lanes))[self.kernel].tick * min(cores(), runner.tiles)
             self._programs[circuit] = self.kernel, NativeProgram(task, runner, self._lanes, tick)
-        return self._programs[circuit][1].run(ticks, inputs, done)
+        return self._programs[circuit][1]
+
+    def advance(
+        self, circuit: Circuit, ticks: int, inputs: Mapping[str, Lanes], done: Callable[[int], None]
+    ) -> Iterator[dict[str, Lanes]]:
+        return self.program(circuit, ticks).run(ticks, inputs, done)
+
+    def access(self, circuit: Circuit, lanes: int, claim: Callable[[], None]) -> StateAccess:
+        kind = OneLaneAccess if lanes == 1 else NativeAccess
+        native = kind(self, circuit, self._task.layout, self._state[: self._blocks], self._lanes)
+        if self._wanted != "auto":
+            return native
+        return WarmingAccess(self, native, self._harness, lanes, self._least_set_up)
+
+    def _least_set_up(self, circuit: Circuit) -> float:
+        if circuit in self._programs:
+            return 0
+        task = _task(self._task.processor, self._harness, circuit, self._task.block)
+        return min(each.set_up for each in estimates(task, len(self._lanes)).values())
+
+    def frozen(self) -> Self:
+        """A copy, only to be read."""
+        twin = copy.copy(self)
+        twin._state = self._state.copy()
+        return twin
 
     def _rows(self, first: int, count: int) -> Rows:
         """Indexed [row, lane], and perhaps no copy."""
@@ -175,7 +203,9 @@ class NativeEngine(Engine):
     def _set_rows(self, first: int, rows: Rows) -> None:
         block, lanes = self._task.block, self._lanes
         if block > 1:
-            rows = np.pad(rows, ((0, 0), (lanes.start, len(self._whole) - lanes.stop)), "edge")
+            whole = np.empty((len(rows), self._blocks * block), np.uint32)
+            whole[:, : lanes.start], whole[:, lanes.stop :] = rows[:, :1], rows[:, -1:]
+            whole[:, lanes.start : lanes.stop], rows = rows, whole
         blocks = rows.reshape(len(rows), self._blocks, block).transpose(1, 0, 2)
         self._state[: self._blocks, first : first + len(rows)] = blocks
 

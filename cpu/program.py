@@ -8,14 +8,20 @@ import numpy as np
 from twoflop.cpu.task import NativeTask
 from twoflop.cpu.threads import Runner, aligned
 from twoflop.hdl.drivers.verdict import STOP
-from twoflop.hdl.ir.lanes import Lanes
+from twoflop.hdl.ir.evaluation import Bits
+from twoflop.hdl.ir.lanes import Lanes, dtype_for
+from twoflop.hdl.ir.meaning import ones
+from twoflop.hdl.lower.access import Progressed
 from twoflop.hdl.lower.engine import CHUNK_BYTES
 from twoflop.hdl.lower.layout import Rows
+from twoflop.hdl.lower.words import WORD
 
 _STEP_SECONDS = 0.05
 # A step brings each tile into the cache and unpacks it, so it may take longer to have more ticks.
 _ENOUGH_TICKS, _LONGEST_STEP_SECONDS = 1024, 0.4
 _MOST_STREAMED_TICKS = 1 << 14
+_CALL_SECONDS, _COPY_SECONDS = 1e-5, 2e-10  # of a call for one tick; of a byte of the state
+_MOST_ROWS = 256  # of inputs, that are kept packed
 
 
 class NativeProgram:
@@ -35,9 +41,15 @@ class NativeProgram:
         self._stop = task.record.slots[task.recorded[stop]] if stop else ()
         self._addresses = self._inputs.ctypes.data, self._record.ctypes.data
         runner.job.inputs, runner.job.record = self._addresses
+        self._packed: dict[tuple[int, ...], Rows] = {}
+        self._repeated: tuple[int, ...] | None = None  # the inputs that fill the table
+        self._filled = 0  # for so many ticks
+        # With one lane, its record as plain words.
+        self._words = self._record.reshape(-1).data if stride == 1 else None
 
     def _feed(self, inputs: Mapping[str, Lanes], first: int, ticks: int) -> None:
         table, own, packing = self._inputs[:ticks], self._own, self._task.inputs
+        self._repeated = None
         for name in packing.slots:
             packing.insert(table[..., own], name, inputs[name][first : first + ticks])
         # A kernel may take a shared input from any lane of the group.
@@ -50,17 +62,57 @@ class NativeProgram:
         return {port.name: values[port.value] for port in task.circuit.outputs}
 
     def _stops_at(self, tick: int) -> bool:
-        return any(np.any(slot.get(self._record[tick, slot.row, self._own])) for slot in self._stop)
+        for row, shift, width in self._stop:
+            if self._words:
+                if self._words[tick * self._task.record.rows + row] >> shift & ones(width):
+                    return True
+            elif np.count_nonzero(self._record[tick, row, self._own] & ones(width) << shift):
+                return True
+        return False
 
-    def _until_stop(self, ticks: int) -> int:
-        """Several tiles must stop at the same tick, so they go a tick at a time."""
-        job, tick = self._runner.job, 0
-        while tick < ticks and not (tick and self._stops_at(tick - 1)):
-            job.inputs = self._addresses[0] + tick * self._inputs.strides[0]
-            job.record = self._addresses[1] + tick * self._record.strides[0]
-            count = ticks - tick if self._runner.tiles == 1 else 1
-            tick += self._runner.run(count, count * self._work)
-        return tick
+    def _step(self, ticks: int) -> int:
+        """Run at least one of the ticks, and none after one that asks to stop."""
+        runner = self._runner
+        if runner.tiles == 1 or ticks == 1 or not self._stop:
+            return runner.run(ticks, ticks * self._work)
+        # Each tile stops by itself. If one does, all go back, and then run just so far.
+        if runner.state.nbytes * _COPY_SECONDS > ticks * (_CALL_SECONDS + self._work):
+            return runner.run(1, self._work)
+        before = runner.state.copy()
+        if (count := runner.run(ticks, ticks * self._work)) < ticks:
+            runner.state[:] = before
+            runner.run(count, count * self._work)
+        return count
+
+    def _fill(self, ticks: int, row: tuple[int, ...]) -> None:
+        if (packed := self._packed.get(row)) is None:
+            if len(self._packed) > _MOST_ROWS:
+                self._packed.clear()
+            packed = self._packed[row] = np.zeros((self._task.inputs.rows, 1), np.uint32)
+            for port, value in zip(self._task.circuit.inputs, row, strict=True):
+                bits = np.array([value], dtype_for(port.width))
+                self._task.inputs.insert(packed, port.name, bits)
+        self._inputs[:ticks], self._repeated, self._filled = packed, row, ticks
+
+    def repeat(self, ticks: int, row: tuple[int, ...]) -> Progressed:
+        """As `StateAccess.repeat`."""
+        if ticks > self._size:
+            ticks = self._size
+        if row and (row != self._repeated or ticks > self._filled):
+            self._fill(ticks, row)
+        count = self._step(ticks)
+        if self._stop and self._stops_at(count - 1):
+            return count, self._outputs(self._record[count - 1, :, self._own])[STOP]
+        return count, None
+
+    def shown(self) -> Bits:
+        """The one output of a circuit that has no inputs, on one tick."""
+        self._step(1)
+        [(name, slots)] = self._task.record.slots.items()
+        if not self._words:
+            bits = self._task.record.extract(self._record[0, :, self._own], name)
+            return bits if len(bits) > 1 else bits.item()
+        return sum(self._words[slot.row] << WORD * index for index, slot in enumerate(slots))
 
     def _resize(self, ticks: int, seconds: float) -> None:
         rate = ticks / max(seconds, 1e-7)
@@ -77,10 +129,7 @@ class NativeProgram:
             if self._task.inputs.rows:
                 self._feed(inputs, first, count)
             try:
-                if self._stop:
-                    count = self._until_stop(count)
-                else:
-                    self._runner.run(count, count * self._work)
+                count = self._step(count)
             finally:
                 done(count)  # also after Ctrl-C, which lets the step end
             self._resize(count, time.perf_counter() - start)

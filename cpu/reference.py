@@ -10,10 +10,12 @@ from twoflop.hdl.drivers.builder import LANE, SEED
 from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.drivers.verdict import STOP
 from twoflop.hdl.ir.circuit import Circuit
+from twoflop.hdl.ir.evaluation import Bits
 from twoflop.hdl.ir.integers import IntegerStepper, as_integers, integer_stepper
 from twoflop.hdl.ir.lanes import Lanes, dtype_for, to_columns
 from twoflop.hdl.ir.node import sources, walk
 from twoflop.hdl.ir.reference import Evaluator, Stepper, initial_state
+from twoflop.hdl.lower.access import Progressed, StateAccess
 from twoflop.hdl.lower.choice import Estimate
 from twoflop.hdl.lower.engine import CHUNK_BYTES, Engine
 
@@ -112,15 +114,21 @@ class OneLaneReference(ReferenceEngine):
 
     def __init__(self, harness: Harness, lanes: range, seed: int) -> None:
         super().__init__(harness, lanes, seed)
-        self._places = {name: place for place, name in enumerate(self._state)}
-        self._integers = [as_integers(values) for values in self._state.values()]
+        self.places = {name: place for place, name in enumerate(self._state)}
+        self.integers = [as_integers(values) for values in self._state.values()]
         self._functions: dict[Circuit, IntegerStepper] = {}
+
+    def stepper(self, circuit: Circuit) -> IntegerStepper:
+        if circuit not in self._functions:
+            self._functions[circuit] = integer_stepper(circuit, list(self.places), STOP)
+        return self._functions[circuit]
+
+    def access(self, circuit: Circuit, lanes: int, claim: Callable[[], None]) -> StateAccess:
+        return _IntegerAccess(self, circuit, lanes, claim)
 
     def advance(
         self, circuit: Circuit, ticks: int, inputs: Mapping[str, Lanes], done: Callable[[int], None]
     ) -> Iterator[dict[str, Lanes]]:
-        if circuit not in self._functions:
-            self._functions[circuit] = integer_stepper(circuit, list(self._places), STOP)
         widths = {port.name: port.width for port in circuit.outputs}
         for first in range(0, ticks, _MOST_TICKS):
             count = min(_MOST_TICKS, ticks - first)
@@ -128,7 +136,7 @@ class OneLaneReference(ReferenceEngine):
                 inputs[port.name][first : first + count, 0].tolist() for port in circuit.inputs
             ]
             applied = zip(*given, strict=True) if given else repeat((), count)
-            rows = self._functions[circuit](self._integers, applied)
+            rows = self.stepper(circuit)(self.integers, applied)
             done(len(rows))
             if widths:
                 yield (outputs := to_columns(rows, widths))
@@ -139,7 +147,7 @@ class OneLaneReference(ReferenceEngine):
         values = self._state[name]
         if values.ndim > 1:
             return values.copy()
-        return np.array([self._integers[self._places[name]]], values.dtype)
+        return np.array([self.integers[self.places[name]]], values.dtype)
 
     def view(self, name: str) -> Lanes:
         return self._state[name] if self._state[name].ndim > 1 else self.read(name)
@@ -148,7 +156,27 @@ class OneLaneReference(ReferenceEngine):
         if values.ndim > 1:
             self._state[name][:] = values
         else:
-            self._integers[self._places[name]] = values.item()
+            self.integers[self.places[name]] = values.item()
+
+
+class _IntegerAccess(StateAccess):
+    _engine: OneLaneReference
+
+    def _register(self, name: str) -> Bits:
+        return +self._engine.integers[self._engine.places[name]]
+
+    def store(self, register: str, bits: Bits) -> None:
+        self._engine.integers[self._engine.places[register]] = bits
+
+    def _contents(self, memory: str) -> Lanes:
+        return self._engine.view(memory)
+
+    def store_word(self, ram: str, address: Bits, bits: Bits) -> None:
+        self._engine.view(ram)[0, address : address + 1] = bits
+
+    def repeat(self, circuit: Circuit, ticks: int, row: tuple[int, ...]) -> Progressed:
+        rows = self._engine.stepper(circuit)(self._engine.integers, repeat(row, ticks))
+        return len(rows), np.array(rows[-1], np.uint64) if any(rows[-1]) else None
 
 
 def open_reference(harness: Harness, lanes: range, seed: int) -> Engine:

@@ -132,8 +132,11 @@ class ScalarPrinter(NodePrinter):
             match each:
                 case Define(node) | Equate(node) if node in self.values:
                     pass
+                case Define(node) if node.width > LONG and node.op is Op.CONCAT:
+                    # Its user reads the words, perhaps after a store to one of them.
+                    self.values |= {word: self.value(word) for word in node.args}
                 case Define(node) if node.width > LONG:
-                    self._wide[node] = self._words(node)
+                    self.define_wide(node)
                 case Define(node):
                     self.values[node] = self.expression(node)
                 case Equate(node, value):

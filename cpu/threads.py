@@ -35,7 +35,7 @@ class Runner:
     """It runs the tiles that hold `lanes`. Its `job` says where the streams are."""
 
     def __init__(self, code: MachineCode, state: Rows, lanes: range) -> None:
-        self.code, self._state = code, state
+        self.code, self.state = code, state
         self._first = lanes.start // code.tile * code.tile
         self.tiles = -((self._first - lanes.stop) // code.tile)
         self.job = Job(end=lanes.stop, state=state.ctypes.data, rom=code.rom.ctypes.data)
@@ -43,7 +43,7 @@ class Runner:
         self._arguments = ctypes.addressof(self.job), self.scratch[0].ctypes.data
 
     def run(self, ticks: int, seconds: float) -> int:
-        """Run all tiles, which one core does in about `seconds`. Returns the ticks that ran.
+        """Run all tiles, which one core does in about `seconds`. Returns the fewest ticks of any.
 
         Whatever interrupts it, it ends only when all tiles have run.
         """
@@ -63,11 +63,11 @@ class Runner:
             pass
         finally:
             try:
-                code.drive(*self._arguments)
+                ran = code.drive(*self._arguments)
             finally:
                 # Those that still wait for a thread would find no tile left.
                 wait([each for each in helpers if not each.cancel()])
-        return ticks
+        return min([ran, *(each.result() for each in helpers if not each.cancelled())])
 
-    def _help(self, scratch: Rows) -> None:
-        self.code.drive(self._arguments[0], scratch.ctypes.data)
+    def _help(self, scratch: Rows) -> int:
+        return self.code.drive(self._arguments[0], scratch.ctypes.data)

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,10 +14,12 @@ from twoflop.hdl.drivers.harness import Mode
 from twoflop.hdl.drivers.probes import to_trace
 from twoflop.hdl.drivers.schedule import time_unit
 from twoflop.hdl.errors import InputError
-from twoflop.hdl.ir.circuit import Memory
-from twoflop.hdl.ir.lanes import Lanes
+from twoflop.hdl.ir.circuit import Circuit, Memory
+from twoflop.hdl.ir.lanes import Lanes, dtype_for
+from twoflop.hdl.ir.node import Node
 from twoflop.hdl.ir.reference import initial_contents
 from twoflop.hdl.ir.trace import Trace
+from twoflop.hdl.lower.access import StateAccess, stored_names
 from twoflop.hdl.lower.engine import CHUNK_BYTES, Engine
 
 Progress = Callable[[int], None]  # is told of every few lane-ticks as they are done
@@ -40,6 +42,8 @@ class LaneEngines:
     def __init__(self, experiment: Experiment, lanes: range) -> None:
         self._experiment, self.lanes = experiment, lanes
         self._opened: dict[range, Engine] = {}
+        self._accesses: dict[range, StateAccess] = {}
+        self._stepped: dict[bool, Circuit] = {}  # by whether the host gives the edges
         self.region: range | None = None  # if there is one, only its lanes advance
         self.tick = self.random_ticks = 0
         self.seconds = 0.0
@@ -52,6 +56,8 @@ class LaneEngines:
             for engine in self._opened.values():
                 engine.release()
         self._opened.clear()
+        self._accesses.clear()
+        self._stepped.clear()
 
     def close(self) -> None:
         self.closed = True
@@ -70,7 +76,49 @@ class LaneEngines:
                     advice="`simulate` runs any number of lanes, one batch after another.",
                 )
             self._opened |= {batch: experiment.open(batch) for batch in batches}
+        self._sync()
         return self._opened
+
+    def _sync(self) -> None:
+        for access in self._accesses.values():
+            access.sync()
+
+    def _open_accesses(self) -> dict[range, StateAccess]:
+        circuit, claim = self._experiment.any_harness.circuit, self._experiment.backend.claim
+        for batch, engine in self.engines().items():
+            self._accesses[batch] = engine.access(circuit, len(batch), claim)
+        return self._accesses
+
+    def value(self, node: Node) -> Lanes:
+        """Of some logic of the harness's state. It must not be changed."""
+        parts = []
+        for access in (self._accesses or self._open_accesses()).values():
+            bits = access.value(node)
+            parts.append(np.array([bits], dtype_for(node.width)) if isinstance(bits, int) else bits)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def store(self, register: str, bits: int | Lanes) -> None:
+        """A number goes to all lanes."""
+        for batch, access in (self._accesses or self._open_accesses()).items():
+            if isinstance(bits, int):
+                access.store(register, bits)
+            else:
+                own = bits[self._experiment.place_of(batch)]
+                access.store(register, own.item() if len(own) == 1 else own.copy())
+
+    def step(self, ticks: int, rising: Container[str] | None) -> None:
+        """Run with the inputs that are held, and if given, with just these streams of edges."""
+        if not (circuit := self._stepped.get(is_given := rising is not None)):
+            mode = Mode(directed=True, streamed_edges=is_given)
+            circuit = self._stepped[is_given] = self._experiment.harness(mode).circuit
+        row = () if rising is None else tuple(int(port.name in rising) for port in circuit.inputs)
+        self.directed, start = True, time.perf_counter()
+        for access in (self._accesses or self._open_accesses()).values():
+            left = ticks
+            while left:
+                left -= access.repeat(circuit, left, row)[0]
+        self.tick += ticks
+        self.seconds += time.perf_counter() - start
 
     def advance(
         self, mode: Mode, ticks: int, streams: Streams, progress: Progress | None = None
@@ -100,6 +148,7 @@ class LaneEngines:
             engine.restrict(self.region)
             chunks = engine.advance(circuit, ticks, own, functools.partial(done, batch))
             recorded.append(_joined(list(chunks) or [{}], axis=0))
+        self._sync()  # `progress` may have read something
         self.seconds += time.perf_counter() - start
         return _joined(recorded, axis=1)
 
@@ -133,9 +182,7 @@ class LaneEngines:
 
     def take_state(self) -> dict[str, Lanes]:
         """Releases the engines, and returns what `restore` needs to go on in new ones."""
-        old = self._experiment.any_harness.circuit
-        names = [each.name for each in old.registers]
-        names += (each.name for each in old.memories if each.writes)
+        names = stored_names(self._experiment.any_harness.circuit)
         state = {name: self.read(name) for name in names} if self._opened else {}
         self.release()
         return state

@@ -17,14 +17,15 @@ from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Circuit, Input, Memory, Register, Surface, Wire
 from twoflop.hdl.ir.data_types import Field, descendants, find_field, whole
 from twoflop.hdl.ir.lanes import Lanes, to_bits, to_numbers
-from twoflop.hdl.ir.node import Op, sources
-from twoflop.hdl.ir.reference import Evaluator
+from twoflop.hdl.ir.node import Node, Op, sources
 from twoflop.hdl.ir.trace import Trace
 from twoflop.hdl.ir.typed_values import bits_of, decode, shape_in, signal_bits, with_field
 from twoflop.hdl.lang.source import suggest
 from twoflop.hdl.model.gray import unmarked
 from twoflop.hdl.model.options import port_named
 from twoflop.hdl.passes.hardware import controls_of
+
+_NUMBERS = (int, np.integer)
 
 
 class _WiresAndFields(Mapping[str, Lanes]):
@@ -62,24 +63,42 @@ class SignalAccess:
         self.lanes = experiment.lanes
         self._all = LaneEngines(experiment, self.lanes)
         self._groups = [self._all]  # each gets all that is set
+        # What has been looked up and checked, so that a host that steps does so only once.
+        self._limits: dict[str, tuple[str, int]] = {}  # an input's register, and 2 ** its width
+        self._shown: dict[tuple[str, bool], Node] = {}  # by name, and by whether inputs are held
 
-    def _write(self, name: str, bits: Lanes) -> None:
+    def _store(self, register: str, bits: int | Lanes) -> None:
         for each in self._groups:
-            each.write(name, bits)
+            each.store(register, bits)
+
+    def _input_bits(self, name: str, values: object) -> tuple[str, int | Lanes]:
+        """The register that holds an input, and its new bits."""
+        if (known := self._limits.get(name)) and isinstance(values, _NUMBERS):
+            register, limit = known
+            if 0 <= values < limit:
+                return register, int(values)
+        port = port_named(self.circuit, name)
+        bits = self._bits_for(port, values)
+        if not port.data_type:
+            self._limits[name] = held_name(name), 1 << port.width
+        return held_name(name), bits
 
     @functools.cached_property
     def _items(self) -> dict[str, Input | Register | Memory | Wire]:
         wires = {each.name: each for each in (*self.circuit.wires, *self.circuit.outputs)}
         return {**wires, **self.circuit.named}
 
+    def _unknown(self, name: str) -> InputError:
+        near = (whole(each, n) for n, each in self._items.items() if name.startswith(n))
+        fields = [str(field.name) for each in near for field in descendants(each)]
+        return InputError(
+            f"'{self.circuit.name}' has no signal '{name}'",
+            advice=suggest(str(name), fields or self._items),
+        )
+
     def _item(self, name: str) -> Input | Register | Memory | Wire:
         if name not in self._items:
-            near = (whole(each, n) for n, each in self._items.items() if name.startswith(n))
-            fields = [str(field.name) for each in near for field in descendants(each)]
-            raise InputError(
-                f"'{self.circuit.name}' has no signal '{name}'",
-                advice=suggest(str(name), fields or self._items),
-            )
+            raise self._unknown(name)
         return self._items[name]
 
     def _field(self, path: str) -> tuple[str, Field] | None:
@@ -124,16 +143,17 @@ class SignalAccess:
 
     def __getitem__(self, name: str) -> Lanes:
         """A port, register or wire, [lane], or a memory, [lane, address], before the tick."""
-        if found := self._field(name):
+        if isinstance(name, str) and (item := self._items.get(name)):
+            numbers = to_numbers(self._bits(name), item.width, item.signed)
+        elif found := self._field(name):
             signal, field = found
             numbers = to_numbers(bits_of(field, self._bits(signal)), field.width, field.signed)
         elif words := self._words_of(name):
             numbers = np.stack([self[word] for word in words], axis=1)
         else:
-            item = self._item(name)
-            numbers = to_numbers(self._bits(name), item.width, item.signed)
+            raise self._unknown(name)
         # It is a copy, so `sim[name][lane] = value` would be lost in silence.
-        numbers.flags.writeable = False
+        numbers.setflags(write=False)
         return numbers
 
     def decoded(self, name: str) -> Any:
@@ -146,18 +166,20 @@ class SignalAccess:
         return decode(shape, to_bits(numbers, shape.width))
 
     def _bits(self, name: str) -> Lanes:
-        item = self._item(name)
+        if not (node := self._shown.get(key := (name, self._all.directed))):
+            if isinstance(item := self._item(name), Memory):
+                return self._all.read(name)
+            node = self._shown[key] = self._logic_of(item)
+        return self._all.value(node)
+
+    def _logic_of(self, item: Input | Register | Wire) -> Node:
         # The inputs can change a register at once: by its reset, its load, or its clock.
-        is_stored = isinstance(item, Register) and not (item.async_reset or controls_of(item))
-        if isinstance(item, Memory) or (
-            is_stored and self.circuit.clocks == self.circuit.free_clocks
-        ):
-            return self._all.read(name)
+        has_roots = self.circuit.clocks == self.circuit.free_clocks
+        if isinstance(item, Register) and has_roots and not (item.async_reset or controls_of(item)):
+            return item.node
         probes = self._experiment.harness(Mode(directed=self._all.directed, recorded=True)).circuit
-        probe = f"{type(item).__name__.lower()}/{name}"
-        node = next(port.value for port in probes.outputs if port.name == probe)
-        state = {source: self._all.read(source) for source in sources([node])}
-        return np.broadcast_to(Evaluator([node])(state)[node], len(self.lanes))
+        probe = f"{type(item).__name__.lower()}/{item.name}"
+        return next(port.value for port in probes.outputs if port.name == probe)
 
     def _bits_for(self, item: Input | Register | Memory, values: object) -> Lanes:
         name, settings = item.name, self._experiment.settings
@@ -188,6 +210,10 @@ class SignalAccess:
 
     def __setitem__(self, name: str, values: object) -> None:
         """Set an input for `step`, a register, or a memory: for all lanes alike, or for each."""
+        if isinstance(name, str) and name in self._limits:
+            self._store(*self._input_bits(name, values))
+            self._all.directed = True
+            return
         if found := self._field(name):
             self._set_field(*found, values)
             return
@@ -201,11 +227,18 @@ class SignalAccess:
         item, shown = self._stored(name), self._item(name)
         if isinstance(shown, Wire) and shown.data_type:
             values = signal_bits(whole(shown, name), values)
+        if isinstance(item, Input):
+            self._store(*self._input_bits(item.name, values))
+            self._all.directed = True
+            return
         bits = self._bits_for(item, values)
-        if isinstance(item, Memory) and self._experiment.is_shared(item):
+        if not isinstance(item, Memory):
+            self._store(item.name, bits)
+            return
+        if self._experiment.is_shared(item):
             self._unshare(item)
-        self._write(held_name(item.name) if isinstance(item, Input) else item.name, bits)
-        self._all.directed |= isinstance(item, Input)
+        for each in self._groups:
+            each.write(item.name, bits)
 
     def _unshare(self, rom: Memory) -> None:
         """Move the lanes to engines in which each has its own copy of a ROM."""

@@ -22,16 +22,21 @@ from twoflop.cosim.simulate.signals import SignalAccess
 from twoflop.cosim.simulate.traced_lane import Prints, TracedLane
 from twoflop.hdl.crossings.domains import has_derived_clocks
 from twoflop.hdl.drivers.harness import Mode
-from twoflop.hdl.drivers.stimulus import held_name
+from twoflop.hdl.drivers.probes import any_print
 from twoflop.hdl.errors import InputError, counted
 from twoflop.hdl.formats.constraints.options import plain_options
+from twoflop.hdl.ir.build import const
 from twoflop.hdl.ir.circuit import Input, InputKind
 from twoflop.hdl.ir.lanes import Lanes
+from twoflop.hdl.ir.node import Node
+from twoflop.hdl.ir.rewrite import substitute
 from twoflop.hdl.ir.trace import Stimulus, Trace
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.limits import MAX_TICKS
 from twoflop.hdl.model.choices import ChoiceKind, stream_name
 from twoflop.hdl.model.options import RunOptions, fitted, free_clock_named, port_named
+
+_QUICK_TICKS = 256
 
 
 class Simulator(SignalAccess):
@@ -74,6 +79,19 @@ class Simulator(SignalAccess):
         if self._traced and len(self.lanes) > 1:
             self._copy = LaneEngines(experiment, self._traced.lanes)
             self._groups.append(self._copy)
+        self._edges = {
+            c.name: stream_name(ChoiceKind.EDGE, c.name) for c in self.circuit.free_clocks
+        }
+        self._prints = bool(self._traced)
+        self._print_logic: dict[frozenset[str] | None, Node] = {}
+        # A step of up to so many ticks needs no recording, regions or reports of progress.
+        self._most_quick = (
+            -1
+            if vcd is not None or self.engine == "fragment"
+            else 1
+            if self._prints
+            else _QUICK_TICKS
+        )
         self._finalizers = [weakref.finalize(self, each.close) for each in self._groups]
         for each in self._finalizers:
             each.atexit = False
@@ -178,25 +196,46 @@ class Simulator(SignalAccess):
         frequencies. A clock whose falls are ticks too rises and falls by turns. Numbers are
         no names, so they go to a port that is called `edges`.
         """
-        ticks, streams = self._checked_ticks(ticks), {}
-        given: Any = list(edges) if isinstance(edges, Iterator) else edges
-        names = [given] if isinstance(given, str) or not np.iterable(given) else given
-        if edges is not None and not all(isinstance(name, str) for name in names):
-            if not any(port.name == "edges" for port in self.circuit.inputs):
-                raise InputError(f"`edges` takes the names of clocks, not {given!r}")
-            inputs["edges"] = given
-        elif edges is not None:
-            rising = {free_clock_named(self.circuit, name) for name in names}
-            for clock in self.circuit.free_clocks:
-                rises = np.uint64(clock.name in rising)
-                streams[stream_name(ChoiceKind.EDGE, clock.name)] = np.broadcast_to(
-                    rises, (ticks, 1)
-                )
+        if type(ticks) is not int or not 0 <= ticks <= MAX_TICKS - self._all.tick:
+            ticks = self._checked_ticks(ticks)
+        rising = None if edges is None else self._rising(edges, inputs)
         # All are checked before any is stored, so that a refused step changes nothing.
-        ports = [port_named(self.circuit, name) for name in inputs]
-        for port, bits in [(port, self._bits_for(port, inputs[port.name])) for port in ports]:
-            self._write(held_name(port.name), bits)
+        for register, bits in [*map(self._input_bits, inputs, inputs.values())]:
+            self._store(register, bits)
+        if ticks <= self._most_quick and not (self._prints and self._will_print(rising)):
+            for each in self._groups:
+                each.step(ticks, rising)
+            return
+        streams = {
+            name: np.broadcast_to(np.uint64(name in rising), (ticks, 1))
+            for name in self._edges.values()
+            if rising is not None
+        }
         self._advance(Mode(directed=True, streamed_edges=bool(streams)), ticks, streams)
+
+    def _rising(self, edges: Any, inputs: dict[str, object]) -> frozenset[str] | None:
+        """The streams of the clocks that `edges` names. Numbers go to `inputs` instead."""
+        given = list(edges) if isinstance(edges, Iterator) else edges
+        names = [given] if isinstance(given, str) or not np.iterable(given) else given
+        if all(isinstance(name, str) for name in names):
+            known = self._edges
+            return frozenset(
+                known.get(n) or known[free_clock_named(self.circuit, n)] for n in names
+            )
+        if not any(port.name == "edges" for port in self.circuit.inputs):
+            raise InputError(f"`edges` takes the names of clocks, not {given!r}")
+        inputs["edges"] = given
+        return None
+
+    def _will_print(self, rising: frozenset[str] | None) -> bool:
+        """Whether the traced lane prints on the next tick, which must then be recorded."""
+        if rising not in self._print_logic:
+            mode = Mode(directed=True, streamed_edges=rising is not None, recorded=True)
+            circuit = self._experiment.harness(mode).circuit
+            edges = {port.node: const(port.name in (rising or ()), 1) for port in circuit.inputs}
+            node = any_print(circuit)
+            self._print_logic[rising] = substitute([node], edges)[node]
+        return bool((self._copy or self._all).value(self._print_logic[rising])[0])
 
     def _streams(self, stimulus: Stimulus) -> Streams:
         def table(given: ArrayLike, width: int, name: str, lanes: int) -> Lanes:

@@ -70,11 +70,16 @@ class SimulatorContext:
 
     def get(self, signal: "Readable | MemoryValue", /) -> Any:
         """Its value, with all that was set settled. A memory gives its words."""
-        self._scheduler.require_usable()
-        signals, self._scheduler.was_read = self._signals, True
-        if not signals.is_known(signal) and isinstance(found := signals.find(signal), MemoryValue):
-            return signals.contents(found)
-        value = signals.expression(signal)
+        scheduler, signals = self._scheduler, self._signals
+        if scheduler.has_ended or scheduler.mistake:
+            scheduler.require_usable()
+        scheduler.was_read = True
+        if recent := signals.recent.get(id(signal)):
+            value = recent[1]
+        elif (memory := signals.memory_in(signal)) is not None:
+            return signals.contents(memory)
+        else:
+            value = signals.expression(signal)
         return value.decode(value.read())
 
     def set(
@@ -84,10 +89,12 @@ class SimulatorContext:
 
         An inout port is driven in the lanes where `enable` is not 0, and let go by a value of None.
         """
-        self._scheduler.require_usable()
+        scheduler = self._scheduler
+        if scheduler.has_ended or scheduler.mistake:
+            scheduler.require_usable()
         self._setter.set(signal, value, enable)
-        if not self._scheduler.current:
-            self._scheduler.raise_violation()
+        if not scheduler.current:
+            scheduler.raise_violation()
 
     def pull(self, pin: str | Value, level: Literal["up", "down"], /) -> None:
         """Put a resistor on an inout port, as a board would."""
@@ -103,12 +110,15 @@ class SimulatorContext:
 
         `domain` is Amaranth's name for the argument.
         """
-        self._scheduler.require_usable()
+        scheduler = self._scheduler
+        if scheduler.has_ended or scheduler.mistake:
+            scheduler.require_usable()
+        if clock is None and domain is None:
+            return TickTrigger(scheduler, self._signals, self._domains.default)
         if clock is not None and domain is not None:
             raise misuse("a tick takes `clock` or `domain`, and not both")
-        return TickTrigger(
-            self._scheduler, self._signals, self._domains.find(domain if clock is None else clock)
-        )
+        found = self._domains.find(domain if clock is None else clock)
+        return TickTrigger(scheduler, self._signals, found)
 
     def _events(self) -> TriggerCombination:
         self._scheduler.require_usable()

@@ -32,7 +32,13 @@ class ClockDomains:
     def _analysis(self) -> Domains:
         return Domains(self._signals.circuit)
 
+    @cached_property
+    def default(self) -> Domain:
+        return self.find(None)
+
     def find(self, clock: object) -> Domain:
+        if isinstance(clock, str) and (known := self._found.get(clock)):
+            return known
         if not isinstance(clock, str | None):
             is_domain = is_amaranth(clock, "ClockDomain")
             clock = clock.name if is_domain else self._signals.find(clock)  # type: ignore[attr-defined]

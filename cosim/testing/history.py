@@ -1,16 +1,16 @@
 """Keeps the last ticks of a test, and writes the lane that the user asked to see."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import fields, is_dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from twoflop.cosim.simulate.traced_lane import TracedLane
 from twoflop.cosim.testing.target import Recording, SimulationTarget
-from twoflop.cosim.testing.timeline import SECOND
+from twoflop.cosim.testing.timeline import SECOND, Instants
 from twoflop.hdl.ir.trace import Trace
 
 KEPT_STEPS = 4096  # at least so many of the last are kept, and at most about twice as many
@@ -21,7 +21,8 @@ class _Segment(NamedTuple):
     recording: Recording
     first_tick: int
     start: int  # the time of the step before
-    times: list[int]
+    times: list[int | Instants]
+    steps: int
 
 
 def rows_of(item: Any, rows: slice | list[int]) -> Any:
@@ -45,7 +46,8 @@ def is_tick(trace: Trace) -> Any:
 def _traces(segment: _Segment, lane: int, start: int) -> Iterator[Trace]:
     """A row with no edge is no tick, so it ends a trace, and the next takes its number again."""
     trace = segment.recording(lane)
-    intervals = np.diff(np.array([start, *segment.times], object))[:, None]
+    runs = ([each] if isinstance(each, int) else map(int, each) for each in segment.times)
+    intervals = np.diff(np.array([start, *chain.from_iterable(runs)], object))[:, None]
     trace = replace(trace, intervals=intervals, time_unit=1 / SECOND)
     ends = [0, *(np.flatnonzero(~is_tick(trace)) + 1).tolist(), len(intervals)]
     for idle, (first, end) in enumerate(pairwise(ends)):
@@ -59,26 +61,33 @@ class RecentTicks:
         self._target, self._traced = target, traced
         self.ticks = 0
         self.last_time = 0  # of the latest step
-        self._kept: deque[_Segment] = deque(maxlen=_MOST_SEGMENTS)
+        self._kept: deque[_Segment] = deque()
         self._first_tick, self._start = 0, 0
-        self._times: list[int] = []
+        self._times: list[int | Instants] = []
+        self._steps = self._kept_steps = 0
 
-    def add(self, times: Sequence[int], ticks: int) -> None:
+    def add(self, times: int | Instants, steps: int, ticks: int, last_time: int) -> None:
         """Note the steps that the target has just run."""
-        self._times += times
-        self.ticks, self.last_time = self.ticks + ticks, times[-1]
-        if self._target.has_printed or len(self._times) >= KEPT_STEPS:
+        self._times.append(times)
+        self._steps += steps
+        self.ticks += ticks
+        self.last_time = last_time
+        if self._target.has_printed or self._steps >= KEPT_STEPS:
             self.flush()
 
     def flush(self) -> None:
         self._target.has_printed = False
         if not self._times:
             return
-        segment = _Segment(self._target.recorded(), self._first_tick, self._start, self._times)
+        recording = self._target.recorded()
+        segment = _Segment(recording, self._first_tick, self._start, self._times, self._steps)
         self._first_tick, self._start, self._times = self.ticks, self.last_time, []
+        self._kept_steps, self._steps = self._kept_steps + self._steps, 0
         self._kept.append(segment)
-        while sum(len(each.times) for each in self._kept) - len(self._kept[0].times) >= KEPT_STEPS:
-            self._kept.popleft()
+        while (
+            self._kept_steps - self._kept[0].steps >= KEPT_STEPS or len(self._kept) > _MOST_SEGMENTS
+        ):
+            self._kept_steps -= self._kept.popleft().steps
         for trace in _traces(segment, self._traced.number, segment.start) if self._traced else ():
             self._traced.write(trace)
 

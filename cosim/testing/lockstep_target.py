@@ -16,13 +16,13 @@ from twoflop.cosim.compare.simulators.stepping import StepReply, parse_bits
 from twoflop.cosim.simulate.experiment import Experiment
 from twoflop.cosim.testing.engine_target import EngineTarget
 from twoflop.cosim.testing.errors import CheckFailed
-from twoflop.cosim.testing.evaluation import reader
 from twoflop.cosim.testing.history import is_tick, rows_of
 from twoflop.cosim.testing.rtl_lanes import by_lane
 from twoflop.cosim.testing.rtl_logic import SAMPLED, UNKNOWN
 from twoflop.cosim.testing.rtl_target import RtlTarget
-from twoflop.cosim.testing.target import Bits, Recording, SimulationTarget, Violation
+from twoflop.cosim.testing.target import Recording, SimulationTarget, Violation
 from twoflop.hdl.ir.build import FALSE, concat, signal
+from twoflop.hdl.ir.evaluation import Bits, reader
 from twoflop.hdl.ir.lanes import Lanes, dtype_for
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node

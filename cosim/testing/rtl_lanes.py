@@ -21,15 +21,15 @@ from twoflop.cosim.compare.simulators.stepping import (
 )
 from twoflop.cosim.compare.simulators.table import RTL_SIMULATORS
 from twoflop.cosim.simulate.experiment import Experiment
-from twoflop.cosim.testing.evaluation import reader
 from twoflop.cosim.testing.rtl_logic import MASK, RtlLogic, initial_state
-from twoflop.cosim.testing.target import Bits, Violation
+from twoflop.cosim.testing.target import Violation
 from twoflop.hdl.drivers.stepped import SteppedHarness
 from twoflop.hdl.drivers.stimulus import held_name
 from twoflop.hdl.errors import InputError, ToolError
 from twoflop.hdl.ir import serial
 from twoflop.hdl.ir.build import is_zero
 from twoflop.hdl.ir.circuit import Memory
+from twoflop.hdl.ir.evaluation import Bits, reader
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node
 from twoflop.hdl.rtl.convert import synthesizable

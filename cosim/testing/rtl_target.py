@@ -13,14 +13,14 @@ from twoflop.cosim.compare.simulators.stepping import (
     parse_bits,
 )
 from twoflop.cosim.simulate.experiment import Experiment
-from twoflop.cosim.testing.evaluation import reader
 from twoflop.cosim.testing.rtl_lanes import RtlLanes, by_lane
 from twoflop.cosim.testing.rtl_logic import MASK, mask_of
-from twoflop.cosim.testing.target import Bits, Recording, SimulationTarget, Violation
+from twoflop.cosim.testing.target import Recording, SimulationTarget, Violation
 from twoflop.hdl.crossings.domains import clocked_items
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir import serial
 from twoflop.hdl.ir.circuit import Memory
+from twoflop.hdl.ir.evaluation import Bits, reader
 from twoflop.hdl.ir.lanes import dtype_for
 from twoflop.hdl.ir.node import Node, Op, sources
 from twoflop.hdl.ir.unknown_bits import unknown_bits

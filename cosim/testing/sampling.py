@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from twoflop.cosim.testing.signals import CompiledValue, SignalFinder
-from twoflop.cosim.testing.target import Bits
 from twoflop.hdl.crossings.domains import clocked_parts, timing_of
 from twoflop.hdl.ir.build import const, mux, signal
 from twoflop.hdl.ir.circuit import Memory, Register
+from twoflop.hdl.ir.evaluation import Bits
 from twoflop.hdl.ir.node import Node, sources
 from twoflop.hdl.ir.rewrite import substitute
 from twoflop.hdl.model.metastability import WRITE_PARTS

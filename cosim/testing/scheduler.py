@@ -2,18 +2,21 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from twoflop.cosim.simulate.result import named
 from twoflop.cosim.testing.errors import CheckFailed, SimulationTimeout
 from twoflop.cosim.testing.history import RecentTicks
 from twoflop.cosim.testing.sampling import RootEdges
+from twoflop.cosim.testing.signals import CompiledValue
 from twoflop.cosim.testing.target import SimulationTarget, Violation
 from twoflop.cosim.testing.tasks import Task
-from twoflop.cosim.testing.timeline import NEVER, RootClock, Timeline, spell_time
-from twoflop.cosim.testing.waits import Wait
+from twoflop.cosim.testing.timeline import NEVER, Instants, RootClock, Timeline, spell_time
+from twoflop.cosim.testing.waits import Domain, Wait
 from twoflop.hdl.errors import InputError, counted, describe
 from twoflop.hdl.ir.circuit import Circuit, Monitor, MonitorKind
+from twoflop.hdl.ir.evaluation import Bits
 from twoflop.hdl.ir.node import Node
 from twoflop.hdl.lang.source import misuse
 
@@ -22,6 +25,7 @@ __tracebackhide__ = True
 T = TypeVar("T")
 
 _FEWEST_TICKS, _MOST_TICKS = 8, 4096  # of one advance; a wait that lasts is given more each time
+_FEW_OTHER_TICKS = range(4)  # before a clock's rise, that are quicker run singly than at once
 _MOST_TURNS = 100_000  # of all tasks, while time stands still
 _MOST_SHOWN = 12  # tasks, in a message
 _NO_EDGES = RootEdges()
@@ -271,8 +275,9 @@ class Scheduler:
             self._run_ticks(*timeline.ticks_before(end, most), tuple(dict.fromkeys(watched)))
         else:
             timeline.now = max(timeline.now, due - 1)  # the clocks' levels are those before it
+            moving = RootEdges(edges, rising) if time == due else _NO_EDGES
             for wait in waits:
-                wait.before(due, RootEdges(edges, rising) if time == due else _NO_EDGES)
+                wait.before(due, moving)
             timeline.now = due
             if time == due:
                 self._step(edges)
@@ -281,17 +286,52 @@ class Scheduler:
         self._wake(waits)
         return None
 
-    def _run_ticks(self, times: Sequence[int], edges: list[int], watched: tuple[Node, ...]) -> None:
+    def _run_ticks(self, times: Instants, edges: Sequence[int], watched: tuple[Node, ...]) -> None:
         count = self._target.advance(edges, watched)
         self._span = max(_FEWEST_TICKS, min(4 * count, _MOST_TICKS))
-        self._timeline.now = times[count - 1]
-        self._history.add(times[:count], count)
+        self._timeline.now = now = int(times[count - 1])
+        self._history.add(times[:count], count, count, now)
         self._set_now.clear()
 
     def _step(self, edges: int) -> None:
         self._target.advance([edges], ())
-        self._history.add([self._timeline.now], int(edges > 0))
+        self._history.add(now := self._timeline.now, 1, edges > 0, now)
         self._set_now.clear()
+
+    def tick_alone(
+        self, domain: Domain, samples: Sequence[CompiledValue]
+    ) -> tuple[Any, ...] | None:
+        """Wait for a clock's next rise without a turn, if the test is the only task.
+
+        Where it returns None, nothing has happened yet that would end an ordinary wait.
+        """
+        main, root, timeline, limits = self.current, domain.root, self._timeline, self._limits
+        is_alone = main and main is self._main and len(self._tasks) == 1 and not main._is_cancelled
+        if not (main and root and is_alone) or self._waits or self._failed or self.guard:
+            return None
+        main._has_run, self.current, self._turns = True, None, 0
+        result: tuple[Any, ...] | None = None
+        try:
+            for _ in _FEW_OTHER_TICKS:
+                time, edges, rising = timeline.next_tick()
+                is_late = time >= NEVER or time > limits.time or self._history.ticks >= limits.ticks
+                if is_late or self._target.violation:
+                    break
+                if rising & root.bit:
+                    timeline.now = time - 1  # the clocks' levels are those before it
+                    reset = domain.reset.read() if domain.reset else 0
+                    result = True, reset != 0
+                    for each in samples:
+                        result += (each.decode(each.read()),)
+                timeline.now = time
+                self._step(edges)
+                if result:
+                    break
+        finally:
+            self.current = main
+        if self._target.violation:
+            self.raise_violation()
+        return result
 
     def _wake(self, waits: Sequence[Wait]) -> None:
         for wait in [wait for wait in waits if wait.after()]:
@@ -333,6 +373,18 @@ class Scheduler:
         change()
         if waits:
             self._wake(waits)
+
+    def write(self, node: Node, name: str, bits: Bits) -> None:
+        """Let a task set a whole input or register, which it knows as `node`."""
+        if self._has_unclocked:
+            self.before_setting(node)
+        is_plain = self._history.last_time >= self._timeline.now
+        for wait in self._waits:
+            is_plain = is_plain and not wait.heeds_writes
+        if is_plain:
+            self._target.write(name, bits)
+        else:
+            self.changing(partial(self._target.write, name, bits))
 
     def set_clock(self, clock: RootClock, level: int) -> None:
         self._timeline.take_over(clock)

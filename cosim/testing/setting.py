@@ -1,6 +1,6 @@
 """Gives inputs, inout pins, clocks, registers and memories the values that a test sets."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -8,22 +8,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from twoflop.cosim.arguments import spread
-from twoflop.cosim.testing.evaluation import in_any_lane
 from twoflop.cosim.testing.scheduler import Scheduler
 from twoflop.cosim.testing.signals import CompiledValue, SignalFinder
-from twoflop.cosim.testing.target import Bits, SimulationTarget, Violation
+from twoflop.cosim.testing.target import SimulationTarget, Violation
 from twoflop.hdl.errors import Location
 from twoflop.hdl.ir.circuit import Input, InputKind, Memory, Surface
+from twoflop.hdl.ir.evaluation import Bits, in_any_lane
 from twoflop.hdl.ir.lanes import dtype_for
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node, Op, sources
 from twoflop.hdl.ir.typed_values import encode
-from twoflop.hdl.lang.body import MemoryValue
 from twoflop.hdl.lang.pins import pull_level
 from twoflop.hdl.lang.source import misuse
 from twoflop.hdl.model.options import Settings, fitted
 
 __tracebackhide__ = True
+
+_MOST_KEPT = 4096
 
 
 class _Part(NamedTuple):
@@ -56,7 +57,9 @@ class Setter:
     ) -> None:
         self._signals, self._scheduler, self._target = signals, scheduler, target
         self._settings, self._lanes = settings, signals.lanes
-        self._parts = lru_cache(maxsize=4096)(self._find_parts)
+        self._parts = lru_cache(maxsize=_MOST_KEPT)(self._find_parts)
+        # Its name, the number below which all stand for themselves, and its node in the test.
+        self._wholes: dict[CompiledValue, tuple[str, int, Node]] = {}
         self._pins = {}
         for pin in signals.circuit.inouts:
             level = signals.compiled(signals.circuit.named[pin.name].node)  # type: ignore[union-attr]
@@ -122,9 +125,17 @@ class Setter:
         return old ^ (old ^ own << part.offset) & mask << part.offset
 
     def set(self, what: object, given: Any, enable: Any = None) -> None:
-        if not self._signals.is_known(what) and isinstance(
-            memory := self._signals.find(what), MemoryValue
-        ):
+        recent = self._signals.recent.get(id(what))
+        if recent and enable is None and (whole := self._wholes.get(recent[1])):
+            name, limit, node = whole
+            if type(given) is int and 0 <= given < limit:
+                bits = given if self._lanes == 1 else self._alike(given, node.width)
+            else:
+                bits = None if given is None else self._bits(recent[1], given)
+            if bits is not None:
+                self._scheduler.write(node, name, bits)
+                return
+        if (memory := self._signals.memory_in(what)) is not None:
             self._scheduler.changing(self._loading(self._signals.memory(memory), given))
             return
         value = self._signals.expression(what)
@@ -136,12 +147,22 @@ class Setter:
         else:
             driven = self._alike(ones(width), width) if self._pins else None
         bits = self._alike(0, width) if given is None else self._bits(value, given)
+        self._note_if_whole(value, parts)
         self._scheduler.before_setting(value.node)
         for part in parts:
             if clock := self._signals.levels.get(part.stored.node.name):
                 self._scheduler.set_clock(clock, self._level(bits >> part.start & 1, clock.name))
             else:
                 self._scheduler.changing(partial(self._store, part, bits, driven))
+
+    def _note_if_whole(self, value: CompiledValue, parts: Sequence[_Part]) -> None:
+        """All of one input or register can be set more simply from now on."""
+        if len(parts) != 1 or (node := parts[0].stored.node).width != value.node.width:
+            return
+        is_special = node.name in self._pins or node.name in self._signals.levels
+        if node.op is Op.SIGNAL and not is_special and len(self._wholes) < _MOST_KEPT:
+            limit = 0 if value.shape.data_type else 1 << node.width
+            self._wholes[value] = node.name, limit, value.node
 
     def _enabled(self, enable: Any, width: int) -> Bits:
         if isinstance(enable, int):

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from twoflop.cosim.testing.amaranth_values import AmaranthValues
-from twoflop.cosim.testing.evaluation import reader
-from twoflop.cosim.testing.target import Bits, SimulationTarget
+from twoflop.cosim.testing.target import SimulationTarget
 from twoflop.cosim.testing.timeline import RootClock, Timeline
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.build import signal
@@ -17,6 +16,7 @@ from twoflop.hdl.ir.castables import is_amaranth
 from twoflop.hdl.ir.circuit import LEVEL_PREFIX, Circuit, InputKind, Memory, Register, clock_level
 from twoflop.hdl.ir.data_types import Shaped
 from twoflop.hdl.ir.derived import nonzero
+from twoflop.hdl.ir.evaluation import Bits, reader
 from twoflop.hdl.ir.meaning import as_signed
 from twoflop.hdl.ir.node import Node, sources
 from twoflop.hdl.ir.rewrite import substitute
@@ -71,6 +71,23 @@ def _decoder(shape: Shaped, lanes: int) -> Callable[[Bits], Any]:
     return partial(as_signed, width=shape.width) if shape.signed else int
 
 
+class _SteadyProbe(Probe):
+    """It gives the same object for a name each time, and so at once."""
+
+    def __getattr__(self, name: str) -> Any:
+        found = vars(self)[name] = super().__getattr__(name)
+        return found
+
+    @cached_property
+    def _found(self) -> dict[str, object | None]:
+        return {}
+
+    def _find(self, name: str) -> object | None:
+        if (found := self._found.get(name)) is None:
+            found = self._found[name] = super()._find(name)
+        return found
+
+
 class SignalFinder:
     def __init__(
         self,
@@ -93,7 +110,7 @@ class SignalFinder:
         }
         self._made_later = design.aliases
         self._aliases: dict[tuple[str, Node], Declared] = {}
-        self.dut = Probe(circuit, self._alias)
+        self.dut: Probe = _SteadyProbe(circuit, self._alias)
         self.amaranth = AmaranthValues(circuit, self.dut)
         pins = {pin.name for pin in circuit.inouts}
         self._given = {
@@ -102,6 +119,8 @@ class SignalFinder:
             if not (port.driver or port.kind is InputKind.RANDOM or port.name in pins)
         }
         self._expressions: dict[object, CompiledValue] = {}
+        # By the `id` of what a test gave lately. An entry keeps that alive, and so the id in use.
+        self.recent: dict[int, tuple[object, CompiledValue]] = {}
         self.compiled = lru_cache(maxsize=_MOST_KEPT)(self._compile)
         self.used: dict[str, None] = {}  # the names that the test has shown an interest in
 
@@ -166,11 +185,22 @@ class SignalFinder:
             raise misuse("this is a whole memory", advice="Name a word of it: `memory[address]`.")
         return to_value(found)
 
-    def is_known(self, what: object) -> bool:
-        """Whether it is surely a value, and so no memory."""
-        return isinstance(what, Value) or (isinstance(what, str) and what in self._expressions)
+    def memory_in(self, what: object) -> MemoryValue | None:
+        if isinstance(what, Value) or id(what) in self.recent:
+            return None
+        return found if isinstance(found := self.find(what), MemoryValue) else None
 
     def expression(self, what: object) -> CompiledValue:
+        if recent := self.recent.get(id(what)):
+            return recent[1]
+        found = self._expression(what)
+        if isinstance(what, (str, Value)) or is_amaranth(what, "Signal"):  # none can change
+            if len(self.recent) > _MOST_KEPT:
+                self.recent.clear()
+            self.recent[id(what)] = what, found
+        return found
+
+    def _expression(self, what: object) -> CompiledValue:
         key = what if isinstance(what, str) else _key(what := self._value(what))
         if (found := self._expressions.get(key)) is None:
             if len(self._expressions) > _MOST_KEPT:

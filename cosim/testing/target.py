@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol
 
 from twoflop.hdl.ir.circuit import Monitor
+from twoflop.hdl.ir.evaluation import Bits
 from twoflop.hdl.ir.node import Node
 from twoflop.hdl.ir.trace import Trace
 
-# A bit pattern: an `int` if the test has one lane, else an array [lane] of `dtype_for(width)`.
-# Nobody changes such an array once it has been handed over.
-Bits: TypeAlias = Any
 # Makes the trace of some steps, for the one lane of this number. The caller sets its times.
 Recording = Callable[[int], Trace]
 

@@ -9,8 +9,9 @@ from twoflop.cosim.arguments import spread
 from twoflop.cosim.simulate.engines import REFERENCE, EngineChoice
 from twoflop.cosim.simulate.experiment import Experiment
 from twoflop.cosim.testing.engine_target import EngineTarget
-from twoflop.cosim.testing.target import Bits, SimulationTarget
+from twoflop.cosim.testing.target import SimulationTarget
 from twoflop.hdl.ir.circuit import InputKind
+from twoflop.hdl.ir.evaluation import Bits
 from twoflop.hdl.ir.lanes import to_bits
 from twoflop.hdl.model.gray import idle_values
 

@@ -1,8 +1,11 @@
 """Simulated time, and the edges of the root clocks within it."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from twoflop.hdl.errors import InputError
 from twoflop.hdl.ir.circuit import Clock
@@ -11,6 +14,7 @@ from twoflop.hdl.model.options import Settings
 
 SECOND = 10**15  # times are whole femtoseconds
 NEVER = 1 << 200
+Instants: TypeAlias = range | NDArray[Any]  # some times, in order
 
 
 @dataclass
@@ -44,6 +48,9 @@ class RootClock:
         if self.given is not None:
             return NEVER
         return self.first if now < self.first else now + step - (now - self.first) % step
+
+    def next_rise(self, now: int) -> int:
+        return self._next(now, self.period)
 
     def next_change(self, now: int) -> int:
         return self._next(now, self.period // 2)
@@ -92,9 +99,10 @@ class Timeline:
 
     def next_tick(self) -> tuple[int, int, int]:
         """Its time, the clocks that have an edge, and those of them that rise."""
-        time, edges, rising = NEVER, 0, 0
+        now, time, edges, rising = self.now, NEVER, 0, 0
         for clock in self._running:
-            own = clock.next_tick(self.now)
+            first, gap = clock.first, clock.period >> clock.two_edged
+            own = first if now < first else now + gap - (now - first) % gap
             if own < time:
                 time, edges, rising = own, 0, 0
             if own == time:
@@ -103,19 +111,29 @@ class Timeline:
                     rising |= clock.bit
         return time, edges, rising
 
-    def ticks_before(self, end: int, most: int) -> tuple[Sequence[int], list[int]]:
-        """The times and the edges of the next ticks."""
-        now, running = self.now, self._running
-        end = min(end, *(clock.next_tick(now) + most * clock.gap for clock in running))
-        if len(running) == 1:
-            own = range(running[0].next_tick(now), end, running[0].gap)
-            return own, [running[0].bit] * len(own)
-        edges = defaultdict[int, int](int)
-        for clock in running:
-            for time in range(clock.next_tick(now), end, clock.gap):
-                edges[time] |= clock.bit
-        times = sorted(edges)[:most]
-        return times, [edges[time] for time in times]
+    def ticks_before(self, end: int, most: int) -> tuple[Instants, Sequence[int]]:
+        """The times and the edges of the next ticks. Bytes are quick to copy, where they serve."""
+        starts = [clock.next_tick(self.now) for clock in self._running]
+        clocks = list(zip(self._running, starts, strict=True))
+        end = min(end, *(start + most * clock.gap for clock, start in clocks))
+        if len(clocks) == 1:
+            own, bit = range(starts[0], end, self._running[0].gap), self._running[0].bit
+            return own, (bytes([bit]) if bit < 256 else [bit]) * len(own)
+        largest = max(end, 1 << len(self.clocks), *(at + clock.gap for clock, at in clocks))
+        kind = np.int64 if largest < 1 << 62 else object
+        owns = [
+            start + clock.gap * np.arange(len(range(start, end, clock.gap)), dtype=kind)
+            for clock, start in clocks
+        ]
+        times = np.sort(np.concatenate(owns), kind="stable")
+        times = times[np.concatenate([[True], times[1:] != times[:-1]])]
+        edges = np.zeros(len(times), kind)
+        for clock, each in zip(self._running, owns, strict=True):
+            edges[times.searchsorted(each)] |= clock.bit
+        edges = edges[:most]
+        return times[:most], edges.astype(np.uint8).tobytes() if len(
+            self.clocks
+        ) <= 8 else edges.tolist()
 
 
 def spell_time(time: int) -> str:

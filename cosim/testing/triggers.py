@@ -135,7 +135,7 @@ class Ticks(Trigger):
         count: int | None = None,
         until: CompiledValue | None = None,
     ) -> None:
-        super().__init__(scheduler, signals)
+        self._scheduler, self._signals, self._is_used = scheduler, signals, False
         self._domain, self._samples, self._count, self._until = domain, samples, count, until
 
     def _wait(self) -> Wait:
@@ -147,6 +147,16 @@ class TickTrigger(Ticks):
     """The next rise of a clock. Awaited, it gives `(True, reset, *samples)`."""
 
     __slots__ = ()
+
+    def __await__(self) -> Generator[Any, None, tuple[Any, ...]]:
+        self._is_used, scheduler, domain = True, self._scheduler, self._domain
+        if scheduler.has_ended or scheduler.mistake:
+            scheduler.require_usable()
+        if not domain.is_async and (result := scheduler.tick_alone(domain, self._samples)):
+            return result
+        yield (wait := self._wait())
+        outcome: tuple[Any, ...] = _outcome(wait)
+        return outcome
 
     def sample(self, *values: Readable) -> "TickTrigger":
         """Also give these values, as they are just before the edge."""

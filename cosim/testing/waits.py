@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from twoflop.cosim.testing.errors import DomainReset
-from twoflop.cosim.testing.evaluation import in_any_lane
 from twoflop.cosim.testing.sampling import DerivedSampling, RootEdges
 from twoflop.cosim.testing.signals import CompiledValue
-from twoflop.cosim.testing.target import Bits
 from twoflop.cosim.testing.timeline import NEVER, RootClock, Timeline, spell_time
 from twoflop.hdl.errors import counted
+from twoflop.hdl.ir.evaluation import Bits, in_any_lane
 from twoflop.hdl.ir.node import Node
 
 
@@ -69,7 +68,7 @@ class TickWait(Wait):
         self._has_ended = False
         self._waiting: Bits = 1  # the lanes in which `until` has not held yet
         self._taken: list[Bits] = []  # the samples of the others
-        self._last_rise = (count or 1) + (domain.root.rises(timeline.now) if domain.root else 0)
+        self._last_rise = count + domain.root.rises(timeline.now) if count and domain.root else 0
         self._async_reset = domain.reset if domain.is_async else None
         self._was_reset = self._async_reset.read() if self._async_reset else 0
         self._at_reset: list[Callable[[], Bits]] = []  # the samples, should that reset come now
@@ -99,15 +98,20 @@ class TickWait(Wait):
                 return root.time_of_rise(self._last_rise)
             if not (until.clocks or in_any_lane(until.read() & self._waiting)):
                 return NEVER
-        return root.time_of_rise(root.rises(self._timeline.now) + 1)
+        return root.next_rise(self._timeline.now)
 
     def before(self, time: int | None, edges: RootEdges) -> None:
         root, reset, take = self._domain.root, self._async_reset, self._domain.sampling.take
         if reset and not (self._until or self._count):
             self._at_reset = [take(reset, each, edges) for each in self._samples]
-        if root and edges.rising & root.bit:
+        if not (root and edges.rising & root.bit):
+            return
+        if self._until or self._count or self._samples:
             is_last = self._count is None or root.rises(self._timeline.now) + 1 >= self._last_rise
             self._on_rise(self._row(), is_last)
+        else:
+            level = self._domain.reset.read() if self._domain.reset else 0
+            self._has_ended, self.result = True, (True, level != 0)
 
     def _row(self) -> tuple[Bits, Bits, list[Bits]]:
         reset, until = self._domain.reset, self._until

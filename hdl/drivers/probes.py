@@ -110,6 +110,11 @@ def crossing_probes(
     }
 
 
+def any_print(recorded: Circuit) -> Node:
+    """That some print statement runs on this tick, from a circuit with the probes of a trace."""
+    return any_of(*(port.value for port in recorded.outputs if port.name.startswith("print 0/")))
+
+
 def table_of(recorded: Mapping[str, Lanes], kind: str) -> dict[str, Lanes]:
     prefix = f"{kind}/"
     return {name[len(prefix) :]: rows for name, rows in recorded.items() if name.startswith(prefix)}

@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from twoflop.hdl.drivers.harness import Mode, wrap
+from twoflop.hdl.drivers.probes import any_print
 from twoflop.hdl.drivers.stimulus import held_name
 from twoflop.hdl.drivers.verdict import STOP, TICK_BITS, VERDICT
-from twoflop.hdl.ir.build import FALSE, concat, eq, mux, not_, signal, slice_
+from twoflop.hdl.ir.build import FALSE, and_, bit, concat, eq, mux, not_, signal, slice_
 from twoflop.hdl.ir.circuit import Circuit, Monitor, Output, Register
 from twoflop.hdl.ir.derived import any_of
 from twoflop.hdl.ir.lanes import Lanes
@@ -20,8 +21,8 @@ from twoflop.hdl.model.options import Settings
 from twoflop.hdl.model.state import TICK
 from twoflop.hdl.passes.hardware import cone
 
-# An engine needs some state, and a design whose outputs are constants has none.
-_IDLE = Register(name="@idle", width=1, clock=TICK, next=FALSE)
+# The host's register, with a bit for each watch that counts now. So one circuit serves all waits.
+WATCHED = Register(name="@watched", width=32, clock=TICK, next=signal("@watched", 32))
 
 
 class SteppedHarness:
@@ -41,9 +42,8 @@ class SteppedHarness:
 
         [write] = next(each.writes for each in whole.memories if each.name == VERDICT)
         self._broken = slice_(write.data, TICK_BITS, write.data.width - TICK_BITS)
-        self._prints = any_of(*(p.value for p in whole.outputs if p.name.startswith("print 0/")))
-        self.findings = concat(self._prints, self._broken)  # `STOP` without its lowest bit
-        self._probes: tuple[Output, ...] = ()
+        self.findings = concat(any_print(whole), self._broken)  # `STOP` without its lowest bit
+        self.probes: tuple[Output, ...] = ()
         self.edges = [stream_name(ChoiceKind.EDGE, each.name) for each in design.free_clocks]
         names = {*design.named, *(held_name(port.name) for port in design.inputs)}
         # Random bits move on with the ticks, however many steps with no edge lie between those.
@@ -62,7 +62,7 @@ class SteppedHarness:
         self.recorded = replace(
             whole,
             inputs=tuple(port for port in whole.inputs if port.name in self.edges),
-            registers=kept if any(each.width for each in kept) else (*kept, _IDLE),
+            registers=(*kept, WATCHED),
             memories=tuple(each for each in whole.memories if each.name in needed),
         )
         self.harness = replace(
@@ -78,16 +78,17 @@ class SteppedHarness:
             for port in whole.outputs
             if port.name.startswith(kind)
         }
+        self.roms = {each.name for each in self.recorded.memories if not each.writes}
         self.acts_at_once = self._acting_at_once()
 
     def _with_stop(self, circuit: Circuit, changes: Node) -> Circuit:
         stop = concat(changes, self.findings)
-        can_stop = bool(sources([stop]) or stop.number or self._probes)
-        return replace(circuit, outputs=(Output(name=STOP, value=stop),) * can_stop + self._probes)
+        can_stop = bool(sources([stop]) or stop.number or self.probes)
+        return replace(circuit, outputs=(Output(name=STOP, value=stop),) * can_stop + self.probes)
 
     def add_probes(self, probes: Mapping[str, Node]) -> None:
         """More outputs, for an engine that is opened from now on."""
-        self._probes = tuple(Output(name=name, value=value) for name, value in probes.items())
+        self.probes = tuple(Output(name=name, value=value) for name, value in probes.items())
         self.harness = replace(self.harness, circuit=self._with_stop(self.harness.circuit, FALSE))
 
     def _acting_at_once(self) -> frozenset[str]:
@@ -108,12 +109,18 @@ class SteppedHarness:
     def printed(self, stops: Lanes) -> bool:
         return bool((stops & 2).any())
 
+    def row(self, edges: int) -> tuple[int, ...]:
+        """The inputs of one step, from a bit for each free clock."""
+        return tuple(edges >> self.edges.index(port.name) & 1 for port in self.recorded.inputs)
+
     def streams(self, edges: Sequence[int]) -> dict[str, Lanes]:
         """From a bit for each free clock on each step."""
-        masks = np.array(edges, np.uint64 if len(self.edges) <= 64 else object)[:, None]
-        return {name: (masks >> bit & 1).astype(np.uint64) for bit, name in enumerate(self.edges)}
+        given = memoryview(edges) if isinstance(edges, bytes) else edges
+        masks = np.array(given, np.uint64 if len(self.edges) <= 64 else object)[:, None]
+        return {name: (masks >> at & 1).astype(np.uint64) for at, name in enumerate(self.edges)}
 
     def make_writable(self, rom: str) -> None:
+        self.roms.remove(rom)
         circuit = self.harness.circuit
         memories = (as_ram(each, TICK) if each.name == rom else each for each in circuit.memories)
         self.harness = replace(self.harness, circuit=replace(circuit, memories=tuple(memories)))
@@ -124,10 +131,16 @@ class SteppedHarness:
         return list(map(substitute(nodes, shown).__getitem__, nodes))
 
     def watching(self, watched: Sequence[Node]) -> Circuit:
-        """The circuit that also stops when one of these nodes of the design may have changed."""
+        """The circuit that also stops when one of these nodes of the design may have changed.
+
+        Node k counts only while bit k of `WATCHED` is 1.
+        """
         circuit, now = self.harness.circuit, self.in_harness(watched)
         after = substitute(now, {each.node: each.next for each in circuit.registers})
-        read = set(sources(now))
-        written = (w.enable for each in circuit.memories if each.name in read for w in each.writes)
-        changes = (not_(eq(node, after[node])) for node in now)
-        return self._with_stop(circuit, any_of(*changes, *written))
+        changes = []
+        for index, node in enumerate(now):
+            read = set(sources([node]))
+            written = (w.enable for m in circuit.memories if m.name in read for w in m.writes)
+            may_change = any_of(not_(eq(node, after[node])), *written)
+            changes.append(and_(bit(WATCHED.node, index), may_change))
+        return self._with_stop(circuit, any_of(*changes))

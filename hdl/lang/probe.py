@@ -86,7 +86,7 @@ class Probe(ByName):
         if path in design.items:
             return design.signal(path)
         if f"{path}." in design.scopes:
-            return Probe(design, design.alias, f"{path}.")
+            return type(self)(design, design.alias, f"{path}.")
         if path in design.clocks:
             return Value(design.alias(path, clock_level(path), None).node)
         if part := find_field(path, design.items):

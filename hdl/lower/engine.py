@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from twoflop.hdl.drivers.verdict import VERDICT
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.lanes import Lanes
+from twoflop.hdl.lower.access import StateAccess
 
 # The most bytes that one chunk of a recording or a stimulus takes, unless one tick needs more.
 CHUNK_BYTES = 1 << 22
@@ -59,6 +60,10 @@ class Engine(Protocol):
         return self.read(name)
 
     def write(self, name: str, values: Lanes) -> None: ...
+
+    def access(self, circuit: Circuit, lanes: int, claim: Callable[[], None]) -> StateAccess:
+        """For a host that steps the lanes. `circuit` is the harness's."""
+        return StateAccess(self, circuit, lanes, claim)
 
     def totals(self) -> dict[str, int]:
         """The harness's totals over the lanes."""

@@ -226,3 +226,12 @@ def test_cores_keep_to_a_quota_a_share_and_the_users_word(monkeypatch, tmp_path)
         monkeypatch.setenv("TWOFLOP_THREADS", wrong)
         with pytest.raises(InputError, match="TWOFLOP_THREADS is"):
             cores.cores()
+
+
+def test_the_first_steps_are_interpreted_and_the_result_says_so(monkeypatch, tmp_path):
+    monkeypatch.setenv("TWOFLOP_CACHE", str(tmp_path))
+    sim = Simulator(store())
+    sim.step(step=1)
+    assert (sim.engine, sim.result().kernel) == ("cpu", "interpreted")
+    sim.step(100_000)
+    assert sim.result().kernel in ("word", "scalar")

@@ -9,16 +9,18 @@ from collections.abc import Mapping, Sequence
 
 from twoflop.hdl.ir.build import FALSE, TRUE
 from twoflop.hdl.ir.node import Node, Op, walk
-from twoflop.hdl.ir.rewrite import substitute
+from twoflop.hdl.ir.rewrite import rewrite
 from twoflop.hdl.lower.flow.branching import roots_of, with_branches
 from twoflop.hdl.lower.flow.costs import BranchCosts
 from twoflop.hdl.lower.flow.program import Define, FlowStatement, Fork, ForkArm
 from twoflop.hdl.lower.word_tick import WordWrite
+from twoflop.hdl.lower.words import WORD
 
 _MOST_SPLITS, _CANDIDATES = 2, 2
 _FEWEST_USERS = 8
 _SMALL_CONE = 8  # nodes
-_MOST_GROWTH = 1.7
+# Of the nodes, in both versions together: if the signal keeps changing, and if it does not.
+_GROWTH, _STEADY_GROWTH = 1.1, 1.7
 
 
 def _candidates(nodes: Sequence[Node]) -> list[Node]:
@@ -33,6 +35,15 @@ def _candidates(nodes: Sequence[Node]) -> list[Node]:
     return [node for node, count in users.most_common(_CANDIDATES) if count >= _FEWEST_USERS]
 
 
+def _given(roots: Sequence[Node], condition: Node, level: Node) -> dict[Node, Node]:
+    def rule(node: Node, args: Sequence[Node]) -> Node | None:
+        if node.width > WORD and node.op in (Op.CONCAT, Op.MUL, Op.UDIV, Op.UREM):
+            return Node(node.op, node.width, tuple(args))  # as it is, for `words.py` has shaped it
+        return level if node is condition else None
+
+    return rewrite(roots, rule)
+
+
 def with_cofactors(
     values: Mapping[Node, Node],
     writes: Sequence[WordWrite],
@@ -44,10 +55,10 @@ def with_cofactors(
     nodes = walk(roots)
     for condition in _candidates(nodes) if splits else ():
         ticks, shares = costs.split(condition, [[1], []], costs.ticks)
-        sides = [substitute(roots, {condition: level}) for level in (TRUE, FALSE)]
+        sides = [_given(roots, condition, level) for level in (TRUE, FALSE)]
         sizes = [len(walk(side[root] for root in roots)) for side in sides]
         is_steady = not all(ticks)
-        if sum(sizes) > len(nodes) * (_MOST_GROWTH if is_steady else 1.1):
+        if sum(sizes) > len(nodes) * (_STEADY_GROWTH if is_steady else _GROWTH):
             continue
         arms = []
         for side, size, own, share, level in zip(

@@ -17,11 +17,12 @@ DESIGNS = {
 }
 
 
-def observed(circuit, seed, lanes, at_once):
+def observed(circuit, seed, lanes, at_once, engine="reference", kernel="auto"):
     """All that a random test reads. Its waveform must end with the same values."""
     dice, seen = random.Random(seed), []
     names = [each.name for each in (*circuit.outputs, *circuit.registers, *circuit.wires)]
     ports = [each for each in (*circuit.inputs, *circuit.registers[:2]) if each.width]
+    watched = dice.sample(names, 3)  # few, as the circuit is compiled again for each new one
 
     def bits(sim, name):
         return int(np.ravel(sim.get(sim.dut[name].as_unsigned()))[-1])
@@ -30,14 +31,14 @@ def observed(circuit, seed, lanes, at_once):
         for _ in range(12):
             for port in dice.sample(ports, min(3, len(ports))):
                 sim.set(sim.dut[port.name].as_unsigned(), dice.getrandbits(port.width))
-            wait = sim.changed(*dice.sample(names, 2)).delay(dice.uniform(0, 2e-7))
+            wait = sim.changed(*dice.sample(watched, 2)).delay(dice.uniform(0, 2e-7))
             try:
                 await wait
             except CheckFailed:
                 return
             seen.append((sim.time, [bits(sim, name) for name in names]))
 
-    with Simulation(circuit, engine="reference", lanes=lanes) as simulation:
+    with Simulation(circuit, engine=engine, kernel=kernel, lanes=lanes) as simulation:
         scheduler = simulation._scheduler
         scheduler._target._nodes = 0 if at_once else 10**9
         simulation.run(test(simulation.sim))
@@ -55,3 +56,11 @@ def test_batches_and_integers_change_nothing(kind, seed):
     circuit = to_circuit(DESIGNS[kind](seed))
     expected = observed(circuit, seed, lanes=2, at_once=False)
     assert expected and observed(circuit, seed, lanes=1, at_once=True) == expected
+
+
+@pytest.mark.parametrize("kind", DESIGNS)
+@pytest.mark.parametrize(("kernel", "lanes"), [("scalar", 1), ("word", 130), ("auto", 2)])
+def test_native_code_changes_nothing(kind, kernel, lanes):
+    circuit = to_circuit(DESIGNS[kind](2))
+    expected = observed(circuit, 2, lanes=1, at_once=False)
+    assert expected and observed(circuit, 2, lanes, True, "cpu", kernel) == expected

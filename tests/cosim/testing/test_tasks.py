@@ -314,7 +314,7 @@ def test_a_trigger_may_be_kept_unused_or_awaited_again():
         ({"bias": {"enable": 0.1}}, "no `bias`"),
         ({"clocks": {"sync": (1, 2)}}, "one frequency"),
         ({"timout": 1}, "no option 'timout'"),
-        ({"engine": "cpu"}, "no engine 'cpu'"),
+        ({"engine": "tpu"}, "no engine 'tpu'"),
         ({"vcd": "/nowhere/x.vcd"}, "cannot write"),
     ],
 )

@@ -1,16 +1,20 @@
-"""Computes a node from what a target reads, for one lane or for many."""
+"""Computes a node from the signals and words that it reads, for one lane or for many."""
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from twoflop.cosim.testing.target import Bits
 from twoflop.hdl.ir.build import signal
 from twoflop.hdl.ir.integers import integer_function
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.ir.reference import Evaluator
 from twoflop.hdl.ir.rewrite import substitute
+
+# A bit pattern: an `int` if there is one lane, else an array [lane] of `dtype_for(width)`.
+# Nobody changes such an array once it has been handed over.
+Bits: TypeAlias = Any
 
 
 def reader(
