@@ -8,11 +8,13 @@ names, which nodes refer to. Names that start with `@` are the harness's. Values
 here as `int` are bit patterns, never negative.
 """
 
+import dataclasses
 import enum
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from operator import attrgetter
+from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from twoflop.hdl.errors import Location
@@ -520,6 +522,18 @@ class Circuit:
         return mapped(self, new)
 
 
+@cache
+def _node_fields(record: type) -> tuple[str, ...]:
+    """The fields of a dataclass, but for those whose types show that they hold no node."""
+
+    def is_plain(kind: Any) -> bool:
+        if isinstance(kind, UnionType):
+            return all(map(is_plain, kind.__args__))
+        return isinstance(kind, type) and issubclass(kind, _PLAIN)
+
+    return tuple(each.name for each in dataclasses.fields(record) if not is_plain(each.type))
+
+
 class _Readers(dict[type, Callable[[Any], tuple[Any, ...]] | None]):
     """For each class, what gives those parts of an object that may hold nodes, if it has any."""
 
@@ -527,14 +541,15 @@ class _Readers(dict[type, Callable[[Any], tuple[Any, ...]] | None]):
         reader: Callable[[Any], tuple[Any, ...]] | None = None
         if issubclass(kind, tuple):
             reader = _rows
-        elif names := tuple(getattr(kind, "__dataclass_fields__", ())):
+        elif dataclasses.is_dataclass(kind) and (names := _node_fields(kind)):
             getter = attrgetter(*names)
             reader = getter if names[1:] else lambda item: (getter(item),)
         self[kind] = reader
         return reader
 
 
-_READERS = _Readers(dict.fromkeys((Location, Note, Skipped)))
+_PLAIN = (str, int, float, range, enum.Enum, NoneType, Location, DataType)
+_READERS = _Readers()
 
 
 def _rows(table: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -578,7 +593,8 @@ def _changes(items: tuple[Any, ...], new: Mapping[Node, Node]) -> dict[int, Any]
             if reader is _rows:
                 changed[position] = tuple(map(inner.get, range(len(item)), item))
             else:
-                names = list(item.__dataclass_fields__)
-                fields = map(inner.get, range(len(names)), reader(item))
-                changed[position] = type(item)(**dict(zip(names, fields, strict=True)))
+                fields = {name: getattr(item, name) for name in item.__dataclass_fields__}
+                names = _node_fields(item.__class__)
+                fields |= {names[number]: value for number, value in inner.items()}
+                changed[position] = type(item)(**fields)
     return changed

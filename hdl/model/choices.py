@@ -2,6 +2,7 @@
 
 import enum
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 from twoflop.hdl.ir.build import and_, not_, signal
@@ -50,7 +51,7 @@ class Choice:
     clocks: tuple[str, ...] = ()  # after whose edges it changes, or at which it counts; () for all
     pace: Pace = Pace.EDGES
 
-    @property
+    @cached_property
     def stream(self) -> str:
         return stream_name(self.kind, *self.subject)
 

@@ -1,7 +1,9 @@
 """Keeps the circuit of a source in the cache. One that is found there needs no parser."""
 
+import gc
 import json
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 from twoflop.hdl.cache import cached_folder, source_digest
@@ -14,13 +16,17 @@ from twoflop.hdl.tools import find_package
 
 
 def import_source(source: VerilogFiles) -> Circuit:
-    try:
-        return cached_import(source)
-    except InputError as error:
-        failure = error
-    from twoflop.hdl.formats.verilog.readers import read_otherwise
+    with ExitStack() as undo:
+        if gc.isenabled():  # an import makes millions of objects, and no garbage until it ends
+            undo.callback(gc.enable)
+            gc.disable()
+        try:
+            return cached_import(source)
+        except InputError as error:
+            failure = error
+        from twoflop.hdl.formats.verilog.readers import read_otherwise
 
-    return read_otherwise(source, failure)
+        return read_otherwise(source, failure)
 
 
 def cached_import(source: VerilogFiles) -> Circuit:

@@ -1,6 +1,5 @@
 """Reads a source with slang, and tries the other ways to read one that fails."""
 
-import gc
 import re
 import sys
 from collections.abc import Iterator
@@ -75,7 +74,7 @@ def _as_yosys_sees_it(
 
 @contextmanager
 def _room() -> Iterator[None]:
-    """slang and the lowering recurse on the nesting of the source, and make no garbage cycles."""
+    """slang and the lowering recurse on the nesting of the source."""
     with ExitStack() as undo:
         undo.callback(sys.setrecursionlimit, sys.getrecursionlimit())
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _MOST_FRAMES))
@@ -85,9 +84,6 @@ def _room() -> Iterator[None]:
             limits = resource.getrlimit(resource.RLIMIT_STACK)
             undo.callback(resource.setrlimit, resource.RLIMIT_STACK, limits)
             resource.setrlimit(resource.RLIMIT_STACK, (limits[1], limits[1]))
-        if gc.isenabled():
-            undo.callback(gc.enable)
-            gc.disable()
         try:
             yield
         except RecursionError:
