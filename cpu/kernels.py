@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 from twoflop.cpu.scalar import scalar_estimate, scalar_kernel
 from twoflop.cpu.sliced.estimate import sliced_estimate
-from twoflop.cpu.sliced.kernel import sliced_kernel
 from twoflop.cpu.task import KernelText, NativeTask
 from twoflop.cpu.word.estimate import word_estimate
-from twoflop.cpu.word.kernel import word_kernel
 from twoflop.hdl.lower.choice import Estimate
+from twoflop.lazy import lazy_function
 
 
 class NativeKernel(NamedTuple):
@@ -19,8 +18,11 @@ class NativeKernel(NamedTuple):
     estimate: Callable[[NativeTask, int, int], Estimate | None]
 
 
+# A run with a warm cache prints no kernel, and so need not import one.
 KERNELS = {
-    "word": NativeKernel(word_kernel, word_estimate),
-    "sliced": NativeKernel(sliced_kernel, sliced_estimate),
+    "word": NativeKernel(lazy_function("twoflop.cpu.word.kernel", "word_kernel"), word_estimate),
+    "sliced": NativeKernel(
+        lazy_function("twoflop.cpu.sliced.kernel", "sliced_kernel"), sliced_estimate
+    ),
     "scalar": NativeKernel(scalar_kernel, scalar_estimate),
 }

@@ -1,8 +1,14 @@
-"""Public names that are imported at their first use, so that a run loads only what it needs."""
+"""Names that are imported at their first use, so that a run loads only what it needs."""
 
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from importlib import import_module
+from typing import Any
+
+
+def lazy_function(module: str, name: str) -> Callable[..., Any]:
+    """For a table of functions, of which a run calls few."""
+    return lambda *arguments: getattr(import_module(module), name)(*arguments)
 
 
 def export_lazily(module: str, sources: Mapping[str, Collection[str]]) -> None:

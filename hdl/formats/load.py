@@ -8,7 +8,6 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -26,6 +25,7 @@ from twoflop.hdl.formats.projects.project import (
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.model.options import clock_named
+from twoflop.lazy import lazy_function
 
 if TYPE_CHECKING:
 
@@ -35,23 +35,11 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-
-def _reader(name: str) -> Callable[..., Circuit]:
-    """`read_NAME` of the module `NAME`."""
-
-    def read(*arguments: object) -> Circuit:
-        module = import_module(f"twoflop.hdl.formats.{name}")
-        circuit: Circuit = getattr(module, f"read_{name}")(*arguments)
-        return circuit
-
-    return read
-
-
-READERS = {
-    ".kiss2": _reader("kiss2"),
-    ".kiss": _reader("kiss2"),
-    ".blif": _reader("blif"),
-    ".bench": _reader("bench"),
+READERS: dict[str, Callable[..., Circuit]] = {
+    ".kiss2": lazy_function("twoflop.hdl.formats.kiss2", "read_kiss2"),
+    ".kiss": lazy_function("twoflop.hdl.formats.kiss2", "read_kiss2"),
+    ".blif": lazy_function("twoflop.hdl.formats.blif", "read_blif"),
+    ".bench": lazy_function("twoflop.hdl.formats.bench", "read_bench"),
 }
 _PROJECT_SUFFIXES = (*VERILOG_SUFFIXES, *VHDL_SUFFIXES, CORE_SUFFIX, *LIST_SUFFIXES)
 
