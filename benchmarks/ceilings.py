@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 from benchmarks.peer import vector_peak
 from twoflop.cpu.processor import Processor
-from twoflop.cpu.sliced.instructions import NEON, X86, prices
+from twoflop.cpu.sliced.estimate import for_sliced_kernel
+from twoflop.cpu.sliced.gates import VECTOR_UNITS
+from twoflop.cpu.sliced.instructions import as_instructions
+from twoflop.cpu.word.memories import read_cost
 from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.lower.layout import layout_of
-from twoflop.hdl.lower.mapping import ONE_EACH
+from twoflop.hdl.lower.resynthesis import resynthesized
 from twoflop.hdl.lower.slicing import slice_tick
 from twoflop.hdl.lower.steps import Compute, ReadShared, WriteState
 from twoflop.hdl.lower.task import KernelTask
@@ -74,14 +77,14 @@ def tick_work(harness: Harness, kernel: str, processor: Processor | None) -> Tic
     """For a kernel of a GPU, or of this `processor`. None if throughput does not bound it."""
     task = KernelTask(harness.circuit, layout_of(harness))
     if kernel == "word":
-        return TickWork(lanes=1, operations=_operations(word_tick(for_word_kernel(task)).roots))
+        task = for_word_kernel(task, read_cost(processor)) if processor else for_word_kernel(task)
+        return TickWork(lanes=1, operations=_operations(word_tick(task).roots))
     if not kernel.startswith("sliced"):
         return None
-    costs = ONE_EACH
-    if processor and processor.instruction_set != "avx512":
-        costs = prices(NEON if processor.instruction_set == "neon" else X86)
-    tick = slice_tick(task, costs)
-    gates = sum(costs[step.table] for step in tick.steps if isinstance(step, Compute))
+    tick = resynthesized(slice_tick(for_sliced_kernel(task) if processor else task))
+    instructions = processor and VECTOR_UNITS[processor.instruction_set][0]
+    steps = as_instructions(tick.steps, instructions) if instructions else tick.steps
+    gates = sum(isinstance(step, Compute) for step in steps)
     shared = [step.word for step in tick.steps if isinstance(step, ReadShared)]
     state = sum(isinstance(step, WriteState) for step in tick.steps)
     return TickWork(
