@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from twoflop.cpu.engine import NativeEngine
 
 _SMALL_CONE = 24  # nodes, which Python computes as soon as it calls native code
-_SET_UP, _SET_UP_A_NODE = 0.02, 2e-4  # seconds, to compile a larger one
-_LONG_CALL = 16  # ticks. Shorter calls are all overhead, so they are no reason for a faster kernel
+_SET_UP, _SET_UP_A_NODE = 0.02, 1e-4  # seconds, to compile a larger one
+_LONG_CALL = 16  # ticks. A vector kernel spends a shorter call mostly on taking in its lanes
 
 
 class _Snapshot(Mapping[str, Lanes]):
@@ -58,7 +58,6 @@ class NativeAccess(StateAccess):
     """For several lanes, with a few operations of numpy's on each access."""
 
     _engine: "NativeEngine"
-    calls_a_node = 16
 
     def __init__(
         self, engine: "NativeEngine", circuit: Circuit, layout: Layout, state: Rows, own: range
@@ -71,6 +70,9 @@ class NativeAccess(StateAccess):
         lanes = np.arange(len(state) * state.shape[2]).reshape(len(state), -1)
         self._owners = np.clip(lanes - own.start, 0, len(own) - 1)
         self._programs: dict[Circuit, NativeProgram] = {}
+        is_vector = state.shape[2] > 1
+        self._long_call, self.calls_a_node = (_LONG_CALL, 8) if is_vector else (1, 2)
+        self._told = self._untold = 0  # the ticks of long calls that the engine knows of, and not
 
     def _reader(self, node: Node) -> Callable[[], Bits]:
         """A large cone is compiled, once Python has spent as long on it as that takes."""
@@ -139,8 +141,13 @@ class NativeAccess(StateAccess):
         return _Snapshot(self._engine, self._circuit)
 
     def repeat(self, circuit: Circuit, ticks: int, row: tuple[int, ...]) -> Progressed:
-        if ticks >= _LONG_CALL or not (program := self._programs.get(circuit)):
-            program = self._programs[circuit] = self._engine.program(circuit, ticks)
+        program = self._programs.get(circuit)
+        self._untold += ticks if ticks >= self._long_call else 0
+        # The engine chooses its kernel again each time that the work has doubled.
+        if not program or self._untold > self._told:
+            more = self._untold if program else ticks
+            self._told, self._untold = more + (self._told if program else 0), 0
+            program = self._programs[circuit] = self._engine.program(circuit, more)
         return program.repeat(ticks, row)
 
 

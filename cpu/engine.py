@@ -58,7 +58,7 @@ def capacity(processor: Processor, harness: Harness) -> int:
 def task_for(
     processor: Processor, harness: Harness, circuit: Circuit, lanes: int, kernel: str = "auto"
 ) -> NativeTask:
-    is_few = kernel == "scalar" or (kernel == "auto" and lanes <= _FEW_LANES)
+    is_few = kernel.startswith("scalar") or (kernel == "auto" and lanes <= _FEW_LANES)
     block = (
         1 if is_few or _fitting(processor, harness) < max(GROUP, byte_lanes(processor)) else GROUP
     )

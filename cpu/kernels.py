@@ -1,9 +1,10 @@
 """The table of the native kernels."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
-from twoflop.cpu.scalar import scalar_estimate, scalar_kernel
+from twoflop.cpu.scalar.estimate import scalar_estimate
 from twoflop.cpu.sliced.estimate import sliced_estimate
 from twoflop.cpu.task import KernelText, NativeTask
 from twoflop.cpu.word.estimate import word_estimate
@@ -19,10 +20,14 @@ class NativeKernel(NamedTuple):
 
 
 # A run with a warm cache prints no kernel, and so need not import one.
+_scalar_kernel = lazy_function("twoflop.cpu.scalar.kernel", "scalar_kernel")
 KERNELS = {
     "word": NativeKernel(lazy_function("twoflop.cpu.word.kernel", "word_kernel"), word_estimate),
     "sliced": NativeKernel(
         lazy_function("twoflop.cpu.sliced.kernel", "sliced_kernel"), sliced_estimate
     ),
-    "scalar": NativeKernel(scalar_kernel, scalar_estimate),
+    "scalar": NativeKernel(_scalar_kernel, scalar_estimate),
+    "scalar-plain": NativeKernel(
+        lambda task: _scalar_kernel(task, False), partial(scalar_estimate, branches=False)
+    ),
 }

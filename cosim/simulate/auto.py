@@ -52,7 +52,7 @@ class AutoBackend(Backend):
         self._kernel, self._native = kernel, NativeBackend(kernel)
         self._rivals: list[EstimatedBackend] = [self._native]
         self._rivals += [ReferenceBackend()] * with_reference
-        self._may_open_gpu = kernel != "scalar" and may_have_gpu()
+        self._may_open_gpu = not kernel.startswith("scalar") and may_have_gpu()
         self._compiled: set[tuple[str, Circuit]] = set()
         self._so_far: dict[Circuit, Workload] = {}
         self._is_planned = False

@@ -37,7 +37,7 @@ class EngineChoice:
 
     def for_comparison(self) -> "EngineChoice":
         """The shaders are what RTL is compared with, so `auto` takes any OpenGL, Mesa's too."""
-        if self.engine != "auto" or self.kernel == "scalar":
+        if self.engine != "auto" or self.kernel.startswith("scalar"):
             return self
         try:
             return replace(self, engine=self.on_shaders(_FRAGMENT_KERNELS))
@@ -63,9 +63,9 @@ class EngineChoice:
             )
         if engine == "reference" and self.kernel != "auto":
             raise InputError("the reference engine has no kernels to choose or to inspect")
-        if self.kernel == "scalar" and engine != "cpu":
+        if self.kernel.startswith("scalar") and engine != "cpu":
             raise InputError(
-                f"the {engine} engine has no kernel 'scalar'", advice="Use `--engine cpu`."
+                f"the {engine} engine has no kernel '{self.kernel}'", advice="Use `--engine cpu`."
             )
         if engine == "fragment" and self.kernel not in fragment_kernels:
             raise InputError(

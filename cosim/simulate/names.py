@@ -7,6 +7,7 @@ KernelName = Literal[
     "auto",
     "word",
     "scalar",
+    "scalar-plain",
     "sliced",
     "sliced-registers",
     "sliced-array",

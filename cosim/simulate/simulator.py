@@ -85,13 +85,9 @@ class Simulator(SignalAccess):
         self._prints = bool(self._traced)
         self._print_logic: dict[frozenset[str] | None, Node] = {}
         # A step of up to so many ticks needs no recording, regions or reports of progress.
-        self._most_quick = (
-            -1
-            if vcd is not None or self.engine == "fragment"
-            else 1
-            if self._prints
-            else _QUICK_TICKS
-        )
+        self._most_quick = 1 if self._prints else _QUICK_TICKS
+        if self._traced.has_waveform or self.engine == "fragment":
+            self._most_quick = -1
         self._finalizers = [weakref.finalize(self, each.close) for each in self._groups]
         for each in self._finalizers:
             each.atexit = False

@@ -26,7 +26,7 @@ class TracedLane:
         self.number = count_in(lane, lanes.start, lanes.stop - 1, "the traced lane")
         self.lanes = range(self.number, self.number + 1)
         self._writers: list[PrintLog | VcdFile] = []
-        self._files = ExitStack()
+        self._files, self.has_waveform = ExitStack(), vcd is not None
         if not (isinstance(prints, bool) or hasattr(prints, "write")):
             raise InputError(f"`prints` takes True, False or an open file, not {prints!r}")
         if prints is not False and circuit.prints:

@@ -23,6 +23,7 @@ from twoflop.hdl.lower.access import Progressed, first_stop
 
 _MOST_COUNTED = 4096
 _FEWEST_AT_ONCE = 8  # ticks that are worth a copy of the state, on an engine that can run too far
+_FEWEST_RUN_AGAIN = 64  # steps, that are worth putting the state back
 
 # A name, perhaps an address, and the bits that were stored there. Or else the edges of some steps,
 # which are no tuple; none, for settling after a write.
@@ -31,6 +32,8 @@ _Event = tuple[str, Bits | None, Bits] | Sequence[int]
 
 class EngineTarget(SimulationTarget):
     """It records nothing while it runs. A trace is made by running one lane again."""
+
+    stops_at_prints = True
 
     def __init__(
         self,
@@ -93,6 +96,7 @@ class EngineTarget(SimulationTarget):
             self._open()
             self._restore(state)
             self._access.store(WATCHED.name, 0)
+            self._start = {**self._start, memory: self._engine.read(memory)}
         self._access.store_word(memory, address, bits)
         self._log.append((memory, address, bits))
         if memory in self._stepped.acts_at_once:
@@ -174,6 +178,32 @@ class EngineTarget(SimulationTarget):
             ]
             for name, rows in first.items()
         }
+
+    def last_step(self) -> Recording | None:
+        """The engine runs the steps again, which is much quicker than a trace of them."""
+        *earlier, latest = self._log
+        steps = sum(len(each) for each in self._log if not isinstance(each, tuple))
+        if (
+            steps < _FEWEST_RUN_AGAIN
+            or isinstance(latest, tuple)
+            or not latest
+            or not self._engine.stops_early
+        ):
+            return None
+        self._restore(self._start)
+        for event in (*earlier, latest[:-1]) if len(latest) > 1 else earlier:
+            if not isinstance(event, tuple):
+                left = event or [0]
+                while left:
+                    left = left[self._run(left)[0] :]
+            elif event[1] is None:
+                self._access.store(event[0], event[2])
+            else:
+                self._access.store_word(*event)
+        before = self._access.snapshot()
+        self._run(latest[-1:])
+        self._access.store(WATCHED.name, self._watched)
+        return partial(self._replayed, before, [latest[-1:]])
 
     def recorded(self) -> Recording:
         start, log = self._start, self._log

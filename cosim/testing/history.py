@@ -76,10 +76,14 @@ class RecentTicks:
             self.flush()
 
     def flush(self) -> None:
-        self._target.has_printed = False
+        target, traced = self._target, self._traced
+        has_printed, target.has_printed = target.has_printed, False
         if not self._times:
             return
-        recording = self._target.recorded()
+        # A trace is slow to make, and prints need only the step on which they come.
+        needs_all = traced.has_waveform or not target.stops_at_prints
+        last = target.last_step() if traced and has_printed and not needs_all else None
+        recording = target.recorded()
         segment = _Segment(recording, self._first_tick, self._start, self._times, self._steps)
         self._first_tick, self._start, self._times = self.ticks, self.last_time, []
         self._kept_steps, self._steps = self._kept_steps + self._steps, 0
@@ -88,8 +92,12 @@ class RecentTicks:
             self._kept_steps - self._kept[0].steps >= KEPT_STEPS or len(self._kept) > _MOST_SEGMENTS
         ):
             self._kept_steps -= self._kept.popleft().steps
-        for trace in _traces(segment, self._traced.number, segment.start) if self._traced else ():
-            self._traced.write(trace)
+        if last:
+            trace = last(traced.number)
+            traced.write(replace(trace, first_tick=self.ticks - int(is_tick(trace)[0])))
+        elif traced and (needs_all or has_printed):
+            for trace in _traces(segment, traced.number, segment.start):
+                traced.write(trace)
 
     def last(self, lane: int) -> tuple[int, list[Trace]]:
         """What has been kept, with the time at which it starts."""

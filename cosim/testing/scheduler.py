@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 from twoflop.cosim.simulate.result import named
@@ -29,6 +29,7 @@ _FEW_OTHER_TICKS = range(4)  # before a clock's rise, that are quicker run singl
 _MOST_TURNS = 100_000  # of all tasks, while time stands still
 _MOST_SHOWN = 12  # tasks, in a message
 _NO_EDGES = RootEdges()
+_root_edges = lru_cache(maxsize=256)(RootEdges)  # quicker than making one on each tick
 
 
 class Timeout(NamedTuple):
@@ -253,9 +254,12 @@ class Scheduler:
     def _move_on(self) -> None:
         """To the next instant at which a wait may end, or some way towards it."""
         timeline, limits, waits = self._timeline, self._limits, self._waits
-        due = min([wait.due() for wait in waits], default=NEVER)
         time, edges, rising = timeline.next_tick()
-        soonest, ticks_left = min(time, due), limits.ticks - self._history.ticks
+        due = NEVER
+        for wait in waits:
+            if (own := time if wait.next_rise_of & rising else wait.due()) < due:
+                due = own
+        soonest, ticks_left = time if time < due else due, limits.ticks - self._history.ticks
         watched = self.guard() if self.guard and soonest > timeline.now else ()
         if self._target.violation:
             return self.raise_violation()
@@ -274,8 +278,9 @@ class Scheduler:
             end, most = min(due, limits.time + 1), min(self._span, ticks_left)
             self._run_ticks(*timeline.ticks_before(end, most), tuple(dict.fromkeys(watched)))
         else:
-            timeline.now = max(timeline.now, due - 1)  # the clocks' levels are those before it
-            moving = RootEdges(edges, rising) if time == due else _NO_EDGES
+            if timeline.now < due:
+                timeline.now = due - 1  # the clocks' levels are those before it
+            moving = _root_edges(edges, rising) if time == due else _NO_EDGES
             for wait in waits:
                 wait.before(due, moving)
             timeline.now = due

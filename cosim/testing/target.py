@@ -36,6 +36,7 @@ class SimulationTarget(Protocol):
     violation: Violation | None
     # Likewise, if a print statement has run. If it is never set, the prints come in batches.
     has_printed: bool = False
+    stops_at_prints: bool = False  # nothing has been printed but on a step that sets that
     # Set by the scheduler. It raises a violation that a read has found, if that is the test's read.
     raise_at_read: Callable[[], None] | None = None
 
@@ -68,6 +69,10 @@ class SimulationTarget(Protocol):
 
     def recorded(self) -> Recording:
         """The steps since the last call, a row for each. Most recordings are never looked at."""
+
+    def last_step(self) -> Recording | None:
+        """The one step that `has_printed`, if the target can give it without those before it."""
+        return None
 
     def finish(self) -> None:
         """The test has returned. This sets `violation` if it must fail all the same."""

@@ -204,7 +204,7 @@ class TriggerCombination(Trigger):
     def delay(self, seconds: float) -> "TriggerCombination":
         """Its entry is whether the time is up."""
         self._is_used = True
-        if not isinstance(seconds, Real) or not 0 <= seconds < 1e9:
+        if not isinstance(seconds, (float, Real)) or not 0 <= seconds < 1e9:
             raise misuse(f"a delay is a number of seconds from 0 up to 1e9, not {seconds!r}")
         return self._with(AwaitedEvent(EventKind.DELAY, number=round(float(seconds) * SECOND)))
 

@@ -22,6 +22,7 @@ class Wait:
     error: BaseException | None = None
     watched: tuple[Node, ...] = ()  # it must be asked again when one of these changes
     heeds_writes = False  # whether a task can end it by setting a signal
+    next_rise_of = 0  # the bit of a root clock, if that is all that it waits for
     recurs = False  # it is an `async for`'s, and goes on after it has ended
     is_broken = False  # it has ended while its task was busy with something else
     resume: Callable[["Wait"], bool]  # wakes its task, if that is waiting for it
@@ -73,6 +74,8 @@ class TickWait(Wait):
         self._was_reset = self._async_reset.read() if self._async_reset else 0
         self._at_reset: list[Callable[[], Bits]] = []  # the samples, should that reset come now
         self.heeds_writes = domain.is_async or not domain.root
+        if domain.root and not (count or until or domain.is_async):
+            self.next_rise_of = domain.root.bit
         if (count or until or domain.is_async) and domain.reset:
             self.watched = domain.reset.watched
         if until:
@@ -106,12 +109,14 @@ class TickWait(Wait):
             self._at_reset = [take(reset, each, edges) for each in self._samples]
         if not (root and edges.rising & root.bit):
             return
-        if self._until or self._count or self._samples:
+        if self._until or self._count:
             is_last = self._count is None or root.rises(self._timeline.now) + 1 >= self._last_rise
             self._on_rise(self._row(), is_last)
         else:
             level = self._domain.reset.read() if self._domain.reset else 0
             self._has_ended, self.result = True, (True, level != 0)
+            for each in self._samples:
+                self.result += (each.decode(each.read()),)
 
     def _row(self) -> tuple[Bits, Bits, list[Bits]]:
         reset, until = self._domain.reset, self._until

@@ -234,4 +234,4 @@ def test_the_first_steps_are_interpreted_and_the_result_says_so(monkeypatch, tmp
     sim.step(step=1)
     assert (sim.engine, sim.result().kernel) == ("cpu", "interpreted")
     sim.step(100_000)
-    assert sim.result().kernel in ("word", "scalar")
+    assert sim.result().kernel.startswith("scalar")

@@ -6,11 +6,11 @@ from dataclasses import replace
 import pytest
 from support.random_harnesses import everything, random_harness
 
-from twoflop.cpu import scalar
 from twoflop.cpu.code import objects_of
 from twoflop.cpu.engine import NativeEngine, task_for
 from twoflop.cpu.processor import baseline, host_processor
 from twoflop.cpu.reference import ReferenceEngine
+from twoflop.cpu.scalar import kernel as scalar
 from twoflop.hdl.ir.build import const, mux
 from twoflop.hdl.ir.circuit import Input
 from twoflop.hdl.ir.rewrite import substitute
@@ -31,7 +31,7 @@ def with_reset(harness):
 
 
 @pytest.mark.parametrize("seed", range(3 * EXAMPLES))
-@pytest.mark.parametrize("style", ["weighed", "always", "two versions"])
+@pytest.mark.parametrize("style", ["weighed", "always", "never", "two versions"])
 def test_random_logic_and_memories_give_the_bits_of_the_reference(
     monkeypatch, tmp_path, style, seed
 ):
@@ -42,7 +42,8 @@ def test_random_logic_and_memories_give_the_bits_of_the_reference(
     if style == "two versions":
         monkeypatch.setattr(cofactors, "_GROWTH", 2)
         harness = with_reset(harness)
-    actual = everything(NativeEngine(host_processor(), harness, LANES, 5, "scalar"), harness, LANES)
+    kernel = "scalar-plain" if style == "never" else "scalar"
+    actual = everything(NativeEngine(host_processor(), harness, LANES, 5, kernel), harness, LANES)
     expected = everything(ReferenceEngine(harness, LANES, 5), harness, LANES)
     assert [name for name in expected if actual[name] != expected[name]] == []
 

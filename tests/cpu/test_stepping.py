@@ -143,6 +143,26 @@ def test_an_array_that_was_set_may_be_changed_afterwards(engine):
 
 
 @pytest.mark.parametrize("lanes", [1, 2])
+@pytest.mark.parametrize("place", ["cpu", "reference"])
+def test_rare_prints_of_a_test_have_their_ticks_and_values(place, lanes):
+    m, log = Machine("talker"), io.StringIO()
+    count, step, rom = m.reg("count", 16), m.input("step", 2), m.memory("rom", 8, 2, init=[1, 2])
+    count.next = count + step + rom[0]
+    with m.when((count == 400) | (count == 1000)):
+        m.print(count, step)
+
+    async def test(sim):
+        await sim.tick().repeat(100)
+        sim.set(sim.dut.rom[0], 0)
+        sim.set("step", 3)
+        await sim.tick().repeat(5000)
+        assert np.all(sim.get("count") == 15_100)
+
+    run_test(m, test, engine=place, lanes=lanes, prints=log)
+    assert log.getvalue() == "tick 200: 400 3\ntick 400: 1000 3\n"
+
+
+@pytest.mark.parametrize("lanes", [1, 2])
 def test_single_steps_print_on_their_ticks(lanes):
     m, log = Machine("talker"), io.StringIO()
     with m.when(m.input("say")):

@@ -10,7 +10,7 @@ MOST_CASES = 64  # of one fork
 _ONE = frozenset([1])
 _LOGIC = (Op.AND, Op.OR, Op.NOT)
 _DEEPEST_LITERAL = 3  # gates between a condition and an input that decides it
-_DEEPEST_REWRITE = 8  # gates, with the inverters between them
+_DEEPEST_REWRITE = _DEEPEST_LITERAL + 2  # with the node itself, and the input
 
 
 class Membership(NamedTuple):
@@ -107,7 +107,8 @@ class PathFacts:
         if node.width == 1 and (level := self.decided(node)) is not None:
             return const(level, 1)
         if node.width == 1 and node.op in _LOGIC and depth:
-            args = tuple(self.simplified(arg, depth - 1) for arg in args)
+            depth -= node.op is not Op.NOT  # which never follows another
+            args = tuple([self.simplified(arg, depth) for arg in args])
         if args == node.args:
             return node
         new = rebuild(node, args)

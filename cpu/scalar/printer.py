@@ -67,6 +67,9 @@ class ScalarPrinter(NodePrinter):
         return super().expression(node)
 
     def select(self, bits: int, condition: str, one: str, zero: str) -> str:
+        if bits == 1:  # LLVM's quick code generator gives up on a whole block for such a select
+            flips = self.binary("and", 1, condition, self.binary("xor", 1, one, zero))
+            return self.binary("xor", 1, zero, flips)
         name = super().select(bits, condition, one, zero)
         self.lines[-1] += _UNPREDICTABLE
         return name

@@ -1,15 +1,16 @@
-"""The scalar kernel: one lane at a time, which skips the branches that it does not take."""
+"""Writes the scalar kernel: it unpacks one lane, runs its ticks, and packs it again."""
 
 from collections.abc import Mapping, Sequence
+from itertools import starmap
 
-from twoflop.cpu.scalar_printer import ScalarPrinter
+from twoflop.cpu.scalar.printer import ScalarPrinter
 from twoflop.cpu.task import ENTRY, KernelText, NativeTask
 from twoflop.hdl.drivers.verdict import STOP
 from twoflop.hdl.ir.build import signal, slice_
 from twoflop.hdl.ir.node import Node, walk
-from twoflop.hdl.lower.choice import Estimate
 from twoflop.hdl.lower.flow.cofactors import with_cofactors
 from twoflop.hdl.lower.flow.costs import BranchCosts
+from twoflop.hdl.lower.flow.program import Define, SetSignal
 from twoflop.hdl.lower.flow.trial import trial_run
 from twoflop.hdl.lower.layout import Slot
 from twoflop.hdl.lower.long_words import LongWords, long_slots, long_tick
@@ -30,13 +31,6 @@ class _PredictedBranches(BranchCosts):
         return _BRANCH + _MISS * (runs - hits + 0.25) / (runs + 2)
 
 
-def scalar_estimate(task: NativeTask, lanes: int, cores: int) -> Estimate | None:
-    if task.block > 1:
-        return None
-    nodes = len(walk(task.circuit.nodes()))
-    return Estimate(0.02 + 3.2e-4 * nodes, 6e-11 * nodes * -(-lanes // cores))
-
-
 def _pack(out: ScalarPrinter, registers: Mapping[Node, Sequence[Slot]], rows: set[int]) -> None:
     parts: dict[int, list[tuple[Node, int]]] = {row: [] for row in sorted(rows)}
     for node, slots in registers.items():
@@ -47,21 +41,26 @@ def _pack(out: ScalarPrinter, registers: Mapping[Node, Sequence[Slot]], rows: se
         out.store(out.joined(each), out.at("%state", row))
 
 
-def scalar_kernel(task: NativeTask) -> KernelText:
-    task = for_word_kernel(task)
+def scalar_kernel(task: NativeTask, branches: bool = True) -> KernelText:
+    """Without `branches` nothing is optimised, so that a short run starts soon."""
+    task = for_word_kernel(task) if branches else task
     tick = long_tick(task, words := LongWords(task))
     values, recorded = dict(tick.following), {}
     for name, own in tick.recorded.items():
         recorded[name] = [signal(f"@record {i}/{name}", each.width) for i, each in enumerate(own)]
         values |= zip(recorded[name], own, strict=True)
-    costs = _PredictedBranches(*trial_run(task, words.whole, _TRIAL_STEPS))
-    body = with_cofactors(values, tick.writes, costs)
+    nodes = walk(tick.roots)
+    if branches:
+        costs = _PredictedBranches(*trial_run(task, words.whole, _TRIAL_STEPS))
+        body = with_cofactors(values, tick.writes, costs)
+    else:
+        body = [*map(Define, nodes), *tick.writes, *starmap(SetSignal, values.items())]
 
     def stream(base: str, rows: int, row: int) -> str:
         line = out.emit(f"add i64 {out.emit(f'mul i64 %tick, {rows}')}, {row}")
         return out.at(base, out.emit(f"mul i64 {line}, %stride"))
 
-    out, read = ScalarPrinter(tick), set(walk(tick.roots))
+    out, read = ScalarPrinter(tick), set(nodes)
     registers = dict(long_slots(task.layout.registers))
     changed = {slot.row for node in tick.following for slot in registers[node]}
     for node, slots in registers.items():
@@ -84,5 +83,9 @@ def scalar_kernel(task: NativeTask) -> KernelText:
     _pack(out, registers, changed)
     out.lines.append("ret i64 %ran")
     return KernelText(
-        modules=[out.module(ENTRY)], tile=1, rom=task.rom, scratch_bytes=out.scratch_bytes
+        modules=[out.module(ENTRY)],
+        tile=1,
+        rom=task.rom,
+        scratch_bytes=out.scratch_bytes,
+        level=2 if branches else 0,
     )
