@@ -42,6 +42,7 @@ def test_a_failure_is_kept_and_replayed_until_the_design_is_mended(tmp_path):
     design.write_text(right)
     status, text = pytest("--twoflop-effort=0.5", "--twoflop-rtl=amaranth")
     assert status == 0 and "4 passed in" in text
+    assert "tests ran on numpy, reference engine" in text
 
     design.write_text(right.replace('"drop"', '"drip"'))
     status, text = pytest("--twoflop-effort=0", "-k", "falls")

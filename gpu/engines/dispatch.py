@@ -31,7 +31,7 @@ def allocate(device: Device, owned: ExitStack, words: int) -> moderngl.Buffer:
         raise ToolError(
             f"the run needs a buffer of {size:,} bytes, and {device.name} allows"
             f" {device.limits.storage_block_size:,}",
-            advice="Use fewer lanes or a smaller memory, or `--engine reference`.",
+            advice="Use fewer lanes or a smaller memory, or `--engine cpu`.",
         )
     buffer = device.context.buffer(reserve=size)
     owned.callback(buffer.release)

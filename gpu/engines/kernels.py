@@ -44,7 +44,7 @@ def _most_ticks(context: KernelContext, shader: Shader) -> int:
         raise ToolError(
             f"one tick of '{context.task.circuit.name}' loops more than"
             f" {context.device.name} allows",
-            advice="Use another kernel, a hardware GPU, or `--engine reference`.",
+            advice="Use another kernel, a hardware GPU, or `--engine cpu`.",
         )
     return shader.most_ticks
 

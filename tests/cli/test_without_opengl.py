@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-BUG = Path(__file__).parents[2] / "examples" / "bugs" / "binary_pointer.py"
+BUG = Path(__file__).parents[2] / "examples" / "bugs" / "two_synchronizers.py"
 # Runs the command lines in one process, and prints each one's status and JSON on a line.
 RUN = """
 import contextlib, io, json, sys

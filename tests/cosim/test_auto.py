@@ -60,6 +60,7 @@ def gpus(monkeypatch):
 
     monkeypatch.setattr(auto, "may_have_gpu", lambda: True)
     monkeypatch.setattr(auto, "hardware_gpu", hardware_gpu)
+    monkeypatch.setattr(auto, "_OPENING_SECONDS", 0.5)
     monkeypatch.setattr(NativeBackend, "estimate", lambda self, work: Estimate(0, 0.01))
     return opened
 
@@ -147,7 +148,8 @@ def test_a_hunt_of_a_large_design_has_fewer_lanes(no_gpu):
     assert hunt(m, cycles=1).lanes == 8192
 
 
-def test_side_runs_start_on_the_reference_and_leave_it_when_they_add_up(no_gpu):
+def test_side_runs_leave_the_reference_when_they_add_up(no_gpu, monkeypatch, tmp_path):
+    monkeypatch.setenv("TWOFLOP_CACHE", str(tmp_path))
     circuit = to_circuit(uart)
     harness = wrap(circuit, settings_for(circuit, {}), Mode())
 
@@ -155,7 +157,7 @@ def test_side_runs_start_on_the_reference_and_leave_it_when_they_add_up(no_gpu):
         backend, work = open_backend(choice), Workload(harness, harness.circuit, 64, ticks=2)
         return [backend.plan(work) or backend.engine for _ in range(times)]
 
-    chosen = engines(ANY_ENGINE, 5000)
+    chosen = engines(ANY_ENGINE, 600)
     assert (chosen[0], chosen[-1]) == ("reference", "cpu")
     assert chosen == sorted(chosen, reverse=True)
     assert engines(EngineChoice(), 1) == ["cpu"]

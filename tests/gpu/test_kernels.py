@@ -36,7 +36,7 @@ def found(result):
 def assert_as_reference(kernel, **options):
     options = {"cycles": 21, "seed": 5} | options
     expected = simulate(mixer(), engine="reference", **options)
-    assert found(simulate(mixer(), kernel=kernel, **options)) == found(expected)
+    assert found(simulate(mixer(), engine="gpu", kernel=kernel, **options)) == found(expected)
     return expected
 
 
@@ -76,14 +76,15 @@ def wide(bits=70):
 def test_batches_fit_a_small_storage_block(kernel, small_blocks):
     options = {"first_lane": 5, "lanes": 9000, "cycles": 12}
     expected = simulate(wide(), engine="reference", **options)
-    assert found(simulate(wide(), kernel=kernel, **options)) == found(expected)
+    assert found(simulate(wide(), engine="gpu", kernel=kernel, **options)) == found(expected)
 
 
 @pytest.mark.parametrize("kernel", ["word", "sliced-interpreter"])
 def test_a_hunts_batches_fit_a_small_storage_block(kernel, small_blocks):
     options = {"lanes": 9000, "cycles": 30}
     hunted, expected = (
-        hunt(wide(), **options, **how) for how in ({"kernel": kernel}, {"engine": "reference"})
+        hunt(wide(), **options, **how)
+        for how in ({"engine": "gpu", "kernel": kernel}, {"engine": "reference"})
     )
     assert hunted.failures and hunted.failures == expected.failures
     assert hunted.signature == expected.signature

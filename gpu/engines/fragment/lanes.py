@@ -41,7 +41,7 @@ def require_short(device: Device, name: str, iterations: int) -> None:
     if device.is_software and iterations >= MOST_ITERATIONS:
         raise ToolError(
             f"the wide arithmetic of '{name}' loops more than {device.name} allows",
-            advice="Use a hardware GPU, or `--engine reference`.",
+            advice="Use a hardware GPU, or `--engine cpu`.",
         )
 
 

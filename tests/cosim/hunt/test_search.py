@@ -125,9 +125,10 @@ def test_bad_arguments_are_refused(wrong):
         hunt(quarry.counter, **wrong)
 
 
-def test_coverage_lists_what_no_lane_reached_by_its_line(tmp_path):
+@pytest.mark.parametrize("name", ["cpu", "gpu"])
+def test_coverage_lists_what_no_lane_reached_by_its_line(tmp_path, name):
     # `seldom` takes a million lane-ticks: more than the lanes have that are watched for everything.
-    result = hunt(quarry.patchy, cycles=512, lanes=32768, kernel="sliced")
+    result = hunt(quarry.patchy, cycles=512, lanes=32768, engine=name, kernel="sliced")
     gaps = [(gap.text, gap.place.text) for gap in result.coverage.gaps]
     assert gaps == [
         ("the check 'idle hope' was never exercised", 'm.check("idle hope", word != 0)'),

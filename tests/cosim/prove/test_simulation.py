@@ -49,7 +49,7 @@ def race():
     return bench
 
 
-@pytest.mark.parametrize("engine", ["reference", "gpu"])
+@pytest.mark.parametrize("engine", ["reference", "cpu", "gpu"])
 def test_a_failure_is_that_of_the_hunts_lane_and_covers_count_until_it(engine):
     setup, names, found = run_lanes(counter(), engine)
     [(number, failure)] = found.failures.items()
