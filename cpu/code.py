@@ -64,10 +64,10 @@ def objects_of(task: NativeTask, text: KernelText) -> list[bytes]:
         ) from None
 
 
-def _unload(engine: Any, context: Any) -> None:
+def _unload(library: Any, linker: Any) -> None:
     with LOCK:
-        engine.close()
-        context.close()
+        library.close()
+        linker.close()
 
 
 class MachineCode:
@@ -77,15 +77,15 @@ class MachineCode:
         self, processor: Processor, objects: Sequence[bytes], rom: Rows, tile: int, scratch: int
     ) -> None:
         self.rom, self.tile, self.scratch_bytes = rom, tile, scratch
-        with LOCK:
-            context = llvm.create_context()
-            machine = target_machine(_options(processor))
-            engine = llvm.create_mcjit_compiler(llvm.parse_assembly("", context), machine)
-            weakref.finalize(self, _unload, engine, context).atexit = False
-            for each in objects:
-                engine.add_object_file(llvm.ObjectFileRef.from_data(each))
-            engine.finalize_object()
-            self.drive: Callable[[int, int], int] = _Drive(engine.get_function_address("drive"))
+        builder = llvm.JITLibraryBuilder().add_current_process().export_symbol("drive")
+        for each in objects:
+            builder.add_object_img(each)
+        with LOCK, target_machine(_options(processor)) as machine:
+            # MCJIT may put an object's sections further apart than its code reaches.
+            linker = llvm.create_lljit_compiler(machine, use_jit_link=True)
+            library = builder.link(linker, "kernel")
+        weakref.finalize(self, _unload, library, linker).atexit = False
+        self.drive: Callable[[int, int], int] = _Drive(library["drive"])
 
 
 def logic_digest(roots: Iterable[Node]) -> bytes:

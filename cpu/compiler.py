@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ import llvmlite.binding as llvm
 # Text that LLVM compiles in about a third of a second. Nothing can interrupt LLVM, and llvmlite
 # lets one thread in at a time, so more than this goes to other processes.
 _MOST_HERE = 200_000
+_LEAST_SHARE = 100_000  # for which a process is started
 LOCK = threading.RLock()  # held while LLVM works, so that a fork can wait for it
 
 
@@ -64,30 +66,33 @@ def _start_worker() -> subprocess.Popen[bytes]:
     )
 
 
+def _compiled_by(
+    worker: subprocess.Popen[bytes], texts: list[str], options: CompilerOptions
+) -> list[bytes]:
+    output, errors = worker.communicate(pickle.dumps((texts, tuple(options))))
+    if worker.returncode:
+        raise subprocess.CalledProcessError(worker.returncode, worker.args, stderr=errors)
+    return list(pickle.loads(output))
+
+
 def compile_modules(texts: Sequence[str], options: CompilerOptions, cores: int) -> list[bytes]:
     """An object file for each module, in any order."""
     size = sum(map(len, texts))
     if size <= _MOST_HERE:
         return [_object(text, options) for text in texts]
-    shares: list[list[str]] = [[] for _ in range(min(cores, len(texts), 2 * size // _MOST_HERE))]
+    count = min(cores, len(texts), size // _LEAST_SHARE or 1)
+    shares: list[list[str]] = [[] for _ in range(count)]
     for text in sorted(texts, key=len, reverse=True):
         min(shares, key=lambda share: sum(map(len, share))).append(text)
     workers: list[subprocess.Popen[bytes]] = []
-
-    def finish(worker: subprocess.Popen[bytes], share: list[str]) -> list[bytes]:
-        output, errors = worker.communicate(pickle.dumps((share, tuple(options))))
-        if worker.returncode:
-            raise subprocess.CalledProcessError(worker.returncode, worker.args, stderr=errors)
-        objects: list[bytes] = pickle.loads(output)
-        return objects
-
     with ThreadPoolExecutor(len(shares)) as pool:
         try:
             try:
                 workers += (_start_worker() for _ in shares)
             except OSError:  # no process can be started
                 return [_object(text, options) for text in texts]
-            return [each for objects in pool.map(finish, workers, shares) for each in objects]
+            parts = pool.map(_compiled_by, workers, shares, repeat(options))
+            return [each for objects in parts for each in objects]
         finally:
             for worker in workers:
                 worker.kill()

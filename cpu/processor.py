@@ -40,8 +40,7 @@ class Processor:
 def baseline(instruction_set: str, system: str = "unknown-linux-gnu") -> Processor:
     """The plainest processor with an instruction set, which need not be the host's."""
     architecture, bits, _, model = _INSTRUCTION_SETS[instruction_set]
-    features = "+fast-gather" if instruction_set == "avx2" else ""  # as nearly all with AVX2 have
-    return Processor(instruction_set, bits, f"{architecture}-{system}", model, features)
+    return Processor(instruction_set, bits, f"{architecture}-{system}", model)
 
 
 @functools.cache

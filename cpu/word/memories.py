@@ -1,7 +1,7 @@
 """Prints the reads and writes of memories, each in the cheapest way that its size allows."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from twoflop.cpu.processor import Processor
@@ -20,7 +20,7 @@ _FEW_WORDS = 8  # of a RAM, up to which selecting among all costs less than a ga
 
 
 class _Permute(NamedTuple):
-    """An instruction that looks up each element of a vector in a table that is in a register."""
+    """An instruction that looks up each element of a vector in a table of one or two registers."""
 
     intrinsic: str
     entries: int
@@ -29,9 +29,9 @@ class _Permute(NamedTuple):
 
 _PERMUTES = {
     ("avx512", BYTE): _Permute("x86.avx512.pshuf.b.512", 16, 256),
-    ("avx2", BYTE): _Permute("x86.avx2.pshuf.b", 16, 128),
+    ("avx2", BYTE): _Permute("x86.avx2.pshuf.b", 16, 256),
     ("neon", BYTE): _Permute("aarch64.neon.tbl1.v16i8", 16, 256),
-    ("avx512", WORD): _Permute("x86.avx512.permvar.si.512", 16, 128),
+    ("avx512", WORD): _Permute("x86.avx512.vpermi2var.d.512", 32, 256),
     ("avx2", WORD): _Permute("x86.avx2.permd", 8, 32),
 }
 _WITH_VBMI = _Permute("x86.avx512.permvar.qi.512", 64, 256)
@@ -89,13 +89,13 @@ class MemoryPrinter:
             low = out.binary("and", bits, index, size - 1)
         kind, found = out.vector(bits), []
         for start in range(0, len(table), size):
-            entries = (table[start : start + size] + [0] * size)[:size] * (out.lanes // size)
-            constant = ", ".join(f"i{bits} {each}" for each in entries)
-            found.append(
-                out.emit(
-                    f"call {kind} @llvm.{permute.intrinsic}({kind} <{constant}>, {kind} {low})"
-                )
+            entries = (table[start : start + size] + [0] * size)[:size] * -(-out.lanes // size)
+            lower, *upper = (
+                f"<{', '.join(f'i{bits} {each}' for each in entries[at : at + out.lanes])}>"
+                for at in range(0, len(entries), out.lanes)
             )
+            arguments = ", ".join(f"{kind} {each}" for each in (lower, low, *upper))
+            found.append(out.emit(f"call {kind} @llvm.{permute.intrinsic}({arguments})"))
         return self._picked(bits, index, found, size.bit_length() - 1)
 
     def _row(self, row: int) -> str:
@@ -108,19 +108,36 @@ class MemoryPrinter:
         index = self._out.first(self._out.word(address))
         return self._out.emit(f"getelementptr [{words} x i32], ptr {base}, i32 {index}")
 
-    def _pointers(self, base: str, index: str) -> str:
-        return self._out.emit(f"getelementptr i32, ptr {base}, {self._out.vector(WORD)} {index}")
-
-    def _index(self, row: str) -> str:
+    def _pointers(self, base: str, index: str, stride: int) -> str:
         out = self._out
-        return out.binary("add", WORD, out.binary("mul", WORD, row, GROUP), out.places())
+        index = out.binary("add", WORD, index, out.places()) if stride else index
+        pointers = out.emit(f"getelementptr i32, ptr {base}, {out.vector(WORD)} {index}")
+        return f"{out.vector('ptr')} {pointers}"
 
-    def _gather(self, pointers: str) -> str:
-        out, word = self._out, self._out.vector(WORD)
-        return out.emit(
-            f"call {word} @llvm.masked.gather.{out.suffix(WORD)}.v{out.lanes}p0("
-            f"{out.vector('ptr')} {pointers}, i32 4, {out.vector(1)} splat (i1 1), {word} poison)"
-        )
+    def _each(self, words: str, purpose: str) -> Iterator[str]:
+        """The elements of a vector. Loading them from memory costs less than extracting them."""
+        out, buffer = self._out, f"%each.{purpose}"
+        if (line := f"{buffer} = alloca {out.vector(WORD)}") not in out.entry:
+            out.entry.append(line)
+        out.lines.append(f"store volatile {out.vector(WORD)} {words}, ptr {buffer}")
+        for lane in range(out.lanes):
+            yield out.emit(f"load volatile i32, ptr {out.at(buffer, lane)}")
+
+    def _gather(self, base: str, index: str, stride: int) -> str:
+        """`base[index + stride * lane]`, where `stride` is 0 or 1."""
+        out, kind, words = self._out, self._out.vector(WORD), "poison"
+        if has_mask_registers(out.processor):
+            at = self._pointers(base, index, stride)
+            return out.emit(
+                f"call {kind} @llvm.masked.gather.v16i32.v16p0({at}, i32 4,"
+                f" {out.vector(1)} splat (i1 1), {kind} poison)"
+            )
+        # AVX2's own gather is seldom faster than a load for each lane, and often much slower.
+        for lane, each in enumerate(self._each(index, "index")):
+            at = out.at(out.at(base, lane * stride), out.emit(f"zext i32 {each} to i64"))
+            word = out.emit(f"load i32, ptr {at}")
+            words = out.emit(f"insertelement {kind} {words}, i32 {word}, i32 {lane}")
+        return words
 
     def _word(self, memory: str, address: Node) -> str:
         out, first, depth = self._out, self._tick.first_rows[memory], self._tick.depths[memory]
@@ -128,13 +145,13 @@ class MemoryPrinter:
             table = out.at("%rom", first)
             if self._is_uniform(address):
                 return out.splat(out.emit(f"load i32, ptr {self._uniform(table, address, 1)}"))
-            return self._gather(self._pointers(table, out.word(address)))
+            return self._gather(table, out.word(address), 0)
         if self._is_uniform(address):
             return out.load(self._uniform(self._row(first), address, GROUP))
         if depth <= _FEW_WORDS:
             words = [out.load(self._row(first + each)) for each in range(depth)]
             return self._picked(WORD, out.word(address), words)
-        return self._gather(self._pointers(self._row(first), self._index(out.word(address))))
+        return self._gather(self._row(first), out.binary("mul", WORD, out.word(address), GROUP), 1)
 
     def read(self, node: Node) -> str:
         out = self._out
@@ -170,13 +187,17 @@ class MemoryPrinter:
             self._scatter(first, out.word(address), new, out.value(enable))
 
     def _scatter(self, first: int, row: str, words: str, enable: str) -> None:
-        out = self._out
-        if not has_mask_registers(out.processor):
-            # It becomes a store for each lane. Those that do not write need no branch this way.
-            row = out.select(WORD, enable, row, out.constant(self._spare - first))
-            enable = "splat (i1 1)"
-        pointers = self._pointers(self._row(first), self._index(row))
-        out.lines.append(
-            f"call void @llvm.masked.scatter.{out.suffix(WORD)}.v{out.lanes}p0({out.vector(WORD)}"
-            f" {words}, {out.vector('ptr')} {pointers}, i32 4, {out.vector(1)} {enable})"
-        )
+        out, base = self._out, self._row(first)
+        if has_mask_registers(out.processor):
+            at = self._pointers(base, out.binary("mul", WORD, row, GROUP), 1)
+            out.lines.append(
+                f"call void @llvm.masked.scatter.v16i32.v16p0({out.vector(WORD)} {words}, {at},"
+                f" i32 4, {out.vector(1)} {enable})"
+            )
+            return
+        # The lanes that do not write store to the spare row, which needs no branch.
+        row = out.select(WORD, enable, row, out.constant(self._spare - first))
+        indices = self._each(out.binary("mul", WORD, row, GROUP), "index")
+        for lane, (index, word) in enumerate(zip(indices, self._each(words, "data"), strict=True)):
+            at = out.at(out.at(base, lane), out.emit(f"sext i32 {index} to i64"))
+            out.lines.append(f"store i32 {word}, ptr {at}")

@@ -4,6 +4,7 @@ An operation runs as late as its users allow, so that few values pass from segme
 register is overwritten in place, once all that reads it has run.
 """
 
+import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -108,15 +109,51 @@ def _in_order(
     return steps
 
 
-def _cut(domain: VectorDomain, steps: Sequence[TickStep]) -> Iterator[TickSegment]:
+def _cut(
+    domain: VectorDomain, steps: Sequence[TickStep], guard: Node | None = None
+) -> Iterator[TickSegment]:
     size = len(steps) / (1 + len(steps) // _MOST_STEPS)
-    segment = TickSegment(domain)
+    segment = TickSegment(domain, guard)
     for step in steps:
         if len(segment.steps) >= size and not _follows_closely(step):
             yield segment
-            segment = TickSegment(domain)
+            segment = TickSegment(domain, guard)
         segment.steps.append(step)
     yield segment
+
+
+def _guards(
+    nodes: Sequence[Node], effects: Iterable[Effect], domains: Mapping[Node, VectorDomain]
+) -> dict[Node, Node]:
+    """For wide logic that only writes with one enable need: that enable. It runs when they do."""
+    needed: dict[Node, set[Node | None]] = defaultdict(set)
+    for effect in effects:
+        for each in operands(effect, domains):
+            needed[each].add(effect.enable if isinstance(effect, WordWrite) else None)
+    guards = {}
+    for node in reversed(nodes):
+        (guard, *others), args = needed[node], operands(node, domains)
+        # Writes come last, when registers and memories may have changed.
+        is_free = node.op is not Op.READ and all(each.op is not Op.SIGNAL for each in args)
+        is_word = node.width <= WORD and not _follows_closely(node)
+        if guard and not others and is_free and is_word and domains[node] is VectorDomain.WIDE:
+            guards[node] = guard
+        for each in args:
+            needed[each].add(guards.get(node))
+    return guards
+
+
+def _writing(
+    writes: Iterable[WordWrite], guards: Mapping[Node, Node], domains: Mapping[Node, VectorDomain]
+) -> Iterator[TickSegment]:
+    waiting = set(guards)
+    for enable, alike in itertools.groupby(writes, lambda write: write.enable):
+        steps: list[TickStep] = []
+        for write in alike:
+            cone = walk(write[1:], lambda node: operands(node, domains) if node in waiting else ())
+            steps += [*(node for node in cone if node in waiting), write]
+            waiting.difference_update(cone)
+        yield from _cut(VectorDomain.WIDE, steps, enable)
 
 
 def segments_of(
@@ -142,15 +179,13 @@ def segments_of(
         for each in operands(node, domains):
             levels[each] = max(levels[each], level)
     nodes_at: dict[int, list[Node]] = defaultdict(list)
-    for node in nodes:
+    guards = _guards(nodes, effects, domains)
+    for node in (each for each in nodes if each not in guards):
         nodes_at[levels[node.args[0] if _follows_closely(node) else node]].append(node)
 
     segments: list[TickSegment] = []
     for level in sorted({*nodes_at, *effects_at}, reverse=True):
         if steps := _in_order(nodes_at[level], effects_at[level], domains):
             segments += _cut(_domain_at(level), steps)
-    for write in (each for each in effects if isinstance(each, WordWrite)):
-        if not segments or segments[-1].guard is not write.enable or len(segments[-1].steps) > 32:
-            segments.append(TickSegment(VectorDomain.WIDE, write.enable))
-        segments[-1].steps.append(write)
-    return segments
+    writes = (each for each in effects if isinstance(each, WordWrite))
+    return [*segments, *_writing(writes, guards, domains)]
