@@ -21,6 +21,7 @@ class Size:
     """The size of a circuit, counted before any kernel is made."""
 
     operations: int  # on words
+    on_bits: int  # those of them on single bits
     words: int  # of registers
     accesses: int  # to memories, in a tick
     touched: Sequence[Memory]  # the memory of each port
@@ -86,6 +87,9 @@ def size_of(task: KernelTask) -> Size:
     gates = (_operations(node) if node in shared else _gates(node, task) for node in nodes)
     return Size(
         operations=sum(map(_operations, nodes)),
+        on_bits=sum(
+            node.op not in FREE and node.width == node.args[-1].width == 1 for node in nodes
+        ),
         words=sum(_words(each.width) for each in circuit.registers),
         accesses=sum(_words(each.width) for each in touched) + task.inputs.rows + task.record.rows,
         touched=touched,
