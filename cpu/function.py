@@ -73,6 +73,11 @@ class FunctionText:
             f"shufflevector {kind} {first}, {kind} poison, <{lanes} x i32> zeroinitializer"
         )
 
+    def is_any(self, bits: str) -> str:
+        """One bit for all lanes: whether any of them has a 1."""
+        whole = self.emit(f"bitcast {self.vector(1)} {bits} to i{self.lanes}")
+        return self.emit(f"icmp ne i{self.lanes} {whole}, 0")
+
     def places(self) -> str:
         """The constant that holds each lane's index."""
         indices = ", ".join(f"i32 {lane}" for lane in range(self.lanes))

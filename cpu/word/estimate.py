@@ -24,5 +24,5 @@ def word_estimate(task: NativeTask, lanes: int, cores: int) -> Estimate | None:
     words = sum(len(word_widths(each.width)) for each in apart if each.name != VERDICT)
     nanoseconds = logic * (1 if task.processor.instruction_set == "avx512" else 1.25)
     nanoseconds += 10 + 0.6 * tile * words
-    set_up = 0.05 + 2e-4 * (size.operations - size.on_bits / 2)
+    set_up = 0.05 + 2e-4 * (size.operations - size.looped - size.on_bits / 2)
     return Estimate(set_up, 1e-9 * nanoseconds * max(1, -(-lanes // tile) / cores))

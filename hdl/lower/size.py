@@ -13,6 +13,7 @@ from twoflop.hdl.lower.task import KernelTask
 
 FREE = (Op.CONST, Op.SIGNAL, Op.WIRE)
 _WIRING = (*FREE, Op.SLICE, Op.CONCAT, Op.ZEXT, Op.SEXT, Op.NOT)
+_LOOPED = (Op.MUL, Op.UDIV, Op.UREM)
 _SECONDS_A_GATE = 6e-5  # to split and map it
 
 
@@ -22,6 +23,7 @@ class Size:
 
     operations: int  # on words
     on_bits: int  # those of them on single bits
+    looped: int  # those of them in products and quotients of several words, which are little code
     words: int  # of registers
     accesses: int  # to memories, in a tick
     touched: Sequence[Memory]  # the memory of each port
@@ -90,6 +92,7 @@ def size_of(task: KernelTask) -> Size:
         on_bits=sum(
             node.op not in FREE and node.width == node.args[-1].width == 1 for node in nodes
         ),
+        looped=sum(_operations(node) for node in nodes if node.op in _LOOPED and node.width > 32),
         words=sum(_words(each.width) for each in circuit.registers),
         accesses=sum(_words(each.width) for each in touched) + task.inputs.rows + task.record.rows,
         touched=touched,
