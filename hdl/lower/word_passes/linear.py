@@ -47,12 +47,19 @@ class _Term(NamedTuple):
     build: Callable[[], Node]
 
 
+def _difference(one: Node, zero: Node) -> int | None:
+    """The bits in which the arms of a multiplexer differ, if they are always the same bits."""
+    if is_const(one) and is_const(zero):
+        return one.number ^ zero.number
+    for a, b in ((one, zero), (zero, one)):
+        if a.op is Op.XOR and a.args[0] is b and is_const(a.args[1]):
+            return a.args[1].number
+    return None
+
+
 def _is_linear(node: Node) -> bool:
     if node.op is Op.MUX:
-        one, zero = node.args[1:]
-        pairs = ((one, zero), (zero, one))
-        inverts = (a.op is Op.XOR and a.args[0] is b and is_const(a.args[1]) for a, b in pairs)
-        return (is_const(one) and is_const(zero)) or any(inverts)
+        return _difference(*node.args[1:]) is not None
     if node.op in (Op.AND, Op.OR):
         return is_const(node.args[1])
     return node.op in (*_WIRING, Op.XOR, Op.NOT, Op.PARITY)
@@ -71,7 +78,8 @@ def _sums(node: Node, args: Sequence[list[int]]) -> list[int]:
         case Op.PARITY:
             return [functools.reduce(operator.xor, a)]
         case Op.MUX:
-            return [zero ^ a[0] * (one ^ zero) for one, zero in zip(args[1], b, strict=True)]
+            inverted = _difference(*node.args[1:]) or 0
+            return [zero ^ a[0] * (inverted >> index & 1) for index, zero in enumerate(b)]
         case Op.AND:
             return list(map(operator.mul, a, b))
         case Op.OR:
@@ -202,14 +210,14 @@ class _Network:
         for row, each in enumerate(sums[self._root]):
             for number in _set_bits(each):
                 columns[number] |= 1 << row
-        words: dict[tuple[Node, int], dict[int, int]] = defaultdict(dict)
+        words: dict[Node, dict[int, int]] = defaultdict(dict)
         for (source, index), column in zip(numbers, columns[1:], strict=True):
-            if column:
-                words[source, index - index % WORD][index % WORD] = column
-        return {
-            slice_(source, start, min(WORD, source.width - start)): each
-            for (source, start), each in words.items()
-        }, columns[0]
+            # Words of two sources may be one node, as those of a value and of its extension are.
+            start, place = index - index % WORD, index % WORD
+            word = words[slice_(source, start, min(WORD, source.width - start))]
+            if column := column ^ word.pop(place, 0):
+                word[place] = column
+        return {word: each for word, each in words.items() if each}, columns[0]
 
     @staticmethod
     def _merged(words: Mapping[Node, Columns]) -> Iterator[tuple[Node, Columns]]:

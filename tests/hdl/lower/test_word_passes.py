@@ -150,3 +150,17 @@ def test_outputs_that_turn_out_equal_keep_their_own_places_in_the_record():
 def test_long_chains_need_no_recursion(link):
     value = functools.reduce(link, range(1500), y)
     assert_same_ticks(harness_of({}, [value]), seed=0, ticks=1, lanes=64)
+
+
+def mirrored(a):
+    return b.concat(*(b.bit(a, index) for index in reversed(range(a.width))))
+
+
+def test_a_linear_network_may_start_from_a_value_and_from_its_extension():
+    wide = b.zext(x, 40)
+    lowered(b.xor(b.xor(b.zext(mirrored(x), 40), b.zext(b.shift_left(x, 3), 40)), wide), wide)
+
+
+def test_a_linear_network_may_choose_a_value_that_other_logic_shares():
+    inverted = b.xor(y, b.const(0x1021, 32))
+    lowered(b.xor(mirrored(x), b.mux(enable, inverted, y)), inverted)
