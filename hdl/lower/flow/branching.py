@@ -203,10 +203,10 @@ class _Brancher:
             return [1]
         cases: set[int] = set()
         nodes = [goal.node for goal in goals]
-        while nodes and len(cases) < MOST_CASES:
+        while nodes:
             found = {node: each for node in nodes if (each := self._deciders(node).get(subject))}
             new = {value for each, _ in found.values() for value in self._tests[each].values}
-            if new <= cases:
+            if new <= cases or len(new | cases) > MOST_CASES:
                 break
             cases |= new
             otherwise = facts.given(Membership(subject, frozenset(cases), False))
@@ -346,10 +346,25 @@ class _Brancher:
             del regions[region]
             return True
         subject = heapq.heappop(region.turns)[-1]
-        if not self._fork(subject, goals := region.groups.pop(subject), region):
-            for goal in goals:
-                self._queue(goal, region)
+        for goals in self._batches(subject, region.groups.pop(subject)):
+            if not self._fork(subject, goals, region):
+                for goal in goals:
+                    self._queue(goal, region)
         return True
+
+    def _batches(self, subject: Node, goals: list[_Goal]) -> list[list[_Goal]]:
+        """The goals in parts, which each start with few enough cases for one fork."""
+        if 1 << subject.width <= MOST_CASES:
+            return [goals]
+        batches: list[list[_Goal]] = [[]]
+        cases = frozenset[int]()
+        for goal in goals:
+            own = self._tests[self._deciders(goal.node)[subject][0]].values
+            if len(cases := cases | own) > MOST_CASES:
+                batches.append([])
+                cases = own
+            batches[-1].append(goal)
+        return batches
 
 
 def roots_of(values: Mapping[Node, Node], writes: Iterable[WordWrite]) -> list[Node]:

@@ -1,11 +1,13 @@
 """On random designs, the short cuts of a test give what single ticks on numpy's arrays give."""
 
 import random
+from functools import partial
 
 import numpy as np
 import pytest
 from support.random_designs import random_clocking, random_machine, random_system
 
+from twoflop import run_test
 from twoflop.cosim.testing.running import Simulation
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.testing import CheckFailed
@@ -64,3 +66,26 @@ def test_native_code_changes_nothing(kind, kernel, lanes):
     circuit = to_circuit(DESIGNS[kind](2))
     expected = observed(circuit, 2, lanes=1, at_once=False)
     assert expected and observed(circuit, 2, lanes, True, "cpu", kernel) == expected
+
+
+@pytest.mark.parametrize("kind", DESIGNS)
+def test_a_test_that_is_alone_sees_what_one_beside_another_task_sees(kind):
+    """Alone, it awaits a tick without a turn of the scheduler."""
+    circuit = to_circuit(DESIGNS[kind](3))
+    names = [each.name for each in (*circuit.outputs, *circuit.registers)]
+    pins = {pin.name for pin in circuit.inouts}
+    ports = [each for each in circuit.inputs if each.width and each.name not in pins]
+
+    async def test(sim, is_alone):
+        dice, seen = random.Random(0), []
+        if not is_alone:
+            sim.start(sim.delay(1))
+        for _ in range(60):
+            port, clock = dice.choice(ports), dice.choice(circuit.free_clocks)
+            sim.set(sim.dut[port.name].as_unsigned(), dice.getrandbits(port.width))
+            seen.append((await sim.tick(clock.name).sample(*names), sim.time))
+        return seen
+
+    alone, beside = (run_test(circuit, partial(test, is_alone=each)) for each in (True, False))
+    assert alone == beside
+    assert len({values for values, _ in alone}) > 1

@@ -145,6 +145,16 @@ def test_logic_behind_an_enable_is_skipped_unless_the_branch_is_too_dear():
         assert len(log) == expected
 
 
+def test_many_enables_on_one_address_become_switches_of_a_bounded_size():
+    words = [b.signal(f"word{index}", 8) for index in range(200)]
+    values = {w: b.mux(b.eq(x, b.const(i, 8)), b.add(w, y), w) for i, w in enumerate(words)}
+    statements = with_branches(values, [], BranchCosts())
+    assert sorted(len(fork.arms) - 1 for fork in statements) == [8, 64, 64, 64]
+    before = {"x": 130, "y": 3} | {word.name: 1 for word in words}
+    run(statements, after := dict(before))
+    assert after == before | {"word130": 4}
+
+
 def test_a_long_chain_nests_only_so_deep():
     value = x
     for index in range(3000):
