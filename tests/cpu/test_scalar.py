@@ -48,8 +48,9 @@ def test_random_logic_and_memories_give_the_bits_of_the_reference(
     assert [name for name in expected if actual[name] != expected[name]] == []
 
 
-def test_the_code_for_aarch64_compiles():
+@pytest.mark.parametrize("branches", [True, False])
+def test_the_code_for_aarch64_compiles(branches):
     harness = random_harness(1)
     task = task_for(baseline("neon"), harness, harness.circuit, 1)
-    [code] = objects_of(task, scalar.scalar_kernel(task))
+    [code] = objects_of(task, scalar.scalar_kernel(task, branches))
     assert (code[:4], code[18]) == (b"\x7fELF", 183)
