@@ -40,6 +40,11 @@ def for_sliced_kernel(task: NativeTask) -> NativeTask:
     return min(task, with_arrays(task), key=_nanoseconds) if task.layout.arrays else task
 
 
+def is_worth_resynthesis(task: NativeTask) -> bool:
+    """ABC doubles the set-up. It speeds up logic that came as single gates, but hardly words."""
+    return 2 * size_of(task).operations > size_of(task).gates
+
+
 def sliced_estimate(task: NativeTask, lanes: int, cores: int) -> Estimate | None:
     if task.block != GROUP or MOST_TILE_LANES * task.layout.rows > MOST_STATE_WORDS:
         return None
@@ -47,4 +52,5 @@ def sliced_estimate(task: NativeTask, lanes: int, cores: int) -> Estimate | None
     if (gates := size_of(task).gates) > MAX_GATES:
         return None
     tiles = -(-lanes // task.processor.vector_bits)
-    return Estimate(0.15 + 2e-4 * gates, 1e-9 * _nanoseconds(task) * max(1, tiles / cores))
+    set_up = 0.1 + gates * (3e-4 if is_worth_resynthesis(task) else 1e-4)
+    return Estimate(set_up, 1e-9 * _nanoseconds(task) * max(1, tiles / cores))

@@ -23,9 +23,9 @@ class VectorUnit(NamedTuple):
 
 
 VECTOR_UNITS = {
-    "avx512": VectorUnit((), 26, 256),
-    "avx2": VectorUnit(logic.X86, 13, 8),
-    "sse2": VectorUnit(logic.X86, 13, 16),
+    "avx512": VectorUnit((), 28, 256),
+    "avx2": VectorUnit(logic.X86, 14, 8),
+    "sse2": VectorUnit(logic.X86, 14, 16),
     "neon": VectorUnit(logic.NEON, 28, 2048),
     "generic": VectorUnit(logic.X86, 14, 2048),
 }

@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from twoflop.cpu.sliced.estimate import for_sliced_kernel
+from twoflop.cpu.sliced.estimate import for_sliced_kernel, is_worth_resynthesis
 from twoflop.cpu.sliced.gates import VECTOR_UNITS, GatePrinter
 from twoflop.cpu.sliced.instructions import as_instructions
 from twoflop.cpu.sliced.schedule import (
@@ -204,7 +204,9 @@ def _planes_of(row: int, shared_rows: int) -> range:
 def sliced_kernel(task: NativeTask) -> KernelText:
     task = for_sliced_kernel(task)
     instructions, registers, _ = VECTOR_UNITS[task.processor.instruction_set]
-    tick = resynthesized(slice_tick(task))
+    tick = slice_tick(task)
+    if is_worth_resynthesis(task):
+        tick = resynthesized(tick)
     if instructions:
         tick = replace(tick, steps=as_instructions(tick.steps, instructions))
     plan = plan_tick(tick, registers)

@@ -21,8 +21,10 @@ from twoflop.hdl.lower.spill import Load, with_loads
 from twoflop.hdl.lower.steps import Step, Tick
 
 _CHUNK_SIZE = 1500  # LLVM takes more than twice the time for a function of twice the length
+_FOR_SHARED_WORDS = 3  # registers, in the first chunk
 _THRIFT = 3  # see `with_loads`
-_HASTENED = 8, 12  # see `with_last_uses_early`. Which does better varies from design to design
+_HASTENED = 8, 12, 0  # see `with_last_uses_early`. The first is seldom far from the best
+_FEW_STEPS = 4000  # up to which the others are worth the time to try
 
 Access = steps.ReadMemory | steps.WriteMemory
 
@@ -116,7 +118,8 @@ class TickPlan:
         runs = []
         for run in _cut(tick, often, list(rare)):
             access = run.pop() if run and isinstance(run[-1], Access) else None
-            runs.append((with_loads(run, registers, 1, thrift=_THRIFT), access))
+            free = registers if runs else registers - _FOR_SHARED_WORDS
+            runs.append((with_loads(run, free, 1, thrift=_THRIFT), access))
 
         self._loads: Counter[int] = Counter()  # that are still to come
         self._written: set[int] = set()  # the values that a write gives a home before any load
@@ -227,6 +230,7 @@ class TickPlan:
 
 def plan_tick(tick: Tick, registers: int) -> TickPlan:
     """Of a few orders of the steps, take the one with the fewest loads and stores."""
-    orders = [tick.steps, *(with_last_uses_early(tick.steps, most) for most in _HASTENED)]
+    tried = _HASTENED if len(tick.steps) <= _FEW_STEPS else _HASTENED[:1]
+    orders = (with_last_uses_early(tick.steps, most) if most else tick.steps for most in tried)
     plans = (TickPlan(replace(tick, steps=order), registers) for order in orders)
     return min(plans, key=TickPlan.transfers)

@@ -4,7 +4,8 @@ Numbers of n bits are "fields", in n vectors: the lane at place j of group g has
 element g of vector j % n. Fields of 32 bits are words.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from twoflop.cpu.function import FunctionText, fill
 from twoflop.cpu.task import ATTRIBUTES, GROUP
@@ -21,36 +22,65 @@ def numbers(values: Iterable[int]) -> str:
     return ", ".join(f"i32 {value}" for value in values)
 
 
-def _transposed(out: FunctionText, rows: Sequence[str]) -> list[str]:
-    """Transpose each square of bits, of which an element holds one or more side by side."""
-    if not (size := len(rows) // 2):
+@contextmanager
+def _loop(out: FunctionText, stop: int, step: int = 1) -> Iterator[str]:
+    """Around straight-line code. It gives the counter, an i64."""
+    before, body, after, counter, following = (out.fresh() for _ in range(5))
+    out.lines += [f"br label %{before}", f"{before}:", f"br label %{body}", f"{body}:"]
+    out.lines.append(f"%{counter} = phi i64 [0, %{before}], [%{following}, %{body}]")
+    yield f"%{counter}"
+    out.lines.append(f"%{following} = add i64 %{counter}, {step}")
+    more = out.emit(f"icmp ult i64 %{following}, {stop}")
+    out.lines += [f"br i1 {more}, label %{body}, label %{after}", f"{after}:"]
+
+
+def _transposed(out: FunctionText, rows: Sequence[str], bits: int) -> list[str]:
+    """Transpose each square of cells of so many bits. An element holds some side by side."""
+    if not (half := len(rows) // 2):
         return list(rows)
-    low, high, mask = [], [], ones(WORD) // (1 << size | 1)
-    for a, b in zip(rows[:size], rows[size:], strict=True):
-        different = out.binary("xor", WORD, out.binary("lshr", WORD, a, size), b)
-        swapped = out.binary("and", WORD, different, mask)
-        low.append(out.binary("xor", WORD, a, out.binary("shl", WORD, swapped, size)))
+    low, high, shift = [], [], half * bits
+    for a, b in zip(rows[:half], rows[half:], strict=True):
+        different = out.binary("xor", WORD, out.binary("lshr", WORD, a, shift), b)
+        swapped = out.binary("and", WORD, different, ones(WORD) // (1 << shift | 1))
+        low.append(out.binary("xor", WORD, a, out.binary("shl", WORD, swapped, shift)))
         high.append(out.binary("xor", WORD, b, swapped))
-    return [*_transposed(out, low), *_transposed(out, high)]
+    return [*_transposed(out, low, bits), *_transposed(out, high, bits)]
 
 
 def _transposition(name: str, groups: int, width: int) -> str:
-    """`%places` numbers each bit's plane. The lanes that are not in the plane `%lanes` get 0."""
-    out = FunctionText(groups)
-    lanes = out.load("%lanes")
+    """`%places` numbers each bit's plane. The lanes that are not in the plane `%lanes` get 0.
 
-    def plane(bit: int) -> str:
-        place = out.emit(f"load i32, ptr {out.at('%places', bit)}")
-        return out.emit(f"getelementptr {out.vector(WORD)}, ptr %planes, i32 {place}")
+    Bits and bytes have a loop each, which LLVM compiles in a fifth of the time for one long run.
+    """
+    out, to_fields = FunctionText(groups), name.startswith("to_fields")
+    lanes, kind = out.load("%lanes"), out.vector(WORD)
 
-    if name.startswith("to_fields"):
-        planes = [out.binary("and", WORD, out.load(plane(bit)), lanes) for bit in range(width)]
-        for index, fields in enumerate(_transposed(out, planes)):
-            out.store(fields, out.at("%fields", index * groups))
-    else:
-        vectors = [out.load(out.at("%fields", index * groups)) for index in range(width)]
-        for bit, value in enumerate(_transposed(out, vectors)):
-            out.store(out.binary("and", WORD, value, lanes), plane(bit))
+    def transpose_bits() -> None:
+        with _loop(out, width, 8) as first:
+            numbered, vectors = out.at("%places", first), out.at("%fields", first, kind)
+            places = [out.emit(f"load i32, ptr {out.at(numbered, bit)}") for bit in range(8)]
+            planes = [out.emit(f"getelementptr {kind}, ptr %planes, i32 {n}") for n in places]
+            fields = [out.at(vectors, index, kind) for index in range(8)]
+            if to_fields:
+                values = [out.binary("and", WORD, out.load(each), lanes) for each in planes]
+                for value, pointer in zip(_transposed(out, values, 1), fields, strict=True):
+                    out.store(value, pointer)
+            else:
+                values = _transposed(out, list(map(out.load, fields)), 1)
+                for value, pointer in zip(values, planes, strict=True):
+                    out.store(out.binary("and", WORD, value, lanes), pointer)
+
+    def transpose_bytes() -> None:
+        with _loop(out, 8) as first:
+            vectors = out.at("%fields", first, kind)
+            fields = [out.at(vectors, index, kind) for index in range(0, width, 8)]
+            values = _transposed(out, list(map(out.load, fields)), 8)
+            for value, pointer in zip(values, fields, strict=True):
+                out.store(value, pointer)
+
+    passes = [transpose_bits, transpose_bytes][: 1 + (width > 8)]
+    for each in passes if to_fields else reversed(passes):
+        each()
     out.lines.append("ret void")
     return out.text(f"define void @{name}(ptr %fields, ptr %planes, ptr %places, ptr %lanes)")
 
@@ -58,21 +88,19 @@ def _transposition(name: str, groups: int, width: int) -> str:
 def _read(name: str, groups: int, address: int, data: int) -> str:
     """Lane by lane. The cache bounds it, so gather instructions are no faster."""
     out, is_ram = FunctionText(1), name.startswith("read_ram")
-    out.lines += ["br label %group", "group:", "%g = phi i64 [0, %entry], [%next, %group]"]
-    table = out.at("%table", out.emit("mul i64 %g, %pitch")) if is_ram else "%table"
-    addresses, fields = out.at("%addresses", "%g"), out.at("%fields", "%g")
 
     def field(element: str, place: int, width: int) -> str:
         return out.at(out.at(element, place % width * groups), place // width, f"i{width}")
 
-    for place in range(GROUP):
-        row = out.cast(out.load(field(addresses, place, address), address), address, 64)
-        word = (
-            out.at(out.at(table, row, f"[{GROUP} x i32]"), place) if is_ram else out.at(table, row)
-        )
-        out.store(out.load(word, data), field(fields, place, data), data)
-    out.lines += ["%next = add i64 %g, 1", f"%more = icmp ult i64 %next, {groups}"]
-    out.lines += ["br i1 %more, label %group, label %done", "done:", "ret void"]
+    with _loop(out, groups) as group:
+        table = out.at("%table", out.emit(f"mul i64 {group}, %pitch")) if is_ram else "%table"
+        addresses, fields = out.at("%addresses", group), out.at("%fields", group)
+        for place in range(GROUP):
+            row = out.cast(out.load(field(addresses, place, address), address), address, 64)
+            word = out.at(table, row, f"[{GROUP if is_ram else 1} x i32]")
+            value = out.load(out.at(word, place if is_ram else 0), data)
+            out.store(value, field(fields, place, data), data)
+    out.lines.append("ret void")
     parameters = "ptr noalias %table, i64 %pitch, ptr noalias %addresses, ptr noalias %fields"
     return out.text(f"define void @{name}({parameters})")
 

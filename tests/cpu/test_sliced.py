@@ -19,7 +19,6 @@ from twoflop.hdl.ir import build
 from twoflop.hdl.ir.circuit import Circuit, Clock, Input, Memory, Output, Register, Write
 from twoflop.hdl.lib import BUILT_IN
 from twoflop.hdl.lower import steps
-from twoflop.hdl.lower.resynthesis import resynthesized
 from twoflop.hdl.lower.slicing import slice_tick
 from twoflop.hdl.model.state import TICK
 
@@ -157,7 +156,7 @@ def test_a_register_that_delays_another_is_not_copied():
         Register(name="second", width=32, clock=TICK, next=first),
     ]
     harness = harness_of([data], [], registers)
-    tick = resynthesized(slice_tick(task_for(host_processor(), harness, harness.circuit, 64)))
+    tick = slice_tick(task_for(host_processor(), harness, harness.circuit, 64))
     assert schedule.plan_tick(tick, 14).transfers() == 3 * 32  # two loads and a store for each bit
 
 
