@@ -4,10 +4,9 @@ import re
 from dataclasses import dataclass
 
 from benchmarks.peer import vector_peak
+from twoflop.cpu.engine import task_for
 from twoflop.cpu.processor import Processor
-from twoflop.cpu.sliced.estimate import for_sliced_kernel
-from twoflop.cpu.sliced.gates import VECTOR_UNITS
-from twoflop.cpu.sliced.instructions import as_instructions
+from twoflop.cpu.sliced.kernel import native_tick
 from twoflop.cpu.word.memories import read_cost
 from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.ir.node import Node, Op, walk
@@ -81,10 +80,11 @@ def tick_work(harness: Harness, kernel: str, processor: Processor | None) -> Tic
         return TickWork(lanes=1, operations=_operations(word_tick(task).roots))
     if not kernel.startswith("sliced"):
         return None
-    tick = resynthesized(slice_tick(for_sliced_kernel(task) if processor else task))
-    instructions = processor and VECTOR_UNITS[processor.instruction_set][0]
-    steps = as_instructions(tick.steps, instructions) if instructions else tick.steps
-    gates = sum(isinstance(step, Compute) for step in steps)
+    if processor:
+        tick = native_tick(task_for(processor, harness, harness.circuit, 32, kernel))
+    else:
+        tick = resynthesized(slice_tick(task))
+    gates = sum(isinstance(step, Compute) for step in tick.steps)
     shared = [step.word for step in tick.steps if isinstance(step, ReadShared)]
     state = sum(isinstance(step, WriteState) for step in tick.steps)
     return TickWork(

@@ -25,13 +25,14 @@ def _nanoseconds(task: NativeTask) -> float:
     planes = sum(each.width for each in circuit.registers if not each.shared)
     planes += sum(each.depth * each.width for each in in_gates.values() if each.writes)
     far_bytes = max(0, planes * tile // 8 - _NEAR_BYTES)
-    # The words that each lane reads or writes by itself, and the rows that are transposed.
-    apart = [each for each in size.touched if each.name != VERDICT and each.name not in in_gates]
+    # The words that each lane uses by itself, where a read counts twice, and the rows to transpose.
+    ports = (*size.touched, *size.read)
+    apart = [each for each in ports if each.name != VERDICT and each.name not in in_gates]
     words = sum(len(word_widths(each.width)) for each in apart)
     rows = task.inputs.rows + task.record.rows
     if any(each.name == STOP for each in circuit.outputs):  # a call may last one tick
         rows += 2 * task.layout.registers.rows
-    return 0.12 * size.gates + 0.2 * planes + far_bytes / 50 + tile * (0.8 * words + rows / 3)
+    return 0.12 * size.gates + 0.2 * planes + far_bytes / 50 + tile * (0.5 * words + rows / 3)
 
 
 @functools.lru_cache(maxsize=KEPT)

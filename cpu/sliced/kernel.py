@@ -201,15 +201,18 @@ def _planes_of(row: int, shared_rows: int) -> range:
     return range(WORD * row, WORD * row + (1 if row < shared_rows else WORD))
 
 
-def sliced_kernel(task: NativeTask) -> KernelText:
-    task = for_sliced_kernel(task)
-    instructions, registers, _ = VECTOR_UNITS[task.processor.instruction_set]
-    tick = slice_tick(task)
+def native_tick(task: NativeTask) -> Tick:
+    """The tick in which each gate is one instruction of the processor."""
+    tick = slice_tick(task := for_sliced_kernel(task))
     if is_worth_resynthesis(task):
         tick = resynthesized(tick)
-    if instructions:
-        tick = replace(tick, steps=as_instructions(tick.steps, instructions))
-    plan = plan_tick(tick, registers)
+    instructions = VECTOR_UNITS[task.processor.instruction_set].instructions
+    return replace(tick, steps=as_instructions(tick.steps, instructions)) if instructions else tick
+
+
+def sliced_kernel(task: NativeTask) -> KernelText:
+    tick, task = native_tick(task), for_sliced_kernel(task)
+    plan = plan_tick(tick, VECTOR_UNITS[task.processor.instruction_set].registers)
     first, *others = (_KernelPrinter(task, tick, plan) for _ in range(1 + len(plan.chunks)))
     chunks = [each.chunk(number) for number, each in enumerate(others)]
     run = first.run()

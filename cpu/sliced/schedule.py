@@ -115,7 +115,7 @@ class TickPlan:
         work = [s for s in tick.steps if not isinstance(s, steps.Leaf) and not _is_constant(s)]
         rare = {step: None for step in work if _is_verdict(lazy.get(step, step))}
         often, followers = self._without_copies([s for s in work if s not in rare], list(rare))
-        runs = []
+        runs: list[tuple[list[Step], Step | None]] = []
         for run in _cut(tick, often, list(rare)):
             access = run.pop() if run and isinstance(run[-1], Access) else None
             free = registers if runs else registers - _FOR_SHARED_WORDS

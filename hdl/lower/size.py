@@ -27,6 +27,7 @@ class Size:
     words: int  # of registers
     accesses: int  # to memories, in a tick
     touched: Sequence[Memory]  # the memory of each port
+    read: Sequence[Memory]  # of each port that reads
     gates: int  # before sharing and mapping
 
     @property
@@ -76,7 +77,8 @@ def _gates(node: Node, task: KernelTask) -> int:
 def size_of(task: KernelTask) -> Size:
     circuit = task.circuit
     nodes = walk(circuit.nodes())
-    touched = [task.memories[node.name] for node in nodes if node.op is Op.READ]
+    read = [task.memories[node.name] for node in nodes if node.op is Op.READ]
+    touched = list(read)
     for memory in circuit.memories:
         # Ports with one enable and constant addresses are a reset, which is rare.
         ports = {each.enable if each.address.op is Op.CONST else each for each in memory.writes}
@@ -96,5 +98,6 @@ def size_of(task: KernelTask) -> Size:
         words=sum(_words(each.width) for each in circuit.registers),
         accesses=sum(_words(each.width) for each in touched) + task.inputs.rows + task.record.rows,
         touched=touched,
+        read=read,
         gates=sum(gates) + 32 * task.record.rows,
     )

@@ -12,6 +12,9 @@ from support.random_harnesses import everything
 from support.word_tasks import assert_same_ticks, harness_of, operations
 
 from twoflop.cosim.simulate.engines import EngineChoice, open_backend
+from twoflop.cpu.engine import task_for
+from twoflop.cpu.processor import host_processor
+from twoflop.cpu.sliced.estimate import for_sliced_kernel
 from twoflop.hdl.ir import build as b
 from twoflop.hdl.ir.circuit import Output
 from twoflop.hdl.ir.derived import choose, equals, merge, resize
@@ -163,3 +166,17 @@ def test_engines_read_and_write_the_registers_of_an_array_by_name(name):
         seen.append(everything(engine, harness, lanes, ticks=2))
         engine.release()
     assert seen[0] == seen[1]
+
+
+@pytest.mark.parametrize("width", [32, 40])
+def test_the_sliced_cpu_kernel_uses_a_large_register_file_as_a_ram(width):
+    others, lanes = {gate: b.not_(gate)}, range(20, 60)
+    reset = "asynchronous" if width == 32 else "asynchronous, own values"
+    harness = register_file(depth=64, width=width, reset=reset, others=others)
+    harness = replace(harness, totals={"low": b.slice_(b.signal("word3", width), 0, 32)})
+    task = task_for(host_processor(), harness, harness.circuit, len(lanes))
+    assert for_sliced_kernel(task).circuit.memories and not task.circuit.memories
+    choices = EngineChoice(**ENGINES["cpu-sliced"]), EngineChoice("reference")
+    engines = [open_backend(choice).make(harness, lanes, 0) for choice in choices]
+    actual, expected = (everything(engine, harness, lanes, ticks=25) for engine in engines)
+    assert actual == expected
