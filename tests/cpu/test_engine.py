@@ -18,7 +18,6 @@ from support.random_harnesses import everything, random_harness
 from twoflop import InputError, Machine, Simulator, ToolError, simulate
 from twoflop.cpu import compiler, threads
 from twoflop.cpu import engine as native
-from twoflop.cpu.code import MachineCode
 from twoflop.cpu.processor import host_processor, host_processors
 from twoflop.cpu.reference import ReferenceEngine
 from twoflop.hdl.drivers.verdict import STOP
@@ -140,9 +139,11 @@ def test_a_run_needs_no_cache(cache):
     assert outcome() == outcome(engine="reference")
 
 
-def test_code_is_freed():
-    outcome(mixer(11))
-    loaded = weakref.WeakSet(each for each in gc.get_objects() if isinstance(each, MachineCode))
+def test_code_is_freed(monkeypatch):
+    loaded, load = weakref.WeakSet(), native.machine_code
+    with monkeypatch.context() as patch:
+        patch.setattr(native, "machine_code", lambda *args: loaded.add(code := load(*args)) or code)
+        outcome(mixer(11))
     assert loaded
     for _ in range(KEPT):
         outcome()
