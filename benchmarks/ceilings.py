@@ -13,7 +13,7 @@ from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.lower.layout import layout_of
 from twoflop.hdl.lower.resynthesis import resynthesized
 from twoflop.hdl.lower.slicing import slice_tick
-from twoflop.hdl.lower.steps import Compute, ReadShared, WriteState
+from twoflop.hdl.lower.steps import Compute, WriteState
 from twoflop.hdl.lower.task import KernelTask
 from twoflop.hdl.lower.word_task import for_word_kernel
 from twoflop.hdl.lower.word_tick import word_tick
@@ -85,13 +85,8 @@ def tick_work(harness: Harness, kernel: str, processor: Processor | None) -> Tic
     else:
         tick = resynthesized(slice_tick(task))
     gates = sum(isinstance(step, Compute) for step in tick.steps)
-    shared = [step.word for step in tick.steps if isinstance(step, ReadShared)]
     state = sum(isinstance(step, WriteState) for step in tick.steps)
-    return TickWork(
-        lanes=32,
-        operations=gates + _operations([*shared, *tick.shared_updates.values()]),
-        moved=2 * state * (kernel in _IN_BUFFERS),
-    )
+    return TickWork(lanes=32, operations=gates, moved=2 * state * (kernel in _IN_BUFFERS))
 
 
 def share_of(peak: Peak, work: TickWork, rate: float) -> Share:

@@ -10,9 +10,10 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from benchmarks.errors import reporting_errors
+from benchmarks.run import has_hardware_gpu
 from benchmarks.timing import ENDLESS, ProgressMeter
 from twoflop import Testbench, hunt, lib, simulate
-from twoflop.gpu.device import open_device
+from twoflop.cosim.simulate.engines import EngineChoice, open_backend
 from twoflop.hdl.formats.load import Source, load
 from twoflop.hdl.ir import serial
 from twoflop.hdl.ir.circuit import Circuit
@@ -83,9 +84,11 @@ def needs_resets(name: str) -> bool:
     return name.startswith("one_sided_reset")
 
 
-def _bug(name: str, circuit: Circuit) -> HuntLine:
+def _bug(engine: str, name: str, circuit: Circuit) -> HuntLine:
     start = time.perf_counter()
-    result = hunt(circuit, seconds=6 * _FIND_SECONDS, random_resets=needs_resets(name))
+    result = hunt(
+        circuit, engine=engine, seconds=6 * _FIND_SECONDS, random_resets=needs_resets(name)
+    )
     shrinking, shrunk = time.perf_counter() - start - result.seconds, result.shrunk
     return HuntLine(
         section="bugs",
@@ -99,10 +102,11 @@ def _bug(name: str, circuit: Circuit) -> HuntLine:
     )
 
 
-def _clean(name: str, circuit: Circuit, lane_ticks: float) -> HuntLine:
+def _clean(engine: str, name: str, circuit: Circuit, lane_ticks: float) -> HuntLine:
     meter = ProgressMeter()
     result = hunt(
         circuit,
+        engine=engine,
         seconds=ENDLESS,
         random_resets=needs_resets(name),
         progress=meter,
@@ -128,8 +132,11 @@ def rare(bits: int) -> Testbench:
     return bench
 
 
-def _rare(bits: int) -> HuntLine:
-    results = [hunt(rare(bits), seconds=3 * _FIND_SECONDS, seed=n) for n in range(_RARE_SEEDS)]
+def _rare(engine: str, bits: int) -> HuntLine:
+    results = [
+        hunt(rare(bits), engine=engine, seconds=3 * _FIND_SECONDS, seed=n)
+        for n in range(_RARE_SEEDS)
+    ]
     lane_ticks, failed = sum(r.lane_ticks for r in results), sum(r.failed_lanes for r in results)
     seconds = statistics.median(each.seconds for each in results)
     times = ", ".join(f"{r.seconds:.1f}" if r.failures else "not found" for r in results)
@@ -144,11 +151,13 @@ def _rare(bits: int) -> HuntLine:
     )
 
 
-def _rate(lanes: int, seconds: float) -> HuntLine:
+def _rate(engine: str, lanes: int, seconds: float) -> HuntLine:
     hunting, simulating = ProgressMeter(), ProgressMeter()
-    result = hunt(BUILT_IN["handshake"], seconds=seconds, progress=hunting)
+    result = hunt(BUILT_IN["handshake"], engine=engine, seconds=seconds, progress=hunting)
     cycles = round(2 * hunting.done / lanes) + 1
-    plain = simulate(BUILT_IN["handshake"], cycles=cycles, lanes=lanes, progress=simulating)
+    plain = simulate(
+        BUILT_IN["handshake"], engine=engine, cycles=cycles, lanes=lanes, progress=simulating
+    )
     own, other = hunting.late_rate(), simulating.late_rate() or plain.live_ticks / plain.seconds
     return HuntLine(
         section="rate",
@@ -162,18 +171,22 @@ def _rate(lanes: int, seconds: float) -> HuntLine:
     )
 
 
-def measure(designs: Designs, scale: Scale, arguments: argparse.Namespace) -> Iterator[HuntLine]:
+def measure(
+    engine: str, designs: Designs, scale: Scale, arguments: argparse.Namespace
+) -> Iterator[HuntLine]:
     def wanted(section: str, name: str = "") -> bool:
         return not arguments.only or bool({section, name.partition(",")[0]} & {*arguments.only})
 
-    yield from (_bug(name, each) for name, each in designs.bugs.items() if wanted("bugs", name))
+    yield from (
+        _bug(engine, name, each) for name, each in designs.bugs.items() if wanted("bugs", name)
+    )
     if wanted("rate"):
-        yield _rate(scale.sim_lanes, arguments.seconds)
+        yield _rate(engine, scale.sim_lanes, arguments.seconds)
     if wanted("rare"):
-        yield _rare(scale.rare_bits)
+        yield _rare(engine, scale.rare_bits)
     for name, circuit in designs.clean.items():
         if wanted("clean", name):
-            yield _clean(name, circuit, arguments.lane_ticks or scale.clean_ticks)
+            yield _clean(engine, name, circuit, arguments.lane_ticks or scale.clean_ticks)
 
 
 def _row(line: HuntLine) -> str:
@@ -186,19 +199,22 @@ def _run(designs: Designs, arguments: argparse.Namespace, say: Callable[[str], N
     known = {*_SECTIONS, *designs.bugs, *PARTS}
     if unknown := {*(arguments.only or ())} - known:
         sys.exit(f"there is no {', '.join(unknown)}; choose from {', '.join(sorted(known))}")
-    device, lines = open_device(), []
-    say(f"On {device.name}\n")
+    engine = arguments.engine or ("gpu" if has_hardware_gpu() else "cpu")
+    backend, lines = open_backend(EngineChoice(engine)), []
+    say(f"On {backend.device}\n")
     say(
         "| Section | Design | Kernel | Seconds | Lane-ticks | Outcome | Target |\n"
         + "|---" * 7
         + "|"
     )
     arguments.json.parent.mkdir(parents=True, exist_ok=True)
-    for line in measure(designs, _SOFTWARE if device.is_software else _HARDWARE, arguments):
+    for line in measure(
+        engine, designs, _SOFTWARE if backend.is_software else _HARDWARE, arguments
+    ):
         say(_row(line))
         lines.append(asdict(line))
         # After every line, so that a run which is cut short loses only the last.
-        arguments.json.write_text(json.dumps({"device": device.name, "lines": lines}, indent=1))
+        arguments.json.write_text(json.dumps({"device": backend.device, "lines": lines}, indent=1))
     return int(any(line["wrong"] for line in lines))
 
 
@@ -209,6 +225,7 @@ def main() -> int:
     add("step", nargs="?", choices=("prepare", "run"), help="only `prepare` needs Yosys")
     add("bundle", nargs="?", type=Path, default=_OUT / "hunts.pickle")
     add("--only", nargs="+", help=f"some of {', '.join(_SECTIONS)}; or names of designs")
+    add("--engine", choices=("gpu", "cpu"), help="by default a hardware GPU, or else `cpu`")
     add("--lane-ticks", type=float, help="of each clean hunt: 1e9 in software, 1e12 on a GPU")
     add("--seconds", type=float, default=10.0, help="of the hunt whose rate is measured (10)")
     add("--json", type=Path, default=_OUT / "hunts.json")

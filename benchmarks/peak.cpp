@@ -2,6 +2,7 @@
 // Usage: peak THREADS. Sums run on the ports that logic does, and cannot be folded away.
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <cstdio>
@@ -12,8 +13,9 @@
 using Vector [[gnu::vector_size(BYTES)]] = uint32_t;
 
 // Enough sums are independent to fill every port, and all fit in sixteen registers.
-constexpr int VECTORS = 12, ROUNDS = 10'000'000, RUNS = 5;
-volatile uint32_t opaque = 1;
+constexpr int VECTORS = 12, ROUNDS = 200'000, RUNS = 5;
+constexpr std::chrono::duration<double> RUN_TIME{0.1};
+thread_local volatile uint32_t opaque = 1;
 
 void add_vectors() {
     Vector vectors[VECTORS];
@@ -28,13 +30,17 @@ void add_vectors() {
 
 int main(int, char** arguments) {
     std::vector<std::thread> threads(std::atoi(arguments[1]));
-    double least = 1e9;
+    long most = 0;
     for (int run = 0; run < RUNS; ++run) {
-        const auto start = std::chrono::steady_clock::now();
-        for (std::thread& thread : threads) thread = std::thread{add_vectors};
+        const auto end = std::chrono::steady_clock::now() + RUN_TIME;
+        std::atomic<long> calls{0};
+        for (std::thread& thread : threads) {
+            thread = std::thread{[&] {
+                while (add_vectors(), std::chrono::steady_clock::now() < end) ++calls;
+            }};
+        }
         for (std::thread& thread : threads) thread.join();
-        const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
-        least = std::min(least, seconds.count());
+        most = std::max(most, calls.load());
     }
-    std::printf("%g\n", 1.0 * threads.size() * ROUNDS * VECTORS * (BYTES / 4) / least);
+    std::printf("%g\n", 1.0 * most * ROUNDS * VECTORS * (BYTES / 4) / RUN_TIME.count());
 }

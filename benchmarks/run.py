@@ -103,7 +103,7 @@ def _lanes_that_fit(circuit: Circuit, room: _Room) -> int:
     return min(room.lanes, 1 << lanes.bit_length() - 1)
 
 
-def _has_hardware_gpu() -> bool:
+def has_hardware_gpu() -> bool:
     try:
         return not open_backend(choice_of("gpu", "auto")).is_software
     except ToolError:
@@ -211,7 +211,7 @@ def run(bundle: Path, options: Options, say: Callable[[str], None]) -> Iterator[
     """The results so far: before the first measurement, and after each."""
     index = read_index(bundle)
     names = _chosen_rows(index, options)
-    engines = options.engines or [*["gpu"] * _has_hardware_gpu(), "cpu"]
+    engines = options.engines or [*["gpu"] * has_hardware_gpu(), "cpu"]
     devices = {engine: _device(engine, options) for engine in engines}
     entries = {name: index.entries[name] for name in names if name in index.entries}
     models = {n: bundle / each.folder / "model" for n, each in entries.items() if each.has_peer}
