@@ -7,7 +7,7 @@ from benchmarks.peer import vector_peak
 from twoflop.cpu.engine import task_for
 from twoflop.cpu.processor import Processor
 from twoflop.cpu.sliced.kernel import native_tick
-from twoflop.cpu.word.memories import read_cost
+from twoflop.cpu.word.memories import word_costs
 from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.lower.layout import layout_of
@@ -76,7 +76,7 @@ def tick_work(harness: Harness, kernel: str, processor: Processor | None) -> Tic
     """For a kernel of a GPU, or of this `processor`. None if throughput does not bound it."""
     task = KernelTask(harness.circuit, layout_of(harness))
     if kernel == "word":
-        task = for_word_kernel(task, read_cost(processor)) if processor else for_word_kernel(task)
+        task = for_word_kernel(task, word_costs(processor)) if processor else for_word_kernel(task)
         return TickWork(lanes=1, operations=_operations(word_tick(task).roots))
     if not kernel.startswith("sliced"):
         return None

@@ -8,7 +8,7 @@ from twoflop.cpu.task import ENTRY, GROUP, KernelText, NativeTask, byte_lanes
 from twoflop.cpu.word.calls import SegmentCalls, SegmentFunction
 from twoflop.cpu.word.domains import VectorDomain, shared_signals
 from twoflop.cpu.word.effects import effects_of, input_row
-from twoflop.cpu.word.memories import MemoryPrinter, read_cost
+from twoflop.cpu.word.memories import MemoryPrinter, word_costs
 from twoflop.cpu.word.printer import SegmentPrinter
 from twoflop.cpu.word.schedule import Commit, RecordRow, TickSegment, segments_of
 from twoflop.cpu.word.slots import ScratchSlots
@@ -150,7 +150,7 @@ def _batches(fields: Iterable[tuple[Node, Slot]]) -> Iterator[dict[int, list[tup
 
 
 def word_kernel(task: NativeTask) -> KernelText:
-    task = for_word_kernel(task, read_cost(task.processor))
+    task = for_word_kernel(task, word_costs(task.processor))
     kernel = _WordKernel(task)
     return KernelText(
         modules=kernel.modules(), tile=kernel.tile, rom=task.rom, scratch_bytes=kernel.slots.bytes

@@ -11,7 +11,7 @@ from twoflop.cpu.word.printer import SegmentPrinter
 from twoflop.cpu.word.slots import has_mask_registers
 from twoflop.hdl.ir.build import is_ones
 from twoflop.hdl.ir.node import Node
-from twoflop.hdl.lower.word_passes.logic import ReadCost
+from twoflop.hdl.lower.word_passes.costs import WordCosts
 from twoflop.hdl.lower.word_tick import WordTick, WordWrite
 from twoflop.hdl.lower.words import WORD
 
@@ -45,15 +45,16 @@ def _permute(processor: Processor, bits: int, depth: int) -> _Permute | None:
 
 
 @functools.cache
-def read_cost(processor: Processor) -> ReadCost:
-    """What a look-up costs here: a permute and a blend for each part of the table, or a gather."""
+def word_costs(processor: Processor) -> WordCosts:
+    """A gate serves a whole tile with one instruction, so it costs next to nothing."""
 
-    def cost(address_width: int, width: int) -> float:
+    def read(address_width: int, width: int) -> float:
+        """A permute and a blend for each part of the table, or else a gather."""
         depth = 1 << address_width
         permute = _permute(processor, BYTE if width <= BYTE else WORD, depth)
         return 2 * -(-depth // permute.entries) if permute else _GATHER + depth / 128
 
-    return cost
+    return WordCosts(read, gate=0.15)
 
 
 def is_byte_table(processor: Processor, tick: WordTick, read: Node) -> bool:

@@ -3,15 +3,17 @@
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from twoflop.hdl.ir.circuit import Circuit, Output
-from twoflop.hdl.ir.node import Node, Op, sources
-from twoflop.hdl.lower.layout import KEPT, Layout, rows_of
+from twoflop.hdl.ir.node import Node, Op, sources, walk
+from twoflop.hdl.lower.layout import KEPT, rows_of
 from twoflop.hdl.lower.task import KernelTask
 from twoflop.hdl.lower.word_passes.cases import simplify_cases
+from twoflop.hdl.lower.word_passes.costs import SHADER_COSTS, WordCosts
+from twoflop.hdl.lower.word_passes.hoisting import hoist_arms
 from twoflop.hdl.lower.word_passes.linear import simplify_linear
-from twoflop.hdl.lower.word_passes.logic import Logic, ReadCost, cached_read
+from twoflop.hdl.lower.word_passes.logic import Logic
 from twoflop.hdl.lower.word_passes.multiplexers import simplify_multiplexers
 from twoflop.hdl.lower.word_passes.rams import with_rams
 from twoflop.hdl.lower.word_passes.regrouping import regroup
@@ -21,23 +23,24 @@ from twoflop.hdl.lower.word_passes.tables import make_tables
 _Task = TypeVar("_Task", bound=KernelTask)
 
 # A larger netlist of gates is for the bit-sliced kernels, and not worth the passes' time.
-_MOST_GATES = 4000
+_MOST_GATES = 1000
+_GATES = (Op.AND, Op.OR, Op.NOT)
 
 
-def _is_netlist(logic: Logic) -> bool:
-    gates = sum(node.width == 1 for node in logic.order)
-    return gates > max(_MOST_GATES, 0.9 * len(logic.order))
+def _is_netlist(circuit: Circuit) -> bool:
+    nodes = walk(circuit.nodes())
+    gates = sum(node.width == 1 and node.op in _GATES for node in nodes)
+    return gates > max(_MOST_GATES, 0.6 * len(nodes))
 
 
-def _with_fewer_operations(roots: list[Node], roms: Roms, read_cost: ReadCost) -> list[Node]:
-    logic = Logic(roots, read_cost)
-    if _is_netlist(logic):
-        return roots
+def _with_fewer_operations(roots: list[Node], roms: Roms, costs: WordCosts) -> list[Node]:
+    logic = Logic(roots, costs)
     passes: Sequence[Callable[[Logic], None]] = (
         roms.share,
         simplify_cases,
         regroup,
         simplify_multiplexers,
+        hoist_arms,
         lambda logic: simplify_linear(logic, roms),
         lambda logic: make_tables(logic, roms),
         lambda logic: simplify_linear(logic, roms),
@@ -72,9 +75,9 @@ def with_arrays(task: _Task) -> _Task:
     return replace(task, circuit=circuit, layout=replace(layout, bases=bases))
 
 
-def _with_cheaper_logic(task: KernelTask, read_cost: ReadCost) -> KernelTask:
-    roots, roms = list(task.circuit.nodes()), Roms(task.circuit.memories)
-    new = _with_fewer_operations(roots, roms, read_cost)
+def _with_cheaper_logic(task: KernelTask, costs: WordCosts) -> KernelTask:
+    roots, roms = list(task.circuit.nodes()), Roms(task.circuit.memories, costs)
+    new = _with_fewer_operations(roots, roms, costs)
     circuit = task.circuit.mapped(dict(zip(roots, new, strict=True)))
     memories, bases = [each for each in circuit.memories if each.writes], dict(task.layout.bases)
     rom_rows = 0
@@ -86,16 +89,17 @@ def _with_cheaper_logic(task: KernelTask, read_cost: ReadCost) -> KernelTask:
 
 
 @functools.lru_cache(maxsize=KEPT)
-def _optimized(circuit: Circuit, layout: Layout, read_cost: ReadCost) -> tuple[Circuit, Layout]:
-    task = _with_cheaper_logic(with_arrays(KernelTask(circuit, layout)), read_cost)
-    outputs = _kept_apart(circuit.outputs, task.circuit.outputs)
-    return replace(task.circuit, outputs=outputs), task.layout
+def _optimized(task: KernelTask, costs: WordCosts) -> KernelTask:
+    if _is_netlist(task.circuit):
+        return with_arrays(task)
+    new = _with_cheaper_logic(with_arrays(task), costs)
+    outputs = _kept_apart(task.circuit.outputs, new.circuit.outputs)
+    return replace(new, circuit=replace(new.circuit, outputs=outputs))
 
 
-def for_word_kernel(task: _Task, read_cost: ReadCost = cached_read) -> _Task:
+def for_word_kernel(task: _Task, costs: WordCosts = SHADER_COSTS) -> _Task:
     """A task with the same inputs, record and rows of state, for which a tick costs no more.
 
     Its ROM may have other tables, and rows that hold registers may be a RAM to it.
     """
-    circuit, layout = _optimized(task.circuit, task.layout, read_cost)
-    return replace(task, circuit=circuit, layout=layout)
+    return cast("_Task", _optimized(task, costs))

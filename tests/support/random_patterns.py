@@ -8,6 +8,7 @@ from support.word_tasks import harness_of
 from twoflop.hdl.ir import build as b
 from twoflop.hdl.ir.circuit import Memory
 from twoflop.hdl.ir.derived import choose, equals, resize
+from twoflop.hdl.ir.node import walk
 
 WIDTHS = (1, 1, 2, 3, 4, 5, 6, 8, 8, 12, 32, 33, 70)
 GATES = (b.and_, b.or_, b.xor)
@@ -59,6 +60,16 @@ class _Patterns:
     def fields(self):
         selector = self.selector()
         return b.concat(*(self.case(selector, self.dice.randint(1, 4)) for _ in range(4)))
+
+    def field_of_word(self):
+        selector, width = self.value(self.dice.randint(2, 3)), self.dice.choice((1, 3, 4, 8))
+        word = self.value(8 * width)
+        arms = [b.zext(b.slice_(word, n * width, width), 9) for n in range(8 - self.width() % 5)]
+        arms[2] = self.operand(9) if self.rarely() else arms[2]
+        result = self.constant(9)
+        for index, arm in enumerate(arms):
+            result = b.mux(equals(selector, index), arm, result)
+        return self.dice.choice((result, choose(selector, arms)))
 
     def one_hot(self):
         selector, width = self.selector(), self.width()
@@ -116,6 +127,17 @@ class _Patterns:
         self.nodes.append(b.concat(*self.dice.choices(pool, k=9)))
         return b.concat(*self.dice.choices(pool, k=self.width()), sources[self.rarely() - 1])
 
+    def linear_words(self):
+        pool = [self.value(self.width()), self.value(self.width()), self.look_up()]
+        for _ in range(self.dice.randint(5, 25)):
+            width = self.width()
+            x, y = (resize(self.dice.choice(pool), width, self.dice.random() < 0.3) for _ in "xy")
+            number, select = self.constant(width), b.bit(y, -1)
+            ways = [b.xor(x, y), b.xor(x, b.shift_right(y, 1)), b.and_(x, number), b.or_(x, number)]
+            ways += [b.mux(select, b.xor(x, number), x), b.mux(select, number, b.const(1, width))]
+            pool.append(self.dice.choice([*ways, b.concat(b.parity(x), b.not_(y), select)]))
+        return functools.reduce(b.xor, (resize(each, width) for each in pool[::2]))
+
     def crc(self):
         width = self.dice.choice((5, 16, 32, 40))
         state, data, taps = self.value(width), self.value(12), self.constant(width)
@@ -150,21 +172,27 @@ class _Patterns:
         return pool[-1]
 
     def comparison(self):
-        width = self.dice.randint(2, 4)
-        value = self.dice.choice((self.value(width), b.concat(self.value(1), self.value(2))))
-        for _ in range(self.dice.randint(0, 2)):
-            operation = self.dice.choice((*GATES, b.add, functools.partial(b.mux, self.value(1))))
-            value = b.zext(value, value.width + self.rarely())
-            value = operation(value, self.operand(value.width))
-        return b.eq(value, self.constant(value.width))
+        value = self.dice.choice((self.value(3), b.concat(self.value(1), self.value(2))))
+        chosen = functools.partial(b.mux, self.value(1))
+        sequences = ([b.xor, b.and_], [b.xor], [b.add], [chosen], [b.sub], [b.xor, b.or_], [])
+        for operation in self.dice.choice(sequences):
+            value = b.zext(value, value.width + self.dice.randint(0, 1))
+            number = b.const(self.dice.randint(1, 7), value.width)
+            value = operation(value, self.dice.choice((number, number, self.value(value.width))))
+        return b.eq(value, b.const(self.dice.choice((0, self.dice.getrandbits(4))), value.width))
 
 
 def random_patterns(seed, count=16):
     p = _Patterns(random.Random(seed))
     makers = [p.case, p.fields, p.one_hot, p.gate_tree, p.small_function, p.look_up, p.bit_by_bit]
     makers += [p.xor_network, p.crc, p.permutation, p.multiplexers, p.multiplexers, p.comparison]
+    makers += [p.field_of_word, p.linear_words, p.linear_words, p.comparison, p.comparison]
     for _ in range(count):
-        p.nodes.append(p.dice.choice(makers)())
+        made = p.dice.choice(makers)()
+        # What other logic shares is an end to a pattern, anywhere inside it.
+        known = set(p.nodes)
+        inner = walk([made], lambda node, known=known: () if node in known else node.args)
+        p.nodes += [*p.dice.choices(inner, k=p.dice.choice((0, 0, 1, 3))), made]
     registers = {each: p.value(each.width) for each in p.signals[::2]}
     made = p.nodes[len(p.signals) :]
     return harness_of(registers, p.dice.sample(made, len(made) * 3 // 4), p.roms)

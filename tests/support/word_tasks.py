@@ -11,7 +11,7 @@ from twoflop.hdl.ir.node import Op, walk
 from twoflop.hdl.ir.reference import Stepper
 from twoflop.hdl.lower.layout import from_words, layout_of, rows_of, to_words
 from twoflop.hdl.lower.task import KernelTask
-from twoflop.hdl.lower.word_passes.logic import cached_read
+from twoflop.hdl.lower.word_passes.costs import SHADER_COSTS
 from twoflop.hdl.lower.word_task import for_word_kernel
 from twoflop.hdl.lower.word_tick import word_tick
 from twoflop.hdl.model.state import TICK
@@ -70,10 +70,10 @@ def _load(task, rows):
     return state
 
 
-def assert_same_ticks(harness, seed, ticks=3, lanes=256, read_cost=cached_read):
+def assert_same_ticks(harness, seed, ticks=3, lanes=256, costs=SHADER_COSTS):
     """From any state, reachable or not, and through the rows that kernels share."""
     plain, rng = KernelTask(harness.circuit, layout_of(harness)), np.random.default_rng(seed)
-    task = for_word_kernel(plain, read_cost)
+    task = for_word_kernel(plain, costs)
     assert (task.inputs, task.record) == (plain.inputs, plain.record)
     circuit = plain.circuit
     state = {each.name: drawn(rng, each.width, (lanes,)) for each in circuit.registers}

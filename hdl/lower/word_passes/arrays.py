@@ -1,7 +1,7 @@
 """Finds registers that are written through an address decoder, and writes them as a RAM."""
 
 import math
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -31,7 +31,8 @@ from twoflop.hdl.ir.derived import below, choose, resize, same_number
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.ir.rewrite import substitute
-from twoflop.hdl.lower.word_passes.logic import Logic, words_in
+from twoflop.hdl.lower.word_passes.costs import words_in
+from twoflop.hdl.lower.word_passes.logic import Logic
 from twoflop.hdl.lower.words import WORD
 from twoflop.hdl.model.state import TICK
 
@@ -79,13 +80,16 @@ class Templates:
 
     def __init__(self, logic: Logic) -> None:
         self._uses = logic.uses
-        self.common: dict[Node, Node] = {}  # the stand-in of each node
+        self._stand_ins: dict[Node, Node] = {}
+        self.common: dict[Node, Node] = {}  # what each stand-in stands for
         self.hits: dict[Node, Node] = {}  # that an address is the element's own
 
     def _common(self, node: Node) -> Node:
         if is_const(node):
             return node
-        return self.common.setdefault(node, signal(f"@common{len(self.common)}", node.width))
+        stand_in = signal(f"@common{len(self.common)}", node.width)
+        self.common[self._stand_ins.setdefault(node, stand_in)] = node
+        return self._stand_ins[node]
 
     def _hit(self, address: Node) -> Node:
         return self.hits.setdefault(address, signal(f"@hit{len(self.hits)}", 1))
@@ -212,7 +216,7 @@ class RegisterArray:
         values = {each: const(e.reset_value, self.width) for each, e in self.elements.items()}
         usual = next(iter(values.values()))
         padded = [values.get(each, usual) for each in range(1 << self._index_width)]
-        meanings = {each: node for node, each in self._templates.common.items()} | dict(hits)
+        meanings = ChainMap(dict(hits), self._templates.common)
         meanings[_own(self.width)] = self.read(index)
         meanings[_reset_value(self.width)] = choose(resize(index, self._index_width), padded)
         return substitute([template], meanings)[template]
@@ -238,7 +242,7 @@ class RegisterArray:
             for row in range(self.rows):
                 data = const(image >> WORD * row, WORD)
                 yield self._port(enable, const(row, width), data, const(-1, WORD))
-        used = walk([self._template])
+        used = set(walk([self._template]))
         addresses = [address for address, hit in hits.items() if hit in used]
         for address in addresses:
             following = self._with_hits({hits[address]: TRUE})
@@ -246,7 +250,8 @@ class RegisterArray:
             if outcome.resets is not resets:
                 outcome = _Outcome(FALSE, TRUE, following)
             if outcome.data:
-                index = sub(address, const(self._first, address.width))
+                width = max(address.width, (self._first + self.depth - 1).bit_length())
+                index = sub(zext(address, width), const(self._first, width))
                 same = [(hits[other], same_number(address, other)) for other in addresses]
                 enable = and_(self.filled(outcome.stores, index, same), below(index, self.depth))
                 yield from self._store(enable, index, self.filled(outcome.data, index, same))

@@ -14,16 +14,19 @@ from twoflop.hdl.ir.build import (
     const,
     is_const,
     is_zero,
+    lshr,
     mux,
     not_,
     or_,
+    significant,
     slice_,
     sub,
 )
-from twoflop.hdl.ir.derived import all_of, any_of, below, equals
+from twoflop.hdl.ir.derived import all_of, any_of, below, equals, resize
 from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.lower.word_passes.logic import Logic
 from twoflop.hdl.lower.word_passes.roms import shifted_out
+from twoflop.hdl.lower.words import WORD
 
 _MOST_VALUES = 256  # in one condition, which keeps the work on a long chain linear
 _LOW_BITS = 5  # so many select a bit of a word
@@ -85,6 +88,27 @@ def among(selector: Node, values: Iterable[int]) -> Node:
             assert found
             terms.append(and_(found, equals(slice_(selector, low, selector.width - low), high)))
     return any_of(*terms)
+
+
+def _shifted(selector: Node, arms: Sequence[Node]) -> Iterator[Node]:
+    """A choice among the fields of a word, as a shift of that word."""
+    step = (max(map(significant, arms)) - 1).bit_length()
+    if len(arms) << step <= WORD:
+        word = concat(*(resize(arm, 1 << step) for arm in arms))
+        field = slice_(lshr(word, concat(const(0, step), selector)), 0, 1 << step)
+        yield resize(field, arms[0].width)
+
+
+def _tree_as_shift(node: Node) -> Iterator[Node]:
+    """For multiplexers that have the same select all along each level."""
+    selects: list[Node] = []
+    level = [node]
+    while len(level) < WORD and all(
+        each.op is Op.MUX and each.args[0] is level[0].args[0] for each in level
+    ):
+        selects.insert(0, level[0].args[0])
+        level = [arm for each in level for arm in each.args[:0:-1]]
+    return _shifted(concat(*selects), level) if len(selects) > 1 else iter(())
 
 
 class Cases:
@@ -235,7 +259,12 @@ class Cases:
         if node.op not in (Op.MUX, Op.AND, Op.OR) or node in self._done:
             return []
         case = self.read(node)
-        offers = [self.spelt(case)] if case and len(case.arms) > 1 else []
+        offers = list(_tree_as_shift(node))
+        if case and len(case.arms) > 1:
+            offers.append(self.spelt(case))
+            if case.selector.width <= _LOW_BITS:
+                values = range(1 << case.selector.width)
+                offers += _shifted(case.selector, [case.arms.get(v, case.default) for v in values])
         if node.width == 1 and node.op is not Op.MUX:
             offers += self._gathered(node)
         return offers

@@ -62,7 +62,12 @@ def _quotient(amount: Node, factor: int) -> Node | None:
     return None
 
 
+def _sliced(node: Node, width: int) -> list[Node]:
+    return [slice_(node, start, width) for start in range(0, node.width, width)]
+
+
 def _elements(register: Register, width: int) -> dict[Node, list[Node]]:
+    """The elements of a register, and of the values from which its next one is made."""
     indices = range(register.width // width)
     found = {register.node: [signal(element_name(register.name, i), width) for i in indices]}
     for node in _whole_values(register):
@@ -79,7 +84,7 @@ def _elements(register: Register, width: int) -> dict[Node, list[Node]]:
             data = slice_(node.args[0], 0, width)
             found[node] = [mux(equals(index, i), data, const(0, width)) for i in indices]
         elif node is not register.node:
-            found[node] = [slice_(node, i * width, width) for i in indices]
+            found[node] = _sliced(node, width)
     return found
 
 
@@ -91,9 +96,6 @@ def with_elements(circuit: Circuit, widths: Mapping[str, int]) -> Circuit:
         if width := widths.get(register.name):
             found = _elements(register, width)
             split[register.node] = found[register.node]
-            # Such as the register as its asynchronous reset shows it.
-            shown = (node for node in found if node.op is Op.MUX and register.node in node.args)
-            split |= {node: found[node] for node in shown}
             registers += [
                 replace(register, name=each.name, width=width, init=0, next=value)
                 for each, value in zip(found[register.node], found[register.next], strict=True)
@@ -101,8 +103,16 @@ def with_elements(circuit: Circuit, widths: Mapping[str, int]) -> Circuit:
         else:
             registers.append(register)
     circuit = replace(circuit, registers=tuple(registers))
-    definitions = {node: concat(*elements) for node, elements in split.items()}
+    definitions = {}
     for node in walk(circuit.nodes()):
+        # A register as its asynchronous reset shows it.
+        if node.op is Op.MUX and any(map(is_const, node.args)):
+            for own in (split[arm] for arm in node.args[1:] if arm in split):
+                width = own[0].width
+                arms = (split.get(arm) or _sliced(arm, width) for arm in node.args[1:])
+                split[node] = [mux(node.args[0], *each) for each in zip(*arms, strict=True)]
+        if node in split:
+            definitions[node] = concat(*split[node])
         if node.op is Op.SLICE and (shift := node.args[0]).op is Op.LSHR:
             elements = split.get(shift.args[0])
             index = _quotient(shift.args[1], elements[0].width) if elements else None

@@ -165,7 +165,7 @@ class _Network:
 
     def __init__(self, logic: Logic, roms: Roms, root: Node, shared: int = 0) -> None:
         """It also takes in so many gates that other logic shares, as the CRCs of one word do."""
-        self._roms, self._root, self._read_cost = roms, root, logic.read_cost
+        self._roms, self._root, self._read_cost = roms, root, logic.costs.read
         self.meets_shared = False
         self.nodes: list[Node] = []
         self.cost = 0.0

@@ -3,68 +3,19 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from twoflop.hdl.ir.build import is_zero
-from twoflop.hdl.ir.node import COMPARISONS, Node, Op, walk
+from twoflop.hdl.ir.node import Node, walk
 from twoflop.hdl.ir.rewrite import resolve
-from twoflop.hdl.lower.words import WORD
-
-MOST_ADDRESS_BITS = 12  # of a table that a pass makes
+from twoflop.hdl.lower.word_passes.costs import SHADER_COSTS, WordCosts
 
 Definitions = Mapping[Node, Node]
-# The operations that a kernel could do in the time of a read, by the bits of its address and word.
-ReadCost = Callable[[int, int], float]
-
-
-def words_in(width: int) -> int:
-    return -(-width // WORD)
-
-
-def cached_read(address_width: int, width: int) -> float:
-    """A read from a cache, which favours small tables."""
-    return 8 + (1 << address_width) / 128
-
-
-def _cost(node: Node, read_cost: ReadCost) -> float:
-    """About how many instructions a word kernel spends on a node."""
-    op = node.op
-    words = words_in(node.args[0].width if op in COMPARISONS else node.width)
-    match op:
-        case Op.CONST | Op.SIGNAL | Op.WIRE | Op.ZEXT:
-            return 0
-        case Op.AND | Op.OR | Op.XOR if node.width == 1:
-            return 0.5  # one instruction takes three operands, and inverts any of them
-        case Op.NOT:
-            return 0 if node.width == 1 else words / 2
-        case Op.SLICE if node.number % WORD == 0:
-            return bool(node.width % WORD and node.number + node.width < node.args[0].width)
-        case Op.CONCAT:
-            total = offset = 0
-            for part in node.args:
-                total += words_in(part.width) if offset % WORD and not is_zero(part) else 0
-                offset += part.width
-            return total
-        case Op.READ:
-            address_width = min(node.args[0].width, MOST_ADDRESS_BITS)
-            return read_cost(address_width, min(node.width, WORD)) * words
-        case Op.PARITY:
-            return 2 + words_in(node.args[0].width)
-        case Op.ADD | Op.SUB | Op.ULT | Op.SLT:
-            return 3 * words - 2
-        case Op.MUL:
-            return 2 * words * words
-        case Op.UDIV | Op.UREM:
-            return 30 if words == 1 else 200 * words * words
-        case Op.SHL | Op.LSHR | Op.ASHR if words > 1:
-            return words * (2 + words.bit_length())
-    return words
 
 
 class Logic:
     """The nodes under some roots. Rewrites define nodes anew, and `result` applies them all."""
 
-    def __init__(self, roots: Iterable[Node], read_cost: ReadCost = cached_read) -> None:
-        self.read_cost = read_cost
-        self._costs: dict[Node, float] = {}
+    def __init__(self, roots: Iterable[Node], costs: WordCosts = SHADER_COSTS) -> None:
+        self.costs = costs
+        self._known_costs: dict[Node, float] = {}
         self.roots = list(roots)
         self.order = walk(self.roots)
         self.position = {node: index for index, node in enumerate(self.order)}
@@ -75,9 +26,9 @@ class Logic:
 
     def cost(self, node: Node) -> float:
         """Of a node without its operands."""
-        if node not in self._costs:
-            self._costs[node] = _cost(node, self.read_cost)
-        return self._costs[node]
+        if node not in self._known_costs:
+            self._known_costs[node] = self.costs.of(node)
+        return self._known_costs[node]
 
     def _count(self, nodes: Iterable[Node], step: int) -> float:
         """Add or remove a use of each node. Returns the cost of all that comes or goes with it."""
@@ -161,6 +112,6 @@ class Logic:
         if not self.definitions:
             return self
         new = resolve(self.roots, self.definitions)
-        logic = Logic(map(new.__getitem__, self.roots), self.read_cost)
-        logic._costs = self._costs
+        logic = Logic(map(new.__getitem__, self.roots), self.costs)
+        logic._known_costs = self._known_costs
         return logic

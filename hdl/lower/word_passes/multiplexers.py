@@ -1,4 +1,4 @@
-"""Merges multiplexers, and simplifies logic with what its condition says."""
+"""Simplifies multiplexers and comparisons, and logic whose condition is already known."""
 
 import itertools
 from collections.abc import Iterator
@@ -22,8 +22,6 @@ from twoflop.hdl.ir.derived import all_of
 from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.lower.word_passes.logic import Logic
 
-# A kernel can branch on a select that so many multiplexers have, so theirs stay as they are.
-_WORTH_A_BRANCH = 8
 _SIGHT = 3  # the levels of logic into which a condition is carried
 _GATES = (Op.AND, Op.OR, Op.NOT, Op.MUX)
 _COMMUTATIVE = (Op.AND, Op.OR, Op.XOR, Op.ADD, Op.MUL, Op.EQ)
@@ -56,22 +54,12 @@ def _readings(node: Node) -> Iterator[tuple[Node, Node, Node]]:
             yield (a, b, FALSE) if node.op is Op.AND else (not_(a), b, TRUE)
 
 
-def _merged(logic: Logic, node: Node) -> Iterator[Node]:
+def _with_one_reset(node: Node) -> Iterator[Node]:
+    """An asynchronous reset is in both the value that is loaded and the value that is kept."""
     for outer, inner, other in _readings(node):
-        if logic.uses[inner] > 1:
-            continue
-        # An asynchronous reset is in both the value that is loaded and the value that is kept.
         for condition, loaded, reset in _readings(inner):
             if any(each[::2] == (condition, reset) for each in _readings(other)):
                 yield mux(and_(outer, condition), loaded, other)
-        if logic.uses[node.args[0]] >= _WORTH_A_BRANCH:
-            continue
-        taken, value = outer, inner
-        while value.op is Op.MUX and logic.uses[value] == 1 and other in value.args[1:]:
-            condition, value, _ = next(each for each in _readings(value) if each[2] is other)
-            taken = and_(taken, condition)
-        if value is not inner:
-            yield mux(taken, value, other)
 
 
 def _factored(select: Node, one: Node, zero: Node) -> Iterator[Node]:
@@ -112,7 +100,7 @@ def simplify_multiplexers(logic: Logic) -> None:
         found = []
         if node.op is Op.MUX:
             select, one, zero = node.args
-            found = [*_merged(logic, node), *_factored(select, one, zero)]
+            found = [*_with_one_reset(node), *_factored(select, one, zero)]
             found.append(mux(select, _given(one, select, True), _given(zero, select, False)))
         elif node.width == 1 and node.op in (Op.AND, Op.OR):
             join, holds = (and_, True) if node.op is Op.AND else (or_, False)

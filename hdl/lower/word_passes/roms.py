@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from twoflop.hdl.ir.build import bit, concat, const, lshr, mux, slice_, zext
 from twoflop.hdl.ir.circuit import Memory
 from twoflop.hdl.ir.node import Node, Op
+from twoflop.hdl.lower.word_passes.costs import WordCosts
 from twoflop.hdl.lower.word_passes.logic import Logic
 from twoflop.hdl.lower.words import WORD
 
@@ -25,7 +26,8 @@ def shifted_out(address: Node, values: Sequence[int], width: int) -> Node | None
 class Roms:
     """The memories that nothing writes: a circuit's own, and those that passes add."""
 
-    def __init__(self, memories: Iterable[Memory]) -> None:
+    def __init__(self, memories: Iterable[Memory], costs: WordCosts) -> None:
+        self._costs = costs
         self.named = {each.name: each for each in memories if not each.writes}
         self._by_contents: dict[tuple[int, ...], Memory] = {}
 
@@ -46,9 +48,11 @@ class Roms:
         used = max(values).bit_length()
         if not used:
             return const(0, width)
+        read = self._costs.read(address.width, used)
+        shifted = shifted_out(address, values, used)
+        if shifted and read > (2 if len(values) * used <= WORD else 6):
+            return zext(shifted, width)
         rom = Memory(
             name=f"@table{len(self.named)}", width=used, depth=len(values), init=tuple(values)
         )
-        return zext(
-            shifted_out(address, values, used) or self._first_like(rom).read(address), width
-        )
+        return zext(self._first_like(rom).read(address), width)

@@ -11,11 +11,13 @@ from twoflop.hdl.ir.derived import constant_runs
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.ir.reference import Evaluator, initial_contents
-from twoflop.hdl.lower.word_passes.logic import MOST_ADDRESS_BITS, Definitions, Logic
+from twoflop.hdl.lower.word_passes.costs import MOST_ADDRESS_BITS, words_in
+from twoflop.hdl.lower.word_passes.logic import Definitions, Logic
 from twoflop.hdl.lower.word_passes.roms import Roms
 from twoflop.hdl.lower.words import WORD, word_widths
 
 _MOST_VALUE_BITS = 1 << 25  # of one node, for all addresses together
+_LEAST_SAVING = 2  # for which a table is worth making
 _MOST_SHIFTED = 6  # address bits of a table that may fit into constants
 
 # The bits of which a node is a function. Each is the position of its source node, and its index.
@@ -122,12 +124,20 @@ class _Tabulator:
         pieces = [(order[source], start, width) for source, start, width in runs]
         # A source that comes after a node may depend on it.
         last = max((position[source] for source, *_ in pieces if source.args), default=-1)
-        narrow, wide = (self._logic.read_cost(len(support), width) for width in (1, WORD))
-        narrow = 1 if len(support) <= _MOST_SHIFTED else narrow
+        narrow, wide = (self._logic.costs.read(len(support), width) for width in (1, WORD))
         outputs = self._outputs(region, last, wide)
-        if sum(outputs.values()) <= narrow + len(pieces) - 1 + len(outputs):
+        bits = sum(node.width for node in outputs)
+        least = wide * words_in(bits) if bits > WORD else narrow
+        if len(support) <= _MOST_SHIFTED:
+            narrow = 1
+            least = min(least, bits << len(support) >> 4)
+        least += len(outputs) + _LEAST_SAVING
+        if sum(outputs.values()) <= least + len(pieces) - 1:
             return
         address = concat(*(slice_(*piece) for piece in pieces))
+        # Evaluating takes long, so first see what tables that cost nothing would save.
+        if address in outputs or self._logic.saving(dict.fromkeys(outputs, address)) <= least:
+            return
         values = self._evaluated(list(outputs), pieces)
         choices = [self._looked_up(address, values)]
         if len(values) > 1 and narrow < wide:

@@ -51,6 +51,19 @@ def shifted(enable, address, index):
     return b.bit(b.shl(b.zext(enable, 128), address), index)
 
 
+def shifted_then_enabled(enable, address, index):
+    ones = b.shl(b.const(1, 128), address)
+    return b.bit(b.mux(enable, ones, b.const(0, 128)), index)
+
+
+def shifted_then_masked(enable, address, index):
+    return b.bit(b.and_(b.shl(b.const(1, 128), address), b.sext(enable, 128)), index)
+
+
+def low_bits(address, words, first):
+    return by_tree(address, [b.slice_(word, 0, 3) for word in words], first)
+
+
 def register_file(
     depth=16, width=32, first=0, ports=1, reset="", decode=compared, read=by_tree, wide=False,
     masked=False, others=(), odd=lambda index, value, hit: value,
@@ -62,6 +75,9 @@ def register_file(
     own = [b.slice_(whole, index * width, width) for index in range(depth)] if wide else own
     initial = [b.const(index * ("own" in reset), width) for index in range(depth)]
     shown = [b.mux(running, *pair) for pair in zip(own, initial, strict=True)]
+    if wide:
+        seen = b.mux(running, whole, b.concat(*initial))
+        shown = [b.slice_(seen, index * width, width) for index in range(depth)]
     shown = shown if "asynchronous" in reset else own
     following = []
     for index, value in enumerate(shown):
@@ -88,7 +104,11 @@ def register_file(
         {"reset": "synchronous", "ports": 2, "depth": 20, "width": 7},
         {"decode": shifted, "read": by_masks},
         {"first": 64, "read": by_case, "masked": True},
+        {"decode": shifted_then_enabled, "read": low_bits},
+        {"decode": shifted_then_masked},
+        {"odd": lambda _, value, hit: b.mux(hit, b.mux(gate, value, b.const(0, 32)), value)},
         {"wide": True, "ports": 2},
+        {"wide": True, "reset": "asynchronous"},
         {"wide": True, "width": 8, "read": by_case},
         {"wide": True, "width": 37, "depth": 13},
     ],
@@ -128,7 +148,7 @@ def test_random_arrays_with_odd_words_keep_their_bits(seed):
             lambda value, hit: b.mux(equals(b.signal("mode", 2), 3), b.not_(value), value),
         )
     )
-    read = dice.choice((by_tree, by_case, by_masks))
+    read = dice.choice((by_tree, by_case, by_masks, low_bits))
     order = dice.choice((list, list, lambda w: w[::-1], lambda w: [w[1], w[0], *w[2:]]))
     harness = register_file(
         depth=depth,
@@ -136,13 +156,20 @@ def test_random_arrays_with_odd_words_keep_their_bits(seed):
         first=dice.choice((0, 0, 1, 20, 32)),
         ports=dice.randint(1, 3),
         reset=dice.choice(("", "synchronous, own", "asynchronous", "asynchronous, own, gated")),
-        decode=dice.choice((compared, shifted)),
+        decode=dice.choice((compared, compared, shifted, shifted_then_enabled)),
         read=lambda address, words, first: read(address, order(words), first),
         wide=dice.random() < 0.4,
         masked=dice.random() < 0.2,
         odd=lambda index, value, hit: oddity(value, hit) if index in chosen else value,
     )
     assert_same_ticks(harness, seed, ticks=2)
+
+
+def test_words_beyond_the_reach_of_a_decoder_are_never_written():
+    def decode(enable, address, index):
+        return shifted(enable, b.slice_(address, 0, 4), index)
+
+    assert assert_same_ticks(register_file(first=13, decode=decode), seed=0).circuit.registers == ()
 
 
 def test_a_circuit_that_shows_every_word_keeps_the_registers_in_the_same_rows():

@@ -16,9 +16,14 @@ from twoflop.hdl.ir.circuit import Memory
 from twoflop.hdl.ir.derived import any_of, choose, equals
 from twoflop.hdl.ir.node import Op
 from twoflop.hdl.ir.reference import Stepper, initial_state
+from twoflop.hdl.lower.word_passes.costs import WordCosts
 
 EXAMPLES = int(os.environ.get("TWOFLOP_EXAMPLES", "1"))
-READ_COSTS = (lambda *_: 0.5, lambda *_: 8, lambda _, width: 2 if width <= 8 else 30)
+COSTS = (
+    WordCosts(),
+    WordCosts(read=lambda *_: 0.5, gate=2, condition=0),
+    WordCosts(read=lambda _, width: 2 if width <= 8 else 30, gate=0.1),
+)
 x, y, enable = b.signal("x", 32), b.signal("y", 32), b.signal("enable", 1)
 
 
@@ -28,7 +33,7 @@ def lowered(*outputs, memories=()):
 
 @pytest.mark.parametrize("seed", range(45 * EXAMPLES))
 def test_random_patterns_and_near_misses_keep_their_bits(seed):
-    assert_same_ticks(random_patterns(seed), seed, ticks=2, read_cost=READ_COSTS[seed % 3])
+    assert_same_ticks(random_patterns(seed), seed, ticks=2, costs=COSTS[seed % 3])
 
 
 @pytest.mark.parametrize("seed", range(5 * EXAMPLES))
@@ -131,6 +136,23 @@ def test_fields_that_one_case_chooses_are_chosen_together():
         return result
 
     assert operations(lowered(b.concat(*map(field, range(0, 32, 4))))) == {Op.EQ: 2, Op.MUX: 2}
+
+
+def test_a_register_that_many_branches_keep_is_kept_by_one_multiplexer():
+    a, c, d = (b.signal(name, 1) for name in "acd")
+    following = b.mux(a, b.mux(c, x, b.mux(d, y, x)), b.mux(enable, x, b.not_(y)))
+    assert operations(lowered(following))[Op.MUX] <= 3
+
+
+def test_an_asynchronous_reset_costs_one_multiplexer():
+    running, zero = b.signal("running", 1), b.const(0, 32)
+    seen = b.mux(running, x, zero)
+    assert operations(lowered(seen, b.mux(running, b.mux(enable, y, seen), zero)))[Op.MUX] == 2
+
+
+def test_a_choice_among_the_bytes_of_a_word_is_a_shift():
+    task = lowered(choose(b.signal("offset", 2), [b.slice_(x, 8 * n, 8) for n in range(4)]))
+    assert operations(task) == {Op.CONCAT: 1, Op.LSHR: 1, Op.SLICE: 1}
 
 
 def test_outputs_that_turn_out_equal_keep_their_own_places_in_the_record():
