@@ -4,7 +4,10 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+from support.engines import ENGINES
+from support.random_harnesses import everything
 
+from twoflop.cosim.simulate.engines import EngineChoice, open_backend
 from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.ir.circuit import Circuit, Input, Output, Register
 from twoflop.hdl.ir.node import Op, walk
@@ -96,3 +99,15 @@ def assert_same_ticks(harness, seed, ticks=3, lanes=256, costs=SHADER_COSTS):
         for name, expected in seen[0].items():
             assert (seen[1][name] == expected).all(), name
     return task
+
+
+def assert_like_the_reference(name, harness, **written):
+    """On one of `ENGINES`, after the host has written some registers."""
+    seen, lanes = [], range(32)
+    for each in (name, "reference"):
+        engine = open_backend(EngineChoice(**ENGINES[each])).make(harness, lanes, 0)
+        for register, values in written.items():
+            engine.write(register, values)
+        seen.append(everything(engine, harness, lanes, ticks=2))
+        engine.release()
+    assert seen[0] == seen[1]

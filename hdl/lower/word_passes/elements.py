@@ -1,5 +1,6 @@
 """Splits a wide register that holds an array into a register for each element."""
 
+import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -22,6 +23,7 @@ from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.ir.rewrite import resolve
 
 _MOST_ELEMENTS = 1024
+_MOST_OPERATIONS = 40  # on the whole register; more is a data path, and no array
 _ELEMENTWISE = (Op.MUX, Op.AND, Op.OR, Op.XOR, Op.NOT)
 
 
@@ -31,9 +33,11 @@ def element_name(register: str, index: int) -> str:
 
 def _whole_values(register: Register) -> list[Node]:
     """The values as wide as a register from which its next one is made, element by element."""
+    seen = itertools.count()
 
     def operands(node: Node) -> Sequence[Node]:
-        return node.args[node.op is Op.MUX :] if node.op in _ELEMENTWISE else ()
+        is_open = node.op in _ELEMENTWISE and next(seen) < _MOST_OPERATIONS
+        return node.args[node.op is Op.MUX :] if is_open else ()
 
     return walk([register.next], operands)
 
@@ -71,8 +75,8 @@ def _elements(register: Register, width: int) -> dict[Node, list[Node]]:
     indices = range(register.width // width)
     found = {register.node: [signal(element_name(register.name, i), width) for i in indices]}
     for node in _whole_values(register):
-        if node.op in _ELEMENTWISE:
-            kept = node.args[: node.op is Op.MUX]
+        kept = node.args[: node.op is Op.MUX]
+        if node.op in _ELEMENTWISE and all(arg in found for arg in node.args[len(kept) :]):
             operands = zip(*(found[arg] for arg in node.args[len(kept) :]), strict=True)
             model = Node(node.op, width)
             found[node] = [rebuild(model, [*kept, *each]) for each in operands]

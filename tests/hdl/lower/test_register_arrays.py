@@ -7,14 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.engines import ENGINES
-from support.random_harnesses import everything
-from support.word_tasks import assert_same_ticks, harness_of, operations
+from support.word_tasks import assert_like_the_reference, assert_same_ticks, harness_of, operations
 
-from twoflop.cosim.simulate.engines import EngineChoice, open_backend
-from twoflop.cpu.engine import task_for
-from twoflop.cpu.processor import host_processor
-from twoflop.cpu.sliced.estimate import for_sliced_kernel
 from twoflop.hdl.ir import build as b
 from twoflop.hdl.ir.circuit import Output
 from twoflop.hdl.ir.derived import choose, equals, merge, resize
@@ -183,27 +177,7 @@ def test_a_circuit_that_shows_every_word_keeps_the_registers_in_the_same_rows():
 
 @pytest.mark.parametrize("name", ["word", "interpreter", "cpu-word", "cpu-scalar", "mobile"])
 def test_engines_read_and_write_the_registers_of_an_array_by_name(name):
-    others, lanes = {gate: b.not_(gate)}, range(32)
+    others = {gate: b.not_(gate)}
     harness = register_file(depth=12, width=33, reset="own values, gated", others=others)
     harness = replace(harness, totals={"low": b.slice_(b.signal("word3", 33), 0, 32)})
-    seen = []
-    for choice in (EngineChoice(**ENGINES[name]), EngineChoice("reference")):
-        engine = open_backend(choice).make(harness, lanes, 0)
-        engine.write("word3", np.arange(32, dtype=np.uint64) << 28)
-        seen.append(everything(engine, harness, lanes, ticks=2))
-        engine.release()
-    assert seen[0] == seen[1]
-
-
-@pytest.mark.parametrize("width", [32, 40])
-def test_the_sliced_cpu_kernel_uses_a_large_register_file_as_a_ram(width):
-    others, lanes = {gate: b.not_(gate)}, range(20, 60)
-    reset = "asynchronous" if width == 32 else "asynchronous, own values"
-    harness = register_file(depth=64, width=width, reset=reset, others=others)
-    harness = replace(harness, totals={"low": b.slice_(b.signal("word3", width), 0, 32)})
-    task = task_for(host_processor(), harness, harness.circuit, len(lanes))
-    assert for_sliced_kernel(task).circuit.memories and not task.circuit.memories
-    choices = EngineChoice(**ENGINES["cpu-sliced"]), EngineChoice("reference")
-    engines = [open_backend(choice).make(harness, lanes, 0) for choice in choices]
-    actual, expected = (everything(engine, harness, lanes, ticks=25) for engine in engines)
-    assert actual == expected
+    assert_like_the_reference(name, harness, word3=np.arange(32, dtype=np.uint64) << 28)

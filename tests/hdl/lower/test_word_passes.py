@@ -4,12 +4,13 @@ import functools
 import os
 import random
 import zlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from support.random_harnesses import random_harness
 from support.random_patterns import random_patterns
-from support.word_tasks import assert_same_ticks, harness_of, operations
+from support.word_tasks import assert_like_the_reference, assert_same_ticks, harness_of, operations
 
 from twoflop.hdl.ir import build as b
 from twoflop.hdl.ir.circuit import Memory
@@ -155,10 +156,15 @@ def test_a_choice_among_the_bytes_of_a_word_is_a_shift():
     assert operations(task) == {Op.CONCAT: 1, Op.LSHR: 1, Op.SLICE: 1}
 
 
-def test_outputs_that_turn_out_equal_keep_their_own_places_in_the_record():
-    same = b.mux(enable, b.xor(x, b.mux(enable, b.const(0, 32), y)), x)
+@pytest.mark.parametrize("name", ["word", "cpu-word", "cpu-scalar"])
+def test_outputs_that_turn_out_equal_keep_their_own_places_in_the_record(name):
+    wide = b.signal("wide", 50)
+    same = b.mux(enable, b.xor(wide, b.mux(enable, b.const(0, 50), b.zext(y, 50))), wide)
     both = b.concat(*(b.and_(b.bit(x, index), b.bit(y, index)) for index in range(32)))
-    assert lowered(x, same, b.and_(x, y), both, x).record.rows == 4
+    harness = harness_of({x: b.add(x, y)}, [wide, same, b.and_(x, y), both, wide])
+    harness = replace(harness, totals={"x": x})
+    assert assert_same_ticks(harness, seed=0).record.rows == 6
+    assert_like_the_reference(name, harness)
 
 
 @pytest.mark.parametrize(
