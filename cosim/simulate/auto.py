@@ -21,7 +21,7 @@ from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.lower.choice import Estimate
 from twoflop.hdl.lower.engine import Engine
 
-_OPENING_SECONDS = 1.5  # of OpenGL, and of the shaders that every run needs
+_OPENING_SECONDS = 1.0  # of OpenGL, and of the shaders that every run needs
 _FEW_LANES = 256  # on so few, a GPU's tick is mostly latency, and longer than a processor's
 # Linux has one of these for each GPU that can render: Mesa's, NVIDIA's, WSL's and those of phones.
 _DEVICE_FILES = ("dri/renderD*", "nvidia*", "dxg", "kgsl*", "mali*")

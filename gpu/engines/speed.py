@@ -9,7 +9,7 @@ from twoflop.gpu.glsl.text import shader
 from twoflop.gpu.graph import Graph
 
 _THREADS, _GROUP_SIZE = 1 << 20, 256
-_LEAST_SECONDS = 0.01  # of a timed dispatch
+_LEAST_SECONDS = 0.01  # of a timed dispatch, beside which its fixed cost is small
 _H100_ROUNDS_A_SECOND = 1e6
 
 
@@ -27,9 +27,8 @@ def _seconds_for(device: Device, rounds: int) -> float:
 @functools.cache
 def slowdown(device: Device) -> float:
     """How many times longer than an H100 the device takes for work that keeps it busy."""
-    _seconds_for(device, rounds := 1)  # some drivers compile at the first dispatch
-    while (seconds := _seconds_for(device, rounds)) < _LEAST_SECONDS:
+    rounds = 1
+    # The best of three, as the first may compile, and any may wait for another program.
+    while (seconds := min(_seconds_for(device, rounds) for _ in range(3))) < _LEAST_SECONDS:
         rounds *= 4
-    # A second, longer run tells the work from the fixed cost of a dispatch.
-    more = _seconds_for(device, 3 * rounds) - seconds
-    return max(1.0, _H100_ROUNDS_A_SECOND * more / (2 * rounds))
+    return max(1.0, _H100_ROUNDS_A_SECOND * seconds / rounds)
