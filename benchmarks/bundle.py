@@ -7,13 +7,13 @@ from pathlib import Path
 
 from benchmarks.rows import Row, located
 from benchmarks.timing import processor_seconds
-from benchmarks.wrapper import TOP, TestedModule, has_peer, wrap_for_peer
+from benchmarks.wrapper import TOP, has_peer, wrap_for_peer
+from twoflop.cosim.compare.simulators.imports import imported_source
 from twoflop.cosim.compare.simulators.tools import find_verilator
 from twoflop.hdl import rtl
 from twoflop.hdl.cache import cached_folder
 from twoflop.hdl.errors import InputError, ToolError
 from twoflop.hdl.formats.load import load
-from twoflop.hdl.formats.verilog.source import VerilogFiles
 from twoflop.hdl.ir import serial
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.printer import format_circuit
@@ -55,41 +55,33 @@ def _emitted(circuit: Circuit) -> Path:
     return folder / "design.v"
 
 
-def _tested(circuit: Circuit) -> tuple[TestedModule, list[Path], list[str]]:
-    """The original source where that is Verilog, and else the emitted Verilog.
-
-    With it come its files, and the options under which twoflop read them.
-    """
-    [original, *_] = (circuit.marked and circuit.marked.circuit.originals) or [None]
-    if not (original and not original.instance and isinstance(original.source, VerilogFiles)):
-        naming = Naming(synthesizable(circuit))
-        tested = TestedModule(f"\\{naming.module} ", naming.clock_ports, naming.ports)
-        return tested, [_emitted(circuit)], []
-    source = original.source
-    options = [
-        *(f"-D{name}={text}" for name, text in source.synthesis_defines.items()),
-        *(f"+incdir+{folder}" for folder in (*source.search_path[1:], *source.library_dirs)),
-        *(f"+libext+{suffix}" for suffix in source.library_suffixes),
-    ]
-    tested = TestedModule(
-        f"\\{source.top} {source.overrides}",
-        {clock: port for port, clock in original.clocks.items()},
-        {port.name: port.name for port in (*original.inputs, *original.outputs)},
-    )
-    return tested, list(source.files), options
+def _verilog(verilator: Tool, circuit: Circuit, hardware: Circuit) -> tuple[str | None, str]:
+    """The imported source as one text, with its top module; or else twoflop's own Verilog."""
+    source = imported_source(hardware, "verilator") if hardware.marked else None
+    if not source:
+        return None, _emitted(circuit).read_text()
+    options = [f"-I{folder}" for folder in source.include_dirs]
+    options += (f"-D{name}={text}" for name, text in source.defines.items())
+    done = run_tool([verilator.path, "-E", "-P", *options, *source.files])
+    if done.returncode:
+        raise ToolError(f"Verilator refuses {circuit.name}", advice=done.stderr[:2000])
+    return source.top, done.stdout
 
 
 def _verilated(verilator: Tool, name: str, circuit: Circuit, settings: Settings) -> Path:
-    tested, files, options = _tested(circuit)
-    wrapper = wrap_for_peer(circuit, settings, tested)
+    naming = Naming(hardware := synthesizable(circuit))
+    top, text = _verilog(verilator, circuit, hardware)
+    wrapper = wrap_for_peer(circuit, settings, top or naming.module, naming)
 
     def build(folder: Path) -> None:
+        (folder / "design.v").write_text(text)
         (folder / "wrapper.v").write_text(wrapper.verilog)
         start = processor_seconds()
-        done = run_tool([verilator.path, *_OPTIONS, *options, *files, "wrapper.v"], folder)
+        done = run_tool([verilator.path, *_OPTIONS, "design.v", "wrapper.v"], folder)
         if done.returncode:
-            raise ToolError(f"Verilator refuses {name}", advice=done.stderr[-2000:])
+            raise ToolError(f"Verilator refuses {name}", advice=done.stderr[:2000])
         (folder / "seconds").write_text(str(processor_seconds() - start))
+        (folder / "design.v").unlink()
         sources = sorted(file.name for file in folder.glob("*.cpp"))
         # Verilator marks the code that runs only once for each lane.
         lines = [f'#include "{name}"' for name in sources if "Slow" not in name]
@@ -102,9 +94,8 @@ def _verilated(verilator: Tool, name: str, circuit: Circuit, settings: Settings)
         (folder / "model.h").write_text("\n".join(lines) + "\n")
         (folder / "ports.h").write_text(wrapper.header)
 
-    key: list[str | bytes] = [verilator.version, *_OPTIONS, *options]
-    key += [wrapper.verilog, wrapper.header, *(file.read_bytes() for file in files)]
-    return cached_folder("benchmark-models", key, build)
+    key = [verilator.version, *_OPTIONS, text, wrapper.verilog, wrapper.header]
+    return cached_folder("benchmark-models", [*key, Path(__file__).read_bytes()], build)
 
 
 def _copy_runtime(verilator: Tool, bundle: Path) -> None:

@@ -22,8 +22,8 @@ _RUNTIME = ("verilated", "verilated_threads")
 # The vectorizer packs unrelated bits of state together, which is slower to compile and to run.
 _FLAGS = ("-std=c++17", "-O3", "-march=native", "-fno-tree-vectorize", "-pthread", "-w")
 _TRAINING = ("4", "50000", "1", "0")
-# In bytes of C++. A larger model is neither inlined nor profiled: that would take minutes.
-_LARGEST_INLINED = 1_000_000
+# In bytes of C++. A larger model is neither inlined nor profiled, which gains it little.
+_LARGEST_INLINED = 600_000
 _LANES_A_THREAD = 4  # so that a thread which is held up does not decide the time
 
 
@@ -105,7 +105,8 @@ def compile_peers(runtime: Path, models: Mapping[str, Path], *, public: bool) ->
                 seconds = make("-fno-inline-functions-called-once")
             (folder / "seconds").write_text(str(seconds))
 
-        folder = cached_folder("benchmark-peers", [*key, _DRIVER.read_bytes(), *sources], build)
+        recipe = [Path(__file__).read_bytes(), _DRIVER.read_bytes()]
+        folder = cached_folder("benchmark-peers", [*key, *recipe, *sources], build)
         seconds = sum(float((each / "seconds").read_text()) for each in (model, folder))
         return Peer(folder / "peer", seconds)
 

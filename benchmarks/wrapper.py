@@ -4,7 +4,7 @@ The wrapper registers the inputs. So one edge both advances the design and appli
 inputs, and Verilator computes the logic once a tick, where it would otherwise do so twice.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from twoflop.hdl.drivers.schedule import time_unit
@@ -17,6 +17,7 @@ from twoflop.hdl.model.constraints import RESET_EDGES, related_steps
 from twoflop.hdl.model.gray import gray_ports, idle_values
 from twoflop.hdl.model.options import Settings
 from twoflop.hdl.model.system import transition_system
+from twoflop.hdl.rtl.naming import Naming
 
 TOP = "twoflop_peer"
 _RANDOM_BITS, _SIGNATURE_BITS = 32, 31
@@ -27,13 +28,6 @@ _LEFT_TO_CHANCE = (ChoiceKind.LATE, ChoiceKind.EARLY)
 class Wrapper:
     verilog: str
     header: str
-
-
-@dataclass(frozen=True)
-class TestedModule:
-    instance_of: str  # its name, and its parameters
-    clocks: Mapping[str, str]  # the Verilog name of each clock
-    ports: Mapping[str, str]  # and of each other port
 
 
 @dataclass(frozen=True)
@@ -179,11 +173,11 @@ class _Wrapping:
         yield from (f"    signature.add(root.{name});" for name in words)
         yield "}"
 
-    def wrapper(self, tested: TestedModule) -> Wrapper:
-        connections = {tested.clocks[name]: f"clock{n}" for name, n in self._clocks.items()}
-        connections |= {tested.ports[name]: value for name, value in self._inputs()}
+    def wrapper(self, module: str, naming: Naming) -> Wrapper:
+        connections = {naming.clock_ports[name]: f"clock{n}" for name, n in self._clocks.items()}
+        connections |= {naming.ports[name]: value for name, value in self._inputs()}
         outputs = {f"output{n}": port for n, port in enumerate(self._circuit.outputs) if port.width}
-        connections |= {tested.ports[port.name]: net for net, port in outputs.items()}
+        connections |= {naming.ports[port.name]: net for net, port in outputs.items()}
         shown = sum(port.width for port in outputs.values())
         randoms = [f"random{index}" for index in _words(self._drawn, _RANDOM_BITS)]
         words = [f"word{index}" for index in _words(shown, _SIGNATURE_BITS)]
@@ -209,7 +203,7 @@ class _Wrapping:
                 f"assign {name} = outputs[{_SIGNATURE_BITS * index} +: {_SIGNATURE_BITS}];"
                 for index, name in enumerate(words)
             ),
-            f"{tested.instance_of} tested(",
+            f"\\{module} tested(",
             ",\n  ".join(f"  .\\{name} ({value})" for name, value in connections.items()),
             ");",
         ]
@@ -217,5 +211,5 @@ class _Wrapping:
         return Wrapper("\n".join(verilog) + "\n", "\n".join(self._header(randoms, words)) + "\n")
 
 
-def wrap_for_peer(circuit: Circuit, settings: Settings, tested: TestedModule) -> Wrapper:
-    return _Wrapping(circuit, settings).wrapper(tested)
+def wrap_for_peer(circuit: Circuit, settings: Settings, module: str, naming: Naming) -> Wrapper:
+    return _Wrapping(circuit, settings).wrapper(module, naming)
