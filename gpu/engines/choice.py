@@ -25,7 +25,7 @@ from twoflop.hdl.lower.word_task import for_word_kernel
 @functools.lru_cache(maxsize=KEPT)
 def task_for(device: Device, harness: Harness, circuit: Circuit) -> ShaderTask:
     target = Target(device.is_software, device.limits.shared_memory_size)
-    return ShaderTask(circuit, layout_of(harness), target)
+    return ShaderTask(circuit, layout_of(harness), target, starts=harness.starts)
 
 
 class Chooser:

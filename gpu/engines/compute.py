@@ -24,8 +24,7 @@ from twoflop.hdl.ir.lanes import Lanes, dtype_for
 from twoflop.hdl.lower.engine import Engine, WorkloadHint
 from twoflop.hdl.lower.layout import Rows, from_words, initial_image, layout_of, rows_of, to_words
 
-# moderngl takes a buffer's size as a C int, and padding to whole tiles can nearly double planes.
-_MOST_BYTES = (1 << 30) - 1
+_MOST_BYTES = (1 << 31) - 1  # moderngl takes a buffer's size as a C int
 _MOST_LANES = 1 << 24
 _LANES_A_THREAD = 64  # when summing up
 
@@ -38,8 +37,11 @@ def capacity(device: Device, harness: Harness) -> int:
     lanes = min(_MOST_LANES, room // (4 * layout.rows))
     # A tick's streams and a sliced kernel's planes are blocks too, and planes are padded.
     task = task_for(device, harness, harness.circuit)
-    lanes = min(lanes, limits.storage_block_size // (4 * task.block_rows))
-    lanes = min(lanes, sliced_lanes(task, limits.storage_block_size, TILE) or lanes)
+    block = min(limits.storage_block_size, _MOST_BYTES // 2)
+    lanes = min(lanes, block // (4 * task.block_rows))
+    lanes = min(
+        lanes, sliced_lanes(task, min(limits.storage_block_size, _MOST_BYTES), TILE) or lanes
+    )
     return max(1, lanes // 32 * 32 or lanes)
 
 

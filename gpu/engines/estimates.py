@@ -10,7 +10,6 @@ from collections.abc import Iterator
 
 from twoflop.gpu.glsl.chunks import chunk_size
 from twoflop.gpu.glsl.task import ShaderTask, Target
-from twoflop.gpu.glsl.word import SHARED_WORDS
 from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.drivers.verdict import VERDICT
 from twoflop.hdl.ir.circuit import Circuit
@@ -22,6 +21,9 @@ from twoflop.hdl.lower.order import most_alive
 from twoflop.hdl.lower.size import FREE, Size, size_of
 from twoflop.hdl.lower.steps import Tick
 
+# Beyond these, a word kernel outgrows the instruction cache, and a thread's registers.
+_OPERATIONS, _ROWS = 5000, 150
+_CACHED_WORDS = 128  # of a lane's RAM
 _REGISTERS = 340  # values that a thread keeps alive before NVIDIA's code collapses
 
 
@@ -41,10 +43,11 @@ def word_estimate(task: ShaderTask, size: Size, lanes: int) -> Estimate:
         set_up = 0.1 + 2e-4 * size.operations + 3e-3 * size.words + 1e-6 * size.words**2
         return Estimate(set_up, _on_software(lanes, each))
     work = size.operations + 4 * size.accesses
-    set_up = 0.1 + 1e-3 * size.operations + 3e-5 * size.words**2
-    spilling = 1 + size.words / 250 if size.words < 250 else 16
-    far = [each for each in size.touched if each.writes and rows_of(each) > SHARED_WORDS]
-    each = 4e-14 * work * spilling + 1e-11 * sum(rows_of(each) // each.depth for each in far)
+    set_up = 0.3 + 1e-3 * size.operations + 1e-7 * size.operations**2
+    outgrown = max(size.operations / _OPERATIONS, task.layout.registers.rows / _ROWS)
+    spilling = min(max(1, outgrown) ** 3, 50)
+    far = [each for each in size.touched if each.writes and rows_of(each) > _CACHED_WORDS]
+    each = 3.5e-14 * work * spilling + 1e-11 * sum(rows_of(each) // each.depth for each in far)
     return Estimate(set_up, _on_hardware(lanes, each, 1.5e-9 * work * spilling**0.4))
 
 

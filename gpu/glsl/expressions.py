@@ -36,15 +36,6 @@ def _masked(text: str, width: int) -> str:
     return text if width == WORD else f"({text}) & {literal(ones(width))}"
 
 
-def _operands(node: Node) -> Sequence[Node]:
-    """A node's operands. The top part of a full word needs no mask, as its shift drops bits."""
-    if node.op is Op.CONCAT and node.width == WORD:
-        *lower, top = node.args
-        if top.op is Op.SLICE and top.number == 0 and top.args[0].width <= WORD:
-            return [*lower, top.args[0]]
-    return node.args
-
-
 def _function(op: Op, count: int) -> str:
     indices = range(count)
     return fill(
@@ -76,6 +67,21 @@ class Printer:
         self.functions: dict[str, str] = {}
         self.loop_iterations = 0
 
+    def _fresh(self) -> str:
+        return f"t{len(self._text)}"
+
+    def _can_use(self, node: Node) -> bool:
+        """Whether an operand's own operand may be used in its place."""
+        return node.width <= WORD
+
+    def _operands(self, node: Node) -> Sequence[Node]:
+        """The top part of a full word needs no mask, as its shift drops bits."""
+        if node.op is Op.CONCAT and node.width == WORD:
+            *lower, top = node.args
+            if top.op is Op.SLICE and top.number == 0 and self._can_use(top.args[0]):
+                return [*lower, top.args[0]]
+        return node.args
+
     def value(self, node: Node) -> str:
         """A variable or a literal, in the node's own type."""
         if node not in self._text:
@@ -101,13 +107,13 @@ class Printer:
         self._text = outer
 
     def compute(self, roots: Iterable[Node]) -> None:
-        for node in walk(roots, lambda node: () if node in self._text else _operands(node)):
+        for node in walk(roots, lambda node: () if node in self._text else self._operands(node)):
             if node in self._text:
                 continue
             if node.op in (Op.CONST, Op.SIGNAL):
                 self._text[node] = self._expression(node)
                 continue
-            name = f"t{len(self._text)}"
+            name = self._fresh()
             if node.width > WORD:
                 self._define_wide(node, name)
             else:
@@ -180,7 +186,7 @@ class Printer:
 
     def _concat(self, node: Node) -> str:
         terms, shift = [], 0
-        for part in _operands(node):
+        for part in self._operands(node):
             if part.op is Op.CONST:
                 terms += [literal(part.number << shift)] if part.number else []
             elif part.width == 1:
@@ -192,8 +198,8 @@ class Printer:
 
     def _expression(self, node: Node) -> str:
         is_bit = node.width == 1
-        a, b, c = (*map(self.value, _operands(node)), "", "", "")[:3]
-        x, y = (*map(self.word, _operands(node)), "", "")[:2]
+        a, b, c = (*map(self.value, self._operands(node)), "", "", "")[:3]
+        x, y = (*map(self.word, self._operands(node)), "", "")[:2]
 
         def own_type(word: str) -> str:
             return f"({word}) != 0u" if is_bit else word
@@ -214,7 +220,7 @@ class Printer:
                 return self._concat(node)
             case Op.ZEXT:
                 return x
-            case Op.SEXT if node.args[0].op is Op.SLICE and node.args[0].args[0].width <= WORD:
+            case Op.SEXT if node.args[0].op is Op.SLICE and self._can_use(node.args[0].args[0]):
                 [part] = node.args
                 up, down = WORD - part.number - part.width, WORD - part.width
                 return _masked(

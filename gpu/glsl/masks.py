@@ -4,6 +4,9 @@ A GPU has only a few registers for `bool`s, so one that lasts from tick to tick 
 to store and another to test. Masks need neither, and any function of three is one instruction.
 """
 
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+
 from twoflop.gpu.glsl.expressions import Printer, field, literal
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node, Op
@@ -12,7 +15,31 @@ from twoflop.hdl.lower.words import WORD
 _BITWISE = {Op.AND: "&", Op.OR: "|", Op.XOR: "^"}
 
 
+def placed(text: str, shift: int, width: int) -> str:
+    """A value, moved to its bits of a word."""
+    if width == 1:
+        return f"({text} & {literal(1 << shift)})"
+    return f"{text} << {shift}" if shift else text
+
+
 class MaskPrinter(Printer):
+    """NVIDIA's compiler makes moves of `?:`, which have a second pipeline beside logic's.
+
+    But they take more instructions, so a select is a move only where several multiplexers share it.
+    A `terse` tick has none at all.
+    """
+
+    def __init__(
+        self,
+        signals: Mapping[str, str],
+        read: Callable[[str, str], str],
+        nodes: Iterable[Node],
+        terse: bool,
+    ) -> None:
+        super().__init__(signals, read)
+        self._terse = terse
+        self._selects = Counter(n.args[0] for n in nodes if n.op is Op.MUX and n.width > 1)
+
     @staticmethod
     def type_of(width: int) -> str:
         return "uint"
@@ -28,8 +55,10 @@ class MaskPrinter(Printer):
 
     def _expression(self, node: Node) -> str:
         if node.op is Op.MUX:
-            # Not with & and |: NVIDIA makes this a move, for which it has a second pipeline.
-            return "{} != 0u ? {} : {}".format(*map(self.value, node.args))
+            select, one, zero = map(self.value, node.args)
+            if self._terse or node.width == 1 or self._selects[node.args[0]] < 2:
+                return f"{select} & {one} | ~{select} & {zero}"
+            return f"{select} != 0u ? {one} : {zero}"
         if node.op is Op.SEXT and node.args[0].width == 1:
             return self._if_set(node.args[0], ones(node.width))
         if node.width != 1 or node.op in (Op.SIGNAL, Op.WIRE, Op.SLICE):
@@ -40,4 +69,5 @@ class MaskPrinter(Printer):
             return f"~{self.value(node.args[0])}"
         if node.op in _BITWISE:
             return f" {_BITWISE[node.op]} ".join(map(self.value, node.args))
-        return f"({super()._expression(node)}) ? ~0u : 0u"
+        condition = super()._expression(node)
+        return f"-uint({condition})" if self._terse else f"({condition}) ? ~0u : 0u"

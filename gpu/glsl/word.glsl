@@ -14,6 +14,7 @@ $declarations
 void main() {
     uint lane = THREAD;
     uint local = gl_LocalInvocationID.x;
+    $tables
     if (lane >= lanes) return;
 
     $load

@@ -30,6 +30,7 @@ class WordTick:
     first_rows: Mapping[str, int]  # of each word of a memory, in the state or in the ROM
     depths: Mapping[str, int]
     rams: frozenset[str]
+    lowest: Mapping[Node, Node]  # the lowest word of each node of the circuit
 
     @property
     def roots(self) -> list[Node]:
@@ -72,5 +73,6 @@ def tick_of_words(task: KernelTask, words: Mapping[Node, Words]) -> WordTick:
         writes=[WordWrite(*each) for each in word_writes(circuit.memories, words)],
         first_rows={name: task.layout.memory_row(*each) for name, each in memories.items()},
         depths={name: memory.depth for name, (memory, _) in memories.items()},
+        lowest={node: own[0] for node, own in words.items() if own},
         rams=frozenset(name for name, (memory, _) in memories.items() if memory.writes),
     )

@@ -231,10 +231,16 @@ class _Brancher:
                 arms.setdefault(results, []).append(value)
         return arms | {otherwise: []}
 
-    def _savings(
-        self, subject: Node, goals: Sequence[_Goal], outcomes: Iterable[Sequence[Node]]
-    ) -> list[float]:
-        """For each outcome, the work that it is spared of all that only these goals need."""
+    def _saving(
+        self,
+        subject: Node,
+        goals: Sequence[_Goal],
+        outcomes: Iterable[tuple[Sequence[Node], float]],
+    ) -> float:
+        """The work that is spared on average, of all that only these goals need.
+
+        Each outcome comes with the share of the ticks on which it is computed.
+        """
         work, users, left = self._costs.work, self._users, dict[Node, int]()
         cone = [goal.node for goal in goals]
         most = _CONE + _CONE_A_GOAL * len(goals)
@@ -244,8 +250,8 @@ class _Brancher:
                     left[arg] = left.get(arg, users[arg]) - 1
                     if not left[arg]:
                         cone.append(arg)
-        whole, private, savings = sum(map(work, cone)), set(cone), []
-        for results in outcomes:
+        saving, private = (1 - self._costs.least_saving) * sum(map(work, cone)), set(cone)
+        for results, share in outcomes:
             pending, needed = [subject, *results], set()
             while pending:
                 node = pending.pop()
@@ -253,8 +259,8 @@ class _Brancher:
                     needed.add(node)
                     pending += node.args
             kept = sum(goal.target is node for goal, node in zip(goals, results, strict=True))
-            savings.append(whole - sum(map(work, needed)) + kept)
-        return savings
+            saving -= share * (sum(map(work, needed)) - kept)
+        return saving
 
     def _inside(self, region: _Region, fact: Membership, ticks: int, share: float) -> _Region:
         facts, depth = region.facts.given(fact), region.depth + 1
@@ -266,9 +272,7 @@ class _Brancher:
         """Makes the fork, if it pays."""
         arms = self._arms(subject, goals, region)
         ticks, shares = self._costs.split(subject, list(arms.values()), region.ticks)
-        saved = sum(
-            s * each for s, each in zip(shares, self._savings(subject, goals, arms), strict=True)
-        )
+        saved = self._saving(subject, goals, zip(arms, shares, strict=True))
         if len(arms) < 2 or saved <= self._costs.price(subject, ticks):
             return False
         fork = Fork(subject, [], tuple(goal.node for goal in goals if not goal.target))
@@ -298,8 +302,8 @@ class _Brancher:
     def _add_writes(self, enable: Node, writes: list[WordWrite], written: frozenset[str]) -> None:
         root, operands = self._root, tuple(node for write in writes for node in write[2:])
         ticks, shares = self._costs.split(enable, [[1], []], root.ticks)
-        [saved] = self._savings(enable, [_Goal(Node(Op.CONCAT, 0, operands))], [[FALSE]])
-        if is_const(enable) or saved * shares[1] <= self._costs.price(enable, ticks):
+        saved = self._saving(enable, [_Goal(Node(Op.CONCAT, 0, operands))], [([FALSE], 1)])
+        if is_const(enable) or saved * (1 - shares[0]) <= self._costs.price(enable, ticks):
             root.backwards += writes
             self._want(operands, root)
         else:
@@ -377,4 +381,5 @@ def with_branches(
     """Statements that give signals these values and write these words, as if all at once."""
     stores = [SetSignal(signal, value) for signal, value in values.items() if value is not signal]
     writes = [each for each in writes if each.enable is not FALSE]
-    return in_place(_Brancher(roots_of(values, writes), costs).run(stores, writes))
+    statements = _Brancher(roots_of(values, writes), costs).run(stores, writes)
+    return in_place(statements, costs.spills_are_dear)

@@ -19,20 +19,26 @@ from twoflop.hdl.lower.words import WORD
 _MOST_SPLITS, _CANDIDATES = 2, 2
 _FEWEST_USERS = 8
 _SMALL_CONE = 8  # nodes
-# Of the nodes, in both versions together: if the signal keeps changing, and if it does not.
-_GROWTH, _STEADY_GROWTH = 1.1, 1.7
+_STEADY_GROWTH = 1.7  # of the nodes in both versions together, for a signal that does not change
 
 
-def _candidates(nodes: Sequence[Node]) -> list[Node]:
+def _candidates(nodes: Sequence[Node], costs: BranchCosts) -> list[Node]:
     """The conditions with the most users, among those that come almost straight from registers."""
     sizes: dict[Node, int] = {}
     users = Counter[Node]()
     for node in nodes:
         sizes[node] = min(_SMALL_CONE + 1, 1 + sum(sizes[arg] for arg in node.args))
         for arg in node.args:
-            if arg.width == 1 and arg.op is not Op.CONST and sizes[arg] <= _SMALL_CONE:
+            if arg.width == 1 and arg.op is not Op.CONST:
                 users[arg.args[0] if arg.op is Op.NOT else arg] += 1
-    return [node for node, count in users.most_common(_CANDIDATES) if count >= _FEWEST_USERS]
+    # One that the lanes do not agree on, such as a gated clock, counts for what it is made of.
+    for node in reversed(nodes):
+        if node in users and not costs.all_agree(node):
+            count = users.pop(node)
+            for arg in node.args if node.op is Op.AND else ():
+                users[arg.args[0] if arg.op is Op.NOT else arg] += count
+    popular = (node for node, count in users.most_common() if count >= _FEWEST_USERS)
+    return [node for node in popular if sizes[node] <= _SMALL_CONE][:_CANDIDATES]
 
 
 def _given(roots: Sequence[Node], condition: Node, level: Node) -> dict[Node, Node]:
@@ -53,12 +59,12 @@ def with_cofactors(
     """As `with_branches`, but with a fork around all, for such a signal if there is one."""
     roots = roots_of(values, writes)
     nodes = walk(roots)
-    for condition in _candidates(nodes) if splits else ():
+    for condition in _candidates(nodes, costs) if splits else ():
         ticks, shares = costs.split(condition, [[1], []], costs.ticks)
         sides = [_given(roots, condition, level) for level in (TRUE, FALSE)]
         sizes = [len(walk(side[root] for root in roots)) for side in sides]
         is_steady = not all(ticks)
-        if sum(sizes) > len(nodes) * (_STEADY_GROWTH if is_steady else _GROWTH):
+        if sum(sizes) > len(nodes) * (_STEADY_GROWTH if is_steady else costs.most_growth):
             continue
         arms = []
         for side, size, own, share, level in zip(

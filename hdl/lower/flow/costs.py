@@ -17,6 +17,10 @@ class BranchCosts:
     Ticks are sets, with a bit for each tick of a profile. With no profile, all arms are as likely.
     """
 
+    least_saving = 0.0  # the share of the work in a fork that it must save, on top of its price
+    most_growth = 1.1  # of a tick that gets a version for each level of a changing signal
+    spills_are_dear = False  # whether statements are to be ordered so that few values are alive
+
     def __init__(self, profile: Mapping[Node, int] | None = None, ticks: int = 0) -> None:
         """The profile has, for nodes of one bit, those of the `ticks` on which they were 1."""
         self.profile, self.ticks = dict(profile or {}), ticks
@@ -24,6 +28,10 @@ class BranchCosts:
     def work(self, node: Node) -> float:
         own = 2 * len(node.args) - 2 if node.op is Op.CONCAT else _WORK.get(node.op, 1)
         return own + sum(arg.op is Op.SIGNAL for arg in node.args) / 2
+
+    def all_agree(self, subject: Node) -> bool:
+        """Whether it is equal in all the lanes that run together."""
+        return True
 
     def price(self, subject: Node, arms: Sequence[int]) -> float:
         """The work that a fork must save on average. It is given the ticks of each arm."""

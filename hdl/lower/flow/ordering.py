@@ -1,11 +1,13 @@
 """Lets statements change the state in place: a register is read before it is set, or copied."""
 
+import functools
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from twoflop.hdl.ir.node import Node, Op
+from twoflop.hdl.lower.flow.pressure import ranks
 from twoflop.hdl.lower.flow.program import (
     Define,
     Equate,
@@ -15,44 +17,56 @@ from twoflop.hdl.lower.flow.program import (
 )
 from twoflop.hdl.lower.word_tick import WordWrite
 
+_FEW = 32  # statements, whose order hardly matters
 
-class _Footprint(NamedTuple):
+
+class Footprint(NamedTuple):
     """A statement, with what it touches. Memories go by their names."""
 
     statement: FlowStatement
     uses: Iterable[Node | str]
     defines: Sequence[Node] = ()
     changes: Iterable[Node | str] = ()
-    arms: "Sequence[list[_Footprint]]" = ()
+    arms: "Sequence[list[Footprint]]" = ()
 
 
-def _footprint(statement: FlowStatement) -> _Footprint:
+_Arranging = Callable[[Iterable[FlowStatement]], list[Footprint]]
+
+
+def _as_they_are(statements: Iterable[FlowStatement]) -> list[Footprint]:
+    return list(map(footprint, statements))
+
+
+def footprint(statement: FlowStatement, arrange: _Arranging = _as_they_are) -> Footprint:
     match statement:
+        case Define(node) if node.op is Op.SIGNAL:
+            return Footprint(statement, [node], [node])
         case Define(node):
             memory = [node.name] if node.op is Op.READ else []
-            return _Footprint(statement, dict.fromkeys([*node.args, *memory]), [node])
+            return Footprint(statement, dict.fromkeys([*node.args, *memory]), [node])
         case Equate(node, value):
-            return _Footprint(statement, [value], [node])
+            return Footprint(statement, [value], [node])
         case SetSignal(signal, value):
-            return _Footprint(statement, [value], (), [signal])
+            return Footprint(statement, [value], (), [signal])
         case WordWrite():
-            return _Footprint(statement, dict.fromkeys(statement), (), [statement.memory])
+            return Footprint(statement, dict.fromkeys(statement), (), [statement.memory])
     uses: dict[Node | str, None] = {statement.subject: None}
-    arms = [_ordered(arm.body) for arm in statement.arms]
+    arms = [arrange(arm.body) for arm in statement.arms]
     for arm, body in zip(statement.arms, arms, strict=True):
         defined: set[Node] = set()
-        for each in (*body, _Footprint(statement, arm.results)):
+        for each in (*body, Footprint(statement, arm.results)):
             uses |= {used: None for used in each.uses if used not in defined}
             defined.update(each.defines)
     changes = {changed: None for body in arms for each in body for changed in each.changes}
-    return _Footprint(statement, uses, statement.merged, changes, arms)
+    return Footprint(statement, uses, statement.merged, changes, arms)
 
 
-def _ordered(statements: Sequence[FlowStatement]) -> list[_Footprint]:
-    """As they were, but that a statement waits for the readers of what it sets, where it can."""
-    steps = list(map(_footprint, statements))
+def _ordered(statements: Iterable[FlowStatement], for_pressure: bool) -> list[Footprint]:
+    """A statement waits for the readers of what it sets, where it can."""
+    arrange = functools.partial(_ordered, for_pressure=for_pressure)
+    steps = [footprint(each, arrange) for each in statements]
     followers: list[list[int]] = [[] for _ in steps]
-    missing = [0] * len(steps)  # of the statements that it needs
+    needs: list[list[int]] = []
     readers = [0] * len(steps)  # of the reads that it would spoil
     sources: dict[Node | str, list[int]] = defaultdict(list)
     users: dict[Node | str, list[int]] = defaultdict(list)
@@ -64,9 +78,9 @@ def _ordered(statements: Sequence[FlowStatement]) -> list[_Footprint]:
                 needed += users[changed]
             else:
                 setters[changed].append(index)
-        for source in needed:
+        needs.append(list(dict.fromkeys(needed)))
+        for source in needs[index]:
             followers[source].append(index)
-        missing[index] = len(needed)
         for used in step.uses:
             users[used].append(index)
         for node in step.defines:
@@ -78,15 +92,21 @@ def _ordered(statements: Sequence[FlowStatement]) -> list[_Footprint]:
     for others in spoilers:
         for other in others:
             readers[other] += 1
+    missing = [len(each) for each in needs]
+    rank: Sequence[int] = range(len(steps))
+    if for_pressure and len(steps) > _FEW:
+        rank = ranks(needs, followers, [[*users[each], *own] for each, own in setters.items()])
 
-    def turn(index: int) -> tuple[float, int]:
+    def turn(index: int) -> tuple[float, int, int]:
         """If all must wait, the first is one that holds up many, and spoils few."""
-        return readers[index] / (0.5 + len(spoilers[index])), index
+        if for_pressure and steps[index].defines:
+            return 0, rank[index], index  # else all its users would wait too
+        return readers[index] / (0.5 + len(spoilers[index])), rank[index], index
 
     ready = sorted(turn(index) for index in range(len(steps)) if not missing[index])
-    order: dict[int, _Footprint] = {}
+    order: dict[int, Footprint] = {}
     while ready:
-        if (index := heapq.heappop(ready)[1]) not in order:
+        if (index := heapq.heappop(ready)[-1]) not in order:
             order[index] = steps[index]
             for counts, others in ((readers, spoilers[index]), (missing, followers[index])):
                 for other in others:
@@ -97,7 +117,7 @@ def _ordered(statements: Sequence[FlowStatement]) -> list[_Footprint]:
 
 
 def _with_copies(
-    steps: Sequence[_Footprint], results: Sequence[Node], copied: frozenset[Node]
+    steps: Sequence[Footprint], results: Sequence[Node], copied: frozenset[Node]
 ) -> list[FlowStatement]:
     last_use = {used: index for index, step in enumerate(steps) for used in step.uses}
     last_use |= dict.fromkeys(results, len(steps))
@@ -119,6 +139,9 @@ def _with_copies(
     return statements
 
 
-def in_place(statements: Sequence[FlowStatement]) -> list[FlowStatement]:
-    """From statements in which each signal stands for its value before the tick."""
-    return _with_copies(_ordered(statements), (), frozenset())
+def in_place(statements: Sequence[FlowStatement], for_pressure: bool) -> list[FlowStatement]:
+    """From statements in which each signal stands for its value before the tick.
+
+    They keep their order, unless one with few values alive is asked for.
+    """
+    return _with_copies(_ordered(statements, for_pressure), (), frozenset())
