@@ -83,10 +83,8 @@ def shared_signals(following: Mapping[Node, Node], declared: Collection[Node]) -
         for node in walk(following[each] for each in shared if each in following):
             if node in shared or _is_uniform(node, uniform.__contains__):
                 uniform.add(node)
-        if not (
-            lost := {each for each in shared if following.get(each, each) not in uniform}
-            & following.keys()
-        ):
+        lost = {each for each in shared & following.keys() if following[each] not in uniform}
+        if not lost:
             return shared
         shared -= lost
 
