@@ -51,7 +51,6 @@ _GPUS = {
     "H100 80GB HBM3": Peak(_LOGIC, 2 * _LOGIC, 3.35e12 / 4),
     "H200(?! NVL)": Peak(_LOGIC, 2 * _LOGIC, 4.8e12 / 4),
 }
-_IN_BUFFERS = ("sliced-array", "sliced-chunks")
 
 
 def gpu_peak(device: str) -> Peak | None:
@@ -86,7 +85,7 @@ def tick_work(harness: Harness, kernel: str, processor: Processor | None) -> Tic
         tick = resynthesized(slice_tick(task))
     gates = sum(isinstance(step, Compute) for step in tick.steps)
     state = sum(isinstance(step, WriteState) for step in tick.steps)
-    return TickWork(lanes=32, operations=gates, moved=2 * state * (kernel in _IN_BUFFERS))
+    return TickWork(lanes=32, operations=gates, moved=2 * state * (kernel == "sliced-chunks"))
 
 
 def share_of(peak: Peak, work: TickWork, rate: float) -> Share:

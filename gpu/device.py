@@ -59,7 +59,15 @@ class Device:
         """Compile a compute shader, once for each text. It is shared, so do not release it."""
         self.require_compute()
         if source not in self._shaders:
-            self._shaders[source] = self.context.compute_shader(source)
+            try:
+                self._shaders[source] = self.context.compute_shader(source)
+            except moderngl.Error as error:
+                if "too many instructions" not in str(error):
+                    raise
+                raise ToolError(
+                    f"the kernel has more instructions than {self.name} allows in one shader",
+                    advice="Use `--kernel sliced-chunks`, or `--engine cpu`.",
+                ) from None
         return self._shaders[source]
 
     def program(self, vertex: str, fragment: str) -> moderngl.Program:

@@ -25,7 +25,7 @@ def no_tuning_profile(monkeypatch, tmp_path_factory):
 
 
 # These run the same gates as the other sliced kernels, and llvmpipe is slow to compile them.
-SLOW_ENGINES = ("array", "chunks")
+SLOW_ENGINES = ("partitions", "chunks")
 
 
 @pytest.fixture(

@@ -11,6 +11,7 @@ KernelName = Literal[
     "sliced",
     "sliced-registers",
     "sliced-array",
+    "sliced-partitions",
     "sliced-chunks",
     "sliced-interpreter",
 ]

@@ -21,6 +21,8 @@ from twoflop.hdl.lower.size import size_of
 from twoflop.hdl.lower.slicing import slice_tick
 from twoflop.hdl.lower.word_task import for_word_kernel
 
+_SUCCESSORS = {"sliced-array": "sliced-partitions"}  # of kernels that a release had
+
 
 @functools.lru_cache(maxsize=KEPT)
 def task_for(device: Device, harness: Harness, circuit: Circuit) -> ShaderTask:
@@ -32,7 +34,7 @@ class Chooser:
     """Chooses again before each stretch of ticks, expecting as many more as have run so far."""
 
     def __init__(self, device: Device, task: ShaderTask, lanes: int, wanted: str) -> None:
-        self.task, self._lanes, self._wanted = task, lanes, wanted
+        self.task, self._lanes, self._wanted = task, lanes, _SUCCESSORS.get(wanted, wanted)
         self._device, self._size = device, size_of(task)
         self._ticks = 0
         self._current: str | None = None

@@ -9,6 +9,7 @@ import os
 from collections.abc import Iterator
 
 from twoflop.gpu.glsl.chunks import chunk_size
+from twoflop.gpu.glsl.partitions import shape_of
 from twoflop.gpu.glsl.task import ShaderTask, Target
 from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.drivers.verdict import VERDICT
@@ -16,6 +17,7 @@ from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.node import walk
 from twoflop.hdl.lower import steps
 from twoflop.hdl.lower.choice import Estimate
+from twoflop.hdl.lower.cones import divided
 from twoflop.hdl.lower.layout import KEPT, layout_of, rows_of
 from twoflop.hdl.lower.order import most_alive
 from twoflop.hdl.lower.size import FREE, Size, size_of
@@ -25,6 +27,8 @@ from twoflop.hdl.lower.steps import Tick
 _OPERATIONS, _ROWS = 5000, 150
 _CACHED_WORDS = 128  # of a lane's RAM
 _REGISTERS = 340  # values that a thread keeps alive before NVIDIA's code collapses
+_PARTITION_REGISTERS = 260  # the same for a partition, which also holds its neighbours' flip-flops
+_MOST_TEXT = 24_000  # gates in a shader. NVIDIA refuses one of over 65,535 two-input operations
 
 
 def _on_hardware(threads: float, each: float, alone: float) -> float:
@@ -78,8 +82,8 @@ def sliced_estimates(task: ShaderTask, tick: Tick, lanes: int) -> dict[str, Esti
             "sliced-registers": Estimate(
                 one + 3.6e-5 * state**2, _on_software(groups, 2e-10 * work + 4e-10 * state + moved)
             ),
-            "sliced-array": Estimate(
-                one + 8e-5 * state**2, _on_software(groups, 1e-9 * work + 3e-9 * state + moved)
+            "sliced-partitions": Estimate(
+                3 * one + 4e-5 * state**2, _on_software(groups, 4e-9 * (work + state) + 4 * moved)
             ),
             "sliced-chunks": Estimate(
                 0.4 + 1e-3 * (text + 2 * state),
@@ -91,20 +95,30 @@ def sliced_estimates(task: ShaderTask, tick: Tick, lanes: int) -> dict[str, Esti
             ),
         }
 
-    spilling = 1 if state + most_alive(tick.steps) <= _REGISTERS else 300
+    alive = most_alive(tick.steps)
+    spilling = 1 if state + alive <= _REGISTERS else 300
     one, alone = 0.3 + 1.6e-3 * text, 1.5e-9 * work
     each = 9e-14 * work * spilling + 1e-12 * memory
     traffic = 2.5e-13 * work + 1e-12 * memory + 4.7e-12 * (state + streams)
-    return {
-        "sliced-registers": Estimate(
+    estimates = {}
+    if text <= _MOST_TEXT:
+        estimates["sliced-registers"] = Estimate(
             one + 3e-5 * state**2, _on_hardware(groups, each, alone * spilling**0.2)
-        ),
-        "sliced-array": Estimate(
-            one / 2 + 1e-7 * text**2,
-            _on_hardware(groups, 1.2 * traffic * (1 + state / 500), 1.2 * alone),
-        ),
+        )
+    count, room = shape_of(tick)
+    if text <= _MOST_TEXT and room + 0.45 * alive <= _PARTITION_REGISTERS:
+        # To divide the logic takes time, and cannot pay where one thread has room for all of it.
+        costs = [cost for cost, _ in divided(tick, count, room)] if spilling > 1 else [text + state]
+        if sum(costs) <= _MOST_TEXT:
+            slowest = max(costs) + memory
+            estimates["sliced-partitions"] = Estimate(
+                one + 1e-3 * state + 1e-8 * sum(costs) ** 2,
+                _on_hardware(groups, 2.7e-14 * count**2 * slowest, 1e-6 + 4e-9 * slowest),
+            )
+    return estimates | {
         "sliced-chunks": Estimate(
-            one + 3e-3 * state, _on_hardware(groups, traffic, 3e-5 * chunks + 4 * alone)
+            0.5 + 1.2e-3 * text + 2e-3 * state,
+            _on_hardware(groups, traffic, 3e-5 * chunks + 4 * alone),
         ),
         "sliced-interpreter": Estimate(
             0.4 + 5e-5 * gates + 2e-3 * fixed,

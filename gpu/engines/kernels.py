@@ -1,9 +1,8 @@
 """The kernels of the compute engine, as graphs."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 from twoflop.gpu.engines.dispatch import add_kernel, work_groups
 from twoflop.gpu.engines.planes import (
@@ -16,6 +15,7 @@ from twoflop.gpu.engines.planes import (
 from twoflop.gpu.engines.program import Graphs, KernelContext
 from twoflop.gpu.glsl.chunks import Chunks, chunked_kernel
 from twoflop.gpu.glsl.interpreter import interpreter_kernel
+from twoflop.gpu.glsl.partitions import partitioned_kernel
 from twoflop.gpu.glsl.sliced import sliced_kernel
 from twoflop.gpu.glsl.step_text import TILE
 from twoflop.gpu.glsl.task import Shader
@@ -102,7 +102,10 @@ def _word(context: KernelContext) -> Graphs:
 class _Sliced:
     """The buffers and graphs of any bit-sliced kernel, whose state and streams are planes."""
 
-    def __init__(self, context: KernelContext, tile: int = TILE) -> None:
+    def __init__(
+        self, context: KernelContext, tile: int = TILE, places: Sequence[int] = (), width: int = 1
+    ) -> None:
+        self._places, self._width = places, width
         self.context, self.tick, self.tile = context, slice_tick(context.task), tile
         self.groups = lane_uniforms(context.lanes)["groups"]
         self.planes = allocate_planes(context, len(self.tick.rows), tile)
@@ -124,6 +127,8 @@ class _Sliced:
             shared_rows=self.tick.shared_rows,
             to_planes=to_planes,
             tile=self.tile,
+            places=self._places,
+            width=self._width,
         )
 
     def slabs(self, slots: int, most: int) -> list[range]:
@@ -167,37 +172,35 @@ class _Sliced:
         )
 
 
-def _one_shader(context: KernelContext, in_array: bool) -> Graphs:
+def _one_shader(context: KernelContext) -> Graphs:
     sliced = _Sliced(context)
-    shader = sliced_kernel(context.task, resynthesized(sliced.tick), in_array)
+    shader = sliced_kernel(context.task, resynthesized(sliced.tick))
     planes = import_any(sliced.ticks.graph, "planes", sliced.planes)
     sliced.ticks.add("gates", shader, sliced.groups, {}, updates={"Planes": planes})
     return sliced.graphs(_most_ticks(context, shader))
 
 
+def _has_room(context: KernelContext, tile: int) -> bool:
+    """Whether a GPU's planes, padded to tiles of this size, still fit a block."""
+    task = context.task
+    streams = context.streamed_ticks * max(task.inputs.rows, task.record.rows)
+    planes = 32 * max(len(slice_tick(task).rows), streams) * padded_groups(context, tile)
+    return not context.device.is_software and 4 * planes <= context.device.limits.storage_block_size
+
+
 def _chunks_and_tile(context: KernelContext) -> tuple[Chunks, int]:
     """Large tiles serve many lanes on a GPU, if the padded planes and scratch still fit a block."""
-    task, tick, block = (
-        context.task,
-        resynthesized(slice_tick(context.task)),
-        context.device.limits.storage_block_size,
-    )
-    streams = context.streamed_ticks * max(task.inputs.rows, task.record.rows)
-    planes = 32 * max(len(tick.rows), streams) * padded_groups(context, _LARGE_TILE)
-    if (
-        not context.device.is_software
-        and len(context.lanes) >= 32 * _LARGE_TILE
-        and 4 * planes <= block
-    ):
+    task, tick = context.task, resynthesized(slice_tick(context.task))
+    if len(context.lanes) >= 32 * _LARGE_TILE and _has_room(context, _LARGE_TILE):
         chunks = chunked_kernel(task, tick, _LARGE_TILE)
-        if 4 * chunks.slots * _LARGE_TILE <= block:
+        if 4 * chunks.slots * _LARGE_TILE <= context.device.limits.storage_block_size:
             return chunks, _LARGE_TILE
     return chunked_kernel(task, tick, TILE), TILE
 
 
 def _chunks(context: KernelContext) -> Graphs:
     chunks, tile = _chunks_and_tile(context)
-    sliced = _Sliced(context, tile)
+    sliced = _Sliced(context, tile, chunks.places, chunks.width)
     graph = sliced.ticks.graph
     other = allocate_planes(context, len(sliced.tick.rows), tile)
     current, following = (
@@ -205,7 +208,7 @@ def _chunks(context: KernelContext) -> Graphs:
         import_any(graph, "following", other),
     )
     for number, slab in enumerate(sliced.slabs(chunks.slots, padded_groups(context, tile))):
-        words = max(1, chunks.slots) * math.ceil(len(slab) / tile) * tile
+        words = max(chunks.width, chunks.slots) * math.ceil(len(slab) / tile) * tile
         scratch = {"Scratch": transient_planes(context, graph, f"scratch {number}", words)}
         written = False
         for index, shader in enumerate(chunks.shaders):
@@ -213,7 +216,7 @@ def _chunks(context: KernelContext) -> Graphs:
             sliced.ticks.add(
                 f"chunk {index} of slab {number}",
                 shader,
-                len(slab),
+                math.ceil(len(slab) / chunks.columns) * shader.group_size,
                 {"first_group": slab.start, "end_group": slab.stop},
                 reads={"Planes": current},
                 writes={"Following": following} | ({} if written else scratch),
@@ -226,6 +229,28 @@ def _chunks(context: KernelContext) -> Graphs:
     graphs.enter.add(sliced.state("slice again", other, True))
     leave.add(sliced.state("unslice", other, False))
     return replace(graphs, swap={current: other, following: sliced.planes}, leave_swapped=leave)
+
+
+def _partitions(context: KernelContext) -> Graphs:
+    most_columns = 2 * TILE if _has_room(context, 2 * TILE) else TILE
+    kernel = partitioned_kernel(context.task, resynthesized(slice_tick(context.task)), most_columns)
+    sliced = _Sliced(context, kernel.columns)
+    graph, buffer = sliced.ticks.graph, context.allocate(kernel.homes.size)
+    buffer.write(kernel.homes)
+    homes, planes = graph.import_buffer("homes", buffer), import_any(graph, "planes", sliced.planes)
+    for number, slab in enumerate(sliced.slabs(kernel.exchange_words, _MOST_WORK_GROUPS * TILE)):
+        count = math.ceil(len(slab) / kernel.columns)
+        words = max(1, kernel.exchange_words * kernel.columns * count)
+        sliced.ticks.add(
+            f"partitions of slab {number}",
+            kernel.shader,
+            count * kernel.shader.group_size,
+            {"first_group": slab.start},
+            reads={"Homes": homes},
+            writes={"Exchange": graph.buffer(f"exchange {number}", 4 * words)},
+            updates={"Planes": planes},
+        )
+    return sliced.graphs(_most_ticks(context, kernel.shader))
 
 
 def _interpreter(context: KernelContext) -> Graphs:
@@ -256,8 +281,8 @@ def _interpreter(context: KernelContext) -> Graphs:
 
 KERNELS: dict[str, Callable[[KernelContext], Graphs]] = {
     "word": _word,
-    "sliced-registers": partial(_one_shader, in_array=False),
-    "sliced-array": partial(_one_shader, in_array=True),
+    "sliced-registers": _one_shader,
+    "sliced-partitions": _partitions,
     "sliced-chunks": _chunks,
     "sliced-interpreter": _interpreter,
 }

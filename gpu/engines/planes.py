@@ -66,14 +66,16 @@ class Transposition:
     shared_rows: int
     to_planes: bool
     tile: int
+    places: Sequence[int] = ()  # of each plane, if they are not in order
+    width: int = 1  # the planes in a vector
     pages: Callable[[Span], int] = lambda _: 1
 
     def contribute(self, graph: Graph) -> None:
         context, count = self.context, len(self.rows)
         if not count:
             return
-        table = context.allocate(count)
-        table.write(np.array(self.rows, np.uint32))
+        table = context.allocate(count + len(self.places))
+        table.write(np.array([*self.rows, *self.places], np.uint32))
         words: dict[str, View] = {"Words": graph.import_buffer(f"{self.name} words", self.words)}
         planes = {"Planes": import_any(graph, f"{self.name} planes", self.planes)}
         source, target = (words, planes) if self.to_planes else (planes, words)
@@ -86,6 +88,8 @@ class Transposition:
             "glsl/transpose",
             _GROUP_SIZE,
             tile=self.tile,
+            width=self.width,
+            has_places=int(bool(self.places)),
             storage=storage(context.task.target),
             to_planes=int(self.to_planes),
         )

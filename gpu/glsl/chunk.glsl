@@ -1,19 +1,21 @@
 $title
 // One chunk of one tick. Each thread runs 32 lanes; values pass between chunks through Scratch.
+// Each group of lanes has a thread for each of the chunk's independent parts.
 
 $surfaces
-PLANES(Following);
-PLANES(Scratch);
+VECTORS(Following);
+VECTORS(Scratch);
 uniform uint first_group;
 uniform uint end_group;
 
-#define SLOT(slot) (THREAD / ${tile}u * ${slots}u * ${tile}u + THREAD % ${tile}u + (slot) * ${tile}u)
+#define SLOT(slot) (column / ${tile}u * ${slots}u * ${tile}u + column % ${tile}u + (slot) * ${tile}u)
 
 $declarations
 
 void main() {
     const uint tick = 0u;
-    uint group = first_group + THREAD;
+    uint part = THREAD / 32u % ${parts}u, column = THREAD / 32u / ${parts}u * 32u + THREAD % 32u;
+    uint group = first_group + column;
     if (group >= end_group) return;
 
     $body

@@ -10,7 +10,7 @@ uniform uint first_group;
 #if $fits_shared
 shared uint values[$slots];
 #define V(slot) values[slot]
-#define SYNC memoryBarrierShared(); barrier()
+#define SYNC barrier()
 #else
 layout(std430) coherent buffer Scratch { uint values[]; };
 #define V(slot) values[WORK_GROUP * ${slots}u + (slot)]

@@ -6,11 +6,21 @@ uniform uint skipped;  // the lanes of the first group that come before this run
 #define TILES ((groups - 1u) / ${tile}u + 1u)
 #define AT(plane, planes, page) \
     (((page) * TILES + group / ${tile}u) * (planes) * ${tile}u + group % ${tile}u + (plane) * ${tile}u)
-#define STATE(plane) GET(Planes, AT(plane, ${planes}u, 0u))
-#define STORE(plane, value) PUT($following, AT(plane, ${planes}u, 0u), value)
+#define STATE_AT(vector) AT(vector, ${vectors}u, 0u)
+#if $width == 1
+#define VECTOR uint
+#define VECTORS(name) PLANES(name)
+#define STATE(plane) GET(Planes, STATE_AT(plane))
+#define STORE(plane, value) PUT($following, STATE_AT(plane), value)
+#else
+#define VECTOR uvec$width
+#define VECTORS(name) layout(std430) restrict buffer name { VECTOR name##_words[]; }
+#define STATE(plane) GET(Planes, STATE_AT(plane / ${width}u))[plane % ${width}u]
+#define STORE(plane, value) GET($following, STATE_AT(plane / ${width}u))[plane % ${width}u] = value
+#endif
 #define INPUT(plane) GET(Inputs, AT(plane, ${input_planes}u, first_tick + tick))
 #define RECORD(plane, value) PUT(Record, AT(plane, ${record_planes}u, first_tick + tick), value)
-PLANES(Planes);
+VECTORS(Planes);
 PLANES(Inputs);
 PLANES(Record);
 

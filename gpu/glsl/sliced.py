@@ -1,7 +1,7 @@
 """The bit-sliced kernel in one shader: 32 lanes a thread, for many ticks."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from twoflop.gpu.glsl.step_text import SharedLogic, Writer, lane_iterations, preamble
@@ -43,18 +43,12 @@ def _write_store(writer: Writer, logic: SharedLogic, store: Step, needs: Sequenc
         writer.lines.append("}")
 
 
-@functools.lru_cache(maxsize=KEPT)
-def sliced_kernel(task: ShaderTask, tick: Tick, in_array: bool) -> Shader:
-    """NVIDIA's compiler slows down with the number of variables that a loop carries. With
-    `in_array` the state is one array, which it leaves in the thread's own memory."""
+def write_steps(
+    task: ShaderTask, tick: Tick, logic: SharedLogic, state: Callable[[int], str]
+) -> None:
+    """Print the steps to `logic`'s lines. `state` names a plane, which changes in place."""
     read = {step.plane: step for step in tick.steps if isinstance(step, steps.ReadState)}
-    updated = [step.plane for step in tick.steps if isinstance(step, steps.WriteState)]
-    if not (in_array or task.target.is_software) and len(read) + most_alive(tick.steps) <= _ROOMY:
-        tick = replace(tick, steps=list(map(_on_multipliers, tick.steps)))
-    logic = SharedLogic(tick, minus_one="(zero - 1u)")
-    variable = "x[{}]".format if in_array else "x{}".format
-    writer = Writer(task.layout, logic, variable)
-
+    writer = Writer(task.layout, logic, state)
     lazy = only_for_writes(tick)
     written: set[Step] = set()
     for step in tick.steps:
@@ -63,7 +57,7 @@ def sliced_kernel(task: ShaderTask, tick: Tick, in_array: bool) -> Shader:
             if (old := read.get(step.plane)) and old not in written:
                 writer.write(old)
                 written.add(old)
-            writer.lines.append(f"{variable(step.plane)} = {writer.value(step.inputs[0])};")
+            writer.lines.append(f"{state(step.plane)} = {writer.value(step.inputs[0])};")
         elif isinstance(step, steps.WriteMemory):
             _write_store(
                 writer, logic, step, [each for each in tick.steps if lazy.get(each) is step]
@@ -71,27 +65,31 @@ def sliced_kernel(task: ShaderTask, tick: Tick, in_array: bool) -> Shader:
         elif step not in lazy and step not in written:
             writer.write(step)
             written.add(step)
+
+
+@functools.lru_cache(maxsize=KEPT)
+def sliced_kernel(task: ShaderTask, tick: Tick) -> Shader:
+    read = [step.plane for step in tick.steps if isinstance(step, steps.ReadState)]
+    updated = [step.plane for step in tick.steps if isinstance(step, steps.WriteState)]
+    if not task.target.is_software and len(read) + most_alive(tick.steps) <= _ROOMY:
+        tick = replace(tick, steps=list(map(_on_multipliers, tick.steps)))
+    logic = SharedLogic(tick, minus_one="(zero - 1u)")
+    write_steps(task, tick, logic, "x{}".format)
     ending = logic.updates()
 
-    first = 32 * tick.shared_rows
-    loop = f"for (uint i = {first}u; i < {tick.planes}u + zero; i++)"
-    load = [f"uint x[{tick.planes}];", f"{loop} x[i] = STATE(i);"]
-    store = [f"{loop} STORE(i, x[i]);"]
-    if not in_array:
-        load = [f"uint x{plane} = STATE({plane}u);" for plane in sorted({*read, *updated})]
-        store = [f"STORE({plane}u, x{plane});" for plane in sorted(updated)]
+    load = [f"uint x{plane} = STATE({plane}u);" for plane in sorted({*read, *updated})]
+    store = [f"STORE({plane}u, x{plane});" for plane in sorted(updated)]
     source = shader(
         "glsl/sliced",
         _GROUP_SIZE,
         **preamble(task, tick),
         declarations="\n".join(logic.printer.functions.values()),
         load=block([*logic.loads(), *load], 1),
-        tick=block([*writer.lines, *ending], 2),
+        tick=block([*logic.printer.lines, *ending], 2),
         store=block([*logic.stores(), *store], 1),
     )
     return Shader(
         source=source,
         group_size=_GROUP_SIZE,
-        fixed_iterations=2 * tick.planes,
         tick_iterations=lane_iterations(tick.steps) + logic.printer.loop_iterations,
     )

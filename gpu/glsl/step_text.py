@@ -102,15 +102,17 @@ def storage(target: Target) -> str:
 
 
 def preamble(
-    task: ShaderTask, tick: Tick, following: str = "Planes", tile: int = TILE
+    task: ShaderTask, tick: Tick, following: str = "Planes", tile: int = TILE, width: int = 1
 ) -> dict[str, str]:
-    """A sliced kernel's template values. `following` names the block for the next state."""
+    """A sliced kernel's template values. `following` names the block for the next state, in
+    which `width` planes make a vector."""
     planes = fill(
         "glsl/planes",
         storage=storage(task.target),
         following=following,
         tile=tile,
-        planes=tick.planes,
+        width=width,
+        vectors=tick.planes // width,
         input_planes=WORD * task.inputs.rows,
         record_planes=WORD * task.record.rows,
     )

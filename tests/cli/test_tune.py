@@ -23,10 +23,10 @@ def test_later_runs_of_the_same_workload_use_the_profile(twoflop, profile):
 
     saved = json.loads(profile.read_text())
     assert saved["version"] == 1
-    saved["tunings"][0]["seconds"] = dict.fromkeys(kernels.KERNELS, 1.0) | {"sliced-array": 1e-9}
+    saved["tunings"][0]["seconds"] = dict.fromkeys(kernels.KERNELS, 1.0) | {"sliced-chunks": 1e-9}
     profile.write_text(json.dumps(saved))
     after = twoflop(SIM).json
-    assert (before["kernel"], after["kernel"]) == ("word", "sliced-array")
+    assert (before["kernel"], after["kernel"]) == ("word", "sliced-chunks")
     assert after["signature"] == before["signature"]
     for other in ("--lanes 2000", "--bias i=0.25"):
         assert twoflop(f"{SIM} {other}").json["kernel"] == "word"

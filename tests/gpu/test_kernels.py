@@ -3,13 +3,15 @@
 import dataclasses
 from types import SimpleNamespace
 
+import moderngl
+import numpy as np
 import pytest
 
-from twoflop import InputError, Machine, Simulator, hunt, simulate
+from twoflop import InputError, Machine, Simulator, ToolError, hunt, simulate
 from twoflop.gpu.device import open_device
 from twoflop.gpu.engines import compute, kernels
 from twoflop.gpu.engines.choice import Chooser, task_for
-from twoflop.gpu.glsl import chunks, step_text
+from twoflop.gpu.glsl import chunks, partitions, step_text
 from twoflop.hdl.drivers.harness import Mode, wrap
 from twoflop.hdl.lang.design import to_circuit
 from twoflop.hdl.lib import uart
@@ -112,14 +114,71 @@ def test_batches_add_up(kernel, monkeypatch):
     assert_as_reference(kernel, first_lane=5, lanes=300)
 
 
-@pytest.mark.parametrize("cycles", [20, 21])
-def test_small_chunks_with_few_registers_in_several_slabs(cycles, monkeypatch):
+@pytest.mark.parametrize(("cycles", "is_software"), [(20, True), (21, True), (21, False)])
+def test_small_chunks_with_few_registers_in_several_slabs(cycles, is_software, monkeypatch):
+    monkeypatch.setattr(open_device(), "is_software", is_software)
     monkeypatch.setattr(chunks, "_SOFTWARE_OPERATIONS", 60)
     monkeypatch.setattr(chunks, "_OPERATIONS", 60)
     monkeypatch.setattr(chunks, "_REGISTERS", 5)
     monkeypatch.setattr(chunks, "_BATCH", 3)
+    monkeypatch.setattr(chunks, "_WINDOW", 4)
     monkeypatch.setattr(kernels, "_SCRATCH_BYTES", 1)
     assert_as_reference("sliced-chunks", lanes=2 * 32 * step_text.TILE + 5, cycles=cycles)
+
+
+def ring():
+    """Small units that each read their neighbour, and an input that each lane holds."""
+    m = Machine("ring")
+    units, key = [m.output(f"u{index}", 5, init=index) for index in range(8)], m.input("key", 5)
+    for index, unit in enumerate(units):
+        unit.next = unit * units[index - 1] + (m.input("x", 5) if index == 3 else key)
+    m.check("not both 9", (units[0] != 9) | (units[4] != 9))
+    return m
+
+
+def shaders_for_ring(kernel, monkeypatch):
+    """Run it on the shaders of a hardware GPU, in two slabs, and give their texts."""
+    device, texts = open_device(), []
+    compiled = device.compute_shader
+    monkeypatch.setattr(device, "compute_shader", lambda text: texts.append(text) or compiled(text))
+    monkeypatch.setattr(device, "is_software", False)
+    monkeypatch.setattr(kernels, "_SCRATCH_BYTES", 1)
+    lanes = 2100
+    options = {"lanes": lanes, "cycles": 15, "hold": {"key": np.arange(lanes) % 32}}
+    expected = simulate(ring(), engine="reference", **options)
+    assert 0 < expected.failed_lanes < lanes
+    assert found(simulate(ring(), engine="gpu", kernel=kernel, **options)) == found(expected)
+    return texts
+
+
+def test_chunks_that_are_pairs_of_partitions(monkeypatch):
+    monkeypatch.setattr(chunks, "_OPERATIONS", 300)
+    monkeypatch.setattr(chunks, "_REGISTERS", 8)
+    texts = shaders_for_ring("sliced-chunks", monkeypatch)
+    assert len({text for text in texts if "part == 1u" in text and "PUT(Scratch" in text}) > 1
+
+
+@pytest.mark.parametrize("most_for_four", [0, 600])
+def test_partitions_exchange_more_than_shared_memory_holds(most_for_four, monkeypatch):
+    device = open_device()
+    limits = dataclasses.replace(device.limits, shared_memory_size=2048)
+    monkeypatch.setattr(device, "limits", limits)
+    monkeypatch.setattr(partitions, "_FOR_FOUR", most_for_four)
+    texts = shaders_for_ring("sliced-partitions", monkeypatch)
+    assert any("= FAR(" in text and "= NEAR(" in text for text in texts)
+
+
+def test_the_released_name_of_the_array_kernel_is_accepted():
+    assert_as_reference("sliced-array", lanes=5)
+
+
+def test_a_shader_past_the_drivers_limit_is_refused_in_a_few_words(monkeypatch):
+    def refuse(_):
+        raise moderngl.Error("line 65567, column 1:  error: too many instructions\n!!NVcp5.0")
+
+    monkeypatch.setattr(open_device().context, "compute_shader", refuse)
+    with pytest.raises(ToolError, match=r"more instructions than(.|\n)*--kernel sliced-chunks"):
+        open_device().compute_shader("a very long text")
 
 
 def test_another_kernel_can_take_over_in_mid_run(monkeypatch):
@@ -164,11 +223,17 @@ def netlist(bits):
         (uart, 1 << 23, 10**7, "sliced-registers"),
         (lambda: product(64), 1 << 23, 10**7, "word"),
         (lambda: netlist(1500), 1 << 10, 100, "sliced-interpreter"),
-        (lambda: netlist(1500), 1 << 22, 10**7, "sliced-chunks"),
+        (lambda: netlist(1000), 1 << 22, 10**7, "sliced-partitions"),
     ],
 )
 def test_auto_goes_by_size_and_length(make, lanes, ticks, kernel):
     assert chooser(make(), lanes).choose(ticks, WorkloadHint()) == kernel
+
+
+def test_state_that_no_work_group_holds_goes_through_chunks():
+    assert (
+        chooser(netlist(2500), 1 << 22, "sliced").choose(10**7, WorkloadHint()) == "sliced-chunks"
+    )
 
 
 def test_many_short_stretches_earn_a_faster_kernel_and_keep_it():

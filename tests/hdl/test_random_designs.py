@@ -32,7 +32,7 @@ def for_seeds(count):
 
 def widths_for(engine):
     """llvmpipe takes minutes to compile wide products as gates. The interpreter runs those."""
-    is_compiled = engine.get("kernel") in ("sliced-registers", "sliced-array", "sliced-chunks")
+    is_compiled = engine.get("kernel") in ("sliced-registers", "sliced-partitions", "sliced-chunks")
     return (1, 2, 3, 4) if is_compiled else WIDTHS
 
 

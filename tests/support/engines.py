@@ -4,7 +4,7 @@ ENGINES = {
     "reference": {"engine": "reference"},
     "word": {"engine": "gpu", "kernel": "word"},
     "sliced": {"engine": "gpu", "kernel": "sliced-registers"},
-    "array": {"engine": "gpu", "kernel": "sliced-array"},
+    "partitions": {"engine": "gpu", "kernel": "sliced-partitions"},
     "chunks": {"engine": "gpu", "kernel": "sliced-chunks"},
     "interpreter": {"engine": "gpu", "kernel": "sliced-interpreter"},
     "cpu-word": {"engine": "cpu", "kernel": "word"},
