@@ -8,7 +8,7 @@ import functools
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -74,12 +74,23 @@ class _Cones:
         self._costs = np.array(list(pieces.values()))
         # Logic that feeds nearly everything says little about what belongs together.
         self._weights = self._costs / np.sqrt([mask.bit_count() for mask in pieces])
-        self._cones = [
-            np.flatnonzero(self._feeds[:, index >> 3] & 1 << (index & 7)).astype(np.int32)
-            for index in range(self._count)
-        ]
-        self._sizes = np.array([self._weights[cone].sum() for cone in self._cones])
         self._flip_flops = [sum(isinstance(s, steps.WriteState) for s in each) for each in bundles]
+
+    def _each_cone(self) -> Iterator[NDArray[np.intp]]:
+        """The pieces of each bundle."""
+        for index in range(self._count):
+            yield np.flatnonzero(self._feeds[:, index >> 3] & 1 << (index & 7))
+
+    def any_costs_over(self, limit: float) -> bool:
+        return any(self._costs[cone].sum() > limit for cone in self._each_cone())
+
+    @functools.cached_property
+    def _cones(self) -> list[NDArray[np.intp]]:
+        return list(self._each_cone())
+
+    @functools.cached_property
+    def _sizes(self) -> NDArray[np.float64]:
+        return np.array([self._weights[cone].sum() for cone in self._cones])
 
     def grow(self, count: int, limit: float, room: float) -> tuple[list[int], NDArray[np.intp]]:
         """Fill all partitions but the last up to `limit`: their costs, and each bundle's one.
@@ -150,10 +161,14 @@ def into_pairs(tick: Tick, size: int) -> list[list[list[Step]]] | None:
 
     No two partitions have a value in common. None, if too much logic would be repeated.
     """
+    largest = 1.5 * size
+    # To divide a large tick takes long where its cones are large too, and would be in vain.
+    if _Cones(tick, _bundles(tick)).any_costs_over(largest):
+        return None
     total = sum(map(_cost, tick.steps))
     count = 2 * math.ceil(0.75 * total / size)
     costs = [cost for cost, _ in divided(tick, count, math.inf)]
-    if sum(costs) > _MOST_GROWTH * total or max(costs) > 1.5 * size:
+    if sum(costs) > _MOST_GROWTH * total or max(costs) > largest:
         return None
 
     def apart(step: Step, number: int) -> Step:
