@@ -34,7 +34,7 @@ def test_all_but_the_shaders_work(folder):
     done = subprocess.run(command, env=os.environ | absent, stdout=subprocess.PIPE, check=True)
     statuses, reports = zip(*map(json.loads, done.stdout.splitlines()), strict=True)
     *runs, doctor, refused = reports
-    assert statuses == (1, 1, 0, 0, 0, 3)
+    assert statuses == (1, 1, 0, 0, 3, 3)
     assert [each["engine"] for each in runs] == ["cpu", "cpu", "cpu", "reference"]
     assert not doctor["device"]["found"] and doctor["processor"]["name"] == runs[0]["device"]
     assert "no OpenGL device" in refused["errors"][0]

@@ -5,6 +5,8 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
+from click.exceptions import Exit
+
 from twoflop.cli.options import Json
 from twoflop.cli.output import print_json, print_table, say
 from twoflop.hdl.errors import ToolError
@@ -12,7 +14,7 @@ from twoflop.hdl.tools import Tool, find_abc, find_package
 
 
 def doctor(as_json: Json = False) -> None:
-    """Show the processor, the GPU's limits, the tools found, and how to get the others."""
+    """Show the processor, the GPU and the tools, and how to get the rest."""
     from twoflop.boards.tools import TOOLS as BOARD_TOOLS
     from twoflop.cosim.compare.simulators.tools import TOOLS
     from twoflop.hdl.formats.vhdl import find_ghdl
@@ -51,6 +53,8 @@ def doctor(as_json: Json = False) -> None:
                 problem, *advice = each["problem"].splitlines()
                 rows += [(name, "missing", problem), *(("", "", line.strip()) for line in advice)]
         print_table(rows)
+    if not device["found"]:  # scripts ask so whether the shaders can run
+        raise Exit(ToolError.exit_status)
 
 
 def _find_yosys() -> Tool:
