@@ -44,12 +44,17 @@ def _printer(task: NativeTask) -> tuple[NodePrinter, str]:
 
 
 def start_kernel(task: NativeTask, harness: Harness) -> KernelText:
-    """Its ROM is one lane's state, which it copies to every row."""
+    """It takes a state of zeros, and so leaves the pages of a large, empty RAM untouched.
+
+    Its ROM is one lane's state up to the last row that is not 0, which it copies to every lane.
+    """
     out, _ = _printer(task)
+    image = initial_image(harness, task.layout)
+    image = image[: 1 + np.flatnonzero(image).max(initial=0)]
     out.lines += ["br label %fill", "fill:", "%row = phi i64 [0, %entry], [%next, %fill]"]
     word = out.splat(out.emit(f"load i32, ptr {out.at('%rom', '%row')}"))
     out.store(word, out.at("%state", "%row", f"[{task.block} x i32]"))
-    out.lines += ["%next = add i64 %row, 1", f"%more = icmp ult i64 %next, {task.layout.rows}"]
+    out.lines += ["%next = add i64 %row, 1", f"%more = icmp ult i64 %next, {len(image)}"]
     out.lines += ["br i1 %more, label %fill, label %filled", "filled:"]
     narrowed = narrow(harness.starts.values())
     words = split_into_words((narrowed[node] for node in harness.starts.values()), {})
@@ -57,7 +62,6 @@ def start_kernel(task: NativeTask, harness: Harness) -> KernelText:
     for row, value in out.rows(task.layout.registers, starts).items():
         out.store(value, out.at("%state", row * task.block))
     out.lines.append("ret i64 1")
-    image = initial_image(harness, task.layout)
     return KernelText(modules=[out.module(ENTRY)], tile=out.lanes, rom=image, level=1)
 
 

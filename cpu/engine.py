@@ -107,11 +107,16 @@ class NativeEngine(Engine):
         seed: int,
         kernel: str = "auto",
         tuned: Callable[[Circuit, int], Mapping[str, float]] = lambda circuit, lanes: {},
+        likely: str | None = None,
     ) -> None:
-        """`tuned` gives the measured seconds of a tick, by kernel."""
+        """`tuned` gives the measured seconds of a tick, by kernel.
+
+        The state is laid out for the `likely` kernel, and `auto` takes only those that share that.
+        """
         self._tuned = functools.cache(tuned)
         self._harness, self._wanted, self._hint = harness, kernel, WorkloadHint()
-        self._task = task = task_for(processor, harness, harness.circuit, len(lanes), kernel)
+        task = task_for(processor, harness, harness.circuit, len(lanes), likely or kernel)
+        self._task = task
         # The state is whole blocks, which fill tiles of the word-level kernel.
         origin = lanes.start // task.block * task.block
         self._lanes = range(lanes.start - origin, lanes.stop - origin)
@@ -126,7 +131,7 @@ class NativeEngine(Engine):
         self._state = aligned(self._blocks + spare, task.layout.rows, task.block)
         self._programs: dict[Circuit, tuple[str, NativeProgram]] = {}
         self._ticks: dict[Circuit, int] = {}
-        self.restart()
+        self._start()
 
     def _run_end(self, code: MachineCode, lanes: range, words: int) -> Runner:
         runner = Runner(code, self._state, lanes)
@@ -134,9 +139,14 @@ class NativeEngine(Engine):
         runner.run(1, 1e-9 * words * len(lanes))
         return runner
 
+    def _start(self) -> None:
+        code = _start_code(self._task, self._harness)
+        self._run_end(code, self._whole, len(code.rom) + self._task.layout.registers.rows)
+
     def restart(self) -> None:
         """Put all lanes at tick 0."""
-        self._run_end(_start_code(self._task, self._harness), self._whole, self._task.layout.rows)
+        self._state[:] = 0
+        self._start()
 
     def expect(self, hint: WorkloadHint) -> None:
         self._hint = hint

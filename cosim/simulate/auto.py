@@ -1,6 +1,5 @@
 """The one place that chooses an engine: the one that is estimated to end the work soonest."""
 
-import math
 import sys
 from contextlib import suppress
 from dataclasses import replace
@@ -101,7 +100,8 @@ class AutoBackend(Backend):
         return self._current
 
     def plan(self, work: Workload, in_batches: bool = False) -> None:
-        if work.seconds is None and work.ticks == math.inf:
+        if work.is_open_ended:
+            self._native.plan(work)
             # Lanes that fit one engine can move later, but batches stay as they are cut.
             if work.lanes > self._native.capacity(work.harness):
                 self._choose(replace(work, ticks=_GUESSED_TICKS), in_batches=True)
@@ -112,6 +112,7 @@ class AutoBackend(Backend):
             if past := self._so_far.get(work.circuit):
                 work = replace(work, ticks=past.ticks + work.ticks, calls=past.calls + work.calls)
             self._so_far[work.circuit] = work
+        self._native.plan(work)
         self._choose(work, in_batches=in_batches)
         self._is_planned = True
 

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from twoflop.gpu.device import Device
     from twoflop.gpu.engines.choice import Chooser
 
+_MOST_SCALAR_LANES = 256  # on more, the vector kernels win however many cores there are
+_BRIEF_SECONDS = 1.0  # a run of no longer is not worth the estimates of another layout
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -32,6 +35,10 @@ class Workload:
     @staticmethod
     def of(harness: Harness, lanes: int, hint: WorkloadHint) -> "Workload":
         return Workload(harness, harness.circuit, lanes, horizon_of(1, lanes, hint), hint.seconds)
+
+    @property
+    def is_open_ended(self) -> bool:
+        return self.seconds is None and self.ticks == math.inf
 
     def soonest(self, estimates: dict[str, Estimate]) -> str:
         return soonest(estimates, None, self.ticks, WorkloadHint(seconds=self.seconds))
@@ -106,30 +113,51 @@ class NativeBackend(EstimatedBackend):
 
         self._native, self._host, self._kernel = engine, host_processor(), kernel
         self.device = self._host.name
+        self._planned: Workload | None = None
+
+    def plan(self, work: Workload, in_batches: bool = False) -> None:
+        self._planned = work
 
     def capacity(self, harness: Harness) -> int:
         return self._native.capacity(self._host, harness)
 
     def make(self, harness: Harness, lanes: range, seed: int) -> Engine:
+        work, likely = self._planned, None
+        # An open-ended run may be stepped, at which the scalar kernels are far the best.
+        is_known = work and not work.is_open_ended and work.harness is harness
+        if work and is_known and work.lanes == len(lanes) <= _MOST_SCALAR_LANES:
+            likely, _ = self._best(work, len(lanes))
         tuned = functools.partial(tuned_seconds, self.device)
-        return self._native.NativeEngine(self._host, harness, lanes, seed, self._kernel, tuned)
+        engine = self._native.NativeEngine
+        return engine(self._host, harness, lanes, seed, self._kernel, tuned, likely)
 
-    def kernel_estimates(self, work: Workload, lanes: int) -> dict[str, Estimate]:
-        task = self._native.task_for(self._host, work.harness, work.circuit, lanes, self._kernel)
+    def _in_layout_of(self, kernel: str, work: Workload, lanes: int) -> dict[str, Estimate]:
+        task = self._native.task_for(self._host, work.harness, work.circuit, lanes, kernel)
         return self._native.estimates(task, lanes)
 
+    def kernel_estimates(self, work: Workload, lanes: int) -> dict[str, Estimate]:
+        """On few lanes, scalar and vector kernels compete, though their layouts differ."""
+        usual = self._in_layout_of(self._kernel, work, lanes)
+        is_brief = min(map(work.seconds_on, usual.values())) <= _BRIEF_SECONDS
+        if is_brief or self._kernel != "auto" or lanes > _MOST_SCALAR_LANES:
+            return usual
+        return usual | self._in_layout_of("scalar" if "word" in usual else "word", work, lanes)
+
     def word_tick(self, harness: Harness, lanes: int) -> float:
-        batch = min(lanes, self.capacity(harness))
-        estimates = self.kernel_estimates(Workload(harness, harness.circuit, lanes), batch)
+        batch, work = min(lanes, self.capacity(harness)), Workload(harness, harness.circuit, lanes)
+        estimates = self._in_layout_of(self._kernel, work, batch)
         unsliced = (each.tick for name, each in estimates.items() if name != "sliced")
         return min(unsliced) * lanes / batch
 
+    def _best(self, work: Workload, lanes: int) -> tuple[str, Estimate]:
+        estimates, kernel = self.kernel_estimates(work, lanes), self._kernel
+        if kernel not in estimates:
+            estimates = candidates(estimates, tuned_seconds(self.device, work.circuit, lanes))
+            kernel = work.soonest(estimates)
+        return kernel, estimates[kernel]
+
     def _batch_estimate(self, work: Workload, lanes: int) -> Estimate:
-        estimates = self.kernel_estimates(work, lanes)
-        if self._kernel in estimates:
-            return estimates[self._kernel]
-        estimates = candidates(estimates, tuned_seconds(self.device, work.circuit, lanes))
-        return estimates[work.soonest(estimates)]
+        return self._best(work, lanes)[1]
 
 
 class _OpenGlBackend(Backend):

@@ -17,7 +17,6 @@ from twoflop.hdl.drivers.stimulus import held_name
 from twoflop.hdl.ir.circuit import Memory, Signal
 from twoflop.hdl.ir.lanes import Lanes, dtype_for
 from twoflop.hdl.ir.meaning import ones
-from twoflop.hdl.ir.reference import initial_contents
 from twoflop.hdl.lower.word_passes.rams import RamRows, with_rams
 from twoflop.hdl.lower.words import WORD, word_widths
 from twoflop.hdl.model.choices import ChoiceKind
@@ -143,10 +142,10 @@ def memory_image(memories: Iterable[Memory], layout: Layout, rows: int) -> Rows:
     """So many rows, with the initial contents of these memories where they lie."""
     image = np.zeros(rows, np.uint32)
     for memory in memories:
-        words = to_words(initial_contents(memory), len(word_widths(memory.width)))
-        for index, word in enumerate(words):
+        given = np.array(memory.init, dtype_for(memory.width))  # the other words are 0
+        for index, word in enumerate(to_words(given, len(word_widths(memory.width)))):
             row = layout.memory_row(memory, index)
-            image[row : row + memory.depth] = word
+            image[row : row + len(given)] = word
     return image
 
 

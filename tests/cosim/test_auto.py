@@ -22,7 +22,9 @@ from twoflop.cosim.hunt import parts
 from twoflop.cosim.simulate import auto
 from twoflop.cosim.simulate.backends import ComputeBackend, NativeBackend, Workload
 from twoflop.cosim.simulate.engines import ANY_ENGINE, EngineChoice, open_backend
+from twoflop.cosim.simulate.experiment import Experiment
 from twoflop.cpu import cores
+from twoflop.cpu import engine as native
 from twoflop.gpu.device import open_device
 from twoflop.gpu.engines.speed import slowdown
 from twoflop.hdl.drivers.harness import Mode, wrap
@@ -161,6 +163,35 @@ def test_side_runs_leave_the_reference_when_they_add_up(no_gpu, monkeypatch, tmp
     assert (chosen[0], chosen[-1]) == ("reference", "cpu")
     assert chosen == sorted(chosen, reverse=True)
     assert engines(EngineChoice(), 1) == ["cpu"]
+
+
+@pytest.mark.parametrize(
+    ("lanes", "ticks", "quick", "expected"),
+    [
+        (1, 10**9, "word", "word"),
+        (40, 10**9, "scalar", "scalar"),
+        (1, None, "word", "scalar"),  # which may be stepped
+        (LANES, 10**9, "scalar", "word"),
+    ],
+)
+def test_few_lanes_of_a_long_run_are_laid_out_for_the_quickest_kernel(
+    no_gpu, monkeypatch, lanes, ticks, quick, expected
+):
+    def estimates(task, _):
+        name = "scalar" if task.block == 1 else "word"
+        return {name: Estimate(0, 1e-7 if name == quick else 1e-6)}
+
+    def run(engine):
+        experiment = Experiment(
+            store, {}, choice=EngineChoice(engine), lanes=lanes, first_lane=30, seed=1, ticks=ticks
+        )
+        circuit = experiment.harness(Mode()).circuit
+        [opened] = map(experiment.open, experiment.batches())
+        list(opened.advance(circuit, 20, {}, lambda _: None))
+        return opened.kernel, opened.read("total").tolist()
+
+    monkeypatch.setattr(native, "estimates", estimates)
+    assert run("auto") == run("cpu") == (expected, run("reference")[1])
 
 
 def test_proofs_name_their_engine(no_gpu):

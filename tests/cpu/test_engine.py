@@ -157,6 +157,29 @@ def test_memory_is_bounded_for_any_number_of_lanes():
             simulator.run(1)
 
 
+def test_the_empty_part_of_a_ram_is_not_kept_in_the_cache(cache):
+    m = Machine("deep")
+    ram, address = m.memory("ram", 100, 1 << 20, init=[3, 1 << 40]), m.input("address", 20)
+    ram[address].next = 9
+    m.output("word", 100).next = ram[address]
+    with Simulator(m, engine="cpu", kernel="scalar") as sim:
+        words = [sim.step(address=each) or sim["word"][0] for each in (0, 1, 2, 999_999, 999_999)]
+    assert words == [3, 1 << 40, 0, 0, 9]
+    # Each word of 32 bits has its own rows, and only the first two words have anything in them.
+    assert max(each.stat().st_size for each in cache.rglob("rom")) < 5 << 20
+
+
+def test_a_restart_empties_the_rams():
+    harness, lanes = random_harness(3), range(40)
+    engine = native.NativeEngine(host_processor(), harness, lanes, 5, "word")
+    rams = [each for each in harness.circuit.memories if each.writes]
+    for ram in rams:
+        engine.write(ram.name, np.ones_like(engine.read(ram.name)))
+    engine.restart()
+    fresh = ReferenceEngine(harness, lanes, 5)
+    assert rams and all((engine.read(each.name) == fresh.read(each.name)).all() for each in rams)
+
+
 def test_other_processes_compile_large_kernels(cache, monkeypatch):
     monkeypatch.setattr(compiler, "_object", None)
     monkeypatch.setattr(compiler, "_MOST_HERE", 1)
