@@ -1,4 +1,4 @@
-"""Describe a state machine once; run it on the GPU and as RTL, and compare the two."""
+"""Describe a state machine once; run it on a GPU or a processor, and compare its RTL."""
 
 from typing import TYPE_CHECKING
 
