@@ -14,7 +14,6 @@ from twoflop.cpu.scalar import kernel as scalar
 from twoflop.hdl.ir.build import const, mux
 from twoflop.hdl.ir.circuit import Input
 from twoflop.hdl.ir.rewrite import substitute
-from twoflop.hdl.lower.flow import cofactors
 from twoflop.hdl.model.state import TICK
 
 EXAMPLES = int(os.environ.get("TWOFLOP_EXAMPLES", "1"))
@@ -40,7 +39,7 @@ def test_random_logic_and_memories_give_the_bits_of_the_reference(
     if style == "always":
         monkeypatch.setattr(scalar._PredictedBranches, "price", lambda *_: -1)
     if style == "two versions":
-        monkeypatch.setattr(cofactors, "_GROWTH", 2)
+        monkeypatch.setattr(scalar._PredictedBranches, "most_growth", 2)
         harness = with_reset(harness)
     kernel = "scalar-plain" if style == "never" else "scalar"
     actual = everything(NativeEngine(host_processor(), harness, LANES, 5, kernel), harness, LANES)

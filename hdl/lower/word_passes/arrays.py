@@ -192,7 +192,10 @@ class RegisterArray:
     @property
     def is_ram(self) -> bool:
         """Whether an element that no address names keeps its value, unless all are reset."""
-        return _outcome(self._idle, {}).stores is FALSE
+        resets, stores, _ = _outcome(self._idle, {})
+        all_agree = {_own(self.width), _reset_value(self.width)}.isdisjoint(walk([resets]))
+        # A memory without a write would be a ROM, which has neither rows nor values by lane.
+        return stores is FALSE and all_agree and any(self._writes())
 
     def _span(self, index: Node) -> tuple[list[Node], Node]:
         """The addresses of the words in which an element may lie, and its place in the first."""

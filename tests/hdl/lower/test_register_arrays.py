@@ -7,8 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from support.engines import ENGINES
+from support.random_harnesses import everything
 from support.word_tasks import assert_like_the_reference, assert_same_ticks, harness_of, operations
 
+from twoflop.cosim.simulate.engines import EngineChoice, open_backend
 from twoflop.hdl.ir import build as b
 from twoflop.hdl.ir.circuit import Output
 from twoflop.hdl.ir.derived import choose, equals, merge, resize
@@ -157,6 +160,60 @@ def test_random_arrays_with_odd_words_keep_their_bits(seed):
         odd=lambda index, value, hit: oddity(value, hit) if index in chosen else value,
     )
     assert_same_ticks(harness, seed, ticks=2)
+
+
+def random_array(seed):
+    """Each word has the same tree of multiplexers, whose selects may look at that word too."""
+    width = random.Random(seed).choice((4, 9, 32, 33))
+
+    def following(index, *_):
+        dice, word = random.Random(seed), b.signal(f"word{index}", width)
+        initial, data = b.const(1 + index * (seed % 2), width), b.signal("data", width)
+
+        def hit():
+            return equals(b.signal(dice.choice(("wa", "wb")), 4), index)
+
+        def select():
+            own = b.bit(word, 0), b.ult(word, data)
+            return dice.choice((running, gate, hit(), b.and_(gate, hit()), *own))
+
+        def tree(depth):
+            if not depth:
+                return dice.choice((word, word, b.mux(gate, initial, word)))
+            stored = dice.choice((data, b.add(data, word), b.mux(select(), data, tree(depth - 1))))
+            ways = (hit(), stored), (running, initial), (select(), tree(depth - 1))
+            return b.mux(*dice.choice(ways), tree(depth - 1))
+
+        return b.mux(hit(), data, tree(dice.randint(1, 2)))
+
+    return register_file(width=width, odd=following)
+
+
+@pytest.mark.parametrize("name", ["cpu-word", "cpu-scalar"])
+def test_a_flush_clears_only_the_words_that_are_marked(name):
+    def flushed(index, value, hit):
+        word = b.signal(f"word{index}", 32)
+        return b.mux(hit, value, b.mux(b.bit(word, 0), b.mux(gate, b.const(0, 32), word), word))
+
+    harness = register_file(odd=flushed, others={gate: b.TRUE, b.signal("we0", 1): b.FALSE})
+    engine = open_backend(EngineChoice(**ENGINES[name])).make(harness, range(1), 0)
+    for index in range(16):
+        engine.write(f"word{index}", np.array([index], np.uint64))
+    found = everything(engine, harness, range(1), ticks=2)
+    assert [found[f"word{index}"] for index in range(6)] == [[0], [0], [2], [0], [4], [0]]
+
+
+def test_words_whose_write_can_never_happen_keep_their_values():
+    def never(index, value, hit):
+        word = b.signal(f"word{index}", 32)
+        return b.mux(gate, b.mux(hit, b.mux(gate, word, b.signal("data", 32)), word), word)
+
+    assert_same_ticks(register_file(odd=never), seed=0)
+
+
+@pytest.mark.parametrize("seed", range(40 * EXAMPLES))
+def test_arrays_with_a_random_rule_for_each_word_keep_their_bits(seed):
+    assert_same_ticks(random_array(seed), seed, ticks=2, lanes=64)
 
 
 def test_words_beyond_the_reach_of_a_decoder_are_never_written():
