@@ -14,12 +14,10 @@ from twoflop.hdl.lower.flow.program import Define, SetSignal
 from twoflop.hdl.lower.flow.trial import trial_run
 from twoflop.hdl.lower.layout import Slot
 from twoflop.hdl.lower.long_words import LongWords, long_slots, long_tick
-from twoflop.hdl.lower.word_passes.costs import WordCosts
 from twoflop.hdl.lower.word_task import for_word_kernel
 from twoflop.hdl.lower.words import WORD
 
 _BRANCH, _MISS = 2.0, 45.0  # instructions: a branch that is predicted, and one that is not
-_COSTS = WordCosts(gate=1.5)  # branches skip most multiplexers, but few gates
 _TRIAL_STEPS = 2_000_000
 
 
@@ -45,7 +43,7 @@ def _pack(out: ScalarPrinter, registers: Mapping[Node, Sequence[Slot]], rows: se
 
 def scalar_kernel(task: NativeTask, branches: bool = True) -> KernelText:
     """Without `branches` nothing is optimised, so that a short run starts soon."""
-    task = for_word_kernel(task, _COSTS) if branches else task
+    task = for_word_kernel(task) if branches else task
     tick = long_tick(task, words := LongWords(task))
     values, recorded = dict(tick.following), {}
     for name, own in tick.recorded.items():

@@ -11,7 +11,6 @@ from twoflop.hdl.lower.layout import KEPT, rows_of
 from twoflop.hdl.lower.task import KernelTask
 from twoflop.hdl.lower.word_passes.cases import simplify_cases
 from twoflop.hdl.lower.word_passes.costs import SHADER_COSTS, WordCosts
-from twoflop.hdl.lower.word_passes.hoisting import hoist_arms
 from twoflop.hdl.lower.word_passes.linear import simplify_linear
 from twoflop.hdl.lower.word_passes.logic import Logic
 from twoflop.hdl.lower.word_passes.multiplexers import simplify_multiplexers
@@ -40,7 +39,6 @@ def _with_fewer_operations(roots: list[Node], roms: Roms, costs: WordCosts) -> l
         simplify_cases,
         regroup,
         simplify_multiplexers,
-        hoist_arms,
         lambda logic: simplify_linear(logic, roms),
         lambda logic: make_tables(logic, roms),
         lambda logic: simplify_linear(logic, roms),

@@ -139,16 +139,10 @@ def test_fields_that_one_case_chooses_are_chosen_together():
     assert operations(lowered(b.concat(*map(field, range(0, 32, 4))))) == {Op.EQ: 2, Op.MUX: 2}
 
 
-def test_a_register_that_many_branches_keep_is_kept_by_one_multiplexer():
-    a, c, d = (b.signal(name, 1) for name in "acd")
-    following = b.mux(a, b.mux(c, x, b.mux(d, y, x)), b.mux(enable, x, b.not_(y)))
-    assert operations(lowered(following))[Op.MUX] <= 3
-
-
-def test_an_asynchronous_reset_costs_one_multiplexer():
+def test_an_asynchronous_reset_behind_a_clock_edge_costs_one_multiplexer():
     running, zero = b.signal("running", 1), b.const(0, 32)
     seen = b.mux(running, x, zero)
-    assert operations(lowered(seen, b.mux(running, b.mux(enable, y, seen), zero)))[Op.MUX] == 2
+    assert operations(lowered(b.mux(enable, b.mux(running, y, zero), seen)))[Op.MUX] == 2
 
 
 def test_a_choice_among_the_bytes_of_a_word_is_a_shift():
