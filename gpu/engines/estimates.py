@@ -27,7 +27,7 @@ from twoflop.hdl.lower.steps import Tick
 _OPERATIONS, _ROWS = 5000, 150
 _CACHED_WORDS = 128  # of a lane's RAM
 _REGISTERS = 340  # values that a thread keeps alive before NVIDIA's code collapses
-_PARTITION_REGISTERS = 260  # the same for a partition, which also holds its neighbours' flip-flops
+_PARTITION_REGISTERS = 240  # the same for a partition, which also holds its neighbours' flip-flops
 _MOST_TEXT = 24_000  # gates in a shader. NVIDIA refuses one of over 65,535 two-input operations
 
 
@@ -106,7 +106,7 @@ def sliced_estimates(task: ShaderTask, tick: Tick, lanes: int) -> dict[str, Esti
             one + 3e-5 * state**2, _on_hardware(groups, each, alone * spilling**0.2)
         )
     count, room = shape_of(tick)
-    if text <= _MOST_TEXT and room + 0.45 * alive <= _PARTITION_REGISTERS:
+    if text <= _MOST_TEXT and room + 0.3 * alive <= _PARTITION_REGISTERS:
         # To divide the logic takes time, and cannot pay where one thread has room for all of it.
         costs = [cost for cost, _ in divided(tick, count, room)] if spilling > 1 else [text + state]
         if sum(costs) <= _MOST_TEXT:
@@ -117,7 +117,7 @@ def sliced_estimates(task: ShaderTask, tick: Tick, lanes: int) -> dict[str, Esti
             )
     return estimates | {
         "sliced-chunks": Estimate(
-            0.5 + 1.2e-3 * text + 2e-3 * state,
+            0.5 + 9e-4 * text + 1.5e-3 * state,
             _on_hardware(groups, traffic, 3e-5 * chunks + 4 * alone),
         ),
         "sliced-interpreter": Estimate(

@@ -17,7 +17,7 @@ from twoflop.hdl.lower.gates import ONE
 from twoflop.hdl.lower.layout import KEPT
 from twoflop.hdl.lower.mapping import map_to_gates
 from twoflop.hdl.lower.network import Network
-from twoflop.hdl.lower.order import order_steps
+from twoflop.hdl.lower.order import most_alive, order_steps
 from twoflop.hdl.lower.steps import Tick
 from twoflop.hdl.tools import find_abc, run_tool, scratch_folder
 
@@ -25,6 +25,8 @@ from twoflop.hdl.tools import find_abc, run_tool, scratch_folder
 # depend on that memory's data.
 _SCRIPT = "read_blif in.blif; strash; dc2; dc2; write_blif out.blif"
 _FEWEST_GATES = 300  # below which ABC has hardly ever found anything
+# ABC saves gates by sharing them, and a value that has to wait in memory costs many gates.
+_MOST_PRESSURE = 1.25  # the live values, as a multiple of what they were
 _COVER = re.compile(r"^\.names (.*)\n([^.]*)", re.M)
 
 
@@ -86,7 +88,7 @@ def _through_abc(gates: Sequence[steps.Compute], leaves: list[int], roots: list[
 
 @functools.lru_cache(maxsize=KEPT)
 def resynthesized(tick: Tick) -> Tick:
-    """A tick that does the same with fewer gates, or else this one."""
+    """A tick that does the same with fewer gates and hardly more live values, or else this one."""
     gates = [step for step in tick.steps if isinstance(step, steps.Compute)]
     if len(gates) < _FEWEST_GATES:
         return tick
@@ -114,4 +116,7 @@ def resynthesized(tick: Tick) -> Tick:
     maker = {value: step for step in new for value in step.outputs}
     needs = {step: map(maker.__getitem__, step.inputs) for step in maker.values()}
     sinks = [step for step in new if not step.outputs]
-    return replace(tick, steps=order_steps([*TopologicalSorter(needs).static_order(), *sinks]))
+    order = order_steps([*TopologicalSorter(needs).static_order(), *sinks])
+    if most_alive(order) > _MOST_PRESSURE * most_alive(tick.steps) + 8:
+        return tick
+    return replace(tick, steps=order)

@@ -85,3 +85,18 @@ def test_another_program_that_is_called_abc_is_not_run(tick, monkeypatch, tmp_pa
     monkeypatch.setattr(resynthesis, "find_abc", lambda: tools.Tool("1", tmp_path / "abc"))
     monkeypatch.delattr(resynthesis, "run_tool")
     assert resynthesized(tick) is tick
+
+
+def test_fewer_gates_that_need_many_more_registers_are_not_taken(tick, monkeypatch):
+    def by_level(order):
+        """Breadth first, which keeps each level's values alive together."""
+        level = {}
+        for step in order:
+            level |= dict.fromkeys(step.outputs, 1 + max(map(level.get, step.inputs), default=0))
+        return sorted(
+            order, key=lambda step: level[step.outputs[0]] if step.outputs else len(order)
+        )
+
+    assert resynthesized(replace(tick)).steps != tick.steps
+    monkeypatch.setattr(resynthesis, "order_steps", by_level)
+    assert resynthesized(tick) is tick
