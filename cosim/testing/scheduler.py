@@ -13,7 +13,7 @@ from twoflop.cosim.testing.signals import CompiledValue
 from twoflop.cosim.testing.target import SimulationTarget, Violation
 from twoflop.cosim.testing.tasks import Task
 from twoflop.cosim.testing.timeline import NEVER, Instants, RootClock, Timeline, spell_time
-from twoflop.cosim.testing.waits import Domain, Wait
+from twoflop.cosim.testing.waits import Domain, RiseWait, Wait
 from twoflop.hdl.errors import InputError, counted, describe
 from twoflop.hdl.ir.circuit import Circuit, Monitor, MonitorKind
 from twoflop.hdl.ir.evaluation import Bits
@@ -124,23 +124,25 @@ class Scheduler:
 
     def _run_tasks(self) -> None:
         """Each in the order in which they were started, and round again until all wait."""
-        is_busy = True
+        is_busy, tasks, target = True, self._tasks, self._target
         while is_busy:
-            is_busy = False
-            for task in self._tasks.copy():
-                if self._target.violation:
+            for task in tasks.copy():
+                if target.violation:
                     self.raise_violation()
-                    is_busy = True
                 if task._is_runnable:
-                    is_busy = True
                     self._turn(task)
             self._turns += 1
             if self._turns > _MOST_TURNS:
                 self._give_up(f"the tasks have woken each other {_MOST_TURNS:,} times")
-        failed, self._failed = self._failed, []
-        for task in failed:
-            if not task._was_heeded:  # the tasks that awaited it were cancelled first
-                self._raise_from(task)
+            is_busy = False
+            for task in tasks:
+                if task._is_runnable or target.violation:
+                    is_busy = True
+        if failed := self._failed:
+            self._failed = []
+            for task in failed:
+                if not task._was_heeded:  # the tasks that awaited it were cancelled first
+                    self._raise_from(task)
 
     def _turn(self, task: Task[Any], error: BaseException | None = None) -> None:
         task._is_runnable, task._wait, self.current = False, None, task
@@ -255,9 +257,12 @@ class Scheduler:
         """To the next instant at which a wait may end, or some way towards it."""
         timeline, limits, waits = self._timeline, self._limits, self._waits
         time, edges, rising = timeline.next_tick()
+        is_in_time = time <= limits.time and self._history.ticks < limits.ticks
+        if is_in_time and self._end_all_waits(time, edges, rising):
+            return None
         due = NEVER
         for wait in waits:
-            if (own := time if wait.next_rise_of & rising else wait.due()) < due:
+            if (own := wait.due()) < due:
                 due = own
         soonest, ticks_left = time if time < due else due, limits.ticks - self._history.ticks
         watched = self.guard() if self.guard and soonest > timeline.now else ()
@@ -288,8 +293,26 @@ class Scheduler:
                 self._step(edges)
             elif self._has_unclocked:
                 self.end_row()
-        self._wake(waits)
+        self._wake_ended(waits)
         return None
+
+    def _end_all_waits(self, time: int, edges: int, rising: int) -> bool:
+        """Take a tick the short way if all wait just for it, as a driver and a monitor do."""
+        timeline = self._timeline
+        waits: list[RiseWait] = []
+        for each in self._waits:
+            if not (isinstance(each, RiseWait) and each.root.bit & rising):
+                return False
+            waits.append(each)
+        if not waits or self.guard or self._target.violation:
+            return False
+        timeline.now, self._turns = time - 1, 0  # the clocks' levels are those before it
+        for wait in waits:
+            wait.result = wait.domain.at_rise(wait.samples)
+        timeline.now = time
+        self._step(edges)
+        self._wake(waits)
+        return True
 
     def _run_ticks(self, times: Instants, edges: Sequence[int], watched: tuple[Node, ...]) -> None:
         count = self._target.advance(edges, watched)
@@ -310,8 +333,10 @@ class Scheduler:
 
         Where it returns None, nothing has happened yet that would end an ordinary wait.
         """
+        if len(self._tasks) != 1:
+            return None
         main, root, timeline, limits = self.current, domain.root, self._timeline, self._limits
-        is_alone = main and main is self._main and len(self._tasks) == 1 and not main._is_cancelled
+        is_alone = main and main is self._main and not main._is_cancelled
         if not (main and root and is_alone) or self._waits or self._failed or self.guard:
             return None
         main._has_run, self.current, self._turns = True, None, 0
@@ -324,10 +349,7 @@ class Scheduler:
                     break
                 if rising & root.bit:
                     timeline.now = time - 1  # the clocks' levels are those before it
-                    reset = domain.reset.read() if domain.reset else 0
-                    result = True, reset != 0
-                    for each in samples:
-                        result += (each.decode(each.read()),)
+                    result = domain.at_rise(samples)
                 timeline.now = time
                 self._step(edges)
                 if result:
@@ -338,8 +360,11 @@ class Scheduler:
             self.raise_violation()
         return result
 
+    def _wake_ended(self, waits: Sequence[Wait]) -> None:
+        self._wake([wait for wait in waits if wait.after()])
+
     def _wake(self, waits: Sequence[Wait]) -> None:
-        for wait in [wait for wait in waits if wait.after()]:
+        for wait in waits:
             wait.is_broken = not wait.resume(wait)
             if wait.is_broken or not wait.recurs:
                 self._waits.remove(wait)
@@ -377,7 +402,7 @@ class Scheduler:
             wait.before(None, _NO_EDGES)
         change()
         if waits:
-            self._wake(waits)
+            self._wake_ended(waits)
 
     def write(self, node: Node, name: str, bits: Bits) -> None:
         """Let a task set a whole input or register, which it knows as `node`."""
@@ -405,7 +430,7 @@ class Scheduler:
         clock.given, clock.given_rises = level, clock.given_rises + level
         if level or clock.two_edged:
             self._step(clock.bit)
-        self._wake(waits)
+        self._wake_ended(waits)
 
 
 _NO_ASYNCIO = (

@@ -21,6 +21,7 @@ from twoflop.cosim.testing.waits import (
     Domain,
     EventKind,
     EventWait,
+    RiseWait,
     TickWait,
     Wait,
 )
@@ -157,6 +158,11 @@ class TickTrigger(Ticks):
         yield (wait := self._wait())
         outcome: tuple[Any, ...] = _outcome(wait)
         return outcome
+
+    def _wait(self) -> Wait:
+        if (domain := self._domain).root and not domain.is_async:
+            return RiseWait(self._signals.timeline, domain, domain.root, self._samples)
+        return super()._wait()
 
     def sample(self, *values: Readable) -> "TickTrigger":
         """Also give these values, as they are just before the edge."""

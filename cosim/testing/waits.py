@@ -22,7 +22,6 @@ class Wait:
     error: BaseException | None = None
     watched: tuple[Node, ...] = ()  # it must be asked again when one of these changes
     heeds_writes = False  # whether a task can end it by setting a signal
-    next_rise_of = 0  # the bit of a root clock, if that is all that it waits for
     recurs = False  # it is an `async for`'s, and goes on after it has ended
     is_broken = False  # it has ended while its task was busy with something else
     resume: Callable[["Wait"], bool]  # wakes its task, if that is waiting for it
@@ -52,6 +51,38 @@ class Domain(NamedTuple):
     sampling: DerivedSampling
     is_async: bool = False  # the reset acts at once, and so ends a wait
 
+    def at_rise(self, samples: Sequence[CompiledValue]) -> tuple[Any, ...]:
+        """What a wait for one tick gives, if the clock rises next."""
+        result: tuple[Any, ...] = True, self.reset.read() != 0 if self.reset else False
+        for each in samples:
+            result += (each.decode(each.read()),)
+        return result
+
+
+class RiseWait(Wait):
+    """For the next rise of a root clock, and nothing else. It is the commonest, so it is lean."""
+
+    _has_ended = False
+
+    def __init__(
+        self, timeline: Timeline, domain: Domain, root: RootClock, samples: Sequence[CompiledValue]
+    ) -> None:
+        self._timeline, self.domain, self.root, self.samples = timeline, domain, root, samples
+
+    def __str__(self) -> str:
+        return f"a tick of '{self.domain.name}'"
+
+    def due(self) -> int:
+        return self.root.next_rise(self._timeline.now)
+
+    def before(self, time: int | None, edges: RootEdges) -> None:
+        if edges.rising & self.root.bit:
+            self._has_ended, self.result = True, self.domain.at_rise(self.samples)
+
+    def after(self) -> bool:
+        has_ended, self._has_ended = self._has_ended, False
+        return has_ended
+
 
 class TickWait(Wait):
     """For one rise of a clock, for `count` of them, or for the first at which `until` holds."""
@@ -74,8 +105,6 @@ class TickWait(Wait):
         self._was_reset = self._async_reset.read() if self._async_reset else 0
         self._at_reset: list[Callable[[], Bits]] = []  # the samples, should that reset come now
         self.heeds_writes = domain.is_async or not domain.root
-        if domain.root and not (count or until or domain.is_async):
-            self.next_rise_of = domain.root.bit
         if (count or until or domain.is_async) and domain.reset:
             self.watched = domain.reset.watched
         if until:
@@ -113,10 +142,7 @@ class TickWait(Wait):
             is_last = self._count is None or root.rises(self._timeline.now) + 1 >= self._last_rise
             self._on_rise(self._row(), is_last)
         else:
-            level = self._domain.reset.read() if self._domain.reset else 0
-            self._has_ended, self.result = True, (True, level != 0)
-            for each in self._samples:
-                self.result += (each.decode(each.read()),)
+            self._end(*self._domain.at_rise(self._samples))
 
     def _row(self) -> tuple[Bits, Bits, list[Bits]]:
         reset, until = self._domain.reset, self._until
