@@ -231,6 +231,26 @@ class _Brancher:
                 arms.setdefault(results, []).append(value)
         return arms | {otherwise: []}
 
+    def _cone(self, goals: Sequence[_Goal]) -> list[Node]:
+        """The nearest of the nodes that only these goals need."""
+        users, left = self._users, dict[Node, int]()
+        cone = [goal.node for goal in goals]
+        most = _CONE + _CONE_A_GOAL * len(goals)
+        for node in cone:
+            for arg in node.args if len(cone) < most else ():
+                if arg.args and arg not in self._wanted:
+                    left[arg] = left.get(arg, users[arg]) - 1
+                    if not left[arg]:
+                        cone.append(arg)
+        return cone
+
+    def _may_pay(self, condition: Node, goals: Sequence[_Goal], region: _Region) -> bool:
+        """Whether a fork would if it spared all. That is quick, and rules out most among gates."""
+        ticks, shares = self._costs.split(condition, [[1], []], region.ticks)
+        stores = sum(shares) * sum(goal.target is not None for goal in goals)
+        most = sum(map(self._costs.work, self._cone(goals))) + stores
+        return most > self._costs.price(condition, ticks)
+
     def _saving(
         self,
         subject: Node,
@@ -241,15 +261,7 @@ class _Brancher:
 
         Each outcome comes with the share of the ticks on which it is computed.
         """
-        work, users, left = self._costs.work, self._users, dict[Node, int]()
-        cone = [goal.node for goal in goals]
-        most = _CONE + _CONE_A_GOAL * len(goals)
-        for node in cone:
-            for arg in node.args if len(cone) < most else ():
-                if arg.args and arg not in self._wanted:
-                    left[arg] = left.get(arg, users[arg]) - 1
-                    if not left[arg]:
-                        cone.append(arg)
+        work, users, cone = self._costs.work, self._users, self._cone(goals)
         saving, private = (1 - self._costs.least_saving) * sum(map(work, cone)), set(cone)
         for results, share in outcomes:
             pending, needed = [subject, *results], set()
@@ -270,6 +282,8 @@ class _Brancher:
 
     def _fork(self, subject: Node, goals: Sequence[_Goal], region: _Region) -> bool:
         """Makes the fork, if it pays."""
+        if subject.width == 1 and not self._may_pay(subject, goals, region):
+            return False
         arms = self._arms(subject, goals, region)
         ticks, shares = self._costs.split(subject, list(arms.values()), region.ticks)
         saved = self._saving(subject, goals, zip(arms, shares, strict=True))
