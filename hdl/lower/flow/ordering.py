@@ -2,6 +2,7 @@
 
 import functools
 import heapq
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -101,6 +102,8 @@ def _ordered(statements: Iterable[FlowStatement], for_pressure: bool) -> list[Fo
         """If all must wait, the first is one that holds up many, and spoils few."""
         if for_pressure and steps[index].defines:
             return 0, rank[index], index  # else all its users would wait too
+        if for_pressure and any(isinstance(each, str) for each in steps[index].changes):
+            return math.inf, rank[index], index  # no read of a memory could start before it
         return readers[index] / (0.5 + len(spoilers[index])), rank[index], index
 
     ready = sorted(turn(index) for index in range(len(steps)) if not missing[index])
