@@ -21,7 +21,7 @@ from twoflop.hdl.lower.word_tick import WordTick, word_slots, word_tick
 # Nodes. NVIDIA's instruction cache holds 8,000 instructions, and a longer loop is several times as
 # slow. So a tick that comes near is made short, and leaves shared memory to the compiler's spills.
 _LONG_TICK = 4500
-_SHORT_TICK = 1500  # needs no spills, and so gains from smaller work groups
+_GROUP_SIZE, _SOFTWARE_GROUP_SIZE = 256, 64  # with any other, NVIDIA's speed is erratic
 _LOOSE_WORDS = 160  # up to so many have a variable each, of a thread's 255 registers
 _TRIAL_STEPS = 5_000_000
 
@@ -59,7 +59,7 @@ def word_kernel(task: ShaderTask) -> Shader:
     tick, identifiers = word_tick(task), Identifiers()
     nodes, read = walk(tick.roots), set(sources(tick.roots))
     is_long = len(nodes) > _LONG_TICK
-    group_size = 64 if task.target.is_software else 128 if len(nodes) < _SHORT_TICK else 256
+    group_size = _SOFTWARE_GROUP_SIZE if task.target.is_software else _GROUP_SIZE
     memories = LaneMemories(task, tick, identifiers, group_size, () if is_long else read)
 
     variables = SignalVariables(identifiers)
