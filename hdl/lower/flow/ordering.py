@@ -100,11 +100,12 @@ def _ordered(statements: Iterable[FlowStatement], for_pressure: bool) -> list[Fo
 
     def turn(index: int) -> tuple[float, int, int]:
         """If all must wait, the first is one that holds up many, and spoils few."""
+        waits = readers[index] / (0.5 + len(spoilers[index]))
         if for_pressure and steps[index].defines:
-            return 0, rank[index], index  # else all its users would wait too
-        if for_pressure and any(isinstance(each, str) for each in steps[index].changes):
-            return math.inf, rank[index], index  # no read of a memory could start before it
-        return readers[index] / (0.5 + len(spoilers[index])), rank[index], index
+            waits = 0  # else all its users would wait too
+        elif for_pressure and any(isinstance(each, str) for each in steps[index].changes):
+            waits = math.inf  # no later read of a memory could start before this write
+        return waits, rank[index], index
 
     ready = sorted(turn(index) for index in range(len(steps)) if not missing[index])
     order: dict[int, Footprint] = {}

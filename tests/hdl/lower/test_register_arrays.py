@@ -109,7 +109,6 @@ def register_file(
         {"wide": True, "width": 8, "read": by_case},
         {"wide": True, "width": 37, "depth": 13},
     ],
-    ids=str,
 )
 def test_each_spelling_becomes_a_ram(spelling):
     task = assert_same_ticks(register_file(**spelling), seed=0)
