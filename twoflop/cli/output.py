@@ -53,5 +53,6 @@ def progress_bar(
         redirect_stdout=False,
     ) as bar:
         text = label if callable(label) else lambda: label
-        task = bar.add_task(text(), total=total)
+        # Before the first work is done, a large design spends many seconds in a compiler.
+        task = bar.add_task(label() if callable(label) else "compiling", total=total)
         yield lambda amount: bar.update(task, advance=amount, description=text())
