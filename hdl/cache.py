@@ -1,5 +1,6 @@
 """Folders that are slow to make, kept between runs under a digest of what went into them."""
 
+import errno
 import hashlib
 import io
 import os
@@ -144,9 +145,17 @@ def _make(entry: Path, key: str, build: Callable[[Path], object]) -> bool:
                 advice="Set TWOFLOP_CACHE to a folder that you can write to.",
             ) from None
         partial = scratch / entry.name
-        (partial / _FILES).mkdir(parents=True)
-        build(partial / _FILES)
-        (partial / _SEAL).write_bytes(_seal(partial, key))
+        try:
+            (partial / _FILES).mkdir(parents=True)
+            build(partial / _FILES)
+            (partial / _SEAL).write_bytes(_seal(partial, key))
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise ToolError(
+                f"cannot make an entry of the cache {entry.parents[1]}: {error.strerror}",
+                advice="Make room, or set TWOFLOP_CACHE to another folder.",
+            ) from None
         try:
             partial.rename(entry)
         except OSError:

@@ -97,7 +97,7 @@ def resynthesized(tick: Tick) -> Tick:
     roots = list(dict.fromkeys(value for step in others for value in step.inputs))
     try:
         logic = _through_abc(gates, leaves, roots)
-    except (ToolError, OSError):  # as on a full disk
+    except ToolError:
         return tick  # which is only slower
     if len(logic.gates) >= len(gates):
         return tick

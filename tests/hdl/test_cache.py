@@ -1,4 +1,6 @@
+import errno
 import os
+import re
 import shutil
 import threading
 import time
@@ -46,6 +48,16 @@ def test_of_two_builds_at_once_the_first_to_finish_stays():
         made(["key"], "quick")
 
     assert (cached_folder("kind", ["key"], slow) / "made").read_text() == "quick"
+
+
+def test_a_full_cache_is_named_and_keeps_no_part(cache):
+    def fill(folder):
+        (folder / "made").write_text("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with pytest.raises(ToolError, match=f"cache {re.escape(str(cache))}: No space left"):
+        cached_folder("kind", ["key"], fill)
+    assert not list((cache / "kind").iterdir())
 
 
 def test_a_cache_that_cannot_be_written_names_the_variable(cache):
