@@ -51,7 +51,7 @@ def test_a_failure_outlasts_a_later_compilation(folder):
 
 def test_a_hunt_keeps_its_earlier_rounds(folder):
     line = "hunt handshake --engine cpu --lanes 64 --seconds 3600"
-    report, _ = interrupted(line, ENGINE, "restart", 1, hangs=True)
+    report, _ = interrupted(line, ENGINE, "_start", 1, hangs=True)
     assert "64 lanes x 1,024 ticks" in report and "interrupted" in report
 
 
@@ -64,7 +64,7 @@ def test_memory_does_not_grow_with_the_batches_of_very_many_lanes(folder, comman
         "m.check('fits', number < 16)\n"
     )
     line = f"{command} calm.py --engine cpu --lanes {1 << 32} --cycles 2"
-    few, many = (interrupted(line, ENGINE, "restart", batches)[1] for batches in (3, 40))
+    few, many = (interrupted(line, ENGINE, "_start", batches)[1] for batches in (3, 40))
     assert many < few + 50 < 1000
 
 
