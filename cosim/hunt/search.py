@@ -91,6 +91,8 @@ class Search:
         if len(part.lanes) * part.ticks <= 16 * _SURVEY_LANES * FIRST_CHECKPOINT:
             return self._widened(part)
         self._survey = joined(self._devices.run(survey, self._horizon, lambda _: None))
+        if not self._survey and self._stop():
+            raise Abandoned  # as the survey was, before it had looked at a lane
         if not self._survey or self._survey.result.failed_lanes or not self._horizon():
             # It ends at its first checkpoint, and is worth neither a GPU nor another kernel.
             return replace(part, hint=survey.hint)
