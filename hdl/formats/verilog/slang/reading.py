@@ -23,7 +23,7 @@ from twoflop.hdl.formats.verilog.slang.inner_ports import InnerPorts
 from twoflop.hdl.formats.verilog.slang.inventory import assertions_in, left_out
 from twoflop.hdl.formats.verilog.slang.parameters import with_members, with_typed_parameters
 from twoflop.hdl.formats.verilog.slang.parsing import Parsed, SlangError, nodes_of, parse
-from twoflop.hdl.formats.verilog.slang.repairs import with_block_names
+from twoflop.hdl.formats.verilog.slang.repairs import with_block_names, with_prefix_steps
 from twoflop.hdl.formats.verilog.slang.signals import Signals
 from twoflop.hdl.formats.verilog.slang.view import View
 from twoflop.hdl.formats.verilog.source import VerilogFiles
@@ -132,6 +132,8 @@ class Reading:
         compiled = compile_top(self.hardware, self.source)
         if (source := with_members(self.source, compiled.top)) != self.source:
             self.source, compiled = source, compile_top(self.hardware, source)
+        if mended := with_prefix_steps(self.source, compiled):
+            return Reading(mended).lower()
         if compiled.errors:
             raise compiled.errors[0]
         signals = Signals()

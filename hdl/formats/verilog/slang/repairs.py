@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 import pyslang
 from pyslang import ast, syntax
 
+from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.files import read_utf8
 from twoflop.hdl.formats.verilog.slang.compiling import Compiled
 from twoflop.hdl.formats.verilog.slang.parsing import Parsed, connections_of, edited_copy, nodes_of
 from twoflop.hdl.formats.verilog.source import VerilogFiles
 
 _KIND = syntax.SyntaxKind
+_POSTFIX = _KIND.PostincrementExpression, _KIND.PostdecrementExpression
 _NAME = re.compile(rb"[\w$]+")
 
 
@@ -112,3 +114,43 @@ def with_block_names(source: VerilogFiles, compiled: Compiled) -> VerilogFiles:
         elif not (node.beginName or node.label):
             edits.append(_Edit(node.begin.location, len("begin"), f"begin : {name} "))
     return _edited(source, compiled.parsed, edits)
+
+
+def _is_in_function(node: Any) -> bool:
+    while node is not None and node.kind is not _KIND.FunctionDeclaration:
+        node = node.parent
+    return node is not None
+
+
+def _postfix_steps_of_bits(compiled: Compiled) -> Iterator[Any]:
+    """The syntax of each `x++` and `x--` in a function, where x is one bit."""
+    # Going through the elaborated design takes long, and most sources step only their loops.
+    steps = nodes_of(compiled.parsed.tree.root, *_POSTFIX)
+    if not any(e.parent.kind is not _KIND.ForLoopStatement and _is_in_function(e) for e in steps):
+        return
+    operators = ast.UnaryOperator.Postincrement, ast.UnaryOperator.Postdecrement
+    for each in nodes_of(compiled.compilation.getRoot(), ast.ExpressionKind.UnaryOp):
+        if each.op in operators and each.type.bitWidth == 1 and _is_in_function(each.syntax):
+            yield each.syntax
+
+
+def with_prefix_steps(source: VerilogFiles, compiled: Compiled) -> VerilogFiles | None:
+    """Where slang evaluates a constant function, `x++` makes one bit into two, but `++x` does not.
+
+    None, if there is nothing to mend.
+    """
+    if not (steps := list(_postfix_steps_of_bits(compiled))):
+        return None
+    parsed, edits = compiled.parsed, list[_Edit]()
+    for step in steps:
+        if step.kind in _POSTFIX and step.parent.kind is _KIND.ExpressionStatement:
+            start, operator = step.sourceRange.start, step.operatorToken
+            if parsed.manager.isFileLoc(start) and parsed.manager.isFileLoc(operator.location):
+                edits += _Edit(start, 0, operator.rawText), _Edit(operator.location, 2, "")
+    if (edited := _edited(source, parsed, edits)).files == source.files:
+        raise InputError(
+            "this `++` or `--` after a single bit in a function would be misread",
+            parsed.place(steps[0].sourceRange.start),
+            advice="Put it before the bit, or write `x = ~x`.",
+        )
+    return edited

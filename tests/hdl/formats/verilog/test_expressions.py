@@ -14,6 +14,7 @@ from support.verilog import (
     settled,
 )
 
+from twoflop.hdl.errors import InputError
 from twoflop.hdl.formats.verilog import read_verilog
 
 WIDTHS = (1, 2, 3, 5, 8, 13, 31, 32, 33, 63, 64, 65)
@@ -155,3 +156,31 @@ def test_powers_are_those_of_python(tmp_path, suffix):
     signed = [((a ^ 8) - 8, (b ^ 8) - 8) for a, b in pairs]
     expected = [0 if b < 0 and abs(a) != 1 else a ** abs(b) % 256 for a, b in signed]
     assert [value % 256 for value in outputs["with_signs"]] == expected
+
+
+def test_a_single_bit_wraps_when_a_constant_function_steps_it(tmp_path):
+    text = """
+        package bits;
+            function automatic logic down(logic x); x--; return x; endfunction
+        endpackage
+        module top(input [7:0] a, output [7:0] below, fixed, given);
+            function automatic [7:0] odd(input [7:0] v);
+                logic p = 0;
+                for (int i = 0; i < 8; i++) if (v[i]) p++;
+                return p ? 8'd1 : 8'd0;
+            endfunction
+            localparam [7:0] FIXED = odd(3);
+            assign below = bits::down(0), fixed = FIXED, given = odd(a);
+        endmodule
+    """
+    found = settled(read_verilog(saved(tmp_path, text, "top.sv")), a=[3, 7])
+    assert found == {"below": [1, 1], "fixed": [0, 0], "given": [0, 1]}
+
+
+def test_a_step_of_a_single_bit_that_cannot_be_mended_is_refused(tmp_path):
+    text = """module top(output [7:0] y);
+        function automatic [7:0] f(logic x); logic old = x--; return x; endfunction
+        assign y = f(0);
+    endmodule"""
+    with pytest.raises(InputError, match=r"(?s)after a single bit in a function.*top\.sv:2"):
+        read_verilog(saved(tmp_path, text, "top.sv"))
