@@ -5,13 +5,14 @@ to store and another to test. Masks need neither, and any function of three is o
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from twoflop.gpu.glsl.expressions import Printer, field, literal
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.lower.words import WORD
 
+_SMALL_TICK = 400  # nodes
 _BITWISE = {Op.AND: "&", Op.OR: "|", Op.XOR: "^"}
 
 
@@ -25,19 +26,20 @@ def placed(text: str, shift: int, width: int) -> str:
 class MaskPrinter(Printer):
     """NVIDIA's compiler makes moves of `?:`, which have a second pipeline beside logic's.
 
-    But they take more instructions, so a select is a move only where several multiplexers share it.
-    A `terse` tick has none at all.
+    But they take more instructions. So beyond a small tick, a multiplexer of words is a move only
+    if others share its select. A `terse` tick has no moves at all.
     """
 
     def __init__(
         self,
         signals: Mapping[str, str],
         read: Callable[[str, str], str],
-        nodes: Iterable[Node],
+        nodes: Sequence[Node],
         terse: bool,
     ) -> None:
         super().__init__(signals, read)
         self._terse = terse
+        self._is_small = len(nodes) < _SMALL_TICK
         self._selects = Counter(n.args[0] for n in nodes if n.op is Op.MUX and n.width > 1)
 
     @staticmethod
@@ -56,7 +58,8 @@ class MaskPrinter(Printer):
     def _expression(self, node: Node) -> str:
         if node.op is Op.MUX:
             select, one, zero = map(self.value, node.args)
-            if self._terse or node.width == 1 or self._selects[node.args[0]] < 2:
+            is_shared = node.width > 1 and self._selects[node.args[0]] > 1
+            if self._terse or not (self._is_small or is_shared):
                 return f"{select} & {one} | ~{select} & {zero}"
             return f"{select} != 0u ? {one} : {zero}"
         if node.op is Op.SEXT and node.args[0].width == 1:

@@ -1,7 +1,7 @@
 """Prints the statements of a tick, with their branches."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from twoflop.gpu.glsl.expressions import literal
@@ -17,7 +17,7 @@ from twoflop.hdl.lower.words import WORD
 
 class StatementWriter(MaskPrinter):
     def __init__(
-        self, variables: SignalVariables, memories: LaneMemories, nodes: Iterable[Node], terse: bool
+        self, variables: SignalVariables, memories: LaneMemories, nodes: Sequence[Node], terse: bool
     ) -> None:
         super().__init__(variables.values, memories.word, nodes, terse)
         self._variables, self._memories = variables, memories

@@ -7,7 +7,7 @@ from twoflop import Machine, lib, simulate
 from twoflop.cpu.reference import ReferenceEngine
 from twoflop.gpu.device import open_device
 from twoflop.gpu.engines import compute
-from twoflop.gpu.glsl import word
+from twoflop.gpu.glsl import masks, word
 from twoflop.gpu.glsl.task import ShaderTask, Target
 from twoflop.hdl.drivers.harness import Mode, wrap
 from twoflop.hdl.lang.design import to_circuit
@@ -30,6 +30,7 @@ def cramped(request, hardware, monkeypatch):
     monkeypatch.setattr(lockstep, "_LANES", 1)
     monkeypatch.setattr(ordering, "_FEW", 2)
     monkeypatch.setattr(parking, "_LONG_WAIT", 4)
+    monkeypatch.setattr(masks, "_SMALL_TICK", 0)
     if request.param == "long":
         monkeypatch.setattr(word, "_LONG_TICK", 0)
         monkeypatch.setattr(word, "_LOOSE_WORDS", 0)
