@@ -73,7 +73,7 @@ def word_kernel(task: ShaderTask) -> Shader:
     record = replace(task.record, slots=slots)
     statements = _statements(task, tick, record, is_long)
     writer = StatementWriter(variables, memories, nodes, is_long)
-    writer.lines += variables.loose(rows_in(task.inputs, "IN_EXT_DATA"))
+    writer.lines += variables.loose(rows_in(task.inputs, "IN_EXT_DATA"), "i")
     writer.lines += variables.unset(rows_in(record, "RECORD"))
     writer.write(statements)
     writer.lines += map(variables.store, rows_in(record, "RECORD"))

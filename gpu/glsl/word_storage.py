@@ -86,9 +86,9 @@ class SignalVariables:
     def unset(self, rows: Iterable[StoredRow]) -> Iterator[str]:
         return (f"uint {self._variable('o', word)};" for row in rows for word, _ in row.fields)
 
-    def loose(self, rows: Iterable[StoredRow]) -> Iterator[str]:
+    def loose(self, rows: Iterable[StoredRow], prefix: str = "r") -> Iterator[str]:
         """A variable for each signal."""
-        return (f"uint {self._variable('r', word)} = {text};" for word, text in _loads(rows))
+        return (f"uint {self._variable(prefix, word)} = {text};" for word, text in _loads(rows))
 
     def packed(self, rows: Iterable[StoredRow]) -> Iterator[str]:
         """As few variables as hold them all. Narrow signals stay beside their neighbours."""

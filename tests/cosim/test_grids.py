@@ -181,7 +181,7 @@ def test_a_grid_beyond_the_device_is_refused(name):
         (lambda: GridSimulator(life, size=(10**6, 10**6), engine="reference"), "needs .* MiB"),
         (lambda: GridSimulator(life, size=(0, 4)), "from 1 to"),
         (lambda: GridSimulator(life, boundary="warp"), "no boundary 'warp'"),
-        (lambda: GridSimulator(life, engine="cpu"), "no engine 'cpu'"),
+        (lambda: GridSimulator(life, engine="tpu"), "no engine 'tpu'"),
         (lambda: GridSimulator(life, kernel="slice"), "no kernel 'slice'"),
         (lambda: GridSimulator(life, engine="gpu", profile="mobile"), "only the fragment"),
         (lambda: GridSimulator(life, engine="reference", kernel="word"), "no kernels"),
