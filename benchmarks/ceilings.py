@@ -38,7 +38,7 @@ class TickWork:
 
 
 @dataclass(frozen=True)
-class Share:
+class LimitShare:
     work: str
     bound: str
     share: float
@@ -88,15 +88,15 @@ def tick_work(harness: Harness, kernel: str, processor: Processor | None) -> Tic
     return TickWork(lanes=32, operations=gates, moved=2 * state * (kernel == "sliced-chunks"))
 
 
-def share_of(peak: Peak, work: TickWork, rate: float) -> Share:
+def share_of(peak: Peak, work: TickWork, rate: float) -> LimitShare:
     """Of the limit that the run is nearest to."""
     ticks = rate / work.lanes
     if work.lanes == 1:
         text = f"{work.operations:,} word operations"
-        return Share(text, "instructions", ticks * work.operations / peak.instructions)
+        return LimitShare(text, "instructions", ticks * work.operations / peak.instructions)
     text = f"{work.operations:,} gates for 32 lanes"
-    shares = [Share(text, "logic", ticks * work.operations / peak.logic)]
+    shares = [LimitShare(text, "logic", ticks * work.operations / peak.logic)]
     if peak.memory and work.moved:
         text = f"{work.moved:,} words moved for 32 lanes"
-        shares.append(Share(text, "memory", ticks * work.moved / peak.memory))
+        shares.append(LimitShare(text, "memory", ticks * work.moved / peak.memory))
     return max(shares, key=lambda each: each.share)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from benchmarks.bundle import Entry, Index, read_circuit, read_index
-from benchmarks.ceilings import Peak, Share, gpu_peak, processor_peak, share_of
+from benchmarks.ceilings import LimitShare, Peak, gpu_peak, processor_peak, share_of
 from benchmarks.peer import CORES, Peer, compile_peers, processor
 from benchmarks.worker import (
     GaveUp,
@@ -68,7 +68,7 @@ class Line:
     chosen: str = ""  # the kernel that ran
     rate: float | None = None
     set_up: SetUp | None = None  # compiling included
-    share: Share | None = None
+    share: LimitShare | None = None
     verilator_rate: float | None = None
     verilator_build_seconds: float | None = None
     check: SignatureCheck | None = None
