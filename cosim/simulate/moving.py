@@ -10,6 +10,7 @@ from twoflop.cosim.simulate.backends import Backend, Workload
 from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.ir.circuit import Circuit
 from twoflop.hdl.ir.lanes import Lanes
+from twoflop.hdl.lower.access import stored_names
 from twoflop.hdl.lower.engine import Engine, WorkloadHint
 
 
@@ -38,10 +39,7 @@ class MovingEngine(Engine):
         self._weighed: dict[Circuit, float] = {}  # the ticks at the latest choice
 
     def _move(self, backend: Backend) -> None:
-        circuit, names = self._harness.circuit, self._written
-        if names is None:
-            names = {each.name for each in circuit.registers}
-            names |= {each.name for each in circuit.memories if each.writes}
+        names = stored_names(self._harness.circuit) if self._written is None else self._written
         engine = backend.make(self._harness, self._lanes, self._seed)
         try:
             for name in names:
