@@ -130,10 +130,10 @@ class Timeline:
         edges = np.zeros(len(times), kind)
         for clock, each in zip(self._running, owns, strict=True):
             edges[times.searchsorted(each)] |= clock.bit
-        edges = edges[:most]
-        return times[:most], edges.astype(np.uint8).tobytes() if len(
-            self.clocks
-        ) <= 8 else edges.tolist()
+        times, edges = times[:most], edges[:most]
+        if len(self.clocks) <= 8:
+            return times, edges.astype(np.uint8).tobytes()
+        return times, edges.tolist()
 
 
 def spell_time(time: int) -> str:
