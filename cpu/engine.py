@@ -17,7 +17,7 @@ from twoflop.cpu.kernels import KERNELS
 from twoflop.cpu.processor import Processor
 from twoflop.cpu.program import NativeProgram
 from twoflop.cpu.task import GROUP, MOST_STATE_WORDS, MOST_TILE_LANES, NativeTask, byte_lanes
-from twoflop.cpu.threads import Runner, aligned
+from twoflop.cpu.threads import TileRunner, aligned
 from twoflop.cpu.warming import WarmingAccess
 from twoflop.hdl.drivers.harness import Harness
 from twoflop.hdl.drivers.verdict import VERDICT
@@ -133,8 +133,8 @@ class NativeEngine(Engine):
         self._ticks: dict[Circuit, int] = {}
         self._start()
 
-    def _run_end(self, code: MachineCode, lanes: range, words: int) -> Runner:
-        runner = Runner(code, self._state, lanes)
+    def _run_end(self, code: MachineCode, lanes: range, words: int) -> TileRunner:
+        runner = TileRunner(code, self._state, lanes)
         runner.job.inputs = self._numbers.ctypes.data
         runner.run(1, 1e-9 * words * len(lanes))
         return runner
@@ -175,7 +175,7 @@ class NativeEngine(Engine):
         self.kernel = self._choose(task, ticks)
         # All kernels start from and end in one layout, so a faster one can take over at any tick.
         if circuit not in self._programs or self._programs[circuit][0] != self.kernel:
-            runner = Runner(_tick_code(task, self.kernel), self._state, self._whole)
+            runner = TileRunner(_tick_code(task, self.kernel), self._state, self._whole)
             tick = estimates(task, len(self._lanes))[self.kernel].tick * min(cores(), runner.tiles)
             self._programs[circuit] = self.kernel, NativeProgram(task, runner, self._lanes, tick)
         return self._programs[circuit][1]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from twoflop.cpu.task import NativeTask
-from twoflop.cpu.threads import Runner, aligned
+from twoflop.cpu.threads import TileRunner, aligned
 from twoflop.hdl.drivers.verdict import STOP
 from twoflop.hdl.ir.evaluation import Bits
 from twoflop.hdl.ir.lanes import Lanes, dtype_for
@@ -25,7 +25,7 @@ _MOST_ROWS = 256  # of inputs, that are kept packed
 
 
 class NativeProgram:
-    def __init__(self, task: NativeTask, runner: Runner, lanes: range, tick: float) -> None:
+    def __init__(self, task: NativeTask, runner: TileRunner, lanes: range, tick: float) -> None:
         """`lanes` are those of the state that count. `tick` is its estimated time on one core."""
         self._task, self._runner, self._work = task, runner, tick
         self._own = slice(lanes.start, lanes.stop)

@@ -31,7 +31,7 @@ def aligned(*shape: int) -> Rows:
     return words[-words.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 
-class Runner:
+class TileRunner:
     """It runs the tiles that hold `lanes`. Its `job` says where the streams are."""
 
     def __init__(self, code: MachineCode, state: Rows, lanes: range) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from twoflop.cpu.expressions import NodePrinter
 from twoflop.cpu.processor import Processor
 from twoflop.cpu.sliced import instructions as logic
-from twoflop.cpu.sliced.schedule import ZEROS, ScratchPlace, TickPlan, Transfer
+from twoflop.cpu.sliced.schedule import ZEROS, ScratchPlace, ScratchPlan, Transfer
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.lower import steps
@@ -37,7 +37,7 @@ _OPERATIONS = {logic.AND: "and", logic.OR: "or", logic.XOR: "xor"}
 class GatePrinter(NodePrinter):
     """Prints a function that has the parameter `%scratch`."""
 
-    def __init__(self, processor: Processor, tick: Tick, plan: TickPlan) -> None:
+    def __init__(self, processor: Processor, tick: Tick, plan: ScratchPlan) -> None:
         super().__init__(processor.vector_bits // WORD, self._shared_word)
         self.tick, self.plan = tick, plan
         self._unit, self._kind = VECTOR_UNITS[processor.instruction_set], self.vector(WORD)

@@ -16,7 +16,7 @@ from twoflop.cpu.sliced.schedule import (
     UNUSED,
     ZEROS,
     ScratchPlace,
-    TickPlan,
+    ScratchPlan,
     Transfer,
     plan_tick,
 )
@@ -37,7 +37,7 @@ _CHUNK_PARAMETERS = "ptr %scratch", "i1 %odd", "ptr %state", "ptr %rom"
 class _KernelPrinter(GatePrinter):
     """Prints one function of the kernel, as a module."""
 
-    def __init__(self, task: NativeTask, tick: Tick, plan: TickPlan) -> None:
+    def __init__(self, task: NativeTask, tick: Tick, plan: ScratchPlan) -> None:
         super().__init__(task.processor, tick, plan)
         self._task, self._pitch = task, GROUP * task.layout.rows
         self.called: set[str] = set()

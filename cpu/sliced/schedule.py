@@ -106,7 +106,7 @@ def _cut(tick: Tick, often: Sequence[Step], rare: Sequence[Step]) -> list[list[S
     return [first, *filter(None, runs[1:])]
 
 
-class TickPlan:
+class ScratchPlan:
     """The chunks of a tick, and the place of each plane. A plane gets one at its first use."""
 
     def __init__(self, tick: Tick, registers: int) -> None:
@@ -228,9 +228,9 @@ class TickPlan:
         return Chunk(steps=placed, access=access, places=places, is_rare=_is_verdict(access))
 
 
-def plan_tick(tick: Tick, registers: int) -> TickPlan:
+def plan_tick(tick: Tick, registers: int) -> ScratchPlan:
     """Of a few orders of the steps, take the one with the fewest loads and stores."""
     tried = _HASTENED if len(tick.steps) <= _FEW_STEPS else _HASTENED[:1]
     orders = (with_last_uses_early(tick.steps, most) if most else tick.steps for most in tried)
-    plans = (TickPlan(replace(tick, steps=order), registers) for order in orders)
-    return min(plans, key=TickPlan.transfers)
+    plans = (ScratchPlan(replace(tick, steps=order), registers) for order in orders)
+    return min(plans, key=ScratchPlan.transfers)
