@@ -37,8 +37,7 @@ class NativeProgram:
         self._inputs = aligned(streamed, task.inputs.rows, stride)
         self._record = aligned(streamed, task.record.rows, stride)
         runner.job.stride = stride
-        stop = next((each.value for each in task.circuit.outputs if each.name == STOP), None)
-        self._stop = task.record.slots[task.recorded[stop]] if stop else ()
+        self._stop = task.stop_slots
         self._addresses = self._inputs.ctypes.data, self._record.ctypes.data
         runner.job.inputs, runner.job.record = self._addresses
         self._packed: dict[tuple[int, ...], Rows] = {}

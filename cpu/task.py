@@ -17,10 +17,12 @@ lane. Else it runs all ticks.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from twoflop.cpu.processor import Processor
 from twoflop.hdl.drivers.builder import GROUP_BITS
-from twoflop.hdl.lower.layout import Rows
+from twoflop.hdl.drivers.verdict import STOP
+from twoflop.hdl.lower.layout import Rows, Slot
 from twoflop.hdl.lower.task import KernelTask
 
 GROUP = 1 << GROUP_BITS
@@ -44,6 +46,12 @@ class NativeTask(KernelTask):
     processor: Processor
     block: int  # lanes: 1 or `GROUP`
     most_sliced_bits = 512  # a processor transposes faster than a GPU, and has a smaller cache
+
+    @cached_property
+    def stop_slots(self) -> Sequence[Slot]:
+        """Where the record holds the output `STOP`, if the circuit has that."""
+        stop = next((each.value for each in self.circuit.outputs if each.name == STOP), None)
+        return self.record.slots[self.recorded[stop]] if stop else ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,7 +22,6 @@ from twoflop.cpu.sliced.schedule import (
 )
 from twoflop.cpu.sliced.transposes import field_width, lane_functions, numbers
 from twoflop.cpu.task import ENTRY, GROUP, KernelText, NativeTask
-from twoflop.hdl.drivers.verdict import STOP
 from twoflop.hdl.ir.circuit import Memory
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.lower import steps
@@ -165,11 +164,9 @@ class _KernelPrinter(GatePrinter):
             self._move_row(loads, pointer, GROUP, planes, _planes_of(row, packing.shared_rows))
 
     def _stop_places(self) -> Iterator[ScratchPlace]:
-        task = self._task
-        for port in task.circuit.outputs:
-            for slot in task.record.slots[task.recorded[port.value]] if port.name == STOP else ():
-                first = WORD * slot.row + slot.shift
-                yield from (self.plan.record[first + bit] for bit in range(slot.width))
+        for slot in self._task.stop_slots:
+            first = WORD * slot.row + slot.shift
+            yield from (self.plan.record[first + bit] for bit in range(slot.width))
 
     def run(self) -> str:
         tick = self.tick

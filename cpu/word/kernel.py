@@ -12,7 +12,6 @@ from twoflop.cpu.word.memories import MemoryPrinter, word_costs
 from twoflop.cpu.word.printer import SegmentPrinter
 from twoflop.cpu.word.schedule import Commit, RecordRow, TickSegment, segments_of
 from twoflop.cpu.word.slots import ScratchSlots
-from twoflop.hdl.drivers.verdict import STOP
 from twoflop.hdl.ir.build import signal
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node
@@ -105,14 +104,12 @@ class _WordKernel:
             yield SegmentFunction(out)
 
     def _goes_on(self, out: FunctionText, record: str) -> str:
-        task, more = self._task, out.emit("icmp ult i64 %ran, %ticks")
-        for port in (each for each in task.circuit.outputs if each.name == STOP):
-            for row, shift, width in task.record.slots[task.recorded[port.value]]:
-                bits = out.binary(
-                    "and", WORD, out.load(_stream(out, record, row)), ones(width) << shift
-                )
-                stops = out.is_any(out.binary("icmp ne", WORD, bits, 0))
-                more = out.emit(f"select i1 {stops}, i1 false, i1 {more}")
+        more = out.emit("icmp ult i64 %ran, %ticks")
+        for row, shift, width in self._task.stop_slots:
+            word = out.load(_stream(out, record, row))
+            bits = out.binary("and", WORD, word, ones(width) << shift)
+            stops = out.is_any(out.binary("icmp ne", WORD, bits, 0))
+            more = out.emit(f"select i1 {stops}, i1 false, i1 {more}")
         return more
 
     def modules(self) -> list[str]:
