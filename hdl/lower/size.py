@@ -10,6 +10,7 @@ from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.lower.layout import KEPT
 from twoflop.hdl.lower.slicing import becomes_gates
 from twoflop.hdl.lower.task import KernelTask
+from twoflop.hdl.lower.word_passes.costs import words_in
 
 FREE = (Op.CONST, Op.SIGNAL, Op.WIRE)
 _WIRING = (*FREE, Op.SLICE, Op.CONCAT, Op.ZEXT, Op.SEXT, Op.NOT)
@@ -35,15 +36,11 @@ class Size:
         return self.gates * _SECONDS_A_GATE
 
 
-def _words(width: int) -> int:
-    return -(-width // 32)
-
-
 def _operations(node: Node) -> int:
-    words = _words(max(node.width, *(arg.width for arg in node.args[:1]), 0))
+    words = words_in(max(node.width, *(arg.width for arg in node.args[:1]), 0))
     match node.op:
         case Op.SLICE:
-            return _words(node.width)
+            return words_in(node.width)
         case Op.CONCAT:
             return words + len(node.args) - 1
         case Op.MUL:
@@ -95,8 +92,10 @@ def size_of(task: KernelTask) -> Size:
             node.op not in FREE and node.width == node.args[-1].width == 1 for node in nodes
         ),
         looped=sum(_operations(node) for node in nodes if node.op in _LOOPED and node.width > 32),
-        words=sum(_words(each.width) for each in circuit.registers),
-        accesses=sum(_words(each.width) for each in touched) + task.inputs.rows + task.record.rows,
+        words=sum(words_in(each.width) for each in circuit.registers),
+        accesses=sum(words_in(each.width) for each in touched)
+        + task.inputs.rows
+        + task.record.rows,
         touched=touched,
         read=read,
         gates=sum(gates) + 32 * task.record.rows,

@@ -12,7 +12,7 @@ from twoflop.hdl.lower.task import KernelTask
 from twoflop.hdl.lower.word_passes.cases import simplify_cases
 from twoflop.hdl.lower.word_passes.costs import SHADER_COSTS, WordCosts
 from twoflop.hdl.lower.word_passes.linear import simplify_linear
-from twoflop.hdl.lower.word_passes.logic import Logic
+from twoflop.hdl.lower.word_passes.logic import WordLogic
 from twoflop.hdl.lower.word_passes.multiplexers import simplify_multiplexers
 from twoflop.hdl.lower.word_passes.rams import with_rams
 from twoflop.hdl.lower.word_passes.regrouping import regroup
@@ -33,8 +33,8 @@ def _is_netlist(circuit: Circuit) -> bool:
 
 
 def _with_fewer_operations(roots: list[Node], roms: Roms, costs: WordCosts) -> list[Node]:
-    logic = Logic(roots, costs)
-    passes: Sequence[Callable[[Logic], None]] = (
+    logic = WordLogic(roots, costs)
+    passes: Sequence[Callable[[WordLogic], None]] = (
         roms.share,
         simplify_cases,
         regroup,

@@ -32,7 +32,7 @@ from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.ir.rewrite import substitute
 from twoflop.hdl.lower.word_passes.costs import words_in
-from twoflop.hdl.lower.word_passes.logic import Logic
+from twoflop.hdl.lower.word_passes.logic import WordLogic
 from twoflop.hdl.lower.words import WORD
 from twoflop.hdl.model.state import TICK
 
@@ -78,7 +78,7 @@ class Element(NamedTuple):
 class Templates:
     """Puts stand-ins for a register, its reset value, its decoder and what many others use too."""
 
-    def __init__(self, logic: Logic) -> None:
+    def __init__(self, logic: WordLogic) -> None:
         self._uses = logic.uses
         self._stand_ins: dict[Node, Node] = {}
         self.common: dict[Node, Node] = {}  # what each stand-in stands for
@@ -267,7 +267,7 @@ class RegisterArray:
 
 
 def find_arrays(
-    logic: Logic, registers: Iterable[Register], parts: Mapping[str, tuple[str, int]]
+    logic: WordLogic, registers: Iterable[Register], parts: Mapping[str, tuple[str, int]]
 ) -> Iterator[RegisterArray]:
     """`parts` has the wide register and the index of each element that was split from one."""
     templates = Templates(logic)

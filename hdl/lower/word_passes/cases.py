@@ -24,7 +24,7 @@ from twoflop.hdl.ir.build import (
 )
 from twoflop.hdl.ir.derived import all_of, any_of, below, equals, resize
 from twoflop.hdl.ir.node import Node, Op
-from twoflop.hdl.lower.word_passes.logic import Logic
+from twoflop.hdl.lower.word_passes.logic import WordLogic
 from twoflop.hdl.lower.word_passes.roms import shifted_out
 from twoflop.hdl.lower.words import WORD
 
@@ -114,7 +114,7 @@ def _tree_as_shift(node: Node) -> Iterator[Node]:
 class Cases:
     """Finds the conditions and the `case` statements in some logic."""
 
-    def __init__(self, logic: Logic) -> None:
+    def __init__(self, logic: WordLogic) -> None:
         self._logic = logic
         self.decoded: dict[Node, Decoded] = {}
         self._conditions: dict[Decoded, Node] = {}
@@ -270,5 +270,5 @@ class Cases:
         return offers
 
 
-def simplify_cases(logic: Logic) -> None:
+def simplify_cases(logic: WordLogic) -> None:
     logic.apply(Cases(logic).offers)

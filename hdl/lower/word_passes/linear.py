@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from twoflop.hdl.ir.bits import positions
 from twoflop.hdl.ir.build import (
     and_,
     bit,
@@ -26,7 +27,7 @@ from twoflop.hdl.ir.derived import resize
 from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.ir.reference import initial_contents
-from twoflop.hdl.lower.word_passes.logic import Definitions, Logic
+from twoflop.hdl.lower.word_passes.logic import Definitions, WordLogic
 from twoflop.hdl.lower.word_passes.roms import Roms
 from twoflop.hdl.lower.words import WORD, word_widths
 
@@ -87,14 +88,8 @@ def _sums(node: Node, args: Sequence[list[int]]) -> list[int]:
     return list(map(operator.xor, a, b))
 
 
-def _set_bits(number: int) -> Iterator[int]:
-    while number:
-        yield (number & -number).bit_length() - 1
-        number &= number - 1
-
-
 def _image(columns: Columns, value: int) -> int:
-    return functools.reduce(operator.xor, (columns.get(each, 0) for each in _set_bits(value)), 0)
+    return functools.reduce(operator.xor, (columns.get(each, 0) for each in positions(value)), 0)
 
 
 def _summed(terms: Sequence[_Term]) -> _Term:
@@ -116,7 +111,7 @@ def _moved(word: Node, distance: int, mask: int) -> Node:
 def _by_diagonals(word: Node, columns: Columns) -> _Term:
     masks = Counter[int]()
     for index, column in columns.items():
-        for row in _set_bits(column):
+        for row in positions(column):
             masks[row - index] |= 1 << row
     return _summed([_Term(_STEP, functools.partial(_moved, word, *each)) for each in masks.items()])
 
@@ -153,7 +148,7 @@ def _by_halving(word: Node, columns: Columns) -> Iterator[_Term]:
     low, count = min(columns), len(columns)
     field, steps = slice_(word, low, count), (count - 1).bit_length()
     given = [columns.get(low + index) for index in range(count)]
-    start = next(_set_bits(functools.reduce(operator.or_, columns.values())))
+    start = next(positions(functools.reduce(operator.or_, columns.values())))
     if given == [1 << start + count - 1 - index for index in range(count)]:
         yield _Term(4 * steps, lambda: shift_left(zext(_reversed(field), WORD), start))
     if given == [ones(index + 1) << start for index in range(count)]:
@@ -163,7 +158,7 @@ def _by_halving(word: Node, columns: Columns) -> Iterator[_Term]:
 class _Network:
     """The linear logic that only one node uses, as a matrix over the words that it starts from."""
 
-    def __init__(self, logic: Logic, roms: Roms, root: Node, shared: int = 0) -> None:
+    def __init__(self, logic: WordLogic, roms: Roms, root: Node, shared: int = 0) -> None:
         """It also takes in so many gates that other logic shares, as the CRCs of one word do."""
         self._roms, self._root, self._read_cost = roms, root, logic.costs.read
         self.meets_shared = False
@@ -208,7 +203,7 @@ class _Network:
                 sums[node] = _sums(node, [bits(arg, 0, arg.width) for arg in node.args])
         columns = [0] * (len(numbers) + 1)
         for row, each in enumerate(sums[self._root]):
-            for number in _set_bits(each):
+            for number in positions(each):
                 columns[number] |= 1 << row
         words: dict[Node, dict[int, int]] = defaultdict(dict)
         for (source, index), column in zip(numbers, columns[1:], strict=True):
@@ -303,7 +298,7 @@ class _Network:
                 yield {**self._folded, self._root: xor(value, const(constant, value.width))}
 
 
-def simplify_linear(logic: Logic, roms: Roms) -> None:
+def simplify_linear(logic: WordLogic, roms: Roms) -> None:
     done: set[Node] = set()
     for node in reversed(logic.order):
         if (

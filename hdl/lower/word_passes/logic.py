@@ -10,7 +10,7 @@ from twoflop.hdl.lower.word_passes.costs import SHADER_COSTS, WordCosts
 Definitions = Mapping[Node, Node]
 
 
-class Logic:
+class WordLogic:
     """The nodes under some roots. Rewrites define nodes anew, and `result` applies them all."""
 
     def __init__(self, roots: Iterable[Node], costs: WordCosts = SHADER_COSTS) -> None:
@@ -107,11 +107,11 @@ class Logic:
         below = walk([node], lambda each: each.args if is_inner(each) else ())
         return [each for each in below if not is_inner(each)], list(filter(is_inner, below))
 
-    def result(self) -> "Logic":
+    def result(self) -> "WordLogic":
         """The logic after all rewrites, with its roots in the same order."""
         if not self.definitions:
             return self
         new = resolve(self.roots, self.definitions)
-        logic = Logic(map(new.__getitem__, self.roots), self.costs)
+        logic = WordLogic(map(new.__getitem__, self.roots), self.costs)
         logic._known_costs = self._known_costs
         return logic

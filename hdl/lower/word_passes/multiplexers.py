@@ -20,7 +20,7 @@ from twoflop.hdl.ir.build import (
 )
 from twoflop.hdl.ir.derived import all_of
 from twoflop.hdl.ir.node import Node, Op
-from twoflop.hdl.lower.word_passes.logic import Logic
+from twoflop.hdl.lower.word_passes.logic import WordLogic
 
 _SIGHT = 3  # the levels of logic into which a condition is carried
 _GATES = (Op.AND, Op.OR, Op.NOT, Op.MUX)
@@ -95,7 +95,7 @@ def _compared(value: Node, number: Node) -> Iterator[Node]:
             yield eq(and_(inner.args[0], mask), xor(number, and_(inner.args[1], mask)))
 
 
-def simplify_multiplexers(logic: Logic) -> None:
+def simplify_multiplexers(logic: WordLogic) -> None:
     def offers(node: Node) -> list[Node]:
         found = []
         if node.op is Op.MUX:

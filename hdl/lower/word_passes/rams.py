@@ -14,7 +14,7 @@ from twoflop.hdl.ir.rewrite import resolve
 from twoflop.hdl.lower.word_passes.arrays import FEWEST, NARROWEST, RegisterArray, find_arrays
 from twoflop.hdl.lower.word_passes.cases import Cases, CaseStatement
 from twoflop.hdl.lower.word_passes.elements import element_name, element_width, with_elements
-from twoflop.hdl.lower.word_passes.logic import Logic
+from twoflop.hdl.lower.word_passes.logic import WordLogic
 from twoflop.hdl.lower.words import WORD
 
 
@@ -75,7 +75,7 @@ def _with_reads(case: CaseStatement, views: Mapping[Node, _View]) -> CaseStateme
     return case._replace(arms={**case.arms, **arms}) if arms else None
 
 
-def _reads(logic: Logic, arrays: Sequence[RegisterArray]) -> Iterator[tuple[Node, Node]]:
+def _reads(logic: WordLogic, arrays: Sequence[RegisterArray]) -> Iterator[tuple[Node, Node]]:
     views = {
         node: _View(array, index, template)
         for array in arrays
@@ -125,7 +125,7 @@ def with_rams(
         return circuit, {}
 
     split = with_elements(circuit, widths) if widths else circuit
-    logic = Logic(split.nodes())
+    logic = WordLogic(split.nodes())
     arrays = list(find_arrays(logic, (r for r in split.registers if r.name in names), parts))
     failed = set(widths).difference(each.wide for each in arrays)
     if arrays and not failed:

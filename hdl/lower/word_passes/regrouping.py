@@ -17,7 +17,7 @@ from twoflop.hdl.ir.build import (
 )
 from twoflop.hdl.ir.derived import all_of, any_of, equals
 from twoflop.hdl.ir.node import Node, Op
-from twoflop.hdl.lower.word_passes.logic import Logic
+from twoflop.hdl.lower.word_passes.logic import WordLogic
 from twoflop.hdl.lower.words import WORD
 
 _MOST_LEVELS = 24
@@ -31,7 +31,7 @@ def _repeats_joined(parts: Sequence[Node]) -> Iterator[Node]:
 
 
 class _Regrouper:
-    def __init__(self, logic: Logic) -> None:
+    def __init__(self, logic: WordLogic) -> None:
         self._uses, self._cost = logic.uses, logic.cost
         # The cost of a node and of the tree that only it uses.
         self._alone: dict[Node, float] = {}
@@ -103,7 +103,7 @@ def _with_masks(op: Op, terms: Sequence[Node]) -> Node | None:
     return (all_of if op is Op.AND else any_of)(*joined) if len(joined) < len(terms) else None
 
 
-def regroup(logic: Logic) -> None:
+def regroup(logic: WordLogic) -> None:
     regrouper, done = _Regrouper(logic), set[Node]()
 
     def offers(node: Node) -> list[Node]:

@@ -6,7 +6,7 @@ from twoflop.hdl.ir.build import bit, concat, const, lshr, mux, slice_, zext
 from twoflop.hdl.ir.circuit import Memory
 from twoflop.hdl.ir.node import Node, Op
 from twoflop.hdl.lower.word_passes.costs import WordCosts
-from twoflop.hdl.lower.word_passes.logic import Logic
+from twoflop.hdl.lower.word_passes.logic import WordLogic
 from twoflop.hdl.lower.words import WORD
 
 
@@ -36,7 +36,7 @@ class Roms:
         first = self._by_contents.setdefault((rom.width, rom.depth, *rom.init), rom)
         return self.named.setdefault(first.name, first)
 
-    def share(self, logic: Logic) -> None:
+    def share(self, logic: WordLogic) -> None:
         """Of ROMs with equal contents, read only the first."""
         firsts = {name: self._first_like(rom) for name, rom in self.named.items()}
         for node in logic.order:

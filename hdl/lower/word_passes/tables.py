@@ -12,7 +12,7 @@ from twoflop.hdl.ir.meaning import ones
 from twoflop.hdl.ir.node import Node, Op, walk
 from twoflop.hdl.ir.reference import Evaluator, initial_contents
 from twoflop.hdl.lower.word_passes.costs import MOST_ADDRESS_BITS, words_in
-from twoflop.hdl.lower.word_passes.logic import Definitions, Logic
+from twoflop.hdl.lower.word_passes.logic import Definitions, WordLogic
 from twoflop.hdl.lower.word_passes.roms import Roms
 from twoflop.hdl.lower.words import WORD, word_widths
 
@@ -44,7 +44,7 @@ def _find(field: Sequence[Column], word: Sequence[Column]) -> int | None:
 
 
 class _Tabulator:
-    def __init__(self, logic: Logic, roms: Roms) -> None:
+    def __init__(self, logic: WordLogic, roms: Roms) -> None:
         self._logic, self._roms = logic, roms
         self._supports: dict[Node, Support] = {}  # a node that has none is a source
         self._members: dict[Support, list[Node]] = defaultdict(list)
@@ -222,5 +222,5 @@ def _numbers(columns: Sequence[Column]) -> list[int]:
     return numbers
 
 
-def make_tables(logic: Logic, roms: Roms) -> None:
+def make_tables(logic: WordLogic, roms: Roms) -> None:
     _Tabulator(logic, roms).run()
