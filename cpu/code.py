@@ -33,7 +33,7 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-class Job(ctypes.Structure):
+class TileJob(ctypes.Structure):
     """Some ticks for the lanes from `next` to `end`, which drive.ll shares out among threads."""
 
     _fields_ = tuple(

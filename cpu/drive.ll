@@ -1,6 +1,6 @@
 
 ; Runs tiles of a job until none is left. Each thread calls this, and claims `grain` lanes at a time.
-; The job's fields are those of `Job` in code.py. Returns the fewest ticks that a tile ran.
+; The job's fields are those of `TileJob` in code.py. Returns the fewest ticks that a tile ran.
 define i64 @drive(ptr %job, ptr %scratch) nounwind {
 entry:
   %at.end = getelementptr i64, ptr %job, i64 1

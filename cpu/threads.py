@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 
-from twoflop.cpu.code import Job, MachineCode
+from twoflop.cpu.code import MachineCode, TileJob
 from twoflop.cpu.cores import cores
 from twoflop.hdl.lower.layout import Rows
 
@@ -38,7 +38,7 @@ class TileRunner:
         self.code, self.state = code, state
         self._first = lanes.start // code.tile * code.tile
         self.tiles = -((self._first - lanes.stop) // code.tile)
-        self.job = Job(end=lanes.stop, state=state.ctypes.data, rom=code.rom.ctypes.data)
+        self.job = TileJob(end=lanes.stop, state=state.ctypes.data, rom=code.rom.ctypes.data)
         self.scratch = [aligned(code.scratch_bytes // 4 + 1)]  # for each thread
         self._arguments = ctypes.addressof(self.job), self.scratch[0].ctypes.data
 
